@@ -1,0 +1,1 @@
+"""Running a crawl: Redis, worker processes and the broker."""

@@ -1,0 +1,48 @@
+"""The errors that users meet, and the means to word them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+
+class CrawleryError(Exception):
+    """Something that the user can put right. The message gives the value, the reason and the way out."""
+
+
+class UsageError(CrawleryError):
+    """A mistake in a command's arguments or a crawl's options."""
+
+
+class PageError(CrawleryError):
+    """Why one page failed. `reason` is a short stable word; `detail` is for people."""
+
+    def __init__(
+        self, reason: str, detail: str = "", *, status: int | None = None, retryable: bool = False
+    ) -> None:
+        super().__init__(f"{reason}: {detail}" if detail else reason)
+        self.reason = reason
+        self.detail = detail
+        self.status = status
+        self.retryable = retryable
+
+
+class Retry(PageError):
+    """Raised by a parser to have its page fetched again, as for a block page that came with a 200."""
+
+    def __init__(self, detail: str = "") -> None:
+        super().__init__("retry_requested", detail, retryable=True)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of an error message that offers the nearest known word, or nothing."""
+    close = get_close_matches(word, list(known), n=1)
+    return f'; did you mean "{close[0]}"?' if close else ""
+
+
+def require_extra(extra: str, module: str, purpose: str) -> None:
+    """Refuse, with the command that installs it, when an optional part is missing."""
+    if find_spec(module) is None:
+        raise CrawleryError(
+            f'{purpose} needs the "{extra}" extra, which is not installed; '
+            f'in Crawlery\'s folder, run: pip install ".[{extra}]"'
+        )

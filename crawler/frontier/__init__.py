@@ -1,0 +1,1 @@
+"""The state of every crawl, kept in Redis and changed only by the scripts in lua/."""

@@ -1,0 +1,1 @@
+"""What users write against: pages, requests, spiders, specs and seed lists."""

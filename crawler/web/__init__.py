@@ -1,0 +1,1 @@
+"""The web as it is: URLs, HTTP, encodings, robots.txt and sitemaps."""
