@@ -1,0 +1,17 @@
+"""Programs that some tests need beside Python."""
+
+import os
+import shutil
+
+import pytest
+
+
+def need(name: str) -> str:
+    """The program's path. Without it the test is skipped, except in CI, where a skip would go unseen."""
+    # Debian keeps servers in sbin, which is not on an ordinary user's PATH.
+    path = shutil.which(name) or shutil.which(name, path="/usr/local/sbin:/usr/sbin")
+    if path:
+        return path
+    if os.environ.get("CI", "").lower() == "true":
+        pytest.fail(f"{name} is not installed, and CI must run every test")
+    pytest.skip(f"{name} is not installed")
