@@ -1,0 +1,18 @@
+"""Text from pages may hold NUL, which PostgreSQL refuses, and lone surrogates, which UTF-8 cannot carry."""
+
+import re
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """Plain text, with U+FFFD in place of what cannot be stored."""
+    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
+
+
+def storable_json(text: str) -> str:
+    """JSON of the same value, with an escape in place of what cannot be stored."""
+    if text.isascii() and "\0" not in text:
+        return text
+    # Inside a JSON string, Python's escape for a surrogate is also JSON's.
+    return text.encode("utf-8", "backslashreplace").decode().replace("\0", "\\u0000")

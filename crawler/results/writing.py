@@ -1,0 +1,115 @@
+"""Writes a batch of deliveries, inside a transaction in which it is this writer's turn."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, select
+
+from crawler.results.database import Backend
+from crawler.results.records import Delivery, Record
+from crawler.results.tables import files, items, pages, refusals, run_files, url_hash
+from crawler.results.text import storable, storable_json
+
+# Well under either database's limit on a statement's parameters.
+_IDS_AT_ONCE = 900
+
+_STORED = select(pages.c.id, pages.c.sequence).where(
+    pages.c.run == bindparam("run"), pages.c.id.in_(bindparam("ids", expanding=True))
+)
+_DROP_PAGE = pages.delete().where(pages.c.run == bindparam("of"), pages.c.id == bindparam("request_id"))
+_DROP_ITEMS = items.delete().where(
+    items.c.run == bindparam("of"),
+    items.c.sequence == bindparam("old"),
+    items.c.page == bindparam("request_id"),
+)
+
+
+def write_batch(backend: Backend, connection: Connection, run: int, batch: Sequence[Delivery]) -> None:
+    news = _make_room(connection, run, batch)
+    if news:
+        connection.execute(pages.insert(), [_page_row(run, d.sequence, record) for record, d in news])
+    item_rows = [
+        {"run": run, "page": record.id, "sequence": d.sequence, "data": storable_json(item)}
+        for record, d in news
+        for item in d.items
+    ]
+    if item_rows:
+        connection.execute(items.insert(), item_rows)
+    if refusal_rows := _refusal_rows(run, batch):
+        connection.execute(backend.insert_new(refusals), refusal_rows)
+    current = [d for _, d in news] + [d for d in batch if d.record is None]
+    if bodies := {storable(name): body for d in current for name, body in d.files.items()}:
+        _write_files(backend, connection, run, bodies)
+
+
+def _make_room(connection: Connection, run: int, batch: Sequence[Delivery]) -> list[tuple[Record, Delivery]]:
+    """The deliveries that are their request's newest, in order. What they replace is deleted."""
+    newest: dict[int, tuple[Record, Delivery]] = {}
+    for delivery in sorted(batch, key=lambda delivery: delivery.sequence):
+        if delivery.record is not None:
+            newest.pop(delivery.record.id, None)
+            newest[delivery.record.id] = delivery.record, delivery
+
+    ids = list(newest)
+    replaced = []
+    for start in range(0, len(ids), _IDS_AT_ONCE):
+        for id, stored in connection.execute(_STORED, {"run": run, "ids": ids[start : start + _IDS_AT_ONCE]}):
+            if newest[id][1].sequence > stored:
+                replaced.append({"of": run, "request_id": id, "old": stored})
+            else:
+                del newest[id]
+    if replaced:
+        connection.execute(_DROP_ITEMS, replaced)
+        connection.execute(_DROP_PAGE, replaced)
+    return list(newest.values())
+
+
+def _page_row(run: int, sequence: int, record: Record) -> dict[str, Any]:
+    return {
+        "run": run,
+        "id": record.id,
+        "url": storable(record.url),
+        "outcome": record.outcome,
+        "reason": record.reason and storable(record.reason),
+        "detail": record.detail and storable(record.detail),
+        "status": record.status,
+        "depth": record.depth,
+        "referrer": record.referrer and storable(record.referrer),
+        "parent": record.parent,
+        "method": storable(record.method),
+        "parser": storable(record.parser),
+        "attempts": record.attempts,
+        "fetched_at": record.fetched_at,
+        "seconds": record.seconds,
+        "size": record.size,
+        "media_type": record.media_type and storable(record.media_type),
+        "location": record.location and storable(record.location),
+        "request": None if record.request is None else record.request.encode("utf-8", "surrogatepass"),
+        "sequence": sequence,
+        "url_hash": url_hash(record.url),
+    }
+
+
+def _refusal_rows(run: int, batch: Sequence[Delivery]) -> list[dict[str, Any]]:
+    # A site's pages share most of their outward links, so each URL is hashed once a batch.
+    rows: dict[str, dict[str, Any]] = {}
+    for delivery in batch:
+        for url, reason in delivery.refusals:
+            if url not in rows:
+                rows[url] = {
+                    "run": run,
+                    "url_hash": url_hash(url),
+                    "url": storable(url),
+                    "reason": storable(reason),
+                    "referrer": delivery.referrer and storable(delivery.referrer),
+                }
+    return list(rows.values())
+
+
+def _write_files(backend: Backend, connection: Connection, run: int, bodies: dict[str, bytes]) -> None:
+    # Keeps a run that is being deleted from taking a file that this one is about to share.
+    backend.lock(connection, "files", shared=True)
+    # In one order for all, or writers of two runs could each wait for a file that the other has.
+    names = sorted(bodies)
+    connection.execute(backend.insert_new(files), [{"name": name, "body": bodies[name]} for name in names])
+    connection.execute(backend.insert_new(run_files), [{"run": run, "name": name} for name in names])

@@ -1,0 +1,139 @@
+"""A private PostgreSQL server on a free loopback port."""
+
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+import psycopg
+
+from tests.support.programs import need
+
+
+class Postgres:
+    """A context manager. `new_database()` gives the URL of an empty database, with a password in it."""
+
+    def __init__(self) -> None:
+        self._programs = _programs()
+        self.password = secrets.token_hex(8)
+        self.port = _free_port()
+        self._process: subprocess.Popen[bytes] | None = None
+        # PostgreSQL refuses to run as root.
+        self._owner = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+
+    def __enter__(self) -> Self:
+        # Not under pytest's own folder, which another user cannot enter.
+        self._folder = Path(tempfile.mkdtemp(prefix="crawlery-postgres-"))
+        try:
+            self._initialise()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def url(self, database: str = "postgres") -> str:
+        return f"postgresql://crawlery:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self, encoding: str = "UTF8") -> str:
+        name = f"test_{secrets.token_hex(6)}"
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
+        return self.url(name)
+
+    def start(self) -> None:
+        """Start the server, or start it again with the same data and port. Returns once it answers."""
+        settings = ["listen_addresses=127.0.0.1", f"port={self.port}", "unix_socket_directories="]
+        settings += ["fsync=off", "shared_buffers=32MB"]
+        log = self._folder / "log"
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                [self._programs / "postgres", "-D", "data", *(f"--{setting}" for setting in settings)],
+                stdout=output,
+                stderr=output,
+                **self._as_owner(),
+            )
+        deadline = time.monotonic() + 60
+        while not self._answers():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"PostgreSQL did not start:\n{log.read_text()}")
+            time.sleep(0.02)
+
+    def stop(self) -> None:
+        """End the server at once, as a crash would: the next start recovers from its log."""
+        if self._process is not None and self._process.poll() is None:
+            self.thaw()
+            self._process.send_signal(signal.SIGQUIT)
+            self._process.wait(60)
+        self._process = None
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    def freeze(self) -> None:
+        """Leave connections open, but answer nothing."""
+        self._signal_all(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        self._signal_all(signal.SIGCONT)
+
+    def _signal_all(self, number: int) -> None:
+        assert self._process is not None
+        server = psutil.Process(self._process.pid)
+        server.send_signal(number)
+        for child in server.children():
+            try:
+                child.send_signal(number)
+            except psutil.NoSuchProcess:
+                continue
+
+    def _initialise(self) -> None:
+        (self._folder / "password").write_text(self.password)
+        if self._owner:
+            for path in (self._folder, self._folder / "password"):
+                os.chown(path, self._owner.pw_uid, self._owner.pw_gid)
+        arguments = "-D data -U crawlery --pwfile=password --auth=md5 -E UTF8 --locale=C --no-sync".split()  # noqa: SIM905
+        done = subprocess.run(
+            [self._programs / "initdb", *arguments], capture_output=True, text=True, **self._as_owner()
+        )
+        if done.returncode:
+            raise RuntimeError(f"initdb failed:\n{done.stderr}")
+
+    def _as_owner(self) -> dict[str, Any]:
+        how: dict[str, Any] = {"cwd": self._folder, "stdin": subprocess.DEVNULL}
+        if self._owner:
+            how |= {"user": self._owner.pw_uid, "group": self._owner.pw_gid, "extra_groups": []}
+        return how
+
+    def _answers(self) -> bool:
+        try:
+            psycopg.connect(self.url(), connect_timeout=2).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+
+def _programs() -> Path:
+    # Debian keeps the server's programs off the PATH, in a folder for each version.
+    found = Path("/usr/lib/postgresql").glob("*/bin/initdb")
+    newest = max(found, key=lambda path: float(path.parts[-3]), default=None)
+    return (newest or Path(need("initdb")).resolve()).parent
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
