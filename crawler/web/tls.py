@@ -1,0 +1,50 @@
+"""Whom TLS connections trust."""
+
+import os
+import ssl
+from functools import lru_cache
+from pathlib import Path
+
+from requests.utils import DEFAULT_CA_BUNDLE_PATH
+
+from crawler.errors import CrawleryError
+
+_BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
+# ssl.OP_LEGACY_SERVER_CONNECT, which has no name before Python 3.12.
+_LEGACY_SERVER_CONNECT = 0x4
+
+
+def read_ca_bundle(path: str) -> str:
+    """The certificates in a PEM file, as text that can travel to workers. A key in it is left behind."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    begin, end = "-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"
+    try:
+        text = Path(path).expanduser().read_text("ascii", "ignore")
+        pem = "".join(f"{begin}{block.partition(end)[0]}{end}\n" for block in text.split(begin)[1:])
+        context.load_verify_locations(cadata=pem)
+    except (ssl.SSLError, ValueError):
+        raise CrawleryError(f'"{path}" holds no valid certificate; --ca-bundle takes a PEM file') from None
+    except OSError as error:
+        raise CrawleryError(f'cannot read the CA bundle "{path}": {error.strerror}') from None
+    return pem
+
+
+@lru_cache(maxsize=8)
+def tls_context(ca_pem: str | None) -> ssl.SSLContext:
+    """Trusts Mozilla's authorities, the system's, those in the usual variables, and `ca_pem`.
+
+    Cached, since loading them takes as long as fetching a hundred pages.
+    """
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(DEFAULT_CA_BUNDLE_PATH, ssl.get_default_verify_paths().capath)
+    for path in {os.environ.get(name, "") for name in _BUNDLE_VARIABLES}:
+        if os.path.isdir(path):
+            context.load_verify_locations(capath=path)
+        elif os.path.isfile(path):
+            context.load_verify_locations(cafile=path)
+    if ca_pem:
+        context.load_verify_locations(cadata=ca_pem)
+    context.set_alpn_protocols(["http/1.1"])
+    # Like browsers, talk to servers that predate secure renegotiation, which OpenSSL 3 refuses.
+    context.options |= _LEGACY_SERVER_CONNECT
+    return context
