@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from crawler.web.charsets import decode_as, encoding_named
 from crawler.web.detection import detect
 from crawler.web.media import charsets, is_html, media_type
+from crawler.web.nesting import ATTRIBUTES
 
 _BOMS = {b"\xef\xbb\xbf": "utf-8", b"\xff\xfe": "utf-16le", b"\xfe\xff": "utf-16be"}
 
-# Browsers look ahead 1,024 bytes, but start again when their parser meets a later declaration.
-_META_WITHIN = 256 * 1024
-_ATTRIBUTE = rb"""[\s/]*+([^\s/>][^\s/>=]*+)(?:\s*+=\s*+("[^"]*+"?|'[^']*+'?|[^\s>]*+))?+"""
-_ATTRIBUTES = re.compile(_ATTRIBUTE)
+# Browsers look ahead this far, but start again when their parser meets a later declaration.
+_PRESCAN = 1024
+_META_WITHIN = 1024 * 1024
+_ATTRIBUTES = re.compile(rb"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+("[^"]*+"?|'[^']*+'?|[^\s>]*+))?""")
 _MARKUP = re.compile(
-    rb"<!(?=--).*?(?:-->|\Z)"
-    rb"|<(?:(?P<meta>meta(?=[\s/]))|/?[a-z][^\s>]*+)(?P<attributes>(?:%s)*+)[\s/]*+(?P<closed>>)?"
-    rb"|<[!/?][^>]*+" % _ATTRIBUTE.replace(b"([", b"(?:[").replace(b'("', b'(?:"'),
-    re.IGNORECASE | re.DOTALL,
+    rb"<!(?=--).*?(?:-->|\Z)|<(?P<name>/?[a-z][^\s/>]*+)(?P<attributes>%b)(?P<closed>>)?|<[!/?][^>]*+"
+    % ATTRIBUTES,
+    re.DOTALL,
 )
 _CHARSET_IN_CONTENT = re.compile(rb"""charset\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;"'][^\s;]*))?""")
 _XML_DECLARATION = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([^"'>]*)["']""")
@@ -37,13 +37,14 @@ def decode(body: bytes, content_type: str | None) -> tuple[str, str]:
 def _declarations(body: bytes, content_type: str | None) -> Iterator[str | None]:
     """What each source says, strongest first; None where it is silent or names no known encoding."""
     yield from map(encoding_named, reversed(charsets(content_type)))
-    yield {b"<\0": "utf-16le", b"\0<": "utf-16be"}.get(body[:2])
-    kind = media_type(content_type, body)
+    kind = media_type(content_type, body) if content_type else "text/html"
     if kind.endswith("xml"):
         yield _xml_encoding(body)
     if is_html(kind):
-        yield _meta_encoding(body[:_META_WITHIN])
+        yield _meta_encoding(body[:_PRESCAN]) or _meta_encoding(body[:_META_WITHIN])
         yield _xml_encoding(body)
+    if kind.endswith(("xml", "json")):
+        yield detect(body, plain="utf-8")
 
 
 def _xml_encoding(body: bytes) -> str | None:
@@ -54,11 +55,17 @@ def _xml_encoding(body: bytes) -> str | None:
 def _meta_encoding(start: bytes) -> str | None:
     """The standard's prescan, which steps over comments and the attributes of other tags."""
     start = start.lower()
-    last = start.rfind(b"charset")
-    for tag in _MARKUP.finditer(start):
-        if tag.start() > last:
-            break
-        if tag["meta"] and tag["closed"] and (encoding := _declared_by(tag["attributes"])):
+    last_meta = start.rfind(b"<meta", 0, start.rfind(b"charset") + 1)
+    position = script_end = 0
+    while (tag := _MARKUP.search(start, position)) and tag.start() <= last_meta:
+        position = tag.end()
+        if _PRESCAN < position <= script_end or tag.start() < script_end < position:
+            # Only the look-ahead takes the text of a script for markup.
+            position = script_end
+        elif tag["name"] in (b"script", b"style", b"textarea") and position > script_end:
+            script_end = start.find(b"</" + tag["name"], position)
+            script_end = script_end if script_end >= 0 else len(start)
+        elif tag["name"] == b"meta" and tag["closed"] and (encoding := _declared_by(tag["attributes"])):
             return encoding
     return None
 

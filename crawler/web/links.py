@@ -10,12 +10,16 @@ from urllib3 import HTTPHeaderDict
 from crawler.web.robots import product_token
 from crawler.web.urls import escape_header, resolve
 
-# Nodes that may lead somewhere; `node_url` says where. Each selector is a test on every element
-# of the page, so attributes are left for later.
-LINK_SELECTOR = "a, area, iframe, frame, meta"
+# Elements that may lead somewhere; `node_url` says where, or that one does not.
+LINK_SELECTOR = "a, area, iframe, frame, meta[http-equiv]"
+
+# A search of the source takes a quarter of the time of a walk of the tree, and mostly spares it.
+_BASE = re.compile(rb"<base[\s/]", re.IGNORECASE)
+_MORE_THAN_ANCHORS = re.compile(rb"<(?=[abfim])(?:base|area|i?frame|meta[^<]*?refresh)", re.IGNORECASE)
+_META_RULE = re.compile(rb"<meta[^<]*?no(?:follow|index|ne)", re.IGNORECASE)
 
 # The HTML Standard's "shared declarative refresh steps".
-_REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.+)", re.I | re.S | re.ASCII)
+_REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(.+)", re.I | re.S | re.ASCII)
 # Rules that are written with a colon, and so look like the name of a robot.
 _RULES_WITH_VALUES = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
 
@@ -28,22 +32,19 @@ class Directives:
 
 def base_url(tree: LexborHTMLParser, url: str, encoding: str) -> str:
     """What relative links start from: the first <base href>, else the page's own URL."""
-    for node in tree.tags("base"):
-        if "href" in node.attrs:
-            return resolve(node.attrs.sget("href"), url, encoding) or url
-    return url
+    node = tree.css_first("base[href]:not(svg *)") if _BASE.search(tree.raw_html) else None
+    return url if node is None else resolve(node.attrs.sget("href"), url, encoding) or url
 
 
 def page_urls(tree: LexborHTMLParser, url: str, encoding: str) -> list[str]:
     """The distinct http(s) URLs that the page leads to, in the order of the document."""
-    base = base_url(tree, url, encoding)
+    if _MORE_THAN_ANCHORS.search(tree.raw_html):
+        base, nodes = base_url(tree, url, encoding), tree.css(LINK_SELECTOR)
+    else:
+        base, nodes = url, tree.tags("a")
     # Most of a long page's links differ only in their fragment, so each is resolved once. The "#"
     # stays, since a space before it is part of the URL.
-    hrefs = {
-        href[: href.find("#") + 1] or href: None
-        for href in map(_href, tree.css(LINK_SELECTOR))
-        if href is not None
-    }
+    hrefs = {href[: href.find("#") + 1] or href: None for href in map(_href, nodes) if href is not None}
     return list({found: None for href in hrefs if (found := resolve(href, base, encoding))})
 
 
@@ -84,7 +85,7 @@ def robots_directives(tree: LexborHTMLParser | None, headers: Mapping[str, str],
     """What the robots meta tags and X-Robots-Tag headers ask of every robot, or of this one by name."""
     token = product_token(agent)
     rules = set(_header_rules(headers, token))
-    for node in tree.tags("meta") if tree is not None else ():
+    for node in tree.tags("meta") if tree is not None and _META_RULE.search(tree.raw_html) else ():
         if node.attrs.sget("name").strip().lower() in ("robots", token or "robots"):
             rules.update(_words(node.attrs.sget("content")))
     return Directives(nofollow=bool(rules & {"nofollow", "none"}), noindex=bool(rules & {"noindex", "none"}))

@@ -16,7 +16,7 @@ _HTML = re.compile(
     rb"|meta|link|base|frameset|center|span|ul|img|form|main|nav|header|section|article)[\s/>]|<!--",
     re.IGNORECASE,
 )
-_XML_ROOT = re.compile(rb"<(?:\?xml|urlset|sitemapindex|rss|feed)\b")
+_XML_ROOT = re.compile(rb"(?:<!--.*?-->\s*)*+<(?:\?xml|urlset|sitemapindex|rss|feed)\b", re.DOTALL)
 _XHTML = re.compile(rb"<(?:!doctype\s+)?html[\s>]", re.IGNORECASE)
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _SIGNATURES = {

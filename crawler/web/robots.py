@@ -109,20 +109,24 @@ def _lines(body: bytes) -> Iterator[tuple[str, bytes]]:
 def _lines_for(token: str, lines: list[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
     """The lines of all groups that name this crawler or, if none does, of those for "*"."""
     chosen: dict[str, list[tuple[str, bytes]]] = {}
+    # Only a rule ends a group's list of names (section 2.2.4), yet a Crawl-delay is plainly meant
+    # for the names just above it.
     group: set[str] = set()
-    # A Crawl-delay does not end a group's list of names (section 2.2.4); only a rule does.
-    has_rules = False
+    just_above: set[str] = set()
+    has_rules = follows_name = False
     for key, value in lines:
         if key == "agent":
-            if has_rules:
-                group, has_rules = set(), False
+            group = set() if has_rules else group
+            just_above = just_above if follows_name else set()
+            has_rules, follows_name = False, True
             name = "*" if value.split()[:1] == [b"*"] else product_token(value.decode("latin-1"))
             if name and name in (token, "*"):
                 group.add(name)
+                just_above.add(name)
                 chosen.setdefault(name, [])
         elif key != "sitemap":
-            has_rules = has_rules or key != "delay"
-            for name in group:
+            has_rules, follows_name = has_rules or key != "delay", False
+            for name in just_above if key == "delay" else group:
                 chosen[name].append((key, value))
     return chosen.get(token, chosen.get("*", []))
 

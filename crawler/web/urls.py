@@ -157,7 +157,7 @@ def ascii_host(name: str) -> str | None:
     """A typed domain as it appears in resolved URLs, or None if it cannot be one."""
     if re.search(r"[/\\?#@]|:[^\]]*$", name):
         return None
-    url = resolve(f"http://{name.strip()}/") if name.strip() else None
+    url = resolve(f"http://{name}/")
     return host_of(url) if url else None
 
 

@@ -1,0 +1,173 @@
+import gzip
+import io
+import sys
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crawler.errors import CrawleryError, UsageError
+from crawler.spider.seeds import MAX_PROBLEMS, Seed, read_seeds, typed_seed
+
+A, B = "https://a.test/one", "http://b.test/two?x=1"
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def read(content):
+        (tmp_path / "seeds.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        problems = []
+        return [seed.url for seed in read_seeds("seeds.csv", problems)], problems
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("text", "seed"),
+    [
+        (" HTTP://A.test ", Seed("http://a.test/", False, None)),
+        ("example.com/x?to=http://b.test", Seed("https://example.com/x?to=http://b.test", True, None)),
+        ("localhost:8000", Seed("https://localhost:8000/", True, None)),
+        ("127.0.0.1:81/a", Seed("https://127.0.0.1:81/a", True, None)),
+        ("пример.рф", Seed("https://xn--e1afmkfd.xn--p1ai/", True, None)),
+        ("http://me:p%40ss@a.test/", Seed("http://a.test/", False, "me:p@ss")),
+        ("me:pass@a.test", Seed("https://a.test/", True, "me:pass")),
+    ],
+)
+def test_a_typed_seed_may_be_bare_or_carry_credentials(text, seed):
+    assert typed_seed(text) == seed
+
+
+@pytest.mark.parametrize(
+    "text", ["", "shop", "htp://a.test", "me@a.test", "mailto:me@a.test", "3.14", "./a.txt"]
+)
+def test_what_is_no_url_is_refused(text):
+    with pytest.raises(UsageError, match="is not an http"):
+        typed_seed(text)
+
+
+LISTS = {
+    "plain": f"{A}\n{B}",
+    "old Mac line ends": f"{A}\r{B}\r",
+    "comments and blanks": f"# mine, see http://no.test\r\n\r\n  {A}  # first\r\n#http://no.test\r\n{B}\r\n\x1a",
+    "titles": f"Shops to crawl\nExported 2024-01-02, by me\n\nURL\n{A}\n{B}\n",
+    "bullets": f"- {A}\n2. <{B}>\n",
+    "quoted": f'"{A}",\n"{B}"\n',
+    "invisible padding": f"\u200b{A}\xa0\n\ufeff{B}\n",
+    "one line, commas": f"{A}, {B}",
+    "one line, spaces": f"{A} {B}",
+    "labels": f"First shop  {A}\nSecond      {B}\n",
+    "bare": f"site\na.test/one\n{B}\n",
+    "CSV": f'name,url,note\n"Shop, Inc.",{A},"two\nlines"\n,,\nOther,{B},\n',
+    "CSV without a header": f"1,Amazon.com,{A}\n2,report.pdf,{B}\n",
+    "CSV with the URL first": f"{A},A shop\n{B},Other\n",
+    "CSV with numbered rows": f"#,url\n#1,{A}\n#2,{B}\n",
+    "CSV with a title that has a URL": f"From http://no.test,,\nhttp://no.test,,\nid,url,n\n1,{A},2\n2,{B},3\n",
+    "CSV with its header repeated": f"name,url\na,{A}\nname,url\nb,{B}\n",
+    "CSV with a stray quote": f'name,url\n"12 inch,{A}\n"b",{B}\n',
+    "CSV with a second column of URLs": f"logo,URL\nhttp://no.test/1,{A}\nhttp://no.test/2,{B}\n",
+    "CSV with formulas": f'url,n\n"=HYPERLINK(""{A}"",""a"")",1\n{B},2\n',
+    "semicolons": f"sep=;\nName;Preis;Adresse\nLaden, groß;1,5;{A}\nB;2,5;{B}\n",
+    "tabs": f"{A}\t1\n{B}\t2\n",
+    "Markdown table": f"| name | link |\n|---|---|\n| a | {A} |\n| b | [b]({B}) |\n",
+}
+
+
+@pytest.mark.parametrize("form", LISTS)
+def test_a_list_is_read_as_people_save_it(read, form):
+    assert read(LISTS[form]) == ([A, B], [])
+
+
+@pytest.mark.parametrize(
+    "codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16le", "utf-16be", "utf-32", "cp1251", "gbk", "cp932"]
+)
+def test_any_usual_encoding_gives_the_same_urls(read, codec):
+    name = {"gbk": "北京的书店和咖啡馆", "cp932": "東京のおすすめの本屋"}.get(codec, "Книжный магазин")
+    text = f"name,url\r\n{name},http://a.test/{name[:2]}\r\n"
+    assert read(text.encode(codec)) == ([typed_seed(f"http://a.test/{name[:2]}").url], [])
+
+
+def test_a_legacy_byte_far_into_the_file_is_still_read(read):
+    urls, problems = read(f"{A}\n".encode() * 5000 + b"http://a.test/caf\xe9\n")
+    assert (urls[-1], problems) == ("http://a.test/caf%C3%A9", [])
+
+
+@pytest.mark.parametrize(
+    "urls",
+    [
+        [A, "http://a.test/@1,2,3z"],
+        ["http://a.test/p;jsessionid=1"],
+        ["http://a.test/web/2020/http://b.test/", "http://a.test/?to=http://b.test/,http://c.test/"],
+    ],
+)
+def test_separators_inside_the_urls_of_a_plain_list_are_kept(read, urls):
+    assert read("\n".join(urls)) == (urls, [])
+
+
+def test_bad_lines_are_reported_by_number_and_good_ones_are_kept(read):
+    urls, problems = read(f"htp://shop\n{A}\n\nnotes.txt\nhttp://a.test/my file\nhtp://me:hunter2@x\n{B}\n")
+    assert urls == [A, B]
+    assert problems[0] == 'seeds.csv line 1: "htp://shop" is not an http(s) URL; did you mean "http://shop"?'
+    assert [problem.split(":")[0][-1] for problem in problems] == ["1", "4", "5", "6"]
+    assert "hunter2" not in problems[-1]
+
+
+def test_a_row_whose_url_is_missing_or_may_be_cut_short_is_reported(read):
+    urls, problems = read(f'name,url\n"a\nb",{A}\nc,\nd,http://a.test/x,y\n')
+    assert urls == [A]
+    assert problems[0] == "seeds.csv line 4: column 2 has no URL"
+    assert problems[1].startswith("seeds.csv line 5: the row has more cells")
+
+
+def test_a_flood_of_bad_lines_is_counted_not_listed(read):
+    _, problems = read(f"{A}\n" + "oops\n" * (MAX_PROBLEMS + 50))
+    assert problems[MAX_PROBLEMS:] == ["seeds.csv: and 50 more bad lines"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (f"old,new\n{A},{B}\n{B},{A}\n", r'ambiguous, since columns 1 \("old"\) and 2 \("new"\)'),
+        (f"{A},1\n{B},2\n", "could be part of the URL or start another column"),
+        (b"PK\x03\x04sheet", "save the sheet as CSV"),
+        (gzip.compress(A.encode()), "compressed"),
+    ],
+    ids=["two columns", "comma", "spreadsheet", "gzip"],
+)
+def test_a_file_in_doubt_is_refused_before_any_seed(tmp_path, content, message):
+    path = tmp_path / "seeds"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    with pytest.raises(CrawleryError, match=message):
+        read_seeds(str(path), [])
+
+
+def test_a_header_settles_whether_a_comma_is_part_of_the_url(read):
+    assert read(f"url\n{A},1\n{B},2\n")[0] == [f"{A},1", f"{B},2"]
+    assert read(f"url,other\n{A},1\n{B},2\n")[0] == [A, B]
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(CrawleryError, match=r"gone\.txt.*No such file"):
+        read_seeds(str(tmp_path / "gone.txt"), [])
+
+
+def test_standard_input_is_read_only_as_far_as_needed(monkeypatch):
+    piped = io.BytesIO(f"{A}\n".encode() * 100_000)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
+    assert next(read_seeds("-", [])).url == A
+    assert piped.tell() < 200_000
+
+
+PIECES = [A, "a.test", "url", ",", ";", "\t", "|", '"', " ", "\n", "\n", "\r", "#"]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.lists(st.sampled_from([piece.encode() for piece in PIECES]) | st.binary(max_size=3), min_size=5))
+def test_any_file_gives_http_seeds_or_a_worded_error(tmp_path_factory, pieces):
+    path = tmp_path_factory.getbasetemp() / "any-seeds"
+    path.write_bytes(b"".join(pieces))
+    with suppress(CrawleryError):
+        assert all(seed.url.startswith("http") for seed in read_seeds(str(path), []))
