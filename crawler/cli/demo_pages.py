@@ -1,0 +1,237 @@
+"""The pages of the sample site, with a section for each example. Its people and products are made up."""
+
+import json
+import struct
+import zlib
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl
+
+CITIES = {
+    "lisbon": ("Lisbon", ["Inês Duarte", "Tomás Rocha", "Marta Leal", "João Pires"]),
+    "nairobi": ("Nairobi", ["Amani Otieno", "Wanjiru Kamau", "Baraka Mwangi", "Zuri Achieng"]),
+    "hangzhou": ("杭州", ["林晓", "陈远", "王思雨", "赵明"]),
+    "kyiv": ("Київ", ["Олена Бойко", "Тарас Мельник", "Ірина Коваль", "Андрій Шевчук"]),
+}
+PEOPLE = [(name, slug) for slug, (_, names) in CITIES.items() for name in names]
+JOBS = ["baker", "engineer", "teacher", "nurse", "pilot"]
+PRODUCTS = {
+    "Kettle": "24.90",
+    "Teapot": "18.00",
+    "Mug": "6.50",
+    "Grinder": "42.00",
+    "Scales": "15.75",
+    "Espresso machine": "1,299.00",
+    "Milk jug": "9.90",
+    "Filter papers": "3.20",
+}
+BOOKS = [{"id": number, "title": f"Field notes, volume {number}"} for number in range(1, 13)]
+QUOTES = ["Measure twice, cut once.", "Slow is smooth.", "Leave it better than you found it."]
+COLOURS = {"red": b"\xd0\x30\x30", "green": b"\x30\xa0\x50", "blue": b"\x30\x60\xd0"}
+GUIDES = {
+    "install": ("Installing the kettle", "kettle plug-in --socket kitchen"),
+    "boil": ("Boiling water", "kettle boil --litres 1"),
+    "descale": ("Descaling", "kettle descale --with vinegar"),
+}
+SECTIONS = {
+    "/cities": "Cities and their people",
+    "/shop": "Shop",
+    "/login": "Log in",
+    "/quotes": "Quotes, drawn by JavaScript",
+    "/docs/": "Kettle manual",
+    "/gallery": "Gallery",
+    "/timetable": "Ferry timetable",
+}
+_PER_PAGE = 3
+_TOKEN = "a3f9c1"
+_SESSION = "session=demo-is-logged-in"
+
+
+@dataclass(frozen=True)
+class Visit:
+    method: str
+    target: str
+    cookies: str
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Reply:
+    body: bytes
+    content_type: str = "text/html; charset=utf-8"
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+def answer(visit: Visit) -> Reply:
+    path = visit.target.partition("?")[0]
+    if path == "/api/books":
+        return _books(visit)
+    if path == "/login" and visit.method == "POST":
+        return _log_in(visit)
+    if path == "/account" or path in _ORDERS:
+        return _ORDERS.get(path, _ACCOUNT) if _SESSION in visit.cookies else _redirect("/login")
+    return _FIXED.get(visit.target) or _FIXED.get(path) or _page("Not found", "<p>No such page.</p>", 404)
+
+
+def _page(title: str, content: str, status: int = 200, head: str = "") -> Reply:
+    html = f"""<!doctype html>
+<html lang="en">
+<head><meta charset="utf-8"><title>{title}</title>
+<meta name="description" content="{title}, on Crawlery's sample site">{head}</head>
+<body>
+<nav><a href="/">Sample site</a></nav>
+<main>
+<h1>{title}</h1>
+{content}
+</main>
+<footer>Everything on this site is made up.</footer>
+</body>
+</html>
+"""
+    return Reply(html.encode(), status=status)
+
+
+def _links(links: dict[str, str], kind: str) -> str:
+    rows = "".join(f'<li><a class="{kind}" href="{href}">{text}</a></li>\n' for href, text in links.items())
+    return f"<ul>\n{rows}</ul>"
+
+
+def _json(value: object, status: int = 200) -> Reply:
+    return Reply(json.dumps(value).encode(), "application/json", status)
+
+
+def _redirect(location: str, headers: dict[str, str] | None = None) -> Reply:
+    return Reply(b"", status=303, headers={"Location": location, **(headers or {})})
+
+
+def _cities() -> dict[str, Reply]:
+    cities = {f"/cities/{slug}": name for slug, (name, _) in CITIES.items()}
+    pages = {"/cities": _page("Cities", _links(cities, "city"))}
+    for slug, (city, _) in CITIES.items():
+        people = {f"/people/{number}": name for number, (name, home) in enumerate(PEOPLE, 1) if home == slug}
+        pages[f"/cities/{slug}"] = _page(f"People in {city}", _links(people, "profile"))
+    for number, (name, slug) in enumerate(PEOPLE, 1):
+        pages[f"/people/{number}"] = _page(
+            name,
+            f'<p><span class="age">{22 + number * 7 % 40}</span> years old, and works as a '
+            f'<span class="job">{JOBS[number % len(JOBS)]}</span>.</p>\n'
+            f'<p><a href="/cities/{slug}">Neighbours</a></p>',
+        )
+    return pages
+
+
+def _shop() -> dict[str, Reply]:
+    pages, cards = {}, []
+    for number, (name, price) in enumerate(PRODUCTS.items(), 1):
+        data = json.dumps({"@type": "Product", "name": name, "sku": f"K-{number:03}"})
+        head = f'<script type="application/ld+json">{data}</script>'
+        tag = f'<span class="price">${price}</span>'
+        pages[f"/shop/{number}"] = _page(
+            name, f"<p>{tag}, added <time>2024-03-{number:02}</time></p>", head=head
+        )
+        cards.append(f'<div class="product"><a href="/shop/{number}">{name}</a> {tag}</div>\n')
+    for number, first in enumerate(range(0, len(cards), _PER_PAGE), 1):
+        more = f'<a class="next" href="?page={number + 1}">Next</a>' if cards[first + _PER_PAGE :] else ""
+        listing = _page(f"Shop, page {number}", "".join(cards[first : first + _PER_PAGE]) + more)
+        pages["/shop" if number == 1 else f"/shop?page={number}"] = listing
+    return pages
+
+
+def _login_form(note: str) -> Reply:
+    form = f"""<p class="note">{note}</p>
+<form id="login" method="post" action="/login">
+<input type="hidden" name="token" value="{_TOKEN}">
+<label>User <input name="user"></label>
+<label>Password <input type="password" name="password"></label>
+<button>Log in</button>
+</form>"""
+    return _page("Log in", form)
+
+
+def _log_in(visit: Visit) -> Reply:
+    if dict(parse_qsl(visit.body.decode("latin-1"))) != {"token": _TOKEN, "user": "demo", "password": "demo"}:
+        return _login_form("Wrong user or password.")
+    return _redirect("/account", {"Set-Cookie": f"{_SESSION}; Path=/; HttpOnly"})
+
+
+def _orders() -> dict[str, Reply]:
+    return {
+        f"/account/orders/{number}": _page(f"Order {number}", f'<p class="product">{name}</p>')
+        for number, name in enumerate(PRODUCTS, 1)
+    }
+
+
+def _books(visit: Visit) -> Reply:
+    try:
+        number = json.loads(visit.body)["page"]
+    except (ValueError, KeyError, TypeError):
+        number = None
+    if visit.method != "POST" or not isinstance(number, int) or number < 1:
+        return _json({"error": 'POST a body like {"page": 1}'}, 400)
+    end = number * 5
+    return _json({"books": BOOKS[end - 5 : end], "next_page": number + 1 if BOOKS[end:] else None})
+
+
+def _quotes() -> dict[str, Reply]:
+    script = """<div id="quotes"></div>
+<script>
+fetch("/api/quotes").then(reply => reply.json()).then(quotes => {
+  for (const textContent of quotes) {
+    const quote = Object.assign(document.createElement("p"), {className: "quote", textContent});
+    document.getElementById("quotes").append(quote);
+  }
+});
+</script>"""
+    return {"/quotes": _page("Quotes", script), "/api/quotes": _json(QUOTES)}
+
+
+def _docs() -> dict[str, Reply]:
+    contents = _links({slug: title for slug, (title, _) in GUIDES.items()}, "guide")
+    pages = {
+        "/docs/": _page("Kettle manual", f"<p>Three short guides cover the kettle's life.</p>{contents}")
+    }
+    for slug, (title, command) in GUIDES.items():
+        guide = f"""<p>This guide takes about five minutes. Before you begin, stand the kettle on a level
+surface, <strong>away from the edge</strong>, and check that its lid closes with a click.</p>
+<h2>Steps</h2>
+<p>Run this command, then wait until the light on the handle has gone out:</p>
+<pre><code>{command}</code></pre>
+<p>If the light keeps blinking, switch the kettle off, let it cool for ten minutes and try once more.
+The other guides are listed in <a href="./">the manual</a>.</p>"""
+        pages[f"/docs/{slug}"] = _page(title, guide)
+    return pages
+
+
+def _png(colour: bytes, side: int = 32) -> bytes:
+    def chunk(data: bytes) -> bytes:
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
+    pixels = b"IDAT" + zlib.compress((b"\0" + colour * side) * side)
+    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(pixels) + chunk(b"IEND")
+
+
+def _gallery() -> dict[str, Reply]:
+    images = "\n".join(f'<img src="/images/{name}.png" alt="A {name} square">' for name in COLOURS)
+    files = {f"/images/{name}.png": Reply(_png(colour), "image/png") for name, colour in COLOURS.items()}
+    return {"/gallery": _page("Gallery", images), **files}
+
+
+_TIMETABLE = """<h2>Weekdays</h2>
+<p>07:15 to the island</p>
+<p>17:40 to the harbour</p>
+<h2>Weekends</h2>
+<p>09:30 to the island</p>"""
+_ORDERS = _orders()
+_ACCOUNT = _page("Your orders", _links({path: path.rpartition("/")[2] for path in _ORDERS}, "order"))
+_FIXED = {
+    "/": _page("Crawlery's sample site", _links(SECTIONS, "section")),
+    "/robots.txt": Reply(b"User-agent: *\nDisallow: /private/\n", "text/plain"),
+    "/login": _login_form("The user and the password are both demo."),
+    "/timetable": _page("Ferry timetable", _TIMETABLE),
+    **_cities(),
+    **_shop(),
+    **_quotes(),
+    **_docs(),
+    **_gallery(),
+}

@@ -1,0 +1,52 @@
+"""Describing an exception by the line of the user's own code that led to it."""
+
+import linecache
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from traceback import walk_tb
+from types import FrameType
+
+from crawler.errors import CrawleryError
+
+_OUR_CODE = Path(__file__).parents[1]
+_PRIVATE_PACKAGE = re.compile(r"_crawlery_spider_\d+\.")
+
+
+def describe(error: BaseException, spider: Path, paused: object = None) -> str:
+    """One line: where, what, and the source. `paused` is a generator whose last yield caused the error."""
+    what = str(error) if isinstance(error, CrawleryError) else f"{type(error).__name__}: {error}"
+    place = _last_own_line(walk_tb(error.__traceback__), spider.parent)
+    place = place or _last_own_line(_paused_frames(paused), spider.parent)
+    if isinstance(error, SyntaxError) and error.filename and _is_own(error.filename, spider.parent):
+        what, place = f"{type(error).__name__}: {error.msg}", (error.filename, error.lineno or 1)
+    what = _PRIVATE_PACKAGE.sub("", " ".join(what.split())).removesuffix(":")[:500]
+    if place is None:
+        return f"{spider.name}: {what}"
+    file, number = place
+    linecache.checkcache(file)
+    source = linecache.getline(file, number).strip()[:200]
+    return f"{Path(file).relative_to(spider.parent)} line {number}: {what}" + (
+        f" [{source}]" if source else ""
+    )
+
+
+def _last_own_line(frames: Iterable[tuple[FrameType, int]], folder: Path) -> tuple[str, int] | None:
+    places = [(frame.f_code.co_filename, number) for frame, number in frames]
+    return next((place for place in reversed(places) if _is_own(place[0], folder)), None)
+
+
+def _paused_frames(generator: object) -> Iterable[tuple[FrameType, int]]:
+    while frame := getattr(generator, "gi_frame", None):
+        yield frame, frame.f_lineno
+        generator = getattr(generator, "gi_yieldfrom", None)
+
+
+def _is_own(filename: str, folder: Path) -> bool:
+    file = Path(filename)
+    # The spider's folder may also hold a virtual environment, or Crawlery's own checkout.
+    return (
+        file.is_relative_to(folder)
+        and not file.is_relative_to(_OUR_CODE)
+        and "site-packages" not in file.relative_to(folder).parts
+    )

@@ -1,0 +1,80 @@
+"""Finding nodes in a Lexbor tree, and reading their text."""
+
+from selectolax.lexbor import LexborNode, SelectolaxError
+
+from crawler.errors import UsageError
+
+_UNSEEN = frozenset({"script", "style", "template", "noscript", "head", "iframe"})
+# Elements that a browser sets apart from the text around them.
+_BLOCKS = frozenset(
+    "address article aside blockquote br button caption center dd details dialog div dl dt fieldset "  # noqa: SIM905
+    "figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol option p "
+    "pre section summary table td textarea th tr ul".split()
+)
+
+
+def find_all(node: LexborNode, css: str) -> list[LexborNode]:
+    """The descendants that match, each once and in document order, as querySelectorAll gives them."""
+    try:
+        found = node.css(css)
+    except SelectolaxError:
+        raise _bad_selector(css) from None
+    # Lexbor also matches the node itself, and reports a node once for each selector in a list.
+    if "," in css:
+        found = list({one.mem_id: one for one in found}.values())
+    return found[1:] if found and found[0].mem_id == node.mem_id else found
+
+
+def find_first(node: LexborNode, css: str) -> LexborNode | None:
+    try:
+        found = node.css_first(css)
+    except SelectolaxError:
+        raise _bad_selector(css) from None
+    if found is not None and found.mem_id == node.mem_id:
+        return next(iter(find_all(node, css)), None)
+    return found
+
+
+def _bad_selector(css: str) -> UsageError:
+    hint = ""
+    if "::text" in css or "::attr" in css:
+        hint = "; leave out the part from ::, and ask for the text or the attribute of what it finds"
+    elif css.startswith(("/", "./", "(")):
+        hint = "; it looks like XPath, so use xpath"
+    elif ":contains(" in css:
+        hint = '; write :lexbor-contains("text"), or use xpath'
+    elif css.lstrip().startswith((">", ":scope")):
+        hint = '; for the children of an element, use xpath with "./name"'
+    return UsageError(f'"{css}" is not a CSS selector{hint}')
+
+
+def collapse(text: str) -> str:
+    return " ".join(text.split())
+
+
+def text_of(node: LexborNode) -> str:
+    """The text as a reader sees it: no scripts or styles, and a space between blocks."""
+    parts = []
+    # A stack, since pages nest deeper than Python recurses. None marks the end of a block.
+    stack: list[LexborNode | None] = [*reversed(list(node.iter(include_text=True)))]
+    while stack:
+        child = stack.pop()
+        if child is None:
+            parts.append(" ")
+        elif (tag := child.tag) == "-text":
+            parts.append(child.text_content or "")
+        elif tag not in _UNSEEN:
+            if tag in _BLOCKS:
+                parts.append(" ")
+                stack.append(None)
+            stack += list(child.iter(include_text=True))[::-1]
+    return collapse("".join(parts))
+
+
+def attribute(node: LexborNode, name: str) -> str | None:
+    """An attribute's value; "" for one written without a value, which Lexbor gives as None."""
+    attributes = node.attributes
+    for spelling in (name, name.lower()):
+        if spelling in attributes:
+            return attributes[spelling] or ""
+    return None

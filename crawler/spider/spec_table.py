@@ -1,0 +1,106 @@
+"""Reading a TOML file so that each mistake is reported by its line or its key."""
+
+import codecs
+import re
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from crawler.errors import UsageError, suggestion
+
+T = TypeVar("T")
+
+# UTF-32 first, since its little-endian mark begins with UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_KINDS = {str: "text in quotes", bool: "true or false", dict: "a table", list: "a list"}
+
+
+def spec_text(data: bytes, name: str) -> str:
+    """A spec's text, the same in whichever Unicode form and with whichever line ends it was saved."""
+    encoding = next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), "utf-8")
+    if encoding == "utf-8" and b"\0" in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        # A guessed encoding would make selectors and patterns quietly match nothing.
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(
+            f"{name} line {line}: the text is not {encoding.upper()}; save it as UTF-8"
+        ) from None
+    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
+
+
+@dataclass(frozen=True)
+class Table:
+    """One table of a spec, which knows where in the file it is."""
+
+    file: str
+    path: str
+    values: dict[str, Any]
+
+    @classmethod
+    def parse(cls, text: str, file: str) -> Self:
+        try:
+            return cls(file, "", tomllib.loads(text))
+        except tomllib.TOMLDecodeError as error:
+            raise _syntax_error(str(error), text, file) from None
+
+    def mistake(self, key: str, problem: str) -> UsageError:
+        return UsageError(f"{self.file}: {self.place(key)}: {problem}")
+
+    def place(self, key: str) -> str:
+        return ".".join(filter(None, (self.path, key)))
+
+    def allow(self, *known: str) -> None:
+        for key in self.values:
+            if key not in known:
+                hint = suggestion(key.lower(), known) or f"; the keys here are {', '.join(known)}"
+                raise self.mistake(key, f"unknown key{hint}")
+
+    def get(self, key: str, kind: type[T]) -> T | None:
+        value = self.values.get(key)
+        if value is not None and not isinstance(value, kind):
+            raise self.mistake(key, f"must be {_KINDS[kind]}")
+        return value
+
+    def choice(self, key: str, choices: Iterable[str], default: str) -> str:
+        value = self.get(key, str)
+        if value is not None and value not in choices:
+            hint = suggestion(value, choices) or f"; choose from {', '.join(map(repr, choices))}"
+            raise self.mistake(key, f'"{value}" is unknown{hint}')
+        return default if value is None else value
+
+    def table(self, key: str) -> "Table":
+        return Table(self.file, self.place(key), self.get(key, dict) or {})
+
+    def entries(self, key: str) -> "Table":
+        """A list as a table with the keys key[1], key[2] and so on. A single value is a list of one."""
+        value = self.values.get(key, [])
+        if not isinstance(value, list):
+            return Table(self.file, self.path, {key: value})
+        return Table(self.file, self.path, {f"{key}[{number}]": one for number, one in enumerate(value, 1)})
+
+
+def _syntax_error(message: str, text: str, file: str) -> UsageError:
+    lines = text.split("\n")
+    found = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", message)
+    number = int(found[1]) if found and found[1] else len(lines)
+    line = lines[number - 1]
+    hint = ""
+    if re.search("[“”‘’]", line):
+        hint = "; use straight quotes, not curly ones"
+    elif re.search("[\xa0\u200b\u3000\ufeff]", line):
+        hint = "; the line holds an invisible character, such as a no-break space, so type it again"
+    elif "\\" in line:
+        hint = "; put text with backslashes in single quotes, like '\\d+'"
+    elif message.startswith("Invalid value"):
+        hint = "; text needs quotes, and true and false are in lower case"
+    problem = message[: found.start()] if found else message
+    return UsageError(f"{file} line {number}: not valid TOML: {problem}{hint}")
