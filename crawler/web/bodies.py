@@ -1,6 +1,7 @@
 """Reading a response's body, if it is wanted, within the limits on size and time."""
 
 import http.client
+import time
 from contextlib import suppress
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -21,6 +22,7 @@ IN_MEMORY_BYTES = 1 << 20
 SNIFF_BYTES = 1445  # as the MIME Sniffing standard has it
 
 _READ_BYTES = 256 * 1024
+_READS_PER_TURN = 64
 
 
 def read_body(reply: Reply, fetch: Fetch, options: Options, deadline: Deadline) -> tuple[bytes | None, str]:
@@ -101,10 +103,14 @@ class _Download:
         reply = self._reply
         if reply.lengths_disagree:
             raise PageError("bad_response", "the Content-Length headers disagree")
+        reads = 0
         while self._size < size and not self._ended:
+            if (reads := reads + 1) % _READS_PER_TURN == 0:
+                # gevent switches only when a read must wait, which with a fast server is never.
+                time.sleep(0)
             try:
                 piece = reply.read1(_READ_BYTES)
-            except (OSError, http.client.HTTPException, ValueError):
+            except (OSError, http.client.HTTPException, OverflowError):
                 raise _cut_off(f"the body broke off after {self._size:,} bytes") from None
             # To a reader, the watchdog's shutting of the socket looks like the end of the body.
             self._deadline.left()

@@ -27,7 +27,6 @@ _GZIP = re.compile(rb"\x1f\x8b\x08")
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _FLUSH_MARK = b"\x00\x00\xff\xff"
-# Deflate grows at most 1,032 times, so this much input gives no more than 17 MB at once.
 _INPUT_STEP = 16_384
 _OUTPUT_STEP = 1 << 20
 
@@ -109,7 +108,9 @@ def _raw_deflate(data: bytes, start: int = 0) -> _Stream:
     decoder = zlib.decompressobj(-zlib.MAX_WBITS)
     for position in range(start, len(data), _INPUT_STEP):
         piece = data[position : position + _INPUT_STEP]
-        yield decoder.decompress(piece)
+        yield (decoded := decoder.decompress(piece, _OUTPUT_STEP))
+        while len(decoded) == _OUTPUT_STEP and not decoder.eof:
+            yield (decoded := decoder.decompress(decoder.unconsumed_tail, _OUTPUT_STEP))
         if decoder.eof:
             return position + len(piece) - len(decoder.unused_data)
     return None

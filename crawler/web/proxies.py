@@ -44,7 +44,7 @@ class Proxy:
         now = time.monotonic()
         # Requests that were under way together fail together, and count as one failure.
         if self.rests_until <= now:
-            self.rests_until = now + self._next_rest
+            self.rests_until = now + min(self._next_rest, LONGEST_REST)
             self._next_rest = min(self._next_rest * 2, LONGEST_REST)
 
 
