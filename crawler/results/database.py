@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
-from sqlalchemy import Connection, Engine, Insert, Table
+from sqlalchemy import ColumnElement, Connection, Engine, Insert, Table
 from sqlalchemy.exc import SQLAlchemyError
 
 from crawler.errors import UsageError, require_extra
@@ -34,6 +34,9 @@ class Backend(Protocol):
 
     def insert_new(self, table: Table) -> Insert:
         """An INSERT that passes over rows that are already there."""
+
+    def column_of(self, numbers: list[int]) -> ColumnElement[int]:
+        """The column of a table with a row for each number."""
 
     def explain(self, error: BaseException) -> str:
         """The reason for a driver's error and the way out, on one line."""

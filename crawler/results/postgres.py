@@ -8,7 +8,19 @@ from zlib import crc32
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Connection, Insert, Table, create_engine, event, func, select
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Insert,
+    Table,
+    create_engine,
+    event,
+    func,
+    literal,
+    select,
+)
 from sqlalchemy.dialects.postgresql import insert
 
 from crawler.results.records import StoreError
@@ -91,9 +103,11 @@ class Postgres:
 
     def begin_writing(self, connection: Connection, size: int) -> None:
         sending = size / SLOWEST_BYTES_A_SECOND
-        # Whatever the server's default: a writer that waited its turn must see what the last one wrote.
         connection.exec_driver_sql(
+            # Whatever the server's default: a writer that waited its turn must see what the last one wrote.
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
+            # A plan made while a table was small is kept, and would scan it when it is large.
+            "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; "
             f"SET LOCAL lock_timeout = {LOCK_SECONDS * 1000:.0f}; "
             f"SET LOCAL idle_in_transaction_session_timeout = {(FROZEN_SECONDS + sending) * 1000:.0f}"
         )
@@ -105,6 +119,9 @@ class Postgres:
 
     def insert_new(self, table: Table) -> Insert:
         return insert(table).on_conflict_do_nothing()
+
+    def column_of(self, numbers: list[int]) -> ColumnElement[int]:
+        return func.unnest(literal(numbers, ARRAY(BigInteger))).table_valued("value").render_derived().c.value
 
     def explain(self, error: BaseException) -> str:
         # Later lines can quote a row.

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 from weakref import WeakSet
 
-from sqlalchemy import Connection, Executable, Row, ScalarSelect, exists, func, literal_column, select
+from sqlalchemy import Connection, Executable, Row, ScalarSelect, func, literal_column, select
 
 from crawler.results import tables
 from crawler.results.records import RECORD_FIELDS, Record, StoreError
@@ -125,10 +125,12 @@ def refusal_of(store: Store, run_id: str, url: str) -> tuple[str, str | None] | 
 
 def refusal_counts(store: Store, run_id: str) -> dict[str, int]:
     """How many URLs were refused and never got a record, by reason, the commonest first."""
-    recorded = exists().where(pages.c.run == refusals.c.run, pages.c.url_hash == refusals.c.url_hash)
+    # Not EXISTS, which PostgreSQL turns into a join that it may plan badly for a new run.
+    same_url = (pages.c.run == refusals.c.run) & (pages.c.url_hash == refusals.c.url_hash)
+    records = select(func.count()).select_from(pages).where(same_url).scalar_subquery()
     query = (
         select(refusals.c.reason, func.count())
-        .where(refusals.c.run == _run(run_id), ~recorded)
+        .where(refusals.c.run == _run(run_id), records == 0)
         .group_by(refusals.c.reason)
         .order_by(func.count().desc(), refusals.c.reason)
     )

@@ -1,12 +1,13 @@
 """A result store in a SQLite file."""
 
+import json
 import os
 import sqlite3
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from sqlalchemy import Connection, Insert, QueuePool, Table, create_engine
+from sqlalchemy import ColumnElement, Connection, Insert, QueuePool, Table, create_engine, func
 from sqlalchemy.dialects.sqlite import insert
 
 from crawler.results.records import StoreError
@@ -98,6 +99,9 @@ class SQLite:
 
     def insert_new(self, table: Table) -> Insert:
         return insert(table).on_conflict_do_nothing()
+
+    def column_of(self, numbers: list[int]) -> ColumnElement[int]:
+        return func.json_each(json.dumps(numbers)).table_valued("value").c.value
 
     def explain(self, error: BaseException) -> str:
         way_out = _WAYS_OUT.get(_code(error))

@@ -74,7 +74,9 @@ pages = Table(
     Column("request", LargeBinary),
     Column("sequence", BigInteger, nullable=False),
     Column("url_hash", BigInteger, nullable=False),
-    Index("crawlery_pages_by_url", "run", "url_hash"),
+    # Not "run" first: until a new run is in its statistics, PostgreSQL takes the run to be tiny, and
+    # would read all of it through this index to find one id.
+    Index("crawlery_pages_by_url", "url_hash", "run"),
     Index("crawlery_pages_failed", "run", "sequence", sqlite_where=_FAILED, postgresql_where=_FAILED),
 )
 
@@ -89,7 +91,7 @@ items = Table(
     Column("data", Text, nullable=False),
     Index("crawlery_items_in_order", "run", "id"),
     # Finds a page's items. Sequences arrive in order, so this is cheaper to keep than an index of pages.
-    Index("crawlery_items_by_sequence", "run", "sequence"),
+    Index("crawlery_items_by_sequence", "sequence", "page"),
     # An id is never used again, or a reader who is past it would miss the new item.
     sqlite_autoincrement=True,
 )
@@ -146,6 +148,13 @@ def views(postgres: bool) -> dict[str, str]:
         if postgres
         else "strftime('%Y-%m-%dT%H:%M:%fZ', p.fetched_at, 'unixepoch')"
     )
+    # On a run that is not yet in PostgreSQL's statistics, a plain join can
+    # compare every item with every page.
+    page_of_item = (
+        "CROSS JOIN LATERAL (SELECT * FROM crawlery_pages WHERE run = i.run AND id = i.page LIMIT 1) p"
+        if postgres
+        else "JOIN crawlery_pages p ON p.run = i.run AND p.id = i.page"
+    )
     return {
         "crawlery_latest_runs": """
             SELECT crawl, number, run, state = 'complete' AS complete
@@ -165,5 +174,5 @@ def views(postgres: bool) -> dict[str, str]:
                 {_JSONB if postgres else "i.data"} AS data
             FROM crawlery_latest_runs r
             JOIN crawlery_items i ON i.run = r.run
-            JOIN crawlery_pages p ON p.run = i.run AND p.id = i.page""",
+            {page_of_item}""",
     }

@@ -10,22 +10,17 @@ from crawler.results.records import Delivery, Record
 from crawler.results.tables import files, items, pages, refusals, run_files, url_hash
 from crawler.results.text import storable, storable_json
 
-# Well under either database's limit on a statement's parameters.
-_IDS_AT_ONCE = 900
-
-_STORED = select(pages.c.id, pages.c.sequence).where(
-    pages.c.run == bindparam("run"), pages.c.id.in_(bindparam("ids", expanding=True))
-)
 _DROP_PAGE = pages.delete().where(pages.c.run == bindparam("of"), pages.c.id == bindparam("request_id"))
 _DROP_ITEMS = items.delete().where(
-    items.c.run == bindparam("of"),
+    # Adding 0 keeps PostgreSQL from reading the whole run through the other index.
+    items.c.run + 0 == bindparam("of"),
     items.c.sequence == bindparam("old"),
     items.c.page == bindparam("request_id"),
 )
 
 
 def write_batch(backend: Backend, connection: Connection, run: int, batch: Sequence[Delivery]) -> None:
-    news = _make_room(connection, run, batch)
+    news = _make_room(backend, connection, run, batch)
     if news:
         connection.execute(pages.insert(), [_page_row(run, d.sequence, record) for record, d in news])
     item_rows = [
@@ -42,7 +37,9 @@ def write_batch(backend: Backend, connection: Connection, run: int, batch: Seque
         _write_files(backend, connection, run, bodies)
 
 
-def _make_room(connection: Connection, run: int, batch: Sequence[Delivery]) -> list[tuple[Record, Delivery]]:
+def _make_room(
+    backend: Backend, connection: Connection, run: int, batch: Sequence[Delivery]
+) -> list[tuple[Record, Delivery]]:
     """The deliveries that are their request's newest, in order. What they replace is deleted."""
     newest: dict[int, tuple[Record, Delivery]] = {}
     for delivery in sorted(batch, key=lambda delivery: delivery.sequence):
@@ -50,18 +47,25 @@ def _make_room(connection: Connection, run: int, batch: Sequence[Delivery]) -> l
             newest.pop(delivery.record.id, None)
             newest[delivery.record.id] = delivery.record, delivery
 
-    ids = list(newest)
     replaced = []
-    for start in range(0, len(ids), _IDS_AT_ONCE):
-        for id, stored in connection.execute(_STORED, {"run": run, "ids": ids[start : start + _IDS_AT_ONCE]}):
-            if newest[id][1].sequence > stored:
-                replaced.append({"of": run, "request_id": id, "old": stored})
-            else:
-                del newest[id]
+    for id, stored in _stored_sequences(backend, connection, run, list(newest)):
+        if newest[id][1].sequence > stored:
+            replaced.append({"of": run, "request_id": id, "old": stored})
+        else:
+            del newest[id]
     if replaced:
         connection.execute(_DROP_ITEMS, replaced)
         connection.execute(_DROP_PAGE, replaced)
     return list(newest.values())
+
+
+def _stored_sequences(
+    backend: Backend, connection: Connection, run: int, ids: list[int]
+) -> list[tuple[int, int]]:
+    # A look-up for each id. Given "id IN (...)", PostgreSQL reads all of a run that it takes to be tiny.
+    id = backend.column_of(ids)
+    stored = select(pages.c.sequence).where(pages.c.run == run, pages.c.id == id).scalar_subquery()
+    return [(id, sequence) for id, sequence in connection.execute(select(id, stored)) if sequence is not None]
 
 
 def _page_row(run: int, sequence: int, record: Record) -> dict[str, Any]:

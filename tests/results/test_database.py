@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+from sqlalchemy import Connection
 
 from crawler.results import postgres as postgres_module
 from crawler.results import queries
@@ -11,6 +12,7 @@ from crawler.results import sqlite as sqlite_module
 from crawler.results.database import Database
 from crawler.results.records import StoreError
 from crawler.results.store import Store
+from crawler.results.writing import write_batch
 from tests.results.samples import items_of, page, sql
 from tests.support.postgres import Postgres
 
@@ -129,3 +131,18 @@ def test_a_password_may_hold_any_character(remote: Store, postgres: Postgres) ->
         url = remote.url.replace(f"crawlery:{postgres.password}", f"odd:{written}")
         with Store.open(url, create=False) as store:
             assert store.id == remote.id
+
+
+def test_a_run_unknown_to_the_planner_is_not_read_whole(remote: Store) -> None:
+    def rows_read(connection: Connection) -> int:
+        query = "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname ~ '^crawlery_'"
+        return int(connection.exec_driver_sql(query).scalar_one())
+
+    remote.write("run", [page(n, "{}") for n in range(1000)])
+    sql(remote, "ANALYZE")
+    remote.begin_run("shop", 2, "new")
+    remote.write("new", [page(n, "{}") for n in range(1000)])
+    with remote.database.writing() as connection:
+        before = rows_read(connection)
+        write_batch(remote.database.backend, connection, 2, [page(n, sequence=2000 + n) for n in range(20)])
+        assert 20 <= rows_read(connection) - before < 500

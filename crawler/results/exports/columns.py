@@ -119,11 +119,17 @@ def as_json(value: object) -> str:
 
 
 def _as_json(value: object) -> str:
-    # The json module cannot write a number with given digits.
+    # The json module cannot write a number with given digits. Plain loops take one frame of the stack
+    # for each level, so this goes as deep as that module does.
+    parts = []
     if isinstance(value, list):
-        return f"[{', '.join(map(_as_json, value))}]"
+        for one in value:
+            parts.append(_as_json(one))
+        return f"[{', '.join(parts)}]"
     if isinstance(value, dict):
-        return "{" + ", ".join(map("{}: {}".format, map(_encode, value), map(_as_json, value.values()))) + "}"
+        for key, one in value.items():
+            parts.append(f"{_encode(key)}: {_as_json(one)}")
+        return f"{{{', '.join(parts)}}}"
     return str(value) if isinstance(value, Number) else _encode(value)
 
 

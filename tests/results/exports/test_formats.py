@@ -133,6 +133,11 @@ def test_numbers_never_lose_digits(tmp_path: Path) -> None:
     assert read_parquet(exported(tmp_path, ".parquet", rows))[0] == as_text | {"both": str(2**53 + 1)}
 
 
+def test_a_deeply_nested_value_is_kept(tmp_path: Path) -> None:
+    deep = '{"a": ' * 700 + "1" + "}" * 700
+    assert read_sqlite(exported(tmp_path, ".sqlite", [f'{{"v": {deep}}}'])) == [{"v": deep}]
+
+
 @pytest.mark.parametrize("items", [[], [{}, {}]])
 def test_an_export_with_no_fields_is_still_readable(tmp_path: Path, items: list[Any]) -> None:
     assert json.loads(exported(tmp_path, ".json", items).read_bytes()) == items

@@ -50,7 +50,7 @@ def upgrade() -> None:
         Column("sequence", BigInteger, nullable=False),
         Column("url_hash", BigInteger, nullable=False),
     )
-    op.create_index("crawlery_pages_by_url", "crawlery_pages", ["run", "url_hash"])
+    op.create_index("crawlery_pages_by_url", "crawlery_pages", ["url_hash", "run"])
     failed = text("outcome = 'failed'")
     op.create_index(
         "crawlery_pages_failed",
@@ -70,7 +70,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("crawlery_items_in_order", "crawlery_items", ["run", "id"])
-    op.create_index("crawlery_items_by_sequence", "crawlery_items", ["run", "sequence"])
+    op.create_index("crawlery_items_by_sequence", "crawlery_items", ["sequence", "page"])
 
     op.create_table(
         "crawlery_refusals",
