@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import sys
+import unicodedata
 from collections import deque
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -35,8 +36,8 @@ _NOT_LISTS = {
     b"%PDF-": "a PDF; save the URLs as plain text",
     b"<?xml": "XML; to crawl a sitemap, give its URL as a seed",
 }
-# "#12," is the number of a row.
-_COMMENT = re.compile(r"""["\s]*(?:#(?!\d+"?[,;\t|])|//\s)""")
+# "#12," is the number of a row. Backticks fence a list that was pasted from Markdown.
+_COMMENT = re.compile(r"""["\s]*(?:#(?!\d+"?[,;\t|])|//\s|```)""")
 # A quote that stays open for longer than this is a stray one.
 _MOST_LINES_IN_A_CELL = 50
 
@@ -44,7 +45,9 @@ _MOST_LINES_IN_A_CELL = 50
 def read_lines(source: str, name: str) -> Iterator[Line]:
     try:
         with nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb") as file:
-            yield from enumerate(_decoded(file, name), 1)
+            for number, line in enumerate(_decoded(file, name), 1):
+                # macOS writes "é" as two characters, and sites expect one.
+                yield number, unicodedata.normalize("NFC", line)
     except OSError as error:
         raise CrawleryError(
             f'cannot read the seeds in "{name}": {error.strerror}; give a text or CSV file of URLs'
@@ -57,7 +60,9 @@ def _decoded(file: IO[bytes], name: str) -> Iterator[str]:
         if start.startswith(signature):
             raise CrawleryError(f"{name} is not a list of URLs: it is {what}")
     bom = next((bom for bom in _BOMS if start.startswith(bom)), b"")
-    encoding = _BOMS[bom] if bom else detect(start, plain="utf-8")
+    # The start may end inside a character.
+    whole_lines = start if len(start) < _START else start[: start.rfind(b"\n")]
+    encoding = _BOMS[bom] if bom else detect(whole_lines, plain="utf-8")
     stream = io.BufferedReader(_Rewound(start[len(bom) :], file))
     if encoding.startswith(("utf-16", "utf-32")):
         yield from io.TextIOWrapper(stream, encoding, "replace")

@@ -117,14 +117,15 @@ def _regular_rows(table: _Table) -> int:
 
 
 def _is_table(table: _Table, plain: _Table) -> bool:
-    divided = [row for row in table.with_url if len(row[1]) > 1]
+    end_empty = {number for number, (line,) in plain.rows if line.endswith(table.separator)}
+    divided = [(number, cells) for number, cells in table.with_url if len(cells) > 1 or number in end_empty]
     if table.header:
         return bool(divided) or (bool(table.with_url) and _rank(table.header[1][0]) < len(_NAMES))
     if plain.header or not divided:
         return False
     if len(divided) == len(table.with_url):
         # ";jsessionid=1" is part of a URL.
-        return not all(re.fullmatch(r"[\w-]+=\S*", cells[1]) for _, cells in divided)
+        return not all(re.fullmatch(r"[\w-]+=\S*", cells[-1]) for _, cells in divided)
     # Some rows have one cell. Then it takes rows that cannot be a single URL to make a table.
     whole = _whole_urls(plain)
     return sum(number not in whole for number, _ in divided) * 2 >= len(table.with_url)
@@ -133,7 +134,9 @@ def _is_table(table: _Table, plain: _Table) -> bool:
 def _whole_urls(plain: _Table) -> set[int]:
     """The lines that could be one URL from end to end."""
     return {
-        number for number, (line,) in plain.with_url if not re.search(r'[\s"]|^[^?]*[,;|]https?://', line)
+        number
+        for number, (line,) in plain.with_url
+        if not re.search(r'[\s"]|^[^?]*[,;|]https?://|[,;|]$', line)
     }
 
 

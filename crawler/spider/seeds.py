@@ -1,5 +1,6 @@
 """Seeds: the URLs that a crawl starts from, typed or listed in a file."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -12,6 +13,10 @@ from crawler.web.urls import credentials, parse_url, resolve, without_secrets
 
 # After this many bad lines, one last entry counts the rest.
 MAX_PROBLEMS = 100
+# Most of a long list: URLs that resolving would leave as they are.
+_RESOLVED = re.compile(
+    r"https?://(?:(?!xn--)[a-z0-9-]++\.)++[a-z]++(?:/(?!\.)[\w.~-]*+)++(?:\?[\w.~=&%+-]*+)?", re.ASCII
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +30,9 @@ class Seed:
 def typed_seed(text: str) -> Seed:
     """The seed for a URL or a bare "example.com/page". Raises UsageError for anything else."""
     text = text.strip()
-    if not text.startswith(("https://", "http://")) and is_bare(text):
-        full = "https://" + text.removeprefix("//")
-        if url := resolve(full):
-            return Seed(url, True, credentials(full))
-    return Seed(parse_url(text), False, credentials(text))
+    bare = not text.startswith(("https://", "http://")) and is_bare(text)
+    full = "https://" + text.removeprefix("//") if bare else text
+    return Seed(resolve(full) or parse_url(text), bare, credentials(full) if "@" in full else None)
 
 
 def read_seeds(source: str, problems: list[str]) -> Iterator[Seed]:
@@ -49,8 +52,11 @@ def _seeds(lines: Iterator[Line], layout: Layout, name: str, problems: list[str]
     for number, cells in rows(lines, layout.separator):
         if number < layout.first_line or cells == layout.header:
             continue
+        if len(cells) == layout.width == 1 and _RESOLVED.fullmatch(cells[0]):
+            yield Seed(cells[0])
+            continue
         try:
-            seeds = [_listed_seed(text) for text in _urls_in(cells, layout)]
+            seeds = list(map(_listed_seed, _urls_in(cells, layout)))
         except UsageError as error:
             bad += 1
             if bad <= MAX_PROBLEMS + 1:
@@ -83,6 +89,8 @@ def _may_run_on(url: str, next_cell: str, layout: Layout) -> bool:
 
 
 def _listed_seed(text: str) -> Seed:
+    if _RESOLVED.fullmatch(text):
+        return Seed(text)
     # Stricter than for a typed seed, since a list also has stray words and names of files.
     seed = typed_seed(text)
     if not is_url(text):

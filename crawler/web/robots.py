@@ -119,8 +119,7 @@ def _lines_for(token: str, lines: list[tuple[str, bytes]]) -> list[tuple[str, by
             group = set() if has_rules else group
             just_above = just_above if follows_name else set()
             has_rules, follows_name = False, True
-            name = "*" if value.split()[:1] == [b"*"] else product_token(value.decode("latin-1"))
-            if name and name in (token, "*"):
+            if name := _name_meant(value.decode("latin-1"), token):
                 group.add(name)
                 just_above.add(name)
                 chosen.setdefault(name, [])
@@ -129,6 +128,14 @@ def _lines_for(token: str, lines: list[tuple[str, bytes]]) -> list[tuple[str, by
             for name in just_above if key == "delay" else group:
                 chosen[name].append((key, value))
     return chosen.get(token, chosen.get("*", []))
+
+
+def _name_meant(value: str, token: str) -> str | None:
+    if value.split()[:1] == ["*"]:
+        return "*"
+    # A product token has no digits (section 2.2.1), but a user's own name for the crawler may.
+    name = product_token(value)
+    return token if token and token in (name, re.split(r"\d", name)[0]) else None
 
 
 def _rule(key: str, pattern: bytes) -> _Rule:

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote_from_bytes, unquote
 
-from ada_url import join_url, normalize_url
+from ada_url import join_url
 
 from crawler.errors import UsageError
 from crawler.web.charsets import encode_query
@@ -57,7 +57,8 @@ def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str 
 
 def _parsed(href: str, base: str | None) -> str | None:
     try:
-        url = join_url(base, href) if base else normalize_url(href)
+        # Nothing relative resolves against about:blank, and joining is Ada's quickest call.
+        url = join_url(base or "about:blank", href)
     except ValueError:
         return _parsed(_SURROGATE.sub("\ufffd", href), base) if _SURROGATE.search(href) else None
     return url if url.startswith(_SCHEMES) else None

@@ -55,6 +55,9 @@ LISTS = {
     "comments and blanks": f"# mine, see http://no.test\r\n\r\n  {A}  # first\r\n#http://no.test\r\n{B}\r\n\x1a",
     "titles": f"Shops to crawl\nExported 2024-01-02, by me\n\nURL\n{A}\n{B}\n",
     "bullets": f"- {A}\n2. <{B}>\n",
+    "fenced": f"```text\n{A}\n{B}\n```\n",
+    "CSV with an empty last column": f"{A},A shop,\n{B},Other,\n",
+    "CSV with a second column that is often empty": f"{A},A shop\n{B},\n",
     "quoted": f'"{A}",\n"{B}"\n',
     "invisible padding": f"\u200b{A}\xa0\n\ufeff{B}\n",
     "one line, commas": f"{A}, {B}",
@@ -88,6 +91,23 @@ def test_any_usual_encoding_gives_the_same_urls(read, codec):
     name = {"gbk": "北京的书店和咖啡馆", "cp932": "東京のおすすめの本屋"}.get(codec, "Книжный магазин")
     text = f"name,url\r\n{name},http://a.test/{name[:2]}\r\n"
     assert read(text.encode(codec)) == ([typed_seed(f"http://a.test/{name[:2]}").url], [])
+
+
+def test_an_accent_saved_as_two_characters_is_sent_as_one(read):
+    assert read("a.test/cafe\u0301")[0] == ["https://a.test/caf%C3%A9"]
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["http://A.test/", "http://a.test", "http://a.test:80/", "http://a.test/b/../c", "http://a.test/%2e/"],
+)
+def test_a_listed_url_is_resolved_like_a_typed_one(read, url):
+    assert read(url) == ([typed_seed(url).url], [])
+
+
+def test_a_character_across_the_end_of_the_first_read_is_still_utf8(read):
+    line = "http://a.test/é".encode()
+    assert read(b"\n" * (64 * 1024 - len(line) + 1) + line) == (["http://a.test/%C3%A9"], [])
 
 
 def test_a_legacy_byte_far_into_the_file_is_still_read(read):

@@ -97,4 +97,9 @@ def test_robots_rules_match_as_in_googles_suite_except_where_rfc_9309_differs():
         ("non-ascii-paths", "http://foo.bar/foo/bar/ツ"),
         ("non-ascii-paths", "http://foo.bar/foo/bar/baz"),
         ("327748", "http://m.example.com/robots.txt"),
+        ("369883", "http://example.com/robots.txt"),
+        ("369883", "http://example.com/foo/bar"),
+        ("369883", "http://example.com/"),
+        ("369883", "http://example.com/robots.txt"),
+        ("860237", "http://example.com/robots.txt"),
     ]

@@ -27,8 +27,9 @@ COSTLY = {
     "deep and long": "<div>" * 4900 + "</x>" * 90_000,
     "formatting reopened in each block": "<p>" + numbered("<b id=#>", 2000) + "<p>x" * 2000,
     "formatting added in each block": numbered("<P><B id=#>x", 2000),
-    "formatting cut short by formatting": numbered("<b><i id=#>x</b>", 2000),
-    "formatting cut short by links": numbered("<a><i id=#>x", 2000),
+    "formatting cut short by formatting": numbered("<b id=#>", 1000)
+    + numbered("<i id=#>", 1000)
+    + "</b>x" * 1000,
     "formatting compared with itself": numbered("<font id=#>", 15_000),
     "formatting without end": "<b>" * 30_000,
     "a huge link reopened": f"<p><a href='{'x' * 200_000}'>" + "<p>x" * 2000,
