@@ -54,6 +54,9 @@ def collapse(text: str) -> str:
 
 def text_of(node: LexborNode) -> str:
     """The text as a reader sees it: no scripts or styles, and a space between blocks."""
+    first = node.first_child
+    if first is not None and first.is_text_node and first.next is None:
+        return collapse(first.text_content or "")
     parts = []
     # A stack, since pages nest deeper than Python recurses. None marks the end of a block.
     stack: list[LexborNode | None] = [*reversed(list(node.iter(include_text=True)))]
@@ -69,6 +72,12 @@ def text_of(node: LexborNode) -> str:
                 stack.append(None)
             stack += list(child.iter(include_text=True))[::-1]
     return collapse("".join(parts))
+
+
+def alt_text(node: LexborNode) -> str:
+    """The alt text of the node, or of a picture inside it."""
+    described = node.css_first("[alt]")
+    return "" if described is None else collapse(described.attrs.sget("alt"))
 
 
 def attribute(node: LexborNode, name: str) -> str | None:

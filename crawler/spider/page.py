@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, overload
@@ -35,22 +36,22 @@ P = ParamSpec("P")
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """An absolute http(s) URL, and the text that the page shows for it."""
+    """An absolute http(s) URL, and its text; for a picture, the alt text."""
 
     url: str
     text: str
 
 
-class _Selectable:
+class _Selectable(ABC):
     """The methods that a page and its elements share. Selectors match what is inside, not the element."""
 
     @property
-    def _node(self) -> LexborNode:
-        raise NotImplementedError
+    @abstractmethod
+    def _node(self) -> LexborNode: ...
 
     @property
-    def _page(self) -> Page:
-        raise NotImplementedError
+    @abstractmethod
+    def _page(self) -> Page: ...
 
     def select(self, css: str) -> list[Element]:
         """Every element that matches."""
@@ -283,9 +284,7 @@ class Page(_Selectable):
         else:
             href = node.attrs.get("href") or node.attrs.get("src")
             url = self.resolve(href) if href else None
-        if url is None:
-            return None
-        return Link(url, nodes.text_of(node) or nodes.collapse(node.attrs.get("alt") or ""))
+        return None if url is None else Link(url, nodes.text_of(node) or nodes.alt_text(node))
 
     def _xpath_tree(self) -> XPathTree:
         if self._xpath is None:

@@ -53,7 +53,11 @@ class PythonSpider(Spider):
         return self._seeds(start, arguments)
 
     def has_parser(self, name: str) -> bool:
-        return self._parser(name) is not None
+        try:
+            return self._parser(name) is not None
+        except Exception:
+            # It is in a file that the spider imports late, and that fails to import here.
+            return False
 
     def should_follow(self, url: str) -> bool:
         try:

@@ -11,9 +11,17 @@ from crawler.spider.spec_table import Table
 from crawler.web.messages import Response
 
 _TYPES = ("text", "number", "url", "html", "markdown")
-# A hyphen after a letter or a digit is not a minus sign, and a space groups only whole threes.
 _NUMBER = re.compile(
-    r"(?P<minus>(?<!\w)[-−][$€£¥₹]?)?(?P<digits>(?:(?<![\w.,])[.,])?\d+(?:[.,'’]\d+| \d{3}(?!\d))*)"
+    r"""
+    (?P<minus> (?<!\w) [-−] [$€£¥₹]? )?            # the hyphen in SKU-12 is not a minus sign
+    (?P<digits>
+        (?: (?<![\w.,]) [.,] )?                    # .5, but not Rs.500
+        (?: \d{1,3} (?: [ ]\d{3} (?!\d) )+ | \d+ ) # a space groups only whole threes
+        (?: [.,'’] \d+ )*
+    )
+    (?P<exponent> [eE] [-+]? \d{1,2} \b )?
+    """,
+    re.VERBOSE,
 )
 _WELL_FORMED = re.compile(r"(\d*|(?!0)\d{1,3}(,\d{2,3})*,\d{3})(\.\d+)?")
 
@@ -70,8 +78,8 @@ class Field:
                 f'{self.place}: "{found[0][:40]}" is not a number with "{self.decimal}" as its decimal mark; '
                 f'set decimal = "{other}", or pick the number out with regex',
             )
-        digits = digits.replace(",", "")
-        number = float(digits) if "." in digits else int(digits)
+        digits = digits.replace(",", "") + (found["exponent"] or "")
+        number = int(digits) if digits.isdecimal() else float(digits)
         return -number if found["minus"] else number
 
 

@@ -68,6 +68,8 @@ class Table:
         value = self.values.get(key)
         if value is not None and not isinstance(value, kind):
             raise self.mistake(key, f"must be {_KINDS[kind]}")
+        if value == "":
+            raise self.mistake(key, "is empty; give it a value, or leave it out")
         return value
 
     def choice(self, key: str, choices: Iterable[str], default: str) -> str:
@@ -98,6 +100,8 @@ def _syntax_error(message: str, text: str, file: str) -> UsageError:
         hint = "; use straight quotes, not curly ones"
     elif re.search("[\xa0\u200b\u3000\ufeff]", line):
         hint = "; the line holds an invisible character, such as a no-break space, so type it again"
+    elif line.startswith("```"):
+        hint = "; remove the ``` lines that came with the text"
     elif "\\" in line:
         hint = "; put text with backslashes in single quotes, like '\\d+'"
     elif message.startswith("Invalid value"):

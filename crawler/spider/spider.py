@@ -1,5 +1,6 @@
 """What the engine asks of any spider, and the built-in one that crawls a whole site."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -44,7 +45,7 @@ class Output:
     withheld: list[str] = field(default_factory=list)
 
 
-class Spider:
+class Spider(ABC):
     """A spider with no start, no error handler and no preferences. Each kind overrides what it has."""
 
     def __init__(self, source: SpiderSource, options: dict[str, Any] | None = None) -> None:
@@ -95,8 +96,8 @@ class Spider:
         """What the spider makes of a request that has failed for good. Raises only PageError."""
         return Output()
 
-    def _parse(self, request: Request, page: Page) -> Output:
-        raise NotImplementedError
+    @abstractmethod
+    def _parse(self, request: Request, page: Page) -> Output: ...
 
 
 class SiteSpider(Spider):

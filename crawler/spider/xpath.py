@@ -41,12 +41,15 @@ class XPathTree:
     @classmethod
     def of_xml(cls, text: str) -> Self:
         parser = etree.XMLParser(encoding="utf-8", recover=True, resolve_entities=False, no_network=True)
-        root = etree.fromstring(text.strip().encode() or b"<empty/>", parser)
+        root = None
+        with suppress(etree.XMLSyntaxError):
+            root = etree.fromstring(text.strip().encode(), parser)
         if root is None:
             return cls(etree.Element("empty"))
         # Without namespaces, //item and //loc just work.
         for element in root.iter(etree.Element):
-            element.tag = element.tag.rpartition("}")[2].rpartition(":")[2]
+            with suppress(ValueError):
+                element.tag = element.tag.rpartition("}")[2].rpartition(":")[2]
         return cls(root)
 
     def evaluate(self, expression: str, context: LexborNode | None) -> list[str]:
