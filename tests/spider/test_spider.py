@@ -54,7 +54,8 @@ def test_the_built_in_spider_wants_only_html():
 def test_the_built_in_spider_adds_content_in_the_form_asked_for():
     pytest.importorskip("trafilatura")
     words = "Long enough to count as the article of this page. " * 8
-    html = f"<nav><a href=/>Menu</a></nav><article><h1>Head<a href=#h>¶</a></h1><p><b>Bold</b> {words}</p></article>"
+    html = "<nav><a href=/>Menu</a></nav>"
+    html += f"<article><h1>Head<a href=#h>¶</a></h1><p><b>Bold</b> {words}</p></article>"
     text, markdown, whole = (
         json.loads(parse(site_spider(), html, content=form).items[0])["content"]
         for form in ("text", "markdown", "html")
