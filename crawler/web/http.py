@@ -29,7 +29,8 @@ ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 _REPEATABLE = frozenset({"GET", "HEAD", "OPTIONS"})
 # The client frames the body and talks to the proxy itself.
 _RESERVED_HEADERS = frozenset({"content-length", "transfer-encoding", "proxy-authorization"})
-_URL = re.compile(r"https?://[^\x00-\x20\x7f-\U0010ffff/@]+/[\x21-\x7e]*")
+# Printable ASCII, with no / or @ in the host.
+_URL = re.compile(r"https?://[!-.0-?A-~]+/[!-~]*")
 _LINE_BREAK = re.compile(r"[\r\n\0]")
 
 
