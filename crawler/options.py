@@ -120,6 +120,10 @@ class Options:
         """The User-Agent header, with the contact."""
         return f"{self.user_agent} (+{self.contact})" if self.contact else self.user_agent
 
+    def backoff(self, failures_before: int) -> float:
+        """Seconds before the next try, without jitter."""
+        return min(self.retry_delay * 2.0**failures_before, 3600)
+
     @property
     def headers(self) -> dict[str, str]:
         return {name.strip(): value.strip() for name, _, value in (h.partition(":") for h in self.header)}

@@ -1,1 +1,52 @@
-"""The commands, and what they print."""
+"""The commands, and what they print. Each imports what it needs when it runs, so that --help is quick."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from crawler.cli import crawling, inspecting, services, steering
+from crawler.cli.terminal import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, say
+from crawler.errors import CrawleryError, UsageError
+from crawler.version import VERSION
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+COMMANDS = {
+    "Crawl": (crawling.run, crawling.seed, crawling.demo),
+    "Steer": (steering.wait, steering.stop, steering.resume, steering.retry, steering.tune, steering.delete),
+    "Look": (inspecting.status, inspecting.export, inspecting.failed, inspecting.why),
+    "Serve": (services.worker, services.flower),
+}
+for _panel, _commands in COMMANDS.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"crawlery {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _crawlery(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A web crawler that loses nothing and stays polite. Try: crawlery demo"""
+
+
+def main() -> None:
+    try:
+        app(prog_name="crawlery")
+    except CrawleryError as error:
+        say(f"error: {error}")
+        sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED)
+    except KeyboardInterrupt:
+        sys.exit(EXIT_INTERRUPTED)
+    except BrokenPipeError:
+        # A reader such as `head` has all it wants. Python would complain again as it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

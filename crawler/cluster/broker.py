@@ -1,0 +1,148 @@
+"""The broker connection: sending tasks, which are known here by name only, and revoking them."""
+
+import logging
+import ssl
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+from urllib.parse import parse_qsl
+
+from crawler.cluster.settings import Settings
+from crawler.errors import CrawleryError
+from crawler.frontier.connection import shown_url
+from crawler.frontier.entries import Message
+
+TASK = "crawlery.fetch_and_parse"
+
+log = logging.getLogger(__name__)
+
+
+def queue_name(settings: Settings, lane: str) -> str:
+    return ".".join(filter(None, ("crawlery", settings.project, lane)))
+
+
+def connection_config(settings: Settings) -> dict[str, Any]:
+    """The Celery settings that workers, Flower and commands must agree on."""
+    url = settings.broker or settings.redis_url
+    url = url.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=")
+    # Separate projects on one broker must not hear each other's revokes and events.
+    suffix = f".{settings.project}" if settings.project else ""
+    config: dict[str, Any] = {
+        "task_default_queue": queue_name(settings, "fetch"),
+        "control_exchange": f"celery{suffix}",
+        "event_exchange": f"celeryev{suffix}",
+        "task_serializer": "json",
+        # A message is only a hint, so a broker need not write it to disk.
+        "task_default_delivery_mode": "transient",
+    }
+    if url.startswith("redis"):
+        config["broker_transport_options"] = {
+            # Leases do the work of the transport's acks, which cost two more round trips for each task.
+            "ack_emulation": False,
+            "priority_steps": [0],
+            "socket_timeout": 20,
+            "socket_connect_timeout": 5,
+            "socket_keepalive": True,
+            # Under gevent, many tasks can want a connection at once, and the default pool raises at 10.
+            "max_connections": 10_000,
+        }
+    if url.startswith(("rediss://", "amqps://")):
+        url, _, query = url.partition("?")
+        config["broker_use_ssl"] = _tls(url, dict(parse_qsl(query)))
+    return config | {"broker_url": url}
+
+
+def _tls(url: str, query: dict[str, str]) -> dict[str, Any]:
+    """kombu verifies nothing unless told to. The URL takes redis-py's parameters, for either broker."""
+    verify = query.get("ssl_cert_reqs", "").lower().removeprefix("cert_") != "none"
+    files = {name: query[name] for name in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile") if name in query}
+    tls: dict[str, Any] = {"ssl_cert_reqs": ssl.CERT_REQUIRED if verify else ssl.CERT_NONE, **files}
+    if url.startswith("rediss"):
+        return tls | {"ssl_check_hostname": verify}
+    return {name.removeprefix("ssl_"): value for name, value in tls.items()} | {"server_hostname": None}
+
+
+def task_arguments(message: Message) -> tuple[str, str, int, int, bool]:
+    return message.url, message.run, message.version, message.attempts, message.alone
+
+
+class Broker:
+    def __init__(self, settings: Settings, app: Any = None) -> None:
+        """A worker passes its own Celery app. A command gets one that has no tasks."""
+        if app is None:
+            from celery import Celery
+
+            app = Celery("crawlery", set_as_current=False, fixups=[])
+            config = connection_config(settings)
+            # Celery lets a stranger's CELERY_BROKER_URL win over broker_url, but not over these two.
+            app.conf.update(
+                config, broker_read_url=config["broker_url"], broker_write_url=config["broker_url"]
+            )
+        self._app = app
+        self._settings = settings
+        self._last_problem = ""
+
+    def check(self) -> None:
+        try:
+            with self._app.connection_for_write() as connection:
+                connection.ensure_connection(max_retries=1, interval_start=0.2, timeout=5)
+        except Exception as error:
+            shown = shown_url(self._settings.broker or self._settings.redis_url)
+            raise CrawleryError(f"cannot use the broker at {shown} ({error}); check the URL") from None
+
+    def send(self, messages: Sequence[Message]) -> None:
+        """Never raises: a message that is lost costs only the wait until its lease expires."""
+        if not messages:
+            return
+        try:
+            with (
+                self._app.producer_or_acquire() as producer,
+                producer.batch() if len(messages) > 1 else nullcontext(),
+            ):
+                for message in messages:
+                    self._publish(producer, message)
+        except Exception as error:
+            self._note(f"{len(messages)} tasks could not be sent, and will be sent again", error)
+
+    def _publish(self, producer: Any, message: Message) -> None:
+        # Celery's own send_task would name the sending task as the parent, not the one that found the link.
+        task = self._app.amqp.as_task_v2(
+            message.token,
+            TASK,
+            task_arguments(message),
+            retries=message.attempts,
+            parent_id=message.parent_task,
+            argsrepr=message.url,
+            kwargsrepr="",
+            ignore_result=True,
+        )
+        self._app.amqp.send_task_message(producer, TASK, task, queue=queue_name(self._settings, message.lane))
+
+    def revoke(self, tokens: Sequence[str]) -> None:
+        """Never raises: these tokens are void already, so the revoke only saves workers the trouble."""
+        try:
+            self._app.control.revoke(list(tokens))
+        except Exception as error:
+            self._note("Tasks could not be revoked, but will do nothing", error)
+
+    def disable_events(self) -> None:
+        try:
+            self._app.control.disable_events()
+        except Exception as error:
+            self._note("Workers could not be told to stop sending events", error)
+
+    def is_empty(self, lane: str) -> bool:
+        queue = self._app.amqp.queues[queue_name(self._settings, lane)]
+        with self._app.producer_or_acquire() as producer:
+            declare = producer.connection.autoretry(
+                lambda channel: queue.bind(channel).queue_declare(), producer.channel, max_retries=1
+            )
+            return bool(declare()[0].message_count == 0)
+
+    def _note(self, what: str, error: Exception) -> None:
+        if str(error) != self._last_problem:
+            self._last_problem = str(error)
+            log.warning("%s: %s", what, error)
+
+    def close(self) -> None:
+        self._app.close()

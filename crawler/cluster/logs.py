@@ -1,0 +1,50 @@
+"""Log lines, as text or JSON. What a site sent stays text in both."""
+
+import json
+import logging
+import re
+import sys
+from datetime import UTC, datetime
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ABOUT = ("crawl", "url", "attempt")
+
+
+def printable(text: str) -> str:
+    """The text with every character that could steer a terminal spelled out, but for tabs and newlines."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        message, moment = super().format(record), datetime.fromtimestamp(record.created, UTC)
+        about = {name: getattr(record, name) for name in _ABOUT if hasattr(record, name)}
+        if self._as_json:
+            head = {"time": moment.isoformat(timespec="milliseconds"), "level": record.levelname.lower()}
+            return json.dumps(head | about | {"message": message})
+        page = "[{crawl}] {url} (attempt {attempt}) ".format(**about) if len(about) == len(_ABOUT) else ""
+        # Indented, so that a line from a page cannot pass for one of ours.
+        text = printable(page + message).replace("\n", "\n    ")
+        return f"{moment.astimezone():%H:%M:%S} {record.levelname.lower()}: {text}"
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            # Looked up each time, since a live display puts its own stream there.
+            sys.stderr.write(self.format(record) + "\n")
+        except OSError:
+            # The command that was reading has been killed; the pages in flight must still commit.
+            return
+
+
+def log_to_stderr(level: str | int, as_json: bool, file: str | None = None) -> None:
+    handler = logging.FileHandler(file) if file else _Handler()
+    handler.setFormatter(_Formatter(as_json))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    for name in ("crawler", "tasks"):
+        logging.getLogger(name).setLevel(level.upper() if isinstance(level, str) else level)

@@ -1,0 +1,174 @@
+"""Where a cluster's servers are, and how its workers are set up. Both pass to workers as variables."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from crawler.errors import UsageError
+from crawler.options import flag
+
+VARIABLES = {
+    "redis": "CRAWLERY_REDIS_URL",
+    "store": "CRAWLERY_STORE_URL",
+    "state": "CRAWLERY_STATE",
+    "broker": "CRAWLERY_BROKER_URL",
+    "project": "CRAWLERY_PROJECT",
+}
+# macOS allows 104 bytes, and Linux 108.
+_LONGEST_SOCKET_PATH = 100
+
+
+@dataclass(frozen=True)
+class Settings:
+    state: Path
+    # With no URL, Redis is the embedded one, the store is in the state folder, and Redis is the broker.
+    redis: str | None = field(default=None, repr=False)
+    store: str | None = field(default=None, repr=False)
+    broker: str | None = field(default=None, repr=False)
+    project: str | None = None
+
+    @classmethod
+    def resolve(cls, **given: str | os.PathLike[str] | None) -> "Settings":
+        """What was given, or else what the environment says."""
+        values = {
+            name: os.fspath(given.get(name) or os.environ.get(var, "")) for name, var in VARIABLES.items()
+        }
+        project, store, broker = values["project"], values["store"], values["broker"]
+        if not re.fullmatch(r"[A-Za-z0-9_-]{0,64}", project):
+            raise UsageError(f'--project is "{project}", but must be up to 64 letters, digits, "-" and "_"')
+        if broker and not re.match(r"(amqps?|pyamqp|rediss?|redis\+socket|unix)://", broker):
+            raise UsageError(
+                "--broker must be a URL like amqp://USER:PASSWORD@HOST:5672/ or redis://HOST:6379/0"
+            )
+        if store and "://" not in store:
+            store = str(Path(store).expanduser().absolute())
+        state = Path(values["state"] or ".crawlery").expanduser().resolve()
+        return cls(state, values["redis"] or None, store or None, broker or None, project or None)
+
+    def environment(self) -> dict[str, str]:
+        return {variable: str(getattr(self, name) or "") for name, variable in VARIABLES.items()}
+
+    @property
+    def socket(self) -> Path:
+        """The embedded Redis's socket. It must fit the system's limit, and go into a URL unescaped."""
+        path = self.state / "redis.sock"
+        if len(str(path)) <= _LONGEST_SOCKET_PATH and re.fullmatch(r"[A-Za-z0-9_./-]+", str(path)):
+            return path
+        # Not TMPDIR, which can differ between two commands that must meet.
+        return Path(f"/tmp/crawlery-{os.getuid()}", f"{sha256(bytes(path)).hexdigest()[:24]}.sock")
+
+    @property
+    def redis_url(self) -> str:
+        if not self.redis:
+            return f"unix://{self.socket}"
+        url = re.sub(r"^valkey(s?)://", r"redis\1://", self.redis)
+        return url.replace("redis+socket://", "unix://", 1).replace("virtual_host=", "db=")
+
+    @property
+    def store_url(self) -> str:
+        return self.store or str(self.state / "results.sqlite")
+
+
+def cpu_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The worker processes that one command keeps running."""
+
+    workers: int = field(default_factory=cpu_count)
+    concurrency: int = 128
+    task_rate: float = 1000
+    browsers: int = 1
+    browser_concurrency: int = 4
+    max_memory_mb: int = 1500
+    spiders: tuple[Path, ...] = ()
+    log_level: str = "warning"
+    log_json: bool = False
+
+    def __post_init__(self) -> None:
+        for name, least in _POOL_MINIMUMS.items():
+            value = getattr(self, name)
+            if not isinstance(value, POOL_HELP[name][0] | int) or not least <= value <= 1e9:
+                raise UsageError(f"{flag(name)} is {value!r}, but must be a number, at least {least}")
+        if self.log_level.lower() not in _LOG_LEVELS:
+            raise UsageError(
+                f'--log-level is "{self.log_level}", but must be one of: {", ".join(_LOG_LEVELS)}'
+            )
+        for folder in self.spiders:
+            if not folder.is_dir():
+                raise UsageError(f"--spiders is {folder}, which is not a folder")
+        object.__setattr__(self, "spiders", tuple(folder.resolve() for folder in self.spiders))
+
+
+_LOG_LEVELS = ("debug", "info", "warning", "error")
+_POOL_MINIMUMS = {
+    "workers": 0,
+    "concurrency": 1,
+    "task_rate": 0,
+    "browsers": 0,
+    "browser_concurrency": 1,
+    "max_memory_mb": 100,
+}
+# For each field of Pool: the type of its flag, its unit, and its help.
+POOL_HELP: dict[str, tuple[Any, str | None, str]] = {
+    "workers": (int, "N", "Worker processes. Default: one for each CPU"),
+    "concurrency": (int, "N", f"Pages at once in each worker. Default: {Pool.concurrency}"),
+    "task_rate": (
+        float,
+        "PER_SECOND",
+        f"Celery's rate_limit for each worker; 0 lifts it. Default: {Pool.task_rate}",
+    ),
+    "browsers": (int, "N", f"Browser workers, started once a crawl renders a page. Default: {Pool.browsers}"),
+    "browser_concurrency": (int, "N", f"Pages at once in each of those. Default: {Pool.browser_concurrency}"),
+    "max_memory_mb": (int, "MB", f"Replace a worker that grows past this. Default: {Pool.max_memory_mb}"),
+    "spiders": (
+        list[str],
+        "FOLDER",
+        "Where workers may load spiders from. Default for `worker`: this folder",
+    ),
+    "log_level": (str, "LEVEL", f"One of: {', '.join(_LOG_LEVELS)}. Default: {Pool.log_level}"),
+    "log_json": (bool, None, "Log a JSON object on each line."),
+}
+
+
+@dataclass(frozen=True)
+class WorkerSettings:
+    """What one worker process reads from its environment. A plain `celery worker` gets the defaults."""
+
+    task_rate: float
+    spiders: tuple[Path, ...]
+    log_json: bool
+    # These three are set only by a supervisor: the worker's name, the folder that the command was started
+    # in, and the socket whose closing tells the worker to leave.
+    name: str | None
+    home: str | None
+    lifeline: int | None
+
+    @classmethod
+    def from_environment(cls) -> "WorkerSettings":
+        get = os.environ.get
+        return cls(
+            float(get("CRAWLERY_TASK_RATE") or Pool.task_rate),
+            tuple(
+                Path(folder).resolve() for folder in get("CRAWLERY_SPIDERS", ".").split(os.pathsep) if folder
+            ),
+            get("CRAWLERY_LOG_JSON", "").lower() in ("1", "true", "yes"),
+            get("CRAWLERY_WORKER_NAME"),
+            get("CRAWLERY_WORKER_HOME"),
+            int(lifeline) if (lifeline := get("CRAWLERY_WORKER_LIFELINE")) else None,
+        )
+
+    def environment(self) -> dict[str, str]:
+        return {
+            "CRAWLERY_TASK_RATE": str(self.task_rate),
+            "CRAWLERY_SPIDERS": os.pathsep.join(map(str, self.spiders)),
+            "CRAWLERY_LOG_JSON": str(self.log_json),
+            "CRAWLERY_WORKER_NAME": self.name or "",
+            "CRAWLERY_WORKER_HOME": self.home or "",
+            "CRAWLERY_WORKER_LIFELINE": str(self.lifeline or ""),
+        }

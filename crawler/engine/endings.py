@@ -1,0 +1,176 @@
+"""What a response comes to: a parsed page, a redirect, a sitemap or a failure."""
+
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+
+from crawler.engine.exchange import status_error
+from crawler.errors import PageError
+from crawler.frontier.entries import Entry, Kind, Role
+from crawler.options import Options
+from crawler.results.records import Outcome
+from crawler.spider.page import Page
+from crawler.spider.parsers import DEFAULT_PARSER
+from crawler.spider.request import Request
+from crawler.spider.spider import Output, Spider
+from crawler.web.messages import Response
+from crawler.web.robots import Robots
+from crawler.web.sitemaps import Sitemap, may_be_sitemap, read_sitemap
+from crawler.web.urls import canonical, origin_of, path_of, redirect_target, resolve, site_of
+
+# No function can have this name, so a sitemap is never mistaken for a link to the same URL.
+SITEMAP_PARSER = "(sitemap)"
+_REDIRECTS = (301, 302, 303, 307, 308)
+
+
+@dataclass
+class Ending:
+    outcome: Outcome
+    reason: str | None = None
+    detail: str | None = None
+    output: Output = field(default_factory=Output)
+    # Requests that are not links: a redirect's target, sitemaps, or a seed to try over http.
+    others: list[tuple[Entry, Kind]] = field(default_factory=list)
+    location: str | None = None
+
+
+def wants_body(entry: Entry, request: Request, spider: Spider, media_type: str) -> bool:
+    return (
+        entry.role in ("sitemap", "guess")
+        or spider.wants(request, media_type)
+        or _may_be_sitemap_seed(entry, request, media_type)
+    )
+
+
+def read_response(
+    entry: Entry, response: Response, spider: Spider, options: Options, *, set_cookie: bool, fetched_at: float
+) -> Ending:
+    """Raises PageError for a failure, whether or not it is worth retrying."""
+    request, status = entry.request, response.status
+    is_sitemap = entry.role in ("sitemap", "guess")
+    if not 200 <= status < 300 and (is_sitemap or status not in options.parse_status):
+        if status in _REDIRECTS:
+            return _redirect(entry, response, options, set_cookie)
+        raise status_error(response)
+    if sitemap := _sitemap_in(entry, request, response, spider):
+        return _from_sitemap(entry, sitemap, spider)
+    if is_sitemap:
+        raise PageError("bad_sitemap", f"this {response.media_type} response is not a sitemap")
+    if not response.downloaded:
+        return Ending("done")
+    seed = entry.seed or entry.url
+    page = Page(
+        response, options, depth=entry.depth, referrer=entry.referrer, seed=seed, fetched_at=fetched_at
+    )
+    output = spider.parse(request, page)
+    return Ending("done", output.withheld[0] if output.withheld else None, output=output)
+
+
+def failure(entry: Entry, error: PageError, spider: Spider, options: Options) -> Ending:
+    if entry.role == "guess":
+        return Ending("skipped", "no_sitemap", str(error))
+    ending = Ending("failed", error.reason, error.detail or None)
+    # A page that kills workers might do so from its error handler too.
+    if entry.role != "sitemap" and error.reason != "crashed":
+        try:
+            ending.output = spider.on_error(entry.request, error, options)
+        except PageError as second:
+            ending.detail = f"{error.detail or error.reason}; then on_error failed: {second.detail}"
+    return ending
+
+
+def over_http(entry: Entry) -> Ending:
+    """A seed that was typed without a scheme, and does not answer over https."""
+    url = resolve("http" + entry.url.removeprefix("https")) or entry.url
+    extras = entry.request.replace(bare=False).extras()
+    again = replace(entry, url=url, extras=extras, attempts=0, crashes=0)
+    return Ending(
+        "skipped", "no_https", "tried over http instead", others=[(again, "redirect")], location=url
+    )
+
+
+def sitemaps_of(seed: Entry, robots: Robots) -> list[tuple[Entry, Kind]]:
+    """The sitemaps that robots.txt names for a seed's origin, or else the usual place for one."""
+    origin = origin_of(seed.url)
+    named = [url for written in robots.sitemaps if (url := resolve(written, f"{origin}/"))]
+    if not named:
+        return [(_sitemap_entry(seed, f"{origin}/sitemap.xml", "guess", None), "sitemap")]
+    return [(_sitemap_entry(seed, url, "sitemap", f"{origin}/robots.txt"), "sitemap") for url in named]
+
+
+def site_that_joins_scope(entry: Entry, ending: Ending) -> str | None:
+    """A seed's redirect to a root or to its own path is a site that moved; any other may be a stranger's."""
+    if entry.role != "seed" or not entry.chain:
+        return None
+    path, _, query = path_of(entry.url).partition("?")
+    if query and ending.reason == "redirect":
+        return None
+    seed_path = path_of(entry.chain[0]).partition("?")[0]
+    return site_of(entry.url) if path.rstrip("/") in ("", seed_path.rstrip("/")) else None
+
+
+def _redirect(entry: Entry, response: Response, options: Options, set_cookie: bool) -> Ending:
+    status, target = response.status, redirect_target(response)
+    if not target:
+        raise PageError("bad_redirect", "the Location header is missing or not an http(s) URL", status=status)
+    chain = (*entry.chain, entry.url)
+    if len(chain) > options.max_redirects:
+        raise PageError("too_many_redirects", f"more than {options.max_redirects} in a row", status=status)
+    request = entry.request.redirected(target, status)
+    set_cookie = set_cookie or entry.chain_set_cookie
+    revisit_id = None
+    if canonical(target) in map(canonical, chain):
+        # A cookie, a session id in the URL or a new method may get another answer from the same page.
+        if target in chain and not set_cookie and request.method == entry.request.method:
+            raise PageError("redirect_loop", f"it leads back to {target}", status=status)
+        revisit_id = _revisit_id(entry.id)
+    hop = replace(
+        entry,
+        url=target,
+        extras=request.extras(),
+        seed=entry.seed or entry.url,
+        parent=entry.id,
+        chain=chain,
+        chain_set_cookie=set_cookie,
+        revisit_id=revisit_id,
+        attempts=0,
+        crashes=0,
+    )
+    kind: Kind = "sitemap" if entry.role in ("sitemap", "guess") else "redirect"
+    return Ending("done", "redirect", others=[(hop, kind)], location=target)
+
+
+def _revisit_id(previous: int) -> int:
+    return int.from_bytes(blake2b(f"after {previous}".encode(), digest_size=8).digest(), signed=True)
+
+
+def _may_be_sitemap_seed(entry: Entry, request: Request, media_type: str) -> bool:
+    if entry.role != "seed" or request.parser != DEFAULT_PARSER:
+        return False
+    return may_be_sitemap(media_type) or entry.url.endswith((".xml", ".xml.gz"))
+
+
+def _sitemap_in(entry: Entry, request: Request, response: Response, spider: Spider) -> Sitemap | None:
+    if entry.role in ("sitemap", "guess"):
+        return read_sitemap(response.body, entry.url)
+    if not response.downloaded or not _may_be_sitemap_seed(entry, request, response.media_type):
+        return None
+    sitemap = read_sitemap(response.body, entry.url)
+    # A spider that starts from a feed or a text file means to parse it.
+    return (
+        sitemap if sitemap and (spider.source.kind == "site" or sitemap.kind in ("urlset", "index")) else None
+    )
+
+
+def _from_sitemap(entry: Entry, sitemap: Sitemap, spider: Spider) -> Ending:
+    output = Output()
+    for url in sitemap.pages:
+        (output.urls if spider.should_follow(url) else output.declined).append(url)
+    others: list[tuple[Entry, Kind]] = [
+        (_sitemap_entry(entry, url, "sitemap", entry.url), "sitemap") for url in sitemap.sitemaps
+    ]
+    return Ending("done", "sitemap", output=output, others=others)
+
+
+def _sitemap_entry(parent: Entry, url: str, role: Role, referrer: str | None) -> Entry:
+    seed = parent.seed or parent.url
+    return Entry(url, {"parser": SITEMAP_PARSER}, "fetch", parent.depth, referrer, seed, parent.id, role=role)

@@ -1,0 +1,70 @@
+"""Putting requests into a crawl: its seeds, and failed requests that get another chance."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from crawler.engine.discovery import lane_of
+from crawler.frontier import runs
+from crawler.frontier.connection import BATCH, Frontier
+from crawler.frontier.entries import Candidate, Entry, Send
+from crawler.frontier.leases import cookie_changes
+from crawler.frontier.runs import Run, SeedBatch
+from crawler.results.records import Record
+from crawler.spider.request import Request
+from crawler.web.addresses import names_private_host
+from crawler.web.cookies import Cookie
+from crawler.web.urls import host_of, origin_of, site_of
+
+# A slow source of seeds, such as a pipe, does not have to fill a batch before its seeds are crawled.
+_BATCH_SECONDS = 0.5
+
+
+def add_seeds(
+    frontier: Frontier, run: Run, seeder: str, seeds: Iterable[Request], cookies: Sequence[Cookie], send: Send
+) -> Iterator[tuple[int, int]]:
+    """Stream seeds in, giving for each batch its size and how many were new. The run is held open meanwhile."""
+    options = run.config.options
+    batch, started = SeedBatch(cookies=cookie_changes(cookies, (), time.time())), time.monotonic()
+
+    def flush() -> tuple[int, int]:
+        added, messages = runs.add_seeds(frontier, run, seeder, batch)
+        send(messages)
+        return len(batch.candidates), added
+
+    for seed in seeds:
+        entry = Entry(seed.url, seed.extras(), lane_of(seed, options), role="seed")
+        batch.candidates.append(Candidate.of(entry, "seed", known_id=seed.fingerprint()))
+        _widen_scope(batch, seed)
+        if len(batch.candidates) >= BATCH or time.monotonic() - started > _BATCH_SECONDS:
+            yield flush()
+            batch, started = SeedBatch(), time.monotonic()
+    yield flush()
+    runs.end_seeding(frontier, run, seeder)
+
+
+def _widen_scope(batch: SeedBatch, seed: Request) -> None:
+    origin = origin_of(seed.url)
+    if origin in batch.origins and not seed.credentials:
+        return
+    host = host_of(seed.url)
+    batch.sites.add(site_of(seed.url))
+    if names_private_host(host):
+        batch.private_hosts.add(host)
+    batch.origins[origin] = seed.credentials or ""
+    if origin == f"http://{host}":
+        # The same site over https is no stranger, so an upgrade keeps the credentials.
+        batch.origins.setdefault(f"https://{host}", batch.origins[origin])
+
+
+def requeue_failed(frontier: Frontier, run: Run, failures: Iterable[Record], send: Send) -> int:
+    """Returns how many were queued; one that is queued already is not queued twice."""
+    records, total = iter(failures), 0
+    while batch := list(islice(records, BATCH)):
+        entries = [(replace(Entry.decode(r.request), parent_task=None), r.id) for r in batch if r.request]
+        candidates = [Candidate.of(entry, "link", known_id=id) for entry, id in entries]
+        added, messages = runs.requeue_failed(frontier, run, candidates)
+        send(messages)
+        total += added
+    return total

@@ -1,0 +1,310 @@
+"""The life of one page."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from crawler.engine import endings
+from crawler.engine.crawls import Crawls, LoadedCrawl, SpiderUnavailable
+from crawler.engine.discovery import Found
+from crawler.engine.endings import Ending
+from crawler.engine.exchange import headers_for, report_error, report_response
+from crawler.engine.isolation import Gate, ParseWatch
+from crawler.engine.robots import NoAnswer, lacks_https, robots_for
+from crawler.engine.turns import PutBack, Skip, backoff, take_turn
+from crawler.errors import PageError
+from crawler.frontier.connection import BATCH, Frontier
+from crawler.frontier.entries import Entry, Message, Send
+from crawler.frontier.leases import Claim, Lease, Report
+from crawler.results.records import Delivery, Record
+from crawler.web.cookies import received_cookies
+from crawler.web.messages import Fetch, Response
+from crawler.web.robots import Robots
+
+log = logging.getLogger(__name__)
+
+# While parses are this quick, the commit gives the connection back, which saves a trip to Redis.
+_QUICK_PARSE_SECONDS = 0.05
+_QUICK_PARSES_NEEDED = 3
+_QUICK_BODY_BYTES = 1_000_000
+# Endings that do not spend the page budget.
+_FREE = ("redirect", "sitemap", "no_https")
+_A_YEAR = 365 * 86_400
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a task shows in Flower, and its countdown if it is to be retried."""
+
+    summary: str
+    retry_in: float | None = None
+
+
+PUT_BACK = Result("put back")
+
+
+class Engine:
+    """Works on messages, from any number of threads or greenlets. It knows the broker only as `send`."""
+
+    def __init__(
+        self,
+        frontier: Frontier,
+        worker: str,
+        spider_folders: Sequence[Path],
+        send: Send,
+        *,
+        serial: bool = False,
+    ) -> None:
+        self.frontier = frontier
+        self.worker = worker
+        self.send = send
+        self.serial = serial
+        self.crawls = Crawls(frontier, spider_folders)
+        self.parses = ParseWatch()
+        self.gate = Gate()
+        # Set when the worker is shutting down: pages in flight finish, and no other starts.
+        self.is_leaving = False
+
+    def process(self, message: Message) -> Result:
+        lease = Lease(self.frontier, message)
+        try:
+            crawl = self.crawls.get(message)
+        except SpiderUnavailable as error:
+            lease.park(spider_problem=str(error))
+            return PUT_BACK
+        if not crawl:
+            lease.park()
+            return PUT_BACK
+        with self.gate.entered(alone=message.alone):
+            if self.is_leaving:
+                lease.park()
+                return PUT_BACK
+            try:
+                return Visit(self, crawl, lease).run()
+            except PutBack:
+                return PUT_BACK
+
+    def skip_revoked(self, token: str, run: str) -> None:
+        """End a request whose task was revoked by hand. One revoked by `stop` has lost its lease already."""
+        lease = Lease(self.frontier, Message(token, run, 0, ""))
+        if entry := lease.entry():
+            record = _record(entry, Ending("skipped", "revoked"), entry.attempts, time.time())
+            lease.commit(Delivery(0, record), release=False)
+
+    def close(self) -> None:
+        self.crawls.close()
+
+
+class Visit:
+    """One task's work on one request."""
+
+    def __init__(self, engine: Engine, crawl: LoadedCrawl, lease: Lease) -> None:
+        self._engine, self._crawl, self._lease = engine, crawl, lease
+        self._options, self._url = crawl.options, lease.message.url
+        self._claim: Claim | None = None
+        self._known_entry: Entry | None = None
+        self._robots: Robots | None = None
+        self._report: Report | None = None
+        self._response: Response | None = None
+        self._error_status: int | None = None
+        self._set_cookie = False
+        self._fetched_at = time.time()
+
+    def run(self) -> Result:
+        try:
+            self._obey_robots()
+            claim = self._claim_host()
+            response = self._fetch(claim)
+            ending = self._parse(response)
+        except Skip as skip:
+            ending = Ending("skipped", skip.reason, skip.detail or None)
+        except NoAnswer:
+            ending = endings.over_http(self._entry)
+        except PageError as error:
+            if error.retryable and self._entry.attempts < self._options.retries:
+                return self._retry(error)
+            ending = self._fail(error)
+        return self._commit(ending)
+
+    @property
+    def _entry(self) -> Entry:
+        """It comes with the claim, and is read apart only for a request that ends without one."""
+        self._known_entry = self._known_entry or self._lease.entry()
+        if not self._known_entry:
+            raise PutBack
+        return self._known_entry
+
+    def _obey_robots(self) -> None:
+        if not self._options.ignore_robots:
+            self._robots = robots_for(self._crawl, self._lease, self._engine.worker)
+            if rule := self._robots.forbidding_rule(self._url):
+                raise Skip("robots", rule)
+        elif self._options.sitemaps and self._entry.role == "seed":
+            # Only for the sitemaps that it names.
+            try:
+                self._robots = robots_for(self._crawl, self._lease, self._engine.worker)
+            except PageError:
+                self._robots = Robots()
+
+    def _claim_host(self) -> Claim:
+        options = self._options
+        delay = self._robots.delay if self._robots and not options.ignore_robots else 0
+        # A person at a debugger may take any time.
+        allowed = _A_YEAR if self._engine.serial else options.timeout + 2 * options.parse_timeout
+        self._claim = claim = take_turn(self._lease, self._url, self._engine.worker, allowed, delay)
+        self._known_entry, self._fetched_at = Entry.decode(claim.entry), time.time()
+        return claim
+
+    def _fetch(self, claim: Claim) -> Response:
+        entry, request = self._entry, self._entry.request
+        fetch = Fetch(
+            self._url,
+            request.method,
+            headers_for(self._url, request.headers, self._options, claim),
+            request.body,
+            self._options.allow_private or claim.private,
+            partial(endings.wants_body, entry, request, self._crawl.spider),
+        )
+        try:
+            self._response = response = self._crawl.client.fetch(fetch)
+        except PageError as error:
+            if request.bare and lacks_https(error):
+                raise NoAnswer from error
+            self._report = report_error(error)
+            raise
+        cookies = received_cookies(response, self._fetched_at)
+        self._report, self._set_cookie = report_response(response, cookies, claim.cookies), bool(cookies)
+        return response
+
+    def _parse(self, response: Response) -> Ending:
+        crawl = self._crawl
+        if crawl.quick_parses < _QUICK_PARSES_NEEDED or len(response.body) > _QUICK_BODY_BYTES:
+            self._free_connection()
+        started = time.monotonic()
+        try:
+            with self._engine.parses.watching(self._url, self._options.parse_timeout):
+                return endings.read_response(
+                    self._entry,
+                    response,
+                    crawl.spider,
+                    self._options,
+                    set_cookie=self._set_cookie,
+                    fetched_at=self._fetched_at,
+                )
+        finally:
+            is_quick = time.monotonic() - started < _QUICK_PARSE_SECONDS
+            crawl.quick_parses = crawl.quick_parses + 1 if is_quick else 0
+
+    def _free_connection(self) -> None:
+        if self._report:
+            self._lease.free(self._report)
+            self._report = None
+
+    def _retry(self, error: PageError) -> Result:
+        countdown = self._lease.retry(self._report, backoff(self._options, self._entry.attempts))
+        self._log(logging.INFO, f"will be retried after {error}")
+        return PUT_BACK if countdown is None else Result(error.reason, countdown)
+
+    def _fail(self, error: PageError) -> Ending:
+        self._error_status, logged = error.status, self._crawl.logged_errors
+        # A bug in a parser tends to strike every page, so each is said aloud once.
+        is_news = error.reason == "parser_error" and error.detail not in logged and len(logged) < 20
+        if is_news:
+            logged.add(error.detail)
+        self._log(logging.WARNING if is_news else logging.INFO, f"failed with {error}")
+        with self._engine.parses.watching(self._url, self._options.parse_timeout):
+            return endings.failure(self._entry, error, self._crawl.spider, self._options)
+
+    def _commit(self, ending: Ending) -> Result:
+        entry, output, frontier = self._entry, ending.output, self._lease.frontier
+        record = _record(entry, ending, entry.attempts + bool(self._claim), self._fetched_at, self._response)
+        if record.status is None and self._error_status:
+            record = replace(record, status=self._error_status)
+        generation, scope_size = frontier.generation, self._claim.scope_size if self._claim else 0
+        found = self._discover(ending, record.id, generation, scope_size)
+        joins_scope = endings.site_that_joins_scope(entry, ending)
+        refused, last = self._admit_ahead(found, joins_scope)
+        admitted = self._lease.commit(
+            Delivery(0, record, output.items, found.refusals, entry.url, output.files),
+            found.candidates[last:],
+            report=self._report,
+            is_page=bool(self._claim) and entry.role in ("page", "seed") and ending.reason not in _FREE,
+            joins_scope=joins_scope,
+            release=not self._engine.serial,
+        )
+        if not admitted.held:
+            return Result("lease lost")
+        self._engine.send(admitted.messages)
+        if generation == frontier.generation:
+            refused |= {last + position: reason for position, reason in admitted.refused.items()}
+            self._crawl.discovery.learn(found, refused, scope_size)
+        summary = f"{record.outcome}: {record.reason or record.status}, {len(output.items)} items"
+        self._log(logging.DEBUG, summary)
+        return Result(summary)
+
+    def _discover(self, ending: Ending, page_id: int, generation: int, scope_size: int) -> Found:
+        entry, token, discovery = self._entry, self._lease.message.token, self._crawl.discovery
+        found, others = Found(), list(ending.others)
+        if self._options.sitemaps and entry.role == "seed" and self._robots and not ending.location:
+            others += endings.sitemaps_of(entry, self._robots)
+        with self._engine.parses.watching(self._url, self._options.parse_timeout):
+            discovery.trust_only(generation)
+            for other, kind in others:
+                discovery.offer(found, replace(other, parent_task=token), kind)
+            discovery.offer_links(found, ending.output, entry, page_id, token, scope_size)
+        return found
+
+    def _admit_ahead(self, found: Found, joins_scope: str | None) -> tuple[dict[int, str], int]:
+        """Admit all but the last batch of candidates. Returns those refused, and where the last starts."""
+        refused: dict[int, str] = {}
+        start = 0
+        while len(found.candidates) - start > BATCH:
+            self._free_connection()
+            admitted = self._lease.admit(found.candidates[start : start + BATCH], joins_scope)
+            if admitted is None:
+                time.sleep(1)
+                continue
+            if not admitted.held:
+                raise PutBack
+            self._engine.send(admitted.messages)
+            refused |= {start + position: reason for position, reason in admitted.refused.items()}
+            start += BATCH
+        return refused, start
+
+    def _log(self, level: int, what: str) -> None:
+        if log.isEnabledFor(level):
+            about = {
+                "crawl": self._crawl.run.name,
+                "url": self._url,
+                "attempt": self._lease.message.attempts + 1,
+            }
+            log.log(level, "%s", what, extra=about)
+
+
+def _record(
+    entry: Entry, ending: Ending, attempts: int, fetched_at: float, response: Response | None = None
+) -> Record:
+    request = entry.request
+    return Record(
+        id=entry.id,
+        url=entry.url,
+        outcome=ending.outcome,
+        reason=ending.reason,
+        detail=ending.detail,
+        status=response.status if response else None,
+        depth=entry.depth,
+        referrer=entry.referrer,
+        parent=entry.parent,
+        method=request.method,
+        parser=request.parser,
+        attempts=attempts,
+        fetched_at=fetched_at,
+        seconds=round(response.seconds, 4) if response else None,
+        size=len(response.body) if response and response.downloaded else None,
+        media_type=response.media_type if response else None,
+        location=ending.location,
+        request=replace(entry, attempts=0, crashes=0).encode() if ending.outcome == "failed" else None,
+    )

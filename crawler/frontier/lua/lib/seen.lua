@@ -1,0 +1,105 @@
+-- The fingerprints a run has seen, as decimal 64-bit integers.
+-- include runs
+
+-- Exact: many small sets, which Redis packs at 8 bytes an integer while each holds at most 512.
+-- Linear hashing splits one shard whenever the average passes this; the fullest hold twice as many.
+local SHARD_AVERAGE = 180
+
+local function shard_bits(fingerprint) return math.abs(tonumber(fingerprint:sub(-12))) end
+
+local function power_of_two_within(n)
+  local _, exponent = math.frexp(n)
+  return 2 ^ (exponent - 1)
+end
+
+local function shard_of(run, fingerprint)
+  local shards = run.splits + 1
+  local half = power_of_two_within(shards)
+  local index = shard_bits(fingerprint) % (2 * half)
+  return run_key(run, 'seen:' .. (index < shards and index or index - half))
+end
+
+local function split_shard(run)
+  local new = run.splits + 1
+  local half = power_of_two_within(new)
+  local source, moving = run_key(run, 'seen:' .. (new - half)), {}
+  for _, fingerprint in ipairs(call('SMEMBERS', source)) do
+    if shard_bits(fingerprint) % (2 * half) == new then moving[#moving + 1] = fingerprint end
+  end
+  if #moving > 0 then
+    call('SADD', run_key(run, 'seen:' .. new), unpack(moving))
+    call('SREM', source, unpack(moving))
+  end
+  run.splits = new
+end
+
+-- Bloom: a full layer is followed by one of a quarter to a half of the size of all before it.
+-- Each takes an equal share of the error rate, and later ones less, so that the shares sum to the rate.
+local SMALLEST_LAYER, LARGEST_LAYER, EQUAL_LAYERS = 2 ^ 16, 2 ^ 28, 24
+local layers_of = {}
+
+local function bloom_layers(run)
+  local layers = layers_of[run.id] or { bytes = 0, capacity = 0 }
+  layers_of[run.id] = layers
+  while layers.capacity <= run.seen do
+    local n = #layers + 1
+    local bytes = min(power_of_two_within(max(layers.bytes / 2, SMALLEST_LAYER)), LARGEST_LAYER)
+    local error_rate = run.bloom / (EQUAL_LAYERS + 1) / 2 ^ max(0, n - EQUAL_LAYERS)
+    -- Redis adds a header, which would push an exact power of two into the allocator's next size.
+    local bits = (bytes - 64) * 8
+    layers[n] = {
+      key = run_key(run, 'bloom:' .. n), bits = bits, probes = math.ceil(-math.log(error_rate) / math.log(2)),
+    }
+    layers.bytes = layers.bytes + bytes
+    layers.capacity = layers.capacity + floor(bits * math.log(2) / layers[n].probes)
+  end
+  return layers
+end
+
+local function bloom_hashes(fingerprint)
+  local digest = redis.sha1hex(fingerprint)
+  return tonumber(digest:sub(1, 11), 16), tonumber(digest:sub(12, 22), 16)
+end
+
+local function bloom_has(layers, start, step)
+  for n = #layers, 1, -1 do
+    local layer, probe_number = layers[n], 0
+    while probe_number < layer.probes
+      and call('GETBIT', layer.key, string.format('%d', (start + probe_number * (step + n)) % layer.bits)) == 1 do
+      probe_number = probe_number + 1
+    end
+    if probe_number == layer.probes then return true end
+  end
+  return false
+end
+
+local function bloom_add(layers, start, step)
+  local layer, fields = layers[#layers], {}
+  -- Made at its full size, since Redis doubles a string that grows.
+  if call('EXISTS', layer.key) == 0 then call('SETBIT', layer.key, layer.bits - 1, 0) end
+  for i = 0, layer.probes - 1 do
+    local bit = string.format('%d', (start + i * (step + #layers)) % layer.bits)
+    fields[4 * i + 1], fields[4 * i + 2], fields[4 * i + 3], fields[4 * i + 4] = 'SET', 'u1', bit, '1'
+  end
+  call('BITFIELD', layer.key, unpack(fields))
+end
+
+local function has_seen(run, fingerprint)
+  if run.bloom > 0 then return bloom_has(bloom_layers(run), bloom_hashes(fingerprint)) end
+  return call('SISMEMBER', shard_of(run, fingerprint), fingerprint) == 1
+end
+
+-- True if the fingerprint is new.
+local function mark_seen(run, fingerprint)
+  if run.bloom > 0 then
+    local layers, start, step = bloom_layers(run), bloom_hashes(fingerprint)
+    if bloom_has(layers, start, step) then return false end
+    bloom_add(layers, start, step)
+  elseif call('SADD', shard_of(run, fingerprint), fingerprint) == 0 then
+    return false
+  elseif run.seen >= (run.splits + 1) * SHARD_AVERAGE then
+    split_shard(run)
+  end
+  run.seen = run.seen + 1
+  return true
+end

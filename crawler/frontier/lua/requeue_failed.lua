@@ -1,0 +1,21 @@
+-- Queue a batch of failed requests again. One that is no longer failed is left alone.
+-- Takes:   run; candidates
+-- Returns: added; messages
+-- include admission
+
+local run, added = get_run(args.run), 0
+for _, candidate in ipairs(is_gone(run) and {} or args.candidates) do
+  local failure = call('HGET', run_key(run, 'failed'), candidate[1])
+  if failure then
+    local own = run_host(run, candidate[2])
+    call('HDEL', run_key(run, 'failed'), candidate[1])
+    count_stat(run, 'failed:' .. failure:sub(2), -1)
+    run.failed, own.failed, run.pages = run.failed - 1, own.failed - 1, run.pages - failure:sub(1, 1)
+    own.unanswered, own.down_until, run.delivered = 0, 0, 0
+    if run.state == 'finished' then set_state(run, 'running') end
+    place(run, candidate[2], candidate[4], candidate[6], false)
+    added = added + 1
+  end
+end
+if added > 0 then run.fresh_starts, run.serial = run.fresh_starts + 1, 0 end
+return { added = added, messages = messages }

@@ -1,0 +1,28 @@
+-- Record how a fetch of robots.txt went.
+-- Takes:   token; origin; then url and hops for a redirect, or failures, final, reason and detail.
+--          With neither, ARGV[3] is the file.
+-- include leases
+
+-- After this, an origin that was given up on is tried again.
+local GIVEN_UP_FOR = 600000
+
+local job_key = P .. 'robots-job:' .. args.origin
+local job, lease = expiring_hash(job_key, DAY), get_lease(args.token)
+if not lease or job.token ~= args.token then return {} end
+if args.url then
+  job.url, job.hops = args.url, args.hops
+  return {}
+end
+
+forget(job_key)
+local run = get_run(lease.run)
+local trouble_key = run_key(run, 'robots:' .. args.origin)
+forget(trouble_key)
+if not args.failures then
+  call('SET', P .. 'robots:' .. args.origin, ARGV[3], 'PX', DAY)
+elseif not is_gone(run) then
+  local trouble = expiring_hash(trouble_key, args.final and GIVEN_UP_FOR or DAY)
+  trouble.fresh_starts, trouble.failures, trouble.final = run.fresh_starts, args.failures, args.final and 1 or 0
+  trouble.reason, trouble.detail = args.reason, args.detail
+end
+return {}

@@ -1,0 +1,22 @@
+-- Accept a batch of seeds, and widen the scope to them.
+-- Takes:   run, seeder; candidates; sites; private hosts; origins with their credentials; cookies.
+--          ARGV[3] is the payload under which refusals are recorded.
+-- Returns: gone or full; or added and messages
+-- include admission
+-- include fetches
+
+local run = get_run(args.run)
+if is_gone(run) then return { gone = true } end
+if FULL then return { full = true } end
+call('HSET', run_key(run, 'seeders'), args.seeder, NOW)
+for _, site in ipairs(args.sites) do add_to_scope(run, site) end
+for _, name in ipairs(args.private) do call('SADD', run_key(run, 'private'), name) end
+for origin, credentials in pairs(args.origins) do
+  call(credentials == '' and 'HSETNX' or 'HSET', run_key(run, 'origins'), origin, credentials)
+end
+keep_cookies(run, args.cookies)
+
+local before = run.discovered
+local _, entries = admit(run, args.candidates)
+if #entries > 0 then add_to_outbox(run, ARGV[3], entries, '') end
+return { added = run.discovered - before, messages = messages }

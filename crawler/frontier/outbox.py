@@ -1,0 +1,82 @@
+"""Committed results on their way to the result store."""
+
+import json
+from dataclasses import dataclass
+
+from crawler.frontier.connection import BATCH, Frontier
+from crawler.frontier.entries import Entry
+from crawler.results.records import Delivery, Record
+
+_BATCH_BYTES = 8_000_000
+
+
+def pack(delivery: Delivery) -> tuple[bytes, bytes]:
+    """A line about the page, its record, and a line for each item; then the files, end to end."""
+    sizes = {name: len(content) for name, content in delivery.files.items()}
+    head = json.dumps([delivery.referrer, delivery.refusals, sizes])
+    lines = [head, delivery.record.to_json() if delivery.record else "", *delivery.items]
+    return "\n".join(lines).encode("utf-8", "surrogatepass"), b"".join(delivery.files.values())
+
+
+def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Delivery:
+    head, record, *items = fields[b"payload"].decode("utf-8", "surrogatepass").split("\n")
+    referrer, refusals, sizes = json.loads(head)
+    refusals += [(Entry.decode(entry).url, reason) for entry, reason in json.loads(fields[b"refused"])]
+    files, offset = {}, 0
+    for name, size in sizes.items():
+        files[name] = fields[b"files"][offset : offset + size]
+        offset += size
+    # A stream id starts with Redis's clock, so it keeps growing even after Redis has lost its last writes.
+    millisecond, within = map(int, stream_id.split(b"-"))
+    return Delivery(
+        millisecond << 20 | within,
+        Record.from_json(record) if record else None,
+        items,
+        [(url, reason) for url, reason in refusals],
+        referrer,
+        files,
+    )
+
+
+@dataclass(frozen=True)
+class Batch:
+    deliveries: list[Delivery]
+    # What to tell the frontier once they are in the store.
+    receipt: dict[str, object]
+
+
+@dataclass(frozen=True)
+class Backlog:
+    # False while another drainer is at work.
+    my_turn: bool = False
+    committed: int = 0
+    backlog: int = 0
+    bytes: int = 0
+    # The run has finished and used up its requests.
+    complete: bool = False
+    # Nothing more will come unless the run is resumed.
+    idle: bool = True
+
+
+def look(frontier: Frontier, run: str, drainer: str, *, reached: bool, insist: bool) -> Backlog:
+    """Offer to drain. `reached` says that this drainer has the store open; `insist` takes the turn."""
+    return Backlog(**frontier.script("drain", run=run, drainer=drainer, reached=reached, insist=insist))
+
+
+def take(frontier: Frontier, run: str, waiting: Backlog) -> Batch | None:
+    """The oldest results, which stay in the outbox until they are confirmed."""
+    count = min(BATCH, 1 + waiting.backlog * _BATCH_BYTES // max(waiting.bytes, 1))
+    entries = frontier.command("XRANGE", frontier.key("run", run, "outbox"), "-", "+", "COUNT", count)
+    if not entries:
+        return None
+    last_id, last = entries[-1]
+    receipt = {"through": last_id.decode(), "count": int(last[b"count"]), "bytes": int(last[b"bytes"])}
+    return Batch([_unpack(*entry) for entry in entries], receipt)
+
+
+def confirm(frontier: Frontier, run: str, drainer: str, batch: Batch) -> None:
+    frontier.script("drain", run=run, drainer=drainer, **batch.receipt)
+
+
+def report_problem(frontier: Frontier, run: str, drainer: str, problem: str) -> None:
+    frontier.script("drain", run=run, drainer=drainer, store_problem=problem)

@@ -1,0 +1,230 @@
+"""Opening, seeding, steering and removing runs."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+from crawler.errors import CrawleryError
+from crawler.frontier.connection import BATCH, LEASE_SECONDS, Frontier
+from crawler.frontier.entries import Candidate, Message, messages_in
+from crawler.frontier.leases import milliseconds
+from crawler.frontier.outbox import pack
+from crawler.options import Options, checked
+from crawler.results.records import Delivery
+from crawler.spider.loading import SpiderSource
+
+FULL = "Redis is full; raise its maxmemory or delete a crawl, then run the command again"
+
+
+@dataclass(frozen=True)
+class Config:
+    """All that a worker needs to work on a run."""
+
+    spider: SpiderSource
+    store_id: str
+    store_url: str
+    # The spider's own options, and those that were given to the command, which win.
+    spider_options: dict[str, Any] = field(default_factory=dict)
+    flags: dict[str, Any] = field(default_factory=dict)
+    # Where the spider was on the machine that seeded it. Only `resume` looks there, never a worker.
+    spider_path: str | None = None
+    ca_pem: str | None = None
+
+    @cached_property
+    def options(self) -> Options:
+        return Options(**checked(self.spider_options | self.flags, "the crawl's stored options"))
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    name: str
+    number: int
+    state: str
+    # Grows with each change of the config.
+    version: int
+    # It used up its requests and wrote its files.
+    delivered: bool
+    config: Config
+
+
+@dataclass
+class SeedBatch:
+    candidates: list[Candidate] = field(default_factory=list)
+    sites: set[str] = field(default_factory=set)
+    private_hosts: set[str] = field(default_factory=set)
+    # The credentials in a seed's URL, or nothing.
+    origins: dict[str, str] = field(default_factory=dict)
+    cookies: Sequence[tuple[str, str, str]] = ()
+
+
+def names(frontier: Frontier) -> list[str]:
+    return sorted(name.decode() for name in frontier.command("HKEYS", frontier.key("crawls")))
+
+
+def running(frontier: Frontier) -> list[str]:
+    return [run.decode() for run in frontier.command("SMEMBERS", frontier.key("running"))]
+
+
+def needs_browser(frontier: Frontier) -> bool:
+    """Whether a running crawl has asked for a page to be rendered."""
+    return any(frontier.command("HGET", frontier.key("run", run), "renders") for run in running(frontier))
+
+
+def find(frontier: Frontier, name: str) -> Run | None:
+    """A crawl's current run."""
+    run_id = frontier.command("HGET", frontier.key("crawls"), name)
+    return load(frontier, run_id.decode()) if run_id else None
+
+
+def load(frontier: Frontier, run_id: str) -> Run | None:
+    key = frontier.key("run", run_id)
+    wanted = ("name", "number", "state", "version", "delivered")
+    (name, number, state, version, delivered), text = frontier.patiently(
+        lambda: frontier.redis.pipeline().hmget(key, wanted).get(f"{key}:config").execute()
+    )
+    if state is None:
+        return None
+    values = json.loads(text)
+    config = Config(**values | {"spider": SpiderSource(**values["spider"])})
+    return Run(run_id, name.decode(), int(number), state.decode(), int(version), delivered == b"1", config)
+
+
+def put(
+    frontier: Frontier,
+    run: Run,
+    *,
+    replaces: str | None = None,
+    start: bool = True,
+    seeder: str | None = None,
+    serial: bool = False,
+) -> bool:
+    """Make `run` its crawl's current one, with its config. False if another command changed the crawl first."""
+    reply = frontier.script(
+        "open",
+        name=run.name,
+        run=run.id,
+        number=run.number,
+        replaces=replaces,
+        config=json.dumps(asdict(run.config)),
+        limits=_limits(run.config.options),
+        start=start,
+        seeder=seeder,
+        serial=serial,
+    )
+    if reply.get("full"):
+        raise CrawleryError(FULL)
+    if reply.get("conflict"):
+        return False
+    cursor = None
+    while cursor != "0" and run.version and not seeder:
+        cursor = frontier.script("wake", run=run.id, cursor=cursor or "0")["cursor"]
+    return True
+
+
+def _limits(options: Options) -> dict[str, float]:
+    """The options that the scripts apply. There, 0 stands for no limit."""
+    backoff = sum(options.backoff(attempt) for attempt in range(options.retries))
+    return {
+        "interval": _interval(options.rate),
+        "connections": options.host_concurrency,
+        "max_pages": options.max_pages or 0,
+        "max_time": milliseconds(options.max_time or 0),
+        "depth_limit": 0 if options.max_depth is None else options.max_depth + 1,
+        "max_per_host": options.max_pages_per_host or 0,
+        "max_queued": options.max_queued or 0,
+        "simple": int(options.scheduler == "simple"),
+        "bloom": options.bloom_error_rate if options.dedup == "bloom" else 0,
+        # More than a few bad pages can cause, and longer than the restart of a site.
+        "outage_tries": max(10, 3 * (options.retries + 1)),
+        "outage_time": milliseconds(max(15, 4 * backoff)),
+    }
+
+
+def _interval(rate: float) -> float:
+    return 1000 / max(rate, 1e-6) if rate else 0
+
+
+def add_seeds(frontier: Frontier, run: Run, seeder: str, batch: SeedBatch) -> tuple[int, list[Message]]:
+    """Returns how many of the seeds were new."""
+    reply = frontier.script(
+        "seed",
+        pack(Delivery(0))[0],
+        run=run.id,
+        seeder=seeder,
+        candidates=batch.candidates,
+        sites=list(batch.sites),
+        private=list(batch.private_hosts),
+        origins=batch.origins,
+        cookies=batch.cookies,
+    )
+    if reply.get("gone"):
+        raise CrawleryError(f'the crawl "{run.name}" was deleted or started over while it was being seeded')
+    if reply.get("full"):
+        raise CrawleryError(FULL)
+    return reply["added"], messages_in(reply)
+
+
+def end_seeding(frontier: Frontier, run: Run, seeder: str) -> None:
+    frontier.script("end_seeding", run=run.id, seeder=seeder)
+
+
+def give_up_on_seeders(frontier: Frontier, run: Run) -> None:
+    """Let the run finish without the seeds of commands that were killed."""
+    frontier.script("end_seeding", run=run.id, idle=milliseconds(LEASE_SECONDS))
+
+
+def stop(frontier: Frontier, run: Run) -> Iterator[list[str]]:
+    """Stop a run, giving the tokens that this voids in batches."""
+    while tokens := frontier.script("stop", run=run.id)["tokens"]:
+        yield tokens
+
+
+def requeue_failed(
+    frontier: Frontier, run: Run, candidates: Sequence[Candidate]
+) -> tuple[int, list[Message]]:
+    reply = frontier.script("requeue_failed", run=run.id, candidates=candidates)
+    return reply["added"], messages_in(reply)
+
+
+def tune_host(
+    frontier: Frontier,
+    run: Run,
+    host: str,
+    flags: Mapping[str, Any],
+    *,
+    paused: bool | None,
+    dropped: bool | None,
+) -> None:
+    """`flags` may hold a rate and a connection limit, which replace the crawl's for this host."""
+    given = {"paused": paused, "dropped": dropped, "connections": flags.get("host_concurrency")}
+    settings: dict[str, float] = {name: int(value) for name, value in given.items() if value is not None}
+    if "rate" in flags:
+        settings |= {"interval": _interval(flags["rate"]), "has_interval": 1}
+    frontier.script("tune_host", run=run.id, host=host, settings=settings)
+
+
+def mark_delivered(frontier: Frontier, run: Run) -> None:
+    frontier.script("deliver", run=run.id)
+
+
+def in_scope(frontier: Frontier, run: Run, site: str) -> bool:
+    return bool(frontier.command("SISMEMBER", frontier.key("run", run.id, "scope"), site))
+
+
+def delete(frontier: Frontier, run: Run) -> None:
+    frontier.script("delete", name=run.name, run=run.id)
+    purge(frontier)
+
+
+def purge(frontier: Frontier) -> None:
+    """Remove the keys of runs that were deleted or replaced, even by a command that was then killed."""
+    for run_id in frontier.command("SMEMBERS", frontier.key("doomed")):
+        cursor, pattern = None, frontier.key("run", run_id.decode(), "*")
+        while cursor != 0:
+            cursor, keys = frontier.command("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 2 * BATCH)
+            if keys:
+                frontier.command("UNLINK", *keys)
+        frontier.command("SREM", frontier.key("doomed"), run_id)

@@ -1,0 +1,59 @@
+"""Workers as the frontier sees them: their room, their beat, and the work released to them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from crawler.frontier.connection import BATCH, Frontier
+from crawler.frontier.entries import Message, messages_in
+
+
+@dataclass(frozen=True)
+class Beat:
+    # Redis's clock, in milliseconds.
+    now: int
+    # Lanes with messages that nobody has received: worth asking whether the broker still holds any.
+    unreceived: list[str]
+    # The sweep did as much as one call may, and there is more.
+    more: bool
+
+
+def beat(
+    frontier: Frontier,
+    worker: str,
+    room: Mapping[str, int],
+    held: Sequence[tuple[str, int]],
+    empty_at: Mapping[str, int],
+) -> Beat:
+    """Renew the leases `held`, as tokens with their attempts, and requeue those that have expired."""
+    for start in range(0, max(len(held), 1), BATCH):
+        batch = held[start : start + BATCH]
+        reply = frontier.script("heartbeat", worker=worker, room=room, held=batch, empty=empty_at)
+    return Beat(reply["now"], list(reply["unreceived"]), reply["more"])
+
+
+def release(
+    frontier: Frontier, *, serial: str | None = None, counting_down: int = 0
+) -> tuple[list[Message], float | None]:
+    """Lease what has come due. Returns its messages, and the seconds until more is due, if known."""
+    reply = frontier.script("release", serial=serial, counting_down=counting_down)
+    return messages_in(reply), reply["due_in"] / 1000 if "due_in" in reply else None
+
+
+def leave(frontier: Frontier, worker: str) -> None:
+    """Stop counting on a worker's room."""
+    frontier.script("leave", worker=worker)
+
+
+def give_back(frontier: Frontier, tokens: Sequence[str]) -> None:
+    """Requeue leases whose tasks will never start."""
+    for start in range(0, len(tokens), BATCH):
+        frontier.script("give_back", tokens=tokens[start : start + BATCH])
+
+
+def bury(frontier: Frontier, worker: str, *, crashed: bool) -> None:
+    """Requeue all that a dead worker held, without waiting for its leases to expire."""
+    cursor = None
+    while cursor != "0":
+        cursor = frontier.script("leave", worker=worker, is_dead=True, crashed=crashed, cursor=cursor or "0")[
+            "cursor"
+        ]

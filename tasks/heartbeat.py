@@ -1,0 +1,157 @@
+"""The bootstep that runs the engine's heartbeat inside a Celery worker."""
+
+import _thread
+import gc
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from celery import bootsteps, signals
+from celery.worker import state
+from gevent import monkey
+
+from crawler.cluster.broker import TASK, queue_name
+from crawler.cluster.embedded import EmbeddedRedis
+from crawler.engine.drain import Drainer
+from crawler.engine.heartbeat import Heartbeat, repeat
+from crawler.errors import CrawleryError
+from crawler.frontier import workers
+from crawler.frontier.connection import Frontier
+from tasks.application import app
+from tasks.process import NAME, SETTINGS, WORKER, broker, engine
+from tasks.watchdog import Watchdog
+
+log = logging.getLogger(__name__)
+
+
+class Held:
+    """The tasks that this worker has received and not finished, whose leases it must renew."""
+
+    def __init__(self) -> None:
+        self._requests: dict[int, Any] = {}
+
+    def add(self, request: Any, **_: object) -> None:
+        if request.name == TASK:
+            self._requests[id(request)] = request
+
+    def tokens(self) -> list[tuple[str, int]]:
+        held = []
+        for key, request in self._requests.copy().items():
+            # A message is acknowledged once its task has started or been revoked.
+            if request.acknowledged and request not in state.active_requests:
+                self._requests.pop(key, None)
+            else:
+                held.append((request.id, request.args[3]))
+        return held
+
+    def drop_unstarted(self) -> list[str]:
+        unstarted = {
+            key: request for key, request in self._requests.copy().items() if not request.acknowledged
+        }
+        for key in unstarted:
+            self._requests.pop(key, None)
+        return [request.id for request in unstarted.values()]
+
+
+held = Held()
+signals.task_received.connect(held.add)
+
+
+def in_real_thread(step: Callable[[], float]) -> None:
+    """Repeat a step where gevent's event loop neither waits for it nor holds it up."""
+    start = monkey.get_original("_thread", "start_new_thread") if is_green() else _thread.start_new_thread
+    start(repeat, (step, lambda: True))
+
+
+def is_green() -> bool:
+    return bool(monkey.is_module_patched("socket"))
+
+
+class HeartbeatStep(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Celery starts this again on each new connection to the broker; its threads run until the exit."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+    _heartbeat: Heartbeat | None = None
+
+    def start(self, consumer: Any) -> None:
+        if self._heartbeat:
+            # Celery forgot these with the old connection.
+            workers.give_back(engine().frontier, held.drop_unstarted())
+            return
+        queues = {queue.name for queue in consumer.task_consumer.queues}
+        lanes = [lane for lane in ("fetch", "render") if queue_name(SETTINGS, lane) in queues]
+        room = consumer.pool.num_processes or 1
+        self._heartbeat = heartbeat = Heartbeat(NAME, dict.fromkeys(lanes, room), held.tokens)
+        if WORKER.home:
+            # Celery has done its importing, and a spider may open files by relative paths.
+            with suppress(OSError):
+                empty = os.getcwd()
+                os.chdir(WORKER.home)
+                os.rmdir(empty)
+        frontier = engine().frontier
+        for_beats, drainer = frontier.twin(), Drainer(frontier.twin(), [SETTINGS.store_url])
+        in_real_thread(lambda: self._beat(heartbeat, for_beats))
+        in_real_thread(drainer.drain_all)
+        watchdog.heartbeat = heartbeat
+        pump = (
+            lambda: heartbeat.pump(frontier, broker().send, broker().is_empty),
+            lambda: not engine().is_leaving,
+        )
+        threading.Thread(target=repeat, args=pump, daemon=True).start()
+        # What start-up made stays for good, and need not be looked at by each collection.
+        gc.freeze()
+
+    def _beat(self, heartbeat: Heartbeat, frontier: Frontier) -> float:
+        if engine().is_leaving:
+            heartbeat.room = {}
+        return heartbeat.beat(frontier)
+
+    def shutdown(self, consumer: Any) -> None:
+        leave()
+
+
+def leave() -> None:
+    """Take no more work, and give back what has not started. This may run in any thread."""
+    engine().is_leaving = True
+    frontier = Frontier(SETTINGS.redis_url, SETTINGS.project, patience=0)
+    with suppress(CrawleryError):
+        workers.leave(frontier, NAME)
+        workers.give_back(frontier, held.drop_unstarted())
+    frontier.close()
+
+
+watchdog = Watchdog(WORKER.lifeline, leave, is_replaced=WORKER.lifeline is not None)
+
+
+def _prepare_worker(**_: object) -> None:
+    engine()
+    in_real_thread(watchdog.look)
+    if WORKER.lifeline:
+        return
+    # What a supervisor would have done.
+    try:
+        if not SETTINGS.redis:
+            EmbeddedRedis(SETTINGS)
+        for warning in engine().frontier.check():
+            log.warning("%s", warning)
+    except CrawleryError as error:
+        sys.exit(f"error: {error}")
+
+
+def _watch_child(**_: object) -> None:
+    engine()
+    in_real_thread(Watchdog(None, leave, is_replaced=True).look)
+
+
+def _start_leaving(**_: object) -> None:
+    engine().is_leaving = True
+
+
+app.steps["consumer"].add(HeartbeatStep)
+signals.worker_init.connect(_prepare_worker)
+signals.worker_process_init.connect(_watch_child)
+signals.worker_shutting_down.connect(_start_leaving)

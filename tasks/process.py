@@ -1,0 +1,31 @@
+"""What the tasks of one worker process share."""
+
+import math
+import os
+import socket
+from functools import cache
+
+from crawler.cluster.broker import Broker
+from crawler.cluster.settings import Settings, WorkerSettings
+from crawler.engine.visit import Engine
+from crawler.frontier.connection import Frontier
+from tasks.application import app
+
+SETTINGS = Settings.resolve()
+WORKER = WorkerSettings.from_environment()
+NAME = WORKER.name or f"celery-{os.urandom(3).hex()}@{socket.gethostname()}"
+
+
+@cache
+def broker() -> Broker:
+    return Broker(SETTINGS, app)
+
+
+@cache
+def engine() -> Engine:
+    frontier = Frontier(SETTINGS.redis_url, SETTINGS.project, patience=math.inf)
+    return Engine(frontier, NAME, WORKER.spiders, broker().send)
+
+
+# A prefork child must not share its parent's connections and locks.
+os.register_at_fork(after_in_child=engine.cache_clear)
