@@ -1,6 +1,6 @@
 """Celery's settings, each with its reason. The environment says where the servers are."""
 
-from crawler.cluster.broker import TASK, connection_config
+from crawler.cluster.broker_config import TASK, connection_config
 from crawler.cluster.settings import Settings, WorkerSettings
 
 _connection = connection_config(Settings.resolve())

@@ -3,8 +3,10 @@
 import logging
 import os
 import threading
+import warnings
 
 from celery import Celery, signals
+from celery.exceptions import SecurityWarning
 
 import celeryconfig
 from crawler.cluster.logs import log_to_stderr
@@ -12,6 +14,10 @@ from crawler.cluster.settings import WorkerSettings
 
 app = Celery("crawlery", fixups=[])
 app.config_from_object(celeryconfig)
+
+# Celery's advice to root is a flag that Crawlery's commands do not have, and it is about pickle.
+if WorkerSettings.from_environment().lifeline:
+    warnings.filterwarnings("ignore", category=SecurityWarning)
 
 # Left to itself, `celery -A tasks flower` listens on every interface, with no password.
 os.environ.setdefault("FLOWER_ADDRESS", "127.0.0.1")

@@ -5,7 +5,8 @@ from typing import Any
 
 from celery import signals
 
-from crawler.cluster.broker import TASK, task_arguments
+from crawler.cluster.broker import task_arguments
+from crawler.cluster.broker_config import TASK
 from crawler.errors import PageError
 from crawler.frontier.entries import Message
 from tasks.application import app

@@ -14,7 +14,7 @@ from celery import bootsteps, signals
 from celery.worker import state
 from gevent import monkey
 
-from crawler.cluster.broker import TASK, queue_name
+from crawler.cluster.broker_config import TASK, queue_name
 from crawler.cluster.embedded import EmbeddedRedis
 from crawler.engine.drain import Drainer
 from crawler.engine.heartbeat import Heartbeat, repeat

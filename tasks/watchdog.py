@@ -20,7 +20,7 @@ _HUNG = 70
 
 
 class Watchdog:
-    """`look` runs in a real thread. Code that holds Python's lock silences it, which the supervisor notices."""
+    """`look` runs in a real thread. Code that holds Python's lock silences it, as the supervisor sees."""
 
     def __init__(self, lifeline: int | None, leave: Callable[[], None], *, is_replaced: bool) -> None:
         self.heartbeat: Heartbeat | None = None

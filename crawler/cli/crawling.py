@@ -99,7 +99,7 @@ def seed(
             say("No workers are running; start some with `crawlery worker`.")
         elif not control.workers_reach_store(cluster, crawl):
             say(
-                "warning: no worker can reach the result store, so fetching will hold once the outbox is full; "
+                "warning: no worker can reach the result store, so fetching will soon hold; "
                 f"keep `crawlery wait {crawl.name}` running here, or seed with a PostgreSQL --store"
             )
         show(crawl.name)

@@ -80,7 +80,8 @@ def _pool_parameters() -> list[inspect.Parameter]:
 
 
 def _pool(given: dict[str, Any]) -> Pool:
-    return Pool(**given | {"spiders": tuple(Path(folder) for folder in given.get("spiders", ()))})
+    folders = tuple(Path(folder) for folder in given.pop("spiders", ()))
+    return Pool(**given, spiders=folders)
 
 
 _GROUPS: dict[str, tuple[Callable[[], list[inspect.Parameter]], Callable[[dict[str, Any]], object]]] = {

@@ -52,9 +52,7 @@ def run_crawl(
             say_summary(cluster, run, status)
         if not status or status.state != "finished":
             if is_kept:
-                say(
-                    f"Nothing is lost. Run the same command to carry on, or `crawlery export {run.name} -o FILE`."
-                )
+                say(f"To carry on, run the same command. For the items so far: crawlery export {run.name}")
             return EXIT_INTERRUPTED
         _write_outputs(cluster, run, status, wanted.outputs)
         if is_kept and not wanted.outputs and status.items:

@@ -46,8 +46,8 @@ def stop(settings: Settings, name: Name) -> None:
         revoked = control.stop(cluster, run)
         status = cluster.status(run, hosts=0)
     return say(
-        f"Stopped {name}: {count(revoked, 'task')} revoked, {status.in_flight:,} in flight, {status.queued:,} queued. "
-        f"`crawlery resume {name}` carries on."
+        f"Stopped {name}: {count(revoked, 'task')} revoked, {status.in_flight:,} in flight, "
+        f"{status.queued:,} queued. `crawlery resume {name}` carries on."
     )
 
 

@@ -31,9 +31,9 @@ def say_warnings(warnings: Iterable[str]) -> None:
 
 def say_summary(cluster: Cluster, run: Run, status: Status) -> None:
     say(
-        f"{'Finished' if status.state == 'finished' else 'Stopped'} {run.name} in {duration(status.elapsed)}: "
-        f"{status.done:,} done, {status.failed:,} failed, {status.skipped:,} skipped, {status.queued:,} queued, "
-        f"{count(status.items, 'item')}"
+        f"{'Finished' if status.state == 'finished' else 'Stopped'} {run.name} "
+        f"in {duration(status.elapsed)}: {status.done:,} done, {status.failed:,} failed, "
+        f"{status.skipped:,} skipped, {status.queued:,} queued, {count(status.items, 'item')}"
     )
     if status.budget_spent and status.queued:
         say("  The budget is spent; a higher --max-pages or --max-time continues this run.")
@@ -62,17 +62,13 @@ def _say_from_store(store: "Store", run: Run, status: Status) -> None:
             detail = f": {record.detail}" if record.detail else ""
             say(indent(f"{reason} at {record.url}{detail}".replace("\n", "\n  "), "    "))
     if status.failed > 1:
-        say(
-            f"    `crawlery failed {run.name}` lists them all, and `crawlery retry {run.name}` queues them again."
-        )
+        say(f"    `crawlery failed {run.name}` lists them, and `crawlery retry {run.name}` requeues them.")
     _say_reasons("Links not followed", queries.refusal_counts(store, run.id))
     # The built-in spider's fields are not the user's to mend.
     if run.config.spider.kind != "site":
         _, fields = queries.field_fill(store, run.id, _FIELD_SAMPLE)
         for name, (having, filled) in islice(((n, f) for n, f in fields.items() if f[1] < f[0] / 2), 10):
-            say(
-                f'  The field "{name}" was empty in {having - filled:,} of {count(having, "item")}; check its selector.'
-            )
+            say(f'  The field "{name}" was empty in {having - filled:,} of {count(having, "item")}.')
 
 
 def exit_code(status: Status, min_items: int | None, max_failed: int | None) -> int:

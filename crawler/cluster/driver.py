@@ -57,7 +57,7 @@ class Follower:
 
 
 class Driver:
-    """A context manager. Leaving it ends the workers at once, so call `wind_down` first where there is time."""
+    """A context manager. Leaving it ends the workers at once, so `wind_down` first if there is time."""
 
     def __init__(
         self, cluster: Cluster, plan: Plan, pool: Pool, *, new_run: bool = False, serial: bool = False

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from crawler.cluster.cluster import Cluster, UnknownCrawl
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
+from crawler.frontier.runs import Run
 from crawler.results.records import StoreError
 from crawler.results.store import Store
 
@@ -29,7 +30,7 @@ def stored_run(settings: Settings, name: str, number: int | None = None) -> Iter
 
 def find_stored(cluster: Cluster, name: str, number: int | None = None) -> Stored:
     try:
-        current = cluster.find(name)
+        current: Run | None = (found := cluster.find(name))
     except UnknownCrawl as unknown:
         current = None
         try:
@@ -41,7 +42,7 @@ def find_stored(cluster: Cluster, name: str, number: int | None = None) -> Store
         if not store.runs(name):
             raise
     else:
-        store = cluster.flush(current)
+        store = cluster.flush(found)
     if current and number in (None, current.number):
         return Stored(store, current.id, current.number, current.config.options.content)
     runs = store.runs(name)

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import psutil
 
-from crawler.cluster.broker import queue_name
+from crawler.cluster.broker_config import queue_name
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.processes import start_celery
 from crawler.cluster.settings import Pool, WorkerSettings

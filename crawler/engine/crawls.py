@@ -107,7 +107,8 @@ class Crawls:
     def _forget_idle(self) -> None:
         for run_id, crawl in list(self._loaded.items()):
             idle = time.monotonic() - crawl.used_at
-            if idle > _FORGET_AFTER_SECONDS + crawl.options.timeout and self._loaded.pop(run_id, None):
+            if idle > _FORGET_AFTER_SECONDS + crawl.options.timeout:
+                self._loaded.pop(run_id, None)
                 crawl.client.close()
 
     def close(self) -> None:

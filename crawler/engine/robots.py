@@ -42,10 +42,7 @@ def _fetch_step(crawl: LoadedCrawl, lease: Lease, worker: str, origin: str, job:
     """Make one request towards the file, and record where that leaves the job."""
     url, options = job.url or f"{origin}/robots.txt", crawl.options
     claim = take_turn(lease, url, worker, options.timeout)
-    headers = headers_for(url, {}, options, claim)
-    fetch = Fetch(
-        url, "GET", headers, None, options.allow_private or claim.private, truncate_at=MAX_BYTES + 1
-    )
+    fetch = robots_fetch(url, headers_for(url, {}, options, claim), options.allow_private or claim.private)
     try:
         response = crawl.client.fetch(fetch)
     except PageError as error:
@@ -61,9 +58,23 @@ def _fetch_step(crawl: LoadedCrawl, lease: Lease, worker: str, origin: str, job:
     lease.free(Report(report.signal, report.unanswered, report.pause_seconds), again=True)
     if _asks_to_try_later(response, is_last_try=job.failures >= options.retries):
         return _record_failure(crawl, lease, origin, job, status_error(response))
-    if 300 <= response.status < 400 and job.hops < _MAX_REDIRECTS and (target := redirect_target(response)):
+    if target := next_hop(response, job.hops):
         return shared.put_redirect(lease, origin, target, job.hops + 1)
-    return shared.put_file(lease, origin, response.body if 200 <= response.status < 300 else b"")
+    return shared.put_file(lease, origin, rules_in(response))
+
+
+def robots_fetch(url: str, headers: dict[str, str], allow_private: bool) -> Fetch:
+    # One byte more, so that the reader can tell a line that was cut.
+    return Fetch(url, "GET", headers, None, allow_private, truncate_at=MAX_BYTES + 1)
+
+
+def next_hop(response: Response, hops: int) -> str | None:
+    return redirect_target(response) if 300 <= response.status < 400 and hops < _MAX_REDIRECTS else None
+
+
+def rules_in(response: Response) -> bytes:
+    """A file that is unavailable has no rules (section 2.3.1.3)."""
+    return response.body if 200 <= response.status < 300 else b""
 
 
 def lacks_https(error: PageError) -> bool:

@@ -24,7 +24,7 @@ _BATCH_SECONDS = 0.5
 def add_seeds(
     frontier: Frontier, run: Run, seeder: str, seeds: Iterable[Request], cookies: Sequence[Cookie], send: Send
 ) -> Iterator[tuple[int, int]]:
-    """Stream seeds in, giving for each batch its size and how many were new. The run is held open meanwhile."""
+    """Stream seeds in, giving for each batch its size and how many were new. Then let the run finish."""
     options = run.config.options
     batch, started = SeedBatch(cookies=cookie_changes(cookies, (), time.time())), time.monotonic()
 

@@ -4,8 +4,9 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from crawler.engine import endings
 from crawler.engine.crawls import Crawls, LoadedCrawl, SpiderUnavailable
@@ -18,11 +19,14 @@ from crawler.engine.turns import PutBack, Skip, backoff, take_turn
 from crawler.errors import PageError
 from crawler.frontier.connection import BATCH, Frontier
 from crawler.frontier.entries import Entry, Message, Send
-from crawler.frontier.leases import Claim, Lease, Report
+from crawler.frontier.leases import Claim, Lease, Report, cookie_changes
 from crawler.results.records import Delivery, Record
 from crawler.web.cookies import received_cookies
 from crawler.web.messages import Fetch, Response
 from crawler.web.robots import Robots
+
+if TYPE_CHECKING:
+    from crawler.web.browser import Browser
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +72,12 @@ class Engine:
         # Set when the worker is shutting down: pages in flight finish, and no other starts.
         self.is_leaving = False
 
+    @cached_property
+    def browser(self) -> "Browser":
+        from crawler.web.browser import Browser
+
+        return Browser()
+
     def process(self, message: Message) -> Result:
         lease = Lease(self.frontier, message)
         try:
@@ -95,6 +105,8 @@ class Engine:
             lease.commit(Delivery(0, record), release=False)
 
     def close(self) -> None:
+        if "browser" in vars(self):
+            self.browser.close()
         self.crawls.close()
 
 
@@ -153,7 +165,7 @@ class Visit:
         options = self._options
         delay = self._robots.delay if self._robots and not options.ignore_robots else 0
         # A person at a debugger may take any time.
-        allowed = _A_YEAR if self._engine.serial else options.timeout + 2 * options.parse_timeout
+        allowed = _A_YEAR if self._engine.serial else 2 * (options.timeout + options.parse_timeout)
         self._claim = claim = take_turn(self._lease, self._url, self._engine.worker, allowed, delay)
         self._known_entry, self._fetched_at = Entry.decode(claim.entry), time.time()
         return claim
@@ -169,14 +181,34 @@ class Visit:
             partial(endings.wants_body, entry, request, self._crawl.spider),
         )
         try:
-            self._response = response = self._crawl.client.fetch(fetch)
+            if entry.lane == "render":
+                return self._render(fetch, claim)
+            response = self._crawl.client.fetch(fetch)
         except PageError as error:
-            if request.bare and lacks_https(error):
+            if request.bare and lacks_https(error) and not self._response:
                 raise NoAnswer from error
             self._report = report_error(error)
             raise
+        self._note_response(response, claim)
+        return response
+
+    def _note_response(self, response: Response, claim: Claim) -> None:
         cookies = received_cookies(response, self._fetched_at)
-        self._report, self._set_cookie = report_response(response, cookies, claim.cookies), bool(cookies)
+        self._response, self._set_cookie = response, bool(cookies)
+        self._report = report_response(response, cookies, claim.cookies)
+
+    def _render(self, fetch: Fetch, claim: Claim) -> Response:
+        from crawler.engine.rendering import Rendering
+
+        def on_document(document: Response) -> None:
+            # What the page loads needs the connection.
+            self._note_response(document, claim)
+            self._free_connection()
+
+        rendering, wait_for = Rendering(self._crawl, self._lease), self._entry.request.wait_for
+        response, cookies = rendering.render(self._engine.browser, fetch, wait_for, claim, on_document)
+        self._response, self._set_cookie = response, self._set_cookie or bool(cookies)
+        self._report = Report(cookies=cookie_changes(cookies, claim.cookies, time.time()))
         return response
 
     def _parse(self, response: Response) -> Ending:

@@ -132,6 +132,15 @@ class Lease:
     def free(self, report: Report, *, again: bool = False) -> None:
         self.script("free", report=report.to_lua(), again=again)
 
+    def borrow(self, host: str, loan: str, seconds: float, crawl_delay: float | None) -> float | None:
+        """Ask for one more connection. Returns the seconds to wait, 0 once it is lent, or None if stale."""
+        delay = None if crawl_delay is None else milliseconds(crawl_delay)
+        reply = self.script("borrow", host=host, loan=loan, lasts=milliseconds(seconds), delay=delay)
+        return reply["wait"] / 1000 if "wait" in reply else None
+
+    def repay(self, host: str, loan: str, report: Report, seconds: float) -> None:
+        self.script("borrow", host=host, loan=loan, report=report.to_lua(), lasted=milliseconds(seconds))
+
     def park(self, *, hold_seconds: float | None = None, spider_problem: str | None = None) -> None:
         hold = None if hold_seconds is None else milliseconds(hold_seconds)
         self.script("park", hold=hold, spider_problem=spider_problem)

@@ -101,7 +101,7 @@ def put(
     seeder: str | None = None,
     serial: bool = False,
 ) -> bool:
-    """Make `run` its crawl's current one, with its config. False if another command changed the crawl first."""
+    """Make `run` its crawl's current one, with its config. False if another command got there first."""
     reply = frontier.script(
         "open",
         name=run.name,
@@ -212,6 +212,16 @@ def mark_delivered(frontier: Frontier, run: Run) -> None:
 
 def in_scope(frontier: Frontier, run: Run, site: str) -> bool:
     return bool(frontier.command("SISMEMBER", frontier.key("run", run.id, "scope"), site))
+
+
+def is_private_seed(frontier: Frontier, run: Run, host: str) -> bool:
+    return bool(frontier.command("SISMEMBER", frontier.key("run", run.id, "private"), host))
+
+
+def credentials_for(frontier: Frontier, run: Run, origin: str) -> str | None:
+    """As in a claim: None unless the origin is a seed's."""
+    credentials = frontier.command("HGET", frontier.key("run", run.id, "origins"), origin)
+    return None if credentials is None else str(credentials.decode())
 
 
 def delete(frontier: Frontier, run: Run) -> None:

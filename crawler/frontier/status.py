@@ -180,9 +180,7 @@ def _waits(reply: dict[str, Any], run: dict[str, Any], hosts: list[HostStatus]) 
     elif not lanes:
         waits.append("no workers are running; start some with `crawlery worker`")
     elif _lacks_browser(reply, run):
-        waits.append(
-            'no browser worker is running; `crawlery worker` starts one where the "browser" extra is installed'
-        )
+        waits.append('no browser worker is running; `crawlery worker` starts one, given the "browser" extra')
     if now - run["spider_problem_at"] < _RECENT:
         waits.append(f"a worker cannot load the spider: {run['spider_problem']}")
     if reply["store_is_behind"] or now - reply.get("outbox_since", now) > _RECENT:

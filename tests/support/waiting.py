@@ -1,16 +1,19 @@
-"""Waiting for a condition, never for a fixed time."""
+"""Waiting for conditions, and finding free ports."""
 
+import socket
 import time
-from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def until(condition: Callable[[], T], seconds: float = 30) -> T:
-    """The condition's first true value."""
-    give_up = time.monotonic() + seconds
+def eventually(condition, what="the condition", seconds=60, every=0.05):
+    """The first true value that `condition` gives."""
+    deadline = time.monotonic() + seconds
     while not (value := condition()):
-        assert time.monotonic() < give_up, f"still not true after {seconds} s"
-        time.sleep(0.01)
+        assert time.monotonic() < deadline, f"gave up waiting for {what} after {seconds} s"
+        time.sleep(every)
     return value
+
+
+def free_port(address="127.0.0.1"):
+    with socket.socket() as probe:
+        probe.bind((address, 0))
+        return probe.getsockname()[1]

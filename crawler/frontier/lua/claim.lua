@@ -39,7 +39,9 @@ if args.delay then own.delay = args.delay end
 
 local host, limits = get_host(name), pace(run, name)
 local wait = max(limits.due, lease.turn_at, own.held_until) - NOW
-if host.fetching >= limits.window then wait = max(wait, CONNECTION_POLL) end
+if host.fetching >= limits.window or connections_in_use(name) >= limits.most then
+  wait = max(wait, CONNECTION_POLL)
+end
 if wait > 0 then
   -- Only as many tasks wait as the host has connections; the rest would crowd out other hosts.
   if args.patient and wait <= LONGEST_WAIT and host.sent <= limits.window then

@@ -12,6 +12,7 @@
 --   deadlines                zset    tokens by the time their lease expires
 --   unreceived:LANE          zset    tokens that no worker has received, by the time they were released
 --   host:HOST                hash    the clock and connections that all crawls share; see hosts.lua
+--   loans:HOST               zset    connections lent to rendered pages, by when they lapse
 --   robots:ORIGIN            string  robots.txt, for at most a day
 --   robots-job:ORIGIN        hash    who is fetching it, and where its redirects have led
 --   run:ID                   hash    state, limits and counts

@@ -8,12 +8,13 @@ local function keep_cookies(run, cookies)
   end
 end
 
--- Only a lease that is fetching takes a report, so a replay does not count twice.
+-- Only a lease that is fetching is counted, so a replay does not count twice. Scripts set cookies later.
 local function take_report(lease, report)
   local run = get_run(lease.run)
-  if not report or lease.state ~= 'fetching' or is_gone(run) then return end
+  if not report or is_gone(run) then return end
+  keep_cookies(run, report.cookies)
+  if lease.state ~= 'fetching' then return end
   adapt_rate(run, lease.slot, report, lease.claimed_at)
   if report.signal then watch_for_outage(run, lease.slot, report) end
-  keep_cookies(run, report.cookies)
   for name, amount in pairs(report.stats) do count_stat(run, name, amount) end
 end

@@ -2,6 +2,7 @@
 --
 --   last_at, paused_until   when a request last started; what Retry-After asked for
 --   sent, fetching          leases on their way to a worker; leases that hold a connection
+--   lent_until              when the last connection lent to a rendered page lapses
 --   earned                  connections allowed beyond the first
 --   slowdown, cut_at        the share of the rate that AIMD has taken away, and when it last did
 --   errors                  server errors and time-outs in a row
@@ -17,6 +18,11 @@ local TIMER_SLACK = 10
 local DOWN_FOR = 60000
 
 local function get_host(name) return expiring_hash(P .. 'host:' .. name, DAY) end
+
+local function connections_in_use(name)
+  local host = get_host(name)
+  return host.fetching + (host.lent_until > NOW and call('ZCOUNT', P .. 'loans:' .. name, NOW, '+inf') or 0)
+end
 
 local function running_runs_of(host)
   local runs = {}

@@ -1,0 +1,52 @@
+"""A private Redis on a free loopback port."""
+
+import subprocess
+import tempfile
+from contextlib import suppress
+
+import redis
+
+from crawler.cluster.redis_binary import find_redis
+from tests.support.waiting import eventually, free_port
+
+
+class RedisServer:
+    """A context manager. `settings` are Redis's own, with "_" for "-"."""
+
+    def __init__(self, address="127.0.0.1", **settings):
+        self.port = free_port(address)
+        self.url = f"redis://{address}:{self.port}/0"
+        self.client = redis.Redis.from_url(self.url, password=settings.get("requirepass"), protocol=2)
+        self.process = None
+        self._settings = {"bind": address, "port": self.port, "appendonly": "yes", "save": "", **settings}
+
+    def __enter__(self):
+        self._folder = tempfile.TemporaryDirectory(prefix="crawlery-redis-")
+        self.folder = self._folder.name
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self.client.close()
+        self._folder.cleanup()
+
+    def start(self):
+        """Start it, or start it again on the same data and port."""
+        words = [
+            word
+            for name, value in self._settings.items()
+            for word in ("--" + name.replace("_", "-"), str(value))
+        ]
+        self.process = subprocess.Popen([find_redis(), *words], cwd=self.folder, stdout=subprocess.DEVNULL)
+        eventually(self._answers, "Redis to start", every=0.01)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def _answers(self):
+        assert self.process.poll() is None, "Redis ended as it started"
+        with suppress(redis.ConnectionError):
+            return self.client.dbsize() >= 0
+        return False
