@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from crawler.cli import crawling, inspecting, services, steering
+from crawler.cli import crawling, inspecting, services, steering, trying
 from crawler.cli.terminal import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, say
 from crawler.errors import CrawleryError, UsageError
 from crawler.version import VERSION
@@ -15,6 +15,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 COMMANDS = {
     "Crawl": (crawling.run, crawling.seed, crawling.demo),
+    "Try": (trying.parse, trying.shell),
     "Steer": (steering.wait, steering.stop, steering.resume, steering.retry, steering.tune, steering.delete),
     "Look": (inspecting.status, inspecting.export, inspecting.failed, inspecting.why),
     "Serve": (services.worker, services.flower),

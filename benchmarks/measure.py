@@ -1,0 +1,69 @@
+"""Timing whole commands, with all the processes that they start."""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+CRAWLERY = str(Path(sys.executable).with_name("crawlery"))
+_LONGEST_SECONDS = 1500
+
+
+@dataclass
+class Cost:
+    seconds: float = 0
+    cpu_seconds: float = 0
+    # Resident memory: the peak of all processes together, and of the largest worker as time went on.
+    peak_mb: float = 0
+    worker_mb: list[float] = field(default_factory=list)
+
+
+def measure(commands, folder, variables=None, beside=None):
+    """Run the commands side by side. `beside` is a server of theirs, whose CPU and memory count too."""
+    cost, ended = Cost(), threading.Event()
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("CRAWLERY_")} | (
+        variables or {}
+    )
+    server = psutil.Process(beside.pid) if beside else None
+    with tempfile.TemporaryFile("w+") as said:
+        cpu_before, started = _cpu_seconds(server), time.monotonic()
+        processes = [
+            subprocess.Popen(c, cwd=folder, env=environment, stdout=said, stderr=said) for c in commands
+        ]
+        roots = [psutil.Process(process.pid) for process in processes] + ([server] if server else [])
+        threading.Thread(target=_watch_memory, args=(roots, cost, ended), daemon=True).start()
+        deadline = threading.Timer(_LONGEST_SECONDS, lambda: [process.kill() for process in processes])
+        deadline.start()
+        try:
+            codes = [process.wait() for process in processes]
+        finally:
+            ended.set()
+            deadline.cancel()
+        cost.seconds, cost.cpu_seconds = time.monotonic() - started, _cpu_seconds(server) - cpu_before
+        said.seek(0)
+        if any(codes):
+            sys.exit(f"{commands[0]} ended with {codes}:\n{said.read()[-3000:]}")
+    return cost
+
+
+def _cpu_seconds(server):
+    """Children count once they have been waited for, and each of ours waits for its own, Redis included."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return children.ru_utime + children.ru_stime + (sum(server.cpu_times()[:2]) if server else 0)
+
+
+def _watch_memory(roots, cost, ended):
+    while not ended.wait(0.5):
+        with suppress(psutil.Error):
+            processes = [process for root in roots for process in (root, *root.children(recursive=True))]
+            sizes = {process: process.memory_info().rss / 1e6 for process in processes}
+            cost.peak_mb = max(cost.peak_mb, sum(sizes.values()))
+            cost.worker_mb.append(max((mb for p, mb in sizes.items() if "worker" in p.cmdline()), default=0))
