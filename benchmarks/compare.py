@@ -73,9 +73,8 @@ def compare(workload, names, rounds, size):
                     pages = _pages_in(Path(folder))
                 wanted = wanted or pages
                 if pages != wanted:
-                    sys.exit(
-                        f"{name} and {names[0]} differ, for one in {set(pages) ^ set(wanted) or 'doubles'!s:.300}"
-                    )
+                    odd = set(pages) ^ set(wanted) or "pages given twice"
+                    sys.exit(f"{name} and {names[0]} gave different pages: {odd!s:.300}")
                 print(f"  {workload}: {name} took {costs[name][-1].seconds:.1f} s", file=sys.stderr)
     return {
         name: {

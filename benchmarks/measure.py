@@ -21,9 +21,9 @@ _LONGEST_SECONDS = 1500
 class Cost:
     seconds: float = 0
     cpu_seconds: float = 0
-    # Resident memory: the peak of all processes together, and of the largest worker as time went on.
+    # Resident memory: the peak of all processes together, and the largest worker's at each moment.
     peak_mb: float = 0
-    worker_mb: list[float] = field(default_factory=list)
+    worker_mb: list[tuple[float, float]] = field(default_factory=list)
 
 
 def measure(commands, folder, variables=None, beside=None):
@@ -61,9 +61,12 @@ def _cpu_seconds(server):
 
 
 def _watch_memory(roots, cost, ended):
-    while not ended.wait(0.5):
+    started = time.monotonic()
+    # Looking costs CPU, so only short commands are looked at often.
+    while not ended.wait(0.2 if time.monotonic() - started < 2 else 1):
         with suppress(psutil.Error):
             processes = [process for root in roots for process in (root, *root.children(recursive=True))]
             sizes = {process: process.memory_info().rss / 1e6 for process in processes}
             cost.peak_mb = max(cost.peak_mb, sum(sizes.values()))
-            cost.worker_mb.append(max((mb for p, mb in sizes.items() if "worker" in p.cmdline()), default=0))
+            largest = max((mb for process, mb in sizes.items() if "worker" in process.cmdline()), default=0)
+            cost.worker_mb.append((time.monotonic() - started, largest))

@@ -1,6 +1,6 @@
 """Scrapy tuned in good faith: XPath on the raw tree, its own seen set, no cookies, and few middlewares.
 
-Given a Redis URL, it is one process of a scrapy-redis crawl, whose shared filter must then check each new URL.
+Given a Redis URL, it is one process of a scrapy-redis crawl, whose shared filter checks each new URL.
 
 usage: scrapy_tuned.py URL OUTPUT CONNECTIONS [REDIS_URL]
 """

@@ -1,0 +1,62 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# The tests mostly wait on servers, so more of them run at once than there are cores.
+JOBS ?= 3
+
+.PHONY: demo test lint bench soak reference constraints redis
+
+demo: $(VENV)/.core redis
+	$(BIN)/crawlery demo
+
+test: $(VENV)/.dev redis
+	$(BIN)/python -m compileall -q crawler tasks celeryconfig.py
+	$(BIN)/pytest -n $(JOBS) --dist worksteal $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.bench redis
+	$(BIN)/python -m compileall -q crawler tasks celeryconfig.py
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: $(VENV)/.dev redis
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+reference: $(VENV)/.core
+	$(BIN)/python docs/write_reference.py > docs/reference.md
+
+# Pins the newest versions of everything.
+constraints:
+	rm -rf build/pins && $(PYTHON) -m venv build/pins
+	build/pins/bin/python -m pip install --quiet --upgrade pip
+	build/pins/bin/python -m pip install --quiet -e ".[browser,parquet,postgres,text]" --group bench
+	build/pins/bin/python -m pip list --format freeze --exclude-editable --exclude setuptools > constraints.txt
+
+# Crawlery finds Redis on PATH, or installs it through conda. Failing both, the system's packages are next.
+redis: $(VENV)/.core
+	@$(BIN)/python -c "from crawler.cluster.redis_binary import find_redis; find_redis()" 2>/dev/null || \
+	if command -v brew >/dev/null; then brew install valkey; \
+	elif command -v apt-get >/dev/null; then \
+		echo "Installing Redis with apt-get."; sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq redis-server; \
+	fi
+
+$(VENV)/.core: pyproject.toml constraints.txt
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Crawlery needs Python 3.11 or newer; try: make PYTHON=python3.11')"
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --upgrade pip
+	$(PIP) -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.core
+	$(PIP) -e ".[browser,parquet,postgres,text]" --group dev
+	touch $@
+
+$(VENV)/.bench: $(VENV)/.dev
+	$(PIP) --group bench
+	touch $@

@@ -1,0 +1,69 @@
+"""Run the benchmarks, print their figures, and write them with a chart under build/bench."""
+
+import argparse
+import json
+from functools import partial
+from pathlib import Path
+
+from benchmarks import pacing, scale
+from benchmarks.chart import draw
+from benchmarks.compare import CONTESTANTS, WORKLOADS, compare
+
+OTHERS = {
+    "c": pacing.many_hosts,
+    "one-host": pacing.one_host,
+    "second-worker": pacing.second_worker,
+    "seeds": scale.seeds,
+    "bloom": scale.bloom,
+    "own-hosts": scale.seeds_on_own_hosts,
+    "links": scale.waiting_links,
+    "growth": scale.growth,
+    "start-up": scale.start_up,
+}
+
+
+def comparison_table(figures):
+    ours = figures.get("Crawlery")
+    yield "| | Pages a second | Pages a CPU-second | Peak memory | Crawlery's lead |\n|---|--:|--:|--:|--:|"
+    for name, own in figures.items():
+        lead = (
+            f"{ours['pages_per_second'] / own['pages_per_second']:.2f}×" if ours and own is not ours else ""
+        )
+        yield (
+            f"| {name} | {own['pages_per_second']:,.0f} | {own['pages_per_cpu_second']:,.0f} "
+            f"| {own['peak_mb']:,.0f} MB | {lead} |"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parts = [*WORKLOADS, *OTHERS]
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(parts)}")
+    parser.add_argument("--only", action="append", choices=CONTESTANTS, help="a contestant; may be repeated")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--size", type=float, default=1, help="scales the workloads, as in 0.1 for a quick look"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"there is no part {unknown.pop()}; there are {', '.join(parts)}")
+
+    folder, results = Path("build/bench"), {}
+    folder.mkdir(parents=True, exist_ok=True)
+    contestants = arguments.only or list(CONTESTANTS)
+    for part in arguments.parts or parts:
+        run = OTHERS.get(part) or partial(compare, part, contestants, arguments.rounds)
+        results[part] = figures = run(arguments.size)
+        shown = json.dumps(json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 2)))
+        print(
+            f"\n## {part}\n",
+            *(comparison_table(figures) if part in WORKLOADS else [shown]),
+            sep="\n",
+            flush=True,
+        )
+        (folder / "results.json").write_text(json.dumps(results, indent=2))
+    if results.keys() & WORKLOADS.keys():
+        draw(results, folder / "comparison.png")
+
+
+main()

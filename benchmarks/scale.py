@@ -1,0 +1,136 @@
+"""What grows with a crawl, and what must not."""
+
+import json
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from benchmarks import sites
+from benchmarks.compare import CONNECTIONS
+from benchmarks.measure import CRAWLERY, measure
+from tests.support.redis_server import RedisServer
+
+
+def _used_memory(redis):
+    info = redis.client.info("memory")
+    # Buffers come and go, and are no part of the frontier.
+    return (
+        info["used_memory"]
+        - info["mem_clients_normal"]
+        - info["mem_aof_buffer"]
+        - info["used_memory_scripts"]
+    )
+
+
+def _bytes_of(redis, pattern):
+    return sum(redis.client.memory_usage(key, samples=0) for key in redis.client.scan_iter(pattern, 5000))
+
+
+def _slowest_call_ms(redis):
+    return max((entry["duration"] for entry in redis.client.slowlog_get(10_000)), default=0) / 1000
+
+
+def seeds(size, *, hosts=100, dedup="set"):
+    """A million seeds of 60 characters. Nothing is fetched, since no worker runs."""
+    count = round(1_000_000 * size)
+    settings = {"slowlog_log_slower_than": 2000, "slowlog_max_len": 10_000}
+    with tempfile.TemporaryDirectory(prefix="crawlery-bench-") as folder, RedisServer(**settings) as redis:
+        with Path(folder, "seeds.txt").open("w") as file:
+            for n in range(count):
+                host = n % hosts
+                url = f"http://127.{2 + host // 62_500}.{host // 250 % 250}.{host % 250 + 1}:9/item/{n}/"
+                file.write(url.ljust(60, "x") + "\n")
+        before = _used_memory(redis)
+        command = [CRAWLERY, "seed", "--seeds=seeds.txt", f"--redis={redis.url}", f"--dedup={dedup}"]
+        cost = measure([command], folder)
+        slowest, used = _slowest_call_ms(redis), _used_memory(redis) - before
+        return {
+            "seeds": count,
+            "seconds": cost.seconds,
+            "command_peak_mb": cost.peak_mb,
+            "slowest_call_ms": slowest,
+            "bytes_per_waiting_seed": used / count,
+            "bytes_per_seen_url": _bytes_of(redis, f"*:{'bloom' if dedup == 'bloom' else 'seen'}:*") / count,
+        }
+
+
+def bloom(size):
+    return seeds(size, dedup="bloom")
+
+
+def seeds_on_own_hosts(size):
+    return seeds(size / 10, hosts=1_000_000)
+
+
+def waiting_links(size):
+    """Links carry a referrer and a parent, so they cost more than seeds. Both URLs have 60 characters."""
+    lists = max(2, round(100 * size))
+
+    def write(root):
+        def path(name):
+            return f"/{name}-".ljust(60 - len("http://127.0.0.1:65535.html"), "x") + ".html"
+
+        def page(name, targets):
+            (root / path(name)[1:]).write_text(
+                "".join(f'<a href="{path(target)}">x</a>' for target in targets)
+            )
+
+        page("start", range(lists))
+        for n in range(lists):
+            page(n, (f"{n}-{item}" for item in range(2000)))
+        return path("start")
+
+    with sites.behind_nginx(write) as site, tempfile.TemporaryDirectory() as folder, RedisServer() as redis:
+        before = _used_memory(redis)
+        flags = ["--rate=0", f"--max-pages={lists + 1}", f"--redis={redis.url}", "--name=links"]
+        measure([[CRAWLERY, "run", site.url, *flags]], folder)
+        asked = [CRAWLERY, "status", "links", "--json", f"--redis={redis.url}"]
+        queued = json.loads(subprocess.check_output(asked, cwd=folder))["queued"]
+        return {"queued": queued, "bytes_per_waiting_link": (_used_memory(redis) - before) / queued}
+
+
+def growth(size):
+    """Workload b at two sizes. The rate is over the crawl's own time, so that start-up favours neither."""
+    return {str(pages): _sized_crawl(pages) for pages in (round(10_000 * size), round(100_000 * size))}
+
+
+def _sized_crawl(pages):
+    with (
+        sites.behind_nginx(partial(sites.write_synthetic, pages=pages)) as site,
+        tempfile.TemporaryDirectory(prefix="crawlery-bench-") as folder,
+        RedisServer(slowlog_log_slower_than=2000, slowlog_max_len=10_000) as redis,
+    ):
+        where = f"--redis={redis.url}"
+        flags = ["--rate=0", f"--host-concurrency={CONNECTIONS}", "--name=grown", where]
+        cost = measure([[CRAWLERY, "run", site.url, *flags]], folder)
+        status = json.loads(
+            subprocess.check_output([CRAWLERY, "status", "grown", "--json", where], cwd=folder)
+        )
+        assert status["items"] == pages
+        cpu, export = redis.client.info("cpu"), [CRAWLERY, "export", "grown", "-o", "items.csv", where]
+        return {
+            "pages_per_second": pages / status["elapsed"],
+            "worker_mb_by_quarter": [
+                max(mb for at, mb in cost.worker_mb if at <= cost.seconds * n / 4) for n in (1, 2, 3, 4)
+            ],
+            "export_peak_mb": measure([export], folder).peak_mb,
+            "redis_cpu_us_per_page": (cpu["used_cpu_user"] + cpu["used_cpu_sys"]) / pages * 1e6,
+            "slowest_call_ms": _slowest_call_ms(redis),
+            "bytes_per_finished_url": _bytes_of(redis, "crawlery:*") / pages,
+        }
+
+
+def start_up(_size):
+    """Medians of five, each in a new folder."""
+
+    def timed(*arguments):
+        with tempfile.TemporaryDirectory(prefix="crawlery-bench-") as folder:
+            return measure([[CRAWLERY, *arguments]], folder).seconds
+
+    with sites.behind_nginx(partial(sites.write_synthetic, pages=1)) as site:
+        return {
+            "help_seconds": median(timed("--help") for _ in range(5)),
+            "one_page_seconds": median(timed("run", site.url, "-o", "page.jsonl") for _ in range(5)),
+        }
