@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from crawler.cli import crawling, inspecting, services, steering, trying
+from crawler.cli import crawling, history, inspecting, monitoring, services, steering, trying
 from crawler.cli.terminal import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, say
 from crawler.errors import CrawleryError, UsageError
 from crawler.version import VERSION
@@ -17,8 +17,9 @@ COMMANDS = {
     "Crawl": (crawling.run, crawling.seed, crawling.demo),
     "Try": (trying.parse, trying.shell),
     "Steer": (steering.wait, steering.stop, steering.resume, steering.retry, steering.tune, steering.delete),
-    "Look": (inspecting.status, inspecting.export, inspecting.failed, inspecting.why),
-    "Serve": (services.worker, services.flower),
+    "Look": (inspecting.status, inspecting.export, inspecting.failed, inspecting.why, monitoring.report),
+    "Runs": (history.reparse, history.changes, history.runs, history.prune),
+    "Serve": (services.worker, services.flower, monitoring.metrics),
 }
 for _panel, _commands in COMMANDS.items():
     for _command in _commands:
