@@ -28,6 +28,8 @@ task_annotations = {TASK: {"rate_limit": f"{_rate:f}/s" if _rate else None}}
 
 # Results go to the result store through the commit, so Celery keeps none.
 task_ignore_result = True
+# Otherwise each greenlet, and so each task, makes a result backend of its own.
+result_backend_thread_safe = True
 
 # Leases bring back the work of a dead worker, so a message can be acknowledged as its task starts.
 task_acks_late = False

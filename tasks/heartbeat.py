@@ -26,6 +26,7 @@ from tasks.process import NAME, SETTINGS, WORKER, broker, engine
 from tasks.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
+_STARTED_IN = os.getcwd()
 
 
 class Held:
@@ -86,12 +87,8 @@ class HeartbeatStep(bootsteps.StartStopStep):  # type: ignore[misc]
         lanes = [lane for lane in ("fetch", "render") if queue_name(SETTINGS, lane) in queues]
         room = consumer.pool.num_processes or 1
         self._heartbeat = heartbeat = Heartbeat(NAME, dict.fromkeys(lanes, room), held.tokens)
-        if WORKER.home:
-            # Celery has done its importing, and a spider may open files by relative paths.
-            with suppress(OSError):
-                empty = os.getcwd()
-                os.chdir(WORKER.home)
-                os.rmdir(empty)
+        # Celery has done its importing, and a spider may open files by relative paths.
+        go_home()
         frontier = engine().frontier
         for_beats, drainer = frontier.twin(), Drainer(frontier.twin(), [SETTINGS.store_url])
         in_real_thread(lambda: self._beat(heartbeat, for_beats))
@@ -114,9 +111,18 @@ class HeartbeatStep(bootsteps.StartStopStep):  # type: ignore[misc]
         leave()
 
 
+def go_home() -> None:
+    """Leave the empty folder that a supervisor started this worker in. It may not live to remove it."""
+    if WORKER.home:
+        with suppress(OSError):
+            os.chdir(WORKER.home)
+            os.rmdir(_STARTED_IN)
+
+
 def leave() -> None:
     """Take no more work, and give back what has not started. This may run in any thread."""
     engine().is_leaving = True
+    go_home()
     frontier = Frontier(SETTINGS.redis_url, SETTINGS.project, patience=0)
     with suppress(CrawleryError):
         workers.leave(frontier, NAME)

@@ -1,5 +1,6 @@
 """Ending a worker process: when a parser hangs, and when the command that started it says so or dies."""
 
+import faulthandler
 import logging
 import math
 import os
@@ -16,6 +17,8 @@ _LOOK_EVERY_SECONDS = 0.05
 # How long an orphan waits for its pages in flight; those it abandons are fetched again.
 _ORPHAN_SECONDS = 3
 _STUCK_LOOP_SECONDS = 10
+# Longer than a supervisor waits, so that this acts only where there is none, or it has been killed.
+_SILENCED_SECONDS = 25
 _HUNG = 70
 
 
@@ -30,6 +33,7 @@ class Watchdog:
         self._is_replaced = is_replaced
         self._is_leaving = False
         self._exit_at = math.inf
+        self._wound_at = -math.inf
         if lifeline:
             os.set_blocking(lifeline, False)
 
@@ -37,9 +41,17 @@ class Watchdog:
         if (url := engine().parses.overdue()) and (self._is_replaced or self._is_loop_stuck()):
             log.error("Parsing %s has taken longer than --parse-timeout, so its worker is ending", url)
             os._exit(_HUNG)
+        if self._is_replaced:
+            self._wind_alarm()
         if self._lifeline:
             self._tend(self._lifeline)
         return _LOOK_EVERY_SECONDS
+
+    def _wind_alarm(self) -> None:
+        """faulthandler's timer needs no lock of Python's, so it can end a process that hangs in C."""
+        if time.monotonic() - self._wound_at > 1:
+            self._wound_at = time.monotonic()
+            faulthandler.dump_traceback_later(_SILENCED_SECONDS, exit=True, file=2)
 
     def _is_loop_stuck(self) -> bool:
         return (

@@ -100,6 +100,9 @@ class EmbeddedRedis:
         self._closed.set()
         if self._watcher.is_alive():
             self._watcher.join()
+            # If the keeper has just been killed, nothing else would end Redis.
+            with suppress(OSError, CrawleryError):
+                self._ensure_keeper()
         os.close(self.lock)
         with suppress(OSError):
             while not self._has_users() and keeper.is_held(self._state / "keeper.lock"):

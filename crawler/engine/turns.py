@@ -4,6 +4,7 @@ import random
 import time
 
 from crawler.errors import PageError
+from crawler.frontier.entries import CRASHED_DETAIL
 from crawler.frontier.leases import Claim, Lease
 from crawler.options import Options
 
@@ -11,7 +12,7 @@ from crawler.options import Options
 _PATIENCE_SECONDS = 1.5
 _WRITTEN_OFF = {
     "down": ("host_down", "the host gave no answer to many requests in a row, so this was not tried again"),
-    "crashed": ("crashed", "it hung or killed its worker three times, the last while running alone"),
+    "crashed": ("crashed", CRASHED_DETAIL),
 }
 
 

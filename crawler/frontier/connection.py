@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import queue
 import re
 import time
 from collections.abc import Callable
@@ -27,6 +28,7 @@ BATCH = 500
 OUTBOX_ENTRIES = 10_000
 OUTBOX_BYTES = 64_000_000
 OLDEST_REDIS = (6, 2)
+_CONNECTIONS = 32
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -50,7 +52,7 @@ class Frontier:
         try:
             pool = redis.BlockingConnectionPool.from_url(
                 url,
-                max_connections=32,
+                max_connections=_CONNECTIONS,
                 timeout=None,
                 protocol=2,
                 socket_timeout=20,
@@ -64,6 +66,12 @@ class Frontier:
             ) from None
         # redis-py types every reply as "maybe awaitable", which no caller here could use.
         self.redis: Any = redis.Redis(connection_pool=pool)
+        # Scripts run twice for each page, and the client's own pool would double what they cost. These
+        # connect on first use, and the last one used is the next.
+        self._lines = [pool.connection_class(**pool.connection_kwargs) for _ in range(_CONNECTIONS)]
+        self._free_lines: queue.LifoQueue[Any] = queue.LifoQueue()
+        for line in self._lines:
+            self._free_lines.put(line)
 
     def _on_connect(self, connection: Any) -> None:
         connection.on_connect()
@@ -75,13 +83,19 @@ class Frontier:
 
     def close(self) -> None:
         self.redis.connection_pool.disconnect()
+        for line in self._lines:
+            line.disconnect()
 
     def key(self, *parts: str) -> str:
         return self.prefix + ":".join(parts)
 
+    def source_of(self, name: str) -> tuple[str, str]:
+        """A script and its digest. Tests put a clock of their own into it."""
+        return _script(name)
+
     def script(self, name: str, /, *blobs: bytes, **arguments: object) -> dict[str, Any]:
         """Run lua/NAME.lua. Arguments that are None are left out, so that Lua sees nil."""
-        source, digest = _script(name)
+        source, digest = self.source_of(name)
         given = {key: value for key, value in arguments.items() if value is not None}
 
         def run() -> Any:
@@ -89,15 +103,39 @@ class Frontier:
             given["nonce"] = os.urandom(8).hex()
             values = (0, self.prefix, _compact(given), *blobs)
             try:
-                return self.redis.execute_command("EVALSHA", digest, *values)
+                return self._exchange("EVALSHA", digest, *values)
             except NoScriptError:
-                return self.redis.execute_command("EVAL", source, *values)
+                return self._exchange("EVAL", source, *values)
 
         reply: dict[str, Any] = json.loads(self.patiently(run))
         return reply
 
+    def _exchange(self, *words: object) -> Any:
+        line = self._free_lines.get()
+        try:
+            line.send_packed_command(line.pack_command(*words), check_health=False)
+            return line.read_response()
+        except BaseException as error:
+            # Unless Redis answered, its reply may still come, and be taken for the next one.
+            if not isinstance(error, redis.ResponseError) or isinstance(error, ReadOnlyError):
+                line.disconnect()
+            raise
+        finally:
+            self._free_lines.put(line)
+
     def command(self, *words: object) -> Any:
         return self.patiently(lambda: self.redis.execute_command(*words))
+
+    def commands(self, *calls: tuple[object, ...]) -> list[Any]:
+        """Several reads in one trip. Not a transaction, since a full Redis refuses those."""
+
+        def run() -> Any:
+            pipeline = self.redis.pipeline(transaction=False)
+            for words in calls:
+                pipeline.execute_command(*words)
+            return pipeline.execute()
+
+        return list(self.patiently(run))
 
     def patiently(self, call: Callable[[], T]) -> T:
         """Repeat a call that is safe to replay until Redis answers."""

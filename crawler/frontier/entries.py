@@ -14,6 +14,7 @@ Kind = Literal["link", "seed", "redirect", "sitemap"]
 
 # A request that was running in this many crashes runs alone. The scripts hold the same number.
 CRASHES_BEFORE_ALONE = 2
+CRASHED_DETAIL = "it hung or killed its worker three times, the last while running alone"
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 

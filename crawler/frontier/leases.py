@@ -85,6 +85,7 @@ class Lease:
         self.message = message
         # Tells this task from another that got a copy of the same message.
         self._owner = os.urandom(4).hex()
+        self._batches_ahead = 0
 
     def script(self, name: str, /, *blobs: bytes, **arguments: object) -> dict[str, Any]:
         token, attempts = self.message.token, self.message.attempts
@@ -153,8 +154,13 @@ class Lease:
     def admit(self, candidates: Sequence[Candidate], joins_scope: str | None) -> Admitted | None:
         """Accept a batch ahead of the commit. Returns None while Redis is full."""
         payload, _ = pack(Delivery(0, referrer=self.message.url))
-        reply = self.script("admit", payload, candidates=candidates, joins_scope=joins_scope)
-        return None if reply.get("full") else _admitted("refused" in reply, reply)
+        reply = self.script(
+            "admit", payload, batches=self._batches_ahead, candidates=candidates, joins_scope=joins_scope
+        )
+        if reply.get("full"):
+            return None
+        self._batches_ahead += 1
+        return _admitted("refused" in reply, reply)
 
     def commit(
         self,
@@ -179,6 +185,7 @@ class Lease:
             is_page=is_page,
             frees_place=record.reason in ("redirect", "no_https", "robots"),
             report=report and report.to_lua(),
+            batches=self._batches_ahead,
             candidates=candidates,
             joins_scope=joins_scope,
             release=release,

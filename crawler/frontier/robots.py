@@ -5,6 +5,7 @@ from typing import Literal
 
 from crawler.errors import PageError
 from crawler.frontier.connection import Frontier
+from crawler.frontier.entries import CRASHED_DETAIL
 from crawler.frontier.leases import Lease
 
 
@@ -22,12 +23,15 @@ class RobotsJob:
 def stored(frontier: Frontier, origin: str) -> tuple[bytes, float] | None:
     """An origin's file, and the seconds for which it may still be used."""
     key = frontier.key("robots", origin)
-    body, lifetime = frontier.patiently(lambda: frontier.redis.pipeline().get(key).pttl(key).execute())
-    return None if body is None else (body, lifetime / 1000)
+    body, lifetime = frontier.commands(("GET", key), ("PTTL", key))
+    return None if body is None else (body, max(lifetime, 0) / 1000)
 
 
 def take_job(lease: Lease, origin: str) -> RobotsJob:
-    return RobotsJob(**lease.script("robots_take", origin=origin))
+    reply = lease.script("robots_take", origin=origin)
+    if reply["verdict"] == "crashed":
+        return RobotsJob("failed", reason="crashed", detail=CRASHED_DETAIL)
+    return RobotsJob(**reply)
 
 
 def put_file(lease: Lease, origin: str, body: bytes) -> None:

@@ -82,10 +82,11 @@ def find(frontier: Frontier, name: str) -> Run | None:
 def load(frontier: Frontier, run_id: str) -> Run | None:
     key = frontier.key("run", run_id)
     wanted = ("name", "number", "state", "version", "delivered")
-    (name, number, state, version, delivered), text = frontier.patiently(
-        lambda: frontier.redis.pipeline().hmget(key, wanted).get(f"{key}:config").execute()
+    # In this order, a config that changes in between is newer than its version, and is only read again.
+    (name, number, state, version, delivered), text = frontier.commands(
+        ("HMGET", key, *wanted), ("GET", f"{key}:config")
     )
-    if state is None:
+    if state is None or text is None:
         return None
     values = json.loads(text)
     config = Config(**values | {"spider": SpiderSource(**values["spider"])})
@@ -130,6 +131,7 @@ def _limits(options: Options) -> dict[str, float]:
     return {
         "interval": _interval(options.rate),
         "connections": options.host_concurrency,
+        "parse_time": milliseconds(2 * options.parse_timeout),
         "max_pages": options.max_pages or 0,
         "max_time": milliseconds(options.max_time or 0),
         "depth_limit": 0 if options.max_depth is None else options.max_depth + 1,

@@ -1,6 +1,6 @@
 -- Take a turn and a connection for something that a rendered page loads, or give the connection back.
 -- Takes:   token, attempts, owner; host; loan, a name for it; lasts and delay, or report and lasted
--- Returns: wait, which is 0 once it is lent; nothing if the lease is gone
+-- Returns: wait, which is 0 once it is lent; nothing if the lease or its run is gone
 -- include fetches
 
 local CONNECTION_POLL = 25
@@ -15,7 +15,7 @@ if args.report then
   wake_host(args.host)
   return {}
 end
-if not lease then return {} end
+if not lease or is_gone(get_run(lease.run)) then return {} end
 if call('ZSCORE', loans, args.loan) then return { wait = 0 } end
 
 local run, host = get_run(lease.run), get_host(args.host)

@@ -31,9 +31,11 @@ if lease.state == 'fetching' then return go() end
 if not may_fetch(run) then return park() end
 
 local own = run_host(run, lease.host)
-local _, _, crashes = read_entry(lease.entry)
-if crashes > CRASHES_BEFORE_ALONE then return { verdict = 'crashed' } end
-if write_off(own) then return { verdict = write_off(own) } end
+if has_crashed_alone(lease) then return { verdict = 'crashed' } end
+if write_off(own) then
+  start_failing(lease)
+  return { verdict = write_off(own) }
+end
 if own.paused == 1 then return park() end
 if args.delay then own.delay = args.delay end
 
@@ -45,6 +47,8 @@ end
 if wait > 0 then
   -- Only as many tasks wait as the host has connections; the rest would crowd out other hosts.
   if args.patient and wait <= LONGEST_WAIT and host.sent <= limits.window then
+    -- Names its worker before the next heartbeat would, so that a supervisor can free it the moment that dies.
+    if lease.worker ~= args.worker then renew(lease, args.worker) end
     return { verdict = 'wait', wait = wait }
   end
   if name ~= lease.host then own.held_until = NOW + wait end

@@ -1,13 +1,13 @@
 -- End a request: its record, its items and the requests it found, once. Then release what is due.
 -- Takes:   token; report; outcome, reason, id, items; is_page, if it spends the page budget; frees_place,
---          if it does not count against its host; candidates; joins_scope; release.
+--          if it does not count against its host; batches, accepted ahead; candidates; joins_scope; release.
 --          ARGV[3] is the payload for the outbox, and ARGV[4] its files.
 -- Returns: committed; refused; messages
 -- include admission
 -- include fetches
 -- include scheduler
 
-local lease = get_lease(args.token)
+local lease = lease_with_its_batches()
 if not lease then return { committed = false } end
 local run = get_run(lease.run)
 take_report(lease, args.report)
@@ -21,7 +21,7 @@ if args.reason then count_stat(run, args.outcome .. ':' .. args.reason) end
 if args.is_page then run.pages = run.pages + 1 end
 if args.frees_place then own.accepted = own.accepted - 1 end
 if args.outcome == 'failed' then
-  call('HSET', run_key(run, 'failed'), args.id, (args.is_page and '1' or '0') .. args.reason)
+  call('HSET', run_key(run, 'failed'), args.id, (args.is_page and '1 ' or '0 ') .. args.items .. ' ' .. args.reason)
 end
 if args.joins_scope then add_to_scope(run, args.joins_scope) end
 

@@ -9,8 +9,11 @@ for _, candidate in ipairs(is_gone(run) and {} or args.candidates) do
   if failure then
     local own = run_host(run, candidate[2])
     call('HDEL', run_key(run, 'failed'), candidate[1])
-    count_stat(run, 'failed:' .. failure:sub(2), -1)
-    run.failed, own.failed, run.pages = run.failed - 1, own.failed - 1, run.pages - failure:sub(1, 1)
+    local pages, items, reason = failure:match('^(%d) (%d+) (.*)')
+    count_stat(run, 'failed:' .. reason, -1)
+    run.failed, own.failed = run.failed - 1, own.failed - 1
+    -- The next result replaces the items that the spider's on_error gave.
+    run.pages, run.items = run.pages - pages, run.items - items
     own.unanswered, own.down_until, run.delivered = 0, 0, 0
     if run.state == 'finished' then set_state(run, 'running') end
     place(run, candidate[2], candidate[4], candidate[6], false)

@@ -1,6 +1,6 @@
 -- Record how a fetch of robots.txt went.
--- Takes:   token; origin; then url and hops for a redirect, or failures, final, reason and detail.
---          With neither, ARGV[3] is the file.
+-- Takes:   token, attempts, owner; origin; then url and hops for a redirect, or failures, final, reason
+--          and detail. With neither, ARGV[3] is the file.
 -- include leases
 
 -- After this, an origin that was given up on is tried again.
@@ -24,5 +24,6 @@ elseif not is_gone(run) then
   local trouble = expiring_hash(trouble_key, args.final and GIVEN_UP_FOR or DAY)
   trouble.fresh_starts, trouble.failures, trouble.final = run.fresh_starts, args.failures, args.final and 1 or 0
   trouble.reason, trouble.detail = args.reason, args.detail
+  if args.final and own_lease() then start_failing(lease) end
 end
 return {}

@@ -1,6 +1,7 @@
 -- Take the job of fetching an origin's robots.txt. It lasts as long as the taker's lease.
 -- Takes:   token, attempts, owner; origin
--- Returns: verdict: stale, ready or busy; failed, with reason and detail; or yours, with url, hops, failures
+-- Returns: verdict: stale, ready, busy or crashed; failed, with reason and detail;
+--          or yours, with url, hops, failures
 -- include leases
 
 local lease = own_lease()
@@ -11,6 +12,8 @@ local run = get_run(lease.run)
 local trouble = hash(run_key(run, 'robots:' .. args.origin))
 local failures = trouble.fresh_starts == run.fresh_starts and trouble.failures or 0
 if failures > 0 and trouble.final == 1 then
+  if has_crashed_alone(lease) then return { verdict = 'crashed' } end
+  start_failing(lease)
   return { verdict = 'failed', reason = trouble.reason, detail = trouble.detail }
 end
 

@@ -36,6 +36,14 @@ local function refusal(run, candidate, in_scope)
   end
 end
 
+-- The caller's lease, unless it was lost. If Redis has forgotten a batch that the page sent ahead of its commit,
+-- as after a power cut, the page starts again, since nothing else would offer those links.
+local function lease_with_its_batches()
+  local lease = get_lease(args.token)
+  if lease and lease.batches < args.batches then return requeue(lease) end
+  return lease
+end
+
 -- Returns the refused candidates twice: by position for the caller, and by entry for the outbox.
 local function admit(run, candidates)
   local positions, entries, in_scope = {}, {}, {}

@@ -29,7 +29,7 @@
 --   run:ID:ranks:HOST        zset    the ranks at which a host has a queue; the lowest goes first
 --   run:ID:queue:RANK:HOST   list    queued entries
 --   run:ID:waiting           set     tokens of leases that are not being fetched or parsed
---   run:ID:failed            hash    a failed request's id -> whether it spent budget, and its reason
+--   run:ID:failed            hash    a failed request's id -> "PAGES ITEMS REASON": what it added to the counts
 --   run:ID:robots:ORIGIN     hash    this run's failures to get robots.txt
 --   run:ID:cookies:SITE      hash    cookies
 --   run:ID:outbox            stream  committed results on their way to the result store

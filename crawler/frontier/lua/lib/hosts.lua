@@ -40,7 +40,10 @@ local function pace(run, name)
   local host = get_host(name)
   host['run:' .. run.id] = 1
   local interval, delay, connections = 0, 0, math.huge
-  for _, other in ipairs(running_runs_of(host)) do
+  local runs = running_runs_of(host)
+  -- A page that is being rendered goes on loading after its crawl has stopped.
+  if run.state ~= 'running' and not is_gone(run) then runs[#runs + 1] = run end
+  for _, other in ipairs(runs) do
     local own = run_host(other, name)
     interval = max(interval, own.has_interval == 1 and own.interval or other.interval)
     connections = min(connections, own.connections > 0 and own.connections or other.connections)

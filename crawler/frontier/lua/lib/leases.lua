@@ -3,7 +3,7 @@
 -- An entry is "LANE ATTEMPTS CRASHES DEPTH JSON". A lease holds one, in one of these states:
 --   sent       its message is on the way, or its task has yet to claim the host
 --   fetching   it holds a connection to the host `slot`
---   parsing    it has given the connection back
+--   parsing    it has given the connection back, or is failing without a fetch
 --   retrying   its task is counting down in a worker
 --   resting    it waits out a long back-off here, and has no task
 -- include hosts
@@ -124,6 +124,17 @@ local function requeue_abandoned(lease)
     count_stat(get_run(lease.run), 'crashes')
   end
   requeue(lease)
+end
+
+local function has_crashed_alone(lease) return select(3, read_entry(lease.entry)) > CRASHES_BEFORE_ALONE end
+
+-- A request that fails unfetched still goes to the spider's on_error, so a crash there must count against it.
+local function start_failing(lease)
+  if not WAITING[lease.state] then return end
+  local run = get_run(lease.run)
+  -- A person at a debugger may take any time.
+  lease.owner, lease.overdue_at = args.owner, NOW + (run.serial == 1 and DAY or run.parse_time) + LEASE
+  move(lease, 'parsing')
 end
 
 -- Requeue a batch of a run's waiting leases, and return their tokens.
