@@ -31,7 +31,7 @@ Outputs = Annotated[
         "-o",
         metavar="FILE",
         help="Replace this file with the items: .jsonl, .json, .csv (each may add .gz), .parquet, .sqlite, "
-        "a folder/ for each page's content, or - for stdout. May be repeated.",
+        ".warc.gz (with --archive), a folder/ for each page's content, or - for stdout. May be repeated.",
     ),
 ]
 MinItems = Annotated[

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from crawler.cli.terminal import duration, one_line, say
+from crawler.cli.terminal import duration, one_line, say, stderr_may_be_gone
 from crawler.cluster.logs import printable
 from crawler.frontier.status import Status
 
@@ -69,8 +69,18 @@ def progress_display(*, plain: bool = False) -> Iterator[Callable[[Status], None
     if console.is_dumb_terminal:
         yield _plain_lines(gauge)
         return
-    with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
-        yield lambda status: live.update(_panel(status, gauge), refresh=True)
+    live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+
+    def update(status: Status) -> None:
+        with stderr_may_be_gone():
+            live.update(_panel(status, gauge), refresh=True)
+
+    try:
+        live.start()
+        yield update
+    finally:
+        with stderr_may_be_gone():
+            live.stop()
 
 
 def _plain_lines(gauge: _Gauge) -> Callable[[Status], None]:

@@ -19,7 +19,9 @@ from crawler.frontier import runs
 from crawler.frontier.runs import Run
 from crawler.frontier.status import Status
 from crawler.options import Options
-from crawler.results.exports import check_output, export, is_folder
+from crawler.results.exports import check_output, export_run, is_folder, is_warc
+
+_STOPPING = "Stopping once the pages in flight are in. Ctrl-C again leaves at once."
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,12 @@ def run_crawl(
 
 
 def _check_outputs(plan: Plan, outputs: Sequence[str]) -> None:
+    options = Options(**plan.spider.options | plan.flags)
     for output in outputs:
         check_output(output)
-        has_content = Options(**plan.spider.options | plan.flags).content or plan.spider.source.kind != "site"
-        if is_folder(output) and not has_content:
+        if is_warc(output) and not options.archive:
+            raise UsageError(f"{output} is for archived responses; add --archive")
+        if is_folder(output) and not options.content and plan.spider.source.kind == "site":
             raise UsageError(
                 f"{output} is a folder for each page's content; add --content text, markdown or html"
             )
@@ -82,15 +86,17 @@ def _drive(
                 for status in driver.seed():
                     update(status)
                 say_warnings(plan.problems)
-                with interrupts.put_off():
-                    for status in driver.crawl():
+                # A serial crawl comes back here only after its page, which may take long.
+                with interrupts.put_off(f"{_STOPPING}\n" if serial else ""):
+                    for status in driver.crawl(lambda: not interrupts.count):
                         update(status)
-                        if interrupts.count:
-                            raise KeyboardInterrupt
+                if interrupts.count:
+                    raise KeyboardInterrupt
         except KeyboardInterrupt:
             if interrupts.count > 1:
                 raise
-            say("Stopping once the pages in flight are in. Ctrl-C again leaves at once.")
+            if not serial:
+                say(_STOPPING)
         return driver.wind_down()
     except (KeyboardInterrupt, CrawleryError) as error:
         cluster.frontier.patience = 0
@@ -109,8 +115,7 @@ def _write_outputs(cluster: Cluster, run: Run, status: Status, outputs: Sequence
             if not (status.succeeded or status.items) and os.path.isfile(output):
                 say(f"Left {output} as it was, since no page succeeded.")
                 continue
-            written = export(output, taken.items, taken.files, content=run.config.options.content)
-            say_written(written, "page" if is_folder(output) else "item", output)
+            say_written(*export_run(output, taken, run.config.options.content), output)
 
 
 def say_written(number: int, noun: str, output: str) -> None:

@@ -37,6 +37,8 @@ def say_summary(cluster: Cluster, run: Run, status: Status) -> None:
     )
     if status.budget_spent and status.queued:
         say("  The budget is spent; a higher --max-pages or --max-time continues this run.")
+    if run.config.options.archive and (unchanged := status.statuses.get("304")):
+        say(f"  Unchanged since an earlier run, so not downloaded: {unchanged:,}")
     withheld = {reason: n for reason, n in status.reasons["done"].items() if reason in _HINTS}
     _say_reasons("Held back", withheld)
     _say_reasons("Skipped", status.reasons["skipped"])

@@ -1,9 +1,10 @@
 """Words for people, and the exit codes and signals that go with a terminal."""
 
+import os
 import signal
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from crawler.cluster.logs import printable
 
@@ -12,7 +13,17 @@ EXIT_FAILED, EXIT_USAGE, EXIT_MISSED, EXIT_INTERRUPTED = 1, 2, 3, 130
 
 def say(text: str) -> None:
     """Progress and errors. Text from a page cannot steer the terminal."""
-    print(printable(text), file=sys.stderr)
+    with stderr_may_be_gone():
+        print(printable(text), file=sys.stderr)
+
+
+@contextmanager
+def stderr_may_be_gone() -> Iterator[None]:
+    """A closed terminal or pipe must not keep a command from finishing its work."""
+    try:
+        yield
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def show(text: str) -> None:
@@ -46,6 +57,7 @@ class Interrupts:
     def __init__(self) -> None:
         self.count = 0
         self._is_put_off = False
+        self._note = ""
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             # Under nohup, a hang-up stays ignored.
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
@@ -55,11 +67,14 @@ class Interrupts:
         self.count += 1
         if self.count > 1 or not self._is_put_off:
             raise KeyboardInterrupt
+        # Not `print`, which this signal may have interrupted.
+        with suppress(OSError):
+            os.write(2, self._note.encode())
 
     @contextmanager
-    def put_off(self) -> Iterator[None]:
-        """The first interrupt is only counted; the code inside must look at `count`."""
-        self._is_put_off = True
+    def put_off(self, note: str = "") -> Iterator[None]:
+        """The first interrupt is only counted and answered with `note`, so look at `count`."""
+        self._is_put_off, self._note = True, note
         try:
             yield
         finally:

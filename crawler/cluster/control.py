@@ -38,8 +38,16 @@ def open_run(cluster: Cluster, plan: Plan, *, new_run: bool, drives: bool, seria
             break
     if not run.version:
         cluster.store_of(run).begin_run(run.name, run.number, run.id)
+    _remember(cluster, run, plan.own_start)
     runs.purge(cluster.frontier)
     return replace(run, version=run.version + 1, state="running" if start else run.state)
+
+
+def _remember(cluster: Cluster, run: Run, own_start: bool | None = None) -> None:
+    if run.config.options.archive:
+        from crawler.cluster.stored import remember_setup
+
+        remember_setup(cluster, run, own_start)
 
 
 def _continued(cluster: Cluster, run: Run, plan: Plan, drives: bool) -> Run:
@@ -135,6 +143,7 @@ def resume(cluster: Cluster, run: Run, flags: dict[str, Any]) -> Run:
         cookies = read_cookie_file(flags["cookies"])
         list(seeding.add_seeds(cluster.frontier, run, "resume", (), cookies, cluster.send))
     _put(cluster, run, start=True)
+    _remember(cluster, run)
     runs.give_up_on_seeders(cluster.frontier, run)
     return run
 

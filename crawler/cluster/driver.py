@@ -1,7 +1,7 @@
 """Taking one crawl from its seeds to its end with local workers, for `crawlery run` and `crawler.crawl`."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Self
@@ -111,13 +111,13 @@ class Driver:
                 yield self._look()
                 look_at = time.monotonic() + 5 * _POLL_SECONDS
 
-    def crawl(self) -> Iterator[Status]:
-        """Gives the status now and then, until the run has finished or is stopped."""
-        while (status := self._look()).state == "running":
+    def crawl(self, goes_on: Callable[[], bool] = lambda: True) -> Iterator[Status]:
+        """Gives the status now and then, until the run has finished or is stopped, or `goes_on` says no."""
+        while goes_on() and (status := self._look()).state == "running":
             yield status
             if self._serial:
                 until = time.monotonic() + _POLL_SECONDS
-                while time.monotonic() < until:
+                while goes_on() and time.monotonic() < until:
                     self._serial.step()
             else:
                 time.sleep(_POLL_SECONDS)

@@ -35,6 +35,8 @@ class Plan:
     cookies: Sequence[Cookie] = ()
     # Bad lines of seed lists; it fills as the seeds are read.
     problems: list[str] = field(default_factory=list)
+    # All seeds come from the spider's start, with no arguments.
+    own_start: bool = False
 
 
 def make_plan(
@@ -74,7 +76,8 @@ def make_plan(
     digest = sha256(identity.encode()).hexdigest()
     cookies = read_cookie_file(options.cookies) if options.cookies else ()
     name = name or _default_name(paths, typed, arguments, digest)
-    return Plan(name, digest[:16], spider, flags, chain([first], seeds), cookies, problems)
+    own_start = not (has_urls or arguments)
+    return Plan(name, digest[:16], spider, flags, chain([first], seeds), cookies, problems, own_start)
 
 
 def check_options(spider: Spider, flags: dict[str, Any]) -> Options:
@@ -105,7 +108,7 @@ def _request(seed: Seed) -> Request:
 
 def _default_name(paths: list[str], typed: list[Seed], arguments: dict[str, str], digest: str) -> str:
     """A site's home page and a spider in this folder get plain names; all else ends in a hash."""
-    stem = Path(paths[0]).stem if paths else host_of(typed[0].url)
+    stem = Path(paths[0]).stem if paths else host_of(min(seed.url for seed in typed))
     readable = re.sub(r"[^\w.]+", "-", stem).strip("-.")[:60] or ("stdin" if stem == "-" else "crawl")
     plain = paths == [f"{readable}.py"] if paths else typed[0].url == f"https://{readable}/"
     return (

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import replace
+from itertools import pairwise
 
 from tests.support.server import NOT_FOUND, html, links
 
@@ -31,3 +32,7 @@ def page_hits(server):
 def most_in_a_second(hits):
     times = sorted(hit.time for hit in hits)
     return max((bisect_left(times, start + 1) - index for index, start in enumerate(times)), default=0)
+
+
+def gaps(hits):
+    return [later.time - earlier.time for earlier, later in pairwise(hits)]

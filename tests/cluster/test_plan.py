@@ -1,0 +1,47 @@
+import pytest
+
+from crawler.cluster.plan import make_plan
+
+
+@pytest.fixture(autouse=True)
+def _spiders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "old").mkdir()
+    for path in ("shop.py", "old/shop.py"):
+        (tmp_path / path).write_text(
+            "def start(size='s'):\n yield 'https://shop.test/'\ndef parse(page): ..."
+        )
+
+
+def name_of(*targets, **more):
+    return make_plan(targets, {}, **more).name
+
+
+def test_a_home_page_and_a_spider_in_this_folder_get_plain_names():
+    assert name_of("https://shop.test") == name_of("shop.test") == "shop.test"
+    assert name_of("shop.py") == name_of("./shop.py") == "shop"
+
+
+def test_different_targets_get_different_readable_names():
+    names = [
+        name_of("https://shop.test/"),
+        name_of("http://shop.test/"),
+        name_of("https://shop.test:8443/"),
+        name_of("https://shop.test/sale"),
+        name_of("https://shop.test/", "https://two.test/"),
+        name_of("shop.py"),
+        name_of("old/shop.py"),
+        name_of("shop.py", "https://shop.test/sale"),
+        name_of("shop.py", arguments={"size": "m"}),
+        name_of("shop.py", arguments={"size": "l"}),
+    ]
+    assert len(set(names)) == len(names)
+    assert all(name.startswith("shop") for name in names)
+
+
+def test_the_order_of_the_targets_does_not_change_the_name():
+    assert name_of("https://a.test/", "https://b.test/") == name_of("https://b.test/", "https://a.test/")
+
+
+def test_a_name_holds_no_credentials():
+    assert name_of("https://ann:hunter2@shop.test/") == "shop.test"
