@@ -1,0 +1,18 @@
+FROM python:3.11-slim-bookworm AS build
+WORKDIR /source
+COPY pyproject.toml constraints.txt README.md LICENSE celeryconfig.py ./
+COPY crawler crawler
+COPY tasks tasks
+# For more: --build-arg EXTRAS=postgres,parquet,text
+ARG EXTRAS=postgres
+RUN python -m venv /opt/crawlery && /opt/crawlery/bin/pip install --no-cache-dir -c constraints.txt ".[$EXTRAS]"
+
+FROM python:3.11-slim-bookworm
+COPY --from=build /opt/crawlery /opt/crawlery
+RUN useradd --create-home --uid 10001 crawlery && install -d -o crawlery /spiders
+ENV PATH=/opt/crawlery/bin:$PATH CRAWLERY_STATE=/home/crawlery/state
+USER crawlery
+# Workers load spiders from the folder that they start in.
+WORKDIR /spiders
+# With no shell in between, SIGTERM reaches the command, which lets pages in flight commit.
+CMD ["crawlery", "worker"]

@@ -1,0 +1,140 @@
+"""The frontier as Prometheus's series. No label holds a host or a URL, so a crawl's series are few."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from http import HTTPStatus
+from itertools import accumulate
+from operator import attrgetter
+
+from prometheus_client import CollectorRegistry, Metric, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+from redis import RedisError
+
+from crawler.engine.exchange import LATENCY_BUCKETS
+from crawler.errors import CrawleryError
+from crawler.frontier.connection import Frontier
+from crawler.frontier.readings import Reading, read_crawls, read_memory
+from crawler.frontier.status import Status
+
+log = logging.getLogger(__name__)
+
+_Family = type[GaugeMetricFamily] | type[CounterMetricFamily]
+# One series for each crawl: its kind, its name, the field of a Reading that it shows, and its help.
+_PLAIN: Sequence[tuple[_Family, str, str, str]] = (
+    (GaugeMetricFamily, "run", "status.run", "The number of the crawl's current run."),
+    (CounterMetricFamily, "items", "status.items", "Items committed."),
+    (CounterMetricFamily, "retries", "status.retries", "Tries that failed and will be repeated."),
+    (CounterMetricFamily, "response_bytes", "status.bytes", "Bytes of response bodies, decompressed."),
+    (GaugeMetricFamily, "outbox_commits", "status.outbox", "Commits that are not yet in the result store."),
+    (GaugeMetricFamily, "outbox_lag_seconds", "status.outbox_seconds", "The age of the oldest of those."),
+    (GaugeMetricFamily, "hosts", "status.host_count", "Hosts with queued requests."),
+    (GaugeMetricFamily, "throttled_hosts", "throttled_hosts", "Of those, the ones that asked for less."),
+    (GaugeMetricFamily, "workers", "status.workers", "Live worker processes, which all crawls share."),
+)
+_REGISTERED_STATUSES = frozenset(str(status.value) for status in HTTPStatus)
+
+
+def _states(status: Status) -> dict[str, int]:
+    return {state: int(state == status.state) for state in ("running", "stopped", "finished")}
+
+
+def _requests(status: Status) -> dict[str, int]:
+    return {state: getattr(status, state) for state in ("queued", "active", "done", "failed", "skipped")}
+
+
+def _responses(status: Status) -> Counter[str]:
+    """A site can make up hundreds of statuses, so those that are not registered share a label."""
+    counts: Counter[str] = Counter()
+    for code, count in status.statuses.items():
+        counts[code if code in _REGISTERED_STATUSES else "other"] += count
+    return counts
+
+
+def _failures(status: Status) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for reason, count in status.reasons["failed"].items():
+        counts[f"{reason[:6]}xx" if reason.startswith("http_") else reason] += count
+    return counts
+
+
+# Several series for each crawl: their kind, their name, their second label, their values and their help.
+_SPLIT: Sequence[tuple[_Family, str, str, Callable[[Status], Mapping[str, int]], str]] = (
+    (GaugeMetricFamily, "state", "state", _states, "1 for the state that the crawl is in."),
+    (GaugeMetricFamily, "requests", "state", _requests, "Requests in each state."),
+    (CounterMetricFamily, "responses", "status", _responses, "Responses, by HTTP status."),
+    (GaugeMetricFamily, "failures", "reason", _failures, "Failed requests, by reason."),
+)
+
+
+class FrontierCollector(Collector):
+    """Reads Redis at each scrape and keeps nothing, so any exporter gives the same figures."""
+
+    def __init__(self, frontier: Frontier) -> None:
+        self._frontier = frontier
+        self._was_up = True
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            (used, limit), readings = read_memory(self._frontier), read_crawls(self._frontier)
+        except (CrawleryError, RedisError) as error:
+            if self._was_up:
+                log.warning("%s", error)
+            self._was_up = False
+            yield _redis_up(False)
+            return
+        self._was_up = True
+        yield _redis_up(True)
+        yield GaugeMetricFamily("crawlery_redis_used_bytes", "The memory that Redis uses.", used)
+        yield GaugeMetricFamily("crawlery_redis_limit_bytes", "Redis's maxmemory; 0 is no limit.", limit)
+        yield from _crawl_series(readings)
+        yield _latency([reading.status for reading in readings])
+
+
+def _redis_up(is_up: bool) -> Metric:
+    return GaugeMetricFamily("crawlery_redis_up", "Whether Redis answered this scrape.", int(is_up))
+
+
+def _crawl_series(readings: Sequence[Reading]) -> Iterator[Metric]:
+    for kind, name, field, help in _PLAIN:
+        family = kind(f"crawlery_{name}", help, labels=["crawl"])
+        for reading in readings:
+            family.add_metric([reading.status.name], attrgetter(field)(reading))
+        yield family
+    for kind, name, label, values_of, help in _SPLIT:
+        family = kind(f"crawlery_{name}", help, labels=["crawl", label])
+        for reading in readings:
+            for key, value in values_of(reading.status).items():
+                family.add_metric([reading.status.name, key], value)
+        yield family
+
+
+def _latency(statuses: Sequence[Status]) -> Metric:
+    family = HistogramMetricFamily("crawlery_fetch_seconds", "How long responses took.", labels=["crawl"])
+    bounds = [*map(floatToGoString, LATENCY_BUCKETS), "+Inf"]
+    for status in statuses:
+        counts = accumulate(status.counters.get(f"latency:{index}", 0) for index in range(len(bounds)))
+        total = status.counters.get("latency_ms", 0) / 1000
+        family.add_metric([status.name], list(zip(bounds, counts, strict=True)), total)
+    return family
+
+
+@contextmanager
+def serving_metrics(frontier: Frontier, address: str, port: int) -> Iterator[int]:
+    """Answer scrapes from other threads. Gives the port, which is a free one for 0."""
+    registry = CollectorRegistry()
+    registry.register(FrontierCollector(frontier))
+    try:
+        server, _ = start_http_server(port, address, registry)
+    except (OSError, UnicodeError) as error:
+        raise CrawleryError(
+            f"cannot listen on {address} port {port}: {error}; give another --port or --address"
+        ) from None
+    try:
+        yield server.server_port
+    finally:
+        server.shutdown()
+        server.server_close()

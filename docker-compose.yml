@@ -1,0 +1,146 @@
+# A cluster on one machine; see docs/production.md.
+#
+#   docker compose up -d --scale worker=4
+#   docker compose --profile monitoring up -d
+#
+# Redis and PostgreSQL publish no port and are on an internal network only. Before you change either,
+# set REDIS_PASSWORD and POSTGRES_PASSWORD in .env. Every published port is on loopback.
+
+x-crawlery: &crawlery
+  build: .
+  init: true
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  networks: [default, servers]
+  environment: &servers
+    CRAWLERY_REDIS_URL: redis://:${REDIS_PASSWORD:-internal}@redis:6379/0
+    CRAWLERY_STORE_URL: postgresql://crawlery:${POSTGRES_PASSWORD:-internal}@postgres:5432/crawlery
+  depends_on:
+    redis: {condition: service_healthy}
+    postgres: {condition: service_healthy}
+
+x-checks: &checks
+  interval: 10s
+  timeout: 10s
+  retries: 6
+  start_period: 30s
+
+services:
+  redis:
+    image: redis:7.2-bookworm
+    restart: unless-stopped
+    command:
+      - redis-server
+      - --requirepass
+      - ${REDIS_PASSWORD:-internal}
+      - --appendonly
+      - "yes"
+      - --maxmemory
+      - ${REDIS_MAXMEMORY:-1gb}
+      # A full Redis then holds the crawl, where any other policy would lose pages.
+      - --maxmemory-policy
+      - noeviction
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:-internal}
+    networks: [servers]
+    volumes: ["redis:/data"]
+    healthcheck:
+      <<: *checks
+      # redis-cli exits with 0 even on an error such as LOADING.
+      test: [CMD-SHELL, "redis-cli -p 6379 ping | grep -q PONG"]
+
+  postgres:
+    image: postgres:15-bookworm
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: crawlery
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-internal}
+      POSTGRES_DB: crawlery
+    networks: [servers]
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      <<: *checks
+      # Over TCP, since the image first runs a temporary server that has only a socket.
+      test: [CMD, pg_isready, -h, 127.0.0.1, -p, "5432", -U, crawlery]
+
+  worker:
+    <<: *crawlery
+    command: [crawlery, worker, --workers, "1", --log-json]
+    deploy:
+      replicas: 2
+    volumes: ["${SPIDERS:-./examples}:/spiders:ro"]
+    # Longer than --timeout plus --parse-timeout, so that every page in flight can commit.
+    stop_grace_period: 75s
+    healthcheck:
+      <<: *checks
+      interval: 30s
+      # That it reaches Redis. The command itself replaces a worker process that dies or stalls.
+      test: [CMD, crawlery, status]
+
+  flower:
+    <<: *crawlery
+    command: [crawlery, flower, --address, 0.0.0.0, --port, "5555"]
+    environment:
+      <<: *servers
+      # Left empty, a password is made at each start: docker compose logs flower
+      FLOWER_BASIC_AUTH: ${FLOWER_BASIC_AUTH:-}
+    ports: ["127.0.0.1:5555:5555"]
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:5555/healthcheck')"]
+
+  metrics:
+    <<: *crawlery
+    profiles: [monitoring]
+    command: [crawlery, metrics, --address, 0.0.0.0, --port, "9555"]
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9555/metrics')"]
+
+  prometheus:
+    image: prom/prometheus:v2.53.5
+    profiles: [monitoring]
+    restart: unless-stopped
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    command: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
+    healthcheck:
+      <<: *checks
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+
+  grafana:
+    image: grafana/grafana:11.6.0
+    profiles: [monitoring]
+    restart: unless-stopped
+    environment:
+      # No account exists, so there is no admin/admin to guess. Whoever reaches the port may only look.
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/crawlery.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+    depends_on:
+      prometheus: {condition: service_healthy}
+    healthcheck:
+      <<: *checks
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+
+networks:
+  default: {}
+  servers: {internal: true}
+
+volumes:
+  redis: {}
+  postgres: {}
+  prometheus: {}
