@@ -1,6 +1,8 @@
 """The broker connection: sending tasks, which are known here by name only, and revoking them."""
 
 import logging
+import threading
+from collections import deque
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -33,6 +35,8 @@ class Broker:
         self._app = app
         self._settings = settings
         self._last_problem = ""
+        self._outgoing: deque[Message] = deque()
+        self._sending = threading.Lock()
 
     def check(self) -> None:
         try:
@@ -44,8 +48,15 @@ class Broker:
 
     def send(self, messages: Sequence[Message]) -> None:
         """Never raises: a message that is lost costs only the wait until its lease expires."""
-        if not messages:
-            return
+        self._outgoing.extend(messages)
+        # What other tasks add while one is publishing goes out with its next round trip.
+        while self._outgoing and self._sending.acquire(blocking=False):
+            try:
+                self._send_together([self._outgoing.popleft() for _ in range(len(self._outgoing))])
+            finally:
+                self._sending.release()
+
+    def _send_together(self, messages: Sequence[Message]) -> None:
         try:
             with (
                 self._app.producer_or_acquire() as producer,
@@ -55,6 +66,8 @@ class Broker:
                     self._publish(producer, message)
         except Exception as error:
             self._note(f"{len(messages)} tasks could not be sent, and will be sent again", error)
+        else:
+            self._last_problem = ""
 
     def _publish(self, producer: Any, message: Message) -> None:
         # Celery's own send_task would name the sending task as the parent, not the one that found the link.
