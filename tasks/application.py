@@ -7,6 +7,7 @@ import warnings
 
 from celery import Celery, signals
 from celery.exceptions import SecurityWarning
+from kombu.transport import virtual
 
 import celeryconfig
 from crawler.cluster.logs import log_to_stderr
@@ -14,6 +15,10 @@ from crawler.cluster.settings import WorkerSettings
 
 app = Celery("crawlery", fixups=[])
 app.config_from_object(celeryconfig)
+
+# Leases bring back unstarted tasks. kombu would try too, through the connection that it has just lost, and
+# then dump them into a temporary file.
+virtual.QoS.restore_at_shutdown = False
 
 # Celery's advice to root is a flag that Crawlery's commands do not have, and it is about pickle.
 if WorkerSettings.from_environment().lifeline:

@@ -24,8 +24,9 @@ def broker() -> Broker:
 @cache
 def engine() -> Engine:
     frontier = Frontier(SETTINGS.redis_url, SETTINGS.project, patience=math.inf)
-    return Engine(frontier, NAME, WORKER.spiders, broker().send)
+    return Engine(frontier, NAME, WORKER.spiders, broker().send, store_urls=[SETTINGS.store_url])
 
 
 # A prefork child must not share its parent's connections and locks.
 os.register_at_fork(after_in_child=engine.cache_clear)
+os.register_at_fork(after_in_child=broker.cache_clear)

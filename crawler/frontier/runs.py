@@ -137,6 +137,7 @@ def _limits(options: Options) -> dict[str, float]:
         "depth_limit": 0 if options.max_depth is None else options.max_depth + 1,
         "max_per_host": options.max_pages_per_host or 0,
         "max_queued": options.max_queued or 0,
+        "ignores_robots": int(options.ignore_robots),
         "simple": int(options.scheduler == "simple"),
         "bloom": options.bloom_error_rate if options.dedup == "bloom" else 0,
         # More than a few bad pages can cause, and longer than the restart of a site.

@@ -1,8 +1,10 @@
 """A private Redis on a free loopback port."""
 
+import os
 import subprocess
 import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 import redis
 
@@ -50,3 +52,16 @@ class RedisServer:
         with suppress(redis.ConnectionError):
             return self.client.dbsize() >= 0
         return False
+
+
+def log_size(folder):
+    """The file that Redis is appending to in this folder, and how much it holds."""
+    files = [*Path(folder).glob("appendonlydir/*.incr.aof"), *Path(folder).glob("appendonly.aof")]
+    newest = max(files, key=lambda file: (len(file.name), file.name))
+    return newest, newest.stat().st_size
+
+
+def cut_log(folder, mark):
+    """Undo what a dead Redis wrote after `log_size` gave this mark, or after a rewrite since then."""
+    newest, _ = log_size(folder)
+    os.truncate(newest, mark[1] if newest == mark[0] else 0)

@@ -47,7 +47,7 @@ local function pace(run, name)
     local own = run_host(other, name)
     interval = max(interval, own.has_interval == 1 and own.interval or other.interval)
     connections = min(connections, own.connections > 0 and own.connections or other.connections)
-    delay = max(delay, own.delay)
+    if other.ignores_robots == 0 then delay = max(delay, own.delay) end
   end
   interval = max(interval, delay)
   if host.slowdown > 0 then interval = max(interval, UNLIMITED_INTERVAL) / (1 - host.slowdown) end

@@ -1,0 +1,51 @@
+"""What is refused or warned about at start-up, and calls that outlast Redis."""
+
+import threading
+
+import pytest
+
+from crawler.errors import CrawleryError
+from crawler.frontier import runs
+from crawler.frontier.connection import FORMAT, Frontier, RedisUnreachable
+from tests.support.frontiers import open_run
+from tests.support.redis_server import RedisServer
+
+
+def test_a_redis_that_keeps_everything_gets_no_warning(redis_server):
+    assert Frontier(redis_server.url).check() == []
+
+
+def test_a_redis_that_may_evict_or_does_not_persist_is_warned_about(shell):
+    with RedisServer(appendonly="no", maxmemory_policy="allkeys-lru") as server:
+        said = shell.run("seed", "http://127.0.0.1:1/", "--redis", server.url).stderr
+    assert "may evict keys (maxmemory-policy allkeys-lru)" in said
+    assert "set appendonly yes" in said
+
+
+def test_a_newer_format_is_refused_by_name_and_left_alone(redis_server, cluster_shell):
+    redis_server.client.set("crawlery::format", FORMAT + 1)
+    refusal = f"format {FORMAT + 1}, and this Crawlery reads format {FORMAT}; upgrade Crawlery"
+    with pytest.raises(CrawleryError, match=refusal):
+        Frontier(redis_server.url).check()
+    assert refusal in cluster_shell.start("-A", "tasks", "worker", program="celery").finish(code=1).stderr
+    assert redis_server.client.keys() == [b"crawlery::format"]
+
+
+def test_a_call_waits_for_redis_to_come_back(redis_server):
+    frontier = Frontier(redis_server.url)
+    run, generation = open_run(frontier), frontier.generation
+    redis_server.kill()
+    restart = threading.Timer(0.3, redis_server.start)
+    restart.start()
+    assert list(runs.stop(frontier, run)) == []
+    restart.join()
+    assert runs.find(frontier, run.name).state == "stopped"
+    assert frontier.generation > generation
+
+
+def test_a_redis_that_stays_away_is_named_without_its_password():
+    with RedisServer(requirepass="hunter2") as server:
+        url = server.url.replace("//", "//:hunter2@")
+    with pytest.raises(RedisUnreachable, match=f"cannot use Redis at {server.url} ") as raised:
+        runs.names(Frontier(url, patience=0.3))
+    assert "hunter2" not in str(raised.value)

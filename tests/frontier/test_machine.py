@@ -1,0 +1,353 @@
+"""Any order of the frontier's scripts, with any of them replayed, keeps the guarantees and the counts."""
+
+import os
+from dataclasses import dataclass, replace
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from crawler.errors import CrawleryError, PageError
+from crawler.frontier import outbox, robots, runs, workers
+from crawler.frontier.leases import Lease, Report
+from crawler.frontier.status import read_status
+from crawler.web.urls import host_of, origin_of
+from tests.support.frontiers import SteeredFrontier, candidates, delivery, open_run, seed
+from tests.support.ledger import WAITING, Ledger, check_cluster, leases_in
+
+URLS = st.lists(st.sampled_from([f"http://{host}.test/{n}" for n in range(8) for host in "ab"]), max_size=5)
+WORKERS = st.sampled_from(["one", "two"])
+ANY = st.integers(0, 11)
+FLAGS = st.fixed_dictionaries(
+    {
+        "scheduler": st.sampled_from(["queued", "simple"]),
+        "dedup": st.sampled_from(["set", "bloom"]),
+        "rate": st.sampled_from([0, 2, 20]),
+        "host_concurrency": st.integers(1, 3),
+        "max_pages": st.sampled_from([None, None, 4]),
+        "max_depth": st.sampled_from([None, None, 5]),
+    }
+)
+REPORTS = st.sampled_from(
+    [
+        Report("ok"),
+        Report("ok"),
+        Report("timeout", unanswered=True),
+        Report("throttled", pause_seconds=2),
+        Report("throttled", pause_seconds=90),
+    ]
+)
+TIMER_SLACK = 10
+
+
+@dataclass
+class Task:
+    lease: Lease
+    worker: str
+    has_claimed: bool = False
+
+
+class Machine(RuleBasedStateMachine):
+    """Tasks are picked by number, so that a stale, doubled or forgotten one is as likely as any."""
+
+    def __init__(self, server):
+        super().__init__()
+        self.redis = server.client
+        self.redis.config_set("maxmemory", 0)
+        self.redis.flushall()
+        self.frontier = SteeredFrontier(server.url)
+        self.ledgers, self.deleted, self.broker, self.tasks = {}, [], [], []
+        self.is_full = False
+        self.started_at = {}
+        self.is_sound = False
+
+    @initialize(first=FLAGS, second=FLAGS, urls=URLS)
+    def start(self, first, second, urls):
+        for name, flags in (("first", first), ("second", second)):
+            self.ledgers[name] = Ledger(open_run(self.frontier, name, **flags))
+            self.add_seeds(len(self.ledgers) - 1, ["http://a.test/0", "http://b.test/0", *urls])
+        self.beat("one")
+
+    def ledger(self, number):
+        return list(self.ledgers.values())[number % len(self.ledgers)]
+
+    def task(self, number):
+        """Recent tasks are the likelier."""
+        return self.tasks[-1 - (number // 3) % len(self.tasks)] if self.tasks else None
+
+    def lease_of(self, task):
+        return leases_in(self.frontier.dump()).get(task.lease.message.token)
+
+    @rule(replays=st.booleans())
+    def lose_replies(self, replays):
+        self.frontier.replays = replays
+
+    @rule(milliseconds=st.sampled_from([1, 60, 600, 2900, 11_000, 100_000]))
+    def wait(self, milliseconds):
+        self.frontier.now += milliseconds
+
+    @rule(chance=ANY)
+    def fill_redis(self, chance):
+        self.is_full = chance == 11
+        self.redis.config_set("maxmemory", int(self.is_full))
+
+    @rule(which=ANY, urls=URLS)
+    def add_seeds(self, which, urls):
+        ledger = self.ledger(which)
+        if ledger.is_seeding:
+            try:
+                self.broker += seed(self.frontier, ledger.run, urls)[1]
+                ledger.accepted.update(urls)
+            except CrawleryError:
+                assert self.is_full
+
+    @rule(which=ANY)
+    def end_seeding(self, which):
+        runs.end_seeding(self.frontier, self.ledger(which).run, "test")
+        self.ledger(which).is_seeding = False
+
+    @rule(worker=WORKERS)
+    def beat(self, worker):
+        held = [(t.lease.message.token, t.lease.message.attempts) for t in self.tasks if t.worker == worker]
+        empty = {} if self.broker else {"fetch": self.frontier.now}
+        workers.beat(self.frontier, worker, {"fetch": 3}, held, empty)
+        self.broker += workers.release(self.frontier)[0]
+
+    @rule(worker=WORKERS)
+    def outlast_a_lease(self, worker):
+        for _ in range(6):
+            self.wait(2500)
+            self.beat(worker)
+
+    @rule(which=ANY, copies=st.sampled_from([0, 2]))
+    def drop_or_double(self, which, copies):
+        if self.broker:
+            self.broker += [self.broker.pop(which % len(self.broker))] * copies
+
+    @rule(worker=WORKERS, claims=st.booleans())
+    def receive(self, worker, claims):
+        if self.broker:
+            self.tasks.append(Task(Lease(self.frontier, self.broker.pop(0)), worker))
+            if claims:
+                self.claim(0)
+
+    @rule(worker=WORKERS)
+    def start_fetching(self, worker):
+        self.wait(600)
+        self.beat(worker)
+        self.receive(worker, claims=True)
+
+    @rule(which=ANY)
+    def claim(self, which):
+        if (task := self.task(which)) and not task.has_claimed:
+            self.verdict_for(task)
+
+    def verdict_for(self, task):
+        message, was_live = task.lease.message, self.lease_of(task)
+        claim = task.lease.claim(message.url, worker=task.worker, allowed_seconds=60, patient=True)
+        if claim.verdict == "go":
+            task.has_claimed = True
+            assert was_live
+            assert not self.is_full
+            assert not self.ledgers[message.run].is_stopped
+            self.check_politeness(host_of(message.url))
+        return claim.verdict
+
+    def check_politeness(self, host):
+        keys = self.frontier.dump()
+        busy = [lease for lease in leases_in(keys).values() if lease["host"] == host]
+        at_work = {lease["run"] for lease in busy} & keys["running"]
+        for options in (self.ledgers[run].run.config.options for run in at_work):
+            assert sum(lease["state"] == "fetching" for lease in busy) <= options.host_concurrency
+            gap = self.frontier.now - self.started_at.get(host, 0)
+            assert not options.rate or gap >= 1000 / options.rate - TIMER_SLACK
+        self.started_at[host] = self.frontier.now
+
+    @rule(which=ANY, report=REPORTS, again=st.booleans())
+    def free(self, which, report, again):
+        if (task := self.task(which)) and task.has_claimed:
+            task.lease.free(report, again=again)
+            task.has_claimed = not again
+
+    @rule(which=ANY, outcome=st.sampled_from(["file", "redirect", "failure", "last failure"]))
+    def fetch_robots(self, which, outcome):
+        if not (task := self.task(which)) or task.has_claimed:
+            return
+        origin = origin_of(task.lease.message.url)
+        if robots.take_job(task.lease, origin).verdict != "yours":
+            return
+        if outcome == "file":
+            robots.put_file(task.lease, origin, b"")
+        elif outcome == "redirect":
+            robots.put_redirect(task.lease, origin, f"{origin}/moved.txt", 1)
+        else:
+            robots.put_failure(task.lease, origin, PageError("timeout"), 1, final=outcome != "failure")
+
+    @rule(which=ANY, repays=st.booleans())
+    def borrow(self, which, repays):
+        if (task := self.task(which)) and task.has_claimed:
+            host, loan = host_of(task.lease.message.url), os.urandom(4).hex()
+            if task.lease.borrow(host, loan, 1, None) == 0:
+                if ledger := self.ledgers.get(task.lease.message.run):
+                    rate, gap = ledger.run.config.options.rate, self.frontier.now - self.started_at[host]
+                    assert not rate or gap >= 1000 / rate - TIMER_SLACK
+                self.started_at[host] = self.frontier.now
+                if repays:
+                    task.lease.repay(host, loan, Report("ok"), 0)
+
+    @rule(which=ANY, urls=URLS)
+    def admit(self, which, urls):
+        if (task := self.task(which)) and task.has_claimed:
+            ledger = self.lease_of(task) and self.ledgers.get(task.lease.message.run)
+            admitted = task.lease.admit(candidates(urls, depth=1), None)
+            if admitted is None:
+                assert self.is_full
+            elif admitted.held:
+                ledger.accepted.update(urls)
+                self.broker += admitted.messages
+            else:
+                assert not ledger
+
+    @rule(which=ANY, urls=URLS, outcome=st.sampled_from(["done", "failed", "skipped"]), report=REPORTS)
+    def commit(self, which, urls, outcome, report):
+        if not (task := self.task(which)):
+            return
+        url, items = task.lease.message.url, len(urls) % 3
+        ledger = self.lease_of(task) and self.ledgers.get(task.lease.message.run)
+        admitted = task.lease.commit(
+            delivery(url, outcome, items), candidates(urls, depth=1), report=report, is_page=task.has_claimed
+        )
+        assert admitted.held == bool(ledger and not self.frontier.replays)
+        self.broker += admitted.messages
+        if ledger:
+            assert url not in ledger.ended
+            ledger.ended[url] = outcome, items, task.has_claimed
+            ledger.accepted.update(urls)
+        if which % 2:
+            self.tasks.remove(task)
+
+    @rule(which=ANY, report=REPORTS, backoff=st.sampled_from([0.1, 5, 120]))
+    def retry(self, which, report, backoff):
+        if (task := self.task(which)) and task.has_claimed:
+            self.tasks.remove(task)
+            if task.lease.retry(report, backoff) is not None:
+                self.broker.append(replace(task.lease.message, attempts=task.lease.message.attempts + 1))
+
+    @rule(which=ANY, how=st.sampled_from(["park", "hold", "no spider", "give back"]))
+    def put_back(self, which, how):
+        if not (task := self.task(which)):
+            return
+        self.tasks.remove(task)
+        if how == "give back":
+            workers.give_back(self.frontier, [task.lease.message.token])
+        else:
+            problem = how if how == "no spider" else None
+            task.lease.park(hold_seconds=1 if how == "hold" else None, spider_problem=problem)
+
+    @rule(worker=WORKERS, how=st.sampled_from(["unseen", "crashed", "ended", "leaves"]))
+    def lose_worker(self, worker, how):
+        self.tasks = [task for task in self.tasks if task.worker != worker]
+        if how == "leaves":
+            workers.leave(self.frontier, worker)
+        elif how != "unseen":
+            workers.bury(self.frontier, worker, crashed=how == "crashed")
+
+    @rule(which=ANY, confirms=st.booleans())
+    def drain(self, which, confirms):
+        ledger = self.ledger(which)
+        waiting = outbox.look(self.frontier, ledger.run.id, "drainer", reached=True, insist=True)
+        if batch := outbox.take(self.frontier, ledger.run.id, waiting):
+            ledger.stored |= {d.record.url: (d.record.outcome, len(d.items)) for d in batch.deliveries}
+            if confirms:
+                outbox.confirm(self.frontier, ledger.run.id, "drainer", batch)
+
+    @rule(which=ANY, stops=st.booleans())
+    def stop_or_resume(self, which, stops):
+        ledger = self.ledger(which)
+        if stops:
+            ledger.is_stopped = runs.load(self.frontier, ledger.run.id).state != "finished"
+            list(runs.stop(self.frontier, ledger.run))
+            own = [
+                lease for lease in leases_in(self.frontier.dump()).values() if lease["run"] == ledger.run.id
+            ]
+            assert not any(lease["state"] in WAITING for lease in own)
+        else:
+            assert runs.put(self.frontier, replace(ledger.run, version=1), replaces=ledger.run.id)
+            ledger.is_stopped = False
+
+    @rule(which=ANY)
+    def retry_failed(self, which):
+        ledger = self.ledger(which)
+        failed = [url for url, ending in ledger.ended.items() if ending[0] == "failed"]
+        self.broker += runs.requeue_failed(self.frontier, ledger.run, candidates(sorted(ledger.accepted)))[1]
+        for url in failed:
+            del ledger.ended[url]
+
+    @rule(which=ANY, host=st.sampled_from(["a.test", "b.test"]), paused=st.booleans())
+    def pause_host(self, which, host, paused):
+        runs.tune_host(self.frontier, self.ledger(which).run, host, {}, paused=paused, dropped=None)
+
+    @rule(chance=ANY)
+    def delete(self, chance):
+        if chance == 11 and len(self.ledgers) > 1:
+            self.deleted.append(self.ledgers.pop("second").run)
+            runs.delete(self.frontier, self.deleted[-1])
+
+    @invariant()
+    def the_books_balance(self):
+        self.is_sound = False
+        keys = self.frontier.dump()
+        check_cluster(keys)
+        for ledger in self.ledgers.values():
+            ledger.check(keys)
+            s = read_status(self.frontier, ledger.run.id)
+            assert s.discovered == s.queued + s.active + s.done + s.failed + s.skipped
+        for run in self.deleted:
+            assert not [key for key in keys if key.startswith(f"run:{run.id}")]
+        self.is_sound = True
+
+    def teardown(self):
+        try:
+            if self.ledgers and self.is_sound:
+                self.one_sound_worker_finishes_every_run()
+        finally:
+            self.frontier.close()
+
+    def one_sound_worker_finishes_every_run(self):
+        self.lose_replies(False)
+        self.fill_redis(0)
+        self.tasks, self.broker = [], []
+        for which in range(len(self.ledgers)):
+            self.end_seeding(which)
+            self.stop_or_resume(which, stops=False)
+            for host in ("a.test", "b.test"):
+                self.pause_host(which, host, paused=False)
+        for _ in range(500):
+            self.wait(2500)
+            self.beat("new")
+            while self.broker:
+                self.receive("new", claims=False)
+                while (verdict := self.verdict_for(self.task(0))) == "wait":
+                    self.wait(250)
+                if verdict not in ("parked", "stale"):
+                    self.commit(1, [], "done", Report("ok"))
+                self.tasks = []
+            for which in range(len(self.ledgers)):
+                self.drain(which, confirms=True)
+            if not runs.running(self.frontier):
+                break
+        self.the_books_balance()
+        assert runs.running(self.frontier) == []
+
+
+def test_every_order_of_scripts_keeps_the_guarantees(scratch_redis):
+    examples = int(os.environ.get("MACHINE_EXAMPLES", "40"))
+    chosen = settings(
+        max_examples=examples,
+        stateful_step_count=80,
+        deadline=None,
+        derandomize="MACHINE_EXAMPLES" not in os.environ,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(lambda: Machine(scratch_redis), settings=chosen)

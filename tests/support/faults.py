@@ -1,0 +1,195 @@
+"""Things that go wrong, each done for real to a running `Victim`. The fault tests and the soak share them."""
+
+import os
+import signal
+import sqlite3
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+
+from tests.support.redis_server import cut_log, log_size
+from tests.support.waiting import eventually
+
+QUEUE = "crawlery.fetch"
+
+
+def kill_worker(crawl):
+    with crawl.site.catching() as page:
+        crawl.holder_of(page).kill()
+    crawl.await_refetch(page)
+
+
+def freeze_worker(crawl):
+    """Stop a worker until another has done its page, then let it wake and offer its own result."""
+    with crawl.site.catching() as page:
+        worker = crawl.holder_of(page)
+        worker.suspend()
+    try:
+        crawl.await_refetch(page)
+        assert worker.is_running(), "its lease did not expire before its supervisor gave up on it"
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            worker.resume()
+
+
+def kill_after_commit(crawl):
+    """The spider pulls this trigger, at a commit that has released requests which are yet to be sent."""
+    trigger = crawl.shell.folder / "die-after-commit"
+    trigger.touch()
+    eventually(lambda: not trigger.exists(), "a commit that releases requests")
+
+
+def kill_run(crawl):
+    crawl.run.process.kill()
+    crawl.run.process.wait()
+    crawl.start()
+
+
+def kill_redis(crawl):
+    crawl.redis_process().kill()
+
+
+def kill_keeper(crawl):
+    """With Redis too, which then only a new keeper can bring back."""
+    server = crawl.redis_process()
+    crawl.keeper().kill()
+    server.kill()
+
+
+def lose_last_writes(crawl):
+    """Redis comes back from an earlier point in its log, which the workers and the store are past."""
+    server, keeper = crawl.redis_process(), crawl.keeper()
+    mark = log_size(crawl.state)
+    crawl.await_pages(crawl.chance.randint(10, 40))
+    keeper.suspend()
+    try:
+        _kill_and_wait(server)
+        cut_log(crawl.state, mark)
+    finally:
+        keeper.resume()
+
+
+def cut_power(crawl):
+    """Every process ends at one instant, and the end of Redis's log never reaches the disk."""
+    mark = log_size(crawl.state)
+    crawl.await_pages(crawl.chance.randint(10, 40))
+    for sign in (signal.SIGSTOP, signal.SIGKILL):
+        for process in crawl.shell.processes():
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(sign)
+    crawl.run.process.wait()
+    eventually(lambda: not crawl.shell.processes(), "every process to end")
+    cut_log(crawl.state, mark)
+    crawl.start()
+
+
+def drop_messages(crawl):
+    for _ in range(crawl.chance.randint(1, 3)):
+        _take_message(crawl)
+
+
+def double_messages(crawl):
+    for _ in range(crawl.chance.randint(5, 15)):
+        message = _take_message(crawl)
+        crawl.frontier.command("RPUSH", QUEUE, message, message)
+
+
+def fill_redis(crawl):
+    crawl.frontier.command("CONFIG", "SET", "maxmemory", 1)
+    try:
+        eventually(lambda: not crawl.status().in_flight, "the pages in flight to commit")
+        assert any("Redis is full" in line for line in crawl.status().waiting_for)
+        time.sleep(crawl.chance.uniform(0.5, 1.5))
+    finally:
+        crawl.frontier.command("CONFIG", "SET", "maxmemory", 0)
+
+
+def lock_store(crawl):
+    with closing(sqlite3.connect(crawl.state / "results.sqlite", timeout=60, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        crawl.await_store_problem("locked")
+
+
+def fill_store_disk(crawl):
+    """A limit on the size of files makes writes fail as a full disk does, and needs no root."""
+    writers = [psutil.Process(crawl.run.process.pid), *crawl.run.workers()]
+    # Their messages go to a file too.
+    room = len(crawl.run.stderr) + 8192
+    try:
+        _limit_files(writers, room)
+        crawl.await_store_problem("disk")
+    finally:
+        _limit_files([*writers, *crawl.run.workers()], psutil.RLIM_INFINITY)
+
+
+def kill_export(crawl):
+    folder = crawl.shell.folder / "exports"
+    folder.mkdir(exist_ok=True)
+    target = folder / "items.csv.gz"
+
+    def killed_in_time():
+        target.write_text("the earlier export")
+        return kill_while_writing(crawl.shell.start("export", crawl.name, "-o", target), folder)
+
+    eventually(killed_in_time, "an export to be caught writing", seconds=120)
+    assert target.read_text() == "the earlier export"
+    assert list(folder.iterdir()) == [target]
+
+
+def kill_while_writing(started, folder):
+    """Kill a command while it has a nameless file open in `folder`. False if it ended before that."""
+
+    def is_writing():
+        with suppress(OSError):
+            for link in Path(f"/proc/{started.process.pid}/fd").iterdir():
+                if os.readlink(link).startswith(f"{folder}/#"):
+                    return not any(folder.glob(".*.partial")) and link.stat().st_size > 0
+        return False
+
+    while started.process.poll() is None:
+        if is_writing():
+            started.process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, started.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            if is_writing():
+                started.process.kill()
+                return started.process.wait() == -signal.SIGKILL
+            started.process.send_signal(signal.SIGCONT)
+        time.sleep(0.002)
+    return False
+
+
+def _take_message(crawl):
+    return eventually(lambda: crawl.frontier.command("BRPOP", QUEUE, 1), "a message in the broker")[1]
+
+
+def _kill_and_wait(process):
+    process.kill()
+    # Its parent may be stopped, and so unable to reap it.
+    with suppress(psutil.NoSuchProcess):
+        eventually(lambda: process.status() == psutil.STATUS_ZOMBIE, "a process to end", every=0.005)
+
+
+def _limit_files(processes, size):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.rlimit(psutil.RLIMIT_FSIZE, (size, psutil.RLIM_INFINITY))
+
+
+ALL = (
+    kill_worker,
+    freeze_worker,
+    kill_after_commit,
+    kill_run,
+    kill_redis,
+    kill_keeper,
+    lose_last_writes,
+    cut_power,
+    drop_messages,
+    double_messages,
+    fill_redis,
+    lock_store,
+    fill_store_disk,
+    kill_export,
+)

@@ -1,0 +1,89 @@
+"""The frontier's own scripts on a real Redis, with a clock that the test moves and replies that it can lose."""
+
+import json
+import time
+from functools import cache
+from hashlib import sha1
+
+from crawler.frontier import connection, runs
+from crawler.frontier.connection import Frontier
+from crawler.frontier.entries import Candidate, Entry
+from crawler.frontier.runs import Config, Run, SeedBatch
+from crawler.results.records import Delivery, Record
+from crawler.spider.loading import SpiderSource
+from crawler.web.urls import site_of
+
+# A second `release` may lease more, and these three count their calls: in a version, or in the outbox.
+_MAY_CHANGE_AGAIN = ("release", "open", "seed", "admit")
+
+_DUMP = """
+local readers = {hash = {'HGETALL'}, set = {'SMEMBERS'}, list = {'LRANGE', 0, -1}, string = {'STRLEN'},
+  zset = {'ZRANGE', 0, -1, 'WITHSCORES'}, stream = {'XLEN'}}
+local all = {}
+for _, key in ipairs(redis.call('KEYS', ARGV[1] .. '*')) do
+  local kind = redis.call('TYPE', key).ok
+  all[key:sub(#ARGV[1] + 1)] = {kind, redis.call(readers[kind][1], key, unpack(readers[kind], 2))}
+end
+return cjson.encode(all)
+"""
+
+
+@cache
+def _with_given_clock(name):
+    source, _ = connection._script(name)
+    assert source.count("call('TIME')") == 1
+    source = source.replace("call('TIME')", "args.clock")
+    return source, sha1(source.encode()).hexdigest()
+
+
+class SteeredFrontier(Frontier):
+    def __init__(self, url):
+        super().__init__(url)
+        # Ahead of the real clock, so that Redis expires nothing.
+        self.now = int(time.time() + 86_400) * 1000
+        # Whether each script's first reply is lost, so that it runs again.
+        self.replays = False
+
+    def source_of(self, name):
+        return _with_given_clock(name)
+
+    def script(self, name, /, *blobs, **arguments):
+        arguments["clock"] = [self.now // 1000, self.now % 1000 * 1000]
+        reply = super().script(name, *blobs, **arguments)
+        if self.replays:
+            before = self.dump()
+            reply = super().script(name, *blobs, **arguments)
+            assert name in _MAY_CHANGE_AGAIN or self.dump() == before, f"a replay of {name} changed something"
+        return reply
+
+    def dump(self):
+        """Every key, less the prefix. Hashes and sorted sets are dicts; strings and streams are lengths."""
+        keys = {}
+        for key, (kind, value) in json.loads(self.redis.eval(_DUMP, 0, self.prefix)).items():
+            if kind in ("hash", "zset"):
+                value = dict(zip(value[::2], value[1::2], strict=True))
+            keys[key] = set(value) if kind == "set" else value
+        return keys
+
+
+def open_run(frontier, name="crawl", run_id=None, **flags):
+    """A running run, held open by the seeder "test"."""
+    config = Config(SpiderSource("site"), "store", "nowhere", flags=flags)
+    run = Run(run_id or name, name, 1, "running", 0, False, config)
+    assert runs.put(frontier, run, seeder="test")
+    return run
+
+
+def candidates(urls, kind="link", depth=0):
+    return [Candidate.of(Entry(url, depth=depth), kind) for url in urls]
+
+
+def seed(frontier, run, urls):
+    """How many were new, and their messages."""
+    batch = SeedBatch(candidates(urls, "seed"), {site_of(url) for url in urls})
+    return runs.add_seeds(frontier, run, "test", batch)
+
+
+def delivery(url, outcome="done", items=1):
+    reason = None if outcome == "done" else f"why_{outcome}"
+    return Delivery(0, Record(Entry(url).id, url, outcome, reason), ["{}"] * items)

@@ -1,0 +1,98 @@
+"""What a run's keys must hold, worked out apart from the frontier's scripts."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from crawler.frontier.entries import Entry
+from crawler.frontier.runs import Run
+from crawler.web.urls import host_of
+
+WAITING = ("sent", "retrying", "resting")
+
+
+@dataclass
+class Ledger:
+    """What a test knows of a run from the calls that it has made."""
+
+    run: Run
+    accepted: set[str] = field(default_factory=set)
+    # For each request that has ended: its outcome, its items, and whether it spent the budget.
+    ended: dict[str, tuple[str, int, bool]] = field(default_factory=dict)
+    # The same, as a result store that was given the outbox would have it.
+    stored: dict[str, tuple[str, int]] = field(default_factory=dict)
+    is_stopped: bool = False
+    is_seeding: bool = True
+
+    def check(self, keys):
+        prefix = f"run:{self.run.id}"
+        run = _numbers(keys[prefix])
+        queues = {key: entries for key, entries in keys.items() if key.startswith(f"{prefix}:queue:")}
+        leases = {token: lease for token, lease in leases_in(keys).items() if lease["run"] == self.run.id}
+        urls = {
+            "queued": [Entry.decode(entry).url for entries in queues.values() for entry in entries],
+            "active": [Entry.decode(lease["entry"]).url for lease in leases.values()],
+        }
+        for outcome in ("done", "failed", "skipped"):
+            urls[outcome] = [url for url, ending in self.ended.items() if ending[0] == outcome]
+
+        assert sorted(url for some in urls.values() for url in some) == sorted(self.accepted)
+        assert run["discovered"] == run["seen"] == len(self.accepted)
+        for state, some in urls.items():
+            assert run[state] == len(some), state
+            for host in {host_of(url) for url in self.accepted}:
+                own = _numbers(keys[f"{prefix}:host:{host}"])
+                assert own[state] == sum(host_of(url) == host for url in some), (state, host)
+                assert own["accepted"] == sum(host_of(url) == host for url in self.accepted)
+        assert run["items"] == sum(items for _, items, _ in self.ended.values())
+        assert run["pages"] == sum(is_page for _, _, is_page in self.ended.values())
+        assert not run["max_pages"] or run["pages"] + run["active"] <= run["max_pages"]
+        assert run["resting"] == sum(lease["state"] == "resting" for lease in leases.values())
+        assert run["committed"] - run["drained"] == keys.get(f"{prefix}:outbox", 0)
+
+        stats = _numbers(keys.get(f"{prefix}:stats", {}))
+        assert stats["failed:why_failed"] == len(keys.get(f"{prefix}:failed", ())) == run["failed"]
+        assert stats["skipped:why_skipped"] == run["skipped"]
+        waiting = {token for token, lease in leases.items() if lease["state"] in WAITING}
+        assert keys.get(f"{prefix}:waiting", set()) == waiting
+        assert set(keys.get(f"{prefix}:ready", ())) == {host_of(url) for url in urls["queued"]}
+        ranked = [(key, rank) for key in keys if key.startswith(f"{prefix}:ranks:") for rank in keys[key]]
+        assert {key.replace(":ranks:", f":queue:{rank}:") for key, rank in ranked} == set(queues)
+        self._check_state(keys, run)
+
+    def _check_state(self, keys, run):
+        state = keys[f"run:{self.run.id}"]["state"]
+        assert (self.run.id in keys.get("running", ())) == (state == "running")
+        assert (state == "stopped") == self.is_stopped
+        if state == "finished":
+            assert not self.is_seeding
+            assert run["active"] == 0
+            assert run["queued"] == 0 or 0 < run["max_pages"] <= run["pages"]
+            assert {url: self.stored.get(url) for url in self.ended} == {
+                url: ending[:2] for url, ending in self.ended.items()
+            }
+
+
+def leases_in(keys):
+    return {key.removeprefix("lease:"): lease for key, lease in keys.items() if key.startswith("lease:")}
+
+
+def check_cluster(keys):
+    """The counts that all runs share, and that every lease has a way to expire."""
+    leases, cluster = leases_in(keys), _numbers(keys.get("cluster", {}))
+    assert {*keys.get("deadlines", ()), *keys.get("unreceived:fetch", ())} == set(leases)
+    states = Counter(lease["state"] for lease in leases.values())
+    assert cluster["busy:fetch"] == states["sent"] + states["fetching"] + states["parsing"]
+    assert cluster["room:fetch"] == sum(int(member.split()[1]) for member in keys.get("workers", ()))
+    for key in keys:
+        if key.startswith("host:"):
+            here = Counter(lease["state"] for lease in leases.values() if lease["host"] == key[5:])
+            host = _numbers(keys[key])
+            assert (host["sent"], host["fetching"]) == (here["sent"], here["fetching"])
+
+
+def _numbers(fields):
+    return Counter({name: float(text) for name, text in fields.items() if _is_number(text)})
+
+
+def _is_number(text):
+    return text.lstrip("-").replace(".", "", 1).isdecimal()
