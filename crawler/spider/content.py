@@ -12,6 +12,8 @@ from crawler.spider.nodes import text_of
 # Importing trafilatura warns about a part of its own downloader, which is never used here.
 warnings.filterwarnings("ignore", "SOCKS support in urllib3")
 
+_LANDMARKS = "nav, body > header, body > footer, [role=navigation], [role=banner], [role=contentinfo]"
+
 
 def require_trafilatura(purpose: str) -> None:
     require_extra("text", "trafilatura", purpose)
@@ -24,20 +26,25 @@ def main_content(
     import trafilatura
 
     markdown = form == "markdown"
+    prepared = _prepared(tree, resolve)
     content = trafilatura.extract(
-        _prepared(tree, resolve),
+        prepared.html or "",
         output_format="markdown" if markdown else "txt",
         include_links=markdown,
         include_images=markdown,
         include_comments=False,
     )
     # Trafilatura gives nothing for some very short pages.
-    return content or (text_of(tree.body) if tree.body else "")
+    return content or (text_of(prepared.body) if prepared.body else "")
 
 
-def _prepared(tree: LexborHTMLParser, resolve: Callable[[str], str | None]) -> str:
-    """The page with absolute URLs, and without the link that manuals put after each heading."""
+def _prepared(tree: LexborHTMLParser, resolve: Callable[[str], str | None]) -> LexborHTMLParser:
+    """The page with absolute URLs, and without its menus or the link that manuals put after each heading."""
     copy = tree.clone()
+    # On a short page trafilatura falls back on all the text, even what is marked as not the content.
+    for node in reversed(copy.css(_LANDMARKS)):
+        if not node.css_first("main, article, h1"):
+            node.decompose()
     for node in reversed(copy.css('a[href^="#"]')):
         if node.text().strip() in ("¶", "#", "§", "🔗", "\u200b"):
             node.decompose()
@@ -46,4 +53,4 @@ def _prepared(tree: LexborHTMLParser, resolve: Callable[[str], str | None]) -> s
             address, mark, fragment = (node.attrs.get(name) or "").partition("#")
             if url := resolve(address):
                 node.attrs[name] = url + mark + fragment
-    return copy.html or ""
+    return copy

@@ -33,10 +33,8 @@ def test_links_and_cookies_that_scripts_make_are_followed_and_kept(fleet, site):
     assert [item["title"] for item in outcome.items] == ["full", "next"]
     for target in ("/title", "/next"):
         headers = server.hits_of(target)[0].headers
-        assert (sorted(headers["cookie"].split("; ")), headers["x-key"]) == (
-            ["made=here", "sent=there"],
-            "mine",
-        )
+        assert sorted(headers["cookie"].split("; ")) == ["made=here", "sent=there"], target
+        assert headers["x-key"] == "mine"
 
 
 def test_what_a_page_loads_obeys_robots_txt_the_guard_and_the_secrecy_of_headers(fleet, site, serve):

@@ -23,7 +23,7 @@ from crawler.web.http import Client
 from crawler.web.messages import Fetch
 from tests.support.programs import need
 from tests.support.server import HANG, Reply, Server, ca_pem, held, html, redirect, text
-from tests.support.waiting import until
+from tests.support.waiting import eventually
 
 SHOW = """const add = (tag, values) => document.body.appendChild(
     Object.assign(document.createElement(tag), values));
@@ -322,7 +322,7 @@ def test_threads_render_side_by_side_while_chromium_is_recycled(site):
     before = set(psutil.Process().children(recursive=True))
     with closing(Browser(pages_per_chromium=1)) as browser, ThreadPoolExecutor(2) as threads:
         assert list(threads.map(lambda _: shown(browser, site), range(2))) == [["x"], ["x"]]
-        until(lambda: not running(set(psutil.Process().children(recursive=True)) - before))
+        eventually(lambda: not running(set(psutil.Process().children(recursive=True)) - before))
 
 
 @pytest.mark.parametrize("victim", ["browser", "renderer", "driver", "frozen"])
@@ -334,7 +334,7 @@ def test_a_crash_is_retryable_and_the_next_page_gets_a_new_browser(browser, site
     site.routes = {"/": scripted("await fetch('/wait'); show('x')"), "/wait": held(release, text(""))}
     with ThreadPoolExecutor(1) as thread:
         outcome = thread.submit(failure, browser, site, Options(timeout=3 if victim == "frozen" else 20))
-        until(lambda: site.hits_of("/wait"))
+        eventually(lambda: site.hits_of("/wait"))
         chromium = browser._current.process
         family = [chromium, *chromium.children(recursive=True)]
         victims = {
@@ -346,7 +346,7 @@ def test_a_crash_is_retryable_and_the_next_page_gets_a_new_browser(browser, site
         error = outcome.result()
     release.set()
     assert (error.reason, error.retryable) == ("browser_crashed", True)
-    until(lambda: not running(family))
+    eventually(lambda: not running(family))
     assert shown(browser, site) == ["x"]
 
 
@@ -360,12 +360,12 @@ fetch = Fetch({json.dumps(site.url())}, allow_private=True)
 Browser().render(fetch, Client(Options()), Options(), Visit(allow_private=lambda host: True))"""
     with subprocess.Popen([sys.executable, "-c", program]) as owner:
         try:
-            until(lambda: site.hits_of("/wait"))
+            eventually(lambda: site.hits_of("/wait"))
             family = psutil.Process(owner.pid).children(recursive=True)
         finally:
             owner.kill()
     assert len(family) > 2
-    until(lambda: not running(family))
+    eventually(lambda: not running(family))
 
 
 def test_chromium_is_found_by_setting_before_path(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from crawler.web import connections, dns, pool
 from tests.support.fetching import client_with, failure, get
 from tests.support.server import HANG_UP, RESET, Raw, Reply, Server, in_turn, redirect, text
-from tests.support.waiting import until
+from tests.support.waiting import eventually
 
 
 class Zone(dict):
@@ -140,9 +140,9 @@ def test_idle_connections_are_bounded_over_all_hosts_and_end_with_their_client(c
         servers = [stack.enter_context(Server()) for _ in range(8)]
         for server in servers:
             get(client, server.url())
-        until(lambda: [server.open_connections for server in servers] == [0] * 5 + [1] * 3)
+        eventually(lambda: [server.open_connections for server in servers] == [0] * 5 + [1] * 3)
         client.close()
-        until(lambda: not any(server.open_connections for server in servers), seconds=10)
+        eventually(lambda: not any(server.open_connections for server in servers), seconds=10)
 
 
 @pytest.mark.parametrize("limit", ["IDLE_SECONDS", "LIFETIME_SECONDS"])
@@ -150,4 +150,4 @@ def test_a_connection_expires(client, monkeypatch, limit):
     monkeypatch.setattr(pool, limit, 0)
     with Server() as server:
         get(client, server.url())
-        until(lambda: server.open_connections == 0, seconds=10)
+        eventually(lambda: server.open_connections == 0, seconds=10)

@@ -16,7 +16,7 @@ from crawler.web.proxies import Proxies
 from tests.support.fetching import client_with, failure, get, refusing_port
 from tests.support.programs import need
 from tests.support.server import HANG, Reply, Server, authority, text
-from tests.support.waiting import until
+from tests.support.waiting import eventually
 
 both_schemes = pytest.mark.parametrize("tls", [False, True])
 
@@ -38,7 +38,7 @@ def tinyproxy(tmp_path_factory):
     command = [need("tinyproxy"), "-d", "-c", folder / "conf"]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
-            until(lambda: "Accepting connections" in log.read_text())
+            eventually(lambda: "Accepting connections" in log.read_text())
             yield f"127.0.0.1:{port}", log
         finally:
             process.kill()
