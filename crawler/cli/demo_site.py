@@ -1,6 +1,5 @@
-"""The sample site's server. `python -m crawler.cli.demo_site [PORT]` serves it until Ctrl-C."""
+"""The sample site's server."""
 
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -63,12 +62,3 @@ def demo_site(port: int = 0) -> Iterator[str]:
         finally:
             server.shutdown()
             thread.join()
-
-
-if __name__ == "__main__":
-    try:
-        with suppress(KeyboardInterrupt), demo_site(int(sys.argv[1]) if sys.argv[1:] else 0) as origin:
-            print(origin, flush=True)
-            threading.Event().wait()
-    except (CrawleryError, ValueError) as problem:
-        sys.exit(str(problem))
