@@ -49,6 +49,8 @@ class Frontier:
         self.patience = patience
         # Grows with each new connection. Redis may have lost its last writes before one, so caches watch it.
         self.generation = 0
+        # By run, when this command's last batch of seeds went in. The next checks that Redis still has it.
+        self.seeded_at: dict[str, int] = {}
         try:
             pool = redis.BlockingConnectionPool.from_url(
                 url,

@@ -162,16 +162,27 @@ def add_seeds(frontier: Frontier, run: Run, seeder: str, batch: SeedBatch) -> tu
         private=list(batch.private_hosts),
         origins=batch.origins,
         cookies=batch.cookies,
+        last_at=frontier.seeded_at.get(run.id, 0),
     )
+    _check_remembered(run, reply)
     if reply.get("gone"):
         raise CrawleryError(f'the crawl "{run.name}" was deleted or started over while it was being seeded')
     if reply.get("full"):
         raise CrawleryError(FULL)
+    frontier.seeded_at[run.id] = reply["at"]
     return reply["added"], messages_in(reply)
 
 
 def end_seeding(frontier: Frontier, run: Run, seeder: str) -> None:
-    frontier.script("end_seeding", run=run.id, seeder=seeder)
+    last_at = frontier.seeded_at.pop(run.id, None)
+    _check_remembered(run, frontier.script("end_seeding", run=run.id, seeder=seeder, last_at=last_at))
+
+
+def _check_remembered(run: Run, reply: dict[str, Any]) -> None:
+    if reply.get("forgotten"):
+        raise CrawleryError(
+            f'Redis lost its last writes while "{run.name}" was being seeded; run the same command again'
+        )
 
 
 def give_up_on_seeders(frontier: Frontier, run: Run) -> None:

@@ -1,10 +1,12 @@
 """Single paths through the scripts, on a clock that the test moves."""
 
+from dataclasses import replace
+
 import pytest
 
-from crawler.errors import PageError
-from crawler.frontier import robots, runs, workers
-from crawler.frontier.connection import LEASE_SECONDS
+from crawler.errors import CrawleryError, PageError
+from crawler.frontier import outbox, robots, runs, workers
+from crawler.frontier.connection import LEASE_SECONDS, OUTBOX_BYTES
 from crawler.frontier.leases import Lease, Report
 from crawler.frontier.status import read_status
 from tests.support.frontiers import SteeredFrontier, candidates, delivery, open_run, seed
@@ -80,6 +82,32 @@ def test_links_admitted_ahead_of_a_commit_are_not_lost_with_the_last_writes(redi
     assert not lease.commit(delivery(HOME), candidates([HOME + "last"])).held
     assert next_lease(frontier).message.url == HOME
     assert read_status(frontier, run.id).discovered == 1
+
+
+def test_a_seeder_is_told_when_redis_has_lost_seeds_that_it_had_accepted(redis_server):
+    frontier = SteeredFrontier(redis_server.url)
+    run = open_run(frontier)
+    mark = log_size(redis_server.folder)
+    seed(frontier, run, [HOME])
+    redis_server.kill()
+    cut_log(redis_server.folder, mark)
+    redis_server.start()
+
+    with pytest.raises(CrawleryError, match="lost its last writes"):
+        seed(frontier, run, [HOME + "next"])
+    with pytest.raises(CrawleryError, match="run the same command again"):
+        runs.end_seeding(frontier, run, "test")
+    assert read_status(frontier, run.id).state == "running"
+
+
+def test_fetching_holds_while_the_store_is_far_behind_and_goes_on_once_it_is_drained(frontier):
+    run, lease = fetching(frontier)
+    lease.commit(replace(delivery(HOME), items=["x" * OUTBOX_BYTES]), candidates([HOME + "next"]))
+    assert next_lease(frontier, within=5) is None
+    assert "fetching is on hold" in read_status(frontier, run.id).waiting_for[0]
+    waiting = outbox.look(frontier, run.id, "drainer", reached=True, insist=True)
+    outbox.confirm(frontier, run.id, "drainer", outbox.take(frontier, run.id, waiting))
+    assert next_lease(frontier).message.url == HOME + "next"
 
 
 def test_the_items_of_a_failure_leave_the_count_when_it_is_retried(frontier):

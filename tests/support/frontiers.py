@@ -1,4 +1,4 @@
-"""The frontier's own scripts on a real Redis, with a clock that the test moves and replies that it can lose."""
+"""The scripts on a real Redis, with a clock that the test moves and replies that it can lose."""
 
 import json
 import time
