@@ -61,12 +61,13 @@ class Machine(RuleBasedStateMachine):
         self.started_at = {}
         self.is_sound = False
 
-    @initialize(first=FLAGS, second=FLAGS, urls=URLS)
-    def start(self, first, second, urls):
+    @initialize(first=FLAGS, second=FLAGS, urls=URLS, replays=st.booleans())
+    def start(self, first, second, urls, replays):
         for name, flags in (("first", first), ("second", second)):
             self.ledgers[name] = Ledger(open_run(self.frontier, name, **flags))
             self.add_seeds(len(self.ledgers) - 1, ["http://a.test/0", "http://b.test/0", *urls])
-        self.beat("one")
+        self.start_fetching("one")
+        self.lose_replies(replays)
 
     def ledger(self, number):
         return list(self.ledgers.values())[number % len(self.ledgers)]
@@ -232,6 +233,16 @@ class Machine(RuleBasedStateMachine):
             self.tasks.remove(task)
             if task.lease.retry(report, backoff) is not None:
                 self.broker.append(replace(task.lease.message, attempts=task.lease.message.attempts + 1))
+            assert self.verdict_for(Task(Lease(self.frontier, task.lease.message), "one")) == "stale"
+
+    @rule(worker=WORKERS, urls=URLS, outcome=st.sampled_from(["done", "failed", 0.1, 120]))
+    def do_a_page(self, worker, urls, outcome):
+        """Several steps at once, so that runs get further than chance alone would take them."""
+        self.start_fetching(worker)
+        if isinstance(outcome, str):
+            self.commit(1, urls, outcome, Report("ok"))
+        else:
+            self.retry(0, Report("error"), outcome)
 
     @rule(which=ANY, how=st.sampled_from(["park", "hold", "no spider", "give back"]))
     def put_back(self, which, how):
@@ -332,6 +343,8 @@ class Machine(RuleBasedStateMachine):
                 if verdict not in ("parked", "stale"):
                     self.commit(1, [], "done", Report("ok"))
                 self.tasks = []
+            self.beat("new")
+            self.the_books_balance()
             for which in range(len(self.ledgers)):
                 self.drain(which, confirms=True)
             if not runs.running(self.frontier):

@@ -70,6 +70,15 @@ def test_a_message_that_waits_in_a_busy_broker_is_not_taken_for_lost(frontier):
     assert claim(Lease(frontier, message)) == "go"
 
 
+def test_new_links_under_the_simple_scheduler_do_not_bury_a_dead_workers_page(frontier):
+    run = open_run(frontier, scheduler="simple")
+    assert claim(Lease(frontier, seed(frontier, run, [HOME])[1][0])) == "go"
+    workers.bury(frontier, "worker", crashed=True)
+    _, [message] = seed(frontier, run, [HOME + "new"])
+    assert claim(Lease(frontier, message)) == "parked"
+    assert next_lease(frontier).message.url == HOME
+
+
 def test_links_admitted_ahead_of_a_commit_are_not_lost_with_the_last_writes(redis_server):
     frontier = SteeredFrontier(redis_server.url)
     run, lease = fetching(frontier)

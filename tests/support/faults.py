@@ -145,7 +145,8 @@ def kill_while_writing(started, folder):
         with suppress(OSError):
             for link in Path(f"/proc/{started.process.pid}/fd").iterdir():
                 if os.readlink(link).startswith(f"{folder}/#"):
-                    return not any(folder.glob(".*.partial")) and link.stat().st_size > 0
+                    file = link.stat()
+                    return file.st_size > 0 and file.st_nlink == 0
         return False
 
     while started.process.poll() is None:

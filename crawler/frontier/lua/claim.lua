@@ -46,7 +46,8 @@ if host.fetching >= limits.window or connections_in_use(name) >= limits.most the
 end
 if wait > 0 then
   -- Only as many tasks wait as the host has connections; the rest would crowd out other hosts.
-  if args.patient and wait <= LONGEST_WAIT and host.sent <= limits.window then
+  local would_push_in = has_skipped_the_queue(lease) and own.queued > 0
+  if args.patient and not would_push_in and wait <= LONGEST_WAIT and host.sent <= limits.window then
     -- Names its worker before the next heartbeat would, so that a supervisor can free it the moment that dies.
     if lease.worker ~= args.worker then renew(lease, args.worker) end
     return { verdict = 'wait', wait = wait }

@@ -111,11 +111,15 @@ local function end_lease(lease)
   forget(P .. 'lease:' .. lease.token)
 end
 
--- Void the token and put the request back at the front of its queue.
+-- The simple scheduler leases a new request at once, with no turn on its host.
+local function has_skipped_the_queue(lease) return lease.state == 'sent' and lease.turn_at == 0 end
+
+-- Void the token and put the request back at the front of its queue. One that has yet to wait there goes to
+-- the back, or a stream of new links would bury the pages of a dead worker.
 local function requeue(lease)
-  local run = get_run(lease.run)
+  local run, at_front = get_run(lease.run), not has_skipped_the_queue(lease)
   end_lease(lease)
-  if not is_gone(run) then enqueue(run, lease.host, lease.rank, lease.entry, true) end
+  if not is_gone(run) then enqueue(run, lease.host, lease.rank, lease.entry, at_front) end
 end
 
 local function requeue_abandoned(lease)
