@@ -21,6 +21,8 @@ accept_content = ["json"]
 # A worker outlasts any outage of the broker.
 broker_connection_retry_on_startup = True
 broker_connection_max_retries = None
+# That includes a Redis too full to let it declare its queues again.
+broker_channel_error_retry = True
 
 # The cap on each worker process. Politeness is the host clock's job, since this knows nothing of hosts.
 _rate = WorkerSettings.from_environment().task_rate

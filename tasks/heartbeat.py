@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from celery import bootsteps, signals
@@ -136,9 +136,12 @@ watchdog = Watchdog(WORKER.lifeline, leave, is_replaced=WORKER.lifeline is not N
 def _prepare_worker(**_: object) -> None:
     engine()
     in_real_thread(watchdog.look)
-    if WORKER.lifeline:
-        return
-    # What a supervisor would have done.
+    if not WORKER.lifeline:
+        _do_a_supervisors_checks()
+    _wait_while_redis_is_full()
+
+
+def _do_a_supervisors_checks() -> None:
     try:
         if not SETTINGS.redis:
             EmbeddedRedis(SETTINGS)
@@ -146,6 +149,15 @@ def _prepare_worker(**_: object) -> None:
             log.warning("%s", warning)
     except CrawleryError as error:
         sys.exit(f"error: {error}")
+
+
+def _wait_while_redis_is_full() -> None:
+    """Celery cannot start on a full Redis. Results that wait for the store may be what fills it."""
+    frontier = engine().frontier
+    if frontier.is_full():
+        log.warning("Redis is full, so this worker waits; raise its maxmemory or delete a crawl")
+        with closing(Drainer(frontier, [SETTINGS.store_url])) as drainer:
+            repeat(drainer.drain_all, frontier.is_full)
 
 
 def _watch_child(**_: object) -> None:

@@ -95,6 +95,10 @@ class Drainer:
                     known.pop(run_id, None)
         return 0 if is_behind else _POLL_SECONDS
 
+    def close(self) -> None:
+        for store in self._stores.values():
+            store.close()
+
     def _store(self, run_id: str) -> "Store | None":
         if run_id not in self._store_of:
             if not (run := runs.load(self._frontier, run_id)):

@@ -160,6 +160,9 @@ class Frontier:
     def _refusal(self, error: Exception, advice: str) -> str:
         return f"cannot use Redis at {shown_url(self.url)} ({str(error).rstrip('.')}); {advice}"
 
+    def is_full(self) -> bool:
+        return bool(self.script("full")["full"])
+
     def check(self) -> list[str]:
         """Refuse a server that cannot hold a frontier, and return warnings about one that may lose it."""
         try:

@@ -19,16 +19,13 @@ def suffer_all(crawl, *kinds):
         crawl.suffer(fault)
 
 
-def test_killed_workers_and_a_killed_redis_or_keeper_lose_nothing(crawl):
-    suffer_all(crawl, faults.kill_worker, faults.kill_after_commit, faults.kill_redis, faults.kill_keeper)
+def test_killed_or_frozen_processes_and_dropped_or_doubled_messages_lose_and_double_nothing(crawl):
+    kills = (faults.kill_worker, faults.kill_after_commit, faults.kill_redis, faults.kill_keeper)
+    suffer_all(crawl, *kills, faults.drop_messages, faults.double_messages)
+    # Last, so that the leases which the others left expire during its wait.
+    crawl.suffer(faults.freeze_worker)
     assert crawl.finish().misses() == []
     assert crawl.shell.processes() == []
-
-
-def test_a_frozen_worker_and_dropped_or_doubled_messages_lose_and_double_nothing(crawl):
-    for fault in (faults.drop_messages, faults.double_messages, faults.freeze_worker):
-        crawl.suffer(fault)
-    assert crawl.finish().misses() == []
 
 
 def test_a_full_redis_and_a_locked_or_full_store_only_hold_the_crawl(crawl):

@@ -42,6 +42,25 @@ def test_a_worker_that_holds_messages_outlasts_a_restart_of_redis(
     assert [file for file in scratch.iterdir() if file.is_file()] == []
 
 
+def test_a_worker_waits_out_a_full_redis_at_its_start_and_when_it_reconnects(
+    cluster_shell, redis_server, site
+):
+    crawl, client = Victim(cluster_shell, site, "queued"), redis_server.client
+    cluster_shell.run("seed", *crawl.arguments)
+    client.config_set("maxmemory", 1)
+    worker = start_worker(cluster_shell, "gevent")
+    eventually(lambda: "Redis is full" in worker.stderr, "the worker to say what it waits for")
+    client.config_set("maxmemory", 0)
+    crawl.await_pages(3)
+
+    client.config_set("maxmemory", 1)
+    client.client_kill_filter(_type="normal")
+    eventually(lambda: "OutOfMemoryError" in worker.stderr, "the worker to be refused")
+    client.config_set("maxmemory", 0)
+    crawl.await_pages(10)
+    assert worker.process.poll() is None
+
+
 def test_the_pages_of_a_worker_that_dies_unseen_run_again_within_30_seconds(cluster_shell, site):
     crawl, doomed = Victim(cluster_shell, site, "queued"), start_worker(cluster_shell, "gevent")
     cluster_shell.run("seed", *crawl.arguments)

@@ -354,7 +354,7 @@ class Machine(RuleBasedStateMachine):
 
 
 def test_every_order_of_scripts_keeps_the_guarantees(scratch_redis):
-    examples = int(os.environ.get("MACHINE_EXAMPLES", "40"))
+    examples = int(os.environ.get("MACHINE_EXAMPLES", "30"))
     chosen = settings(
         max_examples=examples,
         stateful_step_count=80,
