@@ -89,6 +89,8 @@ class Options:
         "Add each page's content to the built-in spider's items.", choices=("text", "markdown", "html"))
     parse_status: tuple[int, ...] = _option((), int, "STATUS", "Results",
         "Give responses with this status to the parser instead of failing them.", least=300, most=599)
+    archive: bool = _option(False, bool, "", "Results",
+        "Keep every response, for `crawlery reparse`, a WARC export and cheaper recrawls.")
 
     max_body_mb: float = _option(64.0, float, "MB", "Limits",
         "Fail a page whose body is larger than this once decompressed.", least=0.001, most=450)
@@ -151,12 +153,7 @@ def checked(given: Mapping[str, object], source: str = "") -> dict[str, Any]:
         name = str(written).replace("-", "_")
         if name not in DECLARED:
             raise UsageError(f'{source}: unknown option "{written}"{suggestion(name, DECLARED)}')
-        try:
-            valid[name] = _checked_option(name, value)
-        except ValueError as error:
-            label = f'{source}: option "{written}"' if source else flag(name)
-            shown = "" if name in SECRET else f" is {value!r}, but"
-            raise UsageError(f"{label}{shown} {error}") from None
+        valid[name] = _checked_option(name, value, f'{source}: option "{written}"' if source else flag(name))
     return valid
 
 
@@ -164,14 +161,21 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _checked_option(name: str, value: object) -> object:
+def _checked_option(name: str, value: object, label: str) -> object:
+    def checked_one(one: object) -> object:
+        try:
+            return _checked_value(name, one)
+        except ValueError as error:
+            shown = "" if name in SECRET else f" is {one!r}, but"
+            raise UsageError(f"{label}{shown} {error}") from None
+
     default = getattr(DEFAULTS, name)
     if not isinstance(default, tuple):
-        return None if value is None and default is None else _checked_value(name, value)
+        return None if value is None and default is None else checked_one(value)
     if name == "header" and isinstance(value, Mapping):
         value = [f"{header}: {text}" for header, text in value.items()]
     values = value if isinstance(value, list | tuple | set | frozenset) else [value]
-    return tuple(_checked_value(name, one) for one in values)
+    return tuple(map(checked_one, values))
 
 
 def _checked_value(name: str, value: object) -> object:

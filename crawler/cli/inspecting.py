@@ -59,9 +59,12 @@ def export(
     ] = False,
     run: RunNumber = None,
 ) -> None:
-    """Write a crawl's items as they are now. Without -o, they go to stdout as JSON Lines."""
+    """Write a crawl's items as they are now. Without -o, they go to stdout as JSON Lines.
+
+    An output that ends in .warc.gz gets the responses that --archive kept.
+    """
     from crawler.cli.running import say_written
-    from crawler.cluster.stored import stored_run
+    from crawler.cluster.stored import archive_setup, stored_run
     from crawler.results import exports
     from crawler.results.queries import snapshot
 
@@ -69,12 +72,13 @@ def export(
         exports.check_output(target)
     Interrupts()
     with stored_run(settings, name, run) as stored, snapshot(stored.store, stored.id) as taken:
+        if any(map(exports.is_warc, output or ())):
+            archive_setup(stored, name)
         for target in output or ["-"]:
             if pages:
                 say_written(exports.export(target, taken.pages), "record", target)
             else:
-                written = exports.export(target, taken.items, taken.files, content=stored.content)
-                say_written(written, "page" if exports.is_folder(target) else "item", target)
+                say_written(*exports.export_run(target, taken, stored.content), target)
 
 
 @with_shared_flags

@@ -1,14 +1,16 @@
 """Finding a crawl's results, whether or not Redis still knows the crawl."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from crawler.cluster.cluster import Cluster, UnknownCrawl
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
 from crawler.frontier.runs import Run
-from crawler.results.records import StoreError
+from crawler.options import SECRET
+from crawler.results.archive import Setup, save_setup, setup_of
+from crawler.results.records import StoredRun, StoreError
 from crawler.results.store import Store
 
 
@@ -43,10 +45,56 @@ def find_stored(cluster: Cluster, name: str, number: int | None = None) -> Store
             raise
     else:
         store = cluster.flush(found)
+        # The command that last changed the run may not have reached the store.
+        remember_setup(cluster, found)
     if current and number in (None, current.number):
         return Stored(store, current.id, current.number, current.config.options.content)
     runs = store.runs(name)
-    if matching := [run for run in runs if number in (None, run.number)]:
-        return Stored(store, matching[-1].id, matching[-1].number)
+    run = runs[-1] if number is None else run_numbered(runs, name, number)
+    setup = setup_of(store, run.id)
+    return Stored(store, run.id, run.number, setup.flags.get("content") if setup else None)
+
+
+def run_numbered(runs: list[StoredRun], name: str, number: int) -> StoredRun:
+    if matching := [run for run in runs if run.number == number]:
+        return matching[-1]
     kept = ", ".join(str(run.number) for run in runs)
     raise CrawleryError(f'the crawl "{name}" has no run {number}; its runs are {kept}')
+
+
+def two_runs(stored: Stored, name: str, older: int | None) -> tuple[StoredRun, StoredRun]:
+    """The run numbered `older`, by default the one before `stored`, and then `stored` itself."""
+    runs = stored.store.runs(name)
+    new = run_numbered(runs, name, stored.number)
+    if older is not None:
+        return run_numbered(runs, name, older), new
+    if before := [run for run in runs if run.number < new.number]:
+        return before[-1], new
+    raise CrawleryError(f'"{name}" has no run before run {new.number} to compare with; crawl it again first')
+
+
+def remember_setup(cluster: Cluster, run: Run, own_start: bool | None = None) -> None:
+    """Keep what a reparse of an archived run needs, since Redis forgets a run when the next begins.
+
+    `own_start` is given when seeds are added: whether they come from the spider's start, with no arguments.
+    """
+    config = run.config
+    if not config.options.archive:
+        return
+    flags = {name: value for name, value in config.flags.items() if name not in SECRET}
+    with suppress(StoreError):
+        store = cluster.store_of(run)
+        known = setup_of(store, run.id)
+        if known and (own_start is None or known.own_start is False):
+            own_start = known.own_start
+        setup = Setup(flags, config.spider.name, config.spider_path, own_start)
+        if not known or known.to_json() != setup.to_json():
+            save_setup(store, run.id, setup)
+
+
+def archive_setup(stored: Stored, name: str) -> Setup:
+    if setup := setup_of(stored.store, stored.id):
+        return setup
+    others = [str(run.number) for run in stored.store.runs(name) if setup_of(stored.store, run.id)]
+    way_out = f"give --run {others[-1]}, which has one" if others else "crawl it again with --archive"
+    raise CrawleryError(f'run {stored.number} of "{name}" has no archive; {way_out}')

@@ -7,7 +7,7 @@ from crawler.engine.exchange import status_error
 from crawler.errors import PageError
 from crawler.frontier.entries import Entry, Kind, Role
 from crawler.options import Options
-from crawler.results.records import Outcome
+from crawler.results.records import Outcome, Record
 from crawler.spider.page import Page
 from crawler.spider.parsers import DEFAULT_PARSER
 from crawler.spider.request import Request
@@ -19,6 +19,8 @@ from crawler.web.urls import canonical, origin_of, path_of, redirect_target, res
 
 # No function can have this name, so a sitemap is never mistaken for a link to the same URL.
 SITEMAP_PARSER = "(sitemap)"
+# Endings that do not spend the page budget.
+FREE_OF_BUDGET = ("redirect", "sitemap", "no_https")
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
@@ -106,6 +108,32 @@ def site_that_joins_scope(entry: Entry, ending: Ending) -> str | None:
         return None
     seed_path = path_of(entry.chain[0]).partition("?")[0]
     return site_of(entry.url) if path.rstrip("/") in ("", seed_path.rstrip("/")) else None
+
+
+def record_of(
+    entry: Entry, ending: Ending, attempts: int, fetched_at: float, response: Response | None = None
+) -> Record:
+    request = entry.request
+    return Record(
+        id=entry.id,
+        url=entry.url,
+        outcome=ending.outcome,
+        reason=ending.reason,
+        detail=ending.detail,
+        status=response.status if response else None,
+        depth=entry.depth,
+        referrer=entry.referrer,
+        parent=entry.parent,
+        method=request.method,
+        parser=request.parser,
+        attempts=attempts,
+        fetched_at=fetched_at,
+        seconds=round(response.seconds, 4) if response else None,
+        size=len(response.body) if response and response.downloaded else None,
+        media_type=response.media_type if response else None,
+        location=ending.location,
+        request=replace(entry, attempts=0, crashes=0).encode() if ending.outcome == "failed" else None,
+    )
 
 
 def _redirect(entry: Entry, response: Response, options: Options, set_cookie: bool) -> Ending:

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crawler.engine import endings
+from crawler.engine import capturing, endings
 from crawler.engine.crawls import Crawls, LoadedCrawl, SpiderUnavailable
 from crawler.engine.discovery import Found
 from crawler.engine.endings import Ending
@@ -20,12 +20,14 @@ from crawler.errors import PageError
 from crawler.frontier.connection import BATCH, Frontier
 from crawler.frontier.entries import Entry, Message, Send
 from crawler.frontier.leases import Claim, Lease, Report, cookie_changes
-from crawler.results.records import Delivery, Record
+from crawler.results.captures import Capture
+from crawler.results.records import Delivery
 from crawler.web.cookies import received_cookies
 from crawler.web.messages import Fetch, Response
 from crawler.web.robots import Robots
 
 if TYPE_CHECKING:
+    from crawler.engine.recall import Recall
     from crawler.web.browser import Browser
 
 log = logging.getLogger(__name__)
@@ -34,8 +36,6 @@ log = logging.getLogger(__name__)
 _QUICK_PARSE_SECONDS = 0.05
 _QUICK_PARSES_NEEDED = 3
 _QUICK_BODY_BYTES = 1_000_000
-# Endings that do not spend the page budget.
-_FREE = ("redirect", "sitemap", "no_https")
 _A_YEAR = 365 * 86_400
 
 
@@ -61,11 +61,13 @@ class Engine:
         send: Send,
         *,
         serial: bool = False,
+        store_urls: Sequence[str] = (),
     ) -> None:
         self.frontier = frontier
         self.worker = worker
         self.send = send
         self.serial = serial
+        self._store_urls = store_urls
         self.crawls = Crawls(frontier, spider_folders)
         self.parses = ParseWatch()
         self.gate = Gate()
@@ -77,6 +79,12 @@ class Engine:
         from crawler.web.browser import Browser
 
         return Browser()
+
+    @cached_property
+    def recall(self) -> "Recall":
+        from crawler.engine.recall import Recall
+
+        return Recall(self._store_urls)
 
     def process(self, message: Message) -> Result:
         lease = Lease(self.frontier, message)
@@ -101,12 +109,14 @@ class Engine:
         """End a request whose task was revoked by hand. One revoked by `stop` has lost its lease already."""
         lease = Lease(self.frontier, Message(token, run, 0, ""))
         if entry := lease.entry():
-            record = _record(entry, Ending("skipped", "revoked"), entry.attempts, time.time())
+            record = endings.record_of(entry, Ending("skipped", "revoked"), entry.attempts, time.time())
             lease.commit(Delivery(0, record), release=False)
 
     def close(self) -> None:
         if "browser" in vars(self):
             self.browser.close()
+        if "recall" in vars(self):
+            self.recall.close()
         self.crawls.close()
 
 
@@ -122,23 +132,30 @@ class Visit:
         self._report: Report | None = None
         self._response: Response | None = None
         self._error_status: int | None = None
-        self._set_cookie = False
+        self._cookies_set: set[str] = set()
+        # Why there is no response to parse: the outcome, the reason and the detail.
+        self._problem: list[str] | None = None
         self._fetched_at = time.time()
 
     def run(self) -> Result:
+        response = None
         try:
             self._obey_robots()
+            stored = self._recall()
             claim = self._claim_host()
-            response = self._fetch(claim)
+            response = self._fetch(claim, stored)
             ending = self._parse(response)
         except Skip as skip:
             ending = Ending("skipped", skip.reason, skip.detail or None)
+            self._problem = ["skipped", skip.reason, skip.detail]
         except NoAnswer:
             ending = endings.over_http(self._entry)
+            self._problem = ["skipped", "no_https", ""]
         except PageError as error:
             if error.retryable and self._entry.attempts < self._options.retries:
                 return self._retry(error)
             ending = self._fail(error)
+            self._problem = None if response else ["failed", error.reason, error.detail]
         return self._commit(ending)
 
     @property
@@ -161,6 +178,15 @@ class Visit:
             except PageError:
                 self._robots = Robots()
 
+    def _recall(self) -> Capture | None:
+        """Before the claim, since a slow store would bunch up fetches that have had their turns."""
+        run = self._crawl.run
+        return (
+            self._engine.recall.page_for(run, self._entry)
+            if self._options.archive and run.number > 1
+            else None
+        )
+
     def _claim_host(self) -> Claim:
         options = self._options
         delay = self._robots.delay if self._robots and not options.ignore_robots else 0
@@ -170,12 +196,14 @@ class Visit:
         self._known_entry, self._fetched_at = Entry.decode(claim.entry), time.time()
         return claim
 
-    def _fetch(self, claim: Claim) -> Response:
+    def _fetch(self, claim: Claim, stored: Capture | None) -> Response:
         entry, request = self._entry, self._entry.request
+        headers = headers_for(self._url, request.headers, self._options, claim)
+        conditions = capturing.conditions(stored, headers) if stored else {}
         fetch = Fetch(
             self._url,
             request.method,
-            headers_for(self._url, request.headers, self._options, claim),
+            headers | conditions,
             request.body,
             self._options.allow_private or claim.private,
             partial(endings.wants_body, entry, request, self._crawl.spider),
@@ -190,11 +218,14 @@ class Visit:
             self._report = report_error(error)
             raise
         self._note_response(response, claim)
+        if stored and conditions and response.status == 304:
+            self._response = response = capturing.renewed(stored, response, fetch.wants)
+            self._cookies_set.update(stored.cookies)
         return response
 
     def _note_response(self, response: Response, claim: Claim) -> None:
         cookies = received_cookies(response, self._fetched_at)
-        self._response, self._set_cookie = response, bool(cookies)
+        self._response, self._cookies_set = response, {cookie.name for cookie in cookies}
         self._report = report_response(response, cookies, claim.cookies)
 
     def _render(self, fetch: Fetch, claim: Claim) -> Response:
@@ -207,7 +238,8 @@ class Visit:
 
         rendering, wait_for = Rendering(self._crawl, self._lease), self._entry.request.wait_for
         response, cookies = rendering.render(self._engine.browser, fetch, wait_for, claim, on_document)
-        self._response, self._set_cookie = response, self._set_cookie or bool(cookies)
+        self._response = response
+        self._cookies_set.update(cookie.name for cookie in cookies)
         self._report = Report(cookies=cookie_changes(cookies, claim.cookies, time.time()))
         return response
 
@@ -223,7 +255,7 @@ class Visit:
                     response,
                     crawl.spider,
                     self._options,
-                    set_cookie=self._set_cookie,
+                    set_cookie=bool(self._cookies_set),
                     fetched_at=self._fetched_at,
                 )
         finally:
@@ -252,18 +284,23 @@ class Visit:
 
     def _commit(self, ending: Ending) -> Result:
         entry, output, frontier = self._entry, ending.output, self._lease.frontier
-        record = _record(entry, ending, entry.attempts + bool(self._claim), self._fetched_at, self._response)
+        record = endings.record_of(
+            entry, ending, entry.attempts + bool(self._claim), self._fetched_at, self._response
+        )
         if record.status is None and self._error_status:
             record = replace(record, status=self._error_status)
         generation, scope_size = frontier.generation, self._claim.scope_size if self._claim else 0
         found = self._discover(ending, record.id, generation, scope_size)
         joins_scope = endings.site_that_joins_scope(entry, ending)
         refused, last = self._admit_ahead(found, joins_scope)
+        capture = self._capture(record.status) if self._options.archive else None
         admitted = self._lease.commit(
-            Delivery(0, record, output.items, found.refusals, entry.url, output.files),
+            Delivery(0, record, output.items, found.refusals, entry.url, output.files, capture),
             found.candidates[last:],
             report=self._report,
-            is_page=bool(self._claim) and entry.role in ("page", "seed") and ending.reason not in _FREE,
+            is_page=bool(self._claim)
+            and entry.role in ("page", "seed")
+            and ending.reason not in endings.FREE_OF_BUDGET,
             joins_scope=joins_scope,
             release=not self._engine.serial,
         )
@@ -276,6 +313,14 @@ class Visit:
         summary = f"{record.outcome}: {record.reason or record.status}, {len(output.items)} items"
         self._log(logging.DEBUG, summary)
         return Result(summary)
+
+    def _capture(self, status: int | None) -> Capture:
+        capture = replace(capturing.asking(self._entry), fetched_at=self._fetched_at)
+        if self._entry.role == "seed" and self._robots:
+            capture = replace(capture, sitemaps=list(self._robots.sitemaps))
+        if self._problem or not self._response:
+            return replace(capture, status=status, problem=self._problem)
+        return capturing.answered(capture, self._response, sorted(self._cookies_set))
 
     def _discover(self, ending: Ending, page_id: int, generation: int, scope_size: int) -> Found:
         entry, token, discovery = self._entry, self._lease.message.token, self._crawl.discovery
@@ -314,29 +359,3 @@ class Visit:
                 "attempt": self._lease.message.attempts + 1,
             }
             log.log(level, "%s", what, extra=about)
-
-
-def _record(
-    entry: Entry, ending: Ending, attempts: int, fetched_at: float, response: Response | None = None
-) -> Record:
-    request = entry.request
-    return Record(
-        id=entry.id,
-        url=entry.url,
-        outcome=ending.outcome,
-        reason=ending.reason,
-        detail=ending.detail,
-        status=response.status if response else None,
-        depth=entry.depth,
-        referrer=entry.referrer,
-        parent=entry.parent,
-        method=request.method,
-        parser=request.parser,
-        attempts=attempts,
-        fetched_at=fetched_at,
-        seconds=round(response.seconds, 4) if response else None,
-        size=len(response.body) if response and response.downloaded else None,
-        media_type=response.media_type if response else None,
-        location=ending.location,
-        request=replace(entry, attempts=0, crashes=0).encode() if ending.outcome == "failed" else None,
-    )

@@ -5,22 +5,28 @@ from dataclasses import dataclass
 
 from crawler.frontier.connection import BATCH, Frontier
 from crawler.frontier.entries import Entry
+from crawler.results.captures import Capture
 from crawler.results.records import Delivery, Record
 
 _BATCH_BYTES = 8_000_000
 
 
 def pack(delivery: Delivery) -> tuple[bytes, bytes]:
-    """A line about the page, its record, and a line for each item; then the files, end to end."""
+    """A line about the page, its record, and a line for each item; then the files and the archived body."""
     sizes = {name: len(content) for name, content in delivery.files.items()}
-    head = json.dumps([delivery.referrer, delivery.refusals, sizes])
+    about: list[object] = [delivery.referrer, delivery.refusals, sizes]
+    blobs = list(delivery.files.values())
+    if delivery.capture:
+        about.append(delivery.capture.to_json())
+        blobs.append(delivery.capture.packed)
+    head = json.dumps(about)
     lines = [head, delivery.record.to_json() if delivery.record else "", *delivery.items]
-    return "\n".join(lines).encode("utf-8", "surrogatepass"), b"".join(delivery.files.values())
+    return "\n".join(lines).encode("utf-8", "surrogatepass"), b"".join(blobs)
 
 
 def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Delivery:
     head, record, *items = fields[b"payload"].decode("utf-8", "surrogatepass").split("\n")
-    referrer, refusals, sizes = json.loads(head)
+    referrer, refusals, sizes, *archived = json.loads(head)
     refusals += [(Entry.decode(entry).url, reason) for entry, reason in json.loads(fields[b"refused"])]
     files, offset = {}, 0
     for name, size in sizes.items():
@@ -35,6 +41,7 @@ def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Delivery:
         [(url, reason) for url, reason in refusals],
         referrer,
         files,
+        Capture.from_json(archived[0], fields[b"files"][offset:]) if archived else None,
     )
 
 

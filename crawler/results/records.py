@@ -4,9 +4,12 @@ import json
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from operator import attrgetter
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from crawler.errors import CrawleryError
+
+if TYPE_CHECKING:
+    from crawler.results.captures import Capture
 
 Outcome = Literal["done", "failed", "skipped"]
 
@@ -78,6 +81,8 @@ class Delivery:
     referrer: str | None = None
     # Named by the hash of their content.
     files: dict[str, bytes] = field(default_factory=dict)
+    # Only with --archive.
+    capture: "Capture | None" = None
 
     def __post_init__(self) -> None:
         if self.items and self.record is None:

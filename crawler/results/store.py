@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable
 from typing import Any, Self
 
-from sqlalchemy import Column, bindparam, exists, select
+from sqlalchemy import Column, ColumnElement, Table, bindparam, exists, select
 
 from crawler.results import schema
 from crawler.results.database import Database
 from crawler.results.records import Delivery, StoredRun, StoreError
-from crawler.results.tables import LIVE, files, items, pages, refusals, run_files, runs
+from crawler.results.tables import LIVE, USERS_OF, captures, items, pages, refusals, runs
 from crawler.results.text import storable
 from crawler.results.writing import write_batch
 
@@ -18,8 +18,9 @@ __all__ = ["Store", "StoreError"]
 ROWS_AT_ONCE = 2000
 FILES_AT_ONCE = 50
 
+_DRAFT = runs.c.state == "draft"
 # Writers of a run take turns on its row, so the ids of its items become visible in order.
-_TAKE_TURN = select(runs.c.run).where(runs.c.id == bindparam("id"), LIVE).with_for_update()
+_TAKE_TURN = select(runs.c.run).where(runs.c.id == bindparam("id"), LIVE | _DRAFT).with_for_update()
 
 
 class Store:
@@ -58,6 +59,23 @@ class Store:
         with self.database.writing() as connection:
             connection.execute(self.database.backend.insert_new(runs), {**row, "state": "open"})
 
+    def begin_draft(self, crawl: str, run_id: str) -> None:
+        """Begin a run that no reader sees until it is published, in place of any that was abandoned."""
+        self._delete(_DRAFT & (runs.c.crawl == storable(crawl)))
+        row = {"id": run_id, "crawl": storable(crawl), "number": 0, "started_at": time.time()}
+        with self.database.writing() as connection:
+            connection.execute(runs.insert(), {**row, "state": "draft"})
+
+    def publish(self, run_id: str, number: int) -> bool:
+        """Make a draft a complete run. False if it was deleted."""
+        update = runs.update().where(runs.c.id == run_id, _DRAFT).values(number=number, state="complete")
+        with self.database.writing() as connection:
+            return connection.execute(update).rowcount == 1
+
+    def delete_draft(self, run_id: str) -> None:
+        """Does nothing once it is published."""
+        self._delete(_DRAFT & (runs.c.id == run_id))
+
     def runs(self, crawl: str | None = None) -> list[StoredRun]:
         """By crawl, and the oldest first."""
         query = select(runs).where(LIVE).order_by(runs.c.crawl, runs.c.number, runs.c.run)
@@ -70,12 +88,14 @@ class Store:
             ]
 
     def mark_complete(self, run_id: str, complete: bool) -> None:
-        self._set_state(run_id, "complete" if complete else "open")
+        state = "complete" if complete else "open"
+        with self.database.writing() as connection:
+            connection.execute(runs.update().where(runs.c.id == run_id, LIVE).values(state=state))
 
     def write(self, run_id: str, deliveries: Iterable[Delivery]) -> bool:
         """Store all of these or none. False, with nothing stored, if the run was deleted or never begun."""
         batch = list(deliveries)
-        with self.database.writing(sum(map(_size, batch))) as connection:
+        with self.database.writing(sum(map(size_of, batch))) as connection:
             run = connection.scalar(_TAKE_TURN, {"id": run_id})
             if run is not None:
                 write_batch(self.database.backend, connection, run, batch)
@@ -83,22 +103,25 @@ class Store:
 
     def delete_run(self, run_id: str) -> None:
         """The run vanishes at once; its rows go in batches, so that other crawls can write meanwhile."""
-        self._set_state(run_id, "deleting")
+        crawl = select(runs.c.crawl).where(runs.c.id == run_id).scalar_subquery()
+        # The crawl's drafts go too, since nothing else would find one that was abandoned.
+        self._delete(((runs.c.id == run_id) & LIVE) | ((runs.c.crawl == crawl) & _DRAFT))
+
+    def _delete(self, which: ColumnElement[bool]) -> None:
+        with self.database.writing() as connection:
+            connection.execute(runs.update().where(which).values(state="deleting"))
         # This also finishes any deletion that was cut short.
         with self.database.reading() as connection:
             doomed = connection.scalars(select(runs.c.run).where(runs.c.state == "deleting")).all()
         for run in doomed:
-            for key in (items.c.id, pages.c.id, refusals.c.url_hash):
+            for key in (items.c.id, pages.c.id, refusals.c.url_hash, captures.c.page):
                 while self._delete_rows(run, key):
                     _let_others_write()
-            while self._delete_files(run):
-                _let_others_write()
+            for table in USERS_OF:
+                while self._delete_shared(run, table):
+                    _let_others_write()
             with self.database.writing() as connection:
-                connection.execute(runs.update().where(runs.c.run == run).values(state="deleted"))
-
-    def _set_state(self, run_id: str, state: str) -> None:
-        with self.database.writing() as connection:
-            connection.execute(runs.update().where(runs.c.id == run_id, LIVE).values(state=state))
+                connection.execute(runs.update().where(runs.c.run == run).values(state="deleted", setup=None))
 
     def _delete_rows(self, run: int, key: Column[Any]) -> bool:
         """Delete one batch, and say whether there may be more."""
@@ -108,21 +131,24 @@ class Store:
             connection.execute(key.table.delete().where(of_run, *([] if last is None else [key < last])))
         return last is not None
 
-    def _delete_files(self, run: int) -> bool:
-        of_run = run_files.c.run == run
+    def _delete_shared(self, run: int, table: Table) -> bool:
+        """Let go of a batch of files or bodies, and delete those that no other run uses."""
+        users = USERS_OF[table]
+        of_run = users.c.run == run
         with self.database.writing() as connection:
             self.database.backend.lock(connection, "files")
-            names = connection.scalars(select(run_files.c.name).where(of_run).limit(FILES_AT_ONCE)).all()
-            connection.execute(run_files.delete().where(of_run, run_files.c.name.in_(names)))
-            in_use = exists().where(run_files.c.name == files.c.name)
-            connection.execute(files.delete().where(files.c.name.in_(names), ~in_use))
+            names = connection.scalars(select(users.c.name).where(of_run).limit(FILES_AT_ONCE)).all()
+            connection.execute(users.delete().where(of_run, users.c.name.in_(names)))
+            in_use = exists().where(users.c.name == table.c.name)
+            connection.execute(table.delete().where(table.c.name.in_(names), ~in_use))
         return len(names) == FILES_AT_ONCE
 
 
-def _size(delivery: Delivery) -> int:
+def size_of(delivery: Delivery) -> int:
     """Roughly, in bytes. A row costs about as much time as a further 200."""
     rows = 1 + len(delivery.items) + len(delivery.refusals)
-    return 200 * rows + sum(map(len, delivery.items)) + sum(map(len, delivery.files.values()))
+    blobs = [*delivery.files.values(), delivery.capture.packed if delivery.capture else b""]
+    return 200 * rows + sum(map(len, delivery.items)) + sum(map(len, blobs))
 
 
 def _let_others_write() -> None:

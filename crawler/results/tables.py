@@ -4,6 +4,7 @@ from hashlib import blake2b
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     Index,
@@ -43,8 +44,11 @@ runs = Table(
     Column("crawl", Text, nullable=False),
     Column("number", Integer, nullable=False),
     Column("started_at", Double, nullable=False),
-    # open, complete, deleting or deleted. The row outlives the run, so a late worker cannot revive it.
+    # draft (a reparse under way), open, complete, deleting or deleted. The row outlives the run, so a
+    # late worker cannot revive it.
     Column("state", Text, nullable=False),
+    # For a run with an archive: archive.Setup, as JSON.
+    Column("setup", Text),
     Index("crawlery_runs_by_id", "id", unique=True),
 )
 LIVE = runs.c.state.in_(["open", "complete"])
@@ -120,6 +124,40 @@ run_files = Table(
     Column("name", Text, primary_key=True),
     Index("crawlery_run_files_by_name", "name"),
 )
+
+# The archive. `data` is a Capture as JSON; the other columns repeat what it is looked up by.
+captures = Table(
+    "crawlery_captures",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("page", BigInteger, primary_key=True),
+    Column("sequence", BigInteger, nullable=False),
+    Column("key", BigInteger, nullable=False),
+    Column("is_seed", Boolean, nullable=False),
+    Column("status", Integer),
+    Column("body", Text),
+    Column("data", Text, nullable=False),
+    Index("crawlery_captures_by_key", "key"),
+)
+
+# Compressed with zstd, and named by the SHA-256 of what that holds.
+bodies = Table(
+    "crawlery_bodies",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+)
+
+run_bodies = Table(
+    "crawlery_run_bodies",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Index("crawlery_run_bodies_by_name", "name"),
+)
+
+# Content that runs share, each kind with the table that says which runs use it.
+USERS_OF = {files: run_files, bodies: run_bodies}
 
 
 def url_key(url: str) -> str:

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, Table, bindparam, select
 
+from crawler.results.captures import Capture
 from crawler.results.database import Backend
 from crawler.results.records import Delivery, Record
-from crawler.results.tables import files, items, pages, refusals, run_files, url_hash
+from crawler.results.tables import USERS_OF, bodies, captures, files, items, pages, refusals, url_hash
 from crawler.results.text import storable, storable_json
 
 _DROP_PAGE = pages.delete().where(pages.c.run == bindparam("of"), pages.c.id == bindparam("request_id"))
+_DROP_CAPTURE = captures.delete().where(
+    captures.c.run == bindparam("of"), captures.c.page == bindparam("request_id")
+)
 _DROP_ITEMS = items.delete().where(
     # Adding 0 keeps PostgreSQL from reading the whole run through the other index.
     items.c.run + 0 == bindparam("of"),
@@ -33,8 +37,12 @@ def write_batch(backend: Backend, connection: Connection, run: int, batch: Seque
     if refusal_rows := _refusal_rows(run, batch):
         connection.execute(backend.insert_new(refusals), refusal_rows)
     current = [d for _, d in news] + [d for d in batch if d.record is None]
-    if bodies := {storable(name): body for d in current for name, body in d.files.items()}:
-        _write_files(backend, connection, run, bodies)
+    if saved := {storable(name): body for d in current for name, body in d.files.items()}:
+        _write_shared(backend, connection, run, files, saved)
+    if captured := [(d.sequence, d.capture) for _, d in news if d.capture]:
+        connection.execute(captures.insert(), [_capture_row(run, *one) for one in captured])
+        if packed := {capture.digest: capture.packed for _, capture in captured if capture.digest}:
+            _write_shared(backend, connection, run, bodies, packed)
 
 
 def _make_room(
@@ -56,6 +64,7 @@ def _make_room(
     if replaced:
         connection.execute(_DROP_ITEMS, replaced)
         connection.execute(_DROP_PAGE, replaced)
+        connection.execute(_DROP_CAPTURE, replaced)
     return list(newest.values())
 
 
@@ -94,6 +103,19 @@ def _page_row(run: int, sequence: int, record: Record) -> dict[str, Any]:
     }
 
 
+def _capture_row(run: int, sequence: int, capture: Capture) -> dict[str, Any]:
+    return {
+        "run": run,
+        "page": capture.id,
+        "sequence": sequence,
+        "key": capture.key,
+        "is_seed": capture.seed is not None,
+        "status": None if capture.problem else capture.status,
+        "body": capture.digest,
+        "data": capture.to_json(),
+    }
+
+
 def _refusal_rows(run: int, batch: Sequence[Delivery]) -> list[dict[str, Any]]:
     # A site's pages share most of their outward links, so each URL is hashed once a batch.
     rows: dict[str, dict[str, Any]] = {}
@@ -110,10 +132,12 @@ def _refusal_rows(run: int, batch: Sequence[Delivery]) -> list[dict[str, Any]]:
     return list(rows.values())
 
 
-def _write_files(backend: Backend, connection: Connection, run: int, bodies: dict[str, bytes]) -> None:
+def _write_shared(
+    backend: Backend, connection: Connection, run: int, table: Table, named: dict[str, bytes]
+) -> None:
     # Keeps a run that is being deleted from taking a file that this one is about to share.
     backend.lock(connection, "files", shared=True)
     # In one order for all, or writers of two runs could each wait for a file that the other has.
-    names = sorted(bodies)
-    connection.execute(backend.insert_new(files), [{"name": name, "body": bodies[name]} for name in names])
-    connection.execute(backend.insert_new(run_files), [{"run": run, "name": name} for name in names])
+    names = sorted(named)
+    connection.execute(backend.insert_new(table), [{"name": name, "body": named[name]} for name in names])
+    connection.execute(backend.insert_new(USERS_OF[table]), [{"run": run, "name": name} for name in names])

@@ -5,14 +5,17 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TYPE_CHECKING, cast
 
 from crawler.errors import CrawleryError, UsageError, require_extra, suggestion
 from crawler.results.exports import folder, placing, sqlite, streams, text_formats
 from crawler.results.exports.columns import Rows
 from crawler.results.exports.saved_files import Files, add_files
 
-__all__ = ["check_output", "export", "is_folder"]
+if TYPE_CHECKING:
+    from crawler.results.queries import Snapshot
+
+__all__ = ["check_output", "export", "export_run", "is_folder", "is_warc"]
 
 _TEXT_FORMATS = {
     ".jsonl": text_formats.write_json_lines,
@@ -20,13 +23,19 @@ _TEXT_FORMATS = {
     ".csv": text_formats.write_csv,
 }
 EXTENSIONS = (*_TEXT_FORMATS, *(f"{text}.gz" for text in _TEXT_FORMATS), ".parquet", ".sqlite")
+# These hold the archive, where the others hold rows.
+_WARC = (".warc", ".warc.gz")
 
 
 def is_folder(target: str) -> bool:
     """Whether this output gets a file for each page's content."""
-    if target == "-" or (not target.endswith("/") and target.lower().endswith(EXTENSIONS)):
+    if target == "-" or (not target.endswith("/") and target.lower().endswith(EXTENSIONS + _WARC)):
         return False
     return target.endswith("/") or os.path.isdir(os.path.expanduser(target))
+
+
+def is_warc(target: str) -> bool:
+    return target.lower().endswith(_WARC)
 
 
 def check_output(target: str) -> None:
@@ -41,12 +50,31 @@ def check_output(target: str) -> None:
             _check_file(_real(target), _extension(target))
 
 
+def export_run(target: str, run: "Snapshot", content: str | None = None) -> tuple[int, str]:
+    """Write a run's items, or its archive if the name asks for WARC. Returns how many, and of what."""
+    if not is_warc(target):
+        return export(target, run.items, run.files, content=content), "page" if is_folder(target) else "item"
+    from crawler.results.exports.warc import write_warc
+
+    check_output(target)
+    compress = target.lower().endswith(".gz")
+    with _reporting(target):
+        if streams.is_stream(target):
+            with streams.opened(target) as output:
+                return write_warc(output, run.responses, compress=compress), "response"
+        placing.sweep(_real(target).parent)
+        with placing.whole_file(_real(target)) as output:
+            return write_warc(output, run.responses, compress=compress), "response"
+
+
 def export(target: str, rows: Rows, files: Files = lambda: iter(()), *, content: str | None = None) -> int:
     """Write the rows, and say how many were written.
 
     `rows` gives JSON objects as text. It may be called twice, and must give the same both times.
     `content` is the crawl's --content, if known; it names the files of a folder.
     """
+    if is_warc(target):
+        raise UsageError(f'"{target}" would hold responses, not rows; end it with .jsonl or .csv')
     check_output(target)
     with _reporting(target):
         if is_folder(target):
@@ -96,12 +124,12 @@ def _write(output: IO[bytes], extension: str, rows: Rows, scratch: Path | None) 
 
 
 def _extension(target: str, default: str | None = None) -> str:
-    extension = next((known for known in EXTENSIONS if target.lower().endswith(known)), default)
+    extension = next((known for known in EXTENSIONS + _WARC if target.lower().endswith(known)), default)
     if extension is None:
-        close = suggestion("".join(Path(target).suffixes[-2:]).lower(), EXTENSIONS)
+        close = suggestion("".join(Path(target).suffixes[-2:]).lower(), EXTENSIONS + _WARC)
         raise UsageError(
             f'cannot tell the format of "{target}": end it with .jsonl, .json or .csv (each may add .gz), '
-            f'.parquet or .sqlite, or with "/" for a folder, or give "-" for standard output{close}'
+            f'.parquet, .sqlite or .warc.gz, or with "/" for a folder, or give "-" for standard output{close}'
         )
     if extension == ".parquet":
         require_extra("parquet", "pyarrow", "A Parquet export")

@@ -3,7 +3,7 @@
 import secrets
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, Text, text
 
 revision = "1"
 down_revision = None
@@ -23,6 +23,7 @@ def upgrade() -> None:
         Column("number", Integer, nullable=False),
         Column("started_at", Double, nullable=False),
         Column("state", Text, nullable=False),
+        Column("setup", Text),
     )
     op.create_index("crawlery_runs_by_id", "crawlery_runs", ["id"], unique=True)
 
@@ -92,3 +93,27 @@ def upgrade() -> None:
         Column("name", Text, primary_key=True),
     )
     op.create_index("crawlery_run_files_by_name", "crawlery_run_files", ["name"])
+
+    op.create_table(
+        "crawlery_captures",
+        Column("run", BigInteger, primary_key=True),
+        Column("page", BigInteger, primary_key=True),
+        Column("sequence", BigInteger, nullable=False),
+        Column("key", BigInteger, nullable=False),
+        Column("is_seed", Boolean, nullable=False),
+        Column("status", Integer),
+        Column("body", Text),
+        Column("data", Text, nullable=False),
+    )
+    op.create_index("crawlery_captures_by_key", "crawlery_captures", ["key"])
+    op.create_table(
+        "crawlery_bodies",
+        Column("name", Text, primary_key=True),
+        Column("body", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "crawlery_run_bodies",
+        Column("run", BigInteger, primary_key=True),
+        Column("name", Text, primary_key=True),
+    )
+    op.create_index("crawlery_run_bodies_by_name", "crawlery_run_bodies", ["name"])

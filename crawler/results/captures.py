@@ -1,0 +1,65 @@
+"""What the archive keeps of one request. Light to import: no SQLAlchemy."""
+
+import json
+import sys
+from dataclasses import dataclass, field, fields
+from hashlib import sha256
+from typing import Any
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    """A response, or why there was none. It holds no header or body that was sent, and no cookie's value."""
+
+    # The request's id, and the hash of what went on the wire, which is the same under any parser.
+    id: int
+    key: int
+    url: str
+    method: str = "GET"
+    fetched_at: float = 0.0
+    # These two tell apart the answers to equal requests, as before and after a login.
+    depth: int = 0
+    redirects: int = 0
+
+    status: int | None = None
+    headers: list[list[str]] = field(default_factory=list)
+    media_type: str = ""
+    # The body is the DOM that a browser made of the response.
+    rendered: bool = False
+    # The names of the cookies that it set.
+    cookies: list[str] = field(default_factory=list)
+    # The body's SHA-256, or None if it was not downloaded.
+    digest: str | None = None
+
+    # In place of a response: the outcome, the reason and the detail.
+    problem: list[str] | None = None
+    # For a seed: what sets it apart from a plain GET, and the sitemaps that its robots.txt named.
+    seed: dict[str, Any] | None = None
+    sitemaps: list[str] | None = None
+
+    # The compressed body. It travels beside the JSON, and is stored once for each digest.
+    packed: bytes = field(default=b"", repr=False)
+
+    def body(self) -> bytes:
+        return zstd.decompress(self.packed) if self.digest else b""
+
+    def to_json(self) -> str:
+        values = {name: value for name in _IN_JSON if (value := getattr(self, name)) is not None}
+        return json.dumps(values, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str, packed: bytes = b"") -> "Capture":
+        return cls(**json.loads(text), packed=packed)
+
+
+_IN_JSON = tuple(f.name for f in fields(Capture) if f.name != "packed")
+
+
+def pack_body(body: bytes) -> tuple[str, bytes]:
+    """A body's digest, and its compressed form."""
+    return sha256(body).hexdigest(), zstd.compress(body)
