@@ -152,9 +152,10 @@ def test_flower_shows_workers_and_pages_and_can_revoke_and_limit_them(idle_fleet
         page.screenshot(path=tmp_path / "workers.png")
 
         name = fleet.seed(server.url(), retry_delay=6, retries=9)
-        (waiting,) = eventually(lambda: api("tasks?state=RETRY"))
+        # Its state is RETRY or RECEIVED, by which of the two events came last.
+        (waiting,) = eventually(lambda: [token for token, task in api("tasks").items() if task["retried"]])
         page.goto(f"{origin}/tasks")
-        page.get_by_role("row").filter(has_text=server.url("/2")).filter(has_text="RETRY").first.wait_for()
+        page.get_by_role("row").filter(has_text=server.url("/2")).filter(has_text=waiting).wait_for()
         page.screenshot(path=tmp_path / "tasks.png")
         page.goto(f"{origin}/task/{waiting}")
         page.screenshot(path=tmp_path / "task.png")

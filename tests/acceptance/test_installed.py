@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from pathlib import Path
 
@@ -85,3 +86,9 @@ def test_an_installed_copy_crawls_beside_a_strangers_celery_files(shell, serve, 
     assert titles(report["items"]) == list(range(8)) and report["same_handlers"]
     assert Path(report["home"]).is_relative_to(tmp_path / "env")
     assert not (shell.folder / "imported").exists() and shell.processes() == []
+
+
+def test_what_kombu_imports_without_declaring_it_is_a_dependency():
+    # The borrowed environment above has it through pytest; in a user's, no worker would start.
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert any(requirement.startswith("packaging") for requirement in declared)
