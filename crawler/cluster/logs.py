@@ -5,9 +5,13 @@ import logging
 import re
 import sys
 from datetime import UTC, datetime
+from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ABOUT = ("crawl", "url", "attempt")
+_BROKER_ERRORS = ("amqp.exceptions", "kombu.exceptions", "redis.exceptions")
+
+log = logging.getLogger(__name__)
 
 
 def printable(text: str) -> str:
@@ -21,7 +25,7 @@ class _Formatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        message, moment = super().format(record), datetime.fromtimestamp(record.created, UTC)
+        message, moment = super().format(record).rstrip(), datetime.fromtimestamp(record.created, UTC)
         about = {name: getattr(record, name) for name in _ABOUT if hasattr(record, name)}
         if self._as_json:
             head = {"time": moment.isoformat(timespec="milliseconds"), "level": record.levelname.lower()}
@@ -42,9 +46,20 @@ class _Handler(logging.Handler):
             return
 
 
+def _log_greenlet_error(_hub: object, _context: object, *exc_info: Any) -> None:
+    # The greenlet that listens for revokes ends this way whenever the broker goes, and Celery starts another.
+    if isinstance(error := exc_info[1], OSError) or type(error).__module__ in _BROKER_ERRORS:
+        log.warning("A connection was lost: %s", error)
+    else:
+        log.error("A background job failed", exc_info=exc_info)
+
+
 def log_to_stderr(level: str | int, as_json: bool, file: str | None = None) -> None:
     handler = logging.FileHandler(file) if file else _Handler()
     handler.setFormatter(_Formatter(as_json))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for name in ("crawler", "tasks"):
         logging.getLogger(name).setLevel(level.upper() if isinstance(level, str) else level)
+    # gevent would write a traceback straight to stderr, between lines of JSON.
+    if gevent_hub := sys.modules.get("gevent.hub"):
+        gevent_hub.Hub.print_exception = _log_greenlet_error
