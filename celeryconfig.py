@@ -35,7 +35,8 @@ result_backend_thread_safe = True
 
 # Leases bring back the work of a dead worker, so a message can be acknowledged as its task starts.
 task_acks_late = False
-worker_cancel_long_running_tasks_on_connection_loss = False
+# This cancels only tasks that are acknowledged late. While it is off, each lost connection brings a warning.
+worker_cancel_long_running_tasks_on_connection_loss = True
 
 # On gevent, a worker sleeps for a second whenever its prefetch window is full.
 worker_prefetch_multiplier = 4

@@ -6,7 +6,7 @@ import threading
 import warnings
 
 from celery import Celery, signals
-from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.exceptions import SecurityWarning
 from kombu.transport import virtual
 
 import celeryconfig
@@ -19,9 +19,6 @@ app.config_from_object(celeryconfig)
 # Leases bring back unstarted tasks. kombu would try too, through the connection that it has just lost, and
 # then dump them into a temporary file.
 virtual.QoS.restore_at_shutdown = False
-
-# Said at each lost connection, about late acknowledgement, which is off.
-warnings.filterwarnings("ignore", r"\s*In Celery 5\.1", CPendingDeprecationWarning)
 
 # Celery's advice to root is a flag that Crawlery's commands do not have, and it is about pickle.
 if WorkerSettings.from_environment().lifeline:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import socket
 import tempfile
 import threading
@@ -153,7 +154,8 @@ class Supervisor:
             worker.ask_to_leave()
 
     def _count_start(self, worker: Worker, code: int) -> None:
-        self._failed_starts = self._failed_starts + 1 if not worker.has_started and code > 0 else 0
+        has_failed = not worker.has_started and code not in (0, -signal.SIGKILL, -signal.SIGTERM)
+        self._failed_starts = self._failed_starts + 1 if has_failed else 0
         if self._failed_starts >= _FAILED_STARTS:
             raise CrawleryError("workers keep ending as they start; their own messages are above")
 

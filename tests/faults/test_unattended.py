@@ -86,6 +86,13 @@ def test_a_worker_that_hangs_in_c_does_not_outlive_its_killed_run(shell, serve):
     eventually(lambda: not shell.processes(), "the worker, the keeper and Redis to end", seconds=90)
 
 
+def test_workers_that_crash_as_they_start_are_not_replaced_for_ever(shell, serve, tmp_path):
+    (tmp_path / "gevent.py").write_text("import os, signal; os.kill(os.getpid(), signal.SIGUSR1)")
+    shell.environment["PYTHONPATH"] = str(tmp_path)
+    said = shell.run("run", serve().url(), "--workers", 1, code=1).stderr
+    assert "workers keep ending as they start" in said
+
+
 def test_hosts_that_refuse_or_only_time_out_end_their_queues_and_spare_the_rest(shell, serve):
     pages = [f"/{n}" for n in range(150)]
     silent = serve({"/robots.txt": NOT_FOUND, "*": HANG}, address="127.0.0.2")

@@ -79,6 +79,13 @@ def test_new_links_under_the_simple_scheduler_do_not_bury_a_dead_workers_page(fr
     assert next_lease(frontier).message.url == HOME
 
 
+def test_a_simple_crawl_that_keeps_finding_links_leaves_room_for_another(frontier):
+    _, lease = fetching(frontier, scheduler="simple")
+    seed(frontier, open_run(frontier, "other"), ["http://b.test/"])
+    released = lease.commit(delivery(HOME), candidates([f"{HOME}{n}" for n in range(9)])).messages
+    assert [message.url for message in released] == ["http://b.test/"]
+
+
 def test_links_admitted_ahead_of_a_commit_are_not_lost_with_the_last_writes(redis_server):
     frontier = SteeredFrontier(redis_server.url)
     run, lease = fetching(frontier)

@@ -28,7 +28,7 @@ local function park()
 end
 
 if lease.state == 'fetching' then return go() end
-if not may_fetch(run) then return park() end
+if not may_fetch(run) or crowds_out_others(run, lease.lane, 0) then return park() end
 
 local own = run_host(run, lease.host)
 if has_crashed_alone(lease) then return { verdict = 'crashed' } end

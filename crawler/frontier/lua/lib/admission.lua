@@ -15,7 +15,9 @@ local function place(run, name, priority, entry, at_front)
   local lane, _, _, depth = read_entry(entry)
   if lane == 'render' then run.renders = 1 end
   local rank = (run.depth_limit > 0 and depth * RANKS_PER_LEVEL or 0) - priority
-  if run.simple == 1 and run.serial == 0 and run.depth_limit == 0 and may_lease(run) then
+  -- One place for this request, and one for the scheduler to give to whichever run needs it most.
+  if run.simple == 1 and run.serial == 0 and run.depth_limit == 0 and may_lease(run)
+    and not crowds_out_others(run, lane, 2) then
     start_lease(run, name, rank, entry, 0)
   else
     enqueue(run, name, rank, entry, at_front)

@@ -70,6 +70,13 @@ local messages = {}
 
 local function lane_of(run, entry) return run.serial == 1 and 'serial' or entry:match('^%S+') end
 
+-- The broker is first come, first served, so a simple run must not fill it while another run needs a share.
+-- `spare` is how many places in the workers it must leave free.
+local function crowds_out_others(run, lane, spare)
+  return run.simple == 1 and run.serial == 0 and cluster['busy:' .. lane] + spare > cluster['room:' .. lane]
+    and call('SCARD', P .. 'running') > 1
+end
+
 local function start_lease(run, name, rank, entry, turn_at)
   local token = args.nonce .. string.format('%x', #messages)
   local lease, own = hash(P .. 'lease:' .. token, true), run_host(run, name)
