@@ -77,7 +77,7 @@ def shell(flags: dict[str, Any], source: Source, url: FileUrl = None) -> None:
     options = check_options(site_spider(), flags)
     names = {
         "page": _load(source, url, options),
-        "fetch": lambda other: _load(getattr(other, "url", other), None, options),
+        "fetch": lambda other: _load(str(getattr(other, "url", other)), None, options),
         "Request": Request,
     }
     with suppress(ImportError):

@@ -17,7 +17,7 @@ from crawler.web.addresses import names_private_host
 from crawler.web.cookies import Cookie
 from crawler.web.urls import host_of, origin_of, site_of
 
-# A slow source of seeds, such as a pipe, does not have to fill a batch before its seeds are crawled.
+# A slow source of seeds, such as a spider's start, need not fill a batch before they are crawled.
 _BATCH_SECONDS = 0.5
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -99,6 +100,9 @@ class PythonSpider(Spider):
         # Celery shuts a worker down by raising subclasses of SystemExit, wherever the worker happens to be.
         if isinstance(error, SystemExit) and type(error) is not SystemExit:
             raise error
+        # Quitting the debugger acts as Ctrl-C. A worker has no terminal, and its debugger quits by itself.
+        if type(error).__name__ == "BdbQuit" and os.isatty(0):
+            raise KeyboardInterrupt
         return PageError("parser_error", describe(error, self._file, results))
 
     def _follows(self, url: str) -> bool:

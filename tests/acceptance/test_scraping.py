@@ -9,6 +9,7 @@ import pytest
 
 from crawler.cli.demo_site import demo_site
 from tests.support.commands import ROOT, Shell
+from tests.support.fetching import refusing_port
 from tests.support.programs import need
 from tests.support.server import Reply, ca_pem, html, in_turn, links
 from tests.support.waiting import eventually, free_port
@@ -128,10 +129,14 @@ def test_a_crawl_goes_through_the_proxy_that_works_for_http_and_https(fleet, sit
     routes = {"/": html("home", links("/a", "/b")), "*": Reply("<title>leaf</title>")}
     plain, secure = site(routes), site(routes, tls=True)
     command = [need("tinyproxy"), "-d", "-c", tmp_path / "conf"]
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as proxy:
+    with (
+        refusing_port() as dead,
+        log.open("w") as output,
+        subprocess.Popen(command, stdout=output, stderr=output) as proxy,
+    ):
         try:
             eventually(lambda: "Accepting connections" in log.read_text(), "the proxy")
-            proxies = [f"http://127.0.0.1:{free_port()}", f"http://127.0.0.1:{port}"]
+            proxies = [f"http://127.0.0.1:{dead}", f"http://127.0.0.1:{port}"]
             outcome = fleet.crawl(plain.url(), secure.url(), proxy=proxies, ca_bundle=tmp_path / "ca.pem")
         finally:
             proxy.kill()
@@ -146,7 +151,7 @@ def test_a_crawl_goes_through_the_proxy_that_works_for_http_and_https(fleet, sit
         ("playwright", "browser", ["--render"]),
         ("trafilatura", "text", ["--content=markdown"]),
         ("pyarrow", "parquet", ["-o", "items.parquet"]),
-        ("psycopg", "postgres", ["--store=postgresql://127.0.0.1:1/none"]),
+        ("psycopg", "postgres", ["--store=postgresql:///none?host=/nonexistent"]),
     ],
 )
 def test_a_missing_extra_is_named_before_the_crawl(shell, serve, module, extra, flags):
