@@ -1,9 +1,9 @@
 """Test a spider on pages that you supply, with no network and no Redis."""
 
 import json
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from heapq import heappop, heappush
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
@@ -11,7 +11,11 @@ from typing import Any
 
 from urllib3 import HTTPHeaderDict
 
+from crawler.engine import endings
+from crawler.engine.endings import Ending
+from crawler.engine.walk import Walk
 from crawler.errors import PageError, UsageError
+from crawler.frontier.entries import Entry
 from crawler.options import DEFAULTS, Options, checked
 from crawler.spider.loading import load_spider
 from crawler.spider.page import Page
@@ -105,85 +109,43 @@ def run(
     return result
 
 
-@dataclass(frozen=True)
-class _Waiting:
-    request: Request
-    seed: str
-    depth: int = 0
-    referrer: str | None = None
-    redirects: int = 0
-
-
 def walk(
     spider: Spider, seeds: Iterable[Request], fetch: Fetcher, options: Options = DEFAULTS
 ) -> Iterator[Visit]:
     """Run a spider over whatever `fetch` answers, one request at a time.
 
-    Dedup, priorities, redirects, retries, max_pages and max_depth work as in a crawl. Scope, robots.txt,
+    Scope, dedup, priorities, redirects, retries, max_pages and max_depth work as in a crawl. robots.txt,
     cookies and politeness are left to `fetch`.
     """
-    queue: list[tuple[int, int, _Waiting]] = []
-    seen: set[int] = set()
-    queued = pages = 0
-
-    def add(waiting: _Waiting, again: bool = False) -> None:
-        nonlocal queued
-        too_deep = options.max_depth is not None and waiting.depth > options.max_depth
-        fingerprint = waiting.request.fingerprint()
-        if not too_deep and (again or fingerprint not in seen):
-            seen.add(fingerprint)
-            queued += 1
-            heappush(queue, (-waiting.request.priority, queued, waiting))
-
-    for seed in seeds:
-        add(_Waiting(seed, seed.url))
-    while queue and pages != options.max_pages:
-        here = heappop(queue)[2]
-        visit = _visit(spider, here, fetch, options)
+    frontier, pages = Walk(seeds, options), 0
+    while pages != options.max_pages and (entry := frontier.pop()):
+        visit, ending = _visit(spider, entry, fetch, options)
         yield visit
-        response = visit.response
-        if response and not visit.error and (target := _redirect(response, options)):
-            hop = here.request.redirected(target, response.status)
-            # After a login, a page that was seen before has something new to show.
-            again = "Set-Cookie" in response.headers
-            add(_Waiting(hop, here.seed, here.depth, here.referrer, here.redirects + 1), again)
-        elif response or visit.error:
-            pages += 1
-        for request in (*visit.output.requests, *(Request.restore(url, {}) for url in visit.output.urls)):
-            # As between workers, only what JSON can carry arrives.
-            stored = Request.restore(request.url, json.loads(json.dumps(request.extras())))
-            add(_Waiting(stored, here.seed, here.depth + 1, here.request.url))
+        frontier.settle(entry, ending)
+        pages += ending.outcome != "skipped" and ending.reason not in endings.FREE_OF_BUDGET
 
 
-def _visit(spider: Spider, here: _Waiting, fetch: Fetcher, options: Options) -> Visit:
+def _visit(spider: Spider, entry: Entry, fetch: Fetcher, options: Options) -> tuple[Visit, Ending]:
     retries = options.retries
     while True:
         response = None
         try:
-            response = fetch(here.request)
-            return Visit(here.request, response, _parse(spider, here, response, options))
+            response = fetch(entry.request)
+            ending = _read(spider, entry, response, options) if response else Ending("skipped")
+            return Visit(entry.request, response, ending.output), ending
         except PageError as error:
             retries -= 1
             if not error.retryable or retries < 0:
-                return _failed(spider, Visit(here.request, response, Output(), error), options)
+                visit = _failed(spider, Visit(entry.request, response, Output(), error), options)
+                return visit, Ending("failed", error.reason, output=visit.output)
 
 
-def _parse(spider: Spider, here: _Waiting, response: Response | None, options: Options) -> Output:
-    if response is None:
-        return Output()
-    status = response.status
-    if _redirect(response, options):
-        if here.redirects >= options.max_redirects:
-            raise PageError(
-                "too_many_redirects", f"more than {options.max_redirects} in a row", status=status
-            )
-        return Output()
-    if status >= 300 and status not in options.parse_status:
-        raise PageError(f"http_{status}", status=status, retryable=status in (408, 429) or status >= 500)
-    if not spider.wants(here.request, response.media_type):
-        return Output()
-    fetched = Page(response, options, depth=here.depth, referrer=here.referrer, seed=here.seed)
-    return spider.parse(here.request, fetched)
+def _read(spider: Spider, entry: Entry, response: Response, options: Options) -> Ending:
+    is_wanted = endings.wants_body(entry, entry.request, spider, response.media_type)
+    response, set_cookie = replace(response, downloaded=is_wanted), "Set-Cookie" in response.headers
+    return endings.read_response(
+        entry, response, spider, options, set_cookie=set_cookie, fetched_at=time.time()
+    )
 
 
 def _failed(spider: Spider, visit: Visit, options: Options) -> Visit:
@@ -193,12 +155,6 @@ def _failed(spider: Spider, visit: Visit, options: Options) -> Visit:
     except PageError as error:
         return Visit(visit.request, visit.response, Output(), error)
     return Visit(visit.request, visit.response, output, visit.error)
-
-
-def _redirect(response: Response, options: Options) -> str | None:
-    if response.status not in (301, 302, 303, 307, 308) or response.status in options.parse_status:
-        return None
-    return urls.redirect_target(response)
 
 
 def _response(url: str, reply: Body | Reply) -> Response:

@@ -310,7 +310,8 @@ class Visit:
         if generation == frontier.generation:
             refused |= {last + position: reason for position, reason in admitted.refused.items()}
             self._crawl.discovery.learn(found, refused, scope_size)
-        summary = f"{record.outcome}: {record.reason or record.status}, {len(output.items)} items"
+        noun = "item" if len(output.items) == 1 else "items"
+        summary = f"{record.outcome}: {record.reason or record.status}, {len(output.items)} {noun}"
         self._log(logging.DEBUG, summary)
         return Result(summary)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import duckdb
 import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
@@ -44,11 +45,14 @@ def read_sqlite(path: Path) -> list[dict[str, Any]]:
 
 
 def read_parquet(path: Path) -> list[dict[str, Any]]:
-    table = pyarrow.parquet.read_table(path)
-    in_json = {field.name for field in table.schema if field.type == pyarrow.json_()}
+    """Through DuckDB, whose reader shares no code with the writer."""
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+        table = connection.read_parquet(str(path))
+        in_json = {name for name, kind in zip(table.columns, table.types, strict=True) if str(kind) == "JSON"}
+        rows = [dict(zip(table.columns, row, strict=True)) for row in table.fetchall()]
     return [
         {name: json.loads(value) if value and name in in_json else value for name, value in row.items()}
-        for row in table.to_pylist()
+        for row in rows
     ]
 
 
