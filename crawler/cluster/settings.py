@@ -69,7 +69,9 @@ class Settings:
 
     @property
     def store_url(self) -> str:
-        return self.store or str(self.state / "results.sqlite")
+        # A store knows crawls by name alone, so projects must not share one.
+        file = f"results-{self.project}.sqlite" if self.project else "results.sqlite"
+        return self.store or str(self.state / file)
 
 
 def cpu_count() -> int:

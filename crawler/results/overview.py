@@ -19,7 +19,7 @@ _STEPS = 120
 
 @dataclass(frozen=True)
 class Step:
-    """How many requests had ended in each way, this many seconds after the first."""
+    """How many requests had ended in each way, this many seconds after the first began."""
 
     seconds: float
     outcomes: dict[str, int]
@@ -102,8 +102,9 @@ def _counts(
 
 
 def _progress(connection: Connection, run: int) -> tuple[float | None, list[Step]]:
-    moment, of_run = pages.c.fetched_at, pages.c.run == run
-    first, last = connection.execute(select(func.min(moment), func.max(moment)).where(of_run)).one()
+    moment, of_run = pages.c.fetched_at + func.coalesce(pages.c.seconds, 0), pages.c.run == run
+    bounds = select(func.min(pages.c.fetched_at), func.max(moment)).where(of_run)
+    first, last = connection.execute(bounds).one()
     if first is None:
         return None, []
     width = max(last - first, 0.001) / _STEPS

@@ -103,7 +103,7 @@ def test_sqlite_and_postgresql_give_the_same_figures(tmp_path):
         (origins[n], n) for n in (2, 1, 0)
     ]
     for step in figures.progress[1:-1]:
-        assert step.outcomes["done"] == sum(record.fetched_at - 1e9 < step.seconds for record in records)
+        assert step.outcomes["done"] == sum(r.fetched_at + r.seconds - 1e9 < step.seconds for r in records)
     assert figures.outcomes == {"done": 90, "failed": 1}
     assert figures.failures[0].referrer_title == "t"
 

@@ -48,8 +48,8 @@ def test_a_redis_that_refuses_or_cannot_be_trusted_is_one_line(shell, guarded, f
 def test_projects_see_neither_each_others_crawls_nor_tasks_nor_revokes(tmp_path, serve, redis_server):
     variables = {"CRAWLERY_REDIS_URL": redis_server.url}
     with (
-        Shell(tmp_path / "plain", **variables) as plain,
-        Shell(tmp_path / "blue", **variables, CRAWLERY_PROJECT="blue") as blue,
+        Shell(tmp_path, **variables) as plain,
+        Shell(tmp_path, **variables, CRAWLERY_PROJECT="blue") as blue,
     ):
         plain_site, blue_site = serve(tree(20)), serve(tree(30, fan=30))
         plain.run("seed", plain_site.url(), "--name", "shop", "--rate", 0)
