@@ -67,7 +67,9 @@ def test_pages_that_hang_kill_or_bloat_a_worker_fail_by_name_and_their_neighbour
     ended = endings(shell, "crawl")
     assert {name: ended[name] for name in poisons} == dict.fromkeys(poisons, ("failed", "crashed"))
     assert {name: ended[name] for name in neighbours} == dict.fromkeys(neighbours, ("done", None))
-    assert [len(site.hits_of(f"/{name}")) for name in poisons + neighbours] == [3] * 6
+    assert [len(site.hits_of(f"/{name}")) for name in neighbours] == [3] * 3
+    # One may die beside another after its claim, before its request has reached the site.
+    assert all(1 <= len(site.hits_of(f"/{name}")) <= 3 for name in poisons)
     assert len(items) == len(ended) - len(poisons)
 
 
