@@ -28,6 +28,8 @@ _WRAPPED = re.compile(
 )
 _BULLET = re.compile(r"(?:[-*•]|\d+[.)])\s+")
 _REMARK = re.compile(r"\s+(?:#|//\s|[-–—]\s|\()|\s\s|\t")
+# In "/Report - 2024.pdf" and "/photo (1).jpg", what looks like a remark is the rest of a file's name.
+_SPACED_FILE = re.compile(r"\S+ [^#\t]*\.[a-zA-Z]\w{1,3}")
 
 
 def is_bare(text: str) -> bool:
@@ -89,8 +91,23 @@ def urls_in_line(line: str, labelled: bool) -> list[str]:
     return [_without_remark(line)]
 
 
+def urls_in_cell(cell: str) -> list[str]:
+    """The URLs in a cell of a table, where a space is part of the URL unless more URLs or a remark follow."""
+    if cell.count("://") > 1:
+        return urls_in_line(cell, labelled=False)
+    if " " not in cell:
+        return [cell]
+    cell = _before_remark(cell)
+    words = re.split(r"[,;]\s+", cell)
+    return words if all(map(is_url, words)) else [cell]
+
+
+def _before_remark(text: str) -> str:
+    return text if _SPACED_FILE.fullmatch(text) else tidy(_REMARK.split(text, maxsplit=1)[0])
+
+
 def _without_remark(line: str) -> str:
-    line = tidy(_REMARK.split(line, maxsplit=1)[0])
+    line = _before_remark(line)
     first, *rest = line.split() or [""]
     if not rest or not is_url(first):
         return line

@@ -36,8 +36,12 @@ _NOT_LISTS = {
     b"%PDF-": "a PDF; save the URLs as plain text",
     b"<?xml": "XML; to crawl a sitemap, give its URL as a seed",
 }
-# "#12," is the number of a row. Backticks fence a list that was pasted from Markdown.
-_COMMENT = re.compile(r"""["\s]*(?:#(?!\d+"?[,;\t|])|//\s|```)""")
+# Read as a table, its first and last URLs would be lost or garbled.
+_JSON = re.compile(r"""\s*[\[{] *["'{]""")
+# First cells that are no comment: a row's number, a name like "#1 Shop", and a spreadsheet's error.
+_HASH_CELL = r"""(?:\d+|\d+ [^,;\t|]*(?=.*://)|N/A|[A-Z][A-Z/0]+[!?])"?[,;\t|]"""
+# Backticks fence a list that was pasted from Markdown.
+_COMMENT = re.compile(rf"""["\s]*(?:#(?!{_HASH_CELL})|//\s|```)""")
 # A quote that stays open for longer than this is a stray one.
 _MOST_LINES_IN_A_CELL = 50
 
@@ -46,6 +50,11 @@ def read_lines(source: str, name: str) -> Iterator[Line]:
     try:
         with nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb") as file:
             for number, line in enumerate(_decoded(file, name), 1):
+                if number == 1 and _JSON.match(line):
+                    raise CrawleryError(
+                        f"{name} is not a list of URLs: it is JSON; "
+                        "pipe it through `jq -r '.[]'` or `jq -r .url` into --seeds -"
+                    )
                 # macOS writes "é" as two characters, and sites expect one.
                 yield number, unicodedata.normalize("NFC", line)
     except OSError as error:

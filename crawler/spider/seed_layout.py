@@ -104,11 +104,13 @@ def _rank(heading: str) -> int:
 
 def _is_attempt(cells: list[str]) -> bool:
     """Whether a row was meant to hold a URL, and so is no title."""
-    return any(re.match(r"\S*(:/|//|www\.)|\S+\.[a-z]+/", cell) for cell in cells)
+    return any(re.match(r"\S*(:/|//|www\.)|\S+\.[a-z]+/|(h?t+ps?[:;]|\*\.)\w", cell) for cell in cells)
 
 
 def _usual_width(table: _Table) -> int:
-    return Counter(len(cells) for _, cells in table.with_url).most_common(1)[0][0]
+    # The narrower wins a tie, so that the wider rows are checked for a URL that was cut.
+    widths = Counter(len(cells) for _, cells in table.with_url)
+    return max(sorted(widths), key=widths.__getitem__)
 
 
 def _regular_rows(table: _Table) -> int:

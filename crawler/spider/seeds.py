@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from crawler.errors import UsageError
-from crawler.spider.seed_cells import is_bare, is_url, tidy, urls_in_line
+from crawler.spider.seed_cells import is_bare, is_url, tidy, urls_in_cell, urls_in_line
 from crawler.spider.seed_files import Line, read_lines, rows
 from crawler.spider.seed_layout import Layout, find_layout, first_lines
 from crawler.web.urls import credentials, parse_url, resolve, without_secrets
@@ -76,12 +76,13 @@ def _urls_in(cells: list[str], layout: Layout) -> list[str]:
     cell = tidy(cells[layout.column]) if layout.column < len(cells) else ""
     if not cell:
         raise UsageError(f"column {layout.column + 1} has no URL")
-    if len(cells) > layout.width and is_url(cell) and _may_run_on(cell, cells[layout.column + 1], layout):
+    is_wide = len(cells) > max(layout.width, layout.column + 1)
+    if is_wide and is_url(cell) and _may_run_on(cell, cells[layout.column + 1], layout):
         raise UsageError(
             f'the row has more cells than the others, so "{without_secrets(cell)}" may be cut short; '
             f'put a URL that has "{layout.separator}" in it in double quotes'
         )
-    return urls_in_line(cell, labelled=False) if cell.count("://") > 1 else [cell]
+    return urls_in_cell(cell)
 
 
 def _may_run_on(url: str, next_cell: str, layout: Layout) -> bool:

@@ -90,8 +90,13 @@ class Robots:
 
 
 def product_token(user_agent: str) -> str:
-    """The name in a user agent, in lower case: "crawlery" in "Crawlery/1.0 (+mail)"."""
-    name = re.match(r"\s*([\w-]+)", user_agent, re.ASCII)
+    """The name in a user agent, in lower case: "bot" in "Bot/1.0" and in "Mozilla/5.0 (compatible; Bot)"."""
+    borrowed = re.match(r"\s*mozilla/.*?\bcompatible;", user_agent, re.IGNORECASE)
+    return (borrowed and _first_word(user_agent[borrowed.end() :])) or _first_word(user_agent)
+
+
+def _first_word(text: str) -> str:
+    name = re.match(r"\s*([\w-]+)", text, re.ASCII)
     return name[1].lower() if name else ""
 
 
@@ -134,7 +139,7 @@ def _name_meant(value: str, token: str) -> str | None:
     if value.split()[:1] == ["*"]:
         return "*"
     # A product token has no digits (section 2.2.1), but a user's own name for the crawler may.
-    name = product_token(value)
+    name = _first_word(value)
     return token if token and token in (name, re.split(r"\d", name)[0]) else None
 
 

@@ -41,12 +41,15 @@ _ASIDES = ("image", "video", "source", "content")
 
 _COMMENT = r"<!--.*?(?:-->|\Z)"
 _CDATA = r"<!\[CDATA\[.*?(?:]]>|\Z)"
+# A value in quotes may hold ">".
+_IN_TAG = r"""(?:[^<>"']++|"[^<"]*+"|'[^<']*+'|["'])*+"""
+_ENTITY = r"""<!ENTITY[^<>"']*+(?:"[^"]*+|'[^']*+)"""
 # <br> and <b> are what PHP wraps a warning in.
 _ROOT = re.compile(
-    rf"{_COMMENT}|<!ENTITY[^<>\"]*+\"[^\"]*+|<(?!br?[\s/>])([\w.-]++:)?([a-z][\w.-]*+)(?=[\s/>])([^<>]*+)",
+    rf"{_COMMENT}|{_ENTITY}|<(?!br?[\s/>])([\w.-]++:)?([a-z][\w.-]*+)(?=[\s/>])({_IN_TAG})",
     re.IGNORECASE | re.DOTALL,
 )
-_ATTRIBUTE = re.compile(r"""\s([\w:]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
+_ATTRIBUTE = re.compile(r"""\s([\w:.-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
 _ESCAPED = re.compile(
     rf"{_COMMENT}|{_CDATA}|&(?:amp|lt|gt|quot|apos|#\d{{1,8}}|#x[\da-fA-F]{{1,8}});", re.DOTALL
 )
@@ -79,12 +82,12 @@ def read_sitemap(body: bytes, url: str) -> Sitemap | None:
     entities = set(re.findall(r"<!ENTITY\s+([\w.-]+)", text[: root.start()]))
     pages: dict[str, None] = {}
     sitemaps: dict[str, None] = {}
-    for count, (entry, href) in enumerate(_entries(text, root), 1):
+    for count, (entry, href, own_base) in enumerate(_entries(text, root), 1):
         _check_count(count)
         # Without its entity's text the URL would be a wrong one.
         if entities and entities.intersection(re.findall(r"&([\w.-]+);", href)):
             continue
-        if found := resolve(_with_scheme(href, url), base):
+        if found := resolve(_with_scheme(href, url), (own_base and resolve(own_base, base)) or base):
             (sitemaps if entry == "sitemap" else pages)[found] = None
     return Sitemap(_KINDS[root[2].lower()], list(pages), list(sitemaps))
 
@@ -137,23 +140,24 @@ def _with_scheme(href: str, url: str) -> str:
     return f"//{href}" if re.split("[:/]", href, maxsplit=1)[0] == host_of(url) else href
 
 
-def _entries(text: str, root: re.Match[str]) -> Iterator[tuple[str, str]]:
-    """The name of each entry and its URL as written."""
+def _entries(text: str, root: re.Match[str]) -> Iterator[tuple[str, str, str]]:
+    """The name of each entry, its URL as written, and any xml:base of its own."""
     kind = _KINDS[root[2].lower()]
     usual = {"urlset": "url", "index": "sitemap"}.get(kind, "")
-    entry, aside, link, permalink = usual, "", "", ""
+    entry, aside, link, permalink, base = usual, "", "", "", ""
     for is_end, name, attributes, content in _tags(text, root):
         if name in _ENTRIES and (kind == "feed") == (name in ("item", "entry")):
             if link or permalink:
-                yield entry, link or permalink
+                yield entry, link or permalink, base
             entry, aside, link, permalink = usual if is_end else name, "", "", ""
+            base = _attributes(attributes).get("xml:base", "") if attributes else ""
         elif is_end or aside:
             aside = "" if is_end and name == aside else aside
         elif name in _ASIDES:
             aside = "" if attributes.endswith("/") else name
         elif kind != "feed":
             if name == "loc" and (href := _unescaped(content)):
-                yield entry, href
+                yield entry, href, base
         elif entry and name == "link":
             given = _attributes(attributes)
             if given.get("rel", "alternate") == "alternate":
@@ -161,15 +165,15 @@ def _entries(text: str, root: re.Match[str]) -> Iterator[tuple[str, str]]:
         elif entry and name == "guid" and _attributes(attributes).get("ispermalink") != "false":
             permalink = href if _is_absolute(href := _unescaped(content)) else ""
     if link or permalink:
-        yield entry, link or permalink
+        yield entry, link or permalink, base
 
 
 def _tags(text: str, root: re.Match[str]) -> Iterator[tuple[bool, str, str, str]]:
     """The tags that matter, each with the text after it. Other prefixes belong to extensions."""
     names = "|".join((*_ENTRIES, *_ASIDES, "loc", "link", "guid"))
     pattern = re.compile(
-        rf"<(?:{_COMMENT[1:]}|{_CDATA[1:]}|(/?)(?:{re.escape(root[1] or '')})?((?i:{names}))(?=[\s/>])"
-        rf"([^<>]*+)>((?:[^<]++|{_CDATA}|{_COMMENT})*+))",
+        rf"<(?:{_COMMENT[1:]}|{_CDATA[1:]}|(/?)(?:{_own_prefixes(root)})?((?i:{names}))(?=[\s/>])"
+        rf"({_IN_TAG})>((?:[^<]++|{_CDATA}|{_COMMENT})*+))",
         re.DOTALL,
     )
     for tag in pattern.finditer(text, root.end()):
@@ -177,6 +181,16 @@ def _tags(text: str, root: re.Match[str]) -> Iterator[tuple[bool, str, str, str]
             # Text that runs to the end of the file was cut off.
             has_text = tag.end() < len(text) and not tag[3].endswith("/")
             yield bool(tag[1]), tag[2].lower(), tag[3], tag[4] if has_text else ""
+
+
+def _own_prefixes(root: re.Match[str]) -> str:
+    """A pattern for the root's prefix, and for a few others that name the same namespace."""
+    prefix, declared = root[1] or "", _attributes(root[3])
+    namespace = declared.get(f"xmlns:{prefix[:-1].lower()}" if prefix else "xmlns")
+    same = [
+        f"{name[6:]}:" for name, value in declared.items() if name.startswith("xmlns:") and value == namespace
+    ]
+    return f"(?i:{'|'.join(map(re.escape, [prefix, *same[:5]]))})"
 
 
 def _attributes(text: str) -> dict[str, str]:

@@ -68,6 +68,10 @@ LISTS = {
     "CSV without a header": f"1,Amazon.com,{A}\n2,report.pdf,{B}\n",
     "CSV with the URL first": f"{A},A shop\n{B},Other\n",
     "CSV with numbered rows": f"#,url\n#1,{A}\n#2,{B}\n",
+    "CSV with a name that starts like a comment": f"name,url\n#1 Shop,{A}\n#off,http://no.test\n#N/A,{B}\n",
+    "CSV with a remark in the cell": f"name,url\na,{A} # first\nb,{B}\n",
+    "CSV with two URLs in a cell": f'name,url\na,"a.test/one, {B}"\n',
+    "remarks": f"{A} - the first, like no.test/x\n{B} (see notes.txt)\n",
     "CSV with a title that has a URL": f"From http://no.test,,\nhttp://no.test,,\nid,url,n\n1,{A},2\n2,{B},3\n",
     "CSV with its header repeated": f"name,url\na,{A}\nname,url\nb,{B}\n",
     "CSV with a stray quote": f'name,url\n"12 inch,{A}\n"b",{B}\n',
@@ -142,6 +146,27 @@ def test_a_row_whose_url_is_missing_or_may_be_cut_short_is_reported(read):
     assert problems[1].startswith("seeds.csv line 5: the row has more cells")
 
 
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        (f"{A}\nhttp://a.test/Report - 2024.pdf\n", 2),
+        (f"{A}\nhttp://a.test/photo (1).jpg\n", 2),
+        (f"htps:b.test\n{A}\n", 1),
+        (f"*.b.test\n{A}\n", 1),
+        (f"url,status\nhttp://a.test/x,y,200\n{A},200\n", 2),
+    ],
+)
+def test_a_doubtful_line_is_neither_cut_short_nor_taken_for_a_title(read, content, line):
+    urls, (problem,) = read(content)
+    assert urls == [A]
+    assert problem.startswith(f"seeds.csv line {line}:")
+
+
+def test_the_column_may_lie_beyond_most_rows(read):
+    urls, problems = read(f"a a,b.test\nc c,d.test\ne e,f,{A}\n")
+    assert (urls, len(problems)) == ([A], 2)
+
+
 def test_a_flood_of_bad_lines_is_counted_not_listed(read):
     _, problems = read(f"{A}\n" + "oops\n" * (MAX_PROBLEMS + 50))
     assert problems[MAX_PROBLEMS:] == ["seeds.csv: and 50 more bad lines"]
@@ -154,8 +179,10 @@ def test_a_flood_of_bad_lines_is_counted_not_listed(read):
         (f"{A},1\n{B},2\n", "could be part of the URL or start another column"),
         (b"PK\x03\x04sheet", "save the sheet as CSV"),
         (gzip.compress(A.encode()), "compressed"),
+        (f'["{A}","{B}"]', "it is JSON"),
+        (f'{{"url": "{A}"}}\n', "it is JSON"),
     ],
-    ids=["two columns", "comma", "spreadsheet", "gzip"],
+    ids=["two columns", "comma", "spreadsheet", "gzip", "JSON", "JSON Lines"],
 )
 def test_a_file_in_doubt_is_refused_before_any_seed(tmp_path, content, message):
     path = tmp_path / "seeds"

@@ -109,3 +109,9 @@ def test_any_bytes_give_rules_and_a_finite_delay(body):
     robots = Robots.parse(b"User-agent: *\n" + body, AGENT)
     assert (robots.forbidding_rule("http://a.test/%") or "Disallow").startswith("Disallow")
     assert 0 <= robots.delay < float("inf")
+
+
+def test_a_crawler_that_names_itself_after_compatible_obeys_its_own_group():
+    agent = "Mozilla/5.0 (compatible; ExampleBot/0.1; https://a.test/bot.html)"
+    robots = Robots.parse(b"User-agent: *\nAllow: /\n\nUser-agent: ExampleBot\nDisallow: /", agent)
+    assert robots.forbidding_rule("http://a.test/") == "Disallow: /"

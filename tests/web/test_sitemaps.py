@@ -24,6 +24,11 @@ FORMS = {
     ).encode(),
     "a PHP warning first": b"<br />\n<b>Warning</b>: oops<br />" + XML.encode(),
     "prefixed": f"<urlset>{ENTRIES}</urlset>".replace("<", "<s:").replace("<s:/", "</s:").encode(),
+    "prefixed below the root": (
+        '<urlset xmlns="urn:s" xmlns:s="urn:s" xmlns:i="urn:i"><i:loc>/no</i:loc>'
+        + ENTRIES.replace("<", "<s:").replace("<s:/", "</s:")
+    ).encode(),
+    "a tag in an entity": f"<!DOCTYPE urlset [<!ENTITY a '<x>'>]><urlset>{ENTRIES}</urlset>".encode(),
     "upper case": XML.replace("loc>", "LOC>").replace("urlset", "URLSET").encode(),
     "a bare ampersand": XML.replace("&amp;", "&").encode(),
     "CDATA": XML.replace("&amp;", "&")
@@ -41,6 +46,12 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_a_sitemap_is_read_in_the_forms_that_sites_serve(form):
     assert read_sitemap(FORMS[form], URL) == Sitemap("urlset", [A, B], [])
+
+
+def test_an_atom_entry_may_have_its_own_base_and_a_bracket_in_an_attribute():
+    body = b"""<feed xml:base="/news/"><entry xml:base="2024/"><link title="A > B's" href="a"/></entry>
+        <entry><link href="b"/></entry></feed>"""
+    assert read_sitemap(body, URL).pages == ["http://a.test/news/2024/a", "http://a.test/news/b"]
 
 
 def test_the_declared_encoding_is_used_and_urls_are_sent_in_utf8():
