@@ -112,7 +112,7 @@ def _write_outputs(cluster: Cluster, run: Run, status: Status, outputs: Sequence
 
     with snapshot(cluster.store_of(run), run.id) as taken:
         for output in outputs:
-            if not (status.succeeded or status.items) and os.path.isfile(output):
+            if not (status.succeeded or status.items) and (os.path.isfile(output) or os.path.isdir(output)):
                 say(f"Left {output} as it was, since no page succeeded.")
                 continue
             say_written(*export_run(output, taken, run.config.options.content), output)

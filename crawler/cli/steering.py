@@ -6,7 +6,7 @@ import typer
 
 from crawler.cli.crawling import MaxFailed, MinItems
 from crawler.cli.flags import Name, with_shared_flags
-from crawler.cli.terminal import EXIT_INTERRUPTED, Interrupts, count, say
+from crawler.cli.terminal import EXIT_INTERRUPTED, Interrupts, by_reason, count, say
 from crawler.cluster.settings import Settings
 from crawler.errors import UsageError
 from crawler.options import checked
@@ -78,6 +78,8 @@ def retry(settings: Settings, name: Name, reason: Reason = None, host: Host = No
         queued = control.retry(cluster, run, reason, host)
         status = cluster.status(run, hosts=0)
     say(f"Queued {count(queued, 'failed request')} again.")
+    if not queued and status.failed:
+        say(f"None matched. Its failures: {by_reason(status.reasons['failed'])}")
     if queued and (status.state == "stopped" or not status.workers):
         other = f"`crawlery resume {name}`" if status.state == "stopped" else "`crawlery worker`"
         say(f"They are fetched by the crawl's `crawlery run` command, or after {other}.")

@@ -6,7 +6,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import fields
 from typing import Any, Self
 
@@ -31,7 +31,7 @@ def crawl(
     target: Target | Sequence[Target] = (),
     *,
     name: str | None = None,
-    seeds: Target | None = None,
+    seeds: Target | Sequence[Target] | None = None,
     arguments: Mapping[str, str] | None = None,
     new_run: bool = False,
     serial: bool = False,
@@ -44,13 +44,12 @@ def crawl(
     """
     places = {key: options.pop(key) for key in VARIABLES if key in options}
     pool = Pool(**{key: options.pop(key) for key in _POOL_OPTIONS if key in options})
-    targets = [target] if isinstance(target, str | os.PathLike) else target
-    if not isinstance(targets, Sequence) or not all(isinstance(one, str | os.PathLike) for one in targets):
-        raise UsageError("crawl() takes a URL, the path of a spider or a spec, or a list of those")
+    if not isinstance(arguments or {}, Mapping):
+        raise UsageError('crawl() takes its arguments as a dict, like arguments={"size": "m"}')
     plan = make_plan(
-        [os.fspath(one) for one in targets],
+        _listed(target, "a URL, the path of a spider or a spec"),
         checked(options, "crawl()"),
-        seed_files=[os.fspath(seeds)] if seeds else [],
+        seed_files=_listed(seeds or (), "as its seeds the path of a file of URLs"),
         arguments=arguments,
         name=name or f"temporary-{os.urandom(4).hex()}",
     )
@@ -69,6 +68,13 @@ def crawl(
         return Crawl(cluster, driver, closing.pop_all())
 
 
+def _listed(given: Target | Sequence[Target], what: str) -> list[str]:
+    many = [given] if isinstance(given, str | os.PathLike) else given
+    if not isinstance(many, Sequence) or not all(isinstance(one, str | os.PathLike) for one in many):
+        raise UsageError(f"crawl() takes {what}, or a list of those")
+    return [os.fspath(one) for one in many]
+
+
 class Crawl:
     """A crawl that goes on in the background. Leaving its `with` stops it if it has not finished."""
 
@@ -77,18 +83,20 @@ class Crawl:
         self._cluster, self._driver, self._closing = cluster, driver, closing
         self._error: Exception | None = None
         self._last_status: Status | None = None
-        self._is_closed = False
+        self._is_closed = self._was_error_raised = False
         self._thread = threading.Thread(target=self._drive, daemon=True)
         self._thread.start()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, raised: object = None, *_: object) -> None:
         if not self._is_closed:
             self._is_closed = True
             with self._closing:
                 self.stop()
+            if not (raised or self._was_error_raised):
+                self._raise_any_error()
 
     def _drive(self) -> None:
         try:
@@ -96,7 +104,15 @@ class Crawl:
                 pass
             self._last_status = self._driver.wind_down()
         except Exception as error:
+            self._cluster.frontier.patience = 0
             self._error = error
+            with suppress(CrawleryError):
+                control.stop(self._cluster, self._driver.run)
+
+    def _raise_any_error(self) -> None:
+        if self._error:
+            self._was_error_raised = True
+            raise self._error
 
     def items(self) -> Iterator[dict[str, Any]]:
         """Each of the run's items from the first, as they come, until it has finished or is stopped."""
@@ -113,13 +129,13 @@ class Crawl:
             if has_ended:
                 break
             self._thread.join(0.1)
-        if self._error:
-            raise self._error
+        self._raise_any_error()
         # Reading all the items is to a program what writing the files is to the command.
         runs.mark_delivered(self._cluster.frontier, run)
 
     def stats(self) -> dict[str, Any]:
         """What `crawlery status --json` gives."""
+        self._raise_any_error()
         if self._is_closed and self._last_status:
             return self._last_status.as_dict()
         return self._cluster.status(self._driver.run).as_dict()

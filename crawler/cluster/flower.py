@@ -16,7 +16,9 @@ def check_port(address: str, port: int) -> int:
         ) as probe:
             return int(probe.getsockname()[1])
     except (OSError, OverflowError) as error:
-        raise CrawleryError(f"cannot listen on {address} port {port}: {error}; give another --port") from None
+        raise CrawleryError(
+            f"cannot listen on {address} port {port}: {error}; give another --port or --address"
+        ) from None
 
 
 def serve_flower(cluster: Cluster, address: str, port: int, login: str) -> int:

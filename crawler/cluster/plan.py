@@ -22,6 +22,10 @@ from crawler.web.proxies import Proxies
 from crawler.web.urls import host_of
 
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
+# None of these endings is a top-level domain.
+_OUTPUTS = "csv|jsonl?|gz|parquet|sqlite"
+_OUTPUT_NAME = re.compile(rf".+\.({_OUTPUTS})", re.IGNORECASE)
+_FILE_NAME = re.compile(rf"[^/]+\.({_OUTPUTS}|txt|tsv|xlsx?|xml|html?|ya?ml)", re.IGNORECASE)
 
 
 @dataclass
@@ -49,7 +53,7 @@ def make_plan(
 ) -> Plan:
     """`flags` are checked options. URLs take the place of a spider's start, unless it is given arguments."""
     arguments = dict(arguments or {})
-    if name is not None and not _NAME.fullmatch(name):
+    if name is not None and not (isinstance(name, str) and _NAME.fullmatch(name)):
         raise UsageError(f'--name is "{name}", but must be up to 100 letters, digits, ".", "-" and "_"')
     files = [target for target in targets if _is_spider(target)]
     if len(files) > 1:
@@ -94,10 +98,11 @@ def _is_spider(target: str) -> bool:
 
 def _typed(target: str) -> Seed:
     # Many file names would pass for a host, and a folder that mirrors a site has its name.
-    if target == "-" or os.path.isfile(target) or re.fullmatch(r"[^/]+\.(txt|csv|tsv)", target):
-        raise UsageError(
-            f'"{target}" is not a URL, a .py spider or a .toml spec; for a list of URLs, use --seeds {target}'
-        )
+    if target == "-" or os.path.isfile(target) or _FILE_NAME.fullmatch(target):
+        advice = f"for a list of URLs, use --seeds {target}"
+        if _OUTPUT_NAME.fullmatch(target):
+            advice += f"; to write the items there, use -o {target}"
+        raise UsageError(f'"{target}" is not a URL, a .py spider or a .toml spec; {advice}')
     return typed_seed(target)
 
 

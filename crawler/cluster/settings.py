@@ -94,9 +94,10 @@ class Pool:
 
     def __post_init__(self) -> None:
         for name, least in _POOL_MINIMUMS.items():
-            value = getattr(self, name)
-            if not isinstance(value, POOL_HELP[name][0] | int) or not least <= value <= 1e9:
-                raise UsageError(f"{flag(name)} is {value!r}, but must be a number, at least {least}")
+            value, kind = getattr(self, name), POOL_HELP[name][0]
+            if not isinstance(value, kind | int) or not least <= value <= 1e9:
+                noun = "a whole number" if kind is int else "a number"
+                raise UsageError(f"{flag(name)} is {value!r}, but must be {noun}, at least {least}")
         if self.log_level.lower() not in _LOG_LEVELS:
             raise UsageError(
                 f'--log-level is "{self.log_level}", but must be one of: {", ".join(_LOG_LEVELS)}'

@@ -7,8 +7,10 @@ import psutil
 import pytest
 
 import crawler
+from crawler.cluster.driver import Driver
 from tests.support.server import held
 from tests.support.sites import page_hits, titles, tree
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(autouse=True)
@@ -57,12 +59,31 @@ def test_stop_ends_the_items_and_an_unnamed_crawl_leaves_a_shared_redis_clean(se
     assert redis_server.client.keys("*run:*") == []
 
 
+def test_a_crawl_that_breaks_is_stopped_and_says_so_though_no_item_is_read(serve, redis_server, monkeypatch):
+    def give_up(_):
+        raise crawler.CrawleryError("the workers keep crashing")
+
+    monkeypatch.setattr(Driver, "crawl", give_up)
+    with (
+        pytest.raises(crawler.CrawleryError, match="keep crashing"),
+        crawler.crawl(serve({}).url(), name="shop", serial=True, redis=redis_server.url) as crawl,
+    ):
+        eventually(lambda: not crawl._thread.is_alive())
+        assert crawl._cluster.find("shop").state == "stopped"
+    with pytest.raises(crawler.CrawleryError, match="keep crashing"):
+        crawl.stats()
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
         ({"rte": 2}, 'did you mean "rate"'),
         ({"rate": "fast"}, "must be a number"),
         ({"workers": -1}, "at least"),
+        ({"workers": 1.5}, "a whole number"),
+        ({"name": 5}, "letters, digits"),
+        ({"seeds": ["gone.txt"]}, 'cannot read the seeds in "gone.txt"'),
+        ({"arguments": ["size=m"]}, "as a dict"),
     ],
 )
 def test_a_bad_option_is_refused_before_anything_starts(serve, options, words):

@@ -183,8 +183,11 @@ def test_the_summary_gives_reasons_and_the_exit_code_follows_the_thresholds(shel
 
 def test_a_crawl_in_which_no_page_succeeds_exits_with_1_and_keeps_the_old_file(shell, serve):
     shell.write("out.jsonl", '{"from": "yesterday"}\n')
-    done = shell.run("run", serve({}).url(), "--serial", "--rate", 0, "-o", "out.jsonl", code=1)
-    assert "no page succeeded" in done.stderr
+    (shell.folder / "pages").mkdir()
+    (shell.folder / "pages" / ".crawlery-export").touch()
+    outputs = ("-o", "out.jsonl", "-o", "pages/", "--content", "html")
+    done = shell.run("run", serve({}).url(), "--serial", "--rate", 0, *outputs, code=1)
+    assert "error: no page succeeded" in done.stderr and "Left pages/ as it was" in done.stderr
     assert shell.read_items("out.jsonl") == [{"from": "yesterday"}]
 
 

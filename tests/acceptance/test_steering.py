@@ -133,6 +133,7 @@ def test_failed_lists_broken_links_and_retry_queues_the_chosen_ones_again(fleet,
     }
 
     server.routes |= {"/gone": html("back", links("/new")), "/busy": html("calm"), "/new": html("new")}
+    assert "Its failures: 3 http_404, 1 http_503" in shell.run("retry", name, "--reason", "404").stderr
     retried = shell.run("retry", name, "--reason", "http_404", "--host", server.address)
     assert "Queued 1 failed request again" in retried.stderr
     assert [item["title"] for item in fleet.finish(name).items] == ["home", "back", "new"]

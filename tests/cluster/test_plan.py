@@ -1,6 +1,7 @@
 import pytest
 
 from crawler.cluster.plan import make_plan
+from crawler.errors import UsageError
 
 
 @pytest.fixture(autouse=True)
@@ -45,3 +46,12 @@ def test_the_order_of_the_targets_does_not_change_the_name():
 
 def test_a_name_holds_no_credentials():
     assert name_of("https://ann:hunter2@shop.test/") == "shop.test"
+
+
+@pytest.mark.parametrize(
+    ("target", "advice"),
+    [("pages.jsonl", "-o pages.jsonl"), ("out.csv.gz", "-o out.csv.gz"), ("URLS.TXT", "--seeds URLS.TXT")],
+)
+def test_a_files_name_is_not_crawled_as_a_host(target, advice):
+    with pytest.raises(UsageError, match=advice):
+        name_of("https://shop.test/", target)
