@@ -52,13 +52,14 @@ def run_crawl(
             status = _drive(cluster, driver, plan, interrupts, serial)
         if status:
             say_summary(cluster, run, status)
+        export = " ".join(["crawlery export", run.name, *settings.as_flags()])
         if not status or status.state != "finished":
             if is_kept:
-                say(f"To carry on, run the same command. For the items so far: crawlery export {run.name}")
+                say(f"To carry on, run the same command. For the items so far: {export}")
             return EXIT_INTERRUPTED
         _write_outputs(cluster, run, status, wanted.outputs)
         if is_kept and not wanted.outputs and status.items:
-            say(f"To save the items: crawlery export {run.name} -o items.jsonl")
+            say(f"To save the items: {export} -o items.jsonl")
         runs.mark_delivered(cluster.frontier, run)
         return exit_code(status, wanted.min_items, wanted.max_failed)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -45,11 +46,23 @@ class Settings:
             )
         if store and "://" not in store:
             store = str(Path(store).expanduser().absolute())
-        state = Path(values["state"] or ".crawlery").expanduser().resolve()
+        state = _state_folder(values["state"])
         return cls(state, values["redis"] or None, store or None, broker or None, project or None)
 
     def environment(self) -> dict[str, str]:
         return {variable: str(getattr(self, name) or "") for name, variable in VARIABLES.items()}
+
+    def as_flags(self) -> list[str]:
+        """What another command needs to find these crawls. URLs are left out, since they hold passwords."""
+        usual = {name: os.environ.get(variable, "") for name, variable in VARIABLES.items()}
+        flags = []
+        if self.state != _state_folder(usual["state"]):
+            flags += ["--state", shlex.quote(str(self.state))]
+        if self.redis and self.redis != usual["redis"]:
+            flags += ["--redis", "URL"]
+        if self.project and self.project != usual["project"]:
+            flags += ["--project", self.project]
+        return flags
 
     @property
     def socket(self) -> Path:
@@ -72,6 +85,10 @@ class Settings:
         # A store knows crawls by name alone, so projects must not share one.
         file = f"results-{self.project}.sqlite" if self.project else "results.sqlite"
         return self.store or str(self.state / file)
+
+
+def _state_folder(given: str) -> Path:
+    return Path(given or ".crawlery").expanduser().resolve()
 
 
 def cpu_count() -> int:
