@@ -41,6 +41,13 @@ def test_priorities_and_budgets_hold():
     assert titles(pages, max_depth=0) == ["A"]
 
 
+def test_the_scope_holds():
+    pages = {URL: "<h1>A</h1><a href=b></a><a href=//other.test></a>", URL + "b": "<h1>B"}
+    pages["https://other.test/"] = "<h1>C"
+    assert titles(pages) == ["A", "B"]
+    assert titles(pages, allow_domain=["other.test"], exclude=["/b$"]) == ["A", "C"]
+
+
 def test_redirects_are_followed_but_not_for_ever():
     assert titles({URL: Reply(status=302, headers={"Location": "b"}), URL + "b": "<h1>B"}) == ["B"]
     loop = Reply(status=302, headers={"Location": "/", "Set-Cookie": "a=1"})

@@ -41,6 +41,8 @@ def item_json(item: object, max_mb: float) -> str:
 def _plain(value: Any) -> object:
     if isinstance(value, date | time):
         return value.isoformat()
+    if isinstance(value, Decimal) and not value.is_finite():
+        return None
     # As text, since most readers of JSON would round a number to a float.
     if isinstance(value, Decimal | UUID | PurePath):
         return str(value)

@@ -13,7 +13,9 @@ from crawler.web.messages import Response
 _TYPES = ("text", "number", "url", "html", "markdown")
 _NUMBER = re.compile(
     r"""
-    (?P<minus> (?<!\w) [-−] [$€£¥₹]? )?            # the hyphen in SKU-12 is not a minus sign
+    (?P<minus> (?<!\w) -                         # the hyphen in SKU-12 is not a minus sign
+        (?: [A-Z]{0,2} [$€£¥₹₽₩₺₴₪₫฿] [ ]? )?
+    )?
     (?P<digits>
         (?: (?<![\w.,]) [.,] )?                    # .5, but not Rs.500
         (?: \d{1,3} (?: [ ]\d{3} (?!\d) )+ | \d+ ) # a space groups only whole threes
@@ -23,6 +25,8 @@ _NUMBER = re.compile(
     """,
     re.VERBOSE,
 )
+# The minus signs, separators and spaces of other scripts and of fine print.
+_PLAIN = str.maketrans("−–‑－．，＄￥٫٬\u00a0\u2009\u202f", "----.,$¥.,   ")
 _WELL_FORMED = re.compile(r"(\d*|(?!0)\d{1,3}(,\d{2,3})*,\d{3})(\.\d+)?")
 
 
@@ -64,7 +68,7 @@ class Field:
         return page.resolve(text) if self.type == "url" else text
 
     def _number(self, text: str) -> int | float | None:
-        found = _NUMBER.search(text)
+        found = _NUMBER.search(text.translate(_PLAIN))
         if found is None:
             return None
         digits = found["digits"]

@@ -102,11 +102,20 @@ def test_a_field_picks_its_value(spec, field, expected):
         ("4.5 120 reviews", ".", 4.5),
         ("1.5e3", ".", 1500),
         ("１２", ".", 12),
+        ("￥１，２９９．５", ".", 1299.5),
+        ("١٬٢٩٩٫٥", ".", 1299.5),
+        ("-R$ 5,50", ",", -5.5),
+        ("–3 °C", ".", -3),
+        ("Tea – $ 3", ".", 3),
         ("sold out", ".", None),
     ],
 )
 def test_a_number_is_read_as_people_write_it(spec, text, decimal, expected):
     assert read(spec, f"{{ type = 'number', decimal = '{decimal}' }}", text) == expected
+
+
+def test_a_no_break_space_groups_the_digits_of_an_attribute_too(spec):
+    assert read(spec, "{ css = 'b', attr = 'title', type = 'number' }", "<b title='1&nbsp;299'>") == 1299
 
 
 @pytest.mark.parametrize("text", ["12,50", "0,125", "1.299,50", "1.2.3"])

@@ -91,11 +91,13 @@ def test_items_become_strict_json(spider):
         def parse(page):
             yield Price(decimal.Decimal("19.90"))
             yield {"on": datetime.date(2024, 2, 1), "in": [Price(1)], "set": {10, 9}, "city": "杭州"}
+            yield Price(decimal.Decimal("NaN"))
             yield {"nan": float("nan"), "cut": "a\ud83d"}
     """)
     assert parse(shop).items == [
         '{"amount":"19.90"}',
         '{"on":"2024-02-01","in":[{"amount":1}],"set":[9,10],"city":"杭州"}',
+        '{"amount":null}',
         '{"nan":null,"cut":"a\ufffd"}',
     ]
 
