@@ -64,10 +64,17 @@ def reparse(
         status = cluster.status(new, hosts=0)
         history_text.say_reparsed(source, new, status)
         with snapshot(source.store, new.id) as taken:
-            if status.succeeded or status.items:
-                for target in output or ():
+            for target in output or ():
+                if status.succeeded or status.items:
                     say_written(*exports.export_run(target, taken, new.config.options.content), target)
-        history_text.say_differences(source, new, key or ())
+                else:
+                    say(f"Did not write {target}, since no page succeeded.")
+        try:
+            history_text.say_differences(source, new, key or ())
+        except UsageError as error:
+            # The run is made by now, and a mistyped key spoils only the report.
+            say(f"warning: matching items by their page, since {error}")
+            history_text.say_differences(source, new, ())
         raise typer.Exit(exit_code(status, None, None))
 
 
@@ -113,6 +120,8 @@ def changes(
                 )
             if crowded:
                 say(f"warning: {crowded[1]:,} items share a key, as on {crowded[0]}; add another --key")
+            for field, hint in found.unknown.items():
+                say(f'warning: --ignore is "{field}", but no item has that field{hint}')
             kinds: Counter[str] = Counter()
             for change in found.changes():
                 kinds[change.change] += 1

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import islice, takewhile
 from textwrap import indent
 
 from crawler.cli.terminal import by_reason, count, duration, one_line, say
@@ -84,15 +84,26 @@ def change_line(change: Change, keys: Sequence[str], as_json: bool) -> str:
     if as_json:
         return json.dumps(vars(change))
     old, new = change.old or {}, change.new or {}
-    key = ", ".join(f"{one_line(name)}={_shown(new or old, name)}" for name in keys)
+    key = ", ".join(f"{one_line(name)}={_cut(_value(new or old, name))}" for name in keys)
     fields = "; ".join(
-        f"{one_line(name)}: {_shown(old, name)} -> {_shown(new, name)}" for name in change.fields
+        f"{one_line(name)}: {_difference(_value(old, name), _value(new, name))}" for name in change.fields
     )
     return "\t".join(filter(None, [change.change, change.url, key, fields]))
 
 
-def _shown(item: Item, name: str) -> str:
-    text = json.dumps(item[name], ensure_ascii=False) if name in item else "(none)"
+def _value(item: Item, name: str) -> str:
+    return json.dumps(item[name], ensure_ascii=False) if name in item else "(none)"
+
+
+def _difference(old: str, new: str) -> str:
+    """Long values are shown from just before they part, or both could look the same."""
+    alike = sum(takewhile(bool, map(str.__eq__, old, new)))
+    if max(len(old), len(new)) > _LONGEST_VALUE and alike > _LONGEST_VALUE // 2:
+        old, new = ("..." + text[alike - _LONGEST_VALUE // 3 :] for text in (old, new))
+    return f"{_cut(old)} -> {_cut(new)}"
+
+
+def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."
 
 

@@ -10,6 +10,7 @@ from crawler.cli.flags import Json, Name, with_shared_flags
 from crawler.cli.steering import Host, Reason
 from crawler.cli.terminal import Interrupts, one_line, say, show
 from crawler.cluster.settings import Settings
+from crawler.errors import UsageError
 
 RunNumber = Annotated[
     int | None, typer.Option("--run", metavar="N", help="An earlier run. Default: the latest.")
@@ -70,6 +71,8 @@ def export(
 
     for target in output or ():
         exports.check_output(target)
+        if pages and (exports.is_warc(target) or exports.is_folder(target)):
+            raise UsageError(f'"{target}" cannot hold the records of --pages; end it with .jsonl or .csv')
     Interrupts()
     with stored_run(settings, name, run) as stored, snapshot(stored.store, stored.id) as taken:
         if any(map(exports.is_warc, output or ())):

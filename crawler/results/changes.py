@@ -80,13 +80,15 @@ class Comparison:
         self, scratch: sqlite3.Connection, removals: Removals, keys: Sequence[str], ignored: Sequence[str]
     ) -> None:
         self._scratch, self._removals = scratch, removals
-        self._keys, self._ignored = keys, {"fetched_at", *ignored}
+        self._keys, self._ignored = keys, set(ignored)
         # Items of the old run that the new one lacks, but could not have seen. Counted by `changes`.
         self.unchecked = 0
+        # Fields to ignore that no item has, each with a hint at what was meant. Found by `load`.
+        self.unknown: dict[str, str] = {}
 
     def load(self, old: Snapshot, new: Snapshot) -> None:
         names: set[str] = set()
-        unseen = set(self._keys)
+        unseen = {*self._keys, *self._ignored}
         for side, run in ((OLD, old), (NEW, new)):
             for page, text in run.items_by_page():
                 item = json.loads(text)
@@ -94,10 +96,11 @@ class Comparison:
                 if unseen:
                     unseen -= item.keys()
                     names |= item.keys() if len(names) < _MOST_NAMES else set()
-        if names and unseen:
-            key = min(unseen)
-            hint = suggestion(key, names) or f"; they have {', '.join(sorted(names)[:20])}"
-            raise UsageError(f'--key is "{key}", but no item has that field{hint}')
+        for name in sorted(unseen) if names else ():
+            hint = suggestion(name, names) or f"; they have {', '.join(sorted(names)[:20])}"
+            if name in self._keys:
+                raise UsageError(f'--key is "{name}", but no item has that field{hint}')
+            self.unknown[name] = hint
         for by in _PASSES:
             self._scratch.executescript(_PAIR.format(by=by))
 
@@ -117,6 +120,7 @@ class Comparison:
     def _passing(self, item: Item, depth: int, referrer: str | None) -> set[str]:
         """The fields that say how the crawl came to an item. A cupboard's depth is not one of them."""
         of_the_crawl = {
+            "fetched_at": True,
             "depth": item.get("depth", depth) == depth,
             "referrer": item.get("referrer", referrer) == referrer,
             "seed": str(item.get("seed", "http://")).startswith(("http://", "https://")),

@@ -85,7 +85,9 @@ def test_a_crawl_killed_with_its_workers_archives_each_page_once(shell, serve):
     shell.run(*command)
     site.close()
 
-    assert titles(json_lines(shell.run("reparse", "site", "-o", "-").stdout)) == [*range(118), 119, 119]
+    done = shell.run("reparse", "site", "--content", "html", "--key", "url", "-o", "-")
+    assert titles(json_lines(done.stdout)) == [*range(118), 119, 119]
+    assert '"content" changed on 120 items' in done.stderr
     with closing(sqlite3.connect(shell.folder / ".crawlery/results.sqlite")) as database:
         counts = database.execute("SELECT count(*) FROM crawlery_captures GROUP BY run").fetchall()
         assert counts == [(120,), (120,)]
@@ -98,6 +100,7 @@ def test_a_crawl_without_an_archive_says_what_is_missing(shell, serve):
     shell.crawl("rows.py", site.origin, "--name", "rows", "--serial")
     assert "crawl it again with --archive" in shell.run("reparse", "rows", code=1).stderr
     assert "crawl it again with --archive" in shell.run("export", "rows", "-o", "a.warc.gz", code=1).stderr
+    assert "records of --pages" in shell.run("export", "rows", "--pages", "-o", "folder/", code=2).stderr
 
     site.routes["/"] = with_etag(html("home", "<p>2<p>3"))
     shell.crawl("rows.py", site.origin, "--name", "rows", "--serial")

@@ -179,7 +179,8 @@ def test_a_reparse_survives_bad_pages_and_a_killed_one_leaves_no_trace(shell, se
     killed.process.kill()
     eventually(lambda: not shell.processes(), "its processes to end")
 
-    done = shell.run("reparse", "site", "spider.py", "-o", "-")
+    done = shell.run("reparse", "site", "spider.py", "-o", "-", "--key", "titel")
+    assert 'by their page, since --key is "titel"' in done.stderr
     assert json_lines(done.stdout) == [{"title": "home"}, {"title": "fine"}]
     assert "run 1 of site as run 2" in done.stderr
     assert "Failed: 2 crashed" in done.stderr

@@ -6,6 +6,7 @@ from typing import Any
 
 import pytest
 
+from crawler.cli.history_text import change_line
 from crawler.errors import UsageError
 from crawler.results.changes import Change, compared
 from crawler.results.queries import snapshot
@@ -128,6 +129,26 @@ def test_items_that_share_a_key_pair_with_their_equals_first(store: Store) -> No
 def test_a_mistyped_key_is_refused(store: Store) -> None:
     with pytest.raises(UsageError, match='did you mean "name"'):
         changes(store, OLD, OLD, ["nmae"])
+
+
+def test_an_ignored_field_is_no_change_and_a_mistyped_one_is_pointed_out(store: Store) -> None:
+    store.write("old", [gives(1, {"views": 1, "price": 1}), gives(2, {"views": 1})])
+    store.write("new", [gives(1, {"views": 2, "price": 2}), gives(2, {})])
+    with (
+        snapshot(store, "old") as before,
+        snapshot(store, "new") as after,
+        compared(before, after, new_is_complete=True, keys=(), ignored=["views", "prize"]) as found,
+    ):
+        assert [(change.url, change.fields) for change in found.changes()] == [(url(1), ["price"])]
+        assert found.unknown == {"prize": '; did you mean "price"?'}
+
+
+def test_a_line_shows_where_long_values_differ() -> None:
+    old, new = ({"text": "word " * 100 + day + " word" * 100} for day in ("Monday", "Friday"))
+    line = change_line(Change("changed", url(1), ["text"], old, new), (), as_json=False)
+    assert "word Monday word" in line
+    assert "word Friday word" in line
+    assert len(line) < 200
 
 
 def test_memory_does_not_grow_with_the_runs(store: Store) -> None:
