@@ -26,9 +26,10 @@ start = ["{origin}/index.html"]
 
 def parse(page):
     yield {{"url": page.url, "heading": page.text("{selector}")}}
-    for link in page.links():
-        if link.url.partition("#")[0].endswith(".html"):
-            yield page.follow(link)
+    # Most links differ only in their fragment, and a request for each would take most of the test's time.
+    for href in sorted({{a.attr("href").partition("#")[0] for a in page.select("a[href]")}}):
+        if href.endswith(".html"):
+            yield page.follow(href)
 """
 
 
