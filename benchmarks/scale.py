@@ -65,7 +65,7 @@ def seeds_on_own_hosts(size):
 
 
 def waiting_links(size):
-    """Links carry a referrer and a parent, so they cost more than seeds. Both URLs have 60 characters."""
+    """Links cost more than seeds: each carries its referrer, here of 60 characters too, and its seed, "/"."""
     lists = max(2, round(100 * size))
 
     def write(root):
@@ -78,9 +78,10 @@ def waiting_links(size):
             )
 
         page("start", range(lists))
+        (root / "index.html").symlink_to(path("start")[1:])
         for n in range(lists):
             page(n, (f"{n}-{item}" for item in range(2000)))
-        return path("start")
+        return "/"
 
     with sites.behind_nginx(write) as site, tempfile.TemporaryDirectory() as folder, RedisServer() as redis:
         before = _used_memory(redis)

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from crawler.spider.request import Request
+from crawler.spider.request import Request, url_fingerprint
 from crawler.web.urls import host_of, origin_of
 
 # A guess is a sitemap that nothing names, so its absence is no failure.
@@ -17,6 +18,8 @@ CRASHES_BEFORE_ALONE = 2
 CRASHED_DETAIL = "it hung or killed its worker three times, the last while running alone"
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
+# All the links of a page ask for the same one.
+_plain_id = lru_cache(maxsize=16)(url_fingerprint)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,8 @@ class Entry:
             self.url,
             _relative(self.referrer, root),
             _relative(self.seed, root),
-            self.parent,
+            # The parent is mostly a plain request for the referrer, whose id can be worked out again.
+            True if self.referrer and self.parent == _plain_id(self.referrer) else self.parent,
             self.parent_task,
             self.role,
             self.extras,
@@ -75,14 +79,15 @@ class Entry:
         values += (None, None, None, None, None, "page", {}, (), False, None)[len(values) :]
         url, referrer, seed, parent, parent_task, role, extras, chain, set_cookie, revisit_id = values
         origin = origin_of(url)
+        referrer = _absolute(referrer, origin)
         return cls(
             url,
             extras,
             lane,
             int(depth),
-            _absolute(referrer, origin),
+            referrer,
             _absolute(seed, origin),
-            parent,
+            _plain_id(referrer) if parent is True else parent,
             parent_task,
             role,
             tuple(chain),

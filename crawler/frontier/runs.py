@@ -224,6 +224,11 @@ def mark_delivered(frontier: Frontier, run: Run) -> None:
     frontier.script("deliver", run=run.id)
 
 
+def has_met(frontier: Frontier, run: Run, host: str) -> bool:
+    """Whether the run has accepted a request for this host."""
+    return frontier.command("HGET", frontier.key("run", run.id, "host", host), "accepted") is not None
+
+
 def in_scope(frontier: Frontier, run: Run, site: str) -> bool:
     return bool(frontier.command("SISMEMBER", frontier.key("run", run.id, "scope"), site))
 

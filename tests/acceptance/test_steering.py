@@ -197,3 +197,10 @@ def test_status_says_when_no_worker_can_reach_the_result_store(idle_fleet, site,
 
     assert "4 items" in shell.run("wait", "far", "--state", moved).stderr
     assert titles(json_lines(shell.run("export", "far", "--state", moved).stdout)) == list(range(4))
+
+
+def test_tuning_a_host_that_the_crawl_has_not_met_says_so(fleet, site):
+    server = site(tree(1))
+    name = fleet.seed(server.url())
+    assert "warning" not in fleet.shell.run("tune", name, "--host", server.address, "--rate=1").stderr
+    assert "no request for typo.test" in fleet.shell.run("tune", name, "--host=typo.test", "--pause").stderr
