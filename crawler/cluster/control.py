@@ -27,7 +27,7 @@ def open_run(cluster: Cluster, plan: Plan, *, new_run: bool, drives: bool, seria
     """The run that a plan's seeds go into, held open for them. `drives` is `run` as against `seed`."""
     while True:
         current = runs.find(cluster.frontier, plan.name)
-        if current and not new_run and not (drives and current.delivered):
+        if current and not new_run and not (drives and (current.delivered or current.config.is_reparse)):
             run = _continued(cluster, current, plan, drives)
         else:
             run = _next_run(cluster, current, plan)
@@ -54,6 +54,10 @@ def _continued(cluster: Cluster, run: Run, plan: Plan, drives: bool) -> Run:
     old, new = run.config.spider, plan.spider.source
     adds_urls = not drives and new.kind == "site"
     start_over = "add --new-run to start it over, or give another --name"
+    if run.config.is_reparse:
+        raise CrawleryError(
+            f'run {run.number} of "{run.name}" is a reparse, and takes no seeds; {start_over}'
+        )
     if not adds_urls and (old.kind, Path(old.name).name) != (new.kind, Path(new.name).name):
         raise CrawleryError(f'the crawl "{run.name}" uses {old.name or "the built-in spider"}; {start_over}')
     try:
@@ -180,6 +184,11 @@ def _put(cluster: Cluster, run: Run, *, start: bool) -> None:
 def retry(cluster: Cluster, run: Run, reason: str | None, host: str | None) -> int:
     from crawler.results.queries import failures
 
+    if run.config.is_reparse:
+        raise CrawleryError(
+            f'run {run.number} of "{run.name}" is a reparse, which fetches nothing; '
+            "mend the spider and reparse again, or crawl again with --archive"
+        )
     found = failures(cluster.flush(run), run.id, reason, host)
     return seeding.requeue_failed(cluster.frontier, run, found, cluster.send)
 

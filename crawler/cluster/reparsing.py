@@ -17,7 +17,7 @@ from crawler.errors import CrawleryError, UsageError
 from crawler.frontier import runs
 from crawler.frontier.runs import Config, Run
 from crawler.frontier.tally import Tally, put_tally
-from crawler.options import SECRET, Options, checked
+from crawler.options import Options, checked
 from crawler.results import archive
 from crawler.results.archive import Setup
 from crawler.results.records import StoreError
@@ -58,7 +58,9 @@ def reparse(
                 progress(tally)
         _check_answered(tally, source)
         tally.counts["elapsed"] = round((time.monotonic() - started) * 1000)
-        config = Config(spider.source, store.id, store.url, spider.options, flags, setup.spider_path)
+        config = Config(
+            spider.source, store.id, store.url, spider.options, flags, setup.spider_path, is_reparse=True
+        )
         return _publish(cluster, source, current, Run(run_id, name, 0, "finished", 0, True, config), tally)
     except BaseException:
         with suppress(StoreError):
@@ -133,10 +135,6 @@ def _publish(cluster: Cluster, source: Stored, current: Run | None, run: Run, ta
     if current:
         _check_idle(cluster, current)
         cluster.flush(current)
-        # Secrets are not in the store, and a later `seed` or `resume` needs them.
-        secrets = {name: value for name, value in current.config.flags.items() if name in SECRET}
-        config = replace(run.config, flags=run.config.flags | secrets, ca_pem=current.config.ca_pem)
-        run = replace(run, config=config)
     numbers = [current.number if current else 0, *(one.number for one in store.runs(run.name))]
     run = replace(run, number=max(numbers) + 1)
     if not store.publish(run.id, run.number):
@@ -146,6 +144,5 @@ def _publish(cluster: Cluster, source: Stored, current: Run | None, run: Run, ta
         store.delete_run(run.id)
         raise CrawleryError(f'the crawl "{run.name}" was started over meanwhile; reparse it once that ends')
     put_tally(frontier, run.id, tally)
-    runs.mark_delivered(frontier, run)
     runs.purge(frontier)
     return run

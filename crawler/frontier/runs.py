@@ -31,6 +31,8 @@ class Config:
     # Where the spider was on the machine that seeded it. Only `resume` looks there, never a worker.
     spider_path: str | None = None
     ca_pem: str | None = None
+    # A reparse never passed through the frontier, which has only its counts, so it takes no more requests.
+    is_reparse: bool = False
 
     @cached_property
     def options(self) -> Options:

@@ -188,6 +188,9 @@ def test_a_reparse_survives_bad_pages_and_a_killed_one_leaves_no_trace(shell, se
     assert f"could not answer 1 request:\n    GET {site.url('/a.pdf')}" in done.stderr
     assert "0 added, 2 changed, 0 removed; 2 not checked" in done.stderr
 
+    assert "is a reparse" in shell.run("retry", "site", code=1).stderr
+    assert "is a reparse" in shell.run("seed", site.origin, "--name", "site", code=1).stderr
+
     shell.write("elsewhere.py", f"start = ['{site.url('/other')}']\ndef parse(page): pass")
     assert "holds none of the seeds" in shell.run("reparse", "site", "elsewhere.py", code=1).stderr
     listed = json.loads(shell.run("runs", "site", "--json").stdout)
