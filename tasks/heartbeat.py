@@ -20,7 +20,7 @@ from crawler.engine.drain import Drainer
 from crawler.engine.heartbeat import Heartbeat, repeat
 from crawler.errors import CrawleryError
 from crawler.frontier import workers
-from crawler.frontier.connection import Frontier
+from crawler.frontier.connection import Frontier, shown_url
 from tasks.application import app
 from tasks.process import NAME, SETTINGS, WORKER, broker, engine
 from tasks.watchdog import Watchdog
@@ -80,6 +80,7 @@ class HeartbeatStep(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def start(self, consumer: Any) -> None:
         if self._heartbeat:
+            self._heartbeat.lost_broker = None
             # Celery forgot these with the old connection.
             workers.give_back(engine().frontier, held.drop_unstarted())
             return
@@ -106,6 +107,10 @@ class HeartbeatStep(bootsteps.StartStopStep):  # type: ignore[misc]
         if engine().is_leaving:
             heartbeat.room = {}
         return heartbeat.beat(frontier)
+
+    def stop(self, consumer: Any) -> None:
+        if self._heartbeat and SETTINGS.broker and not engine().is_leaving:
+            self._heartbeat.lost_broker = shown_url(SETTINGS.broker)
 
     def shutdown(self, consumer: Any) -> None:
         leave()

@@ -24,6 +24,8 @@ class Heartbeat:
         self.worker = worker
         self.room = room
         self.pumped_at = time.monotonic()
+        # The address of the broker, while this worker has no connection to it.
+        self.lost_broker: str | None = None
         self._held = held
         self._last = workers.Beat(0, [], False)
         self._checked = self._last
@@ -32,6 +34,8 @@ class Heartbeat:
     def beat(self, frontier: Frontier) -> float:
         """Renew this worker's leases and requeue expired ones. Returns the seconds until the next beat."""
         self._last = workers.beat(frontier, self.worker, self.room, self._held(), dict(self._empty_at))
+        if broker := self.lost_broker:
+            workers.report_lost_broker(frontier, broker)
         return 0 if self._last.more else BEAT_SECONDS
 
     def pump(self, frontier: Frontier, send: Send, is_empty: Callable[[str], bool]) -> float:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from crawler.frontier.connection import LEASE_SECONDS, Frontier
+from crawler.frontier.workers import lost_broker
 
 # A problem that no worker has repeated for this many milliseconds is over.
 _RECENT = 5000
@@ -103,7 +104,7 @@ def read_status(frontier: Frontier, run_id: str, hosts: int = 20) -> Status | No
         outbox=run["committed"] - run["drained"],
         outbox_seconds=(now - reply.get("outbox_since", now)) / 1000,
         store_reached=now - run["store_reached_at"] < _RECENT,
-        waiting_for=_waits(reply, run, described) if run["state"] == "running" else [],
+        waiting_for=_waits(frontier, reply, run, described) if run["state"] == "running" else [],
         reasons={outcome: _counts(counters, outcome) for outcome in ("done", "failed", "skipped")},
         statuses=_counts(counters, "status"),
         retries=counters.get("retries", 0),
@@ -152,7 +153,9 @@ def _host_wait(host: dict[str, Any], now: int) -> str | None:
     if host["held_until"] > now + _NOTICEABLE / 4:
         return f"held until {_clock_time(host['held_until'], now)} for its robots.txt"
     if host["interval"] > _NOTICEABLE and host["due"] > now:
-        cause = f"Crawl-delay of {host['delay'] / 1000:g} s" if host["delay"] else "rate"
+        # The interval is the longer of the two, stretched by any slowing.
+        is_delayed = host["delay"] >= round(host["interval"] * (1 - host["slowdown"]))
+        cause = f"Crawl-delay of {host['delay'] / 1000:g} s" if is_delayed else "rate"
         return f"not due until {_clock_time(host['due'], now)} under its {cause}"
     return None
 
@@ -168,7 +171,9 @@ def _lacks_browser(reply: dict[str, Any], run: dict[str, Any]) -> bool:
     return bool(run["renders"] and not run["serial"] and not has_browser)
 
 
-def _waits(reply: dict[str, Any], run: dict[str, Any], hosts: list[HostStatus]) -> list[str]:
+def _waits(
+    frontier: Frontier, reply: dict[str, Any], run: dict[str, Any], hosts: list[HostStatus]
+) -> list[str]:
     now, waits = reply["now"], []
     lanes = {member.split()[0] for member in reply["workers"]}
     if reply["full"]:
@@ -177,8 +182,10 @@ def _waits(reply: dict[str, Any], run: dict[str, Any], hosts: list[HostStatus]) 
         waits.append(
             "its `run --serial` has ended; run it again, or hand it to workers with `crawlery resume`"
         )
-    elif not lanes:
+    elif not run["serial"] and lanes <= {"serial"}:
         waits.append("no workers are running; start some with `crawlery worker`")
+    elif not run["serial"] and (broker := lost_broker(frontier)):
+        waits.append(f"a worker has lost the broker at {broker}; check that it runs there")
     elif _lacks_browser(reply, run):
         waits.append('no browser worker is running; `crawlery worker` starts one, given the "browser" extra')
     if now - run["spider_problem_at"] < _RECENT:

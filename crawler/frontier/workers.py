@@ -1,10 +1,16 @@
 """Workers as the frontier sees them: their room, their beat, and the work released to them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+
+from redis import ResponseError
 
 from crawler.frontier.connection import BATCH, Frontier
 from crawler.frontier.entries import Message, messages_in
+
+# A few beats, so that the note lapses soon after the last worker is connected again.
+_NOTE_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,18 @@ def release(
     return messages_in(reply), reply["due_in"] / 1000 if "due_in" in reply else None
 
 
+def report_lost_broker(frontier: Frontier, address: str) -> None:
+    # A full Redis refuses the note, and `status` names that cause instead.
+    with suppress(ResponseError):
+        frontier.command("SET", frontier.key("lost-broker"), address, "EX", _NOTE_SECONDS)
+
+
+def lost_broker(frontier: Frontier) -> str | None:
+    """The address of the broker, if a worker has no connection to it."""
+    address = frontier.command("GET", frontier.key("lost-broker"))
+    return address.decode() if address else None
+
+
 def leave(frontier: Frontier, worker: str) -> None:
     """Stop counting on a worker's room."""
     frontier.script("leave", worker=worker)
@@ -54,6 +72,5 @@ def bury(frontier: Frontier, worker: str, *, crashed: bool) -> None:
     """Requeue all that a dead worker held, without waiting for its leases to expire."""
     cursor = None
     while cursor != "0":
-        cursor = frontier.script("leave", worker=worker, is_dead=True, crashed=crashed, cursor=cursor or "0")[
-            "cursor"
-        ]
+        reply = frontier.script("leave", worker=worker, is_dead=True, crashed=crashed, cursor=cursor or "0")
+        cursor = reply["cursor"]

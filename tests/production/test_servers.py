@@ -52,12 +52,15 @@ def test_every_broker_and_store_gives_the_same_items(cluster_shell, rabbitmq, po
 def test_a_crash_of_rabbitmq_loses_and_doubles_nothing(cluster_shell, serve, rabbitmq, redis_server):
     site = serve(gated_tree(PAGES, 100, gate := threading.Event()))
     cluster_shell.environment["CRAWLERY_BROKER_URL"] = rabbitmq.url
-    run = cluster_shell.start("run", site.url(), "--rate", 0, "--workers", 2, "-o", "pages.jsonl")
+    flags = ["--name", "shop", "--rate", 0, "--workers", 2, "-o", "pages.jsonl"]
+    run = cluster_shell.start("run", site.url(), *flags)
     eventually(lambda: len(page_hits(site)) > 100 and rabbitmq.consumers_of("crawlery.fetch") == 2)
     rabbitmq.kill()
     gate.set()
     try:
         eventually(lambda: "Cannot connect to amqp://" in run.stderr, "workers to miss the broker")
+        waits = eventually(lambda: cluster_shell.status("shop")["waiting_for"], "status to name the broker")
+        assert waits[0].startswith("a worker has lost the broker at amqp://127.0.0.1:")
         assert len(page_hits(site)) < PAGES
     finally:
         rabbitmq.start()
