@@ -24,14 +24,16 @@ OTHERS = {
 
 def comparison_table(figures):
     ours = figures.get("Crawlery")
-    yield "| | Pages a second | Pages a CPU-second | Peak memory | Crawlery's lead |\n|---|--:|--:|--:|--:|"
+    yield "| | Pages a second | Pages a CPU-second | Peak memory | Our lead | Runs, in s |"
+    yield "|---|--:|--:|--:|--:|--:|"
     for name, own in figures.items():
         lead = (
             f"{ours['pages_per_second'] / own['pages_per_second']:.2f}×" if ours and own is not ours else ""
         )
+        runs = ", ".join(f"{seconds:.1f}" for seconds in own["seconds"])
         yield (
             f"| {name} | {own['pages_per_second']:,.0f} | {own['pages_per_cpu_second']:,.0f} "
-            f"| {own['peak_mb']:,.0f} MB | {lead} |"
+            f"| {own['peak_mb']:,.0f} MB | {lead} | {runs} |"
         )
 
 
@@ -41,6 +43,7 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(parts)}")
     parser.add_argument("--only", action="append", choices=CONTESTANTS, help="a contestant; may be repeated")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--slow-rounds", type=int, default=3, help="at most this many for the two slowest")
     parser.add_argument(
         "--size", type=float, default=1, help="scales the workloads, as in 0.1 for a quick look"
     )
@@ -52,7 +55,7 @@ def main():
     folder.mkdir(parents=True, exist_ok=True)
     contestants = arguments.only or list(CONTESTANTS)
     for part in arguments.parts or parts:
-        run = OTHERS.get(part) or partial(compare, part, contestants, arguments.rounds)
+        run = OTHERS.get(part) or partial(compare, part, contestants, arguments.rounds, arguments.slow_rounds)
         results[part] = figures = run(arguments.size)
         shown = json.dumps(json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 2)))
         print(

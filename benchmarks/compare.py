@@ -12,7 +12,8 @@ from benchmarks.measure import CRAWLERY, measure
 from crawler.cluster.settings import cpu_count
 from tests.support.redis_server import RedisServer
 
-# Scrapy's own default for a whole crawl. Every contestant may have this many requests out at once.
+# Scrapy's own default for a whole crawl. Each contestant may have this many requests out at once, and
+# scrapy-redis this many in each process.
 CONNECTIONS = 16
 PEERS = Path(__file__).parent / "peers"
 
@@ -34,8 +35,14 @@ def peer(script, site, folder):
 
 def scrapy_redis(site, folder):
     with RedisServer() as redis:
-        commands = [[*_peer_command("scrapy_tuned.py", site, n), redis.url] for n in range(cpu_count())]
-        return measure(commands, folder, beside=redis.process)
+        commands = [
+            [*_peer_command("scrapy_tuned.py", site, n), redis.url, str(n)] for n in range(cpu_count())
+        ]
+        cost = measure(commands, folder, beside=redis.process)
+    shares = [len(file.read_bytes().splitlines()) for file in Path(folder).glob("*.jsonl")]
+    if min(shares) < max(shares) / 3:
+        sys.exit(f"scrapy-redis's processes did not share the work: {shares}")
+    return cost
 
 
 CONTESTANTS = {
@@ -46,6 +53,8 @@ CONTESTANTS = {
     "Crawlee": partial(peer, "crawlee_parsel.py"),
     "Bare asyncio": partial(peer, "bare_asyncio.py"),
 }
+# These two take most of the time.
+SLOW = ("Scrapy, usual", "Crawlee")
 WORKLOADS = {
     "a": (
         "Python's docs",
@@ -62,12 +71,12 @@ WORKLOADS = {
 }
 
 
-def compare(workload, names, rounds, size):
+def compare(workload, names, rounds, slow_rounds, size):
     """Each contestant's medians. They take turns, so that a slow minute falls on all alike."""
     costs, wanted = {name: [] for name in names}, None
     with WORKLOADS[workload][1](size) as site:
-        for _ in range(rounds):
-            for name in names:
+        for number in range(rounds):
+            for name in (name for name in names if number < slow_rounds or name not in SLOW):
                 with tempfile.TemporaryDirectory(prefix="crawlery-bench-") as folder:
                     costs[name].append(CONTESTANTS[name](site, folder))
                     pages = _pages_in(Path(folder))
@@ -79,7 +88,7 @@ def compare(workload, names, rounds, size):
     return {
         name: {
             "pages": len(wanted),
-            "rounds": rounds,
+            "seconds": [cost.seconds for cost in runs],
             "pages_per_second": len(wanted) / median(cost.seconds for cost in runs),
             "pages_per_cpu_second": len(wanted) / median(cost.cpu_seconds for cost in runs),
             "peak_mb": median(cost.peak_mb for cost in runs),

@@ -2,12 +2,14 @@
 
 Given a Redis URL, it is one process of a scrapy-redis crawl, whose shared filter checks each new URL.
 
-usage: scrapy_tuned.py URL OUTPUT CONNECTIONS [REDIS_URL]
+usage: scrapy_tuned.py URL OUTPUT CONNECTIONS [REDIS_URL PROCESS_NUMBER]
 """
 
+import asyncio
 import sys
 from urllib.parse import urljoin
 
+import redis
 import scrapy
 from lxml import etree
 from scrapy.crawler import CrawlerProcess
@@ -18,11 +20,23 @@ HREFS = etree.XPath("//a/@href", smart_strings=False)
 seen = {start}
 
 
+async def work_to_share():
+    """A process that finds the shared queue empty leaves at once, so wait for the first to fill it."""
+    client = redis.Redis.from_url(redis_url[0])
+    for _ in range(1000):
+        if client.zcard("tuned:requests") >= 2 * int(connections):
+            return
+        await asyncio.sleep(0.02)
+
+
 class Site(scrapy.Spider):
     name = "tuned"
 
     async def start(self):
-        yield scrapy.Request(start, dont_filter=not redis_url)
+        if redis_url and redis_url[1] != "0":
+            await work_to_share()
+        else:
+            yield scrapy.Request(start, dont_filter=not redis_url)
 
     def parse(self, response):
         if not isinstance(response, scrapy.http.HtmlResponse):
@@ -52,8 +66,6 @@ if redis_url:
         "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
         "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
         "SCHEDULER_PERSIST": True,
-        # Or the process that does not get the seed finds the queue empty, and leaves.
-        "SCHEDULER_IDLE_BEFORE_CLOSE": 0,
         "REDIS_URL": redis_url[0],
     }
 process = CrawlerProcess(settings)

@@ -85,7 +85,9 @@ class Cluster:
 
         if create and not self.settings.store:
             make_state_folder(self.settings.state)
-        return self._keep(Store.open(self.settings.store_url, create=create))
+        store = self._keep(Store.open(self.settings.store_url, create=create))
+        store.check_project(self.settings.project or "", claim=create)
+        return store
 
     def store_of(self, run: Run) -> "Store":
         known = self._stores.get(run.config.store_id)

@@ -9,7 +9,7 @@ from sqlalchemy import Column, ColumnElement, Table, bindparam, exists, select
 from crawler.results import schema
 from crawler.results.database import Database
 from crawler.results.records import Delivery, StoredRun, StoreError
-from crawler.results.tables import LIVE, USERS_OF, captures, items, pages, refusals, runs
+from crawler.results.tables import LIVE, USERS_OF, captures, identity, items, pages, refusals, runs
 from crawler.results.text import storable
 from crawler.results.writing import write_batch
 
@@ -52,6 +52,20 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def check_project(self, project: str, *, claim: bool) -> None:
+        """Crawls are known here by name alone, so a second project would read and delete the first's."""
+        if claim:
+            with self.database.writing() as connection:
+                unowned = identity.update().where(identity.c.project.is_(None))
+                connection.execute(unowned.values(project=project))
+        with self.database.reading() as connection:
+            owner = connection.scalar(select(identity.c.project))
+        if owner not in (None, project):
+            whose = f"--project {owner}" if owner else "crawls without a --project"
+            raise StoreError(
+                f"the result store {self.shown} belongs to {whose}; each project needs a --store of its own"
+            )
 
     def begin_run(self, crawl: str, number: int, run_id: str) -> None:
         """Does nothing for a run that has begun, even if it was deleted since."""

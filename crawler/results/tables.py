@@ -34,7 +34,8 @@ metadata = MetaData()
 # Alembic's own table, declared here so that the format can be read and stamped without Alembic.
 formats = Table("crawlery_format", metadata, Column("version_num", String(32), primary_key=True))
 
-identity = Table("crawlery_store", metadata, Column("id", Text, primary_key=True))
+# `project` is NULL until the first seed, and then empty for the project that has no name.
+identity = Table("crawlery_store", metadata, Column("id", Text, primary_key=True), Column("project", Text))
 
 runs = Table(
     "crawlery_runs",

@@ -83,6 +83,7 @@ class Rendering:
         # The URL of each request that keeps the network from being idle, and when to stop waiting for it.
         self._awaited: dict[str, tuple[str, float]] = {}
         self._last_activity = time.monotonic()
+        self._was_ready = False
         self._bytes = 0
         self._document_served = False
         self._navigation_reason = ""
@@ -140,9 +141,11 @@ class Rendering:
         if ready is None:
             raise PageError("bad_request", f"wait_for is {selector!r}, which is not a CSS selector")
         now = time.monotonic()
-        if not ready or any(now < until for _, until in self._awaited.values()):
+        # The quiet counts from when the page is first seen ready, however long Chromium took to get there.
+        if not self._was_ready or any(now < until for _, until in self._awaited.values()):
             self._last_activity = now
-        return bool(ready) if selector else now - self._last_activity >= IDLE_SECONDS
+        self._was_ready = bool(ready)
+        return self._was_ready and (bool(selector) or now - self._last_activity >= IDLE_SECONDS)
 
     async def _answer(self, event: dict[str, Any]) -> None:
         fetch = devtools.to_fetch(event["request"])

@@ -49,7 +49,7 @@ def test_a_login_on_one_worker_holds_on_the_others(idle_fleet, sample):
     idle_fleet.shell.run("seed", "login.py", "--arg", f"site={sample}", "--rate=0", "--name=login")
     orders = idle_fleet.finish("login").items
     assert sorted(order["order"] for order in orders) == [f"Order {number}" for number in range(1, 9)]
-    assert all("1 items" in command.stderr for command in commands)
+    assert all("200, 1 item" in command.stderr for command in commands)
 
 
 def test_a_json_api_is_paged_with_posts(example, sample):

@@ -73,3 +73,12 @@ def test_projects_see_neither_each_others_crawls_nor_tasks_nor_revokes(tmp_path,
         blue.run("delete", "shop")
         assert titles(plain.items("shop")) == list(range(20))
         assert plain.status("shop")["state"] == "finished"
+
+
+def test_a_project_can_neither_read_nor_delete_nor_join_anothers_store(cluster_shell, serve):
+    url, red = serve().url(), ["--store", "shared.sqlite", "--project", "red"]
+    blue = [*red[:-1], "blue"]
+    cluster_shell.run("seed", url, "--name", "shop", *red)
+    for command in (["seed", url, "--name", "shop"], ["export", "shop"]):
+        assert "belongs to --project red" in cluster_shell.run(*command, *blue, code=1).stderr
+    assert "no crawl named" in cluster_shell.run("delete", "shop", *blue, code=1).stderr

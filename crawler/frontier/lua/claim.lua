@@ -57,7 +57,7 @@ if wait > 0 then
 end
 
 spend_clock(name, limits)
-lease.slot, lease.owner, lease.claimed_at = name, args.owner, NOW
+lease.slot, lease.owner, lease.worker, lease.claimed_at = name, args.owner, args.worker, NOW
 lease.overdue_at = NOW + args.allowed_time + LEASE
 run.claimed_at = NOW
 move(lease, 'fetching')

@@ -8,6 +8,7 @@
 --   doomed                   set     ids of runs whose keys are still being removed
 --   cluster                  hash    for each lane: room, busy, and how far its broker queue has been read
 --   workers                  zset    "LANE ROOM NAME" by the time it counts as gone
+--   lost-broker              string  the broker's address, for 3 s after a worker last lacked it
 --   lease:TOKEN              hash    one released request; see leases.lua
 --   deadlines                zset    tokens by the time their lease expires
 --   unreceived:LANE          zset    tokens that no worker has received, by the time they were released

@@ -99,7 +99,8 @@ end
 
 local function renew(lease, worker)
   mark_received(lease)
-  lease.worker = worker
+  -- A worker that holds a doubled message must not pass for the one that is running the page.
+  if WAITING[lease.state] or lease.worker == 0 then lease.worker = worker end
   local deadline = NOW + LEASE
   -- A page that hangs must lose its lease even though its worker lives.
   if not WAITING[lease.state] then deadline = min(deadline, lease.overdue_at) end

@@ -12,7 +12,9 @@ SERIAL = BigInteger().with_variant(Integer, "sqlite")
 
 
 def upgrade() -> None:
-    identity = op.create_table("crawlery_store", Column("id", Text, primary_key=True))
+    identity = op.create_table(
+        "crawlery_store", Column("id", Text, primary_key=True), Column("project", Text)
+    )
     op.bulk_insert(identity, [{"id": secrets.token_hex(16)}])
 
     op.create_table(
