@@ -100,8 +100,11 @@ class HeartbeatStep(bootsteps.StartStopStep):  # type: ignore[misc]
             lambda: not engine().is_leaving,
         )
         threading.Thread(target=repeat, args=pump, daemon=True).start()
-        # What start-up made stays for good, and need not be looked at by each collection.
+        # What start-up made stays for good, and need not be looked at by each collection. A page makes
+        # more objects than Python's default threshold, and nearly all go without the collector's help.
         gc.freeze()
+        gc.set_threshold(10_000)
+        gc.enable()
 
     def _beat(self, heartbeat: Heartbeat, frontier: Frontier) -> float:
         if engine().is_leaving:

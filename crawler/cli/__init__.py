@@ -1,5 +1,6 @@
 """The commands, and what they print. Each imports what it needs when it runs, so that --help is quick."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -42,6 +43,8 @@ def _crawlery(
 
 
 def main() -> None:
+    # At Python's default, a tenth of the start-up goes to looking for garbage among imports.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="crawlery")
     except CrawleryError as error:

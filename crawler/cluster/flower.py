@@ -4,7 +4,7 @@ import socket
 import tempfile
 
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.processes import start_celery
+from crawler.cluster.processes import FLOWER, start_celery
 from crawler.errors import CrawleryError
 
 
@@ -23,7 +23,7 @@ def check_port(address: str, port: int) -> int:
 
 def serve_flower(cluster: Cluster, address: str, port: int, login: str) -> int:
     """Run Flower until it ends or this is interrupted, and return its exit code."""
-    arguments = ["flower", f"--address={address}", f"--port={port}", "--logging=warning", "--max_tasks=10000"]
+    arguments = [*FLOWER, f"--address={address}", f"--port={port}", "--logging=warning", "--max_tasks=10000"]
     arguments += [
         "--purge_offline_workers=600",
         "--tasks_columns=uuid,state,args,result,retries,received,runtime,worker",

@@ -13,7 +13,7 @@ import psutil
 
 from crawler.cluster.broker_config import queue_name
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.processes import start_celery
+from crawler.cluster.processes import WORKER, start_celery
 from crawler.cluster.settings import Pool, WorkerSettings
 from crawler.errors import CrawleryError, require_extra
 from crawler.frontier import runs, workers
@@ -42,10 +42,8 @@ class Worker:
         kind, concurrency = (
             ("gevent", pool.concurrency) if lane == "fetch" else ("threads", pool.browser_concurrency)
         )
-        arguments = ["worker", "--pool", kind, f"--concurrency={concurrency}", f"--hostname={self.name}"]
-        arguments += [f"--queues={queue_name(cluster.settings, lane)}", f"--loglevel={pool.log_level}"]
-        # Workers learn all they need from the frontier, not from each other.
-        arguments += ["--without-gossip", "--without-mingle"]
+        queue = queue_name(cluster.settings, lane)
+        arguments = [*WORKER, kind, str(concurrency), self.name, queue, pool.log_level]
         own = WorkerSettings(
             pool.task_rate, pool.spiders, pool.log_json, self.name, os.getcwd(), theirs.fileno()
         )

@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 BEAT_SECONDS = 0.5
 # Less than the scheduler's lead, so that a request released by this poll still makes its turn.
 _POLL_SECONDS = 0.1
+# With many hosts one is always about to be due, and a call for each would cost as much as its page.
+_GATHER_SECONDS = 0.04
 
 
 class Heartbeat:
@@ -47,7 +49,9 @@ class Heartbeat:
             self._checked = beat
             # What was released before that beat, and is not in the broker after it, was received or lost.
             self._empty_at |= {lane: beat.now for lane in beat.unreceived if is_empty(lane)}
-        return _POLL_SECONDS if due_in is None else min(due_in, _POLL_SECONDS)
+        if due_in is None:
+            return _POLL_SECONDS
+        return min(max(due_in, _GATHER_SECONDS), _POLL_SECONDS) if due_in else 0
 
 
 def repeat(step: Callable[[], float], goes_on: Callable[[], bool]) -> None:

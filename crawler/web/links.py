@@ -39,12 +39,12 @@ def base_url(tree: LexborHTMLParser, url: str, encoding: str) -> str:
 def page_urls(tree: LexborHTMLParser, url: str, encoding: str) -> list[str]:
     """The distinct http(s) URLs that the page leads to, in the order of the document."""
     if _MORE_THAN_ANCHORS.search(tree.raw_html):
-        base, nodes = base_url(tree, url, encoding), tree.css(LINK_SELECTOR)
+        base, written = base_url(tree, url, encoding), [_href(node) for node in tree.css(LINK_SELECTOR)]
     else:
-        base, nodes = url, tree.tags("a")
+        base, written = url, [node.attrs.get("href") or _href(node) for node in tree.tags("a")]
     # Most of a long page's links differ only in their fragment, so each is resolved once. The "#"
     # stays, since a space before it is part of the URL.
-    hrefs = {href[: href.find("#") + 1] or href: None for href in map(_href, nodes) if href is not None}
+    hrefs = {href[: href.find("#") + 1] or href: None for href in written if href is not None}
     return list({found: None for href in hrefs if (found := resolve(href, base, encoding))})
 
 
