@@ -7,7 +7,7 @@ from functools import cache
 
 from crawler.cluster.broker import Broker
 from crawler.cluster.settings import Settings, WorkerSettings
-from crawler.engine.visit import Engine
+from crawler.engine.engine import Engine
 from crawler.frontier.connection import Frontier
 from tasks.application import app
 

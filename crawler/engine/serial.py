@@ -6,8 +6,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from crawler.engine.engine import Engine
 from crawler.engine.heartbeat import Heartbeat, repeat
-from crawler.engine.visit import Engine
 from crawler.frontier import workers
 from crawler.frontier.connection import Frontier
 from crawler.frontier.entries import Message

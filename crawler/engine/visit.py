@@ -2,23 +2,20 @@
 
 import logging
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
 
 from crawler.engine import capturing, endings
-from crawler.engine.crawls import Crawls, LoadedCrawl, SpiderUnavailable
+from crawler.engine.crawls import LoadedCrawl
 from crawler.engine.discovery import Found
 from crawler.engine.endings import Ending
 from crawler.engine.exchange import headers_for, report_error, report_response
-from crawler.engine.isolation import Gate, ParseWatch
 from crawler.engine.robots import NoAnswer, lacks_https, robots_for
 from crawler.engine.turns import PutBack, Skip, backoff, take_turn
 from crawler.errors import PageError
-from crawler.frontier.connection import BATCH, Frontier
-from crawler.frontier.entries import Entry, Message, Send
+from crawler.frontier.connection import BATCH
+from crawler.frontier.entries import Entry
 from crawler.frontier.leases import Claim, Lease, Report, cookie_changes
 from crawler.results.captures import Capture
 from crawler.results.records import Delivery
@@ -27,8 +24,7 @@ from crawler.web.messages import Fetch, Response
 from crawler.web.robots import Robots
 
 if TYPE_CHECKING:
-    from crawler.engine.recall import Recall
-    from crawler.web.browser import Browser
+    from crawler.engine.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -50,80 +46,10 @@ class Result:
 PUT_BACK = Result("put back")
 
 
-class Engine:
-    """Works on messages, from any number of threads or greenlets. It knows the broker only as `send`."""
-
-    def __init__(
-        self,
-        frontier: Frontier,
-        worker: str,
-        spider_folders: Sequence[Path],
-        send: Send,
-        *,
-        serial: bool = False,
-        store_urls: Sequence[str] = (),
-    ) -> None:
-        self.frontier = frontier
-        self.worker = worker
-        self.send = send
-        self.serial = serial
-        self._store_urls = store_urls
-        self.crawls = Crawls(frontier, spider_folders)
-        self.parses = ParseWatch()
-        self.gate = Gate()
-        # Set when the worker is shutting down: pages in flight finish, and no other starts.
-        self.is_leaving = False
-
-    @cached_property
-    def browser(self) -> "Browser":
-        from crawler.web.browser import Browser
-
-        return Browser()
-
-    @cached_property
-    def recall(self) -> "Recall":
-        from crawler.engine.recall import Recall
-
-        return Recall(self._store_urls)
-
-    def process(self, message: Message) -> Result:
-        lease = Lease(self.frontier, message)
-        try:
-            crawl = self.crawls.get(message)
-        except SpiderUnavailable as error:
-            lease.park(spider_problem=str(error))
-            return PUT_BACK
-        if not crawl:
-            lease.park()
-            return PUT_BACK
-        with self.gate.entered(alone=message.alone):
-            if self.is_leaving:
-                lease.park()
-                return PUT_BACK
-            try:
-                return Visit(self, crawl, lease).run()
-            except PutBack:
-                return PUT_BACK
-
-    def skip_revoked(self, token: str, run: str) -> None:
-        """End a request whose task was revoked by hand. One revoked by `stop` has lost its lease already."""
-        lease = Lease(self.frontier, Message(token, run, 0, ""))
-        if entry := lease.entry():
-            record = endings.record_of(entry, Ending("skipped", "revoked"), entry.attempts, time.time())
-            lease.commit(Delivery(0, record), release=False)
-
-    def close(self) -> None:
-        if "browser" in vars(self):
-            self.browser.close()
-        if "recall" in vars(self):
-            self.recall.close()
-        self.crawls.close()
-
-
 class Visit:
     """One task's work on one request."""
 
-    def __init__(self, engine: Engine, crawl: LoadedCrawl, lease: Lease) -> None:
+    def __init__(self, engine: "Engine", crawl: LoadedCrawl, lease: Lease) -> None:
         self._engine, self._crawl, self._lease = engine, crawl, lease
         self._options, self._url = crawl.options, lease.message.url
         self._claim: Claim | None = None
