@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import textwrap
 from typing import Annotated
 
 import typer
@@ -42,11 +43,27 @@ def _crawlery(
     """A web crawler that loses nothing and stays polite. Try: crawlery demo"""
 
 
+def _overview() -> str:
+    """The list of commands. Typer's own would take as long again to load its formatting."""
+    lines = ["Usage: crawlery COMMAND [ARGUMENTS]", "", str(_crawlery.__doc__)]
+    for panel, commands in COMMANDS.items():
+        lines += ["", panel]
+        for command in commands:
+            summary, name = str(command.__doc__).partition("\n")[0], f"  {command.__name__:<10}"
+            lines.append(textwrap.fill(summary, 80, initial_indent=name, subsequent_indent=" " * len(name)))
+    return "\n".join(
+        [*lines, "", "`crawlery COMMAND --help` gives a command's flags, and --version the version."]
+    )
+
+
 def main() -> None:
     # At Python's default, a tenth of the start-up goes to looking for garbage among imports.
     gc.set_threshold(50_000)
     try:
-        app(prog_name="crawlery")
+        if sys.argv[1:] in (["--help"], ["-h"]):
+            print(_overview())
+        else:
+            app(prog_name="crawlery")
     except CrawleryError as error:
         say(f"error: {error}")
         sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 
@@ -11,6 +12,7 @@ from crawler.frontier.connection import BATCH, Frontier
 from crawler.frontier.entries import Candidate, Entry, Send
 from crawler.frontier.leases import cookie_changes
 from crawler.frontier.runs import Run, SeedBatch
+from crawler.options import Options
 from crawler.results.records import Record
 from crawler.spider.request import Request
 from crawler.web.addresses import names_private_host
@@ -25,23 +27,34 @@ def add_seeds(
     frontier: Frontier, run: Run, seeder: str, seeds: Iterable[Request], cookies: Sequence[Cookie], send: Send
 ) -> Iterator[tuple[int, int]]:
     """Stream seeds in, giving for each batch its size and how many were new. Then let the run finish."""
-    options = run.config.options
-    batch, started = SeedBatch(cookies=cookie_changes(cookies, (), time.time())), time.monotonic()
 
-    def flush() -> tuple[int, int]:
+    def put(batch: SeedBatch) -> tuple[int, int]:
         added, messages = runs.add_seeds(frontier, run, seeder, batch)
         send(messages)
         return len(batch.candidates), added
 
+    # Redis takes as long over a batch as Python does, so it works on one while the next is read.
+    with ThreadPoolExecutor(1) as sender:
+        sent = None
+        for batch in _batches(seeds, cookies, run.config.options):
+            if sent:
+                yield sent.result()
+            sent = sender.submit(put, batch)
+        if sent:
+            yield sent.result()
+    runs.end_seeding(frontier, run, seeder)
+
+
+def _batches(seeds: Iterable[Request], cookies: Sequence[Cookie], options: Options) -> Iterator[SeedBatch]:
+    batch, started = SeedBatch(cookies=cookie_changes(cookies, (), time.time())), time.monotonic()
     for seed in seeds:
         entry = Entry(seed.url, seed.extras(), lane_of(seed, options), role="seed")
         batch.candidates.append(Candidate.of(entry, "seed", known_id=seed.fingerprint()))
         _widen_scope(batch, seed)
         if len(batch.candidates) >= BATCH or time.monotonic() - started > _BATCH_SECONDS:
-            yield flush()
+            yield batch
             batch, started = SeedBatch(), time.monotonic()
-    yield flush()
-    runs.end_seeding(frontier, run, seeder)
+    yield batch
 
 
 def _widen_scope(batch: SeedBatch, seed: Request) -> None:

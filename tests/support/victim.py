@@ -207,7 +207,7 @@ class Victim:
             key = self.frontier.key("lease", token.decode())
             entry, worker = self.frontier.command("HMGET", key, "entry", "worker")
             if entry and Entry.decode(entry.decode()).url == self.site.url(page.target):
-                return next(p for p in self.run.workers() if f"--hostname={worker.decode()}" in _words(p))
+                return next(p for p in self.run.workers() if worker.decode() in _words(p))
         raise AssertionError(f"no worker is fetching {page.target}")
 
     def redis_process(self):
@@ -254,7 +254,7 @@ class Victim:
 
     def _ready_workers(self):
         members = b" ".join(self.frontier.command("ZRANGE", self.frontier.key("workers"), 0, -1)).decode()
-        names = [w.partition("=")[2] for p in self.run.workers() for w in _words(p) if "--hostname=" in w]
+        names = [word for p in self.run.workers() for word in _words(p) if word.startswith("fetch-")]
         return sum(name in members for name in names)
 
 
