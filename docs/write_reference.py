@@ -14,14 +14,7 @@ HEAD = """\
 <!-- Written by `make reference`; change the declarations, not this page. -->
 
 `crawlery COMMAND --help` prints the same. Data goes to stdout, and progress to stderr.
-
-| Exit code | Meaning |
-|---|---|
-| 0 | Finished; some pages may have failed |
-| 1 | Could not run, or no page succeeded |
-| 2 | A mistake in the arguments or options |
-| 3 | `--min-items` or `--max-failed` was missed |
-| 130 | Interrupted or stopped |
+See also the [exit codes](running.md#exit-codes).
 
 ## Python
 
