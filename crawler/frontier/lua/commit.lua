@@ -16,7 +16,7 @@ if is_gone(run) then return { committed = false } end
 
 local own = run_host(run, lease.host)
 run[args.outcome], own[args.outcome] = run[args.outcome] + 1, own[args.outcome] + 1
-run.items, run.committed_at = run.items + args.items, NOW
+run.items = run.items + args.items
 if args.reason then count_stat(run, args.outcome .. ':' .. args.reason) end
 if args.is_page then run.pages = run.pages + 1 end
 if args.frees_place then own.accepted = own.accepted - 1 end

@@ -56,7 +56,7 @@ end
 
 local function set_state(run, state)
   run.elapsed, run.ticked_at = elapsed(run), 0
-  run.state, run.changed_at = state, NOW
+  run.state = state
   call(state == 'running' and 'SADD' or 'SREM', P .. 'running', run.id)
 end
 
