@@ -13,7 +13,7 @@ from crawler.results.records import Record
 from crawler.results.store import Store
 from crawler.spider.seeds import Seed
 from crawler.web.robots import Robots
-from crawler.web.urls import origin_of
+from crawler.web.urls import origin_of, with_http
 
 _REFUSALS = {
     "out_of_scope": "out of scope; --allow-domain widens it",
@@ -30,7 +30,7 @@ _LONGEST_CHAIN = 1000
 
 
 def explain(cluster: Cluster, run: Run, seed: Seed) -> list[str]:
-    urls = [seed.url, "http" + seed.url.removeprefix("https")] if seed.bare else [seed.url]
+    urls = [seed.url, with_http(seed.url)] if seed.bare else [seed.url]
     lines = [line for url in urls for line in _known_fate(cluster, run, url)]
     return lines or [
         f"{seed.url}: never seen; no page crawled so far links to it",

@@ -15,7 +15,7 @@ from crawler.spider.spider import Output, Spider
 from crawler.web.messages import Response
 from crawler.web.robots import Robots
 from crawler.web.sitemaps import Sitemap, may_be_sitemap, read_sitemap
-from crawler.web.urls import canonical, origin_of, path_of, redirect_target, resolve, site_of
+from crawler.web.urls import canonical, origin_of, path_of, redirect_target, resolve, site_of, with_http
 
 # No function can have this name, so a sitemap is never mistaken for a link to the same URL.
 SITEMAP_PARSER = "(sitemap)"
@@ -82,7 +82,7 @@ def failure(entry: Entry, error: PageError, spider: Spider, options: Options) ->
 
 def over_http(entry: Entry) -> Ending:
     """A seed that was typed without a scheme, and does not answer over https."""
-    url = resolve("http" + entry.url.removeprefix("https")) or entry.url
+    url = resolve(with_http(entry.url)) or entry.url
     extras = entry.request.replace(bare=False).extras()
     again = replace(entry, url=url, extras=extras, attempts=0, crashes=0)
     return Ending(

@@ -19,7 +19,7 @@ from crawler.web.http import Client
 from crawler.web.media import media_type
 from crawler.web.messages import Fetch, Response
 from crawler.web.tls import read_ca_bundle
-from crawler.web.urls import host_of, origin_of, redirect_target
+from crawler.web.urls import host_of, origin_of, redirect_target, with_http
 
 
 def read_file(path: Path, url: str, options: Options) -> Response:
@@ -44,9 +44,7 @@ def fetch_page(seed: Seed, options: Options) -> Response:
             return _Session(seed, options, client).follow()
         except PageError as error:
             if seed.bare and lacks_https(error):
-                return fetch_page(
-                    Seed("http" + seed.url.removeprefix("https"), False, seed.credentials), options
-                )
+                return fetch_page(Seed(with_http(seed.url), False, seed.credentials), options)
             raise CrawleryError(f"cannot fetch {seed.url}: {error}") from None
 
 

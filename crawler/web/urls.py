@@ -154,6 +154,11 @@ def site_of(url: str) -> str:
     return url.split("/", 3)[2].removeprefix("www.")
 
 
+def with_http(url: str) -> str:
+    """An https URL with http in its place, for a seed that was typed without a scheme."""
+    return "http" + url.removeprefix("https")
+
+
 def ascii_host(name: str) -> str | None:
     """A typed domain as it appears in resolved URLs, or None if it cannot be one."""
     if re.search(r"[/\\?#@]|:[^\]]*$", name):
