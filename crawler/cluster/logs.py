@@ -10,6 +10,8 @@ from typing import Any
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ABOUT = ("crawl", "url", "attempt")
 _BROKER_ERRORS = ("amqp.exceptions", "kombu.exceptions", "redis.exceptions")
+_BROKER_LOGGERS = ("amqp", "celery", "kombu")
+_LOST = "A connection was lost: %s"
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +48,24 @@ class _Handler(logging.Handler):
             return
 
 
+def _is_lost_connection(error: BaseException | None) -> bool:
+    is_of_a_file = getattr(error, "filename", None) is not None
+    return (isinstance(error, OSError) and not is_of_a_file) or type(error).__module__ in _BROKER_ERRORS
+
+
+def _without_needless_traceback(record: logging.LogRecord) -> bool:
+    """Whatever Celery was doing as the broker went, it logs with a traceback, and then connects again."""
+    error = record.exc_info[1] if record.exc_info else None
+    if record.name.partition(".")[0] in _BROKER_LOGGERS and _is_lost_connection(error):
+        record.msg, record.args, record.exc_info = _LOST, (error,), None
+        record.levelno, record.levelname = logging.WARNING, "WARNING"
+    return True
+
+
 def _log_greenlet_error(_hub: object, _context: object, *exc_info: Any) -> None:
     # The greenlet that listens for revokes ends this way whenever the broker goes, and Celery starts another.
-    if isinstance(error := exc_info[1], OSError) or type(error).__module__ in _BROKER_ERRORS:
-        log.warning("A connection was lost: %s", error)
+    if _is_lost_connection(exc_info[1]):
+        log.warning(_LOST, exc_info[1])
     else:
         log.error("A background job failed", exc_info=exc_info)
 
@@ -57,6 +73,7 @@ def _log_greenlet_error(_hub: object, _context: object, *exc_info: Any) -> None:
 def log_to_stderr(level: str | int, as_json: bool, file: str | None = None) -> None:
     handler = logging.FileHandler(file) if file else _Handler()
     handler.setFormatter(_Formatter(as_json))
+    handler.addFilter(_without_needless_traceback)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for name in ("crawler", "tasks"):
         logging.getLogger(name).setLevel(level.upper() if isinstance(level, str) else level)

@@ -1,0 +1,40 @@
+import logging
+
+import pytest
+from kombu import Message
+
+from crawler.cluster.logs import log_to_stderr
+
+
+@pytest.fixture(autouse=True)
+def _logging_as_it_was(monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    loggers = [logging.getLogger(name) for name in (None, "crawler", "tasks")]
+    levels = [logger.level for logger in loggers]
+    yield
+    for logger, level in zip(loggers, levels, strict=True):
+        logger.setLevel(level)
+
+
+class ResetChannel:
+    no_ack_consumers = None
+
+    def basic_ack(self, *_, **__):
+        raise ConnectionResetError(104, "Connection reset by peer")
+
+
+def test_a_broker_that_goes_during_an_acknowledgement_is_one_line(capsys):
+    log_to_stderr("warning", as_json=False)
+    Message(channel=ResetChannel()).ack_log_error(logging.getLogger("celery.worker.request"), (OSError,))
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.endswith("warning: A connection was lost: [Errno 104] Connection reset by peer")
+
+
+@pytest.mark.parametrize(("logger", "error"), [("celery.app.trace", KeyError), ("my_spider", OSError)])
+def test_other_errors_keep_their_traceback(capsys, logger, error):
+    log_to_stderr("warning", as_json=False)
+    try:
+        raise error
+    except error:
+        logging.getLogger(logger).exception("It broke")
+    assert "Traceback" in capsys.readouterr().err
