@@ -1,20 +1,15 @@
 """From the links on a page to candidates for the frontier, which has the last word on scope and dedup."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from crawler.engine.known_links import KnownLinks
 from crawler.errors import UsageError
 from crawler.frontier.entries import Candidate, Entry, Kind
 from crawler.options import Options
 from crawler.spider.request import Request, url_fingerprint
 from crawler.spider.spider import Output
 from crawler.web.urls import ascii_host, host_of, repeats_itself, site_of
-
-# The cache of known links is two generations of at most this many characters each.
-_GENERATION_CHARACTERS = 3_000_000
-_OVERHEAD_PER_LINK = 40
-_SETTLED = -1
 
 
 @dataclass
@@ -53,10 +48,7 @@ class Discovery:
         self._include = [re.compile(pattern) for pattern in options.include]
         self._exclude = [re.compile(pattern) for pattern in options.exclude]
         self._plain_lane = "render" if options.render else "fetch"
-        # A link maps to _SETTLED, or to the size that the scope had when the link fell outside it.
-        self._known: dict[str, int] = {}
-        self._older: dict[str, int] = {}
-        self._characters = 0
+        self._known = KnownLinks()
         self._generation = -1
 
     def refusal(self, url: str, kind: Kind = "link") -> str | None:
@@ -99,45 +91,30 @@ class Discovery:
                 entry = Entry(url, extras, lane, *lineage)
                 found.add(Candidate.of(entry, "link", self.needed_site(url), fingerprint), key)
 
-        for url in self._unknown(output.urls, scope_size):
+        for url in self._known.unknown(output.urls, scope_size):
             offer_one(url, url, url_fingerprint(url), {}, self._plain_lane)
         requests: dict[str, Request] = {}
         for request in output.requests:
             requests.setdefault(str(request.fingerprint()), request)
-        for key in self._unknown(requests, scope_size):
+        for key in self._known.unknown(requests, scope_size):
             request = requests[key]
             offer_one(request.url, key, int(key), request.extras(), lane_of(request, self._options))
         found.refusals += [(self._shortened(url), "declined") for url in output.declined]
-
-    def _unknown(self, keys: Iterable[str], scope_size: int) -> list[str]:
-        known, unknown = self._known, []
-        for key in keys:
-            state = known.get(key)
-            if state is None and (state := self._older.get(key)) is not None:
-                self._remember(key, state)
-            if state != _SETTLED and state != scope_size:
-                unknown.append(key)
-        return unknown
 
     def learn(self, found: Found, refused: dict[int, str], scope_size: int) -> None:
         """Remember what a commit settled. A link refused for its depth or a cap may yet be accepted."""
         for position, key in enumerate(found.keys):
             if key and (reason := refused.get(position)) in (None, "out_of_scope"):
-                self._remember(key, scope_size if reason else _SETTLED)
+                self._known.remember(key, scope_size if reason else None)
         for url, reason in found.refusals:
             if reason in ("excluded", "not_included", "repeating_path"):
-                self._remember(url, _SETTLED)
+                self._known.remember(url)
 
     def trust_only(self, generation: int) -> None:
         """Forget all that was learnt before the connection to Redis was renewed; Redis may have lost it."""
         if generation != self._generation:
-            self._known, self._older, self._generation = {}, {}, generation
-
-    def _remember(self, key: str, state: int) -> None:
-        self._characters += len(key) + _OVERHEAD_PER_LINK
-        if self._characters > _GENERATION_CHARACTERS:
-            self._known, self._older, self._characters = {}, self._known, 0
-        self._known[key] = state
+            self._known.forget()
+            self._generation = generation
 
     def _shortened(self, url: str) -> str:
         return url[: self._options.max_url_length + 1000]
