@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from selectolax.lexbor import LexborHTMLParser
-
 from crawler.spider.nodes import collapse
+from crawler.web.tree import Tree
 
 # Older pages hide a script's text from parsers that no longer exist.
 _WRAPPING = re.compile(r"\A\s*(<!--|(//|/\*)?\s*<!\[CDATA\[(\s*\*/)?)")
@@ -26,8 +25,9 @@ class Metadata:
     json_ld: list[dict[str, Any]]
 
 
-def read_metadata(tree: LexborHTMLParser, resolve: Callable[[str], str | None]) -> Metadata:
-    canonical = _value(tree, 'link[rel~="canonical" i][href]', "href")
+def read_metadata(tree: Tree, resolve: Callable[[str], str | None]) -> Metadata:
+    link = tree.css_first('link[rel~="canonical" i][href]')
+    canonical = None if link is None else collapse(link.attrs.get("href") or "")
     return Metadata(
         title=title(tree),
         description=description(tree),
@@ -38,26 +38,24 @@ def read_metadata(tree: LexborHTMLParser, resolve: Callable[[str], str | None]) 
     )
 
 
-def title(tree: LexborHTMLParser) -> str | None:
+def title(tree: Tree) -> str | None:
     node = tree.css_first("title:not(svg title)")
     return None if node is None else collapse(node.text())
 
 
-def description(tree: LexborHTMLParser) -> str | None:
-    return _value(tree, 'meta[name="description" i][content]', "content")
+def description(tree: Tree) -> str | None:
+    for meta in tree.metas():
+        if (meta.get("name") or "").lower() == "description" and "content" in meta:
+            return collapse(meta["content"] or "")
+    return None
 
 
-def language(tree: LexborHTMLParser) -> str | None:
+def language(tree: Tree) -> str | None:
     attributes = tree.root.attributes if tree.root else {}
     return collapse(attributes.get("lang") or attributes.get("xml:lang") or "") or None
 
 
-def _value(tree: LexborHTMLParser, css: str, name: str) -> str | None:
-    node = tree.css_first(css)
-    return None if node is None else collapse(node.attrs.get(name) or "")
-
-
-def _opengraph(tree: LexborHTMLParser) -> dict[str, str]:
+def _opengraph(tree: Tree) -> dict[str, str]:
     found: dict[str, str] = {}
     for node in tree.css("meta[content]"):
         name = (node.attrs.get("property") or node.attrs.get("name") or "").strip().lower()
@@ -66,7 +64,7 @@ def _opengraph(tree: LexborHTMLParser) -> dict[str, str]:
     return found
 
 
-def _json_ld(tree: LexborHTMLParser) -> Iterator[dict[str, Any]]:
+def _json_ld(tree: Tree) -> Iterator[dict[str, Any]]:
     # Not strict, since pages often leave line breaks inside strings.
     decoder = json.JSONDecoder(strict=False)
     for node in tree.css('script[type^="application/ld+json" i]'):

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import time
 from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, overload
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
 from crawler.errors import UsageError
 from crawler.options import DEFAULTS, Options
@@ -25,6 +26,7 @@ from crawler.web.links import LINK_SELECTOR, base_url, node_url
 from crawler.web.markup import parse_html
 from crawler.web.media import is_html
 from crawler.web.messages import Response
+from crawler.web.tree import Tree
 
 if TYPE_CHECKING:
     from bs4 import BeautifulSoup
@@ -142,7 +144,7 @@ class Page(_Selectable):
         self.saved_as: str | None = None
         # Not cached_property: in Python 3.11 it holds one lock for all instances.
         self._decoded: tuple[str, str] | None = None
-        self._tree: LexborHTMLParser | None = None
+        self._tree: Tree | None = None
         self._base: str | None = None
         self._soup: BeautifulSoup | None = None
         self._xpath: XPathTree | None = None
@@ -157,10 +159,13 @@ class Page(_Selectable):
         return self._decode()[1]
 
     @property
-    def tree(self) -> LexborHTMLParser:
+    def tree(self) -> Tree:
         """The selectolax document behind the selectors."""
         if self._tree is None:
-            self._tree = parse_html(self.html, self.options.max_nesting)
+            # Most bodies are what the parser takes already, which saves encoding the text again.
+            is_clean = self.encoding == "utf-8" and "\ufffd" not in self.html
+            source = self.body.removeprefix(BOM_UTF8) if is_clean else self.html
+            self._tree = parse_html(source, self.options.max_nesting)
         return self._tree
 
     @property

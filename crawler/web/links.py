@@ -4,19 +4,15 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 from urllib3 import HTTPHeaderDict
 
 from crawler.web.robots import product_token
-from crawler.web.urls import escape_header, resolve
+from crawler.web.tree import Tree
+from crawler.web.urls import escape_header, resolve, resolve_all
 
 # Elements that may lead somewhere; `node_url` says where, or that one does not.
 LINK_SELECTOR = "a, area, iframe, frame, meta[http-equiv]"
-
-# A search of the source takes a quarter of the time of a walk of the tree, and mostly spares it.
-_BASE = re.compile(rb"<base[\s/]", re.IGNORECASE)
-_MORE_THAN_ANCHORS = re.compile(rb"<(?=[abfim])(?:base|area|i?frame|meta[^<]*?refresh)", re.IGNORECASE)
-_META_RULE = re.compile(rb"<meta[^<]*?no(?:follow|index|ne)", re.IGNORECASE)
 
 # The HTML Standard's "shared declarative refresh steps".
 _REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(.+)", re.I | re.S | re.ASCII)
@@ -30,22 +26,22 @@ class Directives:
     noindex: bool = False
 
 
-def base_url(tree: LexborHTMLParser, url: str, encoding: str) -> str:
+def base_url(tree: Tree, url: str, encoding: str) -> str:
     """What relative links start from: the first <base href>, else the page's own URL."""
-    node = tree.css_first("base[href]:not(svg *)") if _BASE.search(tree.raw_html) else None
+    node = tree.css_first("base[href]:not(svg *)") if tree.may_have(b"base") else None
     return url if node is None else resolve(node.attrs.sget("href"), url, encoding) or url
 
 
-def page_urls(tree: LexborHTMLParser, url: str, encoding: str) -> list[str]:
+def page_urls(tree: Tree, url: str, encoding: str) -> list[str]:
     """The distinct http(s) URLs that the page leads to, in the order of the document."""
-    if _MORE_THAN_ANCHORS.search(tree.raw_html):
+    if tree.may_have(b"base", b"area", b"iframe", b"frame") or any(map(_refreshes, tree.metas())):
         base, written = base_url(tree, url, encoding), [_href(node) for node in tree.css(LINK_SELECTOR)]
     else:
         base, written = url, [node.attrs.get("href") or _href(node) for node in tree.tags("a")]
     # Most of a long page's links differ only in their fragment, so each is resolved once. The "#"
     # stays, since a space before it is part of the URL.
     hrefs = {href[: href.find("#") + 1] or href: None for href in written if href is not None}
-    return list({found: None for href in hrefs if (found := resolve(href, base, encoding))})
+    return list(dict.fromkeys(resolve_all(hrefs, base, encoding)))
 
 
 def node_url(node: LexborNode, base: str, encoding: str) -> str | None:
@@ -66,11 +62,14 @@ def _href(node: LexborNode) -> str | None:
         # A frame with an empty source stays blank, and one with its own markup loads nothing.
         return None if "srcdoc" in attributes else attributes.sget("src").strip() or None
     if tag == "meta":
-        refreshes = attributes.sget("http-equiv").strip().lower() == "refresh"
-        return _refresh_target(attributes.sget("content")) if refreshes else None
+        return _refresh_target(attributes.sget("content")) if _refreshes(node.attributes) else None
     if href := attributes.get("href"):
         return href
     return "" if "href" in attributes else node.attributes.get("xlink:href")
+
+
+def _refreshes(meta: Mapping[str, str | None]) -> bool:
+    return (meta.get("http-equiv") or "").strip().lower() == "refresh"
 
 
 def _refresh_target(content: str) -> str | None:
@@ -81,13 +80,13 @@ def _refresh_target(content: str) -> str | None:
     return target[1:].partition(target[0])[0] if target[0] in "'\"" else target
 
 
-def robots_directives(tree: LexborHTMLParser | None, headers: Mapping[str, str], agent: str) -> Directives:
+def robots_directives(tree: Tree | None, headers: Mapping[str, str], agent: str) -> Directives:
     """What the robots meta tags and X-Robots-Tag headers ask of every robot, or of this one by name."""
     token = product_token(agent)
     rules = set(_header_rules(headers, token))
-    for node in tree.tags("meta") if tree is not None and _META_RULE.search(tree.raw_html) else ():
-        if node.attrs.sget("name").strip().lower() in ("robots", token or "robots"):
-            rules.update(_words(node.attrs.sget("content")))
+    for meta in () if tree is None else tree.metas():
+        if (meta.get("name") or "").strip().lower() in ("robots", token or "robots"):
+            rules.update(_words(meta.get("content") or ""))
     return Directives(nofollow=bool(rules & {"nofollow", "none"}), noindex=bool(rules & {"noindex", "none"}))
 
 

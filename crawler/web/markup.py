@@ -7,9 +7,10 @@ clears ordinary pages. Only the rest are walked tag by tag, in `nesting`.
 
 import re
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions
 
 from crawler.web import nesting
+from crawler.web.tree import Tree
 
 # The glance does not pair tags by name, so stray end tags can fool it. With no more tags than
 # this, the worst that gets past costs the parser about a second.
@@ -24,13 +25,13 @@ _SUSPECT = re.compile(
 )
 
 
-def parse_html(text: str, max_nesting: int) -> LexborHTMLParser:
-    """The page's tree. Raises PageError("markup_too_complex") for markup that would stall the parser."""
-    markup = text.encode(errors="replace")
+def parse_html(source: str | bytes, max_nesting: int) -> Tree:
+    """The tree of text or valid UTF-8. Raises PageError("markup_too_complex") if the parser would stall."""
+    markup = source.encode(errors="replace") if isinstance(source, str) else source
     if not _is_plainly_cheap(markup, max_nesting):
         nesting.check(markup, max_nesting)
     # Mutation events take a third of a parse, and quadratic time on a long <select>.
-    return LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
+    return Tree(markup, options=LexborDocumentOptions.WO_EVENTS)
 
 
 def _is_plainly_cheap(markup: bytes, max_nesting: int) -> bool:

@@ -1,6 +1,7 @@
 """URLs as a browser resolves them (the WHATWG URL Standard), and the key that tells two apart."""
 
 import re
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote_from_bytes, unquote
 
 from ada_url import join_url
@@ -13,6 +14,11 @@ _SCHEMES = ("http://", "https://")
 _CONTROLS_AND_SPACE = "".join(map(chr, range(0x21)))
 _ASCII = bytes(range(0x80))
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# Most links: a way to a folder, then a path and a query that resolving would leave as they are.
+_PLAIN_LINK = re.compile(
+    r"((?:https?:)?//[\w.:-]++/|/|(?:\.\.?/)*+)((?:[\w~-][\w.~%,+=()-]*+/?)++(?:\?[\w.~%,+=&-]*+)?)#?",
+    re.ASCII,
+)
 
 # Only names that never choose the content. "sid", "session" and "ref" often do, so they stay.
 _TRACKING = (
@@ -53,6 +59,20 @@ def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str 
         if at >= 0:
             url = url[:start] + url[at + 1 :]
     return url
+
+
+def resolve_all(hrefs: Iterable[str], base: str, encoding: str) -> Iterator[str]:
+    """What `resolve` gives for each, less the Nones. Links into one folder share a call to the parser."""
+    folders: dict[str, str | None] = {}
+    for href in hrefs:
+        if plain := _PLAIN_LINK.fullmatch(href):
+            way, rest = plain.groups()
+            if way not in folders:
+                folders[way] = resolve(way or "./", base)
+            if folder := folders[way]:
+                yield folder + rest
+        elif url := resolve(href, base, encoding):
+            yield url
 
 
 def _parsed(href: str, base: str | None) -> str | None:

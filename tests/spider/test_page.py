@@ -183,3 +183,30 @@ def test_markdown_of_a_tiny_or_empty_page_is_its_text():
 def test_a_saved_file_is_named_by_its_hash_with_a_safe_extension(content_type, path, extension):
     name = typed(b"\0\1", content_type, f"https://example.com/{path}").save()
     assert name == sha256(b"\0\1").hexdigest() + extension
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<meta name=viewport content=x><META content="D" NAME=Description>',
+        "<meta name=description><meta name=description content=D><meta name=description content=later>",
+        "<meta charset=utf-8><p>text<meta name=description content=D>",
+        "<!-- <meta name=description content=hidden> --><meta name=description content=D>",
+        '<meta title="a < b > c" name="descr&#105;ption" content=D>',
+    ],
+)
+def test_the_first_description_is_found_wherever_it_stands(html):
+    assert typed(html.encode(), "text/html").metadata.description == "D"
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("<p>é漢".encode(), "é漢"),
+        ("\ufeff<p>é".encode(), "é"),
+        ("\ufeff\ufeff<p>é".encode(), "\ufeff é"),
+        (b"<p>a\xe6\xbc<b>\xffb", "a\ufffd\ufffdb"),
+    ],
+)
+def test_selectors_see_utf_8_as_it_is_decoded(body, text):
+    assert typed(body, "text/html; charset=utf-8").text("body") == text

@@ -187,3 +187,32 @@ def test_ordinary_repetition_is_no_trap(path):
 def test_the_raw_bytes_of_a_location_are_kept(location, wanted):
     headers = HTTPHeaderDict({"Location": location.decode("latin-1")})
     assert urls.redirect_target(Response(BASE, 302, headers, b"", "")) == wanted
+
+
+WAYS = [
+    "",
+    "",
+    "/",
+    "./",
+    "../",
+    "../../../",
+    "//b.test/",
+    "https://B.test:443/",
+    "http://0x7f.1/",
+    "http://:/",
+]
+PLAIN_PIECES = [*"aZ9_~-.%,+=()/?&#", "..", "%2e", "/./", "html", ":", "'", " ", "\\", "é"]
+
+
+@settings(quick, max_examples=1000)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(WAYS), st.lists(st.sampled_from(PLAIN_PIECES), max_size=5).map("".join))
+    ),
+    st.sampled_from([BASE, "https://a.test:8/", "http://a.test/x/y/z?q=/r/"]),
+    st.sampled_from(["utf-8", "shift_jis", "iso-2022-jp", "utf-16le"]),
+)
+def test_links_resolve_together_as_they_do_one_by_one(pieces, base, encoding):
+    hrefs = [way + rest for way, rest in pieces]
+    one_by_one = [url for href in hrefs if (url := urls.resolve(href, base, encoding))]
+    assert list(urls.resolve_all(hrefs, base, encoding)) == one_by_one
