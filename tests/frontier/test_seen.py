@@ -40,12 +40,12 @@ def test_fingerprints_that_a_float_cannot_tell_apart_are_distinct(frontier):
 
 
 def test_a_bloom_filter_grows_and_passes_over_no_more_than_its_rate(frontier):
-    run, numbers = open_run(frontier, dedup="bloom", bloom_error_rate=0.05), fingerprints(60_000)
+    run, numbers = open_run(frontier, dedup="bloom", bloom_error_rate=0.05), fingerprints(90_000)
     passed_over = len(numbers) - offer(frontier, run, numbers)
 
     layers = frontier.redis.keys(frontier.key("run", run.id, "bloom", "*"))
     assert len(layers) == 2
-    # Each of up to 25 layers gets an equal share of the rate.
-    assert 0 < passed_over < len(numbers) * 0.05 * len(layers) / 25
+    # Each of up to 52 layers gets an equal share of the rate.
+    assert 0 < passed_over < len(numbers) * 0.05 * len(layers) / 52
     assert offer(frontier, run, numbers[::20]) == 0
     assert sum(map(frontier.redis.strlen, layers)) < 3 * len(numbers)

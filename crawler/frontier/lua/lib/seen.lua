@@ -33,9 +33,9 @@ local function split_shard(run)
   run.splits = new
 end
 
--- Bloom: a full layer is followed by one of a quarter to a half of the size of all before it.
+-- Bloom: a full layer is followed by one of an eighth to a quarter of the size of all before it.
 -- Each takes an equal share of the error rate, and later ones less, so that the shares sum to the rate.
-local SMALLEST_LAYER, LARGEST_LAYER, EQUAL_LAYERS = 2 ^ 16, 2 ^ 28, 24
+local SMALLEST_LAYER, LARGEST_LAYER, EQUAL_LAYERS = 2 ^ 17, 2 ^ 28, 51
 local layers_of = {}
 
 local function bloom_layers(run)
@@ -43,7 +43,7 @@ local function bloom_layers(run)
   layers_of[run.id] = layers
   while layers.capacity <= run.seen do
     local n = #layers + 1
-    local bytes = min(power_of_two_within(max(layers.bytes / 2, SMALLEST_LAYER)), LARGEST_LAYER)
+    local bytes = min(power_of_two_within(max(layers.bytes / 4, SMALLEST_LAYER)), LARGEST_LAYER)
     local error_rate = run.bloom / (EQUAL_LAYERS + 1) / 2 ^ max(0, n - EQUAL_LAYERS)
     -- Redis adds a header, which would push an exact power of two into the allocator's next size.
     local bits = (bytes - 64) * 8
