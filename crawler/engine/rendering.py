@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from crawler.engine.crawls import LoadedCrawl
 from crawler.engine.exchange import crawl_headers, report_error, report_response, status_error
-from crawler.engine.robots import next_hop, robots_fetch, rules_in
+from crawler.engine.robots import asks_to_try_later, next_hop, robots_fetch, rules_in
 from crawler.errors import PageError
 from crawler.frontier import robots as shared
 from crawler.frontier import runs
@@ -102,7 +102,7 @@ class Rendering:
                 continue
             url = job.url or f"{origin}/robots.txt"
             response = self._fetch_robots(url, give_up_at - time.monotonic())
-            if response.status >= 500 or response.status == 429:
+            if asks_to_try_later(response, is_last_try=False):
                 raise status_error(response)
             if target := next_hop(response, job.hops):
                 shared.put_redirect(self._lease, origin, target, job.hops + 1)

@@ -56,7 +56,7 @@ def _fetch_step(crawl: LoadedCrawl, lease: Lease, worker: str, origin: str, job:
     report = report_response(response)
     # robots.txt stands outside the crawl's figures.
     lease.free(Report(report.signal, report.unanswered, report.pause_seconds), again=True)
-    if _asks_to_try_later(response, is_last_try=job.failures >= options.retries):
+    if asks_to_try_later(response, is_last_try=job.failures >= options.retries):
         return _record_failure(crawl, lease, origin, job, status_error(response))
     if target := next_hop(response, job.hops):
         return shared.put_redirect(lease, origin, target, job.hops + 1)
@@ -81,7 +81,7 @@ def lacks_https(error: PageError) -> bool:
     return error.status is None and error.reason in ("connection", "tls", "timeout", "bad_response")
 
 
-def _asks_to_try_later(response: Response, *, is_last_try: bool) -> bool:
+def asks_to_try_later(response: Response, *, is_last_try: bool) -> bool:
     # Any 4xx allows everything (section 2.3.1.3), but a 408 or 429 is worth asking again first.
     return response.status >= 500 or (response.status in (408, 429) and not is_last_try)
 
