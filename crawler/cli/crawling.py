@@ -94,13 +94,14 @@ def seed(
         known = f" ({given - added:,} seen before or past a limit)" if added < given else ""
         say(f"Added {count(added, 'seed')} to {crawl.name}, run {crawl.number}{known}.")
         if crawl.state == "stopped":
-            say(f"The crawl is stopped; `crawlery resume {crawl.name}` carries on.")
+            say(f"The crawl is stopped; `{settings.command('resume', crawl.name)}` carries on.")
         elif not cluster.status(crawl, hosts=0).workers:
-            say("No workers are running; start some with `crawlery worker`.")
+            say(f"No workers are running; start some with `{settings.command('worker')}`.")
         elif not control.workers_reach_store(cluster, crawl):
             say(
                 "warning: no worker can reach the result store, so fetching will soon hold; "
-                f"keep `crawlery wait {crawl.name}` running here, or seed with a PostgreSQL --store"
+                f"keep `{settings.command('wait', crawl.name)}` running here, "
+                "or seed with a PostgreSQL --store"
             )
         show(crawl.name)
 

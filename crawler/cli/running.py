@@ -52,7 +52,7 @@ def run_crawl(
             status = _drive(cluster, driver, plan, interrupts, serial)
         if status:
             say_summary(cluster, run, status)
-        export = " ".join(["crawlery export", run.name, *settings.as_flags()])
+        export = settings.command("export", run.name)
         if not status or status.state != "finished":
             if is_kept:
                 say(f"To carry on, run the same command. For the items so far: {export}")

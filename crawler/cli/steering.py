@@ -47,7 +47,7 @@ def stop(settings: Settings, name: Name) -> None:
         status = cluster.status(run, hosts=0)
     return say(
         f"Stopped {name}: {count(revoked, 'task')} revoked, {status.in_flight:,} in flight, "
-        f"{status.queued:,} queued. `crawlery resume {name}` carries on."
+        f"{status.queued:,} queued. `{settings.command('resume', name)}` carries on."
     )
 
 
@@ -81,8 +81,8 @@ def retry(settings: Settings, name: Name, reason: Reason = None, host: Host = No
     if not queued and status.failed:
         say(f"None matched. Its failures: {by_reason(status.reasons['failed'])}")
     if queued and (status.state == "stopped" or not status.workers):
-        other = f"`crawlery resume {name}`" if status.state == "stopped" else "`crawlery worker`"
-        say(f"They are fetched by the crawl's `crawlery run` command, or after {other}.")
+        other = settings.command("resume", name) if status.state == "stopped" else settings.command("worker")
+        say(f"They are fetched by the crawl's `crawlery run` command, or after `{other}`.")
 
 
 @with_shared_flags

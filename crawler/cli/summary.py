@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from crawler.cli.terminal import EXIT_FAILED, EXIT_MISSED, by_reason, count, duration, say
 from crawler.cluster.cluster import Cluster
+from crawler.cluster.settings import Settings
 from crawler.frontier.runs import Run
 from crawler.frontier.status import Status
 from crawler.results.records import StoreError
@@ -44,7 +45,7 @@ def say_summary(cluster: Cluster, run: Run, status: Status) -> None:
     _say_reasons("Skipped", status.reasons["skipped"])
     _say_reasons("Failed", status.reasons["failed"])
     try:
-        _say_from_store(cluster.store_of(run), run, status)
+        _say_from_store(cluster.store_of(run), cluster.settings, run, status)
     except StoreError:
         # The figures above stand without it, and whoever needs the store will report its trouble.
         return
@@ -56,7 +57,7 @@ def _say_reasons(label: str, counts: dict[str, int]) -> None:
         say(f"  {label}: {by_reason(counts)}" + (f" ({hints})" if hints else ""))
 
 
-def _say_from_store(store: "Store", run: Run, status: Status) -> None:
+def _say_from_store(store: "Store", settings: Settings, run: Run, status: Status) -> None:
     from crawler.results import queries
 
     for reason in islice(status.reasons["failed"], _EXAMPLES):
@@ -64,7 +65,8 @@ def _say_from_store(store: "Store", run: Run, status: Status) -> None:
             detail = f": {record.detail}" if record.detail else ""
             say(indent(f"{reason} at {record.url}{detail}".replace("\n", "\n  "), "    "))
     if status.failed > 1:
-        say(f"    `crawlery failed {run.name}` lists them, and `crawlery retry {run.name}` requeues them.")
+        failed, retry = (settings.command(verb, run.name) for verb in ("failed", "retry"))
+        say(f"    `{failed}` lists them, and `{retry}` requeues them.")
     _say_reasons("Links not followed", queries.refusal_counts(store, run.id))
     # The built-in spider's fields are not the user's to mend.
     if run.config.spider.kind != "site":

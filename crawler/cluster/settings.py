@@ -52,8 +52,8 @@ class Settings:
     def environment(self) -> dict[str, str]:
         return {variable: str(getattr(self, name) or "") for name, variable in VARIABLES.items()}
 
-    def as_flags(self) -> list[str]:
-        """What another command needs to find these crawls. URLs are left out, since they hold passwords."""
+    def command(self, *words: str) -> str:
+        """A command to suggest, with flags that find these crawls. It shows no URL: those hold passwords."""
         usual = {name: os.environ.get(variable, "") for name, variable in VARIABLES.items()}
         flags = []
         if self.state != _state_folder(usual["state"]):
@@ -62,7 +62,7 @@ class Settings:
             flags += ["--redis", "URL"]
         if self.project and self.project != usual["project"]:
             flags += ["--project", self.project]
-        return flags
+        return " ".join(["crawlery", *words, *flags])
 
     @property
     def socket(self) -> Path:

@@ -4,9 +4,9 @@ from crawler.cluster.settings import VARIABLES, Settings
 def test_a_suggested_command_repeats_the_flags_that_find_the_crawl_but_no_password(monkeypatch):
     for variable in VARIABLES.values():
         monkeypatch.delenv(variable, raising=False)
-    assert Settings.resolve().as_flags() == []
+    assert Settings.resolve().command("wait", "a") == "crawlery wait a"
     settings = Settings.resolve(state="/my crawls", redis="redis://:hunter2@redis.test", project="shop")
-    assert " ".join(settings.as_flags()) == "--state '/my crawls' --redis URL --project shop"
+    assert settings.command("worker") == "crawlery worker --state '/my crawls' --redis URL --project shop"
     for variable, value in settings.environment().items():
         monkeypatch.setenv(variable, value)
-    assert settings.as_flags() == []
+    assert settings.command("worker") == "crawlery worker"
