@@ -28,6 +28,11 @@ def _bytes_of(redis, pattern):
     return sum(redis.client.memory_usage(key, samples=0) for key in redis.client.scan_iter(pattern, 5000))
 
 
+def _cpu_seconds(redis):
+    cpu = redis.client.info("cpu")
+    return cpu["used_cpu_user"] + cpu["used_cpu_sys"]
+
+
 def _slowest_call_ms(redis):
     return max((entry["duration"] for entry in redis.client.slowlog_get(10_000)), default=0) / 1000
 
@@ -50,6 +55,8 @@ def seeds(size, *, hosts=100, dedup="set"):
             "seeds": count,
             "seconds": cost.seconds,
             "command_peak_mb": cost.peak_mb,
+            "command_cpu_seconds": cost.cpu_seconds,
+            "redis_cpu_seconds": _cpu_seconds(redis),
             "slowest_call_ms": slowest,
             "bytes_per_waiting_seed": used / count,
             "bytes_per_seen_url": _bytes_of(redis, f"*:{'bloom' if dedup == 'bloom' else 'seen'}:*") / count,
@@ -110,14 +117,14 @@ def _sized_crawl(pages):
             subprocess.check_output([CRAWLERY, "status", "grown", "--json", where], cwd=folder)
         )
         assert status["items"] == pages
-        cpu, export = redis.client.info("cpu"), [CRAWLERY, "export", "grown", "-o", "items.csv", where]
+        cpu, export = _cpu_seconds(redis), [CRAWLERY, "export", "grown", "-o", "items.csv", where]
         return {
             "pages_per_second": pages / status["elapsed"],
             "worker_mb_by_quarter": [
                 max(mb for at, mb in cost.worker_mb if at <= cost.seconds * n / 4) for n in (1, 2, 3, 4)
             ],
             "export_peak_mb": measure([export], folder).peak_mb,
-            "redis_cpu_us_per_page": (cpu["used_cpu_user"] + cpu["used_cpu_sys"]) / pages * 1e6,
+            "redis_cpu_us_per_page": cpu / pages * 1e6,
             "slowest_call_ms": _slowest_call_ms(redis),
             "bytes_per_finished_url": _bytes_of(redis, "crawlery:*") / pages,
         }

@@ -59,6 +59,8 @@ def _overview() -> str:
 def main() -> None:
     # At Python's default, a tenth of the start-up goes to looking for garbage among imports.
     gc.set_threshold(50_000)
+    # The thread that sends seeds would otherwise wait 5 ms, at each system call, for the one that reads them.
+    sys.setswitchinterval(0.0002)
     try:
         if sys.argv[1:] in (["--help"], ["-h"]):
             print(_overview())
@@ -72,3 +74,12 @@ def main() -> None:
     except BrokenPipeError:
         # A reader such as `head` has all it wants. Python would complain again as it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        _spare_the_last_collection()
+
+
+def _spare_the_last_collection() -> None:
+    """It takes a third of a second. But it is also what closes the files that a spider has left open."""
+    imports = sys.modules.get("crawler.spider.imports")
+    if not (imports and imports.has_run_a_spider()):
+        gc.freeze()

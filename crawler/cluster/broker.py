@@ -34,6 +34,7 @@ class Broker:
             )
         self._app = app
         self._settings = settings
+        self._is_redis = (settings.broker or settings.redis_url).startswith(("redis", "unix"))
         self._last_problem = ""
         self._outgoing: deque[Message] = deque()
         self._sending = threading.Lock()
@@ -81,7 +82,10 @@ class Broker:
             kwargsrepr="",
             ignore_result=True,
         )
-        self._app.amqp.send_task_message(producer, TASK, task, queue=queue_name(self._settings, message.lane))
+        queue = queue_name(self._settings, message.lane)
+        # To Redis a queue is a list that needs no declaring, and its client connects again by itself.
+        plainly = {"declare": (), "retry": False} if self._is_redis else {}
+        self._app.amqp.send_task_message(producer, TASK, task, queue=queue, **plainly)
 
     def revoke(self, tokens: Sequence[str]) -> None:
         """Never raises: these tokens are void already, so the revoke only saves workers the trouble."""

@@ -40,6 +40,10 @@ def import_spider(path: Path) -> ModuleType:
     return module
 
 
+def has_run_a_spider() -> bool:
+    return _Finder in sys.meta_path
+
+
 def forget(module_name: str) -> None:
     """Drop a loaded spider and its neighbours."""
     package = module_name.partition(".")[0]

@@ -21,6 +21,12 @@ def test_parse_shows_a_pages_items_and_requests_and_starts_no_redis(shell, serve
     assert not (shell.folder / ".crawlery").exists()
 
 
+def test_a_file_that_a_spider_leaves_open_is_written_as_the_command_ends(shell):
+    spider = 'notes = open("notes.txt", "w")\ndef parse(page):\n    notes.write("seen")\n    yield {}\n'
+    shell.run("parse", shell.write("page.html", "<p>text"), shell.write("spider.py", spider))
+    assert (shell.folder / "notes.txt").read_text() == "seen"
+
+
 def test_parse_reads_a_saved_page_in_its_own_encoding_for_a_named_parser(shell):
     (shell.folder / "saved").write_bytes("<meta charset=gbk><title>7</title><h1>城市</h1>".encode("gbk"))
     done = shell.run(

@@ -218,3 +218,10 @@ def test_any_file_gives_http_seeds_or_a_worded_error(tmp_path_factory, pieces):
     path.write_bytes(b"".join(pieces))
     with suppress(CrawleryError):
         assert all(seed.url.startswith("http") for seed in read_seeds(str(path), []))
+
+
+@pytest.mark.parametrize("host", ["a.test", "A.test", "10.0.0.255", "10.0.0.010", "10.0.1", "0x7f.0.0.1"])
+def test_a_listed_seed_is_spelled_as_a_typed_one(read, host):
+    ports = ["", ":80", ":443", ":080", ":8080", ":65535"]
+    lines = [f"{scheme}://{host}{port}/a/b?c=d" for scheme in ("http", "https") for port in ports]
+    assert read("\n".join(lines)) == ([typed_seed(line).url for line in lines], [])

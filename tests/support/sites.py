@@ -29,9 +29,13 @@ def page_hits(server):
     return [hit for hit in server.hits if hit.target != "/robots.txt"]
 
 
-def most_in_a_second(hits):
+def most_within(hits, seconds):
     times = sorted(hit.time for hit in hits)
-    return max((bisect_left(times, start + 1) - index for index, start in enumerate(times)), default=0)
+    return max((bisect_left(times, start + seconds) - index for index, start in enumerate(times)), default=0)
+
+
+def most_in_a_second(hits):
+    return most_within(hits, 1)
 
 
 def gaps(hits):

@@ -5,7 +5,6 @@ import random
 import shlex
 import threading
 import time
-from bisect import bisect_left
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from crawler.frontier.connection import Frontier
 from crawler.frontier.entries import Entry
 from crawler.frontier.status import read_status
 from tests.support.server import NOT_FOUND, Server, html, links
+from tests.support.sites import most_within
 from tests.support.waiting import eventually
 
 # Added to every crawl that meets a fault, as in FAULT_FLAGS="--dedup bloom" pytest tests/faults
@@ -240,7 +240,7 @@ class Victim:
             fetched_twice=sum(n > 1 for n in fetched.values()),
             status=self.shell.status(self.name),
             records=len(self.shell.records(self.name)),
-            busiest={seconds: _most_within(self.site.hits, seconds) for seconds in (1, 10)},
+            busiest={seconds: most_within(self.site.hits, seconds) for seconds in (1, 10)},
             rate=self.rate,
             connections=self.connections,
         )
@@ -256,11 +256,6 @@ class Victim:
         members = b" ".join(self.frontier.command("ZRANGE", self.frontier.key("workers"), 0, -1)).decode()
         names = [word for p in self.run.workers() for word in _words(p) if word.startswith("fetch-")]
         return sum(name in members for name in names)
-
-
-def _most_within(hits, seconds):
-    times = sorted(hit.time for hit in hits)
-    return max(bisect_left(times, start + seconds) - index for index, start in enumerate(times))
 
 
 def _words(process):
