@@ -100,8 +100,12 @@ def waiting_links(size):
 
 
 def growth(size):
-    """Workload b at two sizes. The rate is over the crawl's own time, so that start-up favours neither."""
-    return {str(pages): _sized_crawl(pages) for pages in (round(10_000 * size), round(100_000 * size))}
+    """Workload b at two sizes. The rate is over the crawl's own time, so that start-up favours neither.
+
+    The small crawl runs before and after the large one, since a machine's own speed drifts.
+    """
+    sizes = [10_000, 10_000, 100_000, 10_000, 10_000]
+    return [_sized_crawl(round(pages * size)) for pages in sizes]
 
 
 def _sized_crawl(pages):
@@ -119,6 +123,7 @@ def _sized_crawl(pages):
         assert status["items"] == pages
         cpu, export = _cpu_seconds(redis), [CRAWLERY, "export", "grown", "-o", "items.csv", where]
         return {
+            "pages": pages,
             "pages_per_second": pages / status["elapsed"],
             "worker_mb_by_quarter": [
                 max(mb for at, mb in cost.worker_mb if at <= cost.seconds * n / 4) for n in (1, 2, 3, 4)
