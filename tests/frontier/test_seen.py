@@ -49,3 +49,10 @@ def test_a_bloom_filter_grows_and_passes_over_no_more_than_its_rate(frontier):
     assert 0 < passed_over < len(numbers) * 0.05 * len(layers) / 52
     assert offer(frontier, run, numbers[::20]) == 0
     assert sum(map(frontier.redis.strlen, layers)) < 3 * len(numbers)
+
+
+def test_the_probes_of_a_fingerprint_do_not_fall_together(frontier):
+    run = open_run(frontier, dedup="bloom", bloom_error_rate=1e-9)
+    # With probes on a straight line, this one's step is a multiple of the layer's size.
+    assert offer(frontier, run, [600274]) == 1
+    assert frontier.redis.bitcount(frontier.key("run", run.id, "bloom", "1")) == 36

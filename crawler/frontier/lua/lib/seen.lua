@@ -56,30 +56,38 @@ local function bloom_layers(run)
   return layers
 end
 
+-- A fingerprint's probes, in every layer, follow a parabola modulo this prime. On a straight line they would
+-- all fall on one bit now and then, which no number of probes could make rarer than 1 in 100,000.
+local PRIME = 2 ^ 48 - 59
+
 local function bloom_hashes(fingerprint)
   local digest = redis.sha1hex(fingerprint)
-  return tonumber(digest:sub(1, 11), 16), tonumber(digest:sub(12, 22), 16)
+  return tonumber(digest:sub(1, 12), 16), tonumber(digest:sub(13, 24), 16), tonumber(digest:sub(25, 36), 16)
 end
 
-local function bloom_has(layers, start, step)
+local function layer_has(layer, at, step, bend)
+  for _ = 1, layer.probes do
+    if call('GETBIT', layer.key, string.format('%d', at % layer.bits)) == 0 then return false end
+    at, step = (at + step) % PRIME, (step + bend) % PRIME
+  end
+  return true
+end
+
+local function bloom_has(layers, at, step, bend)
   for n = #layers, 1, -1 do
-    local layer, probe_number = layers[n], 0
-    while probe_number < layer.probes
-      and call('GETBIT', layer.key, string.format('%d', (start + probe_number * (step + n)) % layer.bits)) == 1 do
-      probe_number = probe_number + 1
-    end
-    if probe_number == layer.probes then return true end
+    if layer_has(layers[n], at, step, bend) then return true end
   end
   return false
 end
 
-local function bloom_add(layers, start, step)
+local function bloom_add(layers, at, step, bend)
   local layer, fields = layers[#layers], {}
   -- Made at its full size, since Redis doubles a string that grows.
   if call('EXISTS', layer.key) == 0 then call('SETBIT', layer.key, layer.bits - 1, 0) end
   for i = 0, layer.probes - 1 do
-    local bit = string.format('%d', (start + i * (step + #layers)) % layer.bits)
+    local bit = string.format('%d', at % layer.bits)
     fields[4 * i + 1], fields[4 * i + 2], fields[4 * i + 3], fields[4 * i + 4] = 'SET', 'u1', bit, '1'
+    at, step = (at + step) % PRIME, (step + bend) % PRIME
   end
   call('BITFIELD', layer.key, unpack(fields))
 end
@@ -92,9 +100,9 @@ end
 -- True if the fingerprint is new.
 local function mark_seen(run, fingerprint)
   if run.bloom > 0 then
-    local layers, start, step = bloom_layers(run), bloom_hashes(fingerprint)
-    if bloom_has(layers, start, step) then return false end
-    bloom_add(layers, start, step)
+    local layers, at, step, bend = bloom_layers(run), bloom_hashes(fingerprint)
+    if bloom_has(layers, at, step, bend) then return false end
+    bloom_add(layers, at, step, bend)
   elseif call('SADD', shard_of(run, fingerprint), fingerprint) == 0 then
     return false
   elseif run.seen >= (run.splits + 1) * SHARD_AVERAGE then
