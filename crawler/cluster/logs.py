@@ -1,5 +1,6 @@
 """Log lines, as text or JSON. What a site sent stays text in both."""
 
+import errno
 import json
 import logging
 import re
@@ -9,8 +10,16 @@ from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ABOUT = ("crawl", "url", "attempt")
-_BROKER_ERRORS = ("amqp.exceptions", "kombu.exceptions", "redis.exceptions")
-_BROKER_LOGGERS = ("amqp", "celery", "kombu")
+_NETWORK_ERRNOS = (errno.EBADF, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.ENOTCONN, errno.ETIMEDOUT)
+# By name, since most commands never import these libraries.
+_BROKER_ERRORS = (
+    "amqp.exceptions.ConnectionError",
+    "amqp.exceptions.RecoverableChannelError",
+    "kombu.exceptions.OperationalError",
+    "redis.exceptions.ConnectionError",
+    "redis.exceptions.TimeoutError",
+)
+_BROKER_LIBRARIES = ("amqp.", "celery.", "kombu.", "redis.")
 _LOST = "A connection was lost: %s"
 
 log = logging.getLogger(__name__)
@@ -49,14 +58,17 @@ class _Handler(logging.Handler):
 
 
 def _is_lost_connection(error: BaseException | None) -> bool:
-    is_of_a_file = getattr(error, "filename", None) is not None
-    return (isinstance(error, OSError) and not is_of_a_file) or type(error).__module__ in _BROKER_ERRORS
+    if isinstance(error, OSError):
+        # One with no number is the client's own, such as "Server unexpectedly closed connection".
+        is_tls = type(error).__module__ == "ssl"
+        return isinstance(error, ConnectionError) or is_tls or error.errno in (None, *_NETWORK_ERRNOS)
+    return any(f"{kind.__module__}.{kind.__name__}" in _BROKER_ERRORS for kind in type(error).__mro__)
 
 
 def _without_needless_traceback(record: logging.LogRecord) -> bool:
     """Whatever Celery was doing as the broker went, it logs with a traceback, and then connects again."""
     error = record.exc_info[1] if record.exc_info else None
-    if record.name.partition(".")[0] in _BROKER_LOGGERS and _is_lost_connection(error):
+    if record.name.startswith(_BROKER_LIBRARIES) and _is_lost_connection(error):
         record.msg, record.args, record.exc_info = _LOST, (error,), None
         record.levelno, record.levelname = logging.WARNING, "WARNING"
     return True
@@ -64,8 +76,8 @@ def _without_needless_traceback(record: logging.LogRecord) -> bool:
 
 def _log_greenlet_error(_hub: object, _context: object, *exc_info: Any) -> None:
     # The greenlet that listens for revokes ends this way whenever the broker goes, and Celery starts another.
-    if _is_lost_connection(exc_info[1]):
-        log.warning(_LOST, exc_info[1])
+    if isinstance(error := exc_info[1], OSError) or type(error).__module__.startswith(_BROKER_LIBRARIES):
+        log.warning(_LOST, error)
     else:
         log.error("A background job failed", exc_info=exc_info)
 

@@ -1,6 +1,9 @@
+import errno
 import logging
 
+import amqp
 import pytest
+import redis
 from kombu import Message
 
 from crawler.cluster.logs import log_to_stderr
@@ -30,11 +33,34 @@ def test_a_broker_that_goes_during_an_acknowledgement_is_one_line(capsys):
     assert line.endswith("warning: A connection was lost: [Errno 104] Connection reset by peer")
 
 
-@pytest.mark.parametrize(("logger", "error"), [("celery.app.trace", KeyError), ("my_spider", OSError)])
+@pytest.mark.parametrize(
+    "error",
+    [
+        OSError("Server unexpectedly closed connection"),
+        amqp.RecoverableConnectionError(),
+        redis.TimeoutError(),
+    ],
+)
+def test_each_clients_word_for_a_lost_connection_is_one_line(capsys, error):
+    log_to_stderr("warning", as_json=False)
+    logging.getLogger("kombu.asynchronous.timer").error("Error in timer", exc_info=error)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "A connection was lost" in line
+
+
+@pytest.mark.parametrize(
+    ("logger", "error"),
+    [
+        ("celery.app.trace", KeyError()),
+        ("celery.app.trace", redis.ResponseError("WRONGTYPE")),
+        ("celery.worker", OSError(errno.EMFILE, "Too many open files")),
+        ("my_spider", ConnectionResetError()),
+    ],
+)
 def test_other_errors_keep_their_traceback(capsys, logger, error):
     log_to_stderr("warning", as_json=False)
     try:
         raise error
-    except error:
+    except type(error):
         logging.getLogger(logger).exception("It broke")
     assert "Traceback" in capsys.readouterr().err
