@@ -86,6 +86,8 @@ def make_plan(
 
 def check_options(spider: Spider, flags: dict[str, Any]) -> Options:
     options = Options(**spider.options | flags)
+    if "bloom_error_rate" in flags and options.dedup != "bloom":
+        raise UsageError("--bloom-error-rate is for a Bloom filter; add --dedup bloom")
     spider.check(options)
     allowed_domains(options)
     Proxies(options)

@@ -55,3 +55,8 @@ def test_a_name_holds_no_credentials():
 def test_a_files_name_is_not_crawled_as_a_host(target, advice):
     with pytest.raises(UsageError, match=advice):
         name_of("https://shop.test/", target)
+
+
+def test_an_error_rate_without_a_bloom_filter_is_refused():
+    with pytest.raises(UsageError, match="add --dedup bloom"):
+        make_plan(["https://shop.test/"], {"bloom_error_rate": 0.01})
