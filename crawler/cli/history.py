@@ -62,7 +62,7 @@ def reparse(
             progress=history_text.progress_lines(),
         )
         status = cluster.status(new, hosts=0)
-        history_text.say_reparsed(source, new, status)
+        history_text.say_reparsed(settings, source, new, status)
         with snapshot(source.store, new.id) as taken:
             for target in output or ():
                 if status.succeeded or status.items:
@@ -70,11 +70,11 @@ def reparse(
                 else:
                     say(f"Did not write {target}, since no page succeeded.")
         try:
-            history_text.say_differences(source, new, key or ())
+            history_text.say_differences(settings, source, new, key or ())
         except UsageError as error:
             # The run is made by now, and a mistyped key spoils only the report.
             say(f"warning: matching items by their page, since {error}")
-            history_text.say_differences(source, new, ())
+            history_text.say_differences(settings, source, new, ())
         raise typer.Exit(exit_code(status, None, None))
 
 
@@ -158,7 +158,8 @@ def prune(
         doomed = kept[:-keep] if keep else [run_numbered(kept, name, n) for n in sorted(set(run or ()))]
         if not keep and any(one.id == stored.id for one in doomed):
             raise CrawleryError(
-                f'run {stored.number} is the latest of "{name}"; `crawlery delete {name}` removes them all'
+                f'run {stored.number} is the latest of "{name}"; '
+                f"`{settings.command('delete', name)}` removes them all"
             )
         # A store can hold a later run than Redis knows of, and the one that Redis knows must stay.
         doomed = [one for one in doomed if one.id != stored.id]

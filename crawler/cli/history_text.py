@@ -9,6 +9,7 @@ from itertools import islice, takewhile
 from textwrap import indent
 
 from crawler.cli.terminal import by_reason, count, duration, one_line, say
+from crawler.cluster.settings import Settings
 from crawler.cluster.stored import Stored
 from crawler.engine.replay import NOT_ARCHIVED
 from crawler.frontier.runs import Run
@@ -36,7 +37,7 @@ def progress_lines() -> Callable[[Tally], None]:
     return update
 
 
-def say_reparsed(source: Stored, run: Run, status: Status) -> None:
+def say_reparsed(settings: Settings, source: Stored, run: Run, status: Status) -> None:
     say(
         f"Reparsed run {source.number} of {run.name} as run {run.number} in {duration(status.elapsed)}: "
         f"{status.done:,} done, {status.failed:,} failed, {status.skipped:,} skipped, "
@@ -52,10 +53,10 @@ def say_reparsed(source: Stored, run: Run, status: Status) -> None:
         for record in queries.first_with_reason(source.store, run.id, NOT_ARCHIVED, _EXAMPLES):
             say(f"    {record.method} {record.url}")
         if missing > _EXAMPLES:
-            say(f"    `crawlery export {run.name} --pages` lists them all, as {NOT_ARCHIVED}.")
+            say(f"    `{settings.command('export', run.name, '--pages')}` lists them all, as {NOT_ARCHIVED}.")
 
 
-def say_differences(source: Stored, run: Run, keys: Sequence[str]) -> None:
+def say_differences(settings: Settings, source: Stored, run: Run, keys: Sequence[str]) -> None:
     kinds: Counter[str] = Counter()
     fields: Counter[str] = Counter()
     with (
@@ -70,7 +71,8 @@ def say_differences(source: Stored, run: Run, keys: Sequence[str]) -> None:
     for name, number in fields.most_common(_MOST_FIELDS):
         say(f'  "{one_line(name)}" changed on {count(number, "item")}')
     if len(fields) > _MOST_FIELDS:
-        say(f"  and {count(len(fields) - _MOST_FIELDS, 'more field')}; `crawlery changes {run.name}` has all")
+        more = count(len(fields) - _MOST_FIELDS, "more field")
+        say(f"  and {more}; `{settings.command('changes', run.name)}` has all")
 
 
 def totals(kinds: Counter[str], unchecked: int) -> str:

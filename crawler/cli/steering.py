@@ -114,9 +114,8 @@ def tune(
     if not flags and pause is None and drop is None:
         raise UsageError("give something to change, such as --rate 2, or --host HOST --pause")
     if not host and (pause is not None or drop is not None):
-        raise UsageError(
-            f"--pause and --drop need --host HOST; for the whole crawl, use `crawlery stop {name}`"
-        )
+        stop = settings.command("stop", name)
+        raise UsageError(f"--pause and --drop need --host HOST; for the whole crawl, use `{stop}`")
     with Cluster(settings) as cluster:
         run = cluster.find(name)
         if host:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -71,12 +72,18 @@ class Cluster:
     def find(self, name: str) -> Run:
         if run := runs.find(self.frontier, name):
             return run
-        hint = suggestion(name, runs.names(self.frontier)) or "; `crawlery status` lists them"
+        hint = (
+            suggestion(name, runs.names(self.frontier)) or f"; `{self.settings.command('status')}` lists them"
+        )
         raise UnknownCrawl(f'there is no crawl named "{name}"{hint}')
 
     def status(self, run: Run, hosts: int = 20) -> Status:
         if status := read_status(self.frontier, run.id, hosts):
-            return status
+            # A worker that is started without this command's flags would never see the crawl.
+            hint = f"`{self.settings.command('worker')}`"
+            return replace(
+                status, waiting_for=[w.replace("`crawlery worker`", hint) for w in status.waiting_for]
+            )
         raise UnknownCrawl(f'the crawl "{run.name}" was deleted or started over')
 
     def own_store(self, *, create: bool) -> "Store":

@@ -100,7 +100,8 @@ class Driver:
         if frontier.command("PUBSUB NUMSUB", channel)[0][1] > 1:
             raise CrawleryError(
                 f'another `crawlery run` is driving the crawl "{self._plan.name}"; '
-                f"follow it with `crawlery wait {self._plan.name}`, or give this one another --name"
+                f"follow it with `{self._cluster.settings.command('wait', self._plan.name)}`, "
+                "or give this one another --name"
             )
 
     def seed(self) -> Iterator[Status]:

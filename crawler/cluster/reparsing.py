@@ -72,7 +72,8 @@ def _check_idle(cluster: Cluster, run: Run | None) -> None:
     if run and cluster.status(run, hosts=0).state == "running":
         raise CrawleryError(
             f'the crawl "{run.name}" is running, and a reparse would be its next run; '
-            f"wait for it with `crawlery wait {run.name}`, or end it with `crawlery stop {run.name}`"
+            f"wait for it with `{cluster.settings.command('wait', run.name)}`, "
+            f"or end it with `{cluster.settings.command('stop', run.name)}`"
         )
 
 

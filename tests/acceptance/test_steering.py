@@ -204,3 +204,12 @@ def test_tuning_a_host_that_the_crawl_has_not_met_says_so(fleet, site):
     name = fleet.seed(server.url())
     assert "warning" not in fleet.shell.run("tune", name, "--host", server.address, "--rate=1").stderr
     assert "no request for typo.test" in fleet.shell.run("tune", name, "--host=typo.test", "--pause").stderr
+
+
+def test_suggested_commands_lead_to_the_same_state_folder(shell, serve):
+    state = ["--state", str(shell.folder / "elsewhere")]
+    flag = " ".join(state)
+    assert f"`crawlery worker {flag}`" in shell.run("seed", serve({}).url(), "--name", "shop", *state).stderr
+    (wait,) = json.loads(shell.run("status", "shop", "--json", *state).stdout)["waiting_for"]
+    assert f"`crawlery worker {flag}`" in wait
+    assert f"`crawlery resume shop {flag}`" in shell.run("stop", "shop", *state).stderr
