@@ -47,11 +47,13 @@ def add_seeds(
 
 def _batches(seeds: Iterable[Request], cookies: Sequence[Cookie], options: Options) -> Iterator[SeedBatch]:
     batch, started = SeedBatch(cookies=cookie_changes(cookies, (), time.time())), time.monotonic()
+    # A Bloom filter is asked layer by layer, so a whole batch would hold Redis for too long.
+    size = BATCH // 4 if options.dedup == "bloom" else BATCH
     for seed in seeds:
         entry = Entry(seed.url, seed.extras(), lane_of(seed, options), role="seed")
         batch.candidates.append(Candidate.of(entry, "seed", known_id=seed.fingerprint()))
         _widen_scope(batch, seed)
-        if len(batch.candidates) >= BATCH or time.monotonic() - started > _BATCH_SECONDS:
+        if len(batch.candidates) >= size or time.monotonic() - started > _BATCH_SECONDS:
             yield batch
             batch, started = SeedBatch(), time.monotonic()
     yield batch
