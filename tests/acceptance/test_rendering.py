@@ -53,6 +53,15 @@ def test_what_a_page_loads_obeys_robots_txt_the_guard_and_the_secrecy_of_headers
     assert not any("authorization" in hit.headers for hit in cdn.hits)
 
 
+@pytest.mark.parametrize("status", [408, 429, 503])
+def test_a_robots_txt_that_asks_to_try_later_is_not_taken_for_one_without_rules(fleet, site, serve, status):
+    outer = site({})
+    cdn = serve({"/robots.txt": replace(text(""), status=status), "*": text("")}, address=outer.address)
+    outer.routes["/"] = scripted(f"await fetch('{cdn.url('/data')}', {{mode: 'no-cors'}}).catch(() => 0)")
+    assert fleet.crawl(outer.url(), render=True).status.items == 1
+    assert cdn.targets() == ["/robots.txt"]
+
+
 def test_what_a_page_loads_keeps_to_the_hosts_rate_and_connections(fleet, site):
     code = "await Promise.all([...Array(16).keys()].map(n => fetch('/' + n))); document.title = 'full'"
     for delay, limits in ((0, {"rate": 5}), (0.2, {"host_concurrency": 2})):
