@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from hashlib import blake2b
 
 from urllib3 import HTTPHeaderDict
 
 from crawler.frontier.entries import Entry
 from crawler.results.captures import Capture, pack_body
+from crawler.spider.request import hash64
 from crawler.web.messages import Response
 from crawler.web.urls import canonical
 
@@ -23,7 +23,7 @@ def asking(entry: Entry) -> Capture:
     """A request as the archive knows it, with no answer yet."""
     request, rendered = entry.request, entry.lane == "render"
     head = f"{request.method} {canonical(entry.url)} {rendered}\n".encode()
-    key = int.from_bytes(blake2b(head + (request.body or b""), digest_size=8).digest(), signed=True)
+    key = hash64(head + (request.body or b""))
     seed = None
     if entry.role == "seed" and entry.parent is None:
         seed = {name: value for name, value in entry.extras.items() if name in _SEED_PARTS}

@@ -1,7 +1,6 @@
 """What a response comes to: a parsed page, a redirect, a sitemap or a failure."""
 
 from dataclasses import dataclass, field, replace
-from hashlib import blake2b
 
 from crawler.engine.exchange import status_error
 from crawler.errors import PageError
@@ -10,7 +9,7 @@ from crawler.options import Options
 from crawler.results.records import Outcome, Record
 from crawler.spider.page import Page
 from crawler.spider.parsers import DEFAULT_PARSER
-from crawler.spider.request import Request
+from crawler.spider.request import Request, hash64
 from crawler.spider.spider import Output, Spider
 from crawler.web.messages import Response
 from crawler.web.robots import Robots
@@ -168,7 +167,7 @@ def _redirect(entry: Entry, response: Response, options: Options, set_cookie: bo
 
 
 def _revisit_id(previous: int) -> int:
-    return int.from_bytes(blake2b(f"after {previous}".encode(), digest_size=8).digest(), signed=True)
+    return hash64(f"after {previous}".encode())
 
 
 def _may_be_sitemap_seed(entry: Entry, request: Request, media_type: str) -> bool:

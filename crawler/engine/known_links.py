@@ -5,18 +5,14 @@ import sys
 from array import array
 from collections.abc import Callable, Iterable
 from functools import cache
-from hashlib import blake2b
+
+from crawler.spider.request import hash64
 
 # 16 MB, for all the crawls of a process together. It starts to forget at about a million links.
 _SLOTS = 2**21
 
-
-def _digest(key: str) -> int:
-    return int.from_bytes(blake2b(key.encode(), digest_size=8).digest(), signed=True)
-
-
 # Python's own hash is the quickest by far, but where it has 32 bits it would take one link for another.
-_hash: Callable[[str], int] = hash if sys.hash_info.width >= 64 else _digest
+_hash: Callable[[str], int] = hash if sys.hash_info.width >= 64 else lambda key: hash64(key.encode())
 
 
 @cache

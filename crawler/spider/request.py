@@ -150,7 +150,7 @@ class Request:
         if self.method == "GET" and self.parser == DEFAULT_PARSER and not self.body and self.key is None:
             return url_fingerprint(self.url)
         head = dumps([self.method, urls.canonical(self.url), self.parser, self.key])
-        return _hash(head.encode() + (self.body or b""))
+        return hash64(head.encode() + (self.body or b""))
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a request cannot be changed; make a copy with .replace({name}=...)")
@@ -178,7 +178,7 @@ _STORED: dict[str, object] = {
 
 def url_fingerprint(url: str) -> int:
     """The fingerprint of a plain request for a resolved URL."""
-    return _hash(urls.canonical(url).encode())
+    return hash64(urls.canonical(url).encode())
 
 
 def is_harmless_header(name: str) -> bool:
@@ -187,7 +187,8 @@ def is_harmless_header(name: str) -> bool:
     return name in _HARMLESS_HEADERS or name.startswith(("sec-ch-", "sec-fetch-"))
 
 
-def _hash(data: bytes) -> int:
+def hash64(data: bytes) -> int:
+    """A signed 64-bit hash. Ids made with it are stored, so it must never change."""
     return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
 
 
