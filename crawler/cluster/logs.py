@@ -19,7 +19,8 @@ _BROKER_ERRORS = (
     "redis.exceptions.ConnectionError",
     "redis.exceptions.TimeoutError",
 )
-_BROKER_LIBRARIES = ("amqp.", "celery.", "kombu.", "redis.")
+_BROKER_ERROR_MODULES = ("amqp.exceptions", "kombu.exceptions", "redis.exceptions")
+_BROKER_LOGGERS = ("amqp.", "celery.", "kombu.", "redis.")
 _LOST = "A connection was lost: %s"
 
 log = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ def _is_lost_connection(error: BaseException | None) -> bool:
 def _without_needless_traceback(record: logging.LogRecord) -> bool:
     """Whatever Celery was doing as the broker went, it logs with a traceback, and then connects again."""
     error = record.exc_info[1] if record.exc_info else None
-    if record.name.startswith(_BROKER_LIBRARIES) and _is_lost_connection(error):
+    if record.name.startswith(_BROKER_LOGGERS) and _is_lost_connection(error):
         record.msg, record.args, record.exc_info = _LOST, (error,), None
         record.levelno, record.levelname = logging.WARNING, "WARNING"
     return True
@@ -76,7 +77,7 @@ def _without_needless_traceback(record: logging.LogRecord) -> bool:
 
 def _log_greenlet_error(_hub: object, _context: object, *exc_info: Any) -> None:
     # The greenlet that listens for revokes ends this way whenever the broker goes, and Celery starts another.
-    if isinstance(error := exc_info[1], OSError) or type(error).__module__.startswith(_BROKER_LIBRARIES):
+    if isinstance(error := exc_info[1], OSError) or type(error).__module__ in _BROKER_ERROR_MODULES:
         log.warning(_LOST, error)
     else:
         log.error("A background job failed", exc_info=exc_info)
