@@ -17,7 +17,6 @@ Kind = Literal["link", "seed", "redirect", "sitemap"]
 CRASHES_BEFORE_ALONE = 2
 CRASHED_DETAIL = "it hung or killed its worker three times, the last while running alone"
 
-_LEFT_OUT: tuple[object, ...] = (None, "page", {}, (), False)
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 # All the links of a page ask for the same one.
 _plain_id = lru_cache(maxsize=16)(url_fingerprint)
@@ -51,9 +50,7 @@ class Entry:
 
     @property
     def id(self) -> int:
-        if self.revisit_id is not None:
-            return self.revisit_id
-        return self.request.fingerprint() if self.extras else _plain_id(self.url)
+        return self.request.fingerprint() if self.revisit_id is None else self.revisit_id
 
     def encode(self) -> str:
         """The stored form. Millions wait at once, so URLs on the same origin omit it, and so do defaults."""
@@ -66,10 +63,12 @@ class Entry:
             True if self.referrer and self.parent == _plain_id(self.referrer) else self.parent,
             self.parent_task,
             self.role,
+            self.extras,
+            self.chain,
+            self.chain_set_cookie,
+            self.revisit_id,
         ]
-        if self.extras or self.chain or self.chain_set_cookie or self.revisit_id is not None:
-            values += (self.extras, self.chain, self.chain_set_cookie, self.revisit_id)
-        while len(values) > 1 and values[-1] in _LEFT_OUT:
+        while len(values) > 1 and values[-1] in (None, "page", {}, (), False):
             values.pop()
         return f"{self.lane} {self.attempts} {self.crashes} {self.depth} {_compact(values)}"
 
