@@ -80,10 +80,11 @@ class Cluster:
     def status(self, run: Run, hosts: int = 20) -> Status:
         if status := read_status(self.frontier, run.id, hosts):
             # A worker that is started without this command's flags would never see the crawl.
-            hint = f"`{self.settings.command('worker')}`"
-            return replace(
-                status, waiting_for=[w.replace("`crawlery worker`", hint) for w in status.waiting_for]
-            )
+            waits = [
+                wait.replace("`crawlery worker`", f"`{self.settings.command('worker')}`")
+                for wait in status.waiting_for
+            ]
+            return replace(status, waiting_for=waits)
         raise UnknownCrawl(f'the crawl "{run.name}" was deleted or started over')
 
     def own_store(self, *, create: bool) -> "Store":

@@ -57,10 +57,10 @@ def language(tree: Tree) -> str | None:
 
 def _opengraph(tree: Tree) -> dict[str, str]:
     found: dict[str, str] = {}
-    for node in tree.css("meta[content]"):
-        name = (node.attrs.get("property") or node.attrs.get("name") or "").strip().lower()
+    for meta in (meta for meta in tree.metas() if "content" in meta):
+        name = (meta.get("property") or meta.get("name") or "").strip().lower()
         if name.startswith(("og:", "article:", "book:", "music:", "product:", "profile:", "video:")):
-            found.setdefault(name.removeprefix("og:"), collapse(node.attrs.get("content") or ""))
+            found.setdefault(name.removeprefix("og:"), collapse(meta["content"] or ""))
     return found
 
 

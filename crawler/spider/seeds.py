@@ -13,8 +13,8 @@ from crawler.web.urls import credentials, parse_url, resolve, without_secrets
 
 # After this many bad lines, one last entry counts the rest.
 MAX_PROBLEMS = 100
-# Most of a long list: URLs that resolving would leave as they are.
 _BYTE = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+# Most of a long list: URLs that resolving would leave as they are.
 _RESOLVED = re.compile(
     rf"https?://(?:(?:(?!xn--)[a-z0-9-]++\.)++[a-z]++|(?:{_BYTE}\.){{3}}{_BYTE})(?::(?!80/|443/)[1-9]\d{{0,3}})?"
     r"(?:/(?!\.)[\w.~-]*+)++(?:\?[\w.~=&%+-]*+)?",
