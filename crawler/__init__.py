@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from crawler.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from crawler.cluster.api import Crawl, crawl
+    from crawler.api import Crawl, crawl
     from crawler.errors import CrawleryError, PageError, Retry
-    from crawler.spider.page import Element, Link, Page
-    from crawler.spider.request import Request
+    from crawler.model.request import Request
+    from crawler.parsing.page import Element, Link, Page
 
 __all__ = [
     "Crawl",
@@ -25,10 +25,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "crawler.cluster.api": ("Crawl", "crawl"),
+    "crawler.api": ("Crawl", "crawl"),
     "crawler.errors": ("CrawleryError", "PageError", "Retry"),
-    "crawler.spider.page": ("Element", "Link", "Page"),
-    "crawler.spider.request": ("Request",),
+    "crawler.parsing.page": ("Element", "Link", "Page"),
+    "crawler.model.request": ("Request",),
 }
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 
+from crawler.reasons import Reason
+
 
 class CrawleryError(Exception):
     """Something that the user can put right. The message gives the value, the reason and the way out."""
@@ -20,7 +22,8 @@ class PageError(CrawleryError):
         self, reason: str, detail: str = "", *, status: int | None = None, retryable: bool = False
     ) -> None:
         super().__init__(f"{reason}: {detail}" if detail else reason)
-        self.reason = reason
+        # Plain text, so that a spider can put it in an item or a message as it is.
+        self.reason = str(reason)
         self.detail = detail
         self.status = status
         self.retryable = retryable
@@ -30,7 +33,7 @@ class Retry(PageError):
     """Raised by a parser to have its page fetched again, as for a block page that came with a 200."""
 
     def __init__(self, detail: str = "") -> None:
-        super().__init__("retry_requested", detail, retryable=True)
+        super().__init__(Reason.RETRY_REQUESTED, detail, retryable=True)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -13,18 +13,19 @@ from urllib3 import HTTPHeaderDict
 
 from crawler.engine import endings
 from crawler.engine.endings import Ending
-from crawler.engine.walk import Walk
 from crawler.errors import PageError, UsageError
-from crawler.frontier.entries import Entry
+from crawler.frontier.entries import QueuedRequest
+from crawler.frontier.memory import Walk
+from crawler.http.media import media_type
+from crawler.model import urls
+from crawler.model.messages import Response
+from crawler.model.request import Request
 from crawler.options import DEFAULTS, Options, checked
-from crawler.spider.loading import load_spider
-from crawler.spider.page import Page
-from crawler.spider.python import PythonSpider
-from crawler.spider.request import Request
-from crawler.spider.spider import Output, Spider, SpiderSource
-from crawler.web import urls
-from crawler.web.media import media_type
-from crawler.web.messages import Response
+from crawler.parsing.page import Page
+from crawler.reasons import Reason
+from crawler.spiders.loading import load_spider
+from crawler.spiders.python import PythonSpider
+from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
 
 __all__ = ["Reply", "Result", "Visit", "page", "run", "walk"]
 
@@ -61,7 +62,7 @@ class Visit:
 
     request: Request
     response: Response | None
-    output: Output
+    output: SpiderOutput
     error: PageError | None = None
 
 
@@ -100,7 +101,7 @@ def run(
         result.requests.append(visit.request)
         result.items.extend(map(json.loads, visit.output.items))
         result.files.update(visit.output.files)
-        if visit.error and visit.error.reason == "parser_error":
+        if visit.error and visit.error.reason == Reason.PARSER_ERROR:
             raise visit.error
         if visit.error:
             result.failed[visit.request.url] = visit.error
@@ -125,7 +126,7 @@ def walk(
         pages += ending.outcome != "skipped" and ending.reason not in endings.FREE_OF_BUDGET
 
 
-def _visit(spider: Spider, entry: Entry, fetch: Fetcher, options: Options) -> tuple[Visit, Ending]:
+def _visit(spider: Spider, entry: QueuedRequest, fetch: Fetcher, options: Options) -> tuple[Visit, Ending]:
     retries = options.retries
     while True:
         response = None
@@ -136,11 +137,11 @@ def _visit(spider: Spider, entry: Entry, fetch: Fetcher, options: Options) -> tu
         except PageError as error:
             retries -= 1
             if not error.retryable or retries < 0:
-                visit = _failed(spider, Visit(entry.request, response, Output(), error), options)
+                visit = _failed(spider, Visit(entry.request, response, SpiderOutput(), error), options)
                 return visit, Ending("failed", error.reason, output=visit.output)
 
 
-def _read(spider: Spider, entry: Entry, response: Response, options: Options) -> Ending:
+def _read(spider: Spider, entry: QueuedRequest, response: Response, options: Options) -> Ending:
     is_wanted = endings.wants_body(entry, entry.request, spider, response.media_type)
     response, set_cookie = replace(response, downloaded=is_wanted), "Set-Cookie" in response.headers
     return endings.read_response(
@@ -153,7 +154,7 @@ def _failed(spider: Spider, visit: Visit, options: Options) -> Visit:
     try:
         output = spider.on_error(visit.request, visit.error, options)
     except PageError as error:
-        return Visit(visit.request, visit.response, Output(), error)
+        return Visit(visit.request, visit.response, SpiderOutput(), error)
     return Visit(visit.request, visit.response, output, visit.error)
 
 

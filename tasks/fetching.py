@@ -8,7 +8,7 @@ from celery import signals
 from crawler.cluster.broker import task_arguments
 from crawler.cluster.broker_config import TASK
 from crawler.errors import PageError
-from crawler.frontier.entries import Message
+from crawler.frontier.entries import PageTask
 from tasks.application import app
 from tasks.process import engine
 
@@ -17,7 +17,7 @@ from tasks.process import engine
 @app.task(name=TASK, bind=True, max_retries=None, trail=False, lazy=False, shared=False)  # type: ignore[untyped-decorator]
 def fetch_and_parse(task: Any, url: str, run: str, version: int, attempts: int, alone: bool) -> str:
     """The task's id is the token of its lease. The engine sends the children after the commit."""
-    message = Message(task.request.id, run, version, url, attempts, alone)
+    message = PageTask(task.request.id, run, version, url, attempts, alone)
     result = engine().process(message)
     if result.retry_in is not None:
         again = task_arguments(replace(message, attempts=attempts + 1))

@@ -20,7 +20,7 @@ from crawler.engine.drain import Drainer
 from crawler.engine.heartbeat import Heartbeat, repeat
 from crawler.errors import CrawleryError
 from crawler.frontier import workers
-from crawler.frontier.connection import Frontier, shown_url
+from crawler.frontier.connection import RedisConnection, shown_url
 from tasks.application import app
 from tasks.process import NAME, SETTINGS, WORKER, broker, engine
 from tasks.watchdog import Watchdog
@@ -82,37 +82,37 @@ class HeartbeatStep(bootsteps.StartStopStep):  # type: ignore[misc]
         if self._heartbeat:
             self._heartbeat.lost_broker = None
             # Celery forgot these with the old connection.
-            workers.give_back(engine().frontier, held.drop_unstarted())
+            workers.requeue_unstarted(engine().redis, held.drop_unstarted())
             return
         queues = {queue.name for queue in consumer.task_consumer.queues}
         lanes = [lane for lane in ("fetch", "render") if queue_name(SETTINGS, lane) in queues]
-        room = consumer.pool.num_processes or 1
-        self._heartbeat = heartbeat = Heartbeat(NAME, dict.fromkeys(lanes, room), held.tokens)
+        capacity = consumer.pool.num_processes or 1
+        self._heartbeat = heartbeat = Heartbeat(NAME, dict.fromkeys(lanes, capacity), held.tokens)
         # Celery has done its importing, and a spider may open files by relative paths.
         go_home()
-        frontier = engine().frontier
-        for_beats, drainer = frontier.twin(), Drainer(frontier.twin(), [SETTINGS.store_url])
+        redis = engine().redis
+        for_beats, drainer = redis.clone(), Drainer(redis.clone(), [SETTINGS.store_url])
         in_real_thread(lambda: self._beat(heartbeat, for_beats))
         in_real_thread(drainer.drain_all)
         watchdog.heartbeat = heartbeat
-        pump = (
-            lambda: heartbeat.pump(frontier, broker().send, broker().is_empty),
-            lambda: not engine().is_leaving,
+        dispatch = (
+            lambda: heartbeat.dispatch(redis, broker().send, broker().is_empty),
+            lambda: not engine().is_shutting_down,
         )
-        threading.Thread(target=repeat, args=pump, daemon=True).start()
+        threading.Thread(target=repeat, args=dispatch, daemon=True).start()
         # What start-up made stays for good, and need not be looked at by each collection. A page makes
         # more objects than Python's default threshold, and nearly all go without the collector's help.
         gc.freeze()
         gc.set_threshold(10_000)
         gc.enable()
 
-    def _beat(self, heartbeat: Heartbeat, frontier: Frontier) -> float:
-        if engine().is_leaving:
-            heartbeat.room = {}
-        return heartbeat.beat(frontier)
+    def _beat(self, heartbeat: Heartbeat, redis: RedisConnection) -> float:
+        if engine().is_shutting_down:
+            heartbeat.capacity = {}
+        return heartbeat.beat(redis)
 
     def stop(self, consumer: Any) -> None:
-        if self._heartbeat and SETTINGS.broker and not engine().is_leaving:
+        if self._heartbeat and SETTINGS.broker and not engine().is_shutting_down:
             self._heartbeat.lost_broker = shown_url(SETTINGS.broker)
 
     def shutdown(self, consumer: Any) -> None:
@@ -129,13 +129,13 @@ def go_home() -> None:
 
 def leave() -> None:
     """Take no more work, and give back what has not started. This may run in any thread."""
-    engine().is_leaving = True
+    engine().is_shutting_down = True
     go_home()
-    frontier = Frontier(SETTINGS.redis_url, SETTINGS.project, patience=0)
+    redis = RedisConnection(SETTINGS.redis_url, SETTINGS.project, timeout=0)
     with suppress(CrawleryError):
-        workers.leave(frontier, NAME)
-        workers.give_back(frontier, held.drop_unstarted())
-    frontier.close()
+        workers.leave(redis, NAME)
+        workers.requeue_unstarted(redis, held.drop_unstarted())
+    redis.close()
 
 
 watchdog = Watchdog(WORKER.lifeline, leave, is_replaced=WORKER.lifeline is not None)
@@ -153,7 +153,7 @@ def _do_a_supervisors_checks() -> None:
     try:
         if not SETTINGS.redis:
             EmbeddedRedis(SETTINGS)
-        for warning in engine().frontier.check():
+        for warning in engine().redis.check():
             log.warning("%s", warning)
     except CrawleryError as error:
         sys.exit(f"error: {error}")
@@ -161,11 +161,11 @@ def _do_a_supervisors_checks() -> None:
 
 def _wait_while_redis_is_full() -> None:
     """Celery cannot start on a full Redis. Results that wait for the store may be what fills it."""
-    frontier = engine().frontier
-    if frontier.is_full():
+    redis = engine().redis
+    if redis.is_full():
         log.warning("Redis is full, so this worker waits; raise its maxmemory or delete a crawl")
-        with closing(Drainer(frontier, [SETTINGS.store_url])) as drainer:
-            repeat(drainer.drain_all, frontier.is_full)
+        with closing(Drainer(redis, [SETTINGS.store_url])) as drainer:
+            repeat(drainer.drain_all, redis.is_full)
 
 
 def _watch_child(**_: object) -> None:
@@ -174,7 +174,7 @@ def _watch_child(**_: object) -> None:
 
 
 def _start_leaving(**_: object) -> None:
-    engine().is_leaving = True
+    engine().is_shutting_down = True
 
 
 app.steps["consumer"].add(HeartbeatStep)

@@ -8,7 +8,7 @@ from functools import cache
 from crawler.cluster.broker import Broker
 from crawler.cluster.settings import Settings, WorkerSettings
 from crawler.engine.engine import Engine
-from crawler.frontier.connection import Frontier
+from crawler.frontier.connection import RedisConnection
 from tasks.application import app
 
 SETTINGS = Settings.resolve()
@@ -23,8 +23,8 @@ def broker() -> Broker:
 
 @cache
 def engine() -> Engine:
-    frontier = Frontier(SETTINGS.redis_url, SETTINGS.project, patience=math.inf)
-    return Engine(frontier, NAME, WORKER.spiders, broker().send, store_urls=[SETTINGS.store_url])
+    redis = RedisConnection(SETTINGS.redis_url, SETTINGS.project, timeout=math.inf)
+    return Engine(redis, NAME, WORKER.spiders, broker().send, store_urls=[SETTINGS.store_url])
 
 
 # A prefork child must not share its parent's connections and locks.

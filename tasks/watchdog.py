@@ -55,7 +55,8 @@ class Watchdog:
 
     def _is_loop_stuck(self) -> bool:
         return (
-            self.heartbeat is not None and time.monotonic() - self.heartbeat.pumped_at > _STUCK_LOOP_SECONDS
+            self.heartbeat is not None
+            and time.monotonic() - self.heartbeat.dispatched_at > _STUCK_LOOP_SECONDS
         )
 
     def _tend(self, lifeline: int) -> None:
@@ -67,7 +68,7 @@ class Watchdog:
         except OSError:
             self._is_leaving, self._exit_at = True, min(self._exit_at, time.monotonic() + _ORPHAN_SECONDS)
         # Celery's warm shutdown takes seconds even when idle, and leases make it unnecessary.
-        if self._is_leaving or engine().is_leaving:
+        if self._is_leaving or engine().is_shutting_down:
             self._leave()
-            if engine().gate.is_empty or time.monotonic() > self._exit_at:
+            if engine().isolation.is_empty or time.monotonic() > self._exit_at:
                 os._exit(0)

@@ -11,11 +11,11 @@ import requests
 from urllib3 import HTTPHeaderDict
 
 from crawler import CrawleryError, Request
-from crawler.cli.demo_site import demo_site
-from crawler.spider.loading import load_spider, site_spider
+from crawler.demo.server import demo_site
+from crawler.http.media import media_type
+from crawler.model.messages import Response
+from crawler.spiders.loading import load_spider, site_spider
 from crawler.testing import Visit, walk
-from crawler.web.media import media_type
-from crawler.web.messages import Response
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

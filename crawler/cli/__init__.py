@@ -80,6 +80,6 @@ def main() -> None:
 
 def _spare_the_last_collection() -> None:
     """It takes a third of a second. But it is also what closes the files that a spider has left open."""
-    imports = sys.modules.get("crawler.spider.imports")
+    imports = sys.modules.get("crawler.spiders.imports")
     if not (imports and imports.has_run_a_spider()):
         gc.freeze()

@@ -118,7 +118,7 @@ def demo(
     """Crawl a bundled sample site through real workers. It needs no internet, and keeps nothing."""
     import signal
 
-    from crawler.cli.demo_site import demo_site
+    from crawler.demo.server import demo_site
 
     with demo_site(serve or 0) as origin:
         if serve is not None:

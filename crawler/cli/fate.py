@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 from crawler.cli.terminal import count
 from crawler.cluster.cluster import Cluster
-from crawler.engine.discovery import Discovery
-from crawler.frontier import robots, runs
+from crawler.frontier import robots_cache, runs
+from crawler.frontier.discovery import Discovery
 from crawler.frontier.runs import Run
 from crawler.frontier.search import find_unfinished
-from crawler.results import queries
-from crawler.results.records import Record
-from crawler.results.store import Store
-from crawler.spider.seeds import Seed
-from crawler.web.robots import Robots
-from crawler.web.urls import origin_of, with_http
+from crawler.model.record import Record
+from crawler.model.urls import origin_of, with_http
+from crawler.parsing.robots_txt import Robots
+from crawler.reasons import Reason
+from crawler.spiders.seeds import Seed
+from crawler.store import queries
+from crawler.store.store import Store
 
 _REFUSALS = {
     "out_of_scope": "out of scope; --allow-domain widens it",
@@ -30,7 +31,7 @@ _LONGEST_CHAIN = 1000
 
 
 def explain(cluster: Cluster, run: Run, seed: Seed) -> list[str]:
-    urls = [seed.url, with_http(seed.url)] if seed.bare else [seed.url]
+    urls = [seed.url, with_http(seed.url)] if seed.scheme_was_guessed else [seed.url]
     lines = [line for url in urls for line in _known_fate(cluster, run, url)]
     return lines or [
         f"{seed.url}: never seen; no page crawled so far links to it",
@@ -40,7 +41,7 @@ def explain(cluster: Cluster, run: Run, seed: Seed) -> list[str]:
 
 def _known_fate(cluster: Cluster, run: Run, url: str) -> list[str]:
     # In this order, a request that ends meanwhile is found in one place or the other.
-    unfinished = find_unfinished(cluster.frontier, run.id, url)
+    unfinished = find_unfinished(cluster.redis, run.id, url)
     store = cluster.flush(run)
     if unfinished:
         state, entry = unfinished
@@ -57,7 +58,7 @@ def _known_fate(cluster: Cluster, run: Run, url: str) -> list[str]:
 
 
 def _outcome(record: Record) -> str:
-    if record.reason == "robots":
+    if record.reason == Reason.ROBOTS:
         return (
             f'skipped (robots): forbidden by the rule "{record.detail}" in {origin_of(record.url)}/robots.txt'
         )
@@ -86,11 +87,11 @@ def _outlook(cluster: Cluster, run: Run, url: str) -> Iterator[str]:
     discovery = Discovery(options)
     site = discovery.needed_site(url)
     reason = discovery.refusal(url) or (
-        site and not runs.in_scope(cluster.frontier, run, site) and "out_of_scope"
+        site and not runs.in_scope(cluster.redis, run, site) and "out_of_scope"
     )
     if reason:
         yield f"  a link to it would not be followed: {_REFUSALS[reason]}"
-    stored = None if options.ignore_robots else robots.stored(cluster.frontier, origin_of(url))
+    stored = None if options.ignore_robots else robots_cache.stored(cluster.redis, origin_of(url))
     if stored and (rule := Robots.parse(stored[0], options.user_agent).forbidding_rule(url)):
         yield f'  robots.txt would forbid it by the rule "{rule}"'
     if options.dedup == "bloom":

@@ -36,18 +36,18 @@ def reparse(
     ] = None,
 ) -> None:
     """Run a new or edited spider over what --archive kept, with no request to the site, as a new run."""
+    from crawler import export
     from crawler.cli import history_text
     from crawler.cli.running import say_written
     from crawler.cli.summary import exit_code
     from crawler.cluster import reparsing
     from crawler.cluster.cluster import Cluster
     from crawler.cluster.stored import find_stored
-    from crawler.results import exports
-    from crawler.results.queries import snapshot
+    from crawler.store.queries import snapshot
 
     flags, arguments = checked({"content": content} if content else {}), start_arguments(arg)
     for target in output or ():
-        exports.check_output(target)
+        export.check_output(target)
     Interrupts()
     with Cluster(settings, create=bool(settings.store)) as cluster:
         source = find_stored(cluster, name, run)
@@ -66,7 +66,7 @@ def reparse(
         with snapshot(source.store, new.id) as taken:
             for target in output or ():
                 if status.succeeded or status.items:
-                    say_written(*exports.export_run(target, taken, new.config.options.content), target)
+                    say_written(*export.export_run(target, taken, new.config.options.content), target)
                 else:
                     say(f"Did not write {target}, since no page succeeded.")
         try:
@@ -98,10 +98,10 @@ def changes(
     """List the items that were added, changed or removed between two runs, a line each."""
     from collections import Counter
 
+    from crawler.archive.changes import compared
     from crawler.cli import history_text
     from crawler.cluster.stored import stored_run, two_runs
-    from crawler.results.changes import compared
-    from crawler.results.queries import snapshot
+    from crawler.store.queries import snapshot
 
     Interrupts()
     with stored_run(settings, name, newer) as stored:

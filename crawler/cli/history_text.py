@@ -8,16 +8,17 @@ from datetime import UTC, datetime
 from itertools import islice, takewhile
 from textwrap import indent
 
+from crawler.archive import storage
+from crawler.archive.changes import Change, Item, compared
+from crawler.archive.replay import NOT_ARCHIVED
 from crawler.cli.terminal import by_reason, count, duration, one_line, say
 from crawler.cluster.settings import Settings
 from crawler.cluster.stored import Stored
-from crawler.engine.replay import NOT_ARCHIVED
 from crawler.frontier.runs import Run
 from crawler.frontier.status import Status
 from crawler.frontier.tally import Tally
-from crawler.results import archive, queries
-from crawler.results.changes import Change, Item, compared
-from crawler.results.store import Store
+from crawler.store import queries
+from crawler.store.store import Store
 
 _EXAMPLES = 5
 _MOST_FIELDS = 20
@@ -115,7 +116,7 @@ def run_list(store: Store, name: str, as_json: bool) -> str:
             "run": run.number,
             "started_at": datetime.fromtimestamp(run.started_at, UTC).isoformat(timespec="seconds"),
             "complete": run.complete,
-            "archive": archive.setup_of(store, run.id) is not None,
+            "archive": storage.setup_of(store, run.id) is not None,
             "items": queries.item_count(store, run.id),
         }
         for run in store.runs(name)

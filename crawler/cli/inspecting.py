@@ -64,10 +64,10 @@ def export(
 
     An output that ends in .warc.gz gets the responses that --archive kept.
     """
+    from crawler import export as exports
     from crawler.cli.running import say_written
     from crawler.cluster.stored import archive_setup, stored_run
-    from crawler.results import exports
-    from crawler.results.queries import snapshot
+    from crawler.store.queries import snapshot
 
     for target in output or ():
         exports.check_output(target)
@@ -95,7 +95,7 @@ def failed(
 ) -> None:
     """List failed requests, a line each: URL, reason, status and referrer. It is a broken-link report."""
     from crawler.cluster.stored import stored_run
-    from crawler.results.queries import failures
+    from crawler.store.queries import failures
 
     record = None
     with stored_run(settings, name, run) as stored:
@@ -114,7 +114,7 @@ def why(settings: Settings, name: Name, url: Annotated[str, typer.Argument(metav
     """Say what became of a URL, and which pages led to it."""
     from crawler.cli.fate import explain
     from crawler.cluster.cluster import Cluster
-    from crawler.spider.seeds import typed_seed
+    from crawler.spiders.seeds import typed_seed
 
     seed = typed_seed(url)
     with Cluster(settings) as cluster:

@@ -28,8 +28,8 @@ def metrics(settings: Settings, port: Port = 9555, address: Address = "127.0.0.1
     # It sends nothing, and is most wanted when the broker is down.
     with Cluster(replace(settings, broker=None), create=True) as cluster:
         # A scrape says that Redis is away, rather than wait for it.
-        cluster.frontier.patience = 0
-        with serving_metrics(cluster.frontier, address, port) as chosen, suppress(KeyboardInterrupt):
+        cluster.redis.timeout = 0
+        with serving_metrics(cluster.redis, address, port) as chosen, suppress(KeyboardInterrupt):
             say(f"Metrics are at http://{f'[{address}]' if ':' in address else address}:{chosen}/metrics")
             signal.pause()
 
@@ -46,10 +46,10 @@ def report(
     """Write one HTML page about a crawl: progress, statuses, slow hosts, broken links and fields."""
     from pathlib import Path
 
-    from crawler.cli.report import report_page
     from crawler.cluster.stored import stored_run
-    from crawler.results.exports import placing, streams
-    from crawler.results.overview import overview
+    from crawler.export import atomic, streams
+    from crawler.report.overview import overview
+    from crawler.report.sections import report_page
 
     is_stream, path = streams.is_stream(output), Path(output).expanduser().resolve()
     # A slip of the hand must not replace an export.
@@ -60,8 +60,8 @@ def report(
         page = report_page(name, stored.number, overview(stored.store, stored.id))
     try:
         if not is_stream:
-            placing.check_replaceable(path)
-        with streams.opened(output) if is_stream else placing.whole_file(path) as file:
+            atomic.check_replaceable(path)
+        with streams.opened(output) if is_stream else atomic.whole_file(path) as file:
             file.write(page.encode())
     except BrokenPipeError:
         return

@@ -15,11 +15,11 @@ from crawler.cluster.logs import log_to_stderr
 from crawler.cluster.plan import Plan
 from crawler.cluster.settings import Pool, Settings
 from crawler.errors import CrawleryError, UsageError
+from crawler.export import check_output, export_run, is_folder, is_warc
 from crawler.frontier import runs
 from crawler.frontier.runs import Run
 from crawler.frontier.status import Status
 from crawler.options import Options
-from crawler.results.exports import check_output, export_run, is_folder, is_warc
 
 _STOPPING = "Stopping once the pages in flight are in. Ctrl-C again leaves at once."
 
@@ -60,7 +60,7 @@ def run_crawl(
         _write_outputs(cluster, run, status, wanted.outputs)
         if is_kept and not wanted.outputs and status.items:
             say(f"To save the items: {export} -o items.jsonl")
-        runs.mark_delivered(cluster.frontier, run)
+        runs.mark_delivered(cluster.redis, run)
         return exit_code(status, wanted.min_items, wanted.max_failed)
 
 
@@ -100,7 +100,7 @@ def _drive(
                 say(_STOPPING)
         return driver.wind_down()
     except (KeyboardInterrupt, CrawleryError) as error:
-        cluster.frontier.patience = 0
+        cluster.redis.timeout = 0
         with suppress(CrawleryError):
             control.stop(cluster, driver.run)
         if isinstance(error, CrawleryError):
@@ -109,7 +109,7 @@ def _drive(
 
 
 def _write_outputs(cluster: Cluster, run: Run, status: Status, outputs: Sequence[str]) -> None:
-    from crawler.results.queries import snapshot
+    from crawler.store.queries import snapshot
 
     with snapshot(cluster.store_of(run), run.id) as taken:
         for output in outputs:

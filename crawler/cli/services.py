@@ -35,7 +35,7 @@ def worker(pool: Pool, settings: Settings) -> None:
     tell.setLevel(logging.INFO)
     Interrupts()
     with Cluster(settings, create=True) as cluster, closing(Supervisor(cluster, pool)) as supervisor:
-        cluster.frontier.patience = inf
+        cluster.redis.timeout = inf
         for warning in cluster.warnings:
             tell.warning("%s", warning)
         folders = ", ".join(map(str, pool.spiders))
@@ -50,7 +50,7 @@ def worker(pool: Pool, settings: Settings) -> None:
                 time.sleep(0.2)
         except KeyboardInterrupt:
             tell.info("Leaving once the pages in flight are in. Ctrl-C again leaves at once.")
-        cluster.frontier.patience = 0
+        cluster.redis.timeout = 0
         supervisor.wind_down()
 
 

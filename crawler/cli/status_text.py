@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from crawler.cli.terminal import by_reason, count, duration, one_line
 from crawler.cluster.cluster import Cluster
 from crawler.frontier.status import HostStatus, Status, all_statuses
-from crawler.results.records import StoreError
+from crawler.model.record import StoreError
 
 NO_CRAWLS = "There are no crawls yet. Start one with: crawlery run URL"
 _COUNTS = ("discovered", "queued", "active", "done", "failed", "skipped", "items")
 
 
 def all_crawls(cluster: Cluster, as_json: bool) -> str:
-    statuses = all_statuses(cluster.frontier)
+    statuses = all_statuses(cluster.redis)
     if as_json:
         return json.dumps([status.as_dict() for status in statuses])
     if not statuses:
@@ -27,7 +27,7 @@ def one_crawl(cluster: Cluster, name: str, as_json: bool) -> str:
     run = cluster.find(name)
     status = cluster.status(run)
     try:
-        from crawler.results.queries import refusal_counts
+        from crawler.store.queries import refusal_counts
 
         refused = refusal_counts(cluster.store_of(run), run.id)
     except StoreError:

@@ -107,7 +107,7 @@ def tune(
     """Change the rate, connections or page budget of a running crawl, or pause or drop a host."""
     from crawler.cluster import control
     from crawler.cluster.cluster import Cluster
-    from crawler.frontier.runs import has_met
+    from crawler.frontier.runs import has_host
 
     given = {"rate": rate, "host_concurrency": host_concurrency, "max_pages": max_pages}
     flags = checked({key: value for key, value in given.items() if value is not None})
@@ -120,7 +120,7 @@ def tune(
         run = cluster.find(name)
         if host:
             host = control.tune_host(cluster, run, host, flags, paused=pause, dropped=drop)
-            if not has_met(cluster.frontier, run, host):
+            if not has_host(cluster.redis, run, host):
                 say(f"warning: {name} has had no request for {host} yet; this holds if one comes")
         else:
             control.tune(cluster, run, flags)

@@ -10,10 +10,10 @@ from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings
 from crawler.frontier.runs import Run
 from crawler.frontier.status import Status
-from crawler.results.records import StoreError
+from crawler.model.record import StoreError
 
 if TYPE_CHECKING:
-    from crawler.results.store import Store
+    from crawler.store.store import Store
 
 _FIELD_SAMPLE = 2000
 _EXAMPLES = 5
@@ -58,7 +58,7 @@ def _say_reasons(label: str, counts: dict[str, int]) -> None:
 
 
 def _say_from_store(store: "Store", settings: Settings, run: Run, status: Status) -> None:
-    from crawler.results import queries
+    from crawler.store import queries
 
     for reason in islice(status.reasons["failed"], _EXAMPLES):
         if record := next(queries.failures(store, run.id, reason), None):

@@ -11,9 +11,9 @@ from crawler.errors import CrawleryError, PageError, UsageError
 from crawler.options import Options
 
 if TYPE_CHECKING:
-    from crawler.spider.page import Page
-    from crawler.spider.request import Request
-    from crawler.spider.spider import Output
+    from crawler.model.request import Request
+    from crawler.parsing.page import Page
+    from crawler.spiders.spider import SpiderOutput
 
 Source = Annotated[str, typer.Argument(metavar="URL_OR_FILE", help="A URL, or a page saved in a file.")]
 FileUrl = Annotated[
@@ -42,8 +42,8 @@ def parse(
 ) -> None:
     """Show the items and requests that one page gives, or what a selector finds on it."""
     from crawler.cluster.plan import check_options
-    from crawler.spider.loading import load_spider, site_spider
-    from crawler.spider.request import Request
+    from crawler.model.request import Request
+    from crawler.spiders.loading import load_spider, site_spider
 
     if source.lower().endswith((".py", ".toml")) and "://" not in source:
         raise UsageError(f"the page comes first, then the spider: crawlery parse URL_OR_FILE {source}")
@@ -71,8 +71,8 @@ def shell(flags: dict[str, Any], source: Source, url: FileUrl = None) -> None:
     from contextlib import suppress
 
     from crawler.cluster.plan import check_options
-    from crawler.spider.loading import site_spider
-    from crawler.spider.request import Request
+    from crawler.model.request import Request
+    from crawler.spiders.loading import site_spider
 
     options = check_options(site_spider(), flags)
     names = {
@@ -95,9 +95,9 @@ def _load(source: str, url: str | None, options: Options) -> "Page":
     from urllib.parse import quote
 
     from crawler.engine.one_page import fetch_page, read_file
-    from crawler.spider.page import Page
-    from crawler.spider.seeds import typed_seed
-    from crawler.web.urls import parse_url
+    from crawler.model.urls import parse_url
+    from crawler.parsing.page import Page
+    from crawler.spiders.seeds import typed_seed
 
     path = Path(source)
     is_file_name = source.startswith((".", "/")) or ("/" not in source and path.suffix in (".html", ".htm"))
@@ -121,7 +121,7 @@ def _show_matches(page: "Page", css: str) -> None:
         raise typer.Exit(1)
 
 
-def _show_output(output: "Output") -> None:
+def _show_output(output: "SpiderOutput") -> None:
     say(count(len(output.items), "item"))
     for item in output.items:
         show(item)

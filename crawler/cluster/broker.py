@@ -11,12 +11,12 @@ from crawler.cluster.broker_config import TASK, connection_config, queue_name
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
 from crawler.frontier.connection import shown_url
-from crawler.frontier.entries import Message
+from crawler.frontier.entries import PageTask
 
 log = logging.getLogger(__name__)
 
 
-def task_arguments(message: Message) -> tuple[str, str, int, int, bool]:
+def task_arguments(message: PageTask) -> tuple[str, str, int, int, bool]:
     return message.url, message.run, message.version, message.attempts, message.alone
 
 
@@ -36,7 +36,7 @@ class Broker:
         self._settings = settings
         self._is_redis = (settings.broker or settings.redis_url).startswith(("redis", "unix"))
         self._last_problem = ""
-        self._outgoing: deque[Message] = deque()
+        self._outgoing: deque[PageTask] = deque()
         self._sending = threading.Lock()
 
     def check(self) -> None:
@@ -47,7 +47,7 @@ class Broker:
             shown = shown_url(self._settings.broker or self._settings.redis_url)
             raise CrawleryError(f"cannot use the broker at {shown} ({error}); check the URL") from None
 
-    def send(self, messages: Sequence[Message]) -> None:
+    def send(self, messages: Sequence[PageTask]) -> None:
         """Never raises: a message that is lost costs only the wait until its lease expires."""
         self._outgoing.extend(messages)
         # What other tasks add while one is publishing goes out with its next round trip.
@@ -57,7 +57,7 @@ class Broker:
             finally:
                 self._sending.release()
 
-    def _send_together(self, messages: Sequence[Message]) -> None:
+    def _send_together(self, messages: Sequence[PageTask]) -> None:
         try:
             with (
                 self._app.producer_or_acquire() as producer,
@@ -70,7 +70,7 @@ class Broker:
         else:
             self._last_problem = ""
 
-    def _publish(self, producer: Any, message: Message) -> None:
+    def _publish(self, producer: Any, message: PageTask) -> None:
         # Celery's own send_task would name the sending task as the parent, not the one that found the link.
         task = self._app.amqp.as_task_v2(
             message.token,
@@ -82,7 +82,7 @@ class Broker:
             kwargsrepr="",
             ignore_result=True,
         )
-        queue = queue_name(self._settings, message.lane)
+        queue = queue_name(self._settings, message.queue)
         # To Redis a queue is a list that needs no declaring, and its client connects again by itself.
         plainly = {"declare": (), "retry": False} if self._is_redis else {}
         self._app.amqp.send_task_message(producer, TASK, task, queue=queue, **plainly)

@@ -12,13 +12,13 @@ from crawler.cluster.settings import Settings
 from crawler.engine.drain import Drainer, open_store_of
 from crawler.errors import CrawleryError, suggestion
 from crawler.frontier import runs
-from crawler.frontier.connection import Frontier
-from crawler.frontier.entries import Message
+from crawler.frontier.connection import RedisConnection
+from crawler.frontier.entries import PageTask
 from crawler.frontier.runs import Run
 from crawler.frontier.status import Status, read_status
 
 if TYPE_CHECKING:
-    from crawler.results.store import Store
+    from crawler.store.store import Store
 
 
 class UnknownCrawl(CrawleryError):
@@ -42,12 +42,12 @@ class Cluster:
                 self.embedded = EmbeddedRedis(settings)
                 self._closing.callback(self.embedded.close)
             # A wrong URL is reported at once; a Redis that goes away later is waited for.
-            self.frontier = Frontier(
-                settings.redis_url, settings.project, patience=10 if self.embedded else 0
+            self.redis = RedisConnection(
+                settings.redis_url, settings.project, timeout=10 if self.embedded else 0
             )
-            self._closing.callback(self.frontier.close)
-            self.warnings = self.frontier.check()
-            self.frontier.patience = 120
+            self._closing.callback(self.redis.close)
+            self.warnings = self.redis.check()
+            self.redis.timeout = 120
             if settings.broker and create:
                 self.broker.check()
             self._closing = self._closing.pop_all()
@@ -64,21 +64,19 @@ class Cluster:
         self._closing.callback(broker.close)
         return broker
 
-    def send(self, messages: Sequence[Message]) -> None:
+    def send(self, messages: Sequence[PageTask]) -> None:
         # Celery is slow to import, and most commands send nothing.
         if messages:
             self.broker.send(messages)
 
     def find(self, name: str) -> Run:
-        if run := runs.find(self.frontier, name):
+        if run := runs.find(self.redis, name):
             return run
-        hint = (
-            suggestion(name, runs.names(self.frontier)) or f"; `{self.settings.command('status')}` lists them"
-        )
+        hint = suggestion(name, runs.names(self.redis)) or f"; `{self.settings.command('status')}` lists them"
         raise UnknownCrawl(f'there is no crawl named "{name}"{hint}')
 
     def status(self, run: Run, hosts: int = 20) -> Status:
-        if status := read_status(self.frontier, run.id, hosts):
+        if status := read_status(self.redis, run.id, hosts):
             # A worker that is started without this command's flags would never see the crawl.
             waits = [
                 wait.replace("`crawlery worker`", f"`{self.settings.command('worker')}`")
@@ -89,7 +87,7 @@ class Cluster:
 
     def own_store(self, *, create: bool) -> "Store":
         """The store that this command's settings name."""
-        from crawler.results.store import Store
+        from crawler.store.store import Store
 
         if create and not self.settings.store:
             make_state_folder(self.settings.state)
@@ -108,5 +106,5 @@ class Cluster:
     def flush(self, run: Run) -> "Store":
         """Bring the run's store up to date, and return it."""
         store = self.store_of(run)
-        Drainer(self.frontier, store=store).flush(run.id)
+        Drainer(self.redis, store=store).flush(run.id)
         return store

@@ -11,22 +11,22 @@ from typing import Any
 from crawler.cluster.cluster import Cluster, UnknownCrawl
 from crawler.cluster.plan import Plan, check_options
 from crawler.engine import seeding
-from crawler.engine.discovery import allowed_domains
 from crawler.errors import CrawleryError, UsageError
 from crawler.frontier import runs
-from crawler.frontier.runs import Config, Run
-from crawler.results.records import StoreError
-from crawler.spider.loading import load_spider
-from crawler.spider.spider import Spider
-from crawler.web.cookies import read_cookie_file
-from crawler.web.tls import read_ca_bundle
-from crawler.web.urls import host_of, resolve
+from crawler.frontier.discovery import allowed_domains
+from crawler.frontier.runs import Run, RunConfig
+from crawler.http.cookies import read_cookie_file
+from crawler.http.tls import read_ca_bundle
+from crawler.model.record import StoreError
+from crawler.model.urls import host_of, resolve
+from crawler.spiders.loading import load_spider
+from crawler.spiders.spider import Spider
 
 
 def open_run(cluster: Cluster, plan: Plan, *, new_run: bool, drives: bool, serial: bool = False) -> Run:
     """The run that a plan's seeds go into, held open for them. `drives` is `run` as against `seed`."""
     while True:
-        current = runs.find(cluster.frontier, plan.name)
+        current = runs.find(cluster.redis, plan.name)
         if current and not new_run and not (drives and (current.delivered or current.config.is_reparse)):
             run = _continued(cluster, current, plan, drives)
         else:
@@ -34,12 +34,12 @@ def open_run(cluster: Cluster, plan: Plan, *, new_run: bool, drives: bool, seria
         # `seed` adds to a stopped crawl without undoing the stop.
         start = drives or run.state != "stopped"
         replaces = current.id if current else None
-        if runs.put(cluster.frontier, run, replaces=replaces, start=start, seeder=plan.seeder, serial=serial):
+        if runs.put(cluster.redis, run, replaces=replaces, start=start, seeder=plan.seeder, serial=serial):
             break
     if not run.version:
         cluster.store_of(run).begin_run(run.name, run.number, run.id)
     _remember(cluster, run, plan.own_start)
-    runs.purge(cluster.frontier)
+    runs.purge(cluster.redis)
     return replace(run, version=run.version + 1, state="running" if start else run.state)
 
 
@@ -77,7 +77,7 @@ def _continued(cluster: Cluster, run: Run, plan: Plan, drives: bool) -> Run:
 def _next_run(cluster: Cluster, current: Run | None, plan: Plan) -> Run:
     store = cluster.own_store(create=True)
     config = _configured(
-        Config(plan.spider.source, store.id, store.url), plan.spider, plan.flags, reread=True
+        RunConfig(plan.spider.source, store.id, store.url), plan.spider, plan.flags, reread=True
     )
     if current:
         stop(cluster, current)
@@ -88,7 +88,9 @@ def _next_run(cluster: Cluster, current: Run | None, plan: Plan) -> Run:
     return Run(os.urandom(5).hex(), plan.name, number, "running", 0, False, config)
 
 
-def _configured(config: Config, spider: Spider | None, flags: dict[str, Any], *, reread: bool) -> Config:
+def _configured(
+    config: RunConfig, spider: Spider | None, flags: dict[str, Any], *, reread: bool
+) -> RunConfig:
     config = replace(config, flags=flags)
     if spider:
         path = str(spider.path) if spider.path else None
@@ -112,7 +114,7 @@ def _changed(run: Run, spider: Spider | None, flags: dict[str, Any], *, reread: 
 
 def seed(cluster: Cluster, run: Run, plan: Plan) -> Iterator[tuple[int, int]]:
     """Stream the plan's seeds in, giving for each batch its size and how many were new."""
-    return seeding.add_seeds(cluster.frontier, run, plan.seeder, plan.seeds, plan.cookies, cluster.send)
+    return seeding.add_seeds(cluster.redis, run, plan.seeder, plan.seeds, plan.cookies, cluster.send)
 
 
 def workers_reach_store(cluster: Cluster, run: Run) -> bool:
@@ -128,7 +130,7 @@ def workers_reach_store(cluster: Cluster, run: Run) -> bool:
 def stop(cluster: Cluster, run: Run) -> int:
     """Returns how many tasks were revoked."""
     revoked = 0
-    for tokens in runs.stop(cluster.frontier, run):
+    for tokens in runs.stop(cluster.redis, run):
         cluster.broker.revoke(tokens)
         revoked += len(tokens)
     return revoked
@@ -145,10 +147,10 @@ def resume(cluster: Cluster, run: Run, flags: dict[str, Any]) -> Run:
     run = _changed(run, spider, run.config.flags | flags, reread="ca_bundle" in flags)
     if flags.get("cookies"):
         cookies = read_cookie_file(flags["cookies"])
-        list(seeding.add_seeds(cluster.frontier, run, "resume", (), cookies, cluster.send))
+        list(seeding.add_seeds(cluster.redis, run, "resume", (), cookies, cluster.send))
     _put(cluster, run, start=True)
     _remember(cluster, run)
-    runs.give_up_on_seeders(cluster.frontier, run)
+    runs.end_stale_seeding(cluster.redis, run)
     return run
 
 
@@ -172,17 +174,17 @@ def tune_host(
         raise UsageError("--max-pages is for the whole crawl; to end one host, use --host HOST --drop")
     if not (url := resolve(typed if "://" in typed else f"http://{typed}")):
         raise UsageError(f'--host is "{typed}", but must be a host like example.com')
-    runs.tune_host(cluster.frontier, run, host_of(url), flags, paused=paused, dropped=dropped)
+    runs.tune_host(cluster.redis, run, host_of(url), flags, paused=paused, dropped=dropped)
     return host_of(url)
 
 
 def _put(cluster: Cluster, run: Run, *, start: bool) -> None:
-    if not runs.put(cluster.frontier, run, replaces=run.id, start=start):
+    if not runs.put(cluster.redis, run, replaces=run.id, start=start):
         raise UnknownCrawl(f'the crawl "{run.name}" was deleted or started over')
 
 
 def retry(cluster: Cluster, run: Run, reason: str | None, host: str | None) -> int:
-    from crawler.results.queries import failures
+    from crawler.store.queries import failures
 
     if run.config.is_reparse:
         raise CrawleryError(
@@ -190,12 +192,12 @@ def retry(cluster: Cluster, run: Run, reason: str | None, host: str | None) -> i
             "mend the spider and reparse again, or crawl again with --archive"
         )
     found = failures(cluster.flush(run), run.id, reason, host)
-    return seeding.requeue_failed(cluster.frontier, run, found, cluster.send)
+    return seeding.requeue_failed(cluster.redis, run, found, cluster.send)
 
 
 def delete(cluster: Cluster, name: str) -> str | None:
     """Remove a crawl and the results of all its runs. Returns why results were left, if they were."""
-    run = runs.find(cluster.frontier, name)
+    run = runs.find(cluster.redis, name)
     try:
         store, problem = cluster.store_of(run) if run else cluster.own_store(create=False), None
     except StoreError as error:
@@ -204,7 +206,7 @@ def delete(cluster: Cluster, name: str) -> str | None:
     if run or not stored:
         run = cluster.find(name)
         stop(cluster, run)
-        runs.delete(cluster.frontier, run)
+        runs.delete(cluster.redis, run)
     if store:
         for old in stored:
             store.delete_run(old.id)

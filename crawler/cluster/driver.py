@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Self
 
-import redis
+from redis import RedisError
 
 from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
@@ -19,7 +19,7 @@ from crawler.errors import CrawleryError
 from crawler.frontier.connection import BATCH
 from crawler.frontier.runs import Run
 from crawler.frontier.status import Status
-from crawler.results.records import StoreError
+from crawler.model.record import StoreError
 
 _POLL_SECONDS = 0.1
 # Larger batches cost the store less for each page.
@@ -34,7 +34,7 @@ class Follower:
         self._run = run
         self._drain_at = 0.0
         try:
-            self._drainer: Drainer | None = Drainer(cluster.frontier, store=cluster.store_of(run))
+            self._drainer: Drainer | None = Drainer(cluster.redis, store=cluster.store_of(run))
         except StoreError:
             self._drainer = None
 
@@ -78,7 +78,7 @@ class Driver:
             self.run = control.open_run(cluster, plan, new_run=new_run, drives=True, serial=serial)
             self._follower = Follower(cluster, self.run)
             if serial:
-                self._serial = SerialEngine(cluster.frontier, self.run, plan.spider)
+                self._serial = SerialEngine(cluster.redis, self.run, plan.spider)
                 self._closing.callback(self._serial.close)
             self._closing = self._closing.pop_all()
 
@@ -90,14 +90,14 @@ class Driver:
 
     def _take_the_wheel(self) -> None:
         """A subscription is a lock that Redis lets go of the moment its holder dies."""
-        frontier = self._cluster.frontier
+        redis = self._cluster.redis
         # Channels are shared by all of a server's databases.
-        database = frontier.redis.get_connection_kwargs().get("db", 0)
-        channel = frontier.key("driver", str(database), self._plan.name)
-        self._wheel = frontier.redis.pubsub()
+        database = redis.client.get_connection_kwargs().get("db", 0)
+        channel = redis.key("driver", str(database), self._plan.name)
+        self._wheel = redis.client.pubsub()
         self._closing.callback(self._wheel.close)
-        frontier.patiently(lambda: (self._wheel.subscribe(channel), self._wheel.get_message(timeout=5)))
-        if frontier.command("PUBSUB NUMSUB", channel)[0][1] > 1:
+        redis.with_retries(lambda: (self._wheel.subscribe(channel), self._wheel.get_message(timeout=5)))
+        if redis.command("PUBSUB NUMSUB", channel)[0][1] > 1:
             raise CrawleryError(
                 f'another `crawlery run` is driving the crawl "{self._plan.name}"; '
                 f"follow it with `{self._cluster.settings.command('wait', self._plan.name)}`, "
@@ -125,7 +125,7 @@ class Driver:
 
     def _look(self) -> Status:
         # Reading subscribes again after a restart of Redis.
-        with suppress(redis.RedisError):
+        with suppress(RedisError):
             self._wheel.get_message()
         status = self._follower.look()
         if self._supervisor:

@@ -16,8 +16,8 @@ from redis import RedisError
 
 from crawler.engine.exchange import LATENCY_BUCKETS
 from crawler.errors import CrawleryError
-from crawler.frontier.connection import Frontier
-from crawler.frontier.readings import Reading, read_crawls, read_memory
+from crawler.frontier.connection import RedisConnection
+from crawler.frontier.monitoring import Reading, read_crawls, read_memory
 from crawler.frontier.status import Status
 
 log = logging.getLogger(__name__)
@@ -73,13 +73,13 @@ _SPLIT: Sequence[tuple[_Family, str, str, Callable[[Status], Mapping[str, int]],
 class FrontierCollector(Collector):
     """Reads Redis at each scrape and keeps nothing, so any exporter gives the same figures."""
 
-    def __init__(self, frontier: Frontier) -> None:
-        self._frontier = frontier
+    def __init__(self, redis: RedisConnection) -> None:
+        self._redis = redis
         self._was_up = True
 
     def collect(self) -> Iterator[Metric]:
         try:
-            (used, limit), readings = read_memory(self._frontier), read_crawls(self._frontier)
+            (used, limit), readings = read_memory(self._redis), read_crawls(self._redis)
         except (CrawleryError, RedisError) as error:
             if self._was_up:
                 log.warning("%s", error)
@@ -123,10 +123,10 @@ def _latency(statuses: Sequence[Status]) -> Metric:
 
 
 @contextmanager
-def serving_metrics(frontier: Frontier, address: str, port: int) -> Iterator[int]:
+def serving_metrics(redis: RedisConnection, address: str, port: int) -> Iterator[int]:
     """Answer scrapes from other threads. Gives the port, which is a free one for 0."""
     registry = CollectorRegistry()
-    registry.register(FrontierCollector(frontier))
+    registry.register(FrontierCollector(redis))
     try:
         server, _ = start_http_server(port, address, registry)
     except (OSError, UnicodeError) as error:

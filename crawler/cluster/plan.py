@@ -9,17 +9,18 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from crawler.engine.discovery import allowed_domains
 from crawler.errors import CrawleryError, UsageError
+from crawler.frontier.discovery import allowed_domains
+from crawler.http.cookies import read_cookie_file
+from crawler.http.proxies import Proxies
+from crawler.model.cookie import Cookie
+from crawler.model.parsers import DEFAULT_PARSER
+from crawler.model.request import Request
+from crawler.model.urls import host_of
 from crawler.options import Options
-from crawler.spider.loading import load_spider, site_spider
-from crawler.spider.parsers import DEFAULT_PARSER
-from crawler.spider.request import Request
-from crawler.spider.seeds import Seed, read_seeds, typed_seed
-from crawler.spider.spider import Spider
-from crawler.web.cookies import Cookie, read_cookie_file
-from crawler.web.proxies import Proxies
-from crawler.web.urls import host_of
+from crawler.spiders.loading import load_spider, site_spider
+from crawler.spiders.seeds import Seed, read_seeds, typed_seed
+from crawler.spiders.spider import Spider
 
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
 # None of these endings is a top-level domain.
@@ -109,7 +110,7 @@ def _typed(target: str) -> Seed:
 
 
 def _request(seed: Seed) -> Request:
-    request = Request.restore(seed.url, {"bare": True} if seed.bare else {})
+    request = Request.restore(seed.url, {"bare": True} if seed.scheme_was_guessed else {})
     return request.replace(credentials=seed.credentials) if seed.credentials else request
 
 

@@ -8,22 +8,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from crawler.archive import storage
+from crawler.archive.capturing import WITHHELD
+from crawler.archive.reparse import replayed, store_all
+from crawler.archive.replay import NOT_ARCHIVED
+from crawler.archive.storage import Setup
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.stored import Stored, archive_setup
-from crawler.engine.capturing import WITHHELD
-from crawler.engine.reparse import replayed, store_all
-from crawler.engine.replay import NOT_ARCHIVED
 from crawler.errors import CrawleryError, UsageError
 from crawler.frontier import runs
-from crawler.frontier.runs import Config, Run
+from crawler.frontier.runs import Run, RunConfig
 from crawler.frontier.tally import Tally, put_tally
+from crawler.model.record import StoreError
+from crawler.model.request import Request
 from crawler.options import Options, checked
-from crawler.results import archive
-from crawler.results.archive import Setup
-from crawler.results.records import StoreError
-from crawler.spider.loading import load_spider, site_spider
-from crawler.spider.request import Request
-from crawler.spider.spider import Spider
+from crawler.spiders.loading import load_spider, site_spider
+from crawler.spiders.spider import Spider
 
 
 def reparse(
@@ -39,7 +39,7 @@ def reparse(
 ) -> Run:
     """The new run. Until it is whole, no other command sees it, and the crawl is as it was."""
     store, old = source.store, archive_setup(source, name)
-    current = runs.find(cluster.frontier, name)
+    current = runs.find(cluster.redis, name)
     _check_idle(cluster, current)
     spider = _spider(old, spider_file)
     flags = old.flags | flags | {"archive": True}
@@ -50,15 +50,15 @@ def reparse(
     run_id, started = os.urandom(5).hex(), time.monotonic()
     store.begin_draft(name, run_id)
     try:
-        archive.share(store, source.id, run_id)
-        archive.save_setup(store, run_id, setup)
+        storage.share(store, source.id, run_id)
+        storage.save_setup(store, run_id, setup)
         # From the draft's own share, which stays as it is whatever becomes of the old run.
         with closing(replayed(store, run_id, seeds, spider, options, processes)) as results:
             for tally in store_all(store, run_id, results):
                 progress(tally)
         _check_answered(tally, source)
         tally.counts["elapsed"] = round((time.monotonic() - started) * 1000)
-        config = Config(
+        config = RunConfig(
             spider.source, store.id, store.url, spider.options, flags, setup.spider_path, is_reparse=True
         )
         return _publish(cluster, source, current, Run(run_id, name, 0, "finished", 0, True, config), tally)
@@ -107,7 +107,7 @@ def _seeds(
 
 
 def _stored_seeds(source: Stored, spider: Spider) -> Iterator[Request]:
-    for capture in archive.seeds_of(source.store, source.id):
+    for capture in storage.seeds_of(source.store, source.id):
         extras = dict(capture.seed or {})
         if extras.pop(WITHHELD, False):
             raise UsageError(
@@ -132,7 +132,7 @@ def _check_answered(tally: Tally, source: Stored) -> None:
 
 
 def _publish(cluster: Cluster, source: Stored, current: Run | None, run: Run, tally: Tally) -> Run:
-    store, frontier = source.store, cluster.frontier
+    store, redis = source.store, cluster.redis
     if current:
         _check_idle(cluster, current)
         cluster.flush(current)
@@ -141,9 +141,9 @@ def _publish(cluster: Cluster, source: Stored, current: Run | None, run: Run, ta
     if not store.publish(run.id, run.number):
         raise CrawleryError("another command deleted this reparse, or began one of its own; run it again")
     # With no seeds, it finishes as it starts.
-    if not runs.put(frontier, run, replaces=current.id if current else None):
+    if not runs.put(redis, run, replaces=current.id if current else None):
         store.delete_run(run.id)
         raise CrawleryError(f'the crawl "{run.name}" was started over meanwhile; reparse it once that ends')
-    put_tally(frontier, run.id, tally)
-    runs.purge(frontier)
+    put_tally(redis, run.id, tally)
+    runs.purge(redis)
     return run

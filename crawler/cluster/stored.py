@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from crawler.archive.storage import Setup, save_setup, setup_of
 from crawler.cluster.cluster import Cluster, UnknownCrawl
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
 from crawler.frontier.runs import Run
+from crawler.model.record import StoredRun, StoreError
 from crawler.options import SECRET
-from crawler.results.archive import Setup, save_setup, setup_of
-from crawler.results.records import StoredRun, StoreError
-from crawler.results.store import Store
+from crawler.store.store import Store
 
 
 @dataclass(frozen=True)

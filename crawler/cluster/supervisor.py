@@ -34,7 +34,7 @@ class Worker:
         self.lane = lane
         self.name = f"{lane}-{os.urandom(3).hex()}@{socket.gethostname()}"
         self.has_started = False
-        self.is_leaving = False
+        self.is_shutting_down = False
         self._silent_ticks = 0
         self._folder = tempfile.TemporaryDirectory(prefix="crawlery-worker-")
         self._lifeline, theirs = socket.socketpair()
@@ -71,7 +71,7 @@ class Worker:
         return 0
 
     def ask_to_leave(self) -> None:
-        self.is_leaving = True
+        self.is_shutting_down = True
         if not self.has_started:
             self.process.kill()
         with suppress(OSError):
@@ -140,7 +140,7 @@ class Supervisor:
         if (code := worker.process.poll()) is not None:
             if self._closed.is_set():
                 return
-            if not worker.is_leaving:
+            if not worker.is_shutting_down:
                 log.warning("Worker %s ended with code %d, and is being replaced", worker.name, code)
                 self._count_start(worker, code)
             self._remove(worker, crashed=code != 0)
@@ -148,7 +148,7 @@ class Supervisor:
             trouble = "has stalled" if is_stalled else f"has grown to {size:.0f} MB, past --max-memory-mb"
             log.warning("Worker %s %s, and is being replaced", worker.name, trouble)
             self._remove(worker, crashed=True)
-        elif self._is_winding_down and not worker.is_leaving:
+        elif self._is_winding_down and not worker.is_shutting_down:
             worker.ask_to_leave()
 
     def _count_start(self, worker: Worker, code: int) -> None:
@@ -160,11 +160,11 @@ class Supervisor:
     def _remove(self, worker: Worker, *, crashed: bool) -> None:
         worker.close()
         self._workers.remove(worker)
-        workers.bury(self._cluster.frontier, worker.name, crashed=crashed)
+        workers.remove_dead(self._cluster.redis, worker.name, crashed=crashed)
 
     def _start_missing(self) -> None:
         may_start_browsers = self._pool.browsers and not self._wanted["render"] and not self.browser_problem
-        if may_start_browsers and runs.needs_browser(self._cluster.frontier):
+        if may_start_browsers and runs.needs_browser(self._cluster.redis):
             try:
                 check_browser()
                 self._wanted["render"] = self._pool.browsers
@@ -177,6 +177,6 @@ class Supervisor:
 
 def check_browser() -> None:
     require_extra("browser", "playwright", "Rendering pages")
-    from crawler.web.chromium import find_chromium
+    from crawler.browser.chromium import find_chromium
 
     find_chromium()

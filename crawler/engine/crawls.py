@@ -4,16 +4,16 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from crawler.engine.discovery import Discovery
 from crawler.errors import CrawleryError
 from crawler.frontier import runs
-from crawler.frontier.connection import Frontier
-from crawler.frontier.entries import Message
+from crawler.frontier.connection import RedisConnection
+from crawler.frontier.discovery import Discovery
+from crawler.frontier.entries import PageTask
 from crawler.frontier.runs import Run
-from crawler.spider.loading import find_spider
-from crawler.spider.spider import Spider
-from crawler.web.http import Client
-from crawler.web.robots import Robots
+from crawler.http.downloader import HttpDownloader
+from crawler.parsing.robots_txt import Robots
+from crawler.spiders.loading import find_spider
+from crawler.spiders.spider import Spider
 
 _FORGET_AFTER_SECONDS = 300
 _ROBOTS_CACHE_BYTES = 4_000_000
@@ -29,7 +29,7 @@ class LoadedCrawl:
         self.run = run
         self.options = run.config.options
         self.spider = spider
-        self.client = Client(self.options, run.config.ca_pem)
+        self.client = HttpDownloader(self.options, run.config.ca_pem)
         self.discovery = Discovery(self.options)
         self.used_at = time.monotonic()
         # How many pages in a row were parsed quickly.
@@ -54,19 +54,19 @@ class LoadedCrawl:
 class Crawls:
     """The crawls that this process has worked on lately, by run."""
 
-    def __init__(self, frontier: Frontier, spider_folders: Sequence[Path]) -> None:
-        self._frontier = frontier
+    def __init__(self, redis: RedisConnection, spider_folders: Sequence[Path]) -> None:
+        self._redis = redis
         self._folders = spider_folders
         self._loaded: dict[str, LoadedCrawl] = {}
-        self._generation = frontier.generation
+        self._generation = redis.generation
         self._unconfirmed: set[str] = set()
         self._problems: dict[str, tuple[str, float]] = {}
 
-    def get(self, message: Message) -> LoadedCrawl | None:
+    def get(self, message: PageTask) -> LoadedCrawl | None:
         """The message's crawl, or None if it was deleted. Raises SpiderUnavailable."""
-        if self._generation != self._frontier.generation:
+        if self._generation != self._redis.generation:
             # Redis may have lost its last writes, and then versions are counted again.
-            self._generation, self._unconfirmed = self._frontier.generation, set(self._loaded)
+            self._generation, self._unconfirmed = self._redis.generation, set(self._loaded)
         crawl = self._loaded.get(message.run)
         if not crawl or crawl.run.version < message.version or message.run in self._unconfirmed:
             self._unconfirmed.discard(message.run)
@@ -81,7 +81,7 @@ class Crawls:
 
     def _load(self, run_id: str) -> LoadedCrawl | None:
         self._forget_idle()
-        run = runs.load(self._frontier, run_id)
+        run = runs.load(self._redis, run_id)
         if not run:
             return None
         known = self._loaded.get(run_id)

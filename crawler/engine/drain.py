@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from crawler.frontier import outbox, runs
-from crawler.frontier.connection import BATCH, Frontier
+from crawler.frontier.connection import BATCH, RedisConnection
 from crawler.frontier.runs import Run
-from crawler.results.records import StoreError
+from crawler.model.record import StoreError
 
 if TYPE_CHECKING:
-    from crawler.results.store import Store
+    from crawler.store.store import Store
 
 _POLL_SECONDS = 0.25
 _REST_AFTER_ERROR_SECONDS = 2
@@ -20,7 +20,7 @@ _REST_AFTER_ERROR_SECONDS = 2
 def open_store_of(run: Run, own_urls: Sequence[str]) -> "Store":
     """The very store that a run was seeded with, wherever this machine reaches it. Never a new one."""
     # SQLAlchemy is slow to import, and a worker may never need it.
-    from crawler.results.store import Store
+    from crawler.store.store import Store
 
     for url in dict.fromkeys([*own_urls, run.config.store_url]):
         try:
@@ -39,9 +39,9 @@ class Drainer:
     """Any number may drain at once: the store ignores what it already has."""
 
     def __init__(
-        self, frontier: Frontier, own_urls: Sequence[str] = (), store: "Store | None" = None
+        self, redis: RedisConnection, own_urls: Sequence[str] = (), store: "Store | None" = None
     ) -> None:
-        self._frontier = frontier
+        self._redis = redis
         self._own_urls = own_urls
         self._name = os.urandom(6).hex()
         self._stores = {store.id: store} if store else {}
@@ -52,21 +52,21 @@ class Drainer:
     def drain(self, run_id: str, *, insist: bool = False) -> outbox.Backlog:
         """Store one batch, and say what was waiting. Raises StoreError, after telling `status` of it."""
         waiting = outbox.look(
-            self._frontier, run_id, self._name, reached=run_id in self._store_of, insist=insist
+            self._redis, run_id, self._name, reached=run_id in self._store_of, insist=insist
         )
         if not waiting.my_turn:
             return waiting
         try:
             store = self._store(run_id)
-            if store and waiting.backlog and (batch := outbox.take(self._frontier, run_id, waiting)):
+            if store and waiting.backlog and (batch := outbox.take(self._redis, run_id, waiting)):
                 if not store.write(run_id, batch.deliveries):
                     raise StoreError(f"the result store {store.shown} no longer holds this run")
-                outbox.confirm(self._frontier, run_id, self._name, batch)
+                outbox.confirm(self._redis, run_id, self._name, batch)
             if store and self._complete.get(run_id) != waiting.complete:
                 store.mark_complete(run_id, waiting.complete)
                 self._complete[run_id] = waiting.complete
         except StoreError as error:
-            outbox.report_problem(self._frontier, run_id, self._name, str(error))
+            outbox.report_problem(self._redis, run_id, self._name, str(error))
             raise
         return waiting
 
@@ -78,7 +78,7 @@ class Drainer:
 
     def drain_all(self) -> float:
         """Take a turn at every run that may have results. Returns the seconds until the next call."""
-        for run_id in runs.running(self._frontier):
+        for run_id in runs.running(self._redis):
             self._resting_until.setdefault(run_id, 0)
         is_behind = False
         for run_id, resting_until in list(self._resting_until.items()):
@@ -101,7 +101,7 @@ class Drainer:
 
     def _store(self, run_id: str) -> "Store | None":
         if run_id not in self._store_of:
-            if not (run := runs.load(self._frontier, run_id)):
+            if not (run := runs.load(self._redis, run_id)):
                 return None
             if run.config.store_id not in self._stores:
                 self._stores[run.config.store_id] = open_store_of(run, self._own_urls)

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 from crawler.engine import endings
 from crawler.engine.crawls import Crawls, SpiderUnavailable
 from crawler.engine.endings import Ending
-from crawler.engine.isolation import Gate, ParseWatch
+from crawler.engine.isolation import CrashIsolation, ParseTimer
 from crawler.engine.turns import PutBack
 from crawler.engine.visit import PUT_BACK, Result, Visit
-from crawler.frontier.connection import Frontier
-from crawler.frontier.entries import Message, Send
+from crawler.frontier.connection import RedisConnection
+from crawler.frontier.entries import PageTask, Send
 from crawler.frontier.leases import Lease
-from crawler.results.records import Delivery
+from crawler.model.record import Commit
 
 if TYPE_CHECKING:
-    from crawler.engine.recall import Recall
-    from crawler.web.browser import Browser
+    from crawler.archive.revalidate import Recall
+    from crawler.browser.browser import Browser
 
 
 class Engine:
@@ -27,7 +27,7 @@ class Engine:
 
     def __init__(
         self,
-        frontier: Frontier,
+        redis: RedisConnection,
         worker: str,
         spider_folders: Sequence[Path],
         send: Send,
@@ -35,31 +35,31 @@ class Engine:
         serial: bool = False,
         store_urls: Sequence[str] = (),
     ) -> None:
-        self.frontier = frontier
+        self.redis = redis
         self.worker = worker
         self.send = send
         self.serial = serial
         self._store_urls = store_urls
-        self.crawls = Crawls(frontier, spider_folders)
-        self.parses = ParseWatch()
-        self.gate = Gate()
+        self.crawls = Crawls(redis, spider_folders)
+        self.parses = ParseTimer()
+        self.isolation = CrashIsolation()
         # Set when the worker is shutting down: pages in flight finish, and no other starts.
-        self.is_leaving = False
+        self.is_shutting_down = False
 
     @cached_property
     def browser(self) -> "Browser":
-        from crawler.web.browser import Browser
+        from crawler.browser.browser import Browser
 
         return Browser()
 
     @cached_property
     def recall(self) -> "Recall":
-        from crawler.engine.recall import Recall
+        from crawler.archive.revalidate import Recall
 
         return Recall(self._store_urls)
 
-    def process(self, message: Message) -> Result:
-        lease = Lease(self.frontier, message)
+    def process(self, message: PageTask) -> Result:
+        lease = Lease(self.redis, message)
         try:
             crawl = self.crawls.get(message)
         except SpiderUnavailable as error:
@@ -68,8 +68,8 @@ class Engine:
         if not crawl:
             lease.park()
             return PUT_BACK
-        with self.gate.entered(alone=message.alone):
-            if self.is_leaving:
+        with self.isolation.entered(alone=message.alone):
+            if self.is_shutting_down:
                 lease.park()
                 return PUT_BACK
             try:
@@ -79,10 +79,10 @@ class Engine:
 
     def skip_revoked(self, token: str, run: str) -> None:
         """End a request whose task was revoked by hand. One revoked by `stop` has lost its lease already."""
-        lease = Lease(self.frontier, Message(token, run, 0, ""))
+        lease = Lease(self.redis, PageTask(token, run, 0, ""))
         if entry := lease.entry():
             record = endings.record_of(entry, Ending("skipped", "revoked"), entry.attempts, time.time())
-            lease.commit(Delivery(0, record), release=False)
+            lease.commit(Commit(0, record), release=False)
 
     def close(self) -> None:
         if "browser" in vars(self):

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 from crawler.errors import PageError
 from crawler.frontier.leases import Claim, Report, Signal, cookie_changes, milliseconds
+from crawler.http.cookies import cookie_header
+from crawler.http.retry_after import retry_after
+from crawler.model.cookie import Cookie
+from crawler.model.messages import Response
+from crawler.model.request import is_harmless_header
 from crawler.options import Options
-from crawler.spider.request import is_harmless_header
-from crawler.web.cookies import Cookie, cookie_header
-from crawler.web.messages import Response
-from crawler.web.retry_after import retry_after
 
 # Upper bounds, in seconds, of the buckets in which fetches are counted.
 LATENCY_BUCKETS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)

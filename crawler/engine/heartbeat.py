@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from crawler.frontier import workers
-from crawler.frontier.connection import Frontier
+from crawler.frontier.connection import RedisConnection
 from crawler.frontier.entries import Send
 
 log = logging.getLogger(__name__)
@@ -21,11 +21,11 @@ class Heartbeat:
     """`beat` belongs in a real thread, where a long parse cannot delay it; `pump` beside the tasks."""
 
     def __init__(
-        self, worker: str, room: Mapping[str, int], held: Callable[[], Sequence[tuple[str, int]]]
+        self, worker: str, capacity: Mapping[str, int], held: Callable[[], Sequence[tuple[str, int]]]
     ) -> None:
         self.worker = worker
-        self.room = room
-        self.pumped_at = time.monotonic()
+        self.capacity = capacity
+        self.dispatched_at = time.monotonic()
         # The address of the broker, while this worker has no connection to it.
         self.lost_broker: str | None = None
         self._held = held
@@ -33,17 +33,17 @@ class Heartbeat:
         self._checked = self._last
         self._empty_at: dict[str, int] = {}
 
-    def beat(self, frontier: Frontier) -> float:
+    def beat(self, redis: RedisConnection) -> float:
         """Renew this worker's leases and requeue expired ones. Returns the seconds until the next beat."""
-        self._last = workers.beat(frontier, self.worker, self.room, self._held(), dict(self._empty_at))
+        self._last = workers.beat(redis, self.worker, self.capacity, self._held(), dict(self._empty_at))
         if broker := self.lost_broker:
-            workers.report_lost_broker(frontier, broker)
+            workers.report_lost_broker(redis, broker)
         return 0 if self._last.more else BEAT_SECONDS
 
-    def pump(self, frontier: Frontier, send: Send, is_empty: Callable[[str], bool]) -> float:
+    def dispatch(self, redis: RedisConnection, send: Send, is_empty: Callable[[str], bool]) -> float:
         """Send what has come due. Returns the seconds until the next call."""
-        self.pumped_at = time.monotonic()
-        messages, due_in = workers.release(frontier)
+        self.dispatched_at = time.monotonic()
+        messages, due_in = workers.release(redis)
         send(messages)
         if (beat := self._last) is not self._checked:
             self._checked = beat

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 _LONGEST_WAIT_SECONDS = 120
 
 
-class Gate:
+class CrashIsolation:
     """Lets pages run side by side, except a suspect, which has the process to itself."""
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class Gate:
                 self._changed.notify_all()
 
 
-class ParseWatch:
+class ParseTimer:
     """The parses under way and their deadlines, for another thread to look at."""
 
     def __init__(self) -> None:

@@ -8,18 +8,20 @@ from pathlib import Path
 from urllib3 import HTTPHeaderDict
 
 from crawler.engine.exchange import crawl_headers, headers_for
-from crawler.engine.robots import lacks_https
+from crawler.engine.robots_fetching import lacks_https
 from crawler.errors import CrawleryError, PageError
 from crawler.frontier.leases import Claim
+from crawler.http.addresses import names_private_host
+from crawler.http.cookies import read_cookie_file, received_cookies
+from crawler.http.downloader import HttpDownloader
+from crawler.http.media import media_type
+from crawler.http.tls import read_ca_bundle
+from crawler.model.cookie import Cookie
+from crawler.model.messages import HttpRequest, Response
+from crawler.model.urls import host_of, origin_of, redirect_target, with_http
 from crawler.options import MB, Options
-from crawler.spider.seeds import Seed
-from crawler.web.addresses import names_private_host
-from crawler.web.cookies import Cookie, read_cookie_file, received_cookies
-from crawler.web.http import Client
-from crawler.web.media import media_type
-from crawler.web.messages import Fetch, Response
-from crawler.web.tls import read_ca_bundle
-from crawler.web.urls import host_of, origin_of, redirect_target, with_http
+from crawler.reasons import Reason
+from crawler.spiders.seeds import Seed
 
 
 def read_file(path: Path, url: str, options: Options) -> Response:
@@ -39,17 +41,17 @@ def read_file(path: Path, url: str, options: Options) -> Response:
 def fetch_page(seed: Seed, options: Options) -> Response:
     """Follows redirects, with a crawl's cookies, guards and limits, but no retries and no robots.txt."""
     ca_pem = read_ca_bundle(options.ca_bundle) if options.ca_bundle else None
-    with closing(Client(options, ca_pem)) as client:
+    with closing(HttpDownloader(options, ca_pem)) as client:
         try:
             return _Session(seed, options, client).follow()
         except PageError as error:
-            if seed.bare and lacks_https(error):
+            if seed.scheme_was_guessed and lacks_https(error):
                 return fetch_page(Seed(with_http(seed.url), False, seed.credentials), options)
             raise CrawleryError(f"cannot fetch {seed.url}: {error}") from None
 
 
 class _Session:
-    def __init__(self, seed: Seed, options: Options, client: Client) -> None:
+    def __init__(self, seed: Seed, options: Options, client: HttpDownloader) -> None:
         self._seed, self._options, self._client = seed, options, client
         self._jar = (
             {cookie.key: cookie for cookie in read_cookie_file(options.cookies)} if options.cookies else {}
@@ -60,18 +62,20 @@ class _Session:
         for _ in range(self._options.max_redirects + 1):
             claim = Claim("go", cookies=list(self._jar.values()), credentials=self._credentials(url))
             headers = headers_for(url, {}, self._options, claim)
-            response, cookies = self._get(Fetch(url, "GET", headers, None, self._is_private(host_of(url))))
+            response, cookies = self._get(
+                HttpRequest(url, "GET", headers, None, self._is_private(host_of(url)))
+            )
             self._jar |= {cookie.key: cookie for cookie in cookies}
             if not (300 <= response.status < 400 and (target := redirect_target(response))):
                 return response
             url = target
-        raise PageError("too_many_redirects", f"more than {self._options.max_redirects} in a row")
+        raise PageError(Reason.TOO_MANY_REDIRECTS, f"more than {self._options.max_redirects} in a row")
 
-    def _get(self, fetch: Fetch) -> tuple[Response, list[Cookie]]:
+    def _get(self, fetch: HttpRequest) -> tuple[Response, list[Cookie]]:
         if not self._options.render:
             response = self._client.fetch(fetch)
             return response, received_cookies(response, time.time())
-        from crawler.web.browser import Browser, Visit
+        from crawler.browser.browser import Browser, Visit
 
         visit = Visit(
             cookies=list(self._jar.values()),

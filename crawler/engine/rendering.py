@@ -5,18 +5,18 @@ import threading
 import time
 from collections.abc import Callable
 
+from crawler.browser.browser import Browser, Visit
 from crawler.engine.crawls import LoadedCrawl
 from crawler.engine.exchange import crawl_headers, report_error, report_response, status_error
-from crawler.engine.robots import asks_to_try_later, next_hop, robots_fetch, rules_in
+from crawler.engine.robots_fetching import asks_to_try_later, next_hop, robots_fetch, rules_in
 from crawler.errors import PageError
-from crawler.frontier import robots as shared
-from crawler.frontier import runs
+from crawler.frontier import robots_cache, runs
 from crawler.frontier.leases import Claim, Lease, Report
-from crawler.web.browser import Browser, Visit
-from crawler.web.cookies import Cookie
-from crawler.web.messages import Fetch, Response
-from crawler.web.robots import Robots
-from crawler.web.urls import host_of, origin_of
+from crawler.model.cookie import Cookie
+from crawler.model.messages import HttpRequest, Response
+from crawler.model.urls import host_of, origin_of
+from crawler.parsing.robots_txt import Robots
+from crawler.reasons import Reason
 
 
 class Rendering:
@@ -31,7 +31,7 @@ class Rendering:
     def render(
         self,
         browser: Browser,
-        fetch: Fetch,
+        fetch: HttpRequest,
         wait_for: str | None,
         claim: Claim,
         on_document: Callable[[Response], None],
@@ -48,13 +48,11 @@ class Rendering:
         return browser.render(fetch, self._crawl.client, self._options, visit)
 
     def _headers_for(self, url: str) -> dict[str, str]:
-        credentials = runs.credentials_for(self._lease.frontier, self._crawl.run, origin_of(url))
+        credentials = runs.credentials_for(self._lease.redis, self._crawl.run, origin_of(url))
         return crawl_headers(self._options, credentials)
 
     def _is_private(self, host: str) -> bool:
-        return self._options.allow_private or runs.is_private_seed(
-            self._lease.frontier, self._crawl.run, host
-        )
+        return self._options.allow_private or runs.is_private_seed(self._lease.redis, self._crawl.run, host)
 
     def _in_turn(self, url: str, seconds: float, send: Callable[[], Response]) -> Response:
         host, loan, give_up_at = host_of(url), os.urandom(8).hex(), time.monotonic() + seconds
@@ -62,10 +60,10 @@ class Rendering:
         delay = robots.delay if robots and not self._options.ignore_robots else None
         while wait := self._lease.borrow(host, loan, seconds + 1, delay):
             if time.monotonic() + wait > give_up_at:
-                raise PageError("timeout", f"{host} had no turn free in time", retryable=True)
+                raise PageError(Reason.TIMEOUT, f"{host} had no turn free in time", retryable=True)
             time.sleep(wait)
         if wait is None:
-            raise PageError("lease_lost", retryable=True)
+            raise PageError(Reason.LEASE_LOST, retryable=True)
         started, report = time.monotonic(), Report()
         try:
             response = send()
@@ -93,10 +91,10 @@ class Rendering:
     def _robots_of(self, origin: str) -> Robots:
         """A page that is half loaded cannot go back to the queue, so this waits, and does not retry."""
         give_up_at = time.monotonic() + self._options.timeout
-        while not (stored := shared.stored(self._lease.frontier, origin)):
-            job = shared.take_job(self._lease, origin)
+        while not (stored := robots_cache.stored(self._lease.redis, origin)):
+            job = robots_cache.take_job(self._lease, origin)
             if job.verdict in ("stale", "failed") or time.monotonic() > give_up_at:
-                raise PageError("robots_unreachable")
+                raise PageError(Reason.ROBOTS_UNREACHABLE)
             if job.verdict != "yours":
                 time.sleep(0.05)
                 continue
@@ -105,9 +103,9 @@ class Rendering:
             if asks_to_try_later(response, is_last_try=False):
                 raise status_error(response)
             if target := next_hop(response, job.hops):
-                shared.put_redirect(self._lease, origin, target, job.hops + 1)
+                robots_cache.put_redirect(self._lease, origin, target, job.hops + 1)
             else:
-                shared.put_file(self._lease, origin, rules_in(response))
+                robots_cache.put_file(self._lease, origin, rules_in(response))
         return self._crawl.cache_robots(origin, *stored)
 
     def _fetch_robots(self, url: str, seconds: float) -> Response:

@@ -6,30 +6,35 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 
-from crawler.engine.discovery import lane_of
 from crawler.frontier import runs
-from crawler.frontier.connection import BATCH, Frontier
-from crawler.frontier.entries import Candidate, Entry, Send
+from crawler.frontier.connection import BATCH, RedisConnection
+from crawler.frontier.discovery import lane_of
+from crawler.frontier.entries import Candidate, QueuedRequest, Send
 from crawler.frontier.leases import cookie_changes
 from crawler.frontier.runs import Run, SeedBatch
+from crawler.http.addresses import names_private_host
+from crawler.model.cookie import Cookie
+from crawler.model.record import Record
+from crawler.model.request import Request
+from crawler.model.urls import host_of, origin_of, site_of
 from crawler.options import Options
-from crawler.results.records import Record
-from crawler.spider.request import Request
-from crawler.web.addresses import names_private_host
-from crawler.web.cookies import Cookie
-from crawler.web.urls import host_of, origin_of, site_of
 
 # A slow source of seeds, such as a spider's start, need not fill a batch before they are crawled.
 _BATCH_SECONDS = 0.5
 
 
 def add_seeds(
-    frontier: Frontier, run: Run, seeder: str, seeds: Iterable[Request], cookies: Sequence[Cookie], send: Send
+    redis: RedisConnection,
+    run: Run,
+    seeder: str,
+    seeds: Iterable[Request],
+    cookies: Sequence[Cookie],
+    send: Send,
 ) -> Iterator[tuple[int, int]]:
     """Stream seeds in, giving for each batch its size and how many were new. Then let the run finish."""
 
     def put(batch: SeedBatch) -> tuple[int, int]:
-        added, messages = runs.add_seeds(frontier, run, seeder, batch)
+        added, messages = runs.add_seeds(redis, run, seeder, batch)
         send(messages)
         return len(batch.candidates), added
 
@@ -42,7 +47,7 @@ def add_seeds(
             sent = sender.submit(put, batch)
         if sent:
             yield sent.result()
-    runs.end_seeding(frontier, run, seeder)
+    runs.end_seeding(redis, run, seeder)
 
 
 def _batches(seeds: Iterable[Request], cookies: Sequence[Cookie], options: Options) -> Iterator[SeedBatch]:
@@ -50,7 +55,7 @@ def _batches(seeds: Iterable[Request], cookies: Sequence[Cookie], options: Optio
     # A Bloom filter is asked layer by layer, so a whole batch would hold Redis for too long.
     size = BATCH // 4 if options.dedup == "bloom" else BATCH
     for seed in seeds:
-        entry = Entry(seed.url, seed.extras(), lane_of(seed, options), role="seed")
+        entry = QueuedRequest(seed.url, seed.extras(), lane_of(seed, options), role="seed")
         batch.candidates.append(Candidate.of(entry, "seed", known_id=seed.fingerprint()))
         _widen_scope(batch, seed)
         if len(batch.candidates) >= size or time.monotonic() - started > _BATCH_SECONDS:
@@ -73,13 +78,15 @@ def _widen_scope(batch: SeedBatch, seed: Request) -> None:
         batch.origins.setdefault(f"https://{host}", batch.origins[origin])
 
 
-def requeue_failed(frontier: Frontier, run: Run, failures: Iterable[Record], send: Send) -> int:
+def requeue_failed(redis: RedisConnection, run: Run, failures: Iterable[Record], send: Send) -> int:
     """Returns how many were queued; one that is queued already is not queued twice."""
     records, total = iter(failures), 0
     while batch := list(islice(records, BATCH)):
-        entries = [(replace(Entry.decode(r.request), parent_task=None), r.id) for r in batch if r.request]
+        entries = [
+            (replace(QueuedRequest.decode(r.request), parent_task=None), r.id) for r in batch if r.request
+        ]
         candidates = [Candidate.of(entry, "link", known_id=id) for entry, id in entries]
-        added, messages = runs.requeue_failed(frontier, run, candidates)
+        added, messages = runs.requeue_failed(redis, run, candidates)
         send(messages)
         total += added
     return total

@@ -9,10 +9,10 @@ from dataclasses import replace
 from crawler.engine.engine import Engine
 from crawler.engine.heartbeat import Heartbeat, repeat
 from crawler.frontier import workers
-from crawler.frontier.connection import Frontier
-from crawler.frontier.entries import Message
+from crawler.frontier.connection import RedisConnection
+from crawler.frontier.entries import PageTask
 from crawler.frontier.runs import Run
-from crawler.spider.spider import Spider
+from crawler.spiders.spider import Spider
 
 _POLL_SECONDS = 0.05
 
@@ -20,21 +20,21 @@ _POLL_SECONDS = 0.05
 class SerialEngine:
     """A worker for one run, with a list for a broker."""
 
-    def __init__(self, frontier: Frontier, run: Run, spider: Spider) -> None:
-        self._frontier = frontier
+    def __init__(self, redis: RedisConnection, run: Run, spider: Spider) -> None:
+        self._redis = redis
         self._run = run
         self._name = f"serial-{os.urandom(4).hex()}"
-        self._engine = Engine(frontier, self._name, (), self._send, serial=True)
+        self._engine = Engine(redis, self._name, (), self._send, serial=True)
         self._engine.crawls.adopt(run, spider)
         # Each message, and when its countdown ends.
-        self._messages: dict[Message, float] = {}
+        self._messages: dict[PageTask, float] = {}
         self._is_open = True
         heartbeat = Heartbeat(self._name, {"serial": 1}, self._held)
-        beat = (lambda: heartbeat.beat(frontier), lambda: self._is_open)
+        beat = (lambda: heartbeat.beat(redis), lambda: self._is_open)
         self._beats = threading.Thread(target=repeat, args=beat, daemon=True)
         self._beats.start()
 
-    def _send(self, messages: Sequence[Message]) -> None:
+    def _send(self, messages: Sequence[PageTask]) -> None:
         self._messages |= dict.fromkeys(messages, 0)
 
     def _held(self) -> list[tuple[str, int]]:
@@ -45,7 +45,7 @@ class SerialEngine:
         message = self._due()
         if not message:
             self._send(
-                workers.release(self._frontier, serial=self._run.id, counting_down=len(self._messages))[0]
+                workers.release(self._redis, serial=self._run.id, counting_down=len(self._messages))[0]
             )
             message = self._due()
         if not message:
@@ -58,12 +58,12 @@ class SerialEngine:
                 time.monotonic() + result.retry_in
             )
 
-    def _due(self) -> Message | None:
+    def _due(self) -> PageTask | None:
         return next((message for message, at in self._messages.items() if at <= time.monotonic()), None)
 
     def close(self) -> None:
         self._is_open = False
         self._beats.join()
-        workers.give_back(self._frontier, [message.token for message in self._messages])
-        workers.bury(self._frontier, self._name, crashed=False)
+        workers.requeue_unstarted(self._redis, [message.token for message in self._messages])
+        workers.remove_dead(self._redis, self._name, crashed=False)
         self._engine.close()

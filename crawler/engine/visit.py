@@ -6,22 +6,24 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from crawler.engine import capturing, endings
+from crawler.archive import capturing
+from crawler.engine import endings
 from crawler.engine.crawls import LoadedCrawl
-from crawler.engine.discovery import Found
 from crawler.engine.endings import Ending
 from crawler.engine.exchange import headers_for, report_error, report_response
-from crawler.engine.robots import NoAnswer, lacks_https, robots_for
+from crawler.engine.robots_fetching import NoAnswer, lacks_https, robots_for
 from crawler.engine.turns import PutBack, Skip, backoff, take_turn
 from crawler.errors import PageError
 from crawler.frontier.connection import BATCH
-from crawler.frontier.entries import Entry
+from crawler.frontier.discovery import Found
+from crawler.frontier.entries import QueuedRequest
 from crawler.frontier.leases import Claim, Lease, Report, cookie_changes
-from crawler.results.captures import Capture
-from crawler.results.records import Delivery
-from crawler.web.cookies import received_cookies
-from crawler.web.messages import Fetch, Response
-from crawler.web.robots import Robots
+from crawler.http.cookies import received_cookies
+from crawler.model.capture import Capture
+from crawler.model.messages import HttpRequest, Response
+from crawler.model.record import Commit
+from crawler.parsing.robots_txt import Robots
+from crawler.reasons import Reason
 
 if TYPE_CHECKING:
     from crawler.engine.engine import Engine
@@ -53,7 +55,7 @@ class Visit:
         self._engine, self._crawl, self._lease = engine, crawl, lease
         self._options, self._url = crawl.options, lease.message.url
         self._claim: Claim | None = None
-        self._known_entry: Entry | None = None
+        self._known_entry: QueuedRequest | None = None
         self._robots: Robots | None = None
         self._report: Report | None = None
         self._response: Response | None = None
@@ -85,7 +87,7 @@ class Visit:
         return self._commit(ending)
 
     @property
-    def _entry(self) -> Entry:
+    def _entry(self) -> QueuedRequest:
         """It comes with the claim, and is read apart only for a request that ends without one."""
         self._known_entry = self._known_entry or self._lease.entry()
         if not self._known_entry:
@@ -119,14 +121,14 @@ class Visit:
         # A person at a debugger may take any time.
         allowed = _A_YEAR if self._engine.serial else 2 * (options.timeout + options.parse_timeout)
         self._claim = claim = take_turn(self._lease, self._url, self._engine.worker, allowed, delay)
-        self._known_entry, self._fetched_at = Entry.decode(claim.entry), time.time()
+        self._known_entry, self._fetched_at = QueuedRequest.decode(claim.entry), time.time()
         return claim
 
     def _fetch(self, claim: Claim, stored: Capture | None) -> Response:
         entry, request = self._entry, self._entry.request
         headers = headers_for(self._url, request.headers, self._options, claim)
         conditions = capturing.conditions(stored, headers) if stored else {}
-        fetch = Fetch(
+        fetch = HttpRequest(
             self._url,
             request.method,
             headers | conditions,
@@ -135,11 +137,11 @@ class Visit:
             partial(endings.wants_body, entry, request, self._crawl.spider),
         )
         try:
-            if entry.lane == "render":
+            if entry.queue == "render":
                 return self._render(fetch, claim)
             response = self._crawl.client.fetch(fetch)
         except PageError as error:
-            if request.bare and lacks_https(error) and not self._response:
+            if request.scheme_was_guessed and lacks_https(error) and not self._response:
                 raise NoAnswer from error
             self._report = report_error(error)
             raise
@@ -154,7 +156,7 @@ class Visit:
         self._response, self._cookies_set = response, {cookie.name for cookie in cookies}
         self._report = report_response(response, cookies, claim.cookies)
 
-    def _render(self, fetch: Fetch, claim: Claim) -> Response:
+    def _render(self, fetch: HttpRequest, claim: Claim) -> Response:
         from crawler.engine.rendering import Rendering
 
         def on_document(document: Response) -> None:
@@ -201,7 +203,7 @@ class Visit:
     def _fail(self, error: PageError) -> Ending:
         self._error_status, logged = error.status, self._crawl.logged_errors
         # A bug in a parser tends to strike every page, so each is said aloud once.
-        is_news = error.reason == "parser_error" and error.detail not in logged and len(logged) < 20
+        is_news = error.reason == Reason.PARSER_ERROR and error.detail not in logged and len(logged) < 20
         if is_news:
             logged.add(error.detail)
         self._log(logging.WARNING if is_news else logging.INFO, f"failed with {error}")
@@ -209,19 +211,19 @@ class Visit:
             return endings.failure(self._entry, error, self._crawl.spider, self._options)
 
     def _commit(self, ending: Ending) -> Result:
-        entry, output, frontier = self._entry, ending.output, self._lease.frontier
+        entry, output, redis = self._entry, ending.output, self._lease.redis
         record = endings.record_of(
             entry, ending, entry.attempts + bool(self._claim), self._fetched_at, self._response
         )
         if record.status is None and self._error_status:
             record = replace(record, status=self._error_status)
-        generation, scope_size = frontier.generation, self._claim.scope_size if self._claim else 0
+        generation, scope_size = redis.generation, self._claim.scope_size if self._claim else 0
         found = self._discover(ending, record.id, generation, scope_size)
         joins_scope = endings.site_that_joins_scope(entry, ending)
         refused, last = self._admit_ahead(found, joins_scope)
         capture = self._capture(record.status) if self._options.archive else None
         admitted = self._lease.commit(
-            Delivery(0, record, output.items, found.refusals, entry.url, output.files, capture),
+            Commit(0, record, output.items, found.refusals, entry.url, output.files, capture),
             found.candidates[last:],
             report=self._report,
             is_page=bool(self._claim)
@@ -233,7 +235,7 @@ class Visit:
         if not admitted.held:
             return Result("lease lost")
         self._engine.send(admitted.messages)
-        if generation == frontier.generation:
+        if generation == redis.generation:
             refused |= {last + position: reason for position, reason in admitted.refused.items()}
             self._crawl.discovery.learn(found, refused, scope_size)
         noun = "item" if len(output.items) == 1 else "items"

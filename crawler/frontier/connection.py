@@ -39,14 +39,14 @@ class RedisUnreachable(CrawleryError):
     """Redis did not answer for as long as the caller would wait."""
 
 
-class Frontier:
+class RedisConnection:
     """One project's state on one Redis. Calls outlast a restart of Redis, for up to `patience` seconds."""
 
-    def __init__(self, url: str, project: str | None = None, *, patience: float = 60) -> None:
+    def __init__(self, url: str, project: str | None = None, *, timeout: float = 60) -> None:
         self.url = url
         self.project = project
         self.prefix = f"crawlery:{project or ''}:"
-        self.patience = patience
+        self.timeout = timeout
         # Grows with each new connection. Redis may have lost its last writes before one, so caches watch it.
         self.generation = 0
         # By run, when this command's last batch of seeds went in. The next checks that Redis still has it.
@@ -67,7 +67,7 @@ class Frontier:
                 f'"{shown_url(url)}" is not a Redis URL; it should look like redis://HOST:6379/0'
             ) from None
         # redis-py types every reply as "maybe awaitable", which no caller here could use.
-        self.redis: Any = redis.Redis(connection_pool=pool)
+        self.client: Any = redis.Redis(connection_pool=pool)
         # Scripts run twice for each page, and the client's own pool would double what they cost. These
         # connect on first use, and the last one used is the next.
         self._lines = [pool.connection_class(**pool.connection_kwargs) for _ in range(_CONNECTIONS)]
@@ -79,12 +79,12 @@ class Frontier:
         connection.on_connect()
         self.generation += 1
 
-    def twin(self) -> "Frontier":
+    def clone(self) -> "RedisConnection":
         """Another connection to the same frontier. Under gevent, each real thread needs its own."""
-        return Frontier(self.url, self.project, patience=self.patience)
+        return RedisConnection(self.url, self.project, timeout=self.timeout)
 
     def close(self) -> None:
-        self.redis.connection_pool.disconnect()
+        self.client.connection_pool.disconnect()
         for line in self._lines:
             line.disconnect()
 
@@ -109,7 +109,7 @@ class Frontier:
             except NoScriptError:
                 return self._exchange("EVAL", source, *values)
 
-        reply: dict[str, Any] = json.loads(self.patiently(run))
+        reply: dict[str, Any] = json.loads(self.with_retries(run))
         return reply
 
     def _exchange(self, *words: object) -> Any:
@@ -126,20 +126,20 @@ class Frontier:
             self._free_lines.put(line)
 
     def command(self, *words: object) -> Any:
-        return self.patiently(lambda: self.redis.execute_command(*words))
+        return self.with_retries(lambda: self.client.execute_command(*words))
 
     def commands(self, *calls: tuple[object, ...]) -> list[Any]:
         """Several reads in one trip. Not a transaction, since a full Redis refuses those."""
 
         def run() -> Any:
-            pipeline = self.redis.pipeline(transaction=False)
+            pipeline = self.client.pipeline(transaction=False)
             for words in calls:
                 pipeline.execute_command(*words)
             return pipeline.execute()
 
-        return list(self.patiently(run))
+        return list(self.with_retries(run))
 
-    def patiently(self, call: Callable[[], T]) -> T:
+    def with_retries(self, call: Callable[[], T]) -> T:
         """Repeat a call that is safe to replay until Redis answers."""
         failing_since = None
         while True:
@@ -152,7 +152,7 @@ class Frontier:
                     raise
                 if failing_since is None:
                     failing_since = time.monotonic()
-                elif time.monotonic() - failing_since >= self.patience:
+                elif time.monotonic() - failing_since >= self.timeout:
                     raise RedisUnreachable(self._refusal(error, "check that it runs there")) from None
                 log.debug("Waiting for Redis: %s", error)
                 time.sleep(0.2)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from crawler.spider.request import Request, url_fingerprint
-from crawler.web.urls import host_of, origin_of
+from crawler.model.request import Request, url_fingerprint
+from crawler.model.urls import host_of, origin_of
 
 # A guess is a sitemap that nothing names, so its absence is no failure.
 Role = Literal["page", "seed", "sitemap", "guess"]
@@ -23,13 +23,13 @@ _plain_id = lru_cache(maxsize=16)(url_fingerprint)
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class QueuedRequest:
     """A request, and how the crawl came to it."""
 
     url: str
     # What sets the request apart from a plain GET for the default parser.
     extras: dict[str, Any] = field(default_factory=dict)
-    lane: str = "fetch"
+    queue: str = "fetch"
     depth: int = 0
     referrer: str | None = None
     seed: str | None = None
@@ -70,10 +70,10 @@ class Entry:
         ]
         while len(values) > 1 and values[-1] in (None, "page", {}, (), False):
             values.pop()
-        return f"{self.lane} {self.attempts} {self.crashes} {self.depth} {_compact(values)}"
+        return f"{self.queue} {self.attempts} {self.crashes} {self.depth} {_compact(values)}"
 
     @classmethod
-    def decode(cls, text: str) -> "Entry":
+    def decode(cls, text: str) -> "QueuedRequest":
         lane, attempts, crashes, depth, rest = text.split(" ", 4)
         values = json.loads(rest)
         values += (None, None, None, None, None, "page", {}, (), False, None)[len(values) :]
@@ -119,14 +119,14 @@ class Candidate(NamedTuple):
     entry: str
 
     @classmethod
-    def of(cls, entry: Entry, kind: Kind, site: str = "", known_id: int | None = None) -> "Candidate":
+    def of(cls, entry: QueuedRequest, kind: Kind, site: str = "", known_id: int | None = None) -> "Candidate":
         priority = entry.request.priority if entry.extras else 0
         fingerprint = entry.id if known_id is None else known_id
         return cls(str(fingerprint), host_of(entry.url), site, priority, kind, entry.encode())
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class PageTask:
     """A hint to work on a lease. It is seen in Flower, so it holds no header, body or argument."""
 
     token: str
@@ -136,18 +136,20 @@ class Message:
     url: str
     attempts: int = 0
     alone: bool = False
-    lane: str = "fetch"
+    queue: str = "fetch"
     parent_task: str | None = None
 
 
-Send = Callable[[Sequence[Message]], None]
+Send = Callable[[Sequence[PageTask]], None]
 
 
-def messages_in(reply: dict[str, Any]) -> list[Message]:
+def messages_in(reply: dict[str, Any]) -> list[PageTask]:
     released: Iterable[list[Any]] = reply.get("messages", ())
-    return [_message(token, run, version, Entry.decode(text)) for token, run, version, text in released]
+    return [
+        _message(token, run, version, QueuedRequest.decode(text)) for token, run, version, text in released
+    ]
 
 
-def _message(token: str, run: str, version: int, entry: Entry) -> Message:
+def _message(token: str, run: str, version: int, entry: QueuedRequest) -> PageTask:
     alone = entry.crashes >= CRASHES_BEFORE_ALONE
-    return Message(token, run, version, entry.url, entry.attempts, alone, entry.lane, entry.parent_task)
+    return PageTask(token, run, version, entry.url, entry.attempts, alone, entry.queue, entry.parent_task)

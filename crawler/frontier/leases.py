@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from crawler.frontier.connection import Frontier
-from crawler.frontier.entries import Candidate, Entry, Message, messages_in
+from crawler.frontier.connection import RedisConnection
+from crawler.frontier.entries import Candidate, PageTask, QueuedRequest, messages_in
 from crawler.frontier.outbox import pack
-from crawler.results.records import Delivery
-from crawler.web.cookies import Cookie, cookie_site, surplus_cookies
-from crawler.web.urls import host_of, origin_of
+from crawler.http.cookies import cookie_site, surplus_cookies
+from crawler.model.cookie import Cookie
+from crawler.model.record import Commit
+from crawler.model.urls import host_of, origin_of
+from crawler.reasons import Reason
 
 Signal = Literal["ok", "throttled", "error", "timeout"]
 
@@ -61,7 +63,7 @@ class Admitted:
     # False when the lease had been lost, and so nothing changed.
     held: bool
     refused: dict[int, str]
-    messages: list[Message]
+    messages: list[PageTask]
 
 
 def milliseconds(seconds: float) -> int:
@@ -73,15 +75,15 @@ def cookie_changes(new: Sequence[Cookie], jar: Sequence[Cookie], now: float) -> 
     latest = {cookie.key: cookie for cookie in new}
     kept = [cookie for cookie in jar if cookie.key not in latest]
     dropped = surplus_cookies([*kept, *latest.values()], now) if new and jar else []
-    changes = [(c.site, c.key, "" if c.expired(now) else c.to_json()) for c in latest.values()]
-    return changes + [(cookie.site, cookie.key, "") for cookie in dropped]
+    changes = [(cookie_site(c.domain), c.key, "" if c.expired(now) else c.to_json()) for c in latest.values()]
+    return changes + [(cookie_site(cookie.domain), cookie.key, "") for cookie in dropped]
 
 
 class Lease:
     """One task's hold on one request."""
 
-    def __init__(self, frontier: Frontier, message: Message) -> None:
-        self.frontier = frontier
+    def __init__(self, redis: RedisConnection, message: PageTask) -> None:
+        self.redis = redis
         self.message = message
         # Tells this task from another that got a copy of the same message.
         self._owner = os.urandom(4).hex()
@@ -89,13 +91,11 @@ class Lease:
 
     def script(self, name: str, /, *blobs: bytes, **arguments: object) -> dict[str, Any]:
         token, attempts = self.message.token, self.message.attempts
-        return self.frontier.script(
-            name, *blobs, token=token, attempts=attempts, owner=self._owner, **arguments
-        )
+        return self.redis.script(name, *blobs, token=token, attempts=attempts, owner=self._owner, **arguments)
 
-    def entry(self) -> Entry | None:
-        text = self.frontier.command("HGET", self.frontier.key("lease", self.message.token), "entry")
-        return Entry.decode(text.decode()) if text else None
+    def entry(self) -> QueuedRequest | None:
+        text = self.redis.command("HGET", self.redis.key("lease", self.message.token), "entry")
+        return QueuedRequest.decode(text.decode()) if text else None
 
     def claim(
         self,
@@ -153,7 +153,7 @@ class Lease:
 
     def admit(self, candidates: Sequence[Candidate], joins_scope: str | None) -> Admitted | None:
         """Accept a batch ahead of the commit. Returns None while Redis is full."""
-        payload, _ = pack(Delivery(0, referrer=self.message.url))
+        payload, _ = pack(Commit(0, referrer=self.message.url))
         reply = self.script(
             "admit", payload, batches=self._batches_ahead, candidates=candidates, joins_scope=joins_scope
         )
@@ -164,7 +164,7 @@ class Lease:
 
     def commit(
         self,
-        delivery: Delivery,
+        delivery: Commit,
         candidates: Sequence[Candidate] = (),
         *,
         report: Report | None = None,
@@ -183,7 +183,7 @@ class Lease:
             reason=record.reason,
             items=len(delivery.items),
             is_page=is_page,
-            frees_place=record.reason in ("redirect", "no_https", "robots"),
+            frees_place=record.reason in (Reason.REDIRECT, Reason.NO_HTTPS, Reason.ROBOTS),
             report=report and report.to_lua(),
             batches=self._batches_ahead,
             candidates=candidates,

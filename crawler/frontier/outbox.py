@@ -3,15 +3,15 @@
 import json
 from dataclasses import dataclass
 
-from crawler.frontier.connection import BATCH, Frontier
-from crawler.frontier.entries import Entry
-from crawler.results.captures import Capture
-from crawler.results.records import Delivery, Record
+from crawler.frontier.connection import BATCH, RedisConnection
+from crawler.frontier.entries import QueuedRequest
+from crawler.model.capture import Capture
+from crawler.model.record import Commit, Record
 
 _BATCH_BYTES = 8_000_000
 
 
-def pack(delivery: Delivery) -> tuple[bytes, bytes]:
+def pack(delivery: Commit) -> tuple[bytes, bytes]:
     """A line about the page, its record, and a line for each item; then the files and the archived body."""
     sizes = {name: len(content) for name, content in delivery.files.items()}
     about: list[object] = [delivery.referrer, delivery.refusals, sizes]
@@ -24,17 +24,19 @@ def pack(delivery: Delivery) -> tuple[bytes, bytes]:
     return "\n".join(lines).encode("utf-8", "surrogatepass"), b"".join(blobs)
 
 
-def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Delivery:
+def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Commit:
     head, record, *items = fields[b"payload"].decode("utf-8", "surrogatepass").split("\n")
     referrer, refusals, sizes, *archived = json.loads(head)
-    refusals += [(Entry.decode(entry).url, reason) for entry, reason in json.loads(fields[b"refused"])]
+    refusals += [
+        (QueuedRequest.decode(entry).url, reason) for entry, reason in json.loads(fields[b"refused"])
+    ]
     files, offset = {}, 0
     for name, size in sizes.items():
         files[name] = fields[b"files"][offset : offset + size]
         offset += size
     # A stream id starts with Redis's clock, so it keeps growing even after Redis has lost its last writes.
     millisecond, within = map(int, stream_id.split(b"-"))
-    return Delivery(
+    return Commit(
         millisecond << 20 | within,
         Record.from_json(record) if record else None,
         items,
@@ -47,7 +49,7 @@ def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Delivery:
 
 @dataclass(frozen=True)
 class Batch:
-    deliveries: list[Delivery]
+    deliveries: list[Commit]
     # What to tell the frontier once they are in the store.
     receipt: dict[str, object]
 
@@ -65,15 +67,15 @@ class Backlog:
     idle: bool = True
 
 
-def look(frontier: Frontier, run: str, drainer: str, *, reached: bool, insist: bool) -> Backlog:
+def look(redis: RedisConnection, run: str, drainer: str, *, reached: bool, insist: bool) -> Backlog:
     """Offer to drain. `reached` says that this drainer has the store open; `insist` takes the turn."""
-    return Backlog(**frontier.script("drain", run=run, drainer=drainer, reached=reached, insist=insist))
+    return Backlog(**redis.script("drain", run=run, drainer=drainer, reached=reached, insist=insist))
 
 
-def take(frontier: Frontier, run: str, waiting: Backlog) -> Batch | None:
+def take(redis: RedisConnection, run: str, waiting: Backlog) -> Batch | None:
     """The oldest results, which stay in the outbox until they are confirmed."""
     count = min(BATCH, 1 + waiting.backlog * _BATCH_BYTES // max(waiting.bytes, 1))
-    entries = frontier.command("XRANGE", frontier.key("run", run, "outbox"), "-", "+", "COUNT", count)
+    entries = redis.command("XRANGE", redis.key("run", run, "outbox"), "-", "+", "COUNT", count)
     if not entries:
         return None
     last_id, last = entries[-1]
@@ -81,9 +83,9 @@ def take(frontier: Frontier, run: str, waiting: Backlog) -> Batch | None:
     return Batch([_unpack(*entry) for entry in entries], receipt)
 
 
-def confirm(frontier: Frontier, run: str, drainer: str, batch: Batch) -> None:
-    frontier.script("drain", run=run, drainer=drainer, **batch.receipt)
+def confirm(redis: RedisConnection, run: str, drainer: str, batch: Batch) -> None:
+    redis.script("drain", run=run, drainer=drainer, **batch.receipt)
 
 
-def report_problem(frontier: Frontier, run: str, drainer: str, problem: str) -> None:
-    frontier.script("drain", run=run, drainer=drainer, store_problem=problem)
+def report_problem(redis: RedisConnection, run: str, drainer: str, problem: str) -> None:
+    redis.script("drain", run=run, drainer=drainer, store_problem=problem)

@@ -7,19 +7,19 @@ from functools import cached_property
 from typing import Any
 
 from crawler.errors import CrawleryError
-from crawler.frontier.connection import BATCH, LEASE_SECONDS, Frontier
-from crawler.frontier.entries import Candidate, Message, messages_in
+from crawler.frontier.connection import BATCH, LEASE_SECONDS, RedisConnection
+from crawler.frontier.entries import Candidate, PageTask, messages_in
 from crawler.frontier.leases import milliseconds
 from crawler.frontier.outbox import pack
+from crawler.model.record import Commit
 from crawler.options import Options, checked
-from crawler.results.records import Delivery
-from crawler.spider.loading import SpiderSource
+from crawler.spiders.loading import SpiderSource
 
 FULL = "Redis is full; raise its maxmemory or delete a crawl, then run the command again"
 
 
 @dataclass(frozen=True)
-class Config:
+class RunConfig:
     """All that a worker needs to work on a run."""
 
     spider: SpiderSource
@@ -49,7 +49,7 @@ class Run:
     version: int
     # It used up its requests and wrote its files.
     delivered: bool
-    config: Config
+    config: RunConfig
 
 
 @dataclass
@@ -62,41 +62,41 @@ class SeedBatch:
     cookies: Sequence[tuple[str, str, str]] = ()
 
 
-def names(frontier: Frontier) -> list[str]:
-    return sorted(name.decode() for name in frontier.command("HKEYS", frontier.key("crawls")))
+def names(redis: RedisConnection) -> list[str]:
+    return sorted(name.decode() for name in redis.command("HKEYS", redis.key("crawls")))
 
 
-def running(frontier: Frontier) -> list[str]:
-    return [run.decode() for run in frontier.command("SMEMBERS", frontier.key("running"))]
+def running(redis: RedisConnection) -> list[str]:
+    return [run.decode() for run in redis.command("SMEMBERS", redis.key("running"))]
 
 
-def needs_browser(frontier: Frontier) -> bool:
+def needs_browser(redis: RedisConnection) -> bool:
     """Whether a running crawl has asked for a page to be rendered."""
-    return any(frontier.command("HGET", frontier.key("run", run), "renders") for run in running(frontier))
+    return any(redis.command("HGET", redis.key("run", run), "renders") for run in running(redis))
 
 
-def find(frontier: Frontier, name: str) -> Run | None:
+def find(redis: RedisConnection, name: str) -> Run | None:
     """A crawl's current run."""
-    run_id = frontier.command("HGET", frontier.key("crawls"), name)
-    return load(frontier, run_id.decode()) if run_id else None
+    run_id = redis.command("HGET", redis.key("crawls"), name)
+    return load(redis, run_id.decode()) if run_id else None
 
 
-def load(frontier: Frontier, run_id: str) -> Run | None:
-    key = frontier.key("run", run_id)
+def load(redis: RedisConnection, run_id: str) -> Run | None:
+    key = redis.key("run", run_id)
     wanted = ("name", "number", "state", "version", "delivered")
     # In this order, a config that changes in between is newer than its version, and is only read again.
-    (name, number, state, version, delivered), text = frontier.commands(
+    (name, number, state, version, delivered), text = redis.commands(
         ("HMGET", key, *wanted), ("GET", f"{key}:config")
     )
     if state is None or text is None:
         return None
     values = json.loads(text)
-    config = Config(**values | {"spider": SpiderSource(**values["spider"])})
+    config = RunConfig(**values | {"spider": SpiderSource(**values["spider"])})
     return Run(run_id, name.decode(), int(number), state.decode(), int(version), delivered == b"1", config)
 
 
 def put(
-    frontier: Frontier,
+    redis: RedisConnection,
     run: Run,
     *,
     replaces: str | None = None,
@@ -105,7 +105,7 @@ def put(
     serial: bool = False,
 ) -> bool:
     """Make `run` its crawl's current one, with its config. False if another command got there first."""
-    reply = frontier.script(
+    reply = redis.script(
         "open",
         name=run.name,
         run=run.id,
@@ -123,7 +123,7 @@ def put(
         return False
     cursor = None
     while cursor != "0" and run.version and not seeder:
-        cursor = frontier.script("wake", run=run.id, cursor=cursor or "0")["cursor"]
+        cursor = redis.script("wake", run=run.id, cursor=cursor or "0")["cursor"]
     return True
 
 
@@ -152,11 +152,11 @@ def _interval(rate: float) -> float:
     return 1000 / max(rate, 1e-6) if rate else 0
 
 
-def add_seeds(frontier: Frontier, run: Run, seeder: str, batch: SeedBatch) -> tuple[int, list[Message]]:
+def add_seeds(redis: RedisConnection, run: Run, seeder: str, batch: SeedBatch) -> tuple[int, list[PageTask]]:
     """Returns how many of the seeds were new."""
-    reply = frontier.script(
+    reply = redis.script(
         "seed",
-        pack(Delivery(0))[0],
+        pack(Commit(0))[0],
         run=run.id,
         seeder=seeder,
         candidates=batch.candidates,
@@ -164,20 +164,20 @@ def add_seeds(frontier: Frontier, run: Run, seeder: str, batch: SeedBatch) -> tu
         private=list(batch.private_hosts),
         origins=batch.origins,
         cookies=batch.cookies,
-        last_at=frontier.seeded_at.get(run.id, 0),
+        last_at=redis.seeded_at.get(run.id, 0),
     )
     _check_remembered(run, reply)
     if reply.get("gone"):
         raise CrawleryError(f'the crawl "{run.name}" was deleted or started over while it was being seeded')
     if reply.get("full"):
         raise CrawleryError(FULL)
-    frontier.seeded_at[run.id] = reply["at"]
+    redis.seeded_at[run.id] = reply["at"]
     return reply["added"], messages_in(reply)
 
 
-def end_seeding(frontier: Frontier, run: Run, seeder: str) -> None:
-    last_at = frontier.seeded_at.pop(run.id, None)
-    _check_remembered(run, frontier.script("end_seeding", run=run.id, seeder=seeder, last_at=last_at))
+def end_seeding(redis: RedisConnection, run: Run, seeder: str) -> None:
+    last_at = redis.seeded_at.pop(run.id, None)
+    _check_remembered(run, redis.script("end_seeding", run=run.id, seeder=seeder, last_at=last_at))
 
 
 def _check_remembered(run: Run, reply: dict[str, Any]) -> None:
@@ -187,26 +187,26 @@ def _check_remembered(run: Run, reply: dict[str, Any]) -> None:
         )
 
 
-def give_up_on_seeders(frontier: Frontier, run: Run) -> None:
+def end_stale_seeding(redis: RedisConnection, run: Run) -> None:
     """Let the run finish without the seeds of commands that were killed."""
-    frontier.script("end_seeding", run=run.id, idle=milliseconds(LEASE_SECONDS))
+    redis.script("end_seeding", run=run.id, idle=milliseconds(LEASE_SECONDS))
 
 
-def stop(frontier: Frontier, run: Run) -> Iterator[list[str]]:
+def stop(redis: RedisConnection, run: Run) -> Iterator[list[str]]:
     """Stop a run, giving the tokens that this voids in batches."""
-    while tokens := frontier.script("stop", run=run.id)["tokens"]:
+    while tokens := redis.script("stop", run=run.id)["tokens"]:
         yield tokens
 
 
 def requeue_failed(
-    frontier: Frontier, run: Run, candidates: Sequence[Candidate]
-) -> tuple[int, list[Message]]:
-    reply = frontier.script("requeue_failed", run=run.id, candidates=candidates)
+    redis: RedisConnection, run: Run, candidates: Sequence[Candidate]
+) -> tuple[int, list[PageTask]]:
+    reply = redis.script("requeue_failed", run=run.id, candidates=candidates)
     return reply["added"], messages_in(reply)
 
 
 def tune_host(
-    frontier: Frontier,
+    redis: RedisConnection,
     run: Run,
     host: str,
     flags: Mapping[str, Any],
@@ -219,43 +219,43 @@ def tune_host(
     settings: dict[str, float] = {name: int(value) for name, value in given.items() if value is not None}
     if "rate" in flags:
         settings |= {"interval": _interval(flags["rate"]), "has_interval": 1}
-    frontier.script("tune_host", run=run.id, host=host, settings=settings)
+    redis.script("tune_host", run=run.id, host=host, settings=settings)
 
 
-def mark_delivered(frontier: Frontier, run: Run) -> None:
-    frontier.script("deliver", run=run.id)
+def mark_delivered(redis: RedisConnection, run: Run) -> None:
+    redis.script("deliver", run=run.id)
 
 
-def has_met(frontier: Frontier, run: Run, host: str) -> bool:
+def has_host(redis: RedisConnection, run: Run, host: str) -> bool:
     """Whether the run has accepted a request for this host."""
-    return frontier.command("HGET", frontier.key("run", run.id, "host", host), "accepted") is not None
+    return redis.command("HGET", redis.key("run", run.id, "host", host), "accepted") is not None
 
 
-def in_scope(frontier: Frontier, run: Run, site: str) -> bool:
-    return bool(frontier.command("SISMEMBER", frontier.key("run", run.id, "scope"), site))
+def in_scope(redis: RedisConnection, run: Run, site: str) -> bool:
+    return bool(redis.command("SISMEMBER", redis.key("run", run.id, "scope"), site))
 
 
-def is_private_seed(frontier: Frontier, run: Run, host: str) -> bool:
-    return bool(frontier.command("SISMEMBER", frontier.key("run", run.id, "private"), host))
+def is_private_seed(redis: RedisConnection, run: Run, host: str) -> bool:
+    return bool(redis.command("SISMEMBER", redis.key("run", run.id, "private"), host))
 
 
-def credentials_for(frontier: Frontier, run: Run, origin: str) -> str | None:
+def credentials_for(redis: RedisConnection, run: Run, origin: str) -> str | None:
     """As in a claim: None unless the origin is a seed's."""
-    credentials = frontier.command("HGET", frontier.key("run", run.id, "origins"), origin)
+    credentials = redis.command("HGET", redis.key("run", run.id, "origins"), origin)
     return None if credentials is None else str(credentials.decode())
 
 
-def delete(frontier: Frontier, run: Run) -> None:
-    frontier.script("delete", name=run.name, run=run.id)
-    purge(frontier)
+def delete(redis: RedisConnection, run: Run) -> None:
+    redis.script("delete", name=run.name, run=run.id)
+    purge(redis)
 
 
-def purge(frontier: Frontier) -> None:
+def purge(redis: RedisConnection) -> None:
     """Remove the keys of runs that were deleted or replaced, even by a command that was then killed."""
-    for run_id in frontier.command("SMEMBERS", frontier.key("doomed")):
-        cursor, pattern = None, frontier.key("run", run_id.decode(), "*")
+    for run_id in redis.command("SMEMBERS", redis.key("doomed")):
+        cursor, pattern = None, redis.key("run", run_id.decode(), "*")
         while cursor != 0:
-            cursor, keys = frontier.command("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 2 * BATCH)
+            cursor, keys = redis.command("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 2 * BATCH)
             if keys:
-                frontier.command("UNLINK", *keys)
-        frontier.command("SREM", frontier.key("doomed"), run_id)
+                redis.command("UNLINK", *keys)
+        redis.command("SREM", redis.key("doomed"), run_id)

@@ -2,38 +2,38 @@
 
 from collections.abc import Iterator
 
-from crawler.frontier.connection import BATCH, Frontier
-from crawler.frontier.entries import Entry
-from crawler.web.urls import canonical, host_of
+from crawler.frontier.connection import BATCH, RedisConnection
+from crawler.frontier.entries import QueuedRequest
+from crawler.model.urls import canonical, host_of
 
 
-def find_unfinished(frontier: Frontier, run: str, url: str) -> tuple[str, Entry] | None:
+def find_unfinished(redis: RedisConnection, run: str, url: str) -> tuple[str, QueuedRequest] | None:
     """The state, "queued" or "active", and the entry of a request for this URL."""
     wanted = canonical(url)
     for state, entries in (
-        ("queued", _queued(frontier, run, host_of(url))),
-        ("active", _leased(frontier, run)),
+        ("queued", _queued(redis, run, host_of(url))),
+        ("active", _leased(redis, run)),
     ):
         for text in entries:
-            if canonical((entry := Entry.decode(text.decode())).url) == wanted:
+            if canonical((entry := QueuedRequest.decode(text.decode())).url) == wanted:
                 return state, entry
     return None
 
 
-def _queued(frontier: Frontier, run: str, host: str) -> Iterator[bytes]:
-    for rank in frontier.command("ZRANGE", frontier.key("run", run, "ranks", host), 0, -1):
+def _queued(redis: RedisConnection, run: str, host: str) -> Iterator[bytes]:
+    for rank in redis.command("ZRANGE", redis.key("run", run, "ranks", host), 0, -1):
         # From the back, since requests leave at the front while this reads.
-        queue, end = frontier.key("run", run, "queue", rank.decode(), host), -1
-        while batch := frontier.command("LRANGE", queue, end - BATCH + 1, end):
+        queue, end = redis.key("run", run, "queue", rank.decode(), host), -1
+        while batch := redis.command("LRANGE", queue, end - BATCH + 1, end):
             yield from batch
             end -= BATCH
 
 
-def _leased(frontier: Frontier, run: str) -> Iterator[bytes]:
-    waiting = frontier.redis.sscan_iter(frontier.key("run", run, "waiting"), count=BATCH)
-    received = (token for token, _ in frontier.redis.zscan_iter(frontier.key("deadlines"), count=BATCH))
+def _leased(redis: RedisConnection, run: str) -> Iterator[bytes]:
+    waiting = redis.client.sscan_iter(redis.key("run", run, "waiting"), count=BATCH)
+    received = (token for token, _ in redis.client.zscan_iter(redis.key("deadlines"), count=BATCH))
     for tokens in (received, waiting):
         for token in tokens:
-            its_run, entry = frontier.command("HMGET", frontier.key("lease", token.decode()), "run", "entry")
+            its_run, entry = redis.command("HMGET", redis.key("lease", token.decode()), "run", "entry")
             if its_run == run.encode():
                 yield entry

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from crawler.frontier.connection import LEASE_SECONDS, Frontier
+from crawler.frontier.connection import LEASE_SECONDS, RedisConnection
 from crawler.frontier.workers import lost_broker
+from crawler.reasons import Reason
 
 # A problem that no worker has repeated for this many milliseconds is over.
 _RECENT = 5000
@@ -76,11 +77,13 @@ class Status:
     @property
     def succeeded(self) -> int:
         """Pages that were fetched and parsed, or passed over for their type."""
-        return self.done - sum(self.reasons["done"].get(reason, 0) for reason in ("redirect", "sitemap"))
+        return self.done - sum(
+            self.reasons["done"].get(reason, 0) for reason in (Reason.REDIRECT, Reason.SITEMAP)
+        )
 
 
-def read_status(frontier: Frontier, run_id: str, hosts: int = 20) -> Status | None:
-    reply = frontier.script("status", run=run_id, hosts=hosts)
+def read_status(redis: RedisConnection, run_id: str, hosts: int = 20) -> Status | None:
+    reply = redis.script("status", run=run_id, hosts=hosts)
     if not reply:
         return None
     run, counters, now = defaultdict(int, reply["run"]), reply["stats"], reply["now"]
@@ -104,7 +107,7 @@ def read_status(frontier: Frontier, run_id: str, hosts: int = 20) -> Status | No
         outbox=run["committed"] - run["drained"],
         outbox_seconds=(now - reply.get("outbox_since", now)) / 1000,
         store_reached=now - run["store_reached_at"] < _RECENT,
-        waiting_for=_waits(frontier, reply, run, described) if run["state"] == "running" else [],
+        waiting_for=_waits(redis, reply, run, described) if run["state"] == "running" else [],
         reasons={outcome: _counts(counters, outcome) for outcome in ("done", "failed", "skipped")},
         statuses=_counts(counters, "status"),
         retries=counters.get("retries", 0),
@@ -116,10 +119,10 @@ def read_status(frontier: Frontier, run_id: str, hosts: int = 20) -> Status | No
     )
 
 
-def all_statuses(frontier: Frontier) -> list[Status]:
+def all_statuses(redis: RedisConnection) -> list[Status]:
     """The current run of every crawl, by name."""
-    current = frontier.command("HVALS", frontier.key("crawls"))
-    found = (read_status(frontier, run_id.decode()) for run_id in current)
+    current = redis.command("HVALS", redis.key("crawls"))
+    found = (read_status(redis, run_id.decode()) for run_id in current)
     return sorted(filter(None, found), key=lambda status: status.name)
 
 
@@ -172,7 +175,7 @@ def _lacks_browser(reply: dict[str, Any], run: dict[str, Any]) -> bool:
 
 
 def _waits(
-    frontier: Frontier, reply: dict[str, Any], run: dict[str, Any], hosts: list[HostStatus]
+    redis: RedisConnection, reply: dict[str, Any], run: dict[str, Any], hosts: list[HostStatus]
 ) -> list[str]:
     now, waits = reply["now"], []
     lanes = {member.split()[0] for member in reply["workers"]}
@@ -184,7 +187,7 @@ def _waits(
         )
     elif not run["serial"] and lanes <= {"serial"}:
         waits.append("no workers are running; start some with `crawlery worker`")
-    elif not run["serial"] and (broker := lost_broker(frontier)):
+    elif not run["serial"] and (broker := lost_broker(redis)):
         waits.append(f"a worker has lost the broker at {broker}; check that it runs there")
     elif _lacks_browser(reply, run):
         waits.append('no browser worker is running; `crawlery worker` starts one, given the "browser" extra')

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from crawler.frontier.connection import Frontier
-from crawler.results.records import Record
+from crawler.frontier.connection import RedisConnection
+from crawler.model.record import Record
 
 
 @dataclass
@@ -21,5 +21,5 @@ class Tally:
             self.stats[f"status:{record.status}"] += 1
 
 
-def put_tally(frontier: Frontier, run_id: str, tally: Tally) -> None:
-    frontier.script("tally", run=run_id, counts=tally.counts, stats=tally.stats)
+def put_tally(redis: RedisConnection, run_id: str, tally: Tally) -> None:
+    redis.script("tally", run=run_id, counts=tally.counts, stats=tally.stats)

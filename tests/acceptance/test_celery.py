@@ -9,10 +9,10 @@ import pytest
 import requests
 from celery import Celery
 
-from crawler.cli.demo_pages import CITIES
-from crawler.cli.demo_site import demo_site
 from crawler.cluster import control
 from crawler.cluster.broker_config import TASK, connection_config
+from crawler.demo.pages import CITIES
+from crawler.demo.server import demo_site
 from tests.support.commands import ROOT
 from tests.support.programs import need
 from tests.support.server import HANG, Reply, html, in_turn

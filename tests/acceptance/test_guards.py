@@ -106,7 +106,7 @@ def test_a_requests_own_headers_and_body_stay_out_of_the_broker_and_the_exports(
         def parse(page): ...
     """
     name = idle_fleet.seed(idle_fleet.shell.write("post.py", spider), scheduler="simple")
-    (message,) = idle_fleet.cluster.frontier.command("LRANGE", "crawlery.fetch", 0, -1)
+    (message,) = idle_fleet.cluster.redis.command("LRANGE", "crawlery.fetch", 0, -1)
     seen_in_flower = message + b64decode(json.loads(message)["body"])
     assert server.url().encode() in seen_in_flower
     idle_fleet.start_workers(1)

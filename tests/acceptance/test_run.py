@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import pytest
 
-from crawler.cli.demo_pages import CITIES
-from crawler.cli.demo_site import demo_site
+from crawler.demo.pages import CITIES
+from crawler.demo.server import demo_site
 from tests.support.commands import PROGRAMS, ROOT, Shell
 from tests.support.server import Reply, held, html, links, text
 from tests.support.sites import page_hits, titles, tree

@@ -7,7 +7,7 @@ from hashlib import sha256
 
 import pytest
 
-from crawler.cli.demo_site import demo_site
+from crawler.demo.server import demo_site
 from tests.support.commands import ROOT, Shell
 from tests.support.fetching import refusing_port
 from tests.support.programs import need
@@ -81,7 +81,7 @@ def test_the_built_in_spider_can_keep_each_pages_text(fleet, sample):
 
 def test_saved_images_reach_the_machine_that_exports(example, fleet, sample, tmp_path):
     name, _ = example("images.py", f"{sample}/gallery")
-    with Shell(tmp_path / "elsewhere", CRAWLERY_REDIS_URL=fleet.cluster.frontier.url) as elsewhere:
+    with Shell(tmp_path / "elsewhere", CRAWLERY_REDIS_URL=fleet.cluster.redis.url) as elsewhere:
         elsewhere.run("export", name, "-o", "images.jsonl")
         names = [item["file"] for item in elsewhere.read_items("images.jsonl")]
     assert len(set(names)) == 3

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from crawler.cli.fate import explain
-from crawler.spider.seeds import typed_seed
+from crawler.spiders.seeds import typed_seed
 from tests.support.commands import json_lines
 from tests.support.server import Reply, held, html, links, redirect, text
 from tests.support.sites import page_hits, titles, tree
@@ -60,7 +60,7 @@ def test_a_crawl_is_seeded_awaited_reopened_exported_and_deleted(fleet, site):
 
     run = fleet.cluster.find("shop")
     shell.run("delete", "shop")
-    assert fleet.cluster.frontier.redis.keys(f"*{run.id}*") == []
+    assert fleet.cluster.redis.client.keys(f"*{run.id}*") == []
     assert '"shop"' in shell.run("export", "shop", code=1).stderr
 
 
@@ -88,7 +88,7 @@ def test_deleting_a_running_crawl_ends_its_fetching_and_leaves_no_keys(fleet, si
     answer.set()
     fleet.crawl(server.url("/robots.txt"), host_concurrency=1)
     assert [hit.target for hit in page_hits(server)] == ["/", "/1"]
-    assert fleet.cluster.frontier.redis.keys(f"*{run.id}*") == []
+    assert fleet.cluster.redis.client.keys(f"*{run.id}*") == []
 
 
 def test_a_missing_spider_makes_the_work_wait_until_the_workers_have_it(fleet, site, tmp_path):

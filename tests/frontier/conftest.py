@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.frontiers import SteeredFrontier
+from tests.support.frontiers import SteeredRedis
 from tests.support.redis_server import RedisServer
 
 
@@ -11,9 +11,9 @@ def scratch_redis():
 
 
 @pytest.fixture
-def frontier(scratch_redis):
+def redis(scratch_redis):
     scratch_redis.client.config_set("maxmemory", 0)
     scratch_redis.client.flushall()
-    frontier = SteeredFrontier(scratch_redis.url)
-    yield frontier
-    frontier.close()
+    redis = SteeredRedis(scratch_redis.url)
+    yield redis
+    redis.close()

@@ -6,13 +6,13 @@ import pytest
 
 from crawler.errors import CrawleryError
 from crawler.frontier import runs
-from crawler.frontier.connection import FORMAT, Frontier, RedisUnreachable
+from crawler.frontier.connection import FORMAT, RedisConnection, RedisUnreachable
 from tests.support.frontiers import open_run
 from tests.support.redis_server import RedisServer
 
 
 def test_a_redis_that_keeps_everything_gets_no_warning(redis_server):
-    assert Frontier(redis_server.url).check() == []
+    assert RedisConnection(redis_server.url).check() == []
 
 
 def test_a_redis_that_may_evict_or_does_not_persist_is_warned_about(shell):
@@ -26,26 +26,26 @@ def test_a_newer_format_is_refused_by_name_and_left_alone(redis_server, cluster_
     redis_server.client.set("crawlery::format", FORMAT + 1)
     refusal = f"format {FORMAT + 1}, and this Crawlery reads format {FORMAT}; upgrade Crawlery"
     with pytest.raises(CrawleryError, match=refusal):
-        Frontier(redis_server.url).check()
+        RedisConnection(redis_server.url).check()
     assert refusal in cluster_shell.start("-A", "tasks", "worker", program="celery").finish(code=1).stderr
     assert redis_server.client.keys() == [b"crawlery::format"]
 
 
 def test_a_call_waits_for_redis_to_come_back(redis_server):
-    frontier = Frontier(redis_server.url)
-    run, generation = open_run(frontier), frontier.generation
+    redis = RedisConnection(redis_server.url)
+    run, generation = open_run(redis), redis.generation
     redis_server.kill()
     restart = threading.Timer(0.3, redis_server.start)
     restart.start()
-    assert list(runs.stop(frontier, run)) == []
+    assert list(runs.stop(redis, run)) == []
     restart.join()
-    assert runs.find(frontier, run.name).state == "stopped"
-    assert frontier.generation > generation
+    assert runs.find(redis, run.name).state == "stopped"
+    assert redis.generation > generation
 
 
 def test_a_redis_that_stays_away_is_named_without_its_password():
     with RedisServer(requirepass="hunter2") as server:
         url = server.url.replace("//", "//:hunter2@")
     with pytest.raises(RedisUnreachable, match=f"cannot use Redis at {server.url} ") as raised:
-        runs.names(Frontier(url, patience=0.3))
+        runs.names(RedisConnection(url, timeout=0.3))
     assert "hunter2" not in str(raised.value)

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from crawler.errors import CrawleryError, PageError
-from crawler.frontier import outbox, robots, runs, workers
+from crawler.frontier import outbox, robots_cache, runs, workers
 from crawler.frontier.leases import Lease, Report
 from crawler.frontier.status import read_status
-from crawler.web.urls import host_of, origin_of
-from tests.support.frontiers import SteeredFrontier, candidates, delivery, open_run, seed
+from crawler.model.urls import host_of, origin_of
+from tests.support.frontiers import SteeredRedis, candidates, delivery, open_run, seed
 from tests.support.ledger import WAITING, Ledger, check_cluster, leases_in
 
 URLS = st.lists(st.sampled_from([f"http://{host}.test/{n}" for n in range(8) for host in "ab"]), max_size=5)
@@ -52,10 +52,9 @@ class Machine(RuleBasedStateMachine):
 
     def __init__(self, server):
         super().__init__()
-        self.redis = server.client
-        self.redis.config_set("maxmemory", 0)
-        self.redis.flushall()
-        self.frontier = SteeredFrontier(server.url)
+        server.client.config_set("maxmemory", 0)
+        server.client.flushall()
+        self.redis = SteeredRedis(server.url)
         self.ledgers, self.deleted, self.broker, self.tasks = {}, [], [], []
         self.is_full = False
         self.started_at = {}
@@ -64,7 +63,7 @@ class Machine(RuleBasedStateMachine):
     @initialize(first=FLAGS, second=FLAGS, urls=URLS, replays=st.booleans())
     def start(self, first, second, urls, replays):
         for name, flags in (("first", first), ("second", second)):
-            self.ledgers[name] = Ledger(open_run(self.frontier, name, **flags))
+            self.ledgers[name] = Ledger(open_run(self.redis, name, **flags))
             self.add_seeds(len(self.ledgers) - 1, ["http://a.test/0", "http://b.test/0", *urls])
         self.start_fetching("one")
         self.lose_replies(replays)
@@ -77,42 +76,42 @@ class Machine(RuleBasedStateMachine):
         return self.tasks[-1 - (number // 3) % len(self.tasks)] if self.tasks else None
 
     def lease_of(self, task):
-        return leases_in(self.frontier.dump()).get(task.lease.message.token)
+        return leases_in(self.redis.dump()).get(task.lease.message.token)
 
     @rule(replays=st.booleans())
     def lose_replies(self, replays):
-        self.frontier.replays = replays
+        self.redis.replays = replays
 
     @rule(milliseconds=st.sampled_from([1, 60, 600, 2900, 11_000, 100_000]))
     def wait(self, milliseconds):
-        self.frontier.now += milliseconds
+        self.redis.now += milliseconds
 
     @rule(chance=ANY)
     def fill_redis(self, chance):
         self.is_full = chance == 11
-        self.redis.config_set("maxmemory", int(self.is_full))
+        self.redis.client.config_set("maxmemory", int(self.is_full))
 
     @rule(which=ANY, urls=URLS)
     def add_seeds(self, which, urls):
         ledger = self.ledger(which)
         if ledger.is_seeding:
             try:
-                self.broker += seed(self.frontier, ledger.run, urls)[1]
+                self.broker += seed(self.redis, ledger.run, urls)[1]
                 ledger.accepted.update(urls)
             except CrawleryError:
                 assert self.is_full
 
     @rule(which=ANY)
     def end_seeding(self, which):
-        runs.end_seeding(self.frontier, self.ledger(which).run, "test")
+        runs.end_seeding(self.redis, self.ledger(which).run, "test")
         self.ledger(which).is_seeding = False
 
     @rule(worker=WORKERS)
     def beat(self, worker):
         held = [(t.lease.message.token, t.lease.message.attempts) for t in self.tasks if t.worker == worker]
-        empty = {} if self.broker else {"fetch": self.frontier.now}
-        workers.beat(self.frontier, worker, {"fetch": 3}, held, empty)
-        self.broker += workers.release(self.frontier)[0]
+        empty = {} if self.broker else {"fetch": self.redis.now}
+        workers.beat(self.redis, worker, {"fetch": 3}, held, empty)
+        self.broker += workers.release(self.redis)[0]
 
     @rule(worker=WORKERS)
     def outlast_a_lease(self, worker):
@@ -128,7 +127,7 @@ class Machine(RuleBasedStateMachine):
     @rule(worker=WORKERS, claims=st.booleans())
     def receive(self, worker, claims):
         if self.broker:
-            self.tasks.append(Task(Lease(self.frontier, self.broker.pop(0)), worker))
+            self.tasks.append(Task(Lease(self.redis, self.broker.pop(0)), worker))
             if claims:
                 self.claim(0)
 
@@ -155,14 +154,14 @@ class Machine(RuleBasedStateMachine):
         return claim.verdict
 
     def check_politeness(self, host):
-        keys = self.frontier.dump()
+        keys = self.redis.dump()
         busy = [lease for lease in leases_in(keys).values() if lease["host"] == host]
         at_work = {lease["run"] for lease in busy} & keys["running"]
         for options in (self.ledgers[run].run.config.options for run in at_work):
             assert sum(lease["state"] == "fetching" for lease in busy) <= options.host_concurrency
-            gap = self.frontier.now - self.started_at.get(host, 0)
+            gap = self.redis.now - self.started_at.get(host, 0)
             assert not options.rate or gap >= 1000 / options.rate - TIMER_SLACK
-        self.started_at[host] = self.frontier.now
+        self.started_at[host] = self.redis.now
 
     @rule(which=ANY, report=REPORTS, again=st.booleans())
     def free(self, which, report, again):
@@ -175,14 +174,14 @@ class Machine(RuleBasedStateMachine):
         if not (task := self.task(which)) or task.has_claimed:
             return
         origin = origin_of(task.lease.message.url)
-        if robots.take_job(task.lease, origin).verdict != "yours":
+        if robots_cache.take_job(task.lease, origin).verdict != "yours":
             return
         if outcome == "file":
-            robots.put_file(task.lease, origin, b"")
+            robots_cache.put_file(task.lease, origin, b"")
         elif outcome == "redirect":
-            robots.put_redirect(task.lease, origin, f"{origin}/moved.txt", 1)
+            robots_cache.put_redirect(task.lease, origin, f"{origin}/moved.txt", 1)
         else:
-            robots.put_failure(task.lease, origin, PageError("timeout"), 1, final=outcome != "failure")
+            robots_cache.put_failure(task.lease, origin, PageError("timeout"), 1, final=outcome != "failure")
 
     @rule(which=ANY, repays=st.booleans())
     def borrow(self, which, repays):
@@ -190,9 +189,9 @@ class Machine(RuleBasedStateMachine):
             host, loan = host_of(task.lease.message.url), os.urandom(4).hex()
             if task.lease.borrow(host, loan, 1, None) == 0:
                 if ledger := self.ledgers.get(task.lease.message.run):
-                    rate, gap = ledger.run.config.options.rate, self.frontier.now - self.started_at[host]
+                    rate, gap = ledger.run.config.options.rate, self.redis.now - self.started_at[host]
                     assert not rate or gap >= 1000 / rate - TIMER_SLACK
-                self.started_at[host] = self.frontier.now
+                self.started_at[host] = self.redis.now
                 if repays:
                     task.lease.repay(host, loan, Report("ok"), 0)
 
@@ -218,7 +217,7 @@ class Machine(RuleBasedStateMachine):
         admitted = task.lease.commit(
             delivery(url, outcome, items), candidates(urls, depth=1), report=report, is_page=task.has_claimed
         )
-        assert admitted.held == bool(ledger and not self.frontier.replays)
+        assert admitted.held == bool(ledger and not self.redis.replays)
         self.broker += admitted.messages
         if ledger:
             assert url not in ledger.ended
@@ -233,7 +232,7 @@ class Machine(RuleBasedStateMachine):
             self.tasks.remove(task)
             if task.lease.retry(report, backoff) is not None:
                 self.broker.append(replace(task.lease.message, attempts=task.lease.message.attempts + 1))
-            assert self.verdict_for(Task(Lease(self.frontier, task.lease.message), "one")) == "stale"
+            assert self.verdict_for(Task(Lease(self.redis, task.lease.message), "one")) == "stale"
 
     @rule(worker=WORKERS, urls=URLS, outcome=st.sampled_from(["done", "failed", 0.1, 120]))
     def do_a_page(self, worker, urls, outcome):
@@ -250,7 +249,7 @@ class Machine(RuleBasedStateMachine):
             return
         self.tasks.remove(task)
         if how == "give back":
-            workers.give_back(self.frontier, [task.lease.message.token])
+            workers.requeue_unstarted(self.redis, [task.lease.message.token])
         else:
             problem = how if how == "no spider" else None
             task.lease.park(hold_seconds=1 if how == "hold" else None, spider_problem=problem)
@@ -259,59 +258,57 @@ class Machine(RuleBasedStateMachine):
     def lose_worker(self, worker, how):
         self.tasks = [task for task in self.tasks if task.worker != worker]
         if how == "leaves":
-            workers.leave(self.frontier, worker)
+            workers.leave(self.redis, worker)
         elif how != "unseen":
-            workers.bury(self.frontier, worker, crashed=how == "crashed")
+            workers.remove_dead(self.redis, worker, crashed=how == "crashed")
 
     @rule(which=ANY, confirms=st.booleans())
     def drain(self, which, confirms):
         ledger = self.ledger(which)
-        waiting = outbox.look(self.frontier, ledger.run.id, "drainer", reached=True, insist=True)
-        if batch := outbox.take(self.frontier, ledger.run.id, waiting):
+        waiting = outbox.look(self.redis, ledger.run.id, "drainer", reached=True, insist=True)
+        if batch := outbox.take(self.redis, ledger.run.id, waiting):
             ledger.stored |= {d.record.url: (d.record.outcome, len(d.items)) for d in batch.deliveries}
             if confirms:
-                outbox.confirm(self.frontier, ledger.run.id, "drainer", batch)
+                outbox.confirm(self.redis, ledger.run.id, "drainer", batch)
 
     @rule(which=ANY, stops=st.booleans())
     def stop_or_resume(self, which, stops):
         ledger = self.ledger(which)
         if stops:
-            ledger.is_stopped = runs.load(self.frontier, ledger.run.id).state != "finished"
-            list(runs.stop(self.frontier, ledger.run))
-            own = [
-                lease for lease in leases_in(self.frontier.dump()).values() if lease["run"] == ledger.run.id
-            ]
+            ledger.is_stopped = runs.load(self.redis, ledger.run.id).state != "finished"
+            list(runs.stop(self.redis, ledger.run))
+            own = [lease for lease in leases_in(self.redis.dump()).values() if lease["run"] == ledger.run.id]
             assert not any(lease["state"] in WAITING for lease in own)
         else:
-            assert runs.put(self.frontier, replace(ledger.run, version=1), replaces=ledger.run.id)
+            assert runs.put(self.redis, replace(ledger.run, version=1), replaces=ledger.run.id)
             ledger.is_stopped = False
 
     @rule(which=ANY)
     def retry_failed(self, which):
         ledger = self.ledger(which)
         failed = [url for url, ending in ledger.ended.items() if ending[0] == "failed"]
-        self.broker += runs.requeue_failed(self.frontier, ledger.run, candidates(sorted(ledger.accepted)))[1]
+        self.broker += runs.requeue_failed(self.redis, ledger.run, candidates(sorted(ledger.accepted)))[1]
         for url in failed:
             del ledger.ended[url]
 
     @rule(which=ANY, host=st.sampled_from(["a.test", "b.test"]), paused=st.booleans())
     def pause_host(self, which, host, paused):
-        runs.tune_host(self.frontier, self.ledger(which).run, host, {}, paused=paused, dropped=None)
+        runs.tune_host(self.redis, self.ledger(which).run, host, {}, paused=paused, dropped=None)
 
     @rule(chance=ANY)
     def delete(self, chance):
         if chance == 11 and len(self.ledgers) > 1:
             self.deleted.append(self.ledgers.pop("second").run)
-            runs.delete(self.frontier, self.deleted[-1])
+            runs.delete(self.redis, self.deleted[-1])
 
     @invariant()
     def the_books_balance(self):
         self.is_sound = False
-        keys = self.frontier.dump()
+        keys = self.redis.dump()
         check_cluster(keys)
         for ledger in self.ledgers.values():
             ledger.check(keys)
-            s = read_status(self.frontier, ledger.run.id)
+            s = read_status(self.redis, ledger.run.id)
             assert s.discovered == s.queued + s.active + s.done + s.failed + s.skipped
         for run in self.deleted:
             assert not [key for key in keys if key.startswith(f"run:{run.id}")]
@@ -322,7 +319,7 @@ class Machine(RuleBasedStateMachine):
             if self.ledgers and self.is_sound:
                 self.one_sound_worker_finishes_every_run()
         finally:
-            self.frontier.close()
+            self.redis.close()
 
     def one_sound_worker_finishes_every_run(self):
         self.lose_replies(False)
@@ -347,10 +344,10 @@ class Machine(RuleBasedStateMachine):
             self.the_books_balance()
             for which in range(len(self.ledgers)):
                 self.drain(which, confirms=True)
-            if not runs.running(self.frontier):
+            if not runs.running(self.redis):
                 break
         self.the_books_balance()
-        assert runs.running(self.frontier) == []
+        assert runs.running(self.redis) == []
 
 
 def test_every_order_of_scripts_keeps_the_guarantees(scratch_redis):

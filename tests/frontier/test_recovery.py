@@ -5,23 +5,23 @@ from dataclasses import replace
 import pytest
 
 from crawler.errors import CrawleryError, PageError
-from crawler.frontier import outbox, robots, runs, workers
+from crawler.frontier import outbox, robots_cache, runs, workers
 from crawler.frontier.connection import LEASE_SECONDS, OUTBOX_BYTES
 from crawler.frontier.leases import Lease, Report
 from crawler.frontier.status import read_status
-from tests.support.frontiers import SteeredFrontier, candidates, delivery, open_run, seed
+from tests.support.frontiers import SteeredRedis, candidates, delivery, open_run, seed
 from tests.support.redis_server import cut_log, log_size
 
 HOME = "http://a.test/"
 
 
-def next_lease(frontier, within=120):
+def next_lease(redis, within=120):
     """Be a worker that holds nothing, until a request is released."""
     for _ in range(2 * within):
-        workers.beat(frontier, "worker", {"fetch": 1}, [], {"fetch": frontier.now})
-        if messages := workers.release(frontier)[0]:
-            return Lease(frontier, messages[0])
-        frontier.now += 500
+        workers.beat(redis, "worker", {"fetch": 1}, [], {"fetch": redis.now})
+        if messages := workers.release(redis)[0]:
+            return Lease(redis, messages[0])
+        redis.now += 500
     return None
 
 
@@ -29,66 +29,66 @@ def claim(lease):
     while (
         got := lease.claim(lease.message.url, worker="worker", allowed_seconds=60, patient=True)
     ).wait_seconds:
-        lease.frontier.now += round(got.wait_seconds * 1000) + 1
+        lease.redis.now += round(got.wait_seconds * 1000) + 1
     return got.verdict
 
 
-def fetching(frontier, **flags):
-    run = open_run(frontier, **flags)
-    seed(frontier, run, [HOME])
-    lease = next_lease(frontier)
+def fetching(redis, **flags):
+    run = open_run(redis, **flags)
+    seed(redis, run, [HOME])
+    lease = next_lease(redis)
     assert claim(lease) == "go"
     return run, lease
 
 
-def test_a_page_whose_lease_expired_is_committed_only_by_its_new_holder(frontier):
-    run, first = fetching(frontier)
-    second = next_lease(frontier, within=LEASE_SECONDS + 1)
+def test_a_page_whose_lease_expired_is_committed_only_by_its_new_holder(redis):
+    run, first = fetching(redis)
+    second = next_lease(redis, within=LEASE_SECONDS + 1)
     assert not first.commit(delivery(HOME), candidates([HOME + "stale"])).held
     assert claim(second) == "go"
     assert second.commit(delivery(HOME)).held
     assert not second.commit(delivery(HOME)).held
-    status = read_status(frontier, run.id)
+    status = read_status(redis, run.id)
     assert (status.discovered, status.done, status.items, status.outbox) == (1, 1, 1, 1)
 
 
-def test_a_page_that_hangs_loses_its_lease_though_its_worker_renews_it(frontier):
-    run, lease = fetching(frontier)
+def test_a_page_that_hangs_loses_its_lease_though_its_worker_renews_it(redis):
+    run, lease = fetching(redis)
     for second in range(60 + LEASE_SECONDS):
-        assert read_status(frontier, run.id).active == 1, second
-        frontier.now += 1000
-        workers.beat(frontier, "worker", {"fetch": 1}, [(lease.message.token, 0)], {})
-    assert read_status(frontier, run.id).queued == 1
+        assert read_status(redis, run.id).active == 1, second
+        redis.now += 1000
+        workers.beat(redis, "worker", {"fetch": 1}, [(lease.message.token, 0)], {})
+    assert read_status(redis, run.id).queued == 1
 
 
-def test_a_message_that_waits_in_a_busy_broker_is_not_taken_for_lost(frontier):
-    run = open_run(frontier, scheduler="simple")
-    _, [message] = seed(frontier, run, [HOME])
+def test_a_message_that_waits_in_a_busy_broker_is_not_taken_for_lost(redis):
+    run = open_run(redis, scheduler="simple")
+    _, [message] = seed(redis, run, [HOME])
     for _ in range(100):
-        frontier.now += 1000
-        workers.beat(frontier, "worker", {"fetch": 1}, [], {})
-    assert claim(Lease(frontier, message)) == "go"
+        redis.now += 1000
+        workers.beat(redis, "worker", {"fetch": 1}, [], {})
+    assert claim(Lease(redis, message)) == "go"
 
 
-def test_new_links_under_the_simple_scheduler_do_not_bury_a_dead_workers_page(frontier):
-    run = open_run(frontier, scheduler="simple")
-    assert claim(Lease(frontier, seed(frontier, run, [HOME])[1][0])) == "go"
-    workers.bury(frontier, "worker", crashed=True)
-    _, [message] = seed(frontier, run, [HOME + "new"])
-    assert claim(Lease(frontier, message)) == "parked"
-    assert next_lease(frontier).message.url == HOME
+def test_new_links_under_the_simple_scheduler_do_not_bury_a_dead_workers_page(redis):
+    run = open_run(redis, scheduler="simple")
+    assert claim(Lease(redis, seed(redis, run, [HOME])[1][0])) == "go"
+    workers.remove_dead(redis, "worker", crashed=True)
+    _, [message] = seed(redis, run, [HOME + "new"])
+    assert claim(Lease(redis, message)) == "parked"
+    assert next_lease(redis).message.url == HOME
 
 
-def test_a_simple_crawl_that_keeps_finding_links_leaves_room_for_another(frontier):
-    _, lease = fetching(frontier, scheduler="simple")
-    seed(frontier, open_run(frontier, "other"), ["http://b.test/"])
+def test_a_simple_crawl_that_keeps_finding_links_leaves_room_for_another(redis):
+    _, lease = fetching(redis, scheduler="simple")
+    seed(redis, open_run(redis, "other"), ["http://b.test/"])
     released = lease.commit(delivery(HOME), candidates([f"{HOME}{n}" for n in range(9)])).messages
     assert [message.url for message in released] == ["http://b.test/"]
 
 
 def test_links_admitted_ahead_of_a_commit_are_not_lost_with_the_last_writes(redis_server):
-    frontier = SteeredFrontier(redis_server.url)
-    run, lease = fetching(frontier)
+    redis = SteeredRedis(redis_server.url)
+    run, lease = fetching(redis)
     mark = log_size(redis_server.folder)
     assert lease.admit(candidates([HOME + "ahead"]), None).held
     redis_server.kill()
@@ -96,94 +96,94 @@ def test_links_admitted_ahead_of_a_commit_are_not_lost_with_the_last_writes(redi
     redis_server.start()
 
     assert not lease.commit(delivery(HOME), candidates([HOME + "last"])).held
-    assert next_lease(frontier).message.url == HOME
-    assert read_status(frontier, run.id).discovered == 1
+    assert next_lease(redis).message.url == HOME
+    assert read_status(redis, run.id).discovered == 1
 
 
 def test_a_seeder_is_told_when_redis_has_lost_seeds_that_it_had_accepted(redis_server):
-    frontier = SteeredFrontier(redis_server.url)
-    run = open_run(frontier)
+    redis = SteeredRedis(redis_server.url)
+    run = open_run(redis)
     mark = log_size(redis_server.folder)
-    seed(frontier, run, [HOME])
+    seed(redis, run, [HOME])
     redis_server.kill()
     cut_log(redis_server.folder, mark)
     redis_server.start()
 
     with pytest.raises(CrawleryError, match="lost its last writes"):
-        seed(frontier, run, [HOME + "next"])
+        seed(redis, run, [HOME + "next"])
     with pytest.raises(CrawleryError, match="run the same command again"):
-        runs.end_seeding(frontier, run, "test")
-    assert read_status(frontier, run.id).state == "running"
+        runs.end_seeding(redis, run, "test")
+    assert read_status(redis, run.id).state == "running"
 
 
-def test_fetching_holds_while_the_store_is_far_behind_and_goes_on_once_it_is_drained(frontier):
-    run, lease = fetching(frontier)
+def test_fetching_holds_while_the_store_is_far_behind_and_goes_on_once_it_is_drained(redis):
+    run, lease = fetching(redis)
     lease.commit(replace(delivery(HOME), items=["x" * OUTBOX_BYTES]), candidates([HOME + "next"]))
-    assert next_lease(frontier, within=5) is None
-    assert "fetching is on hold" in read_status(frontier, run.id).waiting_for[0]
-    waiting = outbox.look(frontier, run.id, "drainer", reached=True, insist=True)
-    outbox.confirm(frontier, run.id, "drainer", outbox.take(frontier, run.id, waiting))
-    assert next_lease(frontier).message.url == HOME + "next"
+    assert next_lease(redis, within=5) is None
+    assert "fetching is on hold" in read_status(redis, run.id).waiting_for[0]
+    waiting = outbox.look(redis, run.id, "drainer", reached=True, insist=True)
+    outbox.confirm(redis, run.id, "drainer", outbox.take(redis, run.id, waiting))
+    assert next_lease(redis).message.url == HOME + "next"
 
 
-def test_the_items_of_a_failure_leave_the_count_when_it_is_retried(frontier):
-    run, lease = fetching(frontier)
+def test_the_items_of_a_failure_leave_the_count_when_it_is_retried(redis):
+    run, lease = fetching(redis)
     lease.commit(delivery(HOME, "failed", items=2), is_page=True)
-    runs.requeue_failed(frontier, run, candidates([HOME]))
-    status = read_status(frontier, run.id)
+    runs.requeue_failed(redis, run, candidates([HOME]))
+    status = read_status(redis, run.id)
     assert (status.items, status.pages, status.failed, status.reasons["failed"]) == (0, 0, 0, {})
 
 
-def test_what_a_rendered_page_loads_keeps_the_rate_after_a_stop(frontier):
-    run, lease = fetching(frontier, rate=1)
-    list(runs.stop(frontier, run))
+def test_what_a_rendered_page_loads_keeps_the_rate_after_a_stop(redis):
+    run, lease = fetching(redis, rate=1)
+    list(runs.stop(redis, run))
     assert lease.borrow("a.test", "loan", 5, None) == 1
 
 
-def test_a_full_redis_can_still_be_read_and_emptied(frontier):
-    run, lease = fetching(frontier)
-    robots.take_job(lease, "http://a.test")
-    robots.put_file(lease, "http://a.test", b"rules")
-    frontier.redis.config_set("maxmemory", 1)
-    assert robots.stored(frontier, "http://a.test")[0] == b"rules"
-    assert runs.find(frontier, run.name).id == run.id
+def test_a_full_redis_can_still_be_read_and_emptied(redis):
+    run, lease = fetching(redis)
+    robots_cache.take_job(lease, "http://a.test")
+    robots_cache.put_file(lease, "http://a.test", b"rules")
+    redis.client.config_set("maxmemory", 1)
+    assert robots_cache.stored(redis, "http://a.test")[0] == b"rules"
+    assert runs.find(redis, run.name).id == run.id
     assert lease.commit(delivery(HOME)).held
-    runs.delete(frontier, run)
-    assert frontier.redis.keys(frontier.key("run", "*")) == []
+    runs.delete(redis, run)
+    assert redis.client.keys(redis.key("run", "*")) == []
 
 
 def fail_for_robots(lease):
-    job = robots.take_job(lease, "http://a.test")
+    job = robots_cache.take_job(lease, "http://a.test")
     if job.verdict == "yours":
-        robots.put_failure(lease, "http://a.test", PageError("robots_unreachable"), 1, final=True)
+        robots_cache.put_failure(lease, "http://a.test", PageError("robots_unreachable"), 1, final=True)
     return job.reason
 
 
 def fail_for_a_host_that_is_down(lease):
-    lease.frontier.redis.hset(lease.frontier.key("run", "crawl", "host", "a.test"), "down_until", 10**15)
+    lease.redis.client.hset(lease.redis.key("run", "crawl", "host", "a.test"), "down_until", 10**15)
     return claim(lease)
 
 
 @pytest.mark.parametrize("fail_unfetched", [fail_for_robots, fail_for_a_host_that_is_down])
-def test_an_error_handler_that_kills_its_worker_is_caught_even_without_a_fetch(frontier, fail_unfetched):
-    seed(frontier, open_run(frontier), [HOME])
-    reasons = [fail_unfetched(next_lease(frontier)) for _ in range(4)]
+def test_an_error_handler_that_kills_its_worker_is_caught_even_without_a_fetch(redis, fail_unfetched):
+    seed(redis, open_run(redis), [HOME])
+    reasons = [fail_unfetched(next_lease(redis)) for _ in range(4)]
     assert [reason == "crashed" for reason in reasons] == [False, False, False, True]
 
 
 @pytest.mark.parametrize(("signal", "seconds_a_try"), [("error", 0), ("timeout", 30)])
 def test_a_host_that_is_down_ends_its_queue_in_a_time_that_does_not_grow_with_it(
-    frontier, signal, seconds_a_try
+    redis, signal, seconds_a_try
 ):
-    run, started, tries = open_run(frontier), frontier.now, 0
-    seed(frontier, run, [f"{HOME}{n}" for n in range(300)])
-    while read_status(frontier, run.id).failed < 300:
-        lease = next_lease(frontier)
+    run, started, tries = open_run(redis), redis.now, 0
+    seed(redis, run, [f"{HOME}{n}" for n in range(300)])
+    while read_status(redis, run.id).failed < 300:
+        lease = next_lease(redis)
         if (verdict := claim(lease)) == "go":
             tries += 1
-            frontier.now += seconds_a_try * 1000
+            redis.now += seconds_a_try * 1000
             lease.retry(Report(signal, unanswered=True), 2)
         elif verdict == "down":
             lease.commit(delivery(lease.message.url, "failed"), release=False)
     assert tries <= 20
-    assert frontier.now - started < (90 + 12 * seconds_a_try) * 1000
+    assert redis.now - started < (90 + 12 * seconds_a_try) * 1000

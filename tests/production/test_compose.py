@@ -14,7 +14,7 @@ import redis
 import requests
 import yaml
 
-from crawler.cli.demo_site import demo_site
+from crawler.demo.server import demo_site
 from tests.support.commands import ROOT
 from tests.support.compose import COMPOSE_FILE, Composed
 from tests.support.gates import gated_tree
@@ -70,9 +70,7 @@ def test_what_the_dockerfile_copies_builds_the_package_for_a_normal_user(tmp_pat
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, tmp_path / name)
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd=tmp_path, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
-        assert {"celeryconfig.py", "tasks/__init__.py", "crawler/cli/report/style.css"} <= set(
-            wheel.namelist()
-        )
+        assert {"celeryconfig.py", "tasks/__init__.py", "crawler/report/style.css"} <= set(wheel.namelist())
     assert re.findall(r"^USER (.+)", dockerfile, re.MULTILINE) == ["crawlery"]
 
 

@@ -5,10 +5,10 @@ import re
 import pytest
 from playwright.sync_api import sync_playwright
 
-from crawler.cli.report import report_page
-from crawler.results.overview import MOST_FAILURES, overview
-from crawler.results.records import Delivery, Record
-from crawler.results.store import Store
+from crawler.model.record import Commit, Record
+from crawler.report.overview import MOST_FAILURES, overview
+from crawler.report.sections import report_page
+from crawler.store.store import Store
 from tests.support.commands import Shell
 from tests.support.postgres import Postgres
 from tests.support.programs import need
@@ -92,10 +92,8 @@ def test_sqlite_and_postgresql_give_the_same_figures(tmp_path):
         Record(n, f"{origins[n % 3]}/x/{n}", "done", status=200, fetched_at=1e9 + n * n / 7, seconds=n % 3)
         for n in range(90)
     ]
-    deliveries = [Delivery(record.id + 1, record, ['{"title":"t"}']) for record in records]
-    deliveries.append(
-        Delivery(99, Record(99, "http://a/", "failed", fetched_at=1e9, referrer="http://a/x/0"))
-    )
+    deliveries = [Commit(record.id + 1, record, ['{"title":"t"}']) for record in records]
+    deliveries.append(Commit(99, Record(99, "http://a/", "failed", fetched_at=1e9, referrer="http://a/x/0")))
     figures = stored(tmp_path / "results.sqlite", deliveries)
     with Postgres() as postgres:
         assert stored(postgres.new_database(), deliveries) == figures
@@ -115,7 +113,7 @@ def test_a_run_with_nothing_in_it_has_a_report(tmp_path):
 def test_a_report_is_bounded_and_says_what_it_leaves_out(tmp_path):
     odd = r'{"<i>\ud800\u001b":1}'
     deliveries = [
-        Delivery(n + 1, Record(n, f'http://a/"><i>{n}', "failed", "http_404", "<i>" * 999, depth=n), [odd])
+        Commit(n + 1, Record(n, f'http://a/"><i>{n}', "failed", "http_404", "<i>" * 999, depth=n), [odd])
         for n in range(MOST_FAILURES + 500)
     ]
     page = report_page("<i>", 1, stored(tmp_path / "results.sqlite", deliveries))

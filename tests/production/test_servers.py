@@ -5,7 +5,7 @@ import threading
 import psycopg
 import pytest
 
-from crawler.cli.demo_site import demo_site
+from crawler.demo.server import demo_site
 from tests.support.commands import ROOT
 from tests.support.gates import gated_tree
 from tests.support.postgres import Postgres

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from crawler.frontier import runs
-from crawler.frontier.connection import Frontier
+from crawler.frontier.connection import RedisConnection
 from tests.support.commands import Shell
 from tests.support.redis_server import RedisServer
 from tests.support.server import Reply, html, in_turn, links
@@ -33,7 +33,7 @@ def cluster(tmp_path_factory):
 def shell(cluster):
     yield cluster[0]
     # A crawl that a failed test left running would hold up the next.
-    with closing(Frontier(cluster[0].environment["CRAWLERY_REDIS_URL"])) as frontier:
+    with closing(RedisConnection(cluster[0].environment["CRAWLERY_REDIS_URL"])) as frontier:
         for run_id in runs.running(frontier):
             list(runs.stop(frontier, runs.load(frontier, run_id)))
 

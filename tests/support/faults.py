@@ -93,17 +93,17 @@ def drop_messages(crawl):
 def double_messages(crawl):
     for _ in range(crawl.chance.randint(5, 15)):
         message = _take_message(crawl)
-        crawl.frontier.command("RPUSH", QUEUE, message, message)
+        crawl.redis.command("RPUSH", QUEUE, message, message)
 
 
 def fill_redis(crawl):
-    crawl.frontier.command("CONFIG", "SET", "maxmemory", 1)
+    crawl.redis.command("CONFIG", "SET", "maxmemory", 1)
     try:
         eventually(lambda: not crawl.status().in_flight, "the pages in flight to commit")
         assert any("Redis is full" in line for line in crawl.status().waiting_for)
         time.sleep(crawl.chance.uniform(0.5, 1.5))
     finally:
-        crawl.frontier.command("CONFIG", "SET", "maxmemory", 0)
+        crawl.redis.command("CONFIG", "SET", "maxmemory", 0)
 
 
 def lock_store(crawl):
@@ -162,7 +162,7 @@ def kill_while_writing(started, folder):
 
 
 def _take_message(crawl):
-    return eventually(lambda: crawl.frontier.command("BRPOP", QUEUE, 1), "a message in the broker")[1]
+    return eventually(lambda: crawl.redis.command("BRPOP", QUEUE, 1), "a message in the broker")[1]
 
 
 def _kill_and_wait(process):

@@ -8,21 +8,21 @@ from typing import Any
 import pytest
 
 from crawler.errors import PageError
+from crawler.http.downloader import HttpDownloader
+from crawler.model.messages import HttpRequest, Response
 from crawler.options import Options
-from crawler.web.http import Client
-from crawler.web.messages import Fetch, Response
 from tests.support.server import Route, Server, ca_pem
 
 
-def client_with(**options: Any) -> closing[Client]:
-    return closing(Client(Options(**options), ca_pem()))
+def client_with(**options: Any) -> closing[HttpDownloader]:
+    return closing(HttpDownloader(Options(**options), ca_pem()))
 
 
-def get(client: Client, url: str, **fetch: Any) -> Response:
-    return client.fetch(Fetch(url, **{"allow_private": True, **fetch}))
+def get(client: HttpDownloader, url: str, **fetch: Any) -> Response:
+    return client.fetch(HttpRequest(url, **{"allow_private": True, **fetch}))
 
 
-def failure(client: Client, url: str, **fetch: Any) -> PageError:
+def failure(client: HttpDownloader, url: str, **fetch: Any) -> PageError:
     with pytest.raises(PageError) as caught:
         get(client, url, **fetch)
     return caught.value

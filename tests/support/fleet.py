@@ -11,7 +11,7 @@ from crawler.cluster.settings import Settings
 from crawler.frontier import runs
 from crawler.frontier.status import Status
 from crawler.options import checked
-from crawler.results import queries
+from crawler.store import queries
 from tests.support.commands import Shell, json_lines
 from tests.support.redis_server import RedisServer
 from tests.support.waiting import eventually
@@ -74,10 +74,10 @@ class Fleet:
         return command
 
     def worker_count(self):
-        return self.cluster.frontier.command("ZCARD", self.cluster.frontier.key("workers"))
+        return self.cluster.redis.command("ZCARD", self.cluster.redis.key("workers"))
 
     def stop_all(self):
-        for name in runs.names(self.cluster.frontier):
+        for name in runs.names(self.cluster.redis):
             control.stop(self.cluster, self.cluster.find(name))
 
 

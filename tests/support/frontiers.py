@@ -6,12 +6,12 @@ from functools import cache
 from hashlib import sha1
 
 from crawler.frontier import connection, runs
-from crawler.frontier.connection import Frontier
-from crawler.frontier.entries import Candidate, Entry
-from crawler.frontier.runs import Config, Run, SeedBatch
-from crawler.results.records import Delivery, Record
-from crawler.spider.loading import SpiderSource
-from crawler.web.urls import site_of
+from crawler.frontier.connection import RedisConnection
+from crawler.frontier.entries import Candidate, QueuedRequest
+from crawler.frontier.runs import Run, RunConfig, SeedBatch
+from crawler.model.record import Commit, Record
+from crawler.model.urls import site_of
+from crawler.spiders.loading import SpiderSource
 
 # A second `release` may lease more, and these three count their calls: in a version, or in the outbox.
 _MAY_CHANGE_AGAIN = ("release", "open", "seed", "admit")
@@ -36,7 +36,7 @@ def _with_given_clock(name):
     return source, sha1(source.encode()).hexdigest()
 
 
-class SteeredFrontier(Frontier):
+class SteeredRedis(RedisConnection):
     def __init__(self, url):
         super().__init__(url)
         # Ahead of the real clock, so that Redis expires nothing.
@@ -59,31 +59,31 @@ class SteeredFrontier(Frontier):
     def dump(self):
         """Every key, less the prefix. Hashes and sorted sets are dicts; strings and streams are lengths."""
         keys = {}
-        for key, (kind, value) in json.loads(self.redis.eval(_DUMP, 0, self.prefix)).items():
+        for key, (kind, value) in json.loads(self.client.eval(_DUMP, 0, self.prefix)).items():
             if kind in ("hash", "zset"):
                 value = dict(zip(value[::2], value[1::2], strict=True))
             keys[key] = set(value) if kind == "set" else value
         return keys
 
 
-def open_run(frontier, name="crawl", run_id=None, **flags):
+def open_run(redis, name="crawl", run_id=None, **flags):
     """A running run, held open by the seeder "test"."""
-    config = Config(SpiderSource("site"), "store", "nowhere", flags=flags)
+    config = RunConfig(SpiderSource("site"), "store", "nowhere", flags=flags)
     run = Run(run_id or name, name, 1, "running", 0, False, config)
-    assert runs.put(frontier, run, seeder="test")
+    assert runs.put(redis, run, seeder="test")
     return run
 
 
 def candidates(urls, kind="link", depth=0):
-    return [Candidate.of(Entry(url, depth=depth), kind) for url in urls]
+    return [Candidate.of(QueuedRequest(url, depth=depth), kind) for url in urls]
 
 
-def seed(frontier, run, urls):
+def seed(redis, run, urls):
     """How many were new, and their messages."""
     batch = SeedBatch(candidates(urls, "seed"), {site_of(url) for url in urls})
-    return runs.add_seeds(frontier, run, "test", batch)
+    return runs.add_seeds(redis, run, "test", batch)
 
 
 def delivery(url, outcome="done", items=1):
     reason = None if outcome == "done" else f"why_{outcome}"
-    return Delivery(0, Record(Entry(url).id, url, outcome, reason), ["{}"] * items)
+    return Commit(0, Record(QueuedRequest(url).id, url, outcome, reason), ["{}"] * items)

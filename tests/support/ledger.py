@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from crawler.frontier.entries import Entry
+from crawler.frontier.entries import QueuedRequest
 from crawler.frontier.runs import Run
-from crawler.web.urls import host_of
+from crawler.model.urls import host_of
 
 WAITING = ("sent", "retrying", "resting")
 
@@ -29,8 +29,8 @@ class Ledger:
         queues = {key: entries for key, entries in keys.items() if key.startswith(f"{prefix}:queue:")}
         leases = {token: lease for token, lease in leases_in(keys).items() if lease["run"] == self.run.id}
         urls = {
-            "queued": [Entry.decode(entry).url for entries in queues.values() for entry in entries],
-            "active": [Entry.decode(lease["entry"]).url for lease in leases.values()],
+            "queued": [QueuedRequest.decode(entry).url for entries in queues.values() for entry in entries],
+            "active": [QueuedRequest.decode(lease["entry"]).url for lease in leases.values()],
         }
         for outcome in ("done", "failed", "skipped"):
             urls[outcome] = [url for url, ending in self.ended.items() if ending[0] == outcome]

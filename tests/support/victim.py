@@ -14,8 +14,8 @@ import psutil
 
 from crawler.cluster.settings import Settings
 from crawler.frontier import runs
-from crawler.frontier.connection import Frontier
-from crawler.frontier.entries import Entry
+from crawler.frontier.connection import RedisConnection
+from crawler.frontier.entries import QueuedRequest
 from crawler.frontier.status import read_status
 from tests.support.server import NOT_FOUND, Server, html, links
 from tests.support.sites import most_within
@@ -154,7 +154,7 @@ class Victim:
         self.chance = random.Random(seed)
         self.state = shell.folder.resolve() / ".crawlery"
         settings = Settings(self.state, shell.environment.get("CRAWLERY_REDIS_URL"))
-        self.frontier = Frontier(settings.redis_url)
+        self.redis = RedisConnection(settings.redis_url)
         self.arguments = [shell.write("spider.py", SPIDER), site.url("/0"), "--name", self.name]
         self.arguments += ["--scheduler", scheduler, "--rate", rate, "--host-concurrency", connections]
         self.arguments += EXTRA_FLAGS
@@ -175,7 +175,7 @@ class Victim:
         self.await_pages(3)
 
     def status(self):
-        return read_status(self.frontier, runs.find(self.frontier, self.name).id)
+        return read_status(self.redis, runs.find(self.redis, self.name).id)
 
     def await_pages(self, more):
         goal = self.site.reached + more
@@ -194,24 +194,24 @@ class Victim:
         assert self.recoveries[-1] < RECOVERY_SECONDS
 
     def await_store_problem(self, word):
-        key = self.frontier.key("run", runs.find(self.frontier, self.name).id)
-        self.frontier.command("HDEL", key, "store_problem")
+        key = self.redis.key("run", runs.find(self.redis, self.name).id)
+        self.redis.command("HDEL", key, "store_problem")
         eventually(
-            lambda: word.encode() in (self.frontier.command("HGET", key, "store_problem") or b""),
+            lambda: word.encode() in (self.redis.command("HGET", key, "store_problem") or b""),
             f'a problem of the store with "{word}" in it',
         )
 
     def holder_of(self, page):
         """The worker process that is fetching this page."""
-        for token in self.frontier.command("ZRANGE", self.frontier.key("deadlines"), 0, -1):
-            key = self.frontier.key("lease", token.decode())
-            entry, worker = self.frontier.command("HMGET", key, "entry", "worker")
-            if entry and Entry.decode(entry.decode()).url == self.site.url(page.target):
+        for token in self.redis.command("ZRANGE", self.redis.key("deadlines"), 0, -1):
+            key = self.redis.key("lease", token.decode())
+            entry, worker = self.redis.command("HMGET", key, "entry", "worker")
+            if entry and QueuedRequest.decode(entry.decode()).url == self.site.url(page.target):
                 return next(p for p in self.run.workers() if worker.decode() in _words(p))
         raise AssertionError(f"no worker is fetching {page.target}")
 
     def redis_process(self):
-        pid = self.frontier.command("INFO", "server")["process_id"]
+        pid = self.redis.command("INFO", "server")["process_id"]
         return next(process for process in self.shell.processes() if process.pid == pid)
 
     def keeper(self):
@@ -230,7 +230,7 @@ class Victim:
         else:
             self.shell.run("wait", self.name)
             items = self.shell.items(self.name)
-        self.frontier.close()
+        self.redis.close()
         exported = Counter(item["page"] for item in items)
         fetched = Counter(self.site.targets())
         return Reckoning(
@@ -253,7 +253,7 @@ class Victim:
         eventually(lambda: self._said() and self._ready_workers() >= 2, "two workers", seconds=120)
 
     def _ready_workers(self):
-        members = b" ".join(self.frontier.command("ZRANGE", self.frontier.key("workers"), 0, -1)).decode()
+        members = b" ".join(self.redis.command("ZRANGE", self.redis.key("workers"), 0, -1)).decode()
         names = [word for p in self.run.workers() for word in _words(p) if word.startswith("fetch-")]
         return sum(name in members for name in names)
 

@@ -1,0 +1,85 @@
+"""Requests, responses and cookies, to and from the forms of the Chrome DevTools Protocol."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from crawler.model.cookie import Cookie
+from crawler.model.messages import HttpRequest, Response
+from crawler.model.urls import resolve
+
+# These describe the bytes on the wire, which the client has already undone.
+FRAMING_HEADERS = frozenset({"content-encoding", "content-length", "transfer-encoding"})
+# The client speaks for itself in these.
+_CLIENTS_OWN = frozenset({"user-agent", "accept-encoding", "host", "connection"})
+
+
+def to_fetch(request: Mapping[str, Any]) -> HttpRequest | None:
+    """None for a URL that is not http(s). Header names come in lower case."""
+    url = resolve(request["url"])
+    if url is None:
+        return None
+    headers = {name.lower(): _as_bytes(value) for name, value in request["headers"].items()}
+    entries = request.get("postDataEntries")
+    body = b"".join(b64decode(entry.get("bytes", "")) for entry in entries) if entries else None
+    kept = {name: value for name, value in headers.items() if name not in _CLIENTS_OWN}
+    return HttpRequest(url, request["method"], kept, body)
+
+
+def fulfilment(response: Response) -> dict[str, Any]:
+    """The arguments of Fetch.fulfillRequest."""
+    lines = [
+        f"{name}: {value}" for name, value in response.headers.items() if name.lower() not in FRAMING_HEADERS
+    ]
+    return {
+        "responseCode": response.status,
+        # Chromium refuses a status that it has no phrase of its own for.
+        "responsePhrase": "Status",
+        "binaryResponseHeaders": b64encode("\0".join(lines).encode("latin-1")).decode(),
+        "body": b64encode(response.body).decode(),
+    }
+
+
+def cookie_parameters(cookie: Cookie) -> dict[str, Any]:
+    """The arguments of Network.setCookie."""
+    return {
+        "name": _as_text(cookie.name),
+        "value": _as_text(cookie.value),
+        "domain": cookie.domain if cookie.host_only else "." + cookie.domain,
+        "path": cookie.path,
+        "secure": cookie.secure,
+        "httpOnly": cookie.http_only,
+        **({} if cookie.expires is None else {"expires": cookie.expires}),
+    }
+
+
+def changed_cookies(
+    before: Iterable[Mapping[str, Any]], after: Iterable[Mapping[str, Any]], now: float
+) -> list[Cookie]:
+    """What a visit did to Playwright's list of cookies. An expired cookie stands for a deletion."""
+    old, new = ({cookie.key: cookie for cookie in map(_to_cookie, jar)} for jar in (before, after))
+    changed = [replace(cookie, created=now) for key, cookie in new.items() if old.get(key) != cookie]
+    return changed + [replace(cookie, expires=0.0) for key, cookie in old.items() if key not in new]
+
+
+def _to_cookie(saved: Mapping[str, Any]) -> Cookie:
+    return Cookie(
+        _as_bytes(saved["name"]),
+        _as_bytes(saved["value"]),
+        saved["domain"].removeprefix("."),
+        saved["path"],
+        None if saved["expires"] < 0 else saved["expires"],
+        host_only=not saved["domain"].startswith("."),
+        secure=saved["secure"],
+        http_only=saved["httpOnly"],
+    )
+
+
+def _as_bytes(text: str) -> str:
+    """The protocol reads a header's bytes as UTF-8, where we read them as Latin-1."""
+    return text.encode(errors="replace").decode("latin-1")
+
+
+def _as_text(raw: str) -> str:
+    return raw.encode("latin-1", "replace").decode(errors="replace")

@@ -1,0 +1,275 @@
+"""One page's stay in the browser: serve its requests, wait until it settles, and take its DOM.
+
+Requests are caught with the DevTools protocol and not with Playwright's `route`, which lets the target
+of a redirect pass unseen and approves every cross-origin read.
+"""
+
+import asyncio
+import json
+import time
+from collections import Counter
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from playwright.async_api import BrowserContext, CDPSession, Error, Page
+from urllib3 import HTTPHeaderDict
+
+from crawler.browser import devtools
+from crawler.browser.subrequests import AssetCache, Visit, serve
+from crawler.errors import PageError
+from crawler.http.cookies import cookie_site
+from crawler.http.downloader import HttpDownloader
+from crawler.model.cookie import Cookie
+from crawler.model.messages import HttpRequest, Response
+from crawler.model.urls import host_of
+from crawler.options import MB, Options
+from crawler.parsing.decoding import decode
+from crawler.reasons import Reason
+
+IDLE_SECONDS = 0.5
+# Chat widgets and trackers hold requests open. One to another site is waited for only this long.
+OTHER_SITE_SECONDS = 5.0
+# A request that a page has made this often already is polling, which never ends.
+POLLING_REPEATS = 3
+REQUESTS_AT_ONCE = 6
+MAX_REQUESTS = 1000
+# All that a page loads may be this many times the limit on one body.
+MAX_BODIES = 4
+
+_CHECK_SECONDS = 0.05
+_SERVED = frozenset({"Document", "Script", "Stylesheet", "XHR", "Fetch", "Preflight", "Other"})
+_CACHED = frozenset({"Script", "Stylesheet"})
+_SCRIPTED = frozenset({"scriptInitiated", "reload", "anchorClick", "formSubmissionGet"})
+
+_SNAPSHOT = """(limit, url) => {
+    // After history.pushState, relative links no longer start from the URL that was fetched.
+    if (document.URL.split("#")[0] !== url && document.head && !document.querySelector("base[href]"))
+        document.head.prepend(Object.assign(document.createElement("base"), {href: document.URL}));
+    const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
+    const html = doctype + (document.documentElement?.outerHTML ?? "");
+    return html.length > limit ? null : html;
+}"""
+_READY = """selector => {
+    if (!selector) return document.readyState === "complete";
+    try { return document.querySelector(selector) !== null && document.readyState !== "loading"; }
+    catch { return null; }
+}"""
+
+
+@dataclass(frozen=True)
+class Job:
+    document: Response
+    client: HttpDownloader
+    options: Options
+    visit: Visit
+    cache: AssetCache
+
+
+class Rendering:
+    _session: CDPSession
+    _context: BrowserContext
+    _frame: str
+    _world: int
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._limit = int(job.options.max_body_mb * MB)
+        self._ends = time.monotonic() + job.options.timeout - job.document.seconds
+        self._outcome: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
+        self._threads = ThreadPoolExecutor(REQUESTS_AT_ONCE, "crawlery-page")
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._asked: Counter[int] = Counter()
+        # The URL of each request that keeps the network from being idle, and when to stop waiting for it.
+        self._awaited: dict[str, tuple[str, float]] = {}
+        self._last_activity = time.monotonic()
+        self._was_ready = False
+        self._bytes = 0
+        self._document_served = False
+        self._navigation_reason = ""
+        self._cookies_before: list[Any] = []
+
+    async def run(self, context: BrowserContext) -> tuple[Response, list[Cookie]]:
+        self._context = context
+        context.on("close", lambda _: self._fail(crashed("Chromium went away")))
+        self._spawn(self._load())
+        try:
+            await asyncio.wait([self._outcome], timeout=self._seconds_left())
+            if not self._outcome.done():
+                raise self._timed_out()
+            return self._outcome.result(), await self._changed_cookies()
+        finally:
+            self._ends = 0.0
+            self._outcome.cancel()
+            self._threads.shutdown(wait=False, cancel_futures=True)
+            for task in self._tasks:
+                task.cancel()
+
+    async def _load(self) -> None:
+        page = await self._open_page()
+        await page.goto(self._job.document.url, wait_until="commit", timeout=0)
+        # A world of our own, where the page's scripts cannot have replaced what we call.
+        world = await self._session.send("Page.createIsolatedWorld", {"frameId": self._frame})
+        self._world = world["executionContextId"]
+        while not await self._settled():
+            await asyncio.sleep(_CHECK_SECONDS)
+        html = await self._call(_SNAPSHOT, self._limit, self._job.document.url)
+        if html is None or len(body := html.encode(errors="replace")) > self._limit:
+            raise PageError(Reason.TOO_LARGE, "the rendered page is larger than --max-body-mb allows")
+        headers = _retyped(self._job.document.headers, "text/html; charset=utf-8")
+        self._finish(replace(self._job.document, headers=headers, body=body, media_type="text/html"))
+
+    async def _open_page(self) -> Page:
+        page = await self._context.new_page()
+        page.on("crash", lambda _: self._fail(crashed("the page's process died, perhaps out of memory")))
+        page.on("popup", lambda popup: self._spawn(_close(popup)))
+        self._session = session = await self._context.new_cdp_session(page)
+        for cookie in self._job.visit.cookies:
+            with suppress(Error):  # One that Chromium refuses is no reason to fail the page.
+                await session.send("Network.setCookie", devtools.cookie_parameters(cookie))
+        self._cookies_before = await self._context.cookies()
+        self._frame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
+        session.on("Page.frameRequestedNavigation", self._note_navigation)
+        session.on("Fetch.requestPaused", lambda event: self._spawn(self._answer(event)))
+        await session.send("Page.enable")
+        await session.send("Fetch.enable")
+        return page
+
+    async def _settled(self) -> bool:
+        selector = self._job.visit.wait_for
+        ready = await self._call(_READY, selector)
+        if ready is None:
+            raise PageError(Reason.BAD_REQUEST, f"wait_for is {selector!r}, which is not a CSS selector")
+        now = time.monotonic()
+        # The quiet counts from when the page is first seen ready, however long Chromium took to get there.
+        if not self._was_ready or any(now < until for _, until in self._awaited.values()):
+            self._last_activity = now
+        self._was_ready = bool(ready)
+        return self._was_ready and (bool(selector) or now - self._last_activity >= IDLE_SECONDS)
+
+    async def _answer(self, event: dict[str, Any]) -> None:
+        fetch = devtools.to_fetch(event["request"])
+        kind, request = event["resourceType"], {"requestId": event["requestId"]}
+        response = None
+        if fetch and kind == "Document" and event["frameId"] == self._frame:
+            response = await self._answer_navigation(fetch)
+        elif fetch and _is_needed(fetch, kind):
+            response = await self._answer_subrequest(fetch, kind, event["requestId"])
+        # The page may have dropped the request meanwhile, and Chromium refuses some responses.
+        with suppress(Error):
+            if response:
+                await self._session.send("Fetch.fulfillRequest", request | devtools.fulfilment(response))
+                return
+        with suppress(Error):
+            await self._session.send("Fetch.failRequest", request | {"errorReason": "BlockedByClient"})
+
+    async def _answer_navigation(self, fetch: HttpRequest) -> Response:
+        document = self._job.document
+        if not self._document_served:
+            self._document_served = True
+            # Chromium is told the encoding, so that a page reads the same rendered or not.
+            encoding = decode(document.body, document.headers.get("content-type"))[1]
+            headers = _retyped(document.headers, f"{document.media_type}; charset={encoding}")
+            headers.discard("content-disposition")
+            return replace(document, status=200, headers=headers)
+        # A script that leaves the page is a redirect, whose target must pass the engine's checks.
+        # A reload counts only after a new cookie, as when a page tests for JavaScript.
+        scripted = self._navigation_reason in _SCRIPTED and fetch.method == "GET"
+        if scripted and (fetch.url != document.url or await self._changed_cookies()):
+            self._finish(replace(document, status=302, headers=HTTPHeaderDict(Location=fetch.url), body=b""))
+        # 204 tells a browser to stay where it is.
+        return Response(fetch.url, 204, HTTPHeaderDict(), b"", "")
+
+    async def _answer_subrequest(self, fetch: HttpRequest, kind: str, request_id: str) -> Response | None:
+        job = self._job
+        identity = hash((fetch.url, fetch.body))
+        if self._asked.total() >= MAX_REQUESTS or len(fetch.url) > job.options.max_url_length:
+            return None
+        self._asked[identity] += 1
+        if self._asked[identity] <= POLLING_REPEATS:
+            is_own = cookie_site(host_of(fetch.url)) == cookie_site(host_of(job.document.url))
+            until = self._ends if is_own else time.monotonic() + OTHER_SITE_SECONDS
+            self._awaited[request_id] = (fetch.url, until)
+        cache = job.cache if kind in _CACHED else None
+        response = await asyncio.get_running_loop().run_in_executor(
+            self._threads, serve, fetch, job.client, job.visit, cache, self._seconds_left
+        )
+        if request_id in self._awaited and self._seconds_left() > 0:
+            del self._awaited[request_id]
+            self._last_activity = time.monotonic()
+        self._bytes += len(response.body) if response else 0
+        if self._bytes > self._limit * MAX_BODIES:
+            raise PageError(Reason.TOO_LARGE, f"the page loads more than {MAX_BODIES} times --max-body-mb")
+        return response
+
+    def _note_navigation(self, event: dict[str, Any]) -> None:
+        if event["frameId"] == self._frame:
+            self._navigation_reason = event["reason"]
+
+    async def _call(self, function: str, *arguments: object) -> Any:
+        expression = f"({function})(...{json.dumps(arguments)})"
+        parameters = {"expression": expression, "contextId": self._world, "returnByValue": True}
+        return (await self._session.send("Runtime.evaluate", parameters))["result"].get("value")
+
+    async def _changed_cookies(self) -> list[Cookie]:
+        return devtools.changed_cookies(self._cookies_before, await self._context.cookies(), time.time())
+
+    def _seconds_left(self) -> float:
+        return self._ends - time.monotonic()
+
+    def _timed_out(self) -> PageError:
+        if selector := self._job.visit.wait_for:
+            problem = f"nothing matched {selector!r}"
+        elif self._awaited:
+            problem = f"the page was still waiting for {next(iter(self._awaited.values()))[0][:200]}"
+        else:
+            problem = "the page had not settled"
+        advice = "--timeout allows more" + ("" if selector else ", and wait_for can end the wait sooner")
+        return PageError(
+            Reason.TIMEOUT, f"{problem} after {self._job.options.timeout:g} s; {advice}", retryable=True
+        )
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        if self._outcome.done():
+            task.cancel()
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self._fail(error)
+
+    def _finish(self, response: Response) -> None:
+        if not self._outcome.done():
+            self._outcome.set_result(response)
+
+    def _fail(self, error: BaseException) -> None:
+        if not self._outcome.done():
+            self._outcome.set_exception(error)
+
+
+def crashed(detail: str) -> PageError:
+    return PageError(Reason.BROWSER_CRASHED, detail, retryable=True)
+
+
+def _is_needed(fetch: HttpRequest, kind: str) -> bool:
+    """Not images, fonts, media, beacons or prefetches, none of which shape the DOM."""
+    is_icon = kind == "Other" and fetch.headers.get("accept", "").startswith("image/")
+    return kind in _SERVED and not is_icon and "sec-purpose" not in fetch.headers
+
+
+async def _close(popup: Page) -> None:
+    with suppress(Error):
+        await popup.close()
+
+
+def _retyped(headers: HTTPHeaderDict, content_type: str) -> HTTPHeaderDict:
+    retyped = headers.copy()
+    for name in devtools.FRAMING_HEADERS:
+        retyped.discard(name)
+    retyped["Content-Type"] = content_type
+    return retyped

@@ -1,0 +1,1 @@
+"""The sample site that `crawlery demo` serves and crawls."""

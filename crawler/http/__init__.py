@@ -1,0 +1,1 @@
+"""Downloading over HTTP, within the crawl's limits and guards."""

@@ -1,0 +1,1 @@
+"""The values that the other folders pass around: requests, responses, records and URLs."""

@@ -1,0 +1,99 @@
+"""What a crawl hands to the result store, and what it reads back. Light to import: no SQLAlchemy."""
+
+import json
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from operator import attrgetter
+from typing import TYPE_CHECKING, Literal
+
+from crawler.errors import CrawleryError
+
+if TYPE_CHECKING:
+    from crawler.model.capture import Capture
+
+EndState = Literal["done", "failed", "skipped"]
+
+
+class StoreError(CrawleryError):
+    """The result store cannot be opened, read or written. The message never holds a password."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """What became of one request."""
+
+    # Records wait in Redis as JSON arrays in this order, so a new field goes last and has a default.
+    id: int
+    url: str
+    outcome: EndState
+    # None for an ordinary page. A redirect and a sitemap are done, with "redirect" or "sitemap".
+    reason: str | None = None
+    detail: str | None = None
+    status: int | None = None
+    depth: int = 0
+    referrer: str | None = None
+    # The id of the request that led here.
+    parent: int | None = None
+    method: str = "GET"
+    parser: str = "parse"
+    attempts: int = 1
+    # Seconds since the epoch.
+    fetched_at: float = 0.0
+    seconds: float | None = None
+    size: int | None = None
+    media_type: str | None = None
+    # A redirect's target.
+    location: str | None = None
+    # Text from which a failed request is queued again. It may hold secrets, so it is never shown.
+    request: str | None = field(default=None, repr=False)
+
+    def to_json(self) -> str:
+        return _compact(_values(self))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Record":
+        return cls(*json.loads(text))
+
+    def exported(self) -> dict[str, object]:
+        """The fields that people may see. Ids are left out: they mean nothing outside the store."""
+        shown = {name: getattr(self, name) for name in _EXPORTED}
+        shown["fetched_at"] = datetime.fromtimestamp(self.fetched_at, UTC).isoformat(timespec="milliseconds")
+        return shown
+
+
+RECORD_FIELDS = tuple(f.name for f in fields(Record))
+_EXPORTED = tuple(name for name in RECORD_FIELDS if name not in ("id", "parent", "request"))
+_values = attrgetter(*RECORD_FIELDS)
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    """All that one commit gives to the store."""
+
+    # Grows with each commit, so that the store can tell a newer version of a request from a replay.
+    sequence: int
+    record: Record | None = None
+    # JSON objects, kept as they are written: the order of keys and the digits of decimals matter.
+    items: list[str] = field(default_factory=list)
+    # The URL and the reason of each link that was not accepted, and the page they were found on.
+    refusals: list[tuple[str, str]] = field(default_factory=list)
+    referrer: str | None = None
+    # Named by the hash of their content.
+    files: dict[str, bytes] = field(default_factory=dict)
+    # Only with --archive.
+    capture: "Capture | None" = None
+
+    def __post_init__(self) -> None:
+        if self.items and self.record is None:
+            raise ValueError("items need a record, or a replay would double them")
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRun:
+    crawl: str
+    number: int
+    id: str
+    # Seconds since the epoch.
+    started_at: float
+    complete: bool

@@ -1,0 +1,277 @@
+"""A request: a URL, the name of a parser, and JSON arguments."""
+
+from __future__ import annotations
+
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Mapping
+from hashlib import blake2b
+from json import dumps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypedDict, Unpack, overload
+
+from crawler.errors import UsageError, suggestion
+from crawler.model import urls
+from crawler.model.parsers import DEFAULT_PARSER, by_name, check_call, check_function, json_copy
+
+if TYPE_CHECKING:
+    from crawler.parsing.page import Page
+
+P = ParamSpec("P")
+
+MAX_PRIORITY = 1_000_000
+
+_TOKEN = re.compile(r"[A-Za-z0-9_!#$%&'*+.^`|~-]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_BODY_HEADERS = frozenset({"content-encoding", "content-language", "content-location", "content-type"})
+_HARMLESS_HEADERS = _BODY_HEADERS | {
+    "accept",
+    "accept-charset",
+    "accept-encoding",
+    "accept-language",
+    "cache-control",
+    "dnt",
+    "from",
+    "pragma",
+    "range",
+    "upgrade-insecure-requests",
+    "user-agent",
+    "x-requested-with",
+}
+
+
+class Changes(TypedDict, total=False):
+    """What `Request.replace` takes."""
+
+    url: str
+    priority: int
+    headers: Mapping[str, str]
+    method: str
+    body: bytes | str | None
+    json: object
+    key: str | None
+    render: bool | None
+    wait_for: str | None
+    # These two describe a seed as it was typed; spiders have no use for them.
+    scheme_was_guessed: bool
+    credentials: str | None
+
+
+class Request:
+    """A page to fetch, and the parser to call with it as `parser(page, **arguments)`."""
+
+    # An instance holds only what differs from these defaults, since most requests are plain links.
+    url: str
+    parser: str = DEFAULT_PARSER
+    priority: int = 0
+    method: str = "GET"
+    body: bytes | None = None
+    key: str | None = None
+    render: bool | None = None
+    wait_for: str | None = None
+    scheme_was_guessed: bool = False
+    credentials: str | None = None
+    # The parser as it was given, until the spider has looked up the name that workers know it by.
+    function: Callable[..., object] | None = None
+
+    @overload
+    def __init__(
+        self, url: str, parser: Callable[Concatenate[Page, P], object], /, *args: P.args, **kwargs: P.kwargs
+    ) -> None: ...
+    @overload
+    def __init__(self, url: str, parser: str | None = None, /, **arguments: object) -> None: ...
+    def __init__(self, url: str, parser: Any = None, /, *values: Any, **arguments: Any) -> None:
+        vars(self).update(_address(url), **_call(parser, values, arguments))
+
+    @classmethod
+    def to(cls, url: str, parser: Any, values: tuple[object, ...], arguments: dict[str, Any]) -> Request:
+        """The same as calling the class, for a URL that is already resolved."""
+        return cls._of({"url": url, **_call(parser, values, arguments)})
+
+    @classmethod
+    def restore(cls, url: str, extras: Mapping[str, Any]) -> Request:
+        """The request that `extras()` was taken from."""
+        state = {**extras, "url": url}
+        if "body" in state:
+            state["body"] = b64decode(state["body"])
+        if "bare" in state:
+            state["scheme_was_guessed"] = state.pop("bare")
+        return cls._of(state)
+
+    @classmethod
+    def _of(cls, state: dict[str, Any]) -> Request:
+        request = object.__new__(cls)
+        vars(request).update(state)
+        return request
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return dict(vars(self).get("arguments", ()))
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return dict(vars(self).get("headers", ()))
+
+    def replace(self, **changes: Unpack[Changes]) -> Request:
+        """A changed copy. `headers` add to those it has; `body` or `json` turns a GET into a POST."""
+        state = dict(vars(self))
+        for name, value in changes.items():
+            state |= _changed(name, value, state)
+        if state.get("body") is not None and state.get("method", "GET") == "GET" and "method" not in changes:
+            state["method"] = "POST"
+        if state.get("wait_for") and "render" not in changes:
+            state["render"] = True
+        return self._of(state)
+
+    def named(self, parser: str) -> Request:
+        """A copy for the parser of this name."""
+        return self._of({**vars(self), "parser": parser, "function": None})
+
+    def redirected(self, url: str, status: int) -> Request:
+        """The next hop, by the Fetch standard's "HTTP-redirect fetch"."""
+        state = {**vars(self), "url": url, "scheme_was_guessed": False}
+        headers = self.headers
+        if (status in (301, 302) and self.method == "POST") or (status == 303 and self.method != "HEAD"):
+            state |= {"method": "GET", "body": None}
+            headers = {name: value for name, value in headers.items() if name.lower() not in _BODY_HEADERS}
+        if urls.origin_of(url) != urls.origin_of(self.url):
+            state["credentials"] = None
+            headers = {name: value for name, value in headers.items() if is_harmless_header(name)}
+        return self._of({**state, "headers": headers})
+
+    def extras(self) -> dict[str, Any]:
+        """What differs from a plain request for the URL, ready for JSON. Credentials are left out."""
+        extras = {
+            name: value for name, value in vars(self).items() if name in _STORED and value != _STORED[name]
+        }
+        if self.scheme_was_guessed:
+            # Stored fields keep the spelling that they were released with.
+            extras["bare"] = True
+        if self.body is not None:
+            extras["body"] = b64encode(self.body).decode()
+        return extras
+
+    def fingerprint(self) -> int:
+        """What two requests share when they are the same. It is stored, so it must never change."""
+        if self.method == "GET" and self.parser == DEFAULT_PARSER and not self.body and self.key is None:
+            return url_fingerprint(self.url)
+        head = dumps([self.method, urls.canonical(self.url), self.parser, self.key])
+        return hash64(head.encode() + (self.body or b""))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a request cannot be changed; make a copy with .replace({name}=...)")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Request) and (self.url, self.extras()) == (other.url, other.extras())
+
+    def __hash__(self) -> int:
+        return self.fingerprint()
+
+    def __repr__(self) -> str:
+        # Headers, body and the arguments' values may hold secrets.
+        return f"<Request {self.method} {self.url} for {self.parser}({', '.join(('page', *self.arguments))})>"
+
+
+_STORED: dict[str, object] = {
+    "arguments": {},
+    "headers": {},
+    **{
+        name: getattr(Request, name)
+        for name in ("parser", "priority", "method", "body", "key", "render", "wait_for")
+    },
+}
+
+
+def url_fingerprint(url: str) -> int:
+    """The fingerprint of a plain request for a resolved URL."""
+    return hash64(urls.canonical(url).encode())
+
+
+def is_harmless_header(name: str) -> bool:
+    """Whether a header may go to any origin. Any header not known to be harmless could hold a secret."""
+    name = name.lower()
+    return name in _HARMLESS_HEADERS or name.startswith(("sec-ch-", "sec-fetch-"))
+
+
+def hash64(data: bytes) -> int:
+    """A signed 64-bit hash. Ids made with it are stored, so it must never change."""
+    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+
+
+def _address(url: object) -> dict[str, Any]:
+    if not isinstance(url, str):
+        raise UsageError(f"a request's URL must be text, not {type(url).__name__}; or use page.follow(link)")
+    address = {"url": urls.parse_url(url)}
+    if "@" in url and (credentials := urls.credentials(url)):
+        address["credentials"] = credentials
+    return address
+
+
+def _call(parser: Any, values: tuple[object, ...], arguments: dict[str, Any]) -> dict[str, Any]:
+    if parser is None and callable(arguments.get("parser")):
+        parser = arguments.pop("parser")
+    state: dict[str, Any] = {}
+    if isinstance(parser, str):
+        state["parser"] = parser
+    elif parser is not None:
+        check_function(parser)
+        state = {"parser": parser.__name__, "function": parser}
+    if values:
+        arguments = dict(**by_name(state.get("function"), values), **arguments)
+    if "function" in state:
+        check_call(parser, tuple(arguments))
+    if arguments:
+        state["arguments"] = {name: json_copy(value, name) for name, value in arguments.items()}
+    return state
+
+
+def _changed(name: str, value: object, state: Mapping[str, Any]) -> dict[str, Any]:
+    match name, value:
+        case "url", _:
+            address = _address(value)
+            same_host = urls.host_of(address["url"]) == urls.host_of(state["url"])
+            return address if same_host else {"credentials": None, **address}
+        case "priority", int(number) if abs(number) <= MAX_PRIORITY:
+            return {name: int(number)}
+        case "headers", Mapping() as headers:
+            return {name: _merged(state.get("headers", {}), headers)}
+        case "method", str(method) if _TOKEN.fullmatch(method):
+            return {name: method.upper()}
+        case "body", str(text):
+            return {name: text.encode()}
+        case "json", _:
+            # The default gives way to a Content-Type that the request already has.
+            headers = _merged({"Content-Type": "application/json"}, state.get("headers", {}))
+            return {"body": dumps(json_copy(value, name), separators=(",", ":")).encode(), "headers": headers}
+        case (
+            ("body", bytes() | None)
+            | ("key" | "wait_for" | "credentials", str() | None)
+            | ("render", bool() | None)
+            | ("scheme_was_guessed", bool())
+        ):
+            return {name: value}
+    if name not in _EXPECTED:
+        raise UsageError(f'replace() has no "{name}"{suggestion(name, ["url", "json", *_EXPECTED])}')
+    shown = repr(value) if name in ("priority", "method") else f"of type {type(value).__name__}"
+    raise UsageError(f"{name} is {shown}, but must be {_EXPECTED[name]}")
+
+
+_EXPECTED = {
+    "priority": f"a whole number from -{MAX_PRIORITY} to {MAX_PRIORITY}",
+    "headers": "a dict of names and values",
+    "method": 'an HTTP method such as "POST"',
+    "body": "text or bytes; to send JSON, use json=",
+    "key": "text",
+    "render": "True or False",
+    "wait_for": "a CSS selector",
+}
+
+
+def _merged(headers: Mapping[str, str], added: Mapping[object, object]) -> dict[str, str]:
+    merged = {name.lower(): (name, value) for name, value in headers.items()}
+    for name, value in added.items():
+        if not isinstance(name, str) or not _TOKEN.fullmatch(name):
+            raise UsageError("a header's name must be one word, like Accept-Language")
+        if not isinstance(value, str) or _CONTROL.search(value):
+            raise UsageError(f'the value of header "{name}" must be one line of text')
+        merged[name.lower()] = name, value.strip()
+    return dict(merged.values())

@@ -1,0 +1,230 @@
+"""URLs as a browser resolves them (the WHATWG URL Standard), and the key that tells two apart."""
+
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote_from_bytes, unquote
+
+from ada_url import join_url
+
+from crawler.errors import UsageError
+from crawler.model.charsets import encode_query
+from crawler.model.messages import Response
+
+_SCHEMES = ("http://", "https://")
+_CONTROLS_AND_SPACE = "".join(map(chr, range(0x21)))
+_ASCII = bytes(range(0x80))
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Most links: a way to a folder, then a path and a query that resolving would leave as they are.
+_PLAIN_LINK = re.compile(
+    r"((?:https?:)?//[\w.:-]++/|/|(?:\.\.?/)*+)((?:[\w~-][\w.~%,+=()-]*+/?)++(?:\?[\w.~%,+=&-]*+)?)#?",
+    re.ASCII,
+)
+
+# Only names that never choose the content. "sid", "session" and "ref" often do, so they stay.
+_TRACKING = (
+    r"utm_[^=&]*|gclid|gclsrc|dclid|gbraid|wbraid|fbclid|msclkid|yclid|twclid|ttclid|igshid"
+    r"|mc_cid|mc_eid|_ga|_gl|_hsenc|_hsmi|mkt_tok"
+)
+_SESSION = r"jsessionid|phpsessid|aspsessionid[a-z]*|cfid|cftoken|oscsid|zenid"
+_SESSION_IF_RANDOM = r"(?:sid|sessid|sessionid|session_id)=[0-9a-f]{32}"
+_NOISE_PARAMETER = re.compile(
+    rf"(?<![^&])(?:(?:{_TRACKING}|{_SESSION})(?:=[^&]*)?|{_SESSION_IF_RANDOM})(?![^&])", re.IGNORECASE
+)
+# Java's ";jsessionid=..." and ASP.NET's "/(S(...))/".
+_SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid)=[^;/]*|/\(S\([a-z0-9]{24}\)\)(?=/)", re.IGNORECASE)
+
+# A path is taken for a trap when a run of segments comes this often in a row...
+_REPEATS = 5
+# ...unless the run is one short segment, as in sharded paths like /0/0/0/0/0/7/photo.jpg.
+_REPEATS_OF_SHORT_SEGMENT = 16
+# Two relative links that feed each other repeat segments in no fixed order.
+_MOST_OF_ONE_SEGMENT = 8
+
+
+def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+    """The URL that a browser would request for `href`, or None unless that is a valid http(s) URL.
+
+    `encoding` is that of the page, which a browser uses for the query.
+    """
+    if encoding != "utf-8" and "?" in href:
+        href = _with_encoded_query(href, encoding)
+    url = _parsed(href, base)
+    if url is None:
+        return None
+    if "#" in url:
+        url = url[: url.index("#")]
+    if "@" in url:
+        start = url.index("//") + 2
+        at = url.find("@", start, url.index("/", start))
+        if at >= 0:
+            url = url[:start] + url[at + 1 :]
+    return url
+
+
+def resolve_all(hrefs: Iterable[str], base: str, encoding: str) -> Iterator[str]:
+    """What `resolve` gives for each, less the Nones. Links into one folder share a call to the parser."""
+    folders: dict[str, str | None] = {}
+    for href in hrefs:
+        if plain := _PLAIN_LINK.fullmatch(href):
+            way, rest = plain.groups()
+            if way not in folders:
+                folders[way] = resolve(way or "./", base)
+            if folder := folders[way]:
+                yield folder + rest
+        elif url := resolve(href, base, encoding):
+            yield url
+
+
+def _parsed(href: str, base: str | None) -> str | None:
+    try:
+        # Nothing relative resolves against about:blank, and joining is Ada's quickest call.
+        url = join_url(base or "about:blank", href)
+    except ValueError:
+        return _parsed(_SURROGATE.sub("\ufffd", href), base) if _SURROGATE.search(href) else None
+    return url if url.startswith(_SCHEMES) else None
+
+
+def _with_encoded_query(href: str, encoding: str) -> str:
+    """Ada knows only UTF-8, so it is given a query that is already escaped."""
+    path, mark, query = href.strip(_CONTROLS_AND_SPACE).partition("#")[0].partition("?")
+    query = re.sub("[\t\n\r]", "", query)
+    # The "#" keeps a space that came before the fragment from being trimmed.
+    return f"{path}{mark}{encode_query(query, encoding)}#"
+
+
+def parse_url(text: str) -> str:
+    """Resolve a URL that a user typed, or say what is wrong with it."""
+    if url := resolve(text.strip()):
+        return url
+    shown = without_secrets(text.strip())
+    meant = _probably_meant(shown)
+    advice = f'did you mean "{meant}"?' if meant else 'write it like "https://example.com/page"'
+    raise UsageError(f'"{shown}" is not an http(s) URL; {advice}')
+
+
+def without_secrets(text: str) -> str:
+    """A mistyped URL made fit for a message: short, printable, and without its user and password."""
+    before, at, after = text.rpartition("@")
+    if at and ":" in before:
+        scheme = re.match(r"\w*:?//|mailto:", before)
+        text = f"{scheme[0] if scheme else ''}...@{after}"
+    text = text if len(text) <= 200 else text[:200] + "..."
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _probably_meant(text: str) -> str | None:
+    if slip := re.match(r"(h?t{1,3}p{1,2}|h[tp]{1,4}|hxxp)(s*)(?:[:;]/+|//+)(?=\w)", text, re.IGNORECASE):
+        meant = ("https://" if slip[2] else "http://") + text[slip.end() :]
+    elif re.match(r"(//)?([\w-]+(\.[\w-]+)+|localhost)(:\d+)?([/?#]|$)", text):
+        meant = "https://" + text.removeprefix("//")
+    else:
+        return None
+    return meant if meant != text and resolve(meant) else None
+
+
+def credentials(text: str) -> str | None:
+    """The "user:password" written in a typed URL."""
+    url = _parsed(text.strip(), None) if "@" in text else None
+    written = url.split("/", 3)[2].rpartition("@")[0] if url else ""
+    if not written:
+        return None
+    user, _, password = written.partition(":")
+    return f"{unquote(user)}:{unquote(password)}"
+
+
+def canonical(url: str) -> str:
+    """The key of a resolved URL: the same without tracking parameters and session ids."""
+    if "?" not in url and ";" not in url and "(" not in url:
+        return url
+    start = _path_start(url)
+    path, mark, query = url[start:].partition("?")
+    removed = 1
+    while removed:
+        path, removed = _SESSION_IN_PATH.subn("", path)
+    if _NOISE_PARAMETER.search(query):
+        query = "&".join(part for part in query.split("&") if part and not _NOISE_PARAMETER.match(part))
+        mark = "?" if query else ""
+    return url[:start] + path + mark + query
+
+
+def _path_start(url: str) -> int:
+    # "https://" is 8 characters long, and "http://" has at least one of the host after it.
+    start = url.find("/", 8)
+    return start if start >= 0 else len(url)
+
+
+def origin_of(url: str) -> str:
+    """Scheme, host and any port of a resolved URL: "https://example.com:8443"."""
+    return url[: _path_start(url)]
+
+
+def path_of(url: str) -> str:
+    """Path and query of a resolved URL."""
+    return url[_path_start(url) :] or "/"
+
+
+def host_of(url: str) -> str:
+    """The host of a resolved URL, without its port. An IPv6 address keeps its brackets."""
+    host = url.split("/", 3)[2]
+    return host if host.endswith("]") else host.rsplit(":", 1)[0]
+
+
+def site_of(url: str) -> str:
+    """What a seed brings into scope: its host and port, whatever the scheme and any "www."."""
+    return url.split("/", 3)[2].removeprefix("www.")
+
+
+def with_http(url: str) -> str:
+    """An https URL with http in its place, for a seed that was typed without a scheme."""
+    return "http" + url.removeprefix("https")
+
+
+def ascii_host(name: str) -> str | None:
+    """A typed domain as it appears in resolved URLs, or None if it cannot be one."""
+    if re.search(r"[/\\?#@]|:[^\]]*$", name):
+        return None
+    url = resolve(f"http://{name}/")
+    return host_of(url) if url else None
+
+
+def repeats_itself(url: str) -> bool:
+    """Whether the path looks like the work of a relative link that resolves deeper on every visit."""
+    if url.count("/") < _REPEATS + 2:
+        return False
+    segments = path_of(url).partition("?")[0].split("/")[1:]
+    if len(segments) - len(set(segments)) < _REPEATS - 1:
+        return False
+    words = [segment for segment in segments if not _is_short(segment)]
+    if any(words.count(word) > _MOST_OF_ONE_SEGMENT for word in set(words)):
+        return True
+    return any(_has_period(segments, period) for period in range(1, len(segments) // _REPEATS + 1))
+
+
+def _is_short(segment: str) -> bool:
+    return len(segment) <= 2 or segment.isdigit()
+
+
+def _has_period(segments: list[str], period: int) -> bool:
+    run = 0
+    for index in range(period, len(segments)):
+        run = run + 1 if segments[index] == segments[index - period] else 0
+        if run >= period * (_REPEATS - 1):
+            unit = set(segments[index - period : index])
+            if len(unit) > 1 or not _is_short(unit.pop()) or run >= _REPEATS_OF_SHORT_SEGMENT - 1:
+                return True
+    return False
+
+
+def redirect_target(response: Response) -> str | None:
+    """Where the Location header points. As in browsers, its raw bytes are escaped, never decoded."""
+    location = next((value for value in response.headers.getlist("Location") if value.strip(" \t")), None)
+    return None if location is None else resolve(escape_header(location), response.url)
+
+
+def escape_header(value: str) -> str:
+    """A URL from a header with its bytes beyond ASCII escaped, so that they go back as they came."""
+    try:
+        raw = value.encode("latin-1")
+    except UnicodeEncodeError:
+        return value
+    return quote_from_bytes(raw, safe=_ASCII)

@@ -1,0 +1,223 @@
+"""Submitting a form, by the HTML standard's "form submission algorithm"."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from urllib.parse import quote_plus
+
+import webencodings
+from selectolax.lexbor import LexborNode
+
+from crawler.errors import UsageError
+from crawler.model import urls
+from crawler.model.messages import HttpRequest
+from crawler.parsing.nodes import attribute, find_all, find_first
+
+# True ticks a checkbox; False and None leave a field out.
+FieldValue = str | int | float | bool | Sequence[str | int | float] | None
+
+_NEWLINE = re.compile(r"\r\n|\r|\n")
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    name: str
+    value: str
+    is_file: bool = False
+
+
+def submission(
+    document: LexborNode, css: str, fields: Mapping[str, FieldValue], url: str, base: str, encoding: str
+) -> HttpRequest:
+    """What a browser sends. `css` finds the form, the button to press, or any field of the form."""
+    chosen = find_first(document, css)
+    form = chosen if chosen is None or chosen.tag == "form" else _owner(chosen, document)
+    if chosen is None or form is None:
+        count = len(find_all(document, "form"))
+        raise UsageError(f'"{css}" matches no form, or field of one, on this page, which has {count} form(s)')
+    controls = [
+        node
+        for node in find_all(document, "button, input, select, textarea")
+        if _is(_owner(node, document), form)
+    ]
+    button = chosen if _is_submit(chosen) else _pressed(controls, fields)
+
+    def setting(name: str) -> str:
+        own = attribute(button, "form" + name) if button else None
+        return (attribute(form, name) or "" if own is None else own).strip()
+
+    action = urls.resolve(setting("action"), base, encoding) if setting("action") else url
+    if action is None or setting("method").lower() == "dialog":
+        raise UsageError(
+            f'the form "{css}" is not sent to an http(s) URL; build the Request that its script sends'
+        )
+    charset = _charset(form, encoding)
+    entries = _filled(list(_entries(controls, button, charset)), controls, fields)
+    origin = urls.origin_of(url)
+    # Sites check these two against cross-site forgery.
+    headers = {"Referer": url if urls.origin_of(action) == origin else origin + "/"}
+    if setting("method").lower() != "post":
+        return HttpRequest(f"{action.partition('?')[0]}?{_urlencoded(entries, charset)}", "GET", headers)
+    content_type, body = _body(setting("enctype").lower(), entries, charset)
+    return HttpRequest(action, "POST", {**headers, "Origin": origin, "Content-Type": content_type}, body)
+
+
+def _is(node: LexborNode | None, other: LexborNode | None) -> bool:
+    return node is not None and other is not None and node.mem_id == other.mem_id
+
+
+def _ancestors(node: LexborNode) -> Iterator[LexborNode]:
+    while node.parent is not None:
+        node = node.parent
+        yield node
+
+
+def _owner(control: LexborNode, document: LexborNode) -> LexborNode | None:
+    if (wanted := attribute(control, "form")) is not None:
+        return next((form for form in find_all(document, "form[id]") if form.id == wanted), None)
+    if form := next((node for node in _ancestors(control) if node.tag == "form"), None):
+        return form
+    # <table><form><tr>... parses to an empty form, which still owns the fields in the rest of its table.
+    for node in (control, *_ancestors(control)):
+        if node.parent is not None and node.parent.tag in ("table", "tbody", "thead", "tfoot", "tr"):
+            sibling = node.prev
+            while sibling is not None:
+                if sibling.is_element_node and (form := sibling.css_first("form:empty")):
+                    return form
+                sibling = sibling.prev
+    return None
+
+
+def _type(control: LexborNode) -> str:
+    kind = (attribute(control, "type") or "").lower()
+    if control.tag == "button":
+        return kind if kind in ("reset", "button") else "submit"
+    return kind or "text" if control.tag == "input" else control.tag or ""
+
+
+def _is_submit(node: LexborNode) -> bool:
+    return node.tag in ("button", "input") and _type(node) in ("submit", "image")
+
+
+def _pressed(controls: list[LexborNode], fields: Mapping[str, FieldValue]) -> LexborNode | None:
+    """The button that `fields` names, or else the first, which is the one that Enter presses."""
+    buttons = [node for node in controls if _is_submit(node)]
+    named = [node for node in buttons if fields.get(attribute(node, "name") or "") not in (None, False)]
+    exact = [node for node in named if attribute(node, "value") == fields[attribute(node, "name") or ""]]
+    return next(iter(exact or named or buttons), None)
+
+
+def _is_disabled(control: LexborNode) -> bool:
+    inner = control
+    for outer in _ancestors(control):
+        if outer.tag == "fieldset" and "disabled" in outer.attrs:
+            legend = next((child for child in outer.iter() if child.tag == "legend"), None)
+            if not _is(inner, legend):
+                return True
+        inner = outer
+    return "disabled" in control.attrs
+
+
+def _entries(controls: list[LexborNode], button: LexborNode | None, charset: str) -> Iterator[_Entry]:
+    # Of several radio buttons marked as checked, the last one is.
+    radios = {
+        attribute(node, "name"): node
+        for node in controls
+        if _type(node) == "radio" and "checked" in node.attrs
+    }
+    for control in controls:
+        kind, name, value = _type(control), attribute(control, "name") or "", attribute(control, "value")
+        if _is_disabled(control) or kind in ("reset", "button"):
+            continue
+        if kind in ("submit", "image") and not _is(control, button):
+            continue
+        if kind == "image":
+            yield from (_Entry(f"{name}.{axis}" if name else axis, "0") for axis in "xy")
+        elif not name:
+            continue
+        elif kind == "select":
+            yield from (_Entry(name, choice) for choice in _selected(control))
+        elif kind in ("checkbox", "radio"):
+            if "checked" in control.attrs and (kind == "checkbox" or _is(control, radios[name])):
+                yield _Entry(name, "on" if value is None else value)
+        elif kind == "file":
+            yield _Entry(name, "", is_file=True)
+        elif kind == "textarea":
+            yield _Entry(name, control.text())
+        elif kind == "hidden":
+            yield _Entry(name, charset if name.lower() == "_charset_" else value or "")
+        elif kind == "submit" and control.tag == "input":
+            yield _Entry(name, "Submit" if value is None else value)
+        else:
+            yield _Entry(name, _NEWLINE.sub("", value or ""))
+
+
+def _selected(select: LexborNode) -> list[str]:
+    def is_enabled(option: LexborNode) -> bool:
+        group = option.parent
+        return "disabled" not in option.attrs and not (group and "disabled" in group.attrs)
+
+    def value(option: LexborNode) -> str:
+        given = attribute(option, "value")
+        return re.sub(r"[ \t\n\f\r]+", " ", option.text()).strip(" ") if given is None else given
+
+    options = find_all(select, "option")
+    selected = [option for option in options if "selected" in option.attrs]
+    if "multiple" not in select.attrs:
+        is_drop_down = (attribute(select, "size") or "1").strip() in ("0", "1")
+        selected = selected[-1:] or [option for option in options if is_drop_down and is_enabled(option)][:1]
+    return [value(option) for option in selected if is_enabled(option)]
+
+
+def _filled(
+    entries: list[_Entry], controls: list[LexborNode], fields: Mapping[str, FieldValue]
+) -> list[_Entry]:
+    """The entries with the user's values in place of the page's. Names that the form lacks go last."""
+    for name, value in fields.items():
+        if value is True:
+            boxes = (n for n in controls if attribute(n, "name") == name and _type(n) != "hidden")
+            value = next((attribute(box, "value") for box in boxes), None) or "on"
+        values = (
+            [] if value is None or value is False else value if isinstance(value, list | tuple) else [value]
+        )
+        if not all(isinstance(one, str | int | float) for one in values):
+            raise UsageError(f'the form field "{name}" must be text, a number, True, False, None or a list')
+        place = next((index for index, entry in enumerate(entries) if entry.name == name), len(entries))
+        entries = [entry for entry in entries if entry.name != name]
+        entries[place:place] = [_Entry(name, str(one)) for one in values]
+    return entries
+
+
+def _charset(form: LexborNode, page_encoding: str) -> str:
+    labels = (attribute(form, "accept-charset") or "").replace(",", " ").split() or [page_encoding]
+    name = next((found.name for label in labels if (found := webencodings.lookup(label))), "utf-8")
+    return "UTF-8" if name in ("utf-8", "utf-16be", "utf-16le", "replacement") else str(name)
+
+
+def _encode(text: str, charset: str) -> bytes:
+    encoded: bytes = webencodings.encode(_NEWLINE.sub("\r\n", text), charset, "xmlcharrefreplace")
+    return encoded
+
+
+def _urlencoded(entries: list[_Entry], charset: str) -> str:
+    def quoted(text: str) -> str:
+        return quote_plus(_encode(text, charset), safe="*").replace("~", "%7E")
+
+    return "&".join(f"{quoted(entry.name)}={quoted(entry.value)}" for entry in entries)
+
+
+def _body(enctype: str, entries: list[_Entry], charset: str) -> tuple[str, bytes]:
+    if enctype == "text/plain":
+        return enctype, _encode("".join(f"{entry.name}={entry.value}\n" for entry in entries), charset)
+    if enctype != "multipart/form-data":
+        return "application/x-www-form-urlencoded", _urlencoded(entries, charset).encode()
+    # Not random, so that the same submission is the same request.
+    boundary = "crawlery" + sha256(ascii(entries).encode()).hexdigest()[:32]
+    parts = []
+    for entry in entries:
+        name = _NEWLINE.sub("%0D%0A", entry.name).replace('"', "%22")
+        file = '; filename=""\nContent-Type: application/octet-stream' if entry.is_file else ""
+        head = f'--{boundary}\nContent-Disposition: form-data; name="{name}"{file}\n\n'
+        parts += [_encode(head, charset), _encode(entry.value, charset), b"\r\n"]
+    return f"{enctype}; boundary={boundary}", b"".join(parts) + f"--{boundary}--\r\n".encode()

@@ -1,0 +1,108 @@
+"""The links of a page, and what the page asks of robots."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from selectolax.lexbor import LexborNode
+from urllib3 import HTTPHeaderDict
+
+from crawler.model.urls import escape_header, resolve, resolve_all
+from crawler.parsing.robots_txt import product_token
+from crawler.parsing.tree import Tree
+
+# Elements that may lead somewhere; `node_url` says where, or that one does not.
+LINK_SELECTOR = "a, area, iframe, frame, meta[http-equiv]"
+
+# The HTML Standard's "shared declarative refresh steps".
+_REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(.+)", re.I | re.S | re.ASCII)
+# Rules that are written with a colon, and so look like the name of a robot.
+_RULES_WITH_VALUES = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
+
+
+@dataclass(frozen=True, slots=True)
+class Directives:
+    nofollow: bool = False
+    noindex: bool = False
+
+
+def base_url(tree: Tree, url: str, encoding: str) -> str:
+    """What relative links start from: the first <base href>, else the page's own URL."""
+    node = tree.css_first("base[href]:not(svg *)") if tree.may_have(b"base") else None
+    return url if node is None else resolve(node.attrs.sget("href"), url, encoding) or url
+
+
+def page_urls(tree: Tree, url: str, encoding: str) -> list[str]:
+    """The distinct http(s) URLs that the page leads to, in the order of the document."""
+    if tree.may_have(b"base", b"area", b"iframe", b"frame") or any(map(_refreshes, tree.metas())):
+        base, written = base_url(tree, url, encoding), [_href(node) for node in tree.css(LINK_SELECTOR)]
+    else:
+        base, written = url, [node.attrs.get("href") or _href(node) for node in tree.tags("a")]
+    # Most of a long page's links differ only in their fragment, so each is resolved once. The "#"
+    # stays, since a space before it is part of the URL.
+    hrefs = {href[: href.find("#") + 1] or href: None for href in written if href is not None}
+    return list(dict.fromkeys(resolve_all(hrefs, base, encoding)))
+
+
+def node_url(node: LexborNode, base: str, encoding: str) -> str | None:
+    """Where an element leads, or None."""
+    href = _href(node)
+    return None if href is None else resolve(href, base, encoding)
+
+
+def refresh_url(headers: Mapping[str, str], url: str) -> str | None:
+    """Where a Refresh header leads, which browsers treat like the meta tag."""
+    target = _refresh_target(escape_header(headers.get("Refresh", "")))
+    return None if target is None else resolve(target, url)
+
+
+def _href(node: LexborNode) -> str | None:
+    tag, attributes = node.tag, node.attrs
+    if tag == "iframe" or tag == "frame":
+        # A frame with an empty source stays blank, and one with its own markup loads nothing.
+        return None if "srcdoc" in attributes else attributes.sget("src").strip() or None
+    if tag == "meta":
+        return _refresh_target(attributes.sget("content")) if _refreshes(node.attributes) else None
+    if href := attributes.get("href"):
+        return href
+    return "" if "href" in attributes else node.attributes.get("xlink:href")
+
+
+def _refreshes(meta: Mapping[str, str | None]) -> bool:
+    return (meta.get("http-equiv") or "").strip().lower() == "refresh"
+
+
+def _refresh_target(content: str) -> str | None:
+    found = _REFRESH.match(content)
+    if found is None:
+        return None
+    target = found[1]
+    return target[1:].partition(target[0])[0] if target[0] in "'\"" else target
+
+
+def robots_directives(tree: Tree | None, headers: Mapping[str, str], agent: str) -> Directives:
+    """What the robots meta tags and X-Robots-Tag headers ask of every robot, or of this one by name."""
+    token = product_token(agent)
+    rules = set(_header_rules(headers, token))
+    for meta in () if tree is None else tree.metas():
+        if (meta.get("name") or "").strip().lower() in ("robots", token or "robots"):
+            rules.update(_words(meta.get("content") or ""))
+    return Directives(nofollow=bool(rules & {"nofollow", "none"}), noindex=bool(rules & {"noindex", "none"}))
+
+
+def _header_rules(headers: Mapping[str, str], token: str) -> Iterator[str]:
+    name = "X-Robots-Tag"
+    for line in headers.getlist(name) if isinstance(headers, HTTPHeaderDict) else [headers.get(name, "")]:
+        # "otherbot: noindex, nofollow" is all meant for that robot.
+        ours = True
+        for part in line.lower().split(","):
+            named = re.match(r"\s*([a-z_*][\w*-]*)\s*:(.*)", part)
+            if named and named[1] not in _RULES_WITH_VALUES:
+                ours, part = named[1] in (token, "*", "robots"), named[2]
+            if ours:
+                yield from _words(part)
+
+
+def _words(rules: str) -> list[str]:
+    # A value stays joined to its rule: "max-image-preview: none" is not the rule "none".
+    return re.findall(r"[\w-]+(?:\s*:\s*[\w-]*)?", rules.lower())

@@ -1,0 +1,299 @@
+"""What a parser is given: a page, its elements and its links."""
+
+from __future__ import annotations
+
+import json
+import time
+from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, overload
+
+from selectolax.lexbor import LexborNode
+
+from crawler.errors import UsageError
+from crawler.http.media import is_html
+from crawler.model import urls
+from crawler.model.messages import Response
+from crawler.model.request import Request
+from crawler.options import DEFAULTS, Options
+from crawler.parsing import nodes
+from crawler.parsing.content import main_content
+from crawler.parsing.decoding import decode
+from crawler.parsing.files import file_name
+from crawler.parsing.forms import FieldValue, submission
+from crawler.parsing.links import LINK_SELECTOR, base_url, node_url
+from crawler.parsing.markup import parse_html
+from crawler.parsing.metadata import Metadata, read_metadata
+from crawler.parsing.tree import Tree
+
+if TYPE_CHECKING:
+    from bs4 import BeautifulSoup
+
+    from crawler.parsing.xpath import XPathTree
+
+P = ParamSpec("P")
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """An absolute http(s) URL, and its text; for a picture, the alt text."""
+
+    url: str
+    text: str
+
+
+class _Selectable(ABC):
+    """The methods that a page and its elements share. Selectors match what is inside, not the element."""
+
+    @property
+    @abstractmethod
+    def _node(self) -> LexborNode: ...
+
+    @property
+    @abstractmethod
+    def _page(self) -> Page: ...
+
+    def select(self, css: str) -> list[Element]:
+        """Every element that matches."""
+        return [Element(node, self._page) for node in nodes.find_all(self._node, css)]
+
+    @overload
+    def text(self) -> str: ...
+    @overload
+    def text(self, css: str) -> str | None: ...
+    def text(self, css: str | None = None) -> str | None:
+        """The text of the first match, or None. Without a selector, all the text."""
+        node = self._node if css is None else nodes.find_first(self._node, css)
+        return None if node is None else nodes.text_of(node)
+
+    def texts(self, css: str) -> list[str]:
+        """The text of every match."""
+        return [nodes.text_of(node) for node in nodes.find_all(self._node, css)]
+
+    def attr(self, css: str, name: str | None = None) -> str | None:
+        """An attribute of the first match, or None. Given one argument, an element's own attribute."""
+        if name is None:
+            if isinstance(self, Page):
+                raise UsageError('page.attr() takes a selector and a name, as in page.attr("img", "src")')
+            return nodes.attribute(self._node, css)
+        node = nodes.find_first(self._node, css)
+        return None if node is None else nodes.attribute(node, name)
+
+    def links(self, css: str | None = None) -> list[Link]:
+        """The http(s) links that match, or that are inside what matches. An image gives its source."""
+        found: dict[int, LexborNode] = {}
+        for node in [self._node] if css is None else nodes.find_all(self._node, css):
+            is_link = node.is_element_node and ("href" in node.attrs or "src" in node.attrs)
+            found |= {link.mem_id: link for link in ([node] if is_link else node.css(LINK_SELECTOR))}
+        return [link for node in found.values() if (link := self._page._link(node))]
+
+    def xpath(self, expression: str) -> list[str]:
+        """The text of each element, attribute or value that an XPath 1.0 expression gives."""
+        return self._page._xpath_tree().evaluate(expression, None if self is self._page else self._node)
+
+
+class Element(_Selectable):
+    """One element of a page."""
+
+    def __init__(self, node: LexborNode, page: Page) -> None:
+        self._own_node = node
+        self._own_page = page
+
+    @property
+    def _node(self) -> LexborNode:
+        return self._own_node
+
+    @property
+    def _page(self) -> Page:
+        return self._own_page
+
+    @property
+    def html(self) -> str:
+        """The element's markup, with its own tags."""
+        return self._node.html or ""
+
+    def __repr__(self) -> str:
+        return f"<Element {self.html[:70]!r}>"
+
+
+class Page(_Selectable):
+    """A response, read on demand: nothing is decoded or parsed until a parser asks for it."""
+
+    def __init__(
+        self,
+        response: Response,
+        options: Options = DEFAULTS,
+        *,
+        depth: int = 0,
+        referrer: str | None = None,
+        seed: str | None = None,
+        fetched_at: float | None = None,
+    ) -> None:
+        self.url = response.url
+        self.status = response.status
+        self.headers = response.headers
+        self.body = response.body
+        self.media_type = response.media_type
+        self.options = options
+        self.depth = depth
+        self.referrer = referrer
+        self.seed = seed
+        self.fetched_at = time.time() if fetched_at is None else fetched_at
+        self.saved_as: str | None = None
+        # Not cached_property: in Python 3.11 it holds one lock for all instances.
+        self._decoded: tuple[str, str] | None = None
+        self._tree: Tree | None = None
+        self._base: str | None = None
+        self._soup: BeautifulSoup | None = None
+        self._xpath: XPathTree | None = None
+
+    @property
+    def html(self) -> str:
+        """The body as text, decoded as a browser would."""
+        return self._decode()[0]
+
+    @property
+    def encoding(self) -> str:
+        return self._decode()[1]
+
+    @property
+    def tree(self) -> Tree:
+        """The selectolax document behind the selectors."""
+        if self._tree is None:
+            # Most bodies are what the parser takes already, which saves encoding the text again.
+            is_clean = self.encoding == "utf-8" and "\ufffd" not in self.html
+            source = self.body.removeprefix(BOM_UTF8) if is_clean else self.html
+            self._tree = parse_html(source, self.options.max_nesting)
+        return self._tree
+
+    @property
+    def soup(self) -> BeautifulSoup:
+        """A BeautifulSoup of the page, built on first use."""
+        if self._soup is None:
+            from bs4 import BeautifulSoup
+
+            self._soup = BeautifulSoup(self.html, "xml" if self._is_xml else "lxml")
+        return self._soup
+
+    @property
+    def metadata(self) -> Metadata:
+        """What the page says about itself: title, description, canonical URL, OpenGraph and JSON-LD."""
+        return read_metadata(self.tree, self.resolve)
+
+    def json(self) -> Any:
+        """The body read as JSON."""
+        try:
+            try:
+                return json.loads(self.body)
+            except UnicodeDecodeError:
+                return json.loads(self.html)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"the body ({self.media_type}) is not JSON: {error}") from None
+
+    def markdown(self) -> str:
+        """The main content as Markdown, without menus, footers and the like."""
+        return main_content(self.tree, self.resolve, "markdown")
+
+    def save(self) -> str:
+        """Keep the body as a file of the crawl. Returns the file's name, to put in an item."""
+        self.saved_as = file_name(self.body, self.media_type, self.url)
+        return self.saved_as
+
+    def resolve(self, href: str) -> str | None:
+        """The absolute URL that `href` means on this page; None unless it is an http(s) URL."""
+        if not is_html(self.media_type):
+            return urls.resolve(href, self.url)
+        return urls.resolve(href, self._base_url, self.encoding)
+
+    @overload
+    def follow(
+        self,
+        link: Link | str,
+        parser: Callable[Concatenate[Page, P], object],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Request: ...
+    @overload
+    def follow(self, link: Link | str, parser: str | None = None, /, **arguments: object) -> Request: ...
+    def follow(self, link: Link | str, parser: Any = None, /, *values: Any, **arguments: Any) -> Request:
+        """A request for a link or a relative URL, whose page goes to `parser` (by default, `parse`)."""
+        if not isinstance(link, Link | str):
+            kind = "None" if link is None else f"a value of type {type(link).__name__}"
+            raise UsageError(f"cannot follow {kind}; give a URL, or loop over page.links(css)")
+        url = link.url if isinstance(link, Link) else self.resolve(link)
+        if url is None:
+            raise UsageError(f"cannot follow {link!r:.100}: not an http(s) URL; page.links() leaves such out")
+        return Request.to(url, parser, values, arguments)
+
+    @overload
+    def submit(
+        self,
+        form: str,
+        fields: Mapping[str, FieldValue] | None,
+        parser: Callable[Concatenate[Page, P], object],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Request: ...
+    @overload
+    def submit(
+        self,
+        form: str,
+        fields: Mapping[str, FieldValue] | None = None,
+        parser: str | None = None,
+        /,
+        **arguments: object,
+    ) -> Request: ...
+    def submit(
+        self, form: str, fields: Any = None, parser: Any = None, /, *values: Any, **named: Any
+    ) -> Request:
+        """The request that a browser sends for a form, or for one of its buttons, with `fields` filled in."""
+        sent = submission(self._node, form, fields or {}, self.url, self._base_url, self.encoding)
+        request = Request.to(sent.url, parser, values, named)
+        return request.replace(method=sent.method, headers=sent.headers, body=sent.body)
+
+    def __repr__(self) -> str:
+        return f"<Page {self.status} {self.url}>"
+
+    @property
+    def _node(self) -> LexborNode:
+        root = self.tree.root
+        assert root is not None and root.parent is not None, "HTML parsing always gives a document"
+        return root.parent
+
+    @property
+    def _page(self) -> Page:
+        return self
+
+    @property
+    def _is_xml(self) -> bool:
+        return self.media_type.endswith(("/xml", "+xml")) and not is_html(self.media_type)
+
+    @property
+    def _base_url(self) -> str:
+        if self._base is None:
+            self._base = base_url(self.tree, self.url, self.encoding)
+        return self._base
+
+    def _decode(self) -> tuple[str, str]:
+        if self._decoded is None:
+            self._decoded = decode(self.body, self.headers.get("Content-Type"))
+        return self._decoded
+
+    def _link(self, node: LexborNode) -> Link | None:
+        if node.tag in ("a", "area", "frame", "iframe", "meta"):
+            url = node_url(node, self._base_url, self.encoding)
+        else:
+            href = node.attrs.get("href") or node.attrs.get("src")
+            url = self.resolve(href) if href else None
+        return None if url is None else Link(url, nodes.text_of(node) or nodes.alt_text(node))
+
+    def _xpath_tree(self) -> XPathTree:
+        if self._xpath is None:
+            from crawler.parsing.xpath import XPathTree
+
+            self._xpath = XPathTree.of_xml(self.html) if self._is_xml else XPathTree.of_html(self.tree)
+        return self._xpath

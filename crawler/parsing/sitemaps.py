@@ -1,0 +1,212 @@
+"""Sitemaps in every form that sitemaps.org allows: XML, an index, RSS, Atom or plain text, gzipped or not.
+
+The XML is scanned, not parsed. Many real sitemaps are not well-formed (a bare "&", a warning
+before the declaration, no end), and a scanner has no entities to expand and no tree to hold.
+"""
+
+import gzip
+import html
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+from crawler.errors import PageError
+from crawler.model.urls import host_of, resolve
+from crawler.parsing.decoding import decode
+from crawler.reasons import Reason
+
+# The protocol allows 50,000 URLs and 52,428,800 bytes. Real sitemaps overshoot.
+MAX_URLS = 200_000
+MAX_BYTES = 64 * 1024 * 1024
+_MAX_TAGS = 5_000_000
+# A .gz file that the server compressed again is common; more layers than this are not.
+_MAX_GZIP_LAYERS = 3
+
+SitemapKind = Literal["urlset", "index", "feed", "text"]
+
+_KINDS: dict[str, SitemapKind] = {
+    "urlset": "urlset",
+    "sitemapindex": "index",
+    "rss": "feed",
+    "rdf": "feed",
+    "feed": "feed",
+}
+_ENTRIES = ("url", "sitemap", "item", "entry")
+# These may hold a <loc> or a <link> that is not the entry's own.
+_ASIDES = ("image", "video", "source", "content")
+
+_COMMENT = r"<!--.*?(?:-->|\Z)"
+_CDATA = r"<!\[CDATA\[.*?(?:]]>|\Z)"
+# A value in quotes may hold ">".
+_IN_TAG = r"""(?:[^<>"']++|"[^<"]*+"|'[^<']*+'|["'])*+"""
+_ENTITY = r"""<!ENTITY[^<>"']*+(?:"[^"]*+|'[^']*+)"""
+# <br> and <b> are what PHP wraps a warning in.
+_ROOT = re.compile(
+    rf"{_COMMENT}|{_ENTITY}|<(?!br?[\s/>])([\w.-]++:)?([a-z][\w.-]*+)(?=[\s/>])({_IN_TAG})",
+    re.IGNORECASE | re.DOTALL,
+)
+_ATTRIBUTE = re.compile(r"""\s([\w:.-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
+_ESCAPED = re.compile(
+    rf"{_COMMENT}|{_CDATA}|&(?:amp|lt|gt|quot|apos|#\d{{1,8}}|#x[\da-fA-F]{{1,8}});", re.DOTALL
+)
+_LINE = re.compile(r"\S[^\r\n]*")
+
+
+@dataclass(frozen=True, slots=True)
+class Sitemap:
+    kind: SitemapKind
+    pages: list[str]
+    sitemaps: list[str]
+
+
+def may_be_sitemap(media_type: str) -> bool:
+    """Whether a response of this type is worth downloading to see if it is a sitemap."""
+    return "gzip" in media_type or media_type.endswith(
+        ("/xml", "/rss+xml", "/atom+xml", "/rdf+xml", "/x-gunzip", "/octet-stream", "/plain")
+    )
+
+
+def read_sitemap(body: bytes, url: str) -> Sitemap | None:
+    """The distinct URLs that a sitemap lists, or None if this is no sitemap."""
+    text = decode(_unpacked(body), "text/xml")[0]
+    root = next((found for found in _ROOT.finditer(text, 0, 100_000) if found[2]), None)
+    if root is None or root[2].lower() not in _KINDS:
+        return _read_text(text)
+    if text.count("<") > _MAX_TAGS:
+        raise PageError(Reason.TOO_LARGE, f"the sitemap has more than {_MAX_TAGS:,} tags")
+    base = resolve(_attributes(root[3]).get("xml:base", ""), url) or url
+    entities = set(re.findall(r"<!ENTITY\s+([\w.-]+)", text[: root.start()]))
+    pages: dict[str, None] = {}
+    sitemaps: dict[str, None] = {}
+    for count, (entry, href, own_base) in enumerate(_entries(text, root), 1):
+        _check_count(count)
+        # Without its entity's text the URL would be a wrong one.
+        if entities and entities.intersection(re.findall(r"&([\w.-]+);", href)):
+            continue
+        if found := resolve(_with_scheme(href, url), (own_base and resolve(own_base, base)) or base):
+            (sitemaps if entry == "sitemap" else pages)[found] = None
+    return Sitemap(_KINDS[root[2].lower()], list(pages), list(sitemaps))
+
+
+def _unpacked(body: bytes) -> bytes:
+    for _ in range(_MAX_GZIP_LAYERS):
+        if len(body) <= MAX_BYTES and body.startswith(b"\x1f\x8b"):
+            body = _gunzip(body)
+    if len(body) > MAX_BYTES:
+        raise PageError(
+            Reason.TOO_LARGE, f"the sitemap is over {MAX_BYTES >> 20} MiB; the protocol allows 50"
+        )
+    return body
+
+
+def _gunzip(body: bytes) -> bytes:
+    unpacked = io.BytesIO()
+    # What came before a cut, or before bytes that follow the archive, is still good.
+    with suppress(OSError, EOFError, zlib.error), gzip.GzipFile(fileobj=io.BytesIO(body)) as archive:
+        while unpacked.tell() <= MAX_BYTES and (chunk := archive.read1(1 << 16)):
+            unpacked.write(chunk)
+    return unpacked.getvalue()
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_URLS:
+        raise PageError(
+            Reason.TOO_LARGE, f"the sitemap lists over {MAX_URLS:,} URLs; the protocol allows 50,000"
+        )
+
+
+def _read_text(text: str) -> Sitemap | None:
+    """One URL a line. Prose that happens to have a few is no sitemap."""
+    first = [line[0] for line in islice(_LINE.finditer(text), 100) if not line[0].startswith("#")]
+    urls = [line for line in first if _is_absolute(line) and resolve(line)]
+    if not urls or len(urls) * 2 < len(first) or first[0].startswith("<"):
+        return None
+    pages: dict[str, None] = {}
+    for count, line in enumerate(_LINE.finditer(text), 1):
+        _check_count(count)
+        if _is_absolute(line[0]) and (found := resolve(line[0])):
+            pages[found] = None
+    return Sitemap("text", list(pages), [])
+
+
+def _is_absolute(href: str) -> bool:
+    return href[:8].lower().startswith(("http://", "https://"))
+
+
+def _with_scheme(href: str, url: str) -> str:
+    """A sitemap that lists "example.com/page" does not mean a path."""
+    if _is_absolute(href):
+        return href
+    return f"//{href}" if re.split("[:/]", href, maxsplit=1)[0] == host_of(url) else href
+
+
+def _entries(text: str, root: re.Match[str]) -> Iterator[tuple[str, str, str]]:
+    """The name of each entry, its URL as written, and any xml:base of its own."""
+    kind = _KINDS[root[2].lower()]
+    usual = {"urlset": "url", "index": "sitemap"}.get(kind, "")
+    entry, aside, link, permalink, base = usual, "", "", "", ""
+    for is_end, name, attributes, content in _tags(text, root):
+        if name in _ENTRIES and (kind == "feed") == (name in ("item", "entry")):
+            if link or permalink:
+                yield entry, link or permalink, base
+            entry, aside, link, permalink = usual if is_end else name, "", "", ""
+            base = _attributes(attributes).get("xml:base", "") if attributes else ""
+        elif is_end or aside:
+            aside = "" if is_end and name == aside else aside
+        elif name in _ASIDES:
+            aside = "" if attributes.endswith("/") else name
+        elif kind != "feed":
+            if name == "loc" and (href := _unescaped(content)):
+                yield entry, href, base
+        elif entry and name == "link":
+            given = _attributes(attributes)
+            if given.get("rel", "alternate") == "alternate":
+                link = link or given.get("href") or _unescaped(content)
+        elif entry and name == "guid" and _attributes(attributes).get("ispermalink") != "false":
+            permalink = href if _is_absolute(href := _unescaped(content)) else ""
+    if link or permalink:
+        yield entry, link or permalink, base
+
+
+def _tags(text: str, root: re.Match[str]) -> Iterator[tuple[bool, str, str, str]]:
+    """The tags that matter, each with the text after it. Other prefixes belong to extensions."""
+    names = "|".join((*_ENTRIES, *_ASIDES, "loc", "link", "guid"))
+    pattern = re.compile(
+        rf"<(?:{_COMMENT[1:]}|{_CDATA[1:]}|(/?)(?:{_own_prefixes(root)})?((?i:{names}))(?=[\s/>])"
+        rf"({_IN_TAG})>((?:[^<]++|{_CDATA}|{_COMMENT})*+))",
+        re.DOTALL,
+    )
+    for tag in pattern.finditer(text, root.end()):
+        if tag[2]:
+            # Text that runs to the end of the file was cut off.
+            has_text = tag.end() < len(text) and not tag[3].endswith("/")
+            yield bool(tag[1]), tag[2].lower(), tag[3], tag[4] if has_text else ""
+
+
+def _own_prefixes(root: re.Match[str]) -> str:
+    """A pattern for the root's prefix, and for a few others that name the same namespace."""
+    prefix, declared = root[1] or "", _attributes(root[3])
+    namespace = declared.get(f"xmlns:{prefix[:-1].lower()}" if prefix else "xmlns")
+    same = [
+        f"{name[6:]}:" for name, value in declared.items() if name.startswith("xmlns:") and value == namespace
+    ]
+    return f"(?i:{'|'.join(map(re.escape, [prefix, *same[:5]]))})"
+
+
+def _attributes(text: str) -> dict[str, str]:
+    return {name.lower(): _unescaped(double or single) for name, double, single in _ATTRIBUTE.findall(text)}
+
+
+def _unescaped(content: str) -> str:
+    return _ESCAPED.sub(_meaning, content).strip()
+
+
+def _meaning(escaped: re.Match[str]) -> str:
+    if escaped[0].startswith("&"):
+        return html.unescape(escaped[0])
+    return "" if escaped[0].startswith("<!--") else escaped[0].removeprefix("<![CDATA[").removesuffix("]]>")

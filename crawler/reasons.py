@@ -1,0 +1,67 @@
+"""Why a request ended as it did, or why a link was not followed.
+
+Users see these words, and they are stored in Redis and in the result store, so none may ever change.
+"""
+
+from enum import StrEnum, auto
+
+
+class Reason(StrEnum):
+    """Each member's value is its name in lower case. An error status has no member: see `http_reason`."""
+
+    # The request failed.
+    TIMEOUT = auto()
+    CONNECTION = auto()
+    DNS = auto()
+    CUT_OFF = auto()
+    PROXY = auto()
+    RETRY_REQUESTED = auto()
+    BROWSER_CRASHED = auto()
+    LEASE_LOST = auto()
+    ROBOTS_UNREACHABLE = auto()
+    HOST_DOWN = auto()
+    TLS = auto()
+    PRIVATE_ADDRESS = auto()
+    BAD_REQUEST = auto()
+    BAD_RESPONSE = auto()
+    BAD_ENCODING = auto()
+    BAD_REDIRECT = auto()
+    REDIRECT_LOOP = auto()
+    TOO_MANY_REDIRECTS = auto()
+    BAD_SITEMAP = auto()
+    TOO_LARGE = auto()
+    MARKUP_TOO_COMPLEX = auto()
+    TOO_MANY_LINKS = auto()
+    ITEM_TOO_LARGE = auto()
+    PARSER_ERROR = auto()
+    CRASHED = auto()
+
+    # The request was skipped.
+    ROBOTS = auto()
+    REVOKED = auto()
+    HOST_DROPPED = auto()
+    NO_HTTPS = auto()
+    NO_SITEMAP = auto()
+    NOT_ARCHIVED = auto()
+
+    # The request is done, but was not an ordinary page.
+    REDIRECT = auto()
+    SITEMAP = auto()
+    NOINDEX = auto()
+    NOFOLLOW = auto()
+
+    # The link was not followed, so it never became a request.
+    OUT_OF_SCOPE = auto()
+    EXCLUDED = auto()
+    NOT_INCLUDED = auto()
+    DECLINED = auto()
+    TOO_DEEP = auto()
+    HOST_FULL = auto()
+    QUEUE_FULL = auto()
+    URL_TOO_LONG = auto()
+    REPEATING_PATH = auto()
+
+
+def http_reason(status: int) -> str:
+    """The reason for a request that failed with this status, such as "http_404"."""
+    return f"http_{status}"

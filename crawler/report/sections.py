@@ -1,0 +1,129 @@
+"""The sections of a report."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from http.client import responses
+from pathlib import Path
+from xml.etree.ElementTree import Element, tostring
+
+from crawler.cli.terminal import count, duration
+from crawler.report.chart import OUTCOMES, progress_chart
+from crawler.report.elements import Part, bar, counts_table, link, note, short, table, tag
+from crawler.report.overview import Failure, Overview
+
+# A second guard: were markup ever to get in, it could neither run nor load anything.
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+_DEEPEST_SHOWN = 20
+_MOST_FIELDS = 200
+
+
+def report_page(name: str, number: int, run: Overview) -> str:
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", http_equiv="x-dns-prefetch-control", content="off"),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", f"{name}, run {number} · Crawlery"),
+        tag("style", Path(__file__).with_name("style.css").read_text(encoding="utf-8")),
+    )
+    body = tag(
+        "body",
+        tag("h1", name),
+        note(_summary(number, run)),
+        _totals(run),
+        _section("Progress", progress_chart(run.progress) if run.progress else note("No request has ended.")),
+        tag(
+            "div",
+            _section("Statuses", counts_table("Last answer", "Requests", _statuses(run))),
+            _section("Depths", counts_table("Links from a seed", "Requests", _depths(run))),
+            _section("Failures", counts_table("Reason", "Requests", run.failure_reasons)),
+            _section("Skips", counts_table("Reason", "Requests", run.skips)),
+            _section("Links not followed", counts_table("Reason", "URLs", run.refusals)),
+            class_="columns",
+        ),
+        _section("Slow hosts", _slow_hosts(run)),
+        _section("Fields", *_fields(run)),
+        _section("Broken links", *_broken_links(name, run)),
+    )
+    return f"<!doctype html>\n{tostring(tag('html', head, body, lang='en'), 'unicode', method='html')}\n"
+
+
+def _section(heading: str, *parts: Part) -> Element:
+    return tag("section", tag("h2", heading), *parts, id=heading.lower().replace(" ", "-"))
+
+
+def _summary(number: int, run: Overview) -> str:
+    said = f"Run {number}, {'complete' if run.complete else 'not complete'}."
+    if run.started_at is None:
+        return said
+    start = datetime.fromtimestamp(run.started_at, UTC)
+    return f"{said} Its requests span {duration(run.progress[-1].seconds)} from {start:%Y-%m-%d %H:%M} UTC."
+
+
+def _totals(run: Overview) -> Element:
+    totals = {outcome: run.outcomes.get(outcome, 0) for outcome in OUTCOMES} | {"items": run.items}
+    tiles = (tag("li", tag("b", f"{total:,}"), f" {name}", class_=name) for name, total in totals.items())
+    return tag("ul", *tiles, id="totals")
+
+
+def _statuses(run: Overview) -> dict[str, int]:
+    return {
+        f"{status} {responses.get(status, '')}".strip() if status else "No response": requests
+        for status, requests in run.statuses.items()
+    }
+
+
+def _depths(run: Overview) -> Counter[str]:
+    shown: Counter[str] = Counter()
+    for depth, requests in run.depths.items():
+        shown[str(depth) if depth < _DEEPEST_SHOWN else f"{_DEEPEST_SHOWN} or more"] += requests
+    return shown
+
+
+def _slow_hosts(run: Overview) -> Element:
+    slowest = max((host.mean_seconds for host in run.slow_hosts), default=0) or 1
+    rows = (
+        (
+            short(host.origin),
+            f"{host.responses:,}",
+            f"{host.longest_seconds * 1000:,.0f} ms",
+            f"{host.mean_seconds * 1000:,.0f} ms",
+            bar(host.mean_seconds / slowest),
+        )
+        for host in run.slow_hosts
+    )
+    return table("figures", ("Host", "Responses", "Longest", "Mean", ""), rows)
+
+
+def _fields(run: Overview) -> list[Element]:
+    rows = (
+        # Rounded down, so that 100% means every one.
+        (short(name), f"{having:,}", f"{filled:,}", f"{100 * filled // having}%", bar(filled / having))
+        for name, (having, filled) in list(run.fields.items())[:_MOST_FIELDS]
+    )
+    parts = [table("figures", ("Field", "Items with it", "Not empty", "Filled", ""), rows)]
+    if len(run.fields) > _MOST_FIELDS:
+        parts.append(note(f"The first {_MOST_FIELDS} of {count(len(run.fields), 'field')}."))
+    return parts
+
+
+def _broken_links(name: str, run: Overview) -> list[Element]:
+    rows = ((link(failure.url), _cause(failure), _referrer(failure)) for failure in run.failures)
+    parts = [table("links", ("URL", "Failure", "First found on"), rows)]
+    if (failed := run.outcomes.get("failed", 0)) > len(run.failures):
+        parts.append(
+            note(f"The first {len(run.failures):,} of {failed:,}; `crawlery failed {name}` has all.")
+        )
+    return parts
+
+
+def _cause(failure: Failure) -> Element:
+    return tag("div", failure.reason, *([note(short(failure.detail))] if failure.detail else []))
+
+
+def _referrer(failure: Failure) -> Part:
+    if not failure.referrer:
+        return "a seed"
+    title = [note(short(failure.referrer_title))] if failure.referrer_title else []
+    return tag("div", link(failure.referrer), *title)

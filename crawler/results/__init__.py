@@ -1,1 +1,0 @@
-"""The result store and what is made from it."""

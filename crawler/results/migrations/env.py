@@ -1,8 +1,0 @@
-"""Run by Alembic, inside the transaction that `schema.migrate` was given."""
-
-from alembic import context
-
-from crawler.results.tables import formats
-
-context.configure(connection=context.config.attributes["connection"], version_table=formats.name)
-context.run_migrations()

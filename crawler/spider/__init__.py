@@ -1,1 +1,0 @@
-"""What users write against: pages, requests, spiders, specs and seed lists."""

@@ -1,0 +1,62 @@
+"""Turning what a parser yields into JSON."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from crawler.errors import PageError, UsageError
+from crawler.options import MB
+from crawler.reasons import Reason
+
+
+def is_item(value: object) -> bool:
+    return isinstance(value, Mapping) or (dataclasses.is_dataclass(value) and not isinstance(value, type))
+
+
+def item_json(item: object, max_mb: float) -> str:
+    """One line of strict JSON that UTF-8 can encode."""
+    try:
+        text = _STRICT.encode(item)
+    except ValueError:
+        # JSON has no NaN or infinity; they become null, as in JavaScript.
+        text = _STRICT.encode(json.loads(json.dumps(item, default=_plain), parse_constant=lambda _: None))
+    try:
+        size = len(text) if text.isascii() else len(text.encode())
+    except UnicodeEncodeError:
+        # Half of a surrogate pair, as in an API's text that was cut in the middle of an emoji.
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        size = len(text.encode())
+    if size > max_mb * MB:
+        raise PageError(
+            Reason.ITEM_TOO_LARGE, f"an item is {size / MB:.3g} MB; raise --max-item-mb from {max_mb:g}"
+        )
+    return text
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, Decimal) and not value.is_finite():
+        return None
+    # As text, since most readers of JSON would round a number to a float.
+    if isinstance(value, Decimal | UUID | PurePath):
+        return str(value)
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=lambda one: (0, one) if isinstance(one, int | float) else (1, str(one)))
+    if is_item(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    hint = "to keep a file, use page.save()" if isinstance(value, bytes) else "turn it into text or a number"
+    raise UsageError(f"an item holds a value of type {type(value).__name__}, which JSON cannot carry; {hint}")
+
+
+_STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain)

@@ -1,0 +1,102 @@
+"""Loading a spider from its file, and finding the same spider again on a worker."""
+
+import weakref
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path, PurePosixPath
+
+from crawler.errors import CrawleryError, suggestion
+from crawler.spiders import imports
+from crawler.spiders.python import PythonSpider
+from crawler.spiders.spec import SpecSpider
+from crawler.spiders.spec_table import spec_text
+from crawler.spiders.spider import SiteSpider, Spider, SpiderSource
+from crawler.spiders.tracebacks import describe
+
+__all__ = ["SpiderSource", "find_spider", "load_spider", "site_spider"]
+
+
+def site_spider() -> Spider:
+    return SiteSpider(SpiderSource("site"))
+
+
+def load_spider(path: Path) -> Spider:
+    """Load a .py spider or a .toml spec afresh."""
+    suffix = path.suffix.lower()
+    if suffix not in (".py", ".toml"):
+        raise CrawleryError(f"{path} is not a spider; give a .py file or a .toml spec")
+    try:
+        file = path.resolve()
+        name = file.relative_to(Path.cwd()).as_posix() if file.is_relative_to(Path.cwd()) else file.name
+        if suffix == ".py":
+            return _python_spider(file, name, imports.source_files(file))
+        text = spec_text(file.read_bytes(), name)
+    except FileNotFoundError:
+        others = [str(other) for other in path.parent.glob("*") if other.suffix in (".py", ".toml")]
+        raise CrawleryError(f"there is no spider at {path}{suggestion(str(path), others)}") from None
+    except OSError as error:
+        raise CrawleryError(f"cannot read {error.filename or path}: {error.strerror}") from None
+    return SpecSpider(SpiderSource("spec", name, sha256(text.encode()).hexdigest(), text))
+
+
+def find_spider(source: SpiderSource, folders: Sequence[Path]) -> Spider:
+    """The crawl's spider, loaded afresh; keep it for as long as the crawl's source stays the same."""
+    if source.kind == "site":
+        return site_spider()
+    if source.kind == "spec":
+        return SpecSpider(source)
+    files = _candidates(source.name, folders)
+    for file in files:
+        try:
+            sources = imports.source_files(file)
+            if _digest(file, sources) == source.digest:
+                return _python_spider(file, source.name, sources)
+        except (CrawleryError, OSError) as error:
+            raise CrawleryError(
+                f"the spider {source.name} is not importable on this worker: {error}"
+            ) from error
+    if files:
+        raise CrawleryError(
+            f"the spider {files[0]}, or a file that it imports, is different from the crawl's; "
+            "copy the same files here, or resume the crawl to adopt the edit"
+        )
+    raise CrawleryError(
+        f"the spider {source.name} is missing from {', '.join(map(str, folders)) or 'this worker'}; "
+        "copy it there, or start the worker with --spiders FOLDER"
+    )
+
+
+def _candidates(name: str, folders: Sequence[Path]) -> list[Path]:
+    """Where spiders/shop.py may be: under that path or, if the folder is spiders/ itself, as shop.py."""
+    parts = PurePosixPath(name).parts
+    found = []
+    for folder in (folder.resolve() for folder in folders):
+        for first in range(len(parts)):
+            file = folder.joinpath(*parts[first:]).resolve()
+            if file.is_relative_to(folder) and file.suffix.lower() == ".py" and file.is_file():
+                found.append(file)
+    return found
+
+
+def _digest(file: Path, sources: dict[Path, bytes]) -> str:
+    digest = sha256()
+    for path, source in sorted(sources.items()):
+        # Git may check the same file out with other line ends on another machine.
+        content = sha256(source.replace(b"\r\n", b"\n")).hexdigest()
+        digest.update(ascii((path.relative_to(file.parent).as_posix(), content)).encode())
+    return digest.hexdigest()
+
+
+def _python_spider(file: Path, name: str, sources: dict[Path, bytes]) -> Spider:
+    try:
+        module = imports.import_spider(file)
+    except (Exception, SystemExit) as error:
+        raise CrawleryError(describe(error, file)) from error
+    try:
+        spider = PythonSpider(SpiderSource("python", name, _digest(file, sources)), module, sources.values())
+    except CrawleryError:
+        imports.forget(module.__name__)
+        raise
+    # A worker lives through many edits, and must not keep every version.
+    weakref.finalize(spider, imports.forget, module.__name__).atexit = False
+    return spider

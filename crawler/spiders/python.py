@@ -1,0 +1,247 @@
+"""A spider written as a Python module."""
+
+import ast
+import inspect
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from types import FunctionType, ModuleType
+
+from crawler.errors import CrawleryError, PageError, UsageError, suggestion
+from crawler.model.parsers import DEFAULT_PARSER, check_call
+from crawler.model.request import Request
+from crawler.options import Options, checked
+from crawler.parsing.page import Link, Page
+from crawler.reasons import Reason
+from crawler.spiders import imports
+from crawler.spiders.items import is_item, item_json
+from crawler.spiders.seeds import typed_seed
+from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource, check_link_count
+from crawler.spiders.tracebacks import describe
+
+_HOOKS = {"should_follow": ("url",), "on_error": ("request", "error")}
+
+
+class PythonSpider(Spider):
+    def __init__(self, source: SpiderSource, module: ModuleType, sources: Iterable[bytes] = ()) -> None:
+        options = getattr(module, "options", {})
+        if not isinstance(options, Mapping):
+            raise UsageError(f'{source.name}: options must be a dict, like {{"rate": 2}}')
+        super().__init__(source, checked(options, source.name))
+        self._module = module
+        self.path = self._file = Path(module.__file__ or source.name)
+        self.has_start = hasattr(module, "start")
+        self._parsers = {name: one for name, one in vars(module).items() if isinstance(one, FunctionType)}
+        # A function with two names is one parser, or its pages would be fetched once under each.
+        self._names: dict[object, str] = {one: name for name, one in self._parsers.items()}
+        if DEFAULT_PARSER in self._parsers:
+            self._names[self._parsers[DEFAULT_PARSER]] = DEFAULT_PARSER
+        self._check_shape()
+        calls = [
+            node for text in sources for node in imports.syntax_nodes(text) if isinstance(node, ast.Call)
+        ]
+        self.needs_browser = any(map(_asks_to_render, calls))
+        self.needs_trafilatura = any(_method(call) == "markdown" and not call.args for call in calls)
+
+    def start(self, arguments: dict[str, str]) -> Iterator[Request]:
+        start = getattr(self._module, "start", ())
+        if callable(start):
+            self._check_start_arguments(start, arguments)
+        elif arguments:
+            name = next(iter(arguments))
+            raise UsageError(
+                f"--arg {name}=... needs a start function in {self.source.name}: def start({name})"
+            )
+        return self._seeds(start, arguments)
+
+    def has_parser(self, name: str) -> bool:
+        try:
+            return self._parser(name) is not None
+        except Exception:
+            # It is in a file that the spider imports late, and that fails to import here.
+            return False
+
+    def should_follow(self, url: str) -> bool:
+        try:
+            return self._follows(url)
+        except (Exception, SystemExit) as error:
+            raise self._failure(error) from error
+
+    def on_error(self, request: Request, error: PageError, options: Options) -> SpiderOutput:
+        if not hasattr(self._module, "on_error"):
+            return SpiderOutput()
+        return self._collect(lambda: self._module.on_error(request, error), options)
+
+    def _parse(self, request: Request, page: Page) -> SpiderOutput:
+        return self._collect(lambda: self._existing(request.parser)(page, **request.arguments), page.options)
+
+    def _collect(self, call: Callable[[], object], options: Options) -> SpiderOutput:
+        output = SpiderOutput()
+        results: object = None
+        try:
+            results = call()
+            for result in _each(results):
+                if isinstance(result, Request):
+                    if self._follows(result.url):
+                        output.requests.append(self._named(result))
+                    else:
+                        output.declined.append(result.url)
+                    check_link_count(len(output.requests) + len(output.declined), options)
+                elif is_item(result) and not isinstance(result, Link):
+                    output.items.append(item_json(result, options.max_item_mb))
+                elif result is not None:
+                    raise _not_a_result(result)
+        except PageError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise self._failure(error, results) from error
+        return output
+
+    def _failure(self, error: BaseException, results: object = None) -> PageError:
+        # Celery shuts a worker down by raising subclasses of SystemExit, wherever the worker happens to be.
+        if isinstance(error, SystemExit) and type(error) is not SystemExit:
+            raise error
+        # Quitting the debugger acts as Ctrl-C. A worker has no terminal, and its debugger quits by itself.
+        if type(error).__name__ == "BdbQuit" and os.isatty(0):
+            raise KeyboardInterrupt
+        return PageError(Reason.PARSER_ERROR, describe(error, self._file, results))
+
+    def _follows(self, url: str) -> bool:
+        return not hasattr(self._module, "should_follow") or bool(self._module.should_follow(url))
+
+    def _seeds(self, start: object, arguments: dict[str, str]) -> Iterator[Request]:
+        try:
+            start = start(**arguments) if callable(start) else start
+            for seed in _each(start):
+                if not isinstance(seed, str | Request):
+                    raise UsageError(f"start must give URLs or Requests, not {type(seed).__name__}")
+                yield self._named(seed_request(seed) if isinstance(seed, str) else seed)
+        except (Exception, SystemExit) as error:
+            raise CrawleryError(describe(error, self._file, start)) from error
+
+    def _named(self, request: Request) -> Request:
+        """The request with the name that any worker will find its parser by."""
+        function = request.function
+        if function is None:
+            function = self._existing(request.parser)
+            check_call(function, tuple(request.arguments))
+        name = self._names.get(function) or self._learn_name(function)
+        return request if name == request.parser else request.named(name)
+
+    def _learn_name(self, function: Callable[..., object]) -> str:
+        module = imports.public_name(function.__module__) or function.__module__
+        name = f"{module}.{function.__name__}"
+        if self._parser(name) is not function:
+            raise UsageError(
+                f"workers cannot find the parser {function.__name__}() by name; "
+                "define or import it at the top level of the spider, or of a file beside it"
+            )
+        self._names[function] = name
+        return name
+
+    def _parser(self, name: str) -> FunctionType | None:
+        module, _, function = name.rpartition(".")
+        if module and name not in self._parsers:
+            found = getattr(self._neighbour(module), function, None)
+            if isinstance(found, FunctionType):
+                self._parsers[name] = found
+        return self._parsers.get(name)
+
+    def _neighbour(self, name: str) -> ModuleType | None:
+        for value in list(vars(self._module).values()):
+            if isinstance(value, ModuleType) and value.__name__ == name and self._is_beside(value):
+                return value
+        if imports.public_name(self._module.__name__) is None or not all(
+            map(str.isidentifier, name.split("."))
+        ):
+            return None
+        try:
+            return imports.import_neighbour(self._module, name)
+        except ModuleNotFoundError:
+            return None
+
+    def _is_beside(self, module: ModuleType) -> bool:
+        return Path(getattr(module, "__file__", None) or "").parent == self._file.parent
+
+    def _existing(self, name: str) -> FunctionType:
+        parser = self._parser(name)
+        if parser is None:
+            hint = suggestion(name, self._parsers) or f"; define {name}(page), or name another in the request"
+            raise UsageError(f'there is no parser "{name}"{hint}')
+        return parser
+
+    def _check_shape(self) -> None:
+        name = self.source.name
+        if not self.has_start and hasattr(self._module, "start_urls"):
+            raise UsageError(f'{name} has "start_urls"; did you mean "start"?')
+        if not self.has_start and DEFAULT_PARSER not in self._parsers:
+            raise UsageError(f"{name} is not a spider: define start = [URL] and a function parse(page)")
+        for hook, parameters in _HOOKS.items():
+            try:
+                if hasattr(self._module, hook):
+                    inspect.signature(getattr(self._module, hook)).bind(*parameters)
+            except TypeError:
+                raise UsageError(
+                    f"{name}: {hook} must be a function {hook}({', '.join(parameters)})"
+                ) from None
+        for hook in (*_HOOKS, "start", DEFAULT_PARSER):
+            function = self._parsers.get(hook)
+            if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+                raise UsageError(f"{name}: {hook}() is async; write it with a plain def")
+
+    def _check_start_arguments(self, start: Callable[..., object], arguments: dict[str, str]) -> None:
+        parameters = inspect.signature(start).parameters.values()
+        named = [one for one in parameters if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
+        takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters)
+        known = list(arguments) if takes_any else [one.name for one in named]
+        required = [one.name for one in named if one.default is one.empty]
+        check_arguments(self.source.name, arguments, known, required)
+
+
+def seed_request(text: str) -> Request:
+    """The request for a URL as a person writes it: perhaps without a scheme, perhaps with a password."""
+    seed = typed_seed(text)
+    return Request.restore(seed.url, {}).replace(
+        scheme_was_guessed=seed.scheme_was_guessed, credentials=seed.credentials
+    )
+
+
+def check_arguments(spider: str, given: Iterable[str], known: list[str], required: list[str]) -> None:
+    """Compare the names given with --arg to those that a spider's start takes."""
+    for name in given:
+        if name not in known:
+            hint = suggestion(name, known) or f"; it takes {', '.join(known) or 'none'}"
+            raise UsageError(f'{spider}: start has no argument "{name}"{hint}')
+    for name in required:
+        if name not in given:
+            raise UsageError(f'{spider}: start needs "{name}"; give it with --arg {name}=VALUE')
+
+
+def _each(results: object) -> Iterable[object]:
+    if results is None:
+        return ()
+    if isinstance(results, Iterable) and not isinstance(results, str | bytes | Mapping):
+        return results
+    return (results,)
+
+
+def _not_a_result(result: object) -> UsageError:
+    hint = "yield a dict, a dataclass or a request"
+    if isinstance(result, Link | str):
+        hint = "to follow it, yield page.follow(link); to keep it, put it in a dict"
+    elif isinstance(result, Iterable):
+        hint = 'for several results, write "yield from"'
+    return UsageError(f"a parser gave a value of type {type(result).__name__}; {hint}")
+
+
+def _method(call: ast.Call) -> str | None:
+    return call.func.attr if isinstance(call.func, ast.Attribute) else None
+
+
+def _asks_to_render(call: ast.Call) -> bool:
+    return _method(call) == "replace" and any(
+        keyword.arg in ("render", "wait_for")
+        and isinstance(keyword.value, ast.Constant)
+        and keyword.value.value
+        for keyword in call.keywords
+    )

@@ -1,0 +1,150 @@
+"""A spider written as a TOML spec: page types, their fields, and the links between them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from crawler.errors import PageError, UsageError
+from crawler.http.media import is_html
+from crawler.model.parsers import DEFAULT_PARSER
+from crawler.model.request import Request
+from crawler.options import checked
+from crawler.parsing.page import Element, Page
+from crawler.reasons import Reason
+from crawler.spiders.items import item_json
+from crawler.spiders.python import check_arguments, seed_request
+from crawler.spiders.spec_fields import Field, read_fields, selector
+from crawler.spiders.spec_table import Table
+from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
+
+_PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
+
+
+@dataclass(frozen=True)
+class Follow:
+    rows: str | None
+    css: str
+    to: str
+    link_text: str | None
+    passed: dict[str, Field]
+
+
+@dataclass(frozen=True)
+class PageType:
+    rows: str | None
+    fields: dict[str, Field]
+    follows: list[Follow]
+
+
+class SpecSpider(Spider):
+    def __init__(self, source: SpiderSource) -> None:
+        spec = Table.parse(source.text, source.name)
+        spec.allow("start", "options", "pages")
+        super().__init__(source, checked(spec.table("options").values, source.name))
+        pages = spec.table("pages")
+        names = list(pages.values)
+        if not names:
+            raise spec.mistake(
+                "pages", 'missing; add a page type, like [pages.home] with fields.title = "h1"'
+            )
+        if DEFAULT_PARSER in names[1:]:
+            raise pages.mistake(DEFAULT_PARSER, "only the first page type may have this name; choose another")
+        self._types = {name: _page_type(pages, name) for name in names}
+        # Seeds go to the default parser. Links to the first type must too, or a seed would be fetched twice.
+        self._first = names[0]
+        self._start = spec.entries("start")
+        self._start_urls = {key: self._start.get(key, str) or "" for key in self._start.values}
+        self.has_start = bool(self._start_urls)
+        self._check_reachable(pages)
+        self.needs_trafilatura = any(
+            field.type == "markdown"
+            for kind in self._types.values()
+            for fields in (kind.fields, *(follow.passed for follow in kind.follows))
+            for field in fields.values()
+        )
+
+    def start(self, arguments: dict[str, str]) -> Iterator[Request]:
+        names = list(dict.fromkeys(_PLACEHOLDER.findall(" ".join(self._start_urls.values()))))
+        check_arguments(self.source.name, arguments, names, names)
+        requests = []
+        for key, url in self._start_urls.items():
+            try:
+                requests.append(seed_request(_PLACEHOLDER.sub(lambda name: arguments[name[1]], url)))
+            except UsageError as error:
+                raise self._start.mistake(key, str(error)) from None
+        return iter(requests)
+
+    def wants(self, request: Request, media_type: str) -> bool:
+        return is_html(media_type) or media_type.endswith(("/xml", "+xml"))
+
+    def has_parser(self, name: str) -> bool:
+        return name == DEFAULT_PARSER or name in self._types
+
+    def _parse(self, request: Request, page: Page) -> SpiderOutput:
+        name = self._first if request.parser == DEFAULT_PARSER else request.parser
+        try:
+            if name not in self._types:
+                raise UsageError(f'there is no page type "{name}" any more; put it back, or start a new run')
+            return self._read(self._types[name], page, request.arguments)
+        except UsageError as error:
+            raise PageError(Reason.PARSER_ERROR, f"{self.source.name}: {error}") from error
+
+    def _read(self, kind: PageType, page: Page, received: dict[str, object]) -> SpiderOutput:
+        output = SpiderOutput()
+        for row in _rows(page, kind.rows) if kind.fields else ():
+            item = {name: field.read(row, page) for name, field in kind.fields.items()}
+            item |= {name: value for name, value in received.items() if item.get(name) is None}
+            output.items.append(item_json(item, page.options.max_item_mb))
+        for follow in kind.follows:
+            parser = DEFAULT_PARSER if follow.to == self._first else follow.to
+            for row in _rows(page, follow.rows):
+                passed = received | {name: field.read(row, page) for name, field in follow.passed.items()}
+                for link in row.links(follow.css):
+                    text = {follow.link_text: link.text} if follow.link_text else {}
+                    output.requests.append(Request.to(link.url, parser, (), passed | text))
+        return output
+
+    def _check_reachable(self, pages: Table) -> None:
+        reached = [self._first]
+        for name in reached:
+            reached += {follow.to for follow in self._types[name].follows} - set(reached)
+        for name in self._types:
+            if name not in reached:
+                raise pages.mistake(
+                    name,
+                    f'nothing leads here from the first page type, "{self._first}", where seeds go; '
+                    f'add a follow with to = "{name}", or put this type first',
+                )
+
+
+def _rows(page: Page, css: str | None) -> list[Page | Element]:
+    return [*page.select(css)] if css else [page]
+
+
+def _page_type(pages: Table, name: str) -> PageType:
+    table = pages.table(name)
+    table.allow("rows", "fields", "follow")
+    rows = selector(table, "rows")
+    follows = table.entries("follow")
+    kind = PageType(
+        rows,
+        read_fields(table.table("fields"), in_rows=bool(rows)),
+        [_follow(follows, key, name, list(pages.values)) for key in follows.values],
+    )
+    if rows and not kind.fields:
+        raise table.mistake("rows", "gives an item for each row, so it needs fields")
+    if not kind.fields and not kind.follows:
+        raise pages.mistake(name, "does nothing; give it fields, or links to follow")
+    return kind
+
+
+def _follow(follows: Table, key: str, own_type: str, types: list[str]) -> Follow:
+    if isinstance(follows.values[key], str):
+        return Follow(None, selector(follows, key) or "", own_type, None, {})
+    table = follows.table(key)
+    table.allow("css", "to", "rows", "link_text", "pass")
+    css, rows = selector(table, "css"), selector(table, "rows")
+    if css is None:
+        raise table.mistake("css", 'missing; say which links to follow, like css = "a.next"')
+    passed = read_fields(table.table("pass"), in_rows=bool(rows))
+    return Follow(rows, css, table.choice("to", types, own_type), table.get("link_text", str), passed)

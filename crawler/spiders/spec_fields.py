@@ -1,0 +1,150 @@
+"""The fields of a spec: where a value is on a page, and what to make of it."""
+
+import re
+from dataclasses import dataclass
+
+from urllib3 import HTTPHeaderDict
+
+from crawler.errors import PageError, UsageError
+from crawler.model.messages import Response
+from crawler.parsing.page import Element, Page
+from crawler.reasons import Reason
+from crawler.spiders.spec_table import Table
+
+_TYPES = ("text", "number", "url", "html", "markdown")
+_NUMBER = re.compile(
+    r"""
+    (?P<minus> (?<!\w) -                         # the hyphen in SKU-12 is not a minus sign
+        (?: [A-Z]{0,2} [$€£¥₹₽₩₺₴₪₫฿] [ ]? )?
+    )?
+    (?P<digits>
+        (?: (?<![\w.,]) [.,] )?                    # .5, but not Rs.500
+        (?: \d{1,3} (?: [ ]\d{3} (?!\d) )+ | \d+ ) # a space groups only whole threes
+        (?: [.,'’] \d+ )*
+    )
+    (?P<exponent> [eE] [-+]? \d{1,2} \b )?
+    """,
+    re.VERBOSE,
+)
+# The minus signs, separators and spaces of other scripts and of fine print.
+_PLAIN = str.maketrans("−–‑－．，＄￥٫٬\u00a0\u2009\u202f", "----.,$¥.,   ")
+_WELL_FORMED = re.compile(r"(\d*|(?!0)\d{1,3}(,\d{2,3})*,\d{3})(\.\d+)?")
+
+
+@dataclass(frozen=True)
+class Field:
+    place: str
+    css: str | None
+    xpath: str | None
+    attr: str | None
+    regex: re.Pattern[str] | None
+    type: str
+    decimal: str
+    is_list: bool
+
+    def read(self, scope: Page | Element, page: Page) -> object:
+        """The first value or None; for a list, all of them."""
+        texts = self._texts(scope, page)
+        if self.regex:
+            matches = (match for text in texts for match in self.regex.finditer(text))
+            texts = [text for match in matches if (text := match[min(1, self.regex.groups)]) is not None]
+        values = (value for text in texts if (value := self._value(text, page)) is not None)
+        return list(values) if self.is_list else next(values, None)
+
+    def _texts(self, scope: Page | Element, page: Page) -> list[str]:
+        if self.type == "markdown":
+            return [page.markdown()]
+        if self.xpath:
+            return scope.xpath(self.xpath)
+        found: list[Page | Element] = [*scope.select(self.css)] if self.css else [scope]
+        if self.attr:
+            return [value.strip() for one in found if (value := one.attr(self.attr)) is not None]
+        if self.type == "url":
+            return [link.url for one in found for link in one.links()] if found != [page] else [page.url]
+        return [one.html if self.type == "html" else one.text() for one in found]
+
+    def _value(self, text: str, page: Page) -> object:
+        if self.type == "number":
+            return self._number(text)
+        return page.resolve(text) if self.type == "url" else text
+
+    def _number(self, text: str) -> int | float | None:
+        found = _NUMBER.search(text.translate(_PLAIN))
+        if found is None:
+            return None
+        digits = found["digits"]
+        if self.decimal == ",":
+            digits = digits.translate(str.maketrans(".,", ",."))
+        digits = re.sub("[ '’]", ",", digits)
+        if len(digits) > 100 or not _WELL_FORMED.fullmatch(digits):
+            other = "." if self.decimal == "," else ","
+            raise PageError(
+                Reason.PARSER_ERROR,
+                f'{self.place}: "{found[0][:40]}" is not a number with "{self.decimal}" as its decimal mark; '
+                f'set decimal = "{other}", or pick the number out with regex',
+            )
+        digits = digits.replace(",", "") + (found["exponent"] or "")
+        number = int(digits) if digits.isdecimal() else float(digits)
+        return -number if found["minus"] else number
+
+
+def read_fields(table: Table, in_rows: bool) -> dict[str, Field]:
+    return {name: _field(table, name, in_rows) for name in table.values}
+
+
+def selector(table: Table, key: str) -> str | None:
+    """A CSS selector or an XPath expression, tried out now so that a mistake stops the crawl early."""
+    text = table.get(key, str)
+    if text is not None:
+        page = Page(Response("http://localhost/", 200, HTTPHeaderDict(), b"<p>", "text/html"))
+        try:
+            page.xpath(text) if key == "xpath" else page.select(text)
+        except UsageError as error:
+            raise table.mistake(key, str(error)) from None
+    return text
+
+
+def _field(fields: Table, name: str, in_rows: bool) -> Field:
+    place = f"{fields.file}: {fields.place(name)}"
+    if isinstance(fields.values[name], str):
+        css = selector(Table(fields.file, fields.place(name), {"": fields.values[name]}), "")
+        return Field(place, css, None, None, None, "text", ".", False)
+    if not isinstance(fields.values[name], dict):
+        raise fields.mistake(
+            name, 'must be a selector in quotes, or a table like { css = "li", list = true }'
+        )
+    table = fields.table(name)
+    table.allow("css", "xpath", "attr", "regex", "type", "decimal", "list")
+    field = Field(
+        place,
+        css=selector(table, "css"),
+        xpath=selector(table, "xpath"),
+        attr=table.get("attr", str),
+        regex=_pattern(table),
+        type=table.choice("type", _TYPES, "text"),
+        decimal=table.choice("decimal", (".", ","), "."),
+        is_list=bool(table.get("list", bool)),
+    )
+    if field.xpath and (field.css or field.attr or field.type == "html"):
+        raise table.mistake(
+            "xpath", 'cannot go with css, attr or type = "html"; for an attribute, end it in /@name'
+        )
+    if field.type == "markdown" and (field.css or field.xpath or field.attr):
+        raise table.mistake("type", '"markdown" is the main content of the whole page, so give no selector')
+    if field.attr and field.type == "html":
+        raise table.mistake("attr", 'cannot go with type = "html"; leave one out')
+    if field.attr and not field.css and not in_rows:
+        raise table.mistake("attr", "needs css, to say which element has the attribute")
+    if "decimal" in table.values and field.type != "number":
+        raise table.mistake("decimal", 'needs type = "number"')
+    return field
+
+
+def _pattern(table: Table) -> re.Pattern[str] | None:
+    text = table.get("regex", str)
+    if text is not None and "\b" in text:
+        raise table.mistake("regex", "\\b in double quotes is a backspace; put the pattern in single quotes")
+    try:
+        return None if text is None else re.compile(text)
+    except re.error as error:
+        raise table.mistake("regex", f"not a regular expression ({error})") from None

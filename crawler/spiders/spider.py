@@ -1,0 +1,158 @@
+"""What the engine asks of any spider, and the built-in one that crawls a whole site."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from crawler.errors import PageError, UsageError, require_extra
+from crawler.http.media import is_html
+from crawler.model.parsers import DEFAULT_PARSER
+from crawler.model.request import Request
+from crawler.options import Options
+from crawler.parsing import metadata
+from crawler.parsing.content import main_content, require_trafilatura
+from crawler.parsing.links import page_urls, refresh_url, robots_directives
+from crawler.parsing.page import Page
+from crawler.parsing.sitemaps import SitemapKind
+from crawler.reasons import Reason
+from crawler.spiders.items import item_json
+
+
+@dataclass(frozen=True)
+class SpiderSource:
+    """How a crawl names its spider to workers. A spec travels whole; Python code never does."""
+
+    kind: Literal["site", "python", "spec"]
+    name: str = ""
+    digest: str = ""
+    text: str = ""
+
+
+@dataclass(slots=True)
+class SpiderOutput:
+    """All that came of one page."""
+
+    # Each is one JSON object.
+    items: list[str] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)
+    # Plain links for the default parser, which need no Request each.
+    urls: list[str] = field(default_factory=list)
+    files: dict[str, bytes] = field(default_factory=dict)
+    # URLs that should_follow refused.
+    declined: list[str] = field(default_factory=list)
+    # "noindex" if that rule of the page removed items, "nofollow" if that one removed links.
+    withheld: list[str] = field(default_factory=list)
+
+
+class Spider(ABC):
+    """A spider with no start, no error handler and no preferences. Each kind overrides what it has."""
+
+    # A seed that turns out to be one of these kinds of sitemap is expanded into its URLs, and not parsed.
+    # Feeds and text files are left out, because a spider that starts from one means to parse it.
+    seed_sitemap_kinds: tuple[str, ...] = ("urlset", "index")
+
+    def __init__(self, source: SpiderSource, options: dict[str, Any] | None = None) -> None:
+        self.source = source
+        self.options = options or {}
+        # The file of a Python spider on this machine.
+        self.path: Path | None = None
+        self.has_start = False
+        # As far as can be told without running it.
+        self.needs_browser = False
+        self.needs_trafilatura = False
+
+    def check(self, options: Options) -> None:
+        """Refuse a crawl that would fail on every page for want of an extra."""
+        if options.render or self.needs_browser:
+            require_extra("browser", "playwright", "Rendering pages")
+        if self.needs_trafilatura:
+            require_trafilatura(f"Markdown in {self.source.name}")
+        if options.content in ("text", "markdown"):
+            require_trafilatura(f"--content {options.content}")
+
+    def start(self, arguments: dict[str, str]) -> Iterator[Request]:
+        if arguments:
+            raise UsageError(f"--arg {next(iter(arguments))}=... is for a spider's start, and there is none")
+        return iter(())
+
+    def wants(self, request: Request, media_type: str) -> bool:
+        """Whether a body of this type is worth downloading and parsing."""
+        return True
+
+    def should_follow(self, url: str) -> bool:
+        return True
+
+    def has_parser(self, name: str) -> bool:
+        return name == DEFAULT_PARSER
+
+    def parse(self, request: Request, page: Page) -> SpiderOutput:
+        """Run the request's parser on its page. Raises only PageError."""
+        output = self._parse(request, page)
+        check_link_count(len(output.requests) + len(output.urls), page.options)
+        if page.saved_as:
+            output.files[page.saved_as] = page.body
+        if not page.options.ignore_robots:
+            _obey_directives(output, page)
+        return output
+
+    def on_error(self, request: Request, error: PageError, options: Options) -> SpiderOutput:
+        """What the spider makes of a request that has failed for good. Raises only PageError."""
+        return SpiderOutput()
+
+    @abstractmethod
+    def _parse(self, request: Request, page: Page) -> SpiderOutput: ...
+
+
+class SiteSpider(Spider):
+    """Follows every link, and gives one item for each HTML page."""
+
+    seed_sitemap_kinds = get_args(SitemapKind)
+
+    def wants(self, request: Request, media_type: str) -> bool:
+        return is_html(media_type)
+
+    def _parse(self, request: Request, page: Page) -> SpiderOutput:
+        if not is_html(page.media_type):
+            return SpiderOutput()
+        item = {
+            "url": page.url,
+            "status": page.status,
+            "title": metadata.title(page.tree),
+            "description": metadata.description(page.tree),
+            "language": metadata.language(page.tree),
+            "depth": page.depth,
+            "referrer": page.referrer,
+            "seed": page.seed,
+            "fetched_at": datetime.fromtimestamp(page.fetched_at, UTC).isoformat(timespec="seconds"),
+        }
+        match page.options.content:
+            case "html":
+                item["content"] = page.html
+            case "text" | "markdown" as form:
+                item["content"] = main_content(page.tree, page.resolve, form)
+        urls = page_urls(page.tree, page.url, page.encoding)
+        if "Refresh" in page.headers and (target := refresh_url(page.headers, page.url)):
+            urls.append(target)
+        return SpiderOutput([item_json(item, page.options.max_item_mb)], urls=urls)
+
+
+def check_link_count(count: int, options: Options) -> None:
+    if count > options.max_links:
+        raise PageError(Reason.TOO_MANY_LINKS, f"more than {options.max_links} links; raise --max-links")
+
+
+def _obey_directives(output: SpiderOutput, page: Page) -> None:
+    tree = page.tree if is_html(page.media_type) else None
+    directives = robots_directives(tree, page.headers, page.options.user_agent)
+    if directives.noindex and (output.items or output.files):
+        output.items, output.files = [], {}
+        output.withheld.append(Reason.NOINDEX)
+    if directives.nofollow:
+        # Posting a form is not following a link, and login pages are often marked nofollow.
+        posts = [request for request in output.requests if request.method != "GET"]
+        if output.urls or len(posts) < len(output.requests):
+            output.requests, output.urls = posts, []
+            output.withheld.append(Reason.NOFOLLOW)

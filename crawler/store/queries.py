@@ -1,0 +1,238 @@
+"""Reads a run from the result store. Whatever can be long is streamed."""
+
+import json
+from collections import Counter
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+from weakref import WeakSet
+
+from sqlalchemy import Connection, Executable, Row, ScalarSelect, bindparam, func, literal_column, select
+
+from crawler.model.capture import Capture
+from crawler.model.record import RECORD_FIELDS, Record, StoreError
+from crawler.model.urls import ascii_host, host_of, origin_of
+from crawler.store import tables
+from crawler.store.store import Store
+from crawler.store.tables import (
+    LIVE,
+    bodies,
+    captures,
+    items,
+    pages,
+    refusals,
+    run_files,
+    runs,
+    url_hash,
+    url_key,
+)
+from crawler.store.text import storable
+
+_RECORDS = select(*(pages.c[name] for name in RECORD_FIELDS))
+_BODY = select(bodies.c.body).where(bodies.c.name == bindparam("name"))
+# Spelled out, since a partial index cannot be matched against a parameter.
+_FAILED = pages.c.outcome == literal_column("'failed'")
+
+
+class Snapshot:
+    """A run as it was at one moment. Each method may be called again, and gives the same."""
+
+    def __init__(self, store: Store, connection: Connection, run: int) -> None:
+        self._store = store
+        self._connection = connection
+        self._run = run
+        self._streams: WeakSet[Generator[Row[Any], None, None]] = WeakSet()
+
+    def items(self) -> Iterator[str]:
+        """Each item as JSON, in the order in which they were stored."""
+        query = select(items.c.data).where(items.c.run == self._run).order_by(items.c.id)
+        return (row[0] for row in self._stream(query))
+
+    def pages(self) -> Iterator[str]:
+        """Each request's record as JSON, in the order in which they were committed."""
+        query = _RECORDS.where(pages.c.run == self._run).order_by(pages.c.sequence, pages.c.id)
+        encode = json.JSONEncoder(ensure_ascii=False).encode
+        return (encode(_record(row).exported()) for row in self._stream(query))
+
+    def files(self) -> Iterator[tuple[str, bytes]]:
+        """The name and the content of each saved file."""
+        # The content is fetched file by file, so that only one is ever in memory.
+        names = select(run_files.c.name).where(run_files.c.run == self._run).order_by(run_files.c.name)
+        for (name,) in self._stream(names):
+            with self._store.database.failing_to("read"):
+                query = select(tables.files.c.body).where(tables.files.c.name == name)
+                body = self._connection.execute(query).scalar_one()
+            yield name, body
+
+    def responses(self) -> Iterator[Capture]:
+        """The archived responses, in the order in which they were committed."""
+        query = select(captures.c.data).where(captures.c.run == self._run, captures.c.status.is_not(None))
+        for (data,) in self._stream(query.order_by(captures.c.sequence)):
+            with self._store.database.failing_to("read"):
+                capture = with_body(self._connection, Capture.from_json(data))
+            yield capture
+
+    def items_by_page(self) -> Iterator[tuple[int, str]]:
+        """The id of each item's request, and the item."""
+        query = select(items.c.page, items.c.data).where(items.c.run == self._run).order_by(items.c.id)
+        return ((row.page, row.data) for row in self._stream(query))
+
+    def records(self) -> Iterator[Record]:
+        """In no order."""
+        return map(_record, self._stream(_RECORDS.where(pages.c.run == self._run)))
+
+    def refused_urls(self) -> Iterator[str]:
+        return (url for (url,) in self._stream(select(refusals.c.url).where(refusals.c.run == self._run)))
+
+    def close(self) -> None:
+        """End any stream that was left unfinished, before its connection goes to another user."""
+        for rows in list(self._streams):
+            rows.close()
+
+    def _stream(self, query: Executable) -> Iterator[Row[Any]]:
+        rows = self._rows(query)
+        self._streams.add(rows)
+        return rows
+
+    def _rows(self, query: Executable) -> Generator[Row[Any], None, None]:
+        with self._store.database.failing_to("read"):
+            yield from stream(self._connection, query)
+
+
+@contextmanager
+def snapshot(store: Store, run_id: str) -> Iterator[Snapshot]:
+    """Raises StoreError for an unknown run, so that an empty export never replaces a good one by mistake."""
+    with store.database.reading() as connection:
+        run = connection.scalar(select(run_key(run_id)))
+        if run is None:
+            raise StoreError(
+                f"the result store {store.shown} does not hold this run; "
+                "it was deleted, or the crawl was seeded with another --store"
+            )
+        with closing(Snapshot(store, connection, run)) as taken:
+            yield taken
+
+
+def items_after(store: Store, run_id: str, after: int, limit: int) -> list[tuple[int, str]]:
+    """The next items and their ids. Start from 0 and pass the last id given, and none is missed."""
+    query = select(items.c.id, items.c.data).where(items.c.run == run_key(run_id), items.c.id > after)
+    with store.database.reading() as connection:
+        return [(id, data) for id, data in connection.execute(query.order_by(items.c.id).limit(limit))]
+
+
+def failures(
+    store: Store, run_id: str, reason: str | None = None, host: str | None = None
+) -> Iterator[Record]:
+    """Failed requests, the oldest first. `host` is as a user types it; without a port it matches any."""
+    query = _RECORDS.where(pages.c.run == run_key(run_id), _FAILED).order_by(pages.c.sequence)
+    if reason is not None:
+        query = query.where(pages.c.reason == storable(reason))
+    wanted = None if host is None else _as_in_urls(host)
+    with store.database.reading() as connection:
+        for row in stream(connection, query):
+            if wanted is None or wanted in (host_of(row.url), origin_of(row.url).partition("://")[2]):
+                yield _record(row)
+
+
+def first_with_reason(store: Store, run_id: str, reason: str, limit: int) -> list[Record]:
+    query = _RECORDS.where(pages.c.run == run_key(run_id), pages.c.reason == reason)
+    with store.database.reading() as connection:
+        return [_record(row) for row in connection.execute(query.order_by(pages.c.sequence).limit(limit))]
+
+
+def item_count(store: Store, run_id: str) -> int:
+    with store.database.reading() as connection:
+        return connection.execute(select(func.count()).where(items.c.run == run_key(run_id))).scalar_one()
+
+
+def records_of(store: Store, run_id: str, url: str) -> list[Record]:
+    """The records of every request for this page, the oldest first."""
+    query = _RECORDS.where(pages.c.run == run_key(run_id), pages.c.url_hash == url_hash(url))
+    with store.database.reading() as connection:
+        rows = connection.execute(query.order_by(pages.c.sequence))
+        return [_record(row) for row in rows if url_key(row.url) == url_key(url)]
+
+
+def record_by_id(store: Store, run_id: str, id: int) -> Record | None:
+    with store.database.reading() as connection:
+        row = connection.execute(_RECORDS.where(pages.c.run == run_key(run_id), pages.c.id == id)).first()
+    return None if row is None else _record(row)
+
+
+def refusal_of(store: Store, run_id: str, url: str) -> tuple[str, str | None] | None:
+    """Why a link to this URL was first refused, and the page that it was on."""
+    query = select(refusals).where(refusals.c.run == run_key(run_id), refusals.c.url_hash == url_hash(url))
+    with store.database.reading() as connection:
+        row = connection.execute(query).first()
+    return (row.reason, row.referrer) if row and url_key(row.url) == url_key(url) else None
+
+
+def refusal_counts(store: Store, run_id: str) -> dict[str, int]:
+    """How many URLs were refused and never got a record, by reason, the commonest first."""
+    # Not EXISTS, which PostgreSQL turns into a join that it may plan badly for a new run.
+    same_url = (pages.c.run == refusals.c.run) & (pages.c.url_hash == refusals.c.url_hash)
+    records = select(func.count()).select_from(pages).where(same_url).scalar_subquery()
+    query = (
+        select(refusals.c.reason, func.count())
+        .where(refusals.c.run == run_key(run_id), records == 0)
+        .group_by(refusals.c.reason)
+        .order_by(func.count().desc(), refusals.c.reason)
+    )
+    with store.database.reading() as connection:
+        return {reason: count for reason, count in connection.execute(query)}  # noqa: C416
+
+
+def field_fill(store: Store, run_id: str, limit: int | None) -> tuple[int, dict[str, tuple[int, int]]]:
+    """The number of items looked at; for each field, how many have it and in how many it is not empty.
+
+    With a `limit`, the newest items are looked at: a crawl starts with its lists, and ends with what
+    it came for. Zero and false are not empty.
+    """
+    query = select(items.c.data).where(items.c.run == run_key(run_id))
+    query = query.order_by(items.c.id if limit is None else items.c.id.desc()).limit(limit)
+    count = 0
+    present: Counter[str] = Counter()
+    filled: Counter[str] = Counter()
+    with store.database.reading() as connection:
+        for (data,) in stream(connection, query):
+            # As floats, since Python refuses to read an integer of thousands of digits.
+            item = json.loads(data, parse_int=float)
+            count += 1
+            present.update(item.keys())
+            filled.update(name for name, value in item.items() if not _is_empty(value))
+    return count, {name: (having, filled[name]) for name, having in present.items()}
+
+
+def with_body(connection: Connection, capture: Capture) -> Capture:
+    if capture.digest is None:
+        return capture
+    return replace(capture, packed=connection.execute(_BODY, {"name": capture.digest}).scalar_one())
+
+
+def _is_empty(value: object) -> bool:
+    return not value.strip() if isinstance(value, str) else value in (None, [], {})
+
+
+def _as_in_urls(host: str) -> str:
+    name, colon, port = host.rpartition(":")
+    if not (colon and port.isdecimal()):
+        name, colon, port = host, "", ""
+    return (ascii_host(name) or host.removesuffix(colon + port)) + colon + port
+
+
+def run_key(run_id: str) -> ScalarSelect[Any]:
+    return select(runs.c.run).where(runs.c.id == run_id, LIVE).scalar_subquery()
+
+
+def stream(connection: Connection, query: Executable) -> Generator[Row[Any], None, None]:
+    # Few rows at once, since an item can be megabytes.
+    with connection.execute(query, execution_options={"yield_per": 100}) as rows:
+        yield from rows
+
+
+def _record(row: Row[Any]) -> Record:
+    values: list[Any] = list(row)
+    if row.request is not None:
+        values[RECORD_FIELDS.index("request")] = row.request.decode("utf-8", "surrogatepass")
+    return Record(*values)

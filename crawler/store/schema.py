@@ -1,0 +1,80 @@
+"""Makes a store's tables, or brings them up to date."""
+
+import secrets
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, select
+
+from crawler.model.record import StoreError
+from crawler.store import tables
+from crawler.store.database import Database
+from crawler.version import VERSION
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+# A migration may rewrite every row, so it is given the time to send a large store.
+_MIGRATION_SIZE = 10**11
+
+
+def ready(database: Database, create: bool) -> str:
+    """Leave the store in the current format, and give its id."""
+    shown = database.backend.shown
+    with database.failing_to("open"):
+        database.backend.prepare(create)
+    with database.reading() as connection:
+        found = _format(connection, shown)
+        if found == tables.FORMAT:
+            return _id(connection)
+    if found is None and not create:
+        raise StoreError(f"there is no result store in {shown}; check --store and --state")
+    with database.writing(0 if found is None else _MIGRATION_SIZE) as connection:
+        database.backend.lock(connection, "schema")
+        # Another process may have done the work while this one waited.
+        found = _format(connection, shown)
+        if found is None:
+            _create(connection)
+        elif found < tables.FORMAT:
+            migrate(connection)
+        return _id(connection)
+
+
+def migrate(connection: Connection) -> None:
+    # Imported here, since Alembic would add a tenth of a second to every start.
+    from alembic.command import upgrade
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    upgrade(config, "head")
+    _make_views(connection)
+
+
+def _format(connection: Connection, shown: str) -> int | None:
+    if not inspect(connection).has_table(tables.formats.name):
+        return None
+    found = str(connection.scalar(select(tables.formats.c.version_num)))
+    if not found.isdecimal() or int(found) > tables.FORMAT:
+        raise StoreError(
+            f"the result store {shown} has format {found}, and Crawlery {VERSION} knows formats up to "
+            f"{tables.FORMAT}; upgrade Crawlery, or give another --store"
+        )
+    return int(found)
+
+
+def _id(connection: Connection) -> str:
+    return str(connection.execute(select(tables.identity.c.id)).scalar_one())
+
+
+def _create(connection: Connection) -> None:
+    tables.metadata.create_all(connection, checkfirst=False)
+    connection.execute(tables.formats.insert().values(version_num=str(tables.FORMAT)))
+    connection.execute(tables.identity.insert().values(id=secrets.token_hex(16)))
+    _make_views(connection)
+
+
+def _make_views(connection: Connection) -> None:
+    postgres = connection.dialect.name == "postgresql"
+    for name, query in tables.views(postgres).items():
+        # PostgreSQL would refuse to drop a view on which a user has built another.
+        if not postgres:
+            connection.exec_driver_sql(f"DROP VIEW IF EXISTS {name}")
+        connection.exec_driver_sql(f"CREATE {'OR REPLACE ' if postgres else ''}VIEW {name} AS {query}")

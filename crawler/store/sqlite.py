@@ -1,0 +1,113 @@
+"""A result store in a SQLite file."""
+
+import json
+import os
+import sqlite3
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, Connection, Insert, QueuePool, Table, create_engine, func
+from sqlalchemy.dialects.sqlite import insert
+
+from crawler.model.record import StoreError
+
+LOCK_SECONDS = 4.0
+
+_WAYS_OUT = {
+    sqlite3.SQLITE_BUSY: "end the open transaction of the program that is writing to it",
+    sqlite3.SQLITE_FULL: "free some space on its disk",
+    sqlite3.SQLITE_IOERR: "check that its disk is sound and has space",
+    sqlite3.SQLITE_READONLY: "check the permissions of the file and its folder",
+    sqlite3.SQLITE_CANTOPEN: "check that it is a file, and the permissions of the file and its folder",
+    sqlite3.SQLITE_NOTADB: "give another path to --store",
+    sqlite3.SQLITE_CORRUPT: "restore it from a backup, or give another path to --store",
+}
+
+
+class SQLite:
+    def __init__(self, path: str) -> None:
+        self._path = Path(os.path.realpath(os.path.expanduser(path)))
+        self.url = f"sqlite://{self._path}"
+        self.shown = str(self._path)
+        self.engine = create_engine(
+            "sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1, hide_parameters=True
+        )
+
+    def _connect(self) -> sqlite3.Connection:
+        # mode=rw never makes a file. The driver starts no transactions: we do, so that they cover
+        # reads and changes to tables too.
+        connection = sqlite3.connect(
+            f"{self._path.as_uri()}?mode=rw",
+            uri=True,
+            timeout=LOCK_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        try:
+            # Redis forgets what has been written here, so a commit must survive a power cut.
+            connection.execute("PRAGMA synchronous = FULL")
+            # A long export makes the log grow; this shrinks it afterwards.
+            connection.execute("PRAGMA journal_size_limit = 64000000")
+            # A batch touches index pages all over the file. In kilobytes.
+            connection.execute("PRAGMA cache_size = -16000")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    def prepare(self, create: bool) -> None:
+        if create:
+            self._make_file()
+            self._use_write_ahead_log()
+        elif not os.path.exists(self._path):
+            raise StoreError(f"there is no result store at {self.shown}; check --store and --state")
+
+    def _make_file(self) -> None:
+        try:
+            with suppress(FileExistsError):
+                self._path.parent.mkdir(mode=0o700, parents=True)
+            # Private, since failed requests may hold secrets. SQLite gives its other files this mode too.
+            with suppress(FileExistsError):
+                self._path.touch(mode=0o600, exist_ok=False)
+        except OSError as error:
+            raise StoreError(
+                f"cannot create the result store {self.shown}: {error.strerror}; give another path to --store"
+            ) from None
+
+    def _use_write_ahead_log(self) -> None:
+        # When two processes switch at once, SQLite refuses one of them without waiting.
+        deadline = time.monotonic() + LOCK_SECONDS
+        while True:
+            try:
+                with closing(self._connect()) as connection:
+                    connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def begin_reading(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
+    def begin_writing(self, connection: Connection, size: int) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def lock(self, connection: Connection, name: str, *, shared: bool = False) -> None:
+        """A writer already has the whole file to itself."""
+
+    def insert_new(self, table: Table) -> Insert:
+        return insert(table).on_conflict_do_nothing()
+
+    def column_of(self, numbers: list[int]) -> ColumnElement[int]:
+        return func.json_each(json.dumps(numbers)).table_valued("value").c.value
+
+    def explain(self, error: BaseException) -> str:
+        way_out = _WAYS_OUT.get(_code(error))
+        return f"{error}; {way_out}" if way_out else str(error)
+
+
+def _code(error: BaseException) -> int:
+    """The low byte of SQLite's extended error code is the kind of error."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

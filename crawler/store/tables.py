@@ -1,0 +1,217 @@
+"""The store's tables and views. A change to a table needs a migration and a higher FORMAT."""
+
+from hashlib import blake2b
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+    text,
+)
+
+from crawler.model.urls import canonical
+from crawler.store.text import storable
+
+# The newest revision under migrations/versions.
+FORMAT = 1
+
+# SQLite numbers rows only in a column of the type INTEGER, which there has 64 bits.
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
+_FAILED = text("outcome = 'failed'")
+
+# The prefix lets the store share a database with its user's own tables. There are no foreign keys:
+# they would slow every write, and a run is deleted in batches.
+metadata = MetaData()
+
+# Alembic's own table, declared here so that the format can be read and stamped without Alembic.
+formats = Table("crawlery_format", metadata, Column("version_num", String(32), primary_key=True))
+
+# `project` is NULL until the first seed, and then empty for the project that has no name.
+identity = Table("crawlery_store", metadata, Column("id", Text, primary_key=True), Column("project", Text))
+
+runs = Table(
+    "crawlery_runs",
+    metadata,
+    Column("run", _SERIAL, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("crawl", Text, nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("started_at", Double, nullable=False),
+    # draft (a reparse under way), open, complete, deleting or deleted. The row outlives the run, so a
+    # late worker cannot revive it.
+    Column("state", Text, nullable=False),
+    # For a run with an archive: archive.Setup, as JSON.
+    Column("setup", Text),
+    Index("crawlery_runs_by_id", "id", unique=True),
+)
+LIVE = runs.c.state.in_(["open", "complete"])
+
+pages = Table(
+    "crawlery_pages",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("id", BigInteger, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("reason", Text),
+    Column("detail", Text),
+    Column("status", Integer),
+    Column("depth", Integer, nullable=False),
+    Column("referrer", Text),
+    Column("parent", BigInteger),
+    Column("method", Text, nullable=False),
+    Column("parser", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("fetched_at", Double, nullable=False),
+    Column("seconds", Double),
+    Column("size", BigInteger),
+    Column("media_type", Text),
+    Column("location", Text),
+    # Bytes, since it must come back exactly, whatever it holds.
+    Column("request", LargeBinary),
+    Column("sequence", BigInteger, nullable=False),
+    Column("url_hash", BigInteger, nullable=False),
+    # Not "run" first: until a new run is in its statistics, PostgreSQL takes the run to be tiny, and
+    # would read all of it through this index to find one id.
+    Index("crawlery_pages_by_url", "url_hash", "run"),
+    Index("crawlery_pages_failed", "run", "sequence", sqlite_where=_FAILED, postgresql_where=_FAILED),
+)
+
+items = Table(
+    "crawlery_items",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("run", BigInteger, nullable=False),
+    Column("page", BigInteger, nullable=False),
+    Column("sequence", BigInteger, nullable=False),
+    # Text, since jsonb would reorder keys, and either JSON type could refuse an item for ever.
+    Column("data", Text, nullable=False),
+    Index("crawlery_items_in_order", "run", "id"),
+    # Finds a page's items. Sequences arrive in order, so this is cheaper to keep than an index of pages.
+    Index("crawlery_items_by_sequence", "sequence", "page"),
+    # An id is never used again, or a reader who is past it would miss the new item.
+    sqlite_autoincrement=True,
+)
+
+refusals = Table(
+    "crawlery_refusals",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("url_hash", BigInteger, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("referrer", Text),
+)
+
+files = Table(
+    "crawlery_files",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+)
+
+run_files = Table(
+    "crawlery_run_files",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Index("crawlery_run_files_by_name", "name"),
+)
+
+# The archive. `data` is a Capture as JSON; the other columns repeat what it is looked up by.
+captures = Table(
+    "crawlery_captures",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("page", BigInteger, primary_key=True),
+    Column("sequence", BigInteger, nullable=False),
+    Column("key", BigInteger, nullable=False),
+    Column("is_seed", Boolean, nullable=False),
+    Column("status", Integer),
+    Column("body", Text),
+    Column("data", Text, nullable=False),
+    Index("crawlery_captures_by_key", "key"),
+)
+
+# Compressed with zstd, and named by the SHA-256 of what that holds.
+bodies = Table(
+    "crawlery_bodies",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+)
+
+run_bodies = Table(
+    "crawlery_run_bodies",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Index("crawlery_run_bodies_by_name", "name"),
+)
+
+# Content that runs share, each kind with the table that says which runs use it.
+USERS_OF = {files: run_files, bodies: run_bodies}
+
+
+def url_key(url: str) -> str:
+    """What two URLs share when they name the same page."""
+    return canonical(storable(url))
+
+
+def url_hash(url: str) -> int:
+    """A stored format. URLs are indexed by hash, since they can be too long for PostgreSQL's indexes."""
+    return int.from_bytes(blake2b(url_key(url).encode(), digest_size=8).digest(), "big", signed=True)
+
+
+# jsonb refuses the escapes of NUL and of lone surrogates, so one odd page would break every query.
+# Escaped backslashes are respelled first, so that each backslash left starts an escape.
+_JSONB = r"""
+CASE WHEN strpos(i.data, '\u') = 0 THEN i.data ELSE regexp_replace(
+    replace(i.data, '\\', '\u005c'),
+    '\\u0000|\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]..', '\\ufffd', 'gi'
+) END::jsonb"""
+
+
+def views(postgres: bool) -> dict[str, str]:
+    """The query of each view. Views hold no data, so they are made afresh after any migration."""
+    fetched_at = (
+        "to_timestamp(p.fetched_at)"
+        if postgres
+        else "strftime('%Y-%m-%dT%H:%M:%fZ', p.fetched_at, 'unixepoch')"
+    )
+    # On a run that is not yet in PostgreSQL's statistics, a plain join can
+    # compare every item with every page.
+    page_of_item = (
+        "CROSS JOIN LATERAL (SELECT * FROM crawlery_pages WHERE run = i.run AND id = i.page LIMIT 1) p"
+        if postgres
+        else "JOIN crawlery_pages p ON p.run = i.run AND p.id = i.page"
+    )
+    return {
+        "crawlery_latest_runs": """
+            SELECT crawl, number, run, state = 'complete' AS complete
+            FROM crawlery_runs r
+            WHERE run = (
+                SELECT run FROM crawlery_runs
+                WHERE crawl = r.crawl AND state IN ('open', 'complete')
+                ORDER BY number DESC, run DESC LIMIT 1
+            )""",
+        "crawlery_latest_pages": f"""
+            SELECT r.crawl, r.number, p.url, p.outcome, p.reason, p.detail, p.status, p.depth,
+                p.referrer, p.method, p.parser, p.attempts, {fetched_at} AS fetched_at, p.seconds,
+                p.size, p.media_type, p.location
+            FROM crawlery_latest_runs r JOIN crawlery_pages p ON p.run = r.run""",
+        "crawlery_latest_items": f"""
+            SELECT r.crawl, r.number, i.id, p.url, {fetched_at} AS fetched_at,
+                {_JSONB if postgres else "i.data"} AS data
+            FROM crawlery_latest_runs r
+            JOIN crawlery_items i ON i.run = r.run
+            {page_of_item}""",
+    }

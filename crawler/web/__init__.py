@@ -1,1 +1,0 @@
-"""The web as it is: URLs, HTTP, encodings, robots.txt and sitemaps."""

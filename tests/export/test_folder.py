@@ -1,0 +1,101 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from crawler.errors import CrawleryError
+from crawler.export import export
+from crawler.export.folder import LIST
+
+
+def write(folder: Path, *pages: tuple[str | None, str | None], form: str | None = None) -> int:
+    rows = [json.dumps({"url": url, "content": content}) for url, content in pages]
+    return export(f"{folder}/", lambda: iter(rows), content=form)
+
+
+def contents(folder: Path) -> dict[str, str]:
+    return {path.name: path.read_text("utf-8-sig") for path in folder.iterdir() if path.name != LIST}
+
+
+def test_names_are_safe_distinct_and_stable(tmp_path: Path) -> None:
+    paths = ["a/b", "a/B", "a-b", "a/b/", "a/b?x=1", "%2e%2e%2f%2e%2e/x", "%00%1b[2J%0a", "%E6%9D%B1" * 900]
+    pages: list[tuple[str | None, str]] = [(f"https://u:hunter2@a.test/{path}", path) for path in paths]
+    pages += [("../../x", "relative"), ("-rf", "dash"), (None, "no url"), ("\ud800", "surrogate")]
+    assert write(tmp_path / "one", *pages) == len(pages)
+    write(tmp_path / "two", *pages[:0:-1])
+
+    found = contents(tmp_path / "one")
+    assert sorted(found.values()) == sorted(content for _, content in pages)
+    assert len({name.lower() for name in found}) == len(pages)
+    assert all(name[0].isalnum() and name.isprintable() and "hunter2" not in name for name in found)
+    assert any(name.startswith("a-test-東東") for name in found)
+    assert contents(tmp_path / "two").items() < found.items()
+
+
+def test_items_that_share_a_url_are_all_kept(tmp_path: Path) -> None:
+    assert write(tmp_path, *(("https://a.test/", content) for content in ["a", "b", "b", None])) == 3
+    assert sorted(contents(tmp_path).values()) == ["a", "b", "b"]
+
+
+@pytest.mark.parametrize(
+    ("pages", "form", "extension"),
+    [
+        (["# Title\n\nText", "Short"], None, ".md"),
+        (["<article>é</article>", ""], None, ".html"),
+        (["Plain", "1 < 2"], None, ".txt"),
+        (["# a comment in a listing"], "text", ".txt"),
+    ],
+)
+def test_the_extension_fits_the_content(
+    tmp_path: Path, pages: list[str], form: str | None, extension: str
+) -> None:
+    write(tmp_path, *((f"https://a.test/{n}", text) for n, text in enumerate(pages)), form=form)
+    assert {Path(name).suffix for name in contents(tmp_path)} == {extension}
+    assert sorted(contents(tmp_path).values()) == sorted(pages)
+
+
+def test_replacing_removes_old_pages_and_nothing_else(tmp_path: Path) -> None:
+    write(tmp_path, ("https://a.test/gone", "gone"), ("https://a.test/kept", "old"))
+    (tmp_path / "notes-0123456789ab.md").write_text("mine")
+    (tmp_path / "README.md").write_text("readme")
+    with (tmp_path / LIST).open("a") as listed:
+        listed.write("README.md\n")
+    write(tmp_path, ("https://a.test/kept", "new"), ("https://a.test/added", "added"))
+    assert sorted(contents(tmp_path).values()) == ["added", "mine", "new", "readme"]
+
+
+def test_someone_elses_file_of_the_same_name_stops_the_export(tmp_path: Path) -> None:
+    write(tmp_path, ("https://a.test/", "mine"))
+    (tmp_path / LIST).unlink()
+    with pytest.raises(CrawleryError, match="no export wrote it"):
+        write(tmp_path, ("https://a.test/other", "other"), ("https://a.test/", "new"))
+    assert list(contents(tmp_path).values()) == ["mine"]
+
+
+def test_the_next_export_finishes_an_interrupted_move(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    def move_and_stop(source: Path, target: Path) -> None:
+        os.replace(source, target)
+        raise KeyboardInterrupt
+
+    write(tmp_path, ("https://a.test/1", "first"))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", move_and_stop)
+        write(tmp_path, ("https://a.test/2", "second"), ("https://a.test/3", "second"))
+    write(tmp_path, ("https://a.test/4", "third"))
+    assert list(contents(tmp_path).values()) == ["third"]
+
+
+def test_items_without_content_do_not_empty_the_folder(tmp_path: Path) -> None:
+    write(tmp_path, ("https://a.test/", "old"))
+    with pytest.raises(CrawleryError, match="--content markdown"):
+        write(tmp_path, ("https://a.test/", None))
+    assert list(contents(tmp_path).values()) == ["old"]
+
+
+def test_saved_files_alone_make_a_folder(tmp_path: Path) -> None:
+    for name in ("ab.png", "cd.png"):
+        export(f"{tmp_path}/out/", lambda: iter(["{}"]), {name: b"x"}.items().__iter__)
+    assert sorted(os.listdir(tmp_path / "out/files")) == ["ab.png", "cd.png"]

@@ -1,0 +1,186 @@
+import os
+import socket
+import ssl
+import subprocess
+import threading
+from contextlib import closing, contextmanager, suppress
+from select import select
+
+import pytest
+
+from crawler.errors import CrawleryError
+from crawler.http import dns, proxies
+from crawler.http.downloader import HttpDownloader
+from crawler.http.proxies import Proxies
+from crawler.options import Options
+from tests.support.fetching import client_with, failure, get, refusing_port
+from tests.support.programs import need
+from tests.support.server import HANG, Reply, Server, authority, text
+from tests.support.waiting import eventually
+
+both_schemes = pytest.mark.parametrize("tls", [False, True])
+
+
+@pytest.fixture(autouse=True)
+def no_proxy_variables(monkeypatch):
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="module")
+def tinyproxy(tmp_path_factory):
+    """A real proxy that wants the login me:hunter2. Gives its host and port, and its log."""
+    folder = tmp_path_factory.mktemp("tinyproxy")
+    with refusing_port() as port:
+        (folder / "conf").write_text(f"Port {port}\nListen 127.0.0.1\nLogLevel Info\nBasicAuth me hunter2\n")
+    log = folder / "log"
+    command = [need("tinyproxy"), "-d", "-c", folder / "conf"]
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+        try:
+            eventually(lambda: "Accepting connections" in log.read_text())
+            yield f"127.0.0.1:{port}", log
+        finally:
+            process.kill()
+
+
+@contextmanager
+def behind_tls(address):
+    """A TLS front for one connection to a plain proxy."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority().issue_cert("127.0.0.1").configure_cert(context)
+
+    def relay():
+        with (
+            suppress(OSError),
+            context.wrap_socket(listener.accept()[0], server_side=True) as front,
+            socket.create_connection(address.split(":")) as back,
+        ):
+            while data := (source := select([front, back], [], [])[0][0]).recv(65536):
+                (back if source is front else front).sendall(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, daemon=True).start()
+        yield f"127.0.0.1:{listener.getsockname()[1]}"
+
+
+@both_schemes
+def test_a_page_comes_through_a_real_proxy_which_keeps_its_login(tinyproxy, tls):
+    address, log = tinyproxy
+    with (
+        Server({"*": text("hi")}, tls=tls) as site,
+        client_with(proxy=(f"me:hunter%32@{address}",)) as client,
+    ):
+        assert [get(client, site.url("/100%/%7e?")).body for _ in range(2)] == [b"hi", b"hi"]
+    assert site.targets() == ["/100%/%7e?"] * 2
+    assert "proxy-authorization" not in site.hits[0].headers
+    assert (f"CONNECT {site.host}" if tls else f"GET {site.origin}") in log.read_text()
+
+
+@both_schemes
+def test_the_proxy_itself_may_be_reached_over_tls(tinyproxy, tls):
+    with (
+        behind_tls(tinyproxy[0]) as address,
+        Server({"/": text("hi")}, tls=tls) as site,
+        client_with(proxy=(f"https://me:hunter2@{address}",)) as client,
+    ):
+        assert get(client, site.url()).body == b"hi"
+
+
+def test_certificates_are_verified_through_a_tunnel(tinyproxy):
+    options = Options(proxy=(f"me:hunter2@{tinyproxy[0]}",))
+    with Server(tls=True) as site, closing(HttpDownloader(options)) as client:
+        assert failure(client, site.url()).reason == "tls"
+
+
+@both_schemes
+def test_a_refused_login_is_the_proxys_failure(tinyproxy, tls):
+    with Server(tls=tls) as site, client_with(proxy=(tinyproxy[0],)) as client:
+        error = failure(client, site.url())
+    assert (error.reason, error.retryable, site.hits) == ("proxy", True, [])
+    assert "login" in error.detail
+
+
+@both_schemes
+def test_the_usual_variables_choose_the_proxy(tinyproxy, tls, monkeypatch):
+    address, log = tinyproxy
+    monkeypatch.setenv("HTTPS_PROXY" if tls else "http_proxy", f"http://me:hunter2@{address}")
+    monkeypatch.setenv("NO_PROXY", "example.com, 127.0.0.2")
+    with Server(tls=tls) as far, Server(address="127.0.0.2", tls=tls) as near, client_with() as client:
+        assert [get(client, site.url()).status for site in (far, near)] == [404, 404]
+    assert far.host in log.read_text()
+    assert near.host not in log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("host", "direct"),
+    [("example.com", True), ("a.example.com", True), ("badexample.com", False), ("10.1.2.3", True)],
+)
+def test_no_proxy_matches_whole_labels_and_networks(monkeypatch, host, direct):
+    monkeypatch.setenv("ALL_PROXY", "proxy.example:3128")
+    monkeypatch.setenv("NO_PROXY", "example.com,10.0.0.0/8")
+    assert (Proxies(Options()).choices(f"https://{host}") == [None]) == direct
+    assert Proxies(Options(proxy=("own.example:1",))).choices(f"https://{host}") != [None]
+
+
+def test_a_proxy_that_cannot_be_used_is_never_bypassed_or_shown(monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks5://me:hunter2@proxy.example:1080")
+    with Server() as site, client_with() as client:
+        error = failure(client, site.url())
+    assert (error.reason, site.connections) == ("proxy", 0)
+    assert "ALL_PROXY" in error.detail
+    with pytest.raises(CrawleryError, match="--proxy") as caught:
+        HttpDownloader(Options(proxy=("me:hunter2@proxy.example:port",)))
+    assert "hunter2" not in f"{error} {caught.value}"
+
+
+def test_proxies_take_turns_and_one_that_fails_is_rested(monkeypatch):
+    with Server({"*": text("a")}) as a, Server({"*": text("b")}) as b, Server() as site:
+        with client_with(proxy=(a.origin, b.origin)) as client:
+            assert [get(client, site.url()).body for _ in range(4)] == [b"a", b"b", b"a", b"b"]
+            a.routes["*"] = Reply(status=407)
+            assert {get(client, site.url()).body for _ in range(6)} == {b"b"}
+        assert len(a.hits) == 3
+        monkeypatch.setattr(proxies, "LONGEST_REST", 0)
+        with client_with(proxy=(a.origin, b.origin)) as client:
+            get(client, site.url())
+            a.routes["*"] = text("a")
+            assert {get(client, site.url()).body for _ in range(2)} == {b"a", b"b"}
+
+
+def test_a_proxy_that_only_ever_times_out_is_rested():
+    with (
+        Server({"*": HANG}) as stuck,
+        Server() as site,
+        client_with(proxy=(stuck.origin,), timeout=0.1) as client,
+    ):
+        [proxy] = client._proxies.choices(site.origin)
+        for _ in range(proxies.DOUBTS_BEFORE_REST):
+            assert not proxy.rests_until
+            failure(client, site.url())
+        assert proxy.rests_until
+
+
+def test_with_every_proxy_down_nothing_goes_directly():
+    with (
+        refusing_port() as port,
+        Server() as site,
+        client_with(proxy=(f"me:hunter2@127.0.0.1:{port}",)) as client,
+    ):
+        errors = [failure(client, site.url()) for _ in range(2)]
+    assert [(error.reason, error.retryable) for error in errors] == [("proxy", True)] * 2
+    assert "hunter2" not in str(errors)
+    assert site.connections == 0
+
+
+def test_the_address_guard_holds_behind_a_proxy(monkeypatch):
+    monkeypatch.setattr(dns, "system_lookup", lambda host: ["127.0.0.1"] if host == "inside.example" else [])
+    # This stand-in answers for itself and forwards nothing.
+    with Server({"*": text("hi")}) as proxy, client_with(proxy=(proxy.origin,)) as client:
+        for host in ("127.0.0.1", "localhost", "wiki", "inside.example"):
+            assert (
+                failure(client, f"http://{host}:{proxy.port}/", allow_private=False).reason
+                == "private_address"
+            )
+        get(client, "http://known-to-the-proxy.example/", allow_private=False)
+    assert proxy.targets() == ["http://known-to-the-proxy.example/"]

@@ -1,0 +1,87 @@
+from pathlib import Path
+
+import pytest
+
+from crawler.errors import PageError
+from crawler.parsing import nesting
+from crawler.parsing.markup import parse_html
+
+PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
+
+
+def numbered(template, count):
+    return "".join(template.replace("#", str(number)) for number in range(count))
+
+
+COSTLY = {
+    "nested": "<div>" * 100_000,
+    "nested and closed": "<DIV>" * 5100 + "</DIV>" * 5100,
+    "nested lists": "<ul><li>" * 3000,
+    "self-closed outside svg": "<div/>" * 6000,
+    "stray end tags": "<span></x>" * 20_000,
+    "end tags that are ignored": "<span><div></span></div>" * 10_000,
+    "end tags in comments": "<div><!--</div>-->" * 20_000,
+    "forms": "<form><div></form>" * 6000,
+    "ruby text outside ruby": "<rt>" * 6000,
+    "option groups outside select": "<optgroup>" * 6000,
+    "deep and long": "<div>" * 4900 + "</x>" * 90_000,
+    "formatting reopened in each block": "<p>" + numbered("<b id=#>", 2000) + "<p>x" * 2000,
+    "formatting added in each block": numbered("<P><B id=#>x", 2000),
+    "formatting cut short by formatting": numbered("<b id=#>", 1000)
+    + numbered("<i id=#>", 1000)
+    + "</b>x" * 1000,
+    "formatting compared with itself": numbered("<font id=#>", 15_000),
+    "formatting without end": "<b>" * 30_000,
+    "a huge link reopened": f"<p><a href='{'x' * 200_000}'>" + "<p>x" * 2000,
+    "attributes": "<p " + numbered("a#='>' ", 30_000) + ">",
+    "attributes merged": numbered("<body " + numbered("a#-@ ", 100).replace("@", "#") + ">", 300),
+}
+ORDINARY = {
+    "p": "<p>text" * 8000,
+    "li": "<ul>" + "<li><a href=x><span>text" * 8000,
+    "dd": "<dl>" + "<dt>a<dd>b" * 6000,
+    "td": "<table>" + numbered("<tr><td><font color=#>a<td><div>b", 6000),
+    "font": "<font size=2>text<br>" * 8000,
+    "font in p": "<p><font size=2><b>text" * 6000,
+    "font around p": "<font size=2><p>text</font>" * 6000,
+    "span in a": "<a href=x><span>text</a>" * 6000,
+    "a": numbered("<a name=#>text", 6000),
+    "option": "<select>" + "<optgroup><option selected>a<option>b" * 6000,
+    "void": "<br><img src=x><input>" * 6000,
+    "svg": "<svg>" + "<path d='M0 0'/>" * 6000,
+    "script": "<script>" + "write('<div>');" * 6000 + "</script>",
+    "comment": "<!--" + "<div>" * 6000 + "-->",
+    "data URL": f"<a href='data:,{'x' * 500_000}'><img></a>" + "<p>text" * 2000,
+    "pages joined": "<html lang=en><head></head><body class=a><form>" * 6000,
+}
+
+
+@pytest.mark.parametrize("name", COSTLY)
+def test_markup_that_would_stall_the_parser_is_refused_by_name(name):
+    with pytest.raises(PageError, match="--max-nesting") as raised:
+        parse_html(COSTLY[name], 5000)
+    assert raised.value.reason == "markup_too_complex"
+
+
+@pytest.mark.parametrize("name", ORDINARY)
+def test_thousands_of_unclosed_tags_that_browsers_take_in_their_stride_are_parsed(name):
+    assert parse_html(ORDINARY[name] + "<hr id=end>", 5000).css_first("#end") is not None
+
+
+def test_the_limit_on_nesting_can_be_moved():
+    with pytest.raises(PageError, match="more than 50 elements deep"):
+        parse_html("<div>" * 51 + "</div>" * 51, 50)
+    assert len(parse_html("<div>" * 50 + "</div>" * 50, 50).css("div")) == 50
+    assert len(parse_html("<div>" * 6000, 7000).css("div")) == 6000
+
+
+def test_an_ordinary_page_is_cleared_without_a_walk(monkeypatch):
+    monkeypatch.setattr(nesting, "check", lambda *_: pytest.fail("the page was walked"))
+    row = '<li><a href="/x"><img src="y"></a> <b>bold</b> <code><span>text</span></code></li>'
+    assert len(parse_html(f"<ul>{row * 2000}</ul>", 5000).css("li")) == 2000
+
+
+@pytest.mark.skipif(not PYTHON_DOCS.is_dir(), reason="python3.11-doc is not installed")
+@pytest.mark.parametrize("page", ["contents.html", "library/stdtypes.html", "howto/logging-cookbook.html"])
+def test_large_real_pages_pass_even_a_low_limit(page):
+    assert "Python" in parse_html((PYTHON_DOCS / page).read_text(), 40).css_first("title").text()
