@@ -1,0 +1,40 @@
+"""The one place where bytes become text, for pages and for users' files alike."""
+
+from w3lib.encoding import html_to_unicode
+
+from crawler.errors import PageError
+from crawler.reasons import Reason
+
+# w3lib gives the names of Python's codecs. Browsers and `page.encoding` use the Encoding Standard's.
+_STANDARD_NAMES = {
+    "big5hkscs": "big5",
+    "cp866": "ibm866",
+    "cp874": "windows-874",
+    "cp932": "shift_jis",
+    "cp949": "euc-kr",
+    "euc_jp": "euc-jp",
+    "iso2022_jp": "iso-2022-jp",
+    "mac-cyrillic": "x-mac-cyrillic",
+    "mac-roman": "macintosh",
+    "utf-16-be": "utf-16be",
+    "utf-16-le": "utf-16le",
+    **{f"cp125{number}": f"windows-125{number}" for number in range(9)},
+    **{f"iso8859-{number}": f"iso-8859-{number}" for number in range(2, 17)},
+}
+
+
+def decode(data: bytes, content_type: str | None = None) -> tuple[str, str]:
+    """The text as a browser reads it, and the name of its encoding. Bad bytes become U+FFFD.
+
+    A byte order mark decides first, then `content_type`, then a declaration in the markup. With none
+    of those, the encoding is guessed from the bytes.
+    """
+    try:
+        codec, text = html_to_unicode(content_type, data)
+    except BaseException as error:
+        # w3lib 2.6 panics in Rust on data that ends in "<meta". The panic's class cannot be imported,
+        # and it is no Exception, so it would stop the whole worker instead of failing one page.
+        if type(error).__name__ != "PanicException":
+            raise
+        raise PageError(Reason.BAD_ENCODING, f"the text could not be decoded: {error}") from None
+    return text, _STANDARD_NAMES.get(codec, codec)
