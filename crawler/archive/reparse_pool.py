@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from queue import SimpleQueue
@@ -128,7 +129,8 @@ def _serve(pipe: Connection) -> None:
         record, ending = replay(entry, capture, spider, options)
         signal.setitimer(signal.ITIMER_REAL, 0)
         # A request still holds its parser, which cannot be sent.
-        ending.output.requests = [Request.restore(one.url, one.extras()) for one in ending.output.requests]
+        requests = [Request.restore(one.url, one.extras()) for one in ending.output.requests]
+        ending.output = replace(ending.output, requests=requests)
         pipe.send((record, ending))
 
 

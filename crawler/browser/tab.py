@@ -23,10 +23,10 @@ from crawler.errors import PageError
 from crawler.http.cookies import cookie_site
 from crawler.http.downloader import HttpDownloader
 from crawler.model.cookie import Cookie
+from crawler.model.decoding import decode
 from crawler.model.messages import HttpRequest, Response
 from crawler.model.urls import host_of
 from crawler.options import MB, Options
-from crawler.parsing.decoding import decode
 from crawler.reasons import Reason
 
 IDLE_SECONDS = 0.5

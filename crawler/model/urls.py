@@ -7,8 +7,8 @@ from urllib.parse import quote_from_bytes, unquote
 from ada_url import join_url
 
 from crawler.errors import UsageError
-from crawler.model.charsets import encode_query
 from crawler.model.messages import Response
+from crawler.model.query_encoding import encode_query
 
 _SCHEMES = ("http://", "https://")
 _CONTROLS_AND_SPACE = "".join(map(chr, range(0x21)))

@@ -15,12 +15,12 @@ from selectolax.lexbor import LexborNode
 from crawler.errors import UsageError
 from crawler.http.media import is_html
 from crawler.model import urls
+from crawler.model.decoding import decode
 from crawler.model.messages import Response
 from crawler.model.request import Request
 from crawler.options import DEFAULTS, Options
 from crawler.parsing import nodes
 from crawler.parsing.content import main_content
-from crawler.parsing.decoding import decode
 from crawler.parsing.files import file_name
 from crawler.parsing.forms import FieldValue, submission
 from crawler.parsing.links import LINK_SELECTOR, base_url, node_url

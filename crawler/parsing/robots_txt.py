@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
+from crawler.model.decoding import decode
 from crawler.model.urls import path_of
 
 # The least that section 2.5 lets a crawler read.
@@ -105,7 +106,7 @@ def _lines(body: bytes) -> Iterator[tuple[str, bytes]]:
         # Half a line could forbid, or allow, far more than the whole one.
         body = body[: max(body.rfind(b"\n", 0, MAX_BYTES + 1), body.rfind(b"\r", 0, MAX_BYTES + 1), 0)]
     if body.startswith((b"\xff\xfe", b"\xfe\xff")):
-        body = body.decode("utf-16", "replace").encode()
+        body = decode(body)[0].encode()
     for line in _BOM.sub(b"", body).splitlines():
         if (key := _LINE.match(line)) and key.lastgroup:
             yield key.lastgroup, line[key.end() :].partition(b"#")[0].strip()

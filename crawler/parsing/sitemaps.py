@@ -16,8 +16,8 @@ from itertools import islice
 from typing import Literal
 
 from crawler.errors import PageError
+from crawler.model.decoding import decode
 from crawler.model.urls import host_of, resolve
-from crawler.parsing.decoding import decode
 from crawler.reasons import Reason
 
 # The protocol allows 50,000 URLs and 52,428,800 bytes. Real sitemaps overshoot.
@@ -73,7 +73,7 @@ def may_be_sitemap(media_type: str) -> bool:
 
 def read_sitemap(body: bytes, url: str) -> Sitemap | None:
     """The distinct URLs that a sitemap lists, or None if this is no sitemap."""
-    text = decode(_unpacked(body), "text/xml")[0]
+    text = decode(_unpacked(body))[0]
     root = next((found for found in _ROOT.finditer(text, 0, 100_000) if found[2]), None)
     if root is None or root[2].lower() not in _KINDS:
         return _read_text(text)

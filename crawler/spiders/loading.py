@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from crawler.errors import CrawleryError, suggestion
 from crawler.spiders import imports
 from crawler.spiders.python import PythonSpider
-from crawler.spiders.spec import SpecSpider
-from crawler.spiders.spec_table import spec_text
+from crawler.spiders.spec.page_types import SpecSpider
+from crawler.spiders.spec.toml_file import spec_text
 from crawler.spiders.spider import SiteSpider, Spider, SpiderSource
 from crawler.spiders.tracebacks import describe
 

@@ -76,26 +76,27 @@ class PythonSpider(Spider):
         return self._collect(lambda: self._existing(request.parser)(page, **request.arguments), page.options)
 
     def _collect(self, call: Callable[[], object], options: Options) -> SpiderOutput:
-        output = SpiderOutput()
+        """Call one of the user's functions, and sort what it returns or yields."""
+        items, requests, declined = [], [], []
         results: object = None
         try:
             results = call()
             for result in _each(results):
                 if isinstance(result, Request):
                     if self._follows(result.url):
-                        output.requests.append(self._named(result))
+                        requests.append(self._named(result))
                     else:
-                        output.declined.append(result.url)
-                    check_link_count(len(output.requests) + len(output.declined), options)
+                        declined.append(result.url)
+                    check_link_count(len(requests) + len(declined), options)
                 elif is_item(result) and not isinstance(result, Link):
-                    output.items.append(item_json(result, options.max_item_mb))
+                    items.append(item_json(result, options.max_item_mb))
                 elif result is not None:
                     raise _not_a_result(result)
         except PageError:
             raise
         except (Exception, SystemExit) as error:
             raise self._failure(error, results) from error
-        return output
+        return SpiderOutput(items, requests, declined=declined)
 
     def _failure(self, error: BaseException, results: object = None) -> PageError:
         # Celery shuts a worker down by raising subclasses of SystemExit, wherever the worker happens to be.

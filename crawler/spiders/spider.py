@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -23,7 +23,11 @@ from crawler.spiders.items import item_json
 
 @dataclass(frozen=True)
 class SpiderSource:
-    """How a crawl names its spider to workers. A spec travels whole; Python code never does."""
+    """What a crawl stores about its spider, so that every worker can load the same one.
+
+    A spec is stored whole, in `text`. Python code is not: a worker finds the file by `name`, and
+    checks it against `digest`.
+    """
 
     kind: Literal["site", "python", "spec"]
     name: str = ""
@@ -31,24 +35,24 @@ class SpiderSource:
     text: str = ""
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class SpiderOutput:
-    """All that came of one page."""
+    """Everything that a spider made of one page. Later steps make copies instead of changing it."""
 
-    # Each is one JSON object.
+    # Each item is one JSON object.
     items: list[str] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
-    # Plain links for the default parser, which need no Request each.
+    # Plain links for the default parser. Keeping them as text saves building a Request for each.
     urls: list[str] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
     # URLs that should_follow refused.
     declined: list[str] = field(default_factory=list)
-    # "noindex" if that rule of the page removed items, "nofollow" if that one removed links.
+    # Holds "noindex" if that directive on the page removed items, and "nofollow" if it removed links.
     withheld: list[str] = field(default_factory=list)
 
 
 class Spider(ABC):
-    """A spider with no start, no error handler and no preferences. Each kind overrides what it has."""
+    """The base of every kind of spider. By default it has no seeds and no error handler."""
 
     # A seed that turns out to be one of these kinds of sitemap is expanded into its URLs, and not parsed.
     # Feeds and text files are left out, because a spider that starts from one means to parse it.
@@ -60,12 +64,12 @@ class Spider(ABC):
         # The file of a Python spider on this machine.
         self.path: Path | None = None
         self.has_start = False
-        # As far as can be told without running it.
+        # Whether it needs these optional extras, as far as can be told without running it.
         self.needs_browser = False
         self.needs_trafilatura = False
 
     def check(self, options: Options) -> None:
-        """Refuse a crawl that would fail on every page for want of an extra."""
+        """Refuse a crawl that would fail on every page because an optional extra is not installed."""
         if options.render or self.needs_browser:
             require_extra("browser", "playwright", "Rendering pages")
         if self.needs_trafilatura:
@@ -74,6 +78,7 @@ class Spider(ABC):
             require_trafilatura(f"--content {options.content}")
 
     def start(self, arguments: dict[str, str]) -> Iterator[Request]:
+        """The spider's own seeds. `arguments` holds the values given with --arg."""
         if arguments:
             raise UsageError(f"--arg {next(iter(arguments))}=... is for a spider's start, and there is none")
         return iter(())
@@ -93,13 +98,11 @@ class Spider(ABC):
         output = self._parse(request, page)
         check_link_count(len(output.requests) + len(output.urls), page.options)
         if page.saved_as:
-            output.files[page.saved_as] = page.body
-        if not page.options.ignore_robots:
-            _obey_directives(output, page)
-        return output
+            output = replace(output, files={page.saved_as: page.body})
+        return output if page.options.ignore_robots else _obey_directives(output, page)
 
     def on_error(self, request: Request, error: PageError, options: Options) -> SpiderOutput:
-        """What the spider makes of a request that has failed for good. Raises only PageError."""
+        """What the spider gives for a request that failed after its last retry. Raises only PageError."""
         return SpiderOutput()
 
     @abstractmethod
@@ -144,15 +147,14 @@ def check_link_count(count: int, options: Options) -> None:
         raise PageError(Reason.TOO_MANY_LINKS, f"more than {options.max_links} links; raise --max-links")
 
 
-def _obey_directives(output: SpiderOutput, page: Page) -> None:
+def _obey_directives(output: SpiderOutput, page: Page) -> SpiderOutput:
     tree = page.tree if is_html(page.media_type) else None
     directives = robots_directives(tree, page.headers, page.options.user_agent)
     if directives.noindex and (output.items or output.files):
-        output.items, output.files = [], {}
-        output.withheld.append(Reason.NOINDEX)
+        output = replace(output, items=[], files={}, withheld=[Reason.NOINDEX])
     if directives.nofollow:
         # Posting a form is not following a link, and login pages are often marked nofollow.
         posts = [request for request in output.requests if request.method != "GET"]
         if output.urls or len(posts) < len(output.requests):
-            output.requests, output.urls = posts, []
-            output.withheld.append(Reason.NOFOLLOW)
+            output = replace(output, requests=posts, urls=[], withheld=[*output.withheld, Reason.NOFOLLOW])
+    return output

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from urllib3 import HTTPHeaderDict
 
+from crawler.model.decoding import decode
 from crawler.parsing import links
-from crawler.parsing.decoding import decode
 from crawler.parsing.links import Directives
 from crawler.parsing.markup import parse_html
 

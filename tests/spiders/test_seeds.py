@@ -78,6 +78,7 @@ LISTS = {
     "CSV with a second column of URLs": f"logo,URL\nhttp://no.test/1,{A}\nhttp://no.test/2,{B}\n",
     "CSV with formulas": f'url,n\n"=HYPERLINK(""{A}"",""a"")",1\n{B},2\n',
     "semicolons": f"sep=;\nName;Preis;Adresse\nLaden, groß;1,5;{A}\nB;2,5;{B}\n",
+    "CSV with spaces around quoted cells": f'name,url\n"Shop, Inc." , "{A}" \nOther,{B}\n',
     "tabs": f"{A}\t1\n{B}\t2\n",
     "Markdown table": f"| name | link |\n|---|---|\n| a | {A} |\n| b | [b]({B}) |\n",
 }
@@ -88,13 +89,31 @@ def test_a_list_is_read_as_people_save_it(read, form):
     assert read(LISTS[form]) == ([A, B], [])
 
 
-@pytest.mark.parametrize(
-    "codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16le", "utf-16be", "utf-32", "cp1251", "gbk", "cp932"]
-)
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "cp1251", "gbk", "cp932"])
 def test_any_usual_encoding_gives_the_same_urls(read, codec):
     name = {"gbk": "北京的书店和咖啡馆", "cp932": "東京のおすすめの本屋"}.get(codec, "Книжный магазин")
     text = f"name,url\r\n{name},http://a.test/{name[:2]}\r\n"
     assert read(text.encode(codec)) == ([typed_seed(f"http://a.test/{name[:2]}").url], [])
+
+
+@pytest.mark.parametrize("codec", ["utf-16le", "utf-16be", "utf-32"])
+def test_utf32_and_utf16_without_a_byte_order_mark_are_refused_with_advice(read, codec):
+    with pytest.raises(CrawleryError, match=r"not text in a known encoding; save it .* in UTF-8"):
+        read(f"{A}\n".encode(codec))
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16le", "utf-16be", "gb18030"])
+def test_a_long_list_keeps_every_character_and_its_line_numbers(read, codec, newline):
+    urls = [f"http://a.test/{number}/上海的书店和咖啡馆😀" for number in range(10_000)]
+    mark = "\ufeff" if codec.startswith("utf") else ""
+    found, (problem,) = read((mark + newline.join([*urls, "oops"])).encode(codec))
+    assert found == [typed_seed(url).url for url in urls]
+    assert problem.startswith("seeds.csv line 10001:")
+
+
+def test_a_ranking_of_domains_needs_no_header(read):
+    assert read("1,a.test\n2,b.test\n") == (["https://a.test/", "https://b.test/"], [])
 
 
 def test_an_accent_saved_as_two_characters_is_sent_as_one(read):

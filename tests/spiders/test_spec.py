@@ -51,10 +51,16 @@ def test_a_spec_pages_through_a_list_and_passes_values_down_to_rows(spec):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_spec_reads_the_same_however_it_was_saved(spec, encoding, newline):
     clean = load_spider(spec(SHOP)).source
     assert load_spider(spec(SHOP.replace("\n", newline), encoding)).source == clean
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_a_spec_in_utf32_or_in_utf16_without_a_byte_order_mark_is_refused(spec, encoding):
+    with pytest.raises(CrawleryError, match="line 1: the text is not UTF-8; save it as UTF-8"):
+        load_spider(spec(SHOP, encoding))
 
 
 def test_a_spec_in_a_legacy_encoding_is_refused_not_guessed_at(spec):

@@ -1,6 +1,5 @@
 """Reading a TOML file so that each mistake is reported by its line or its key."""
 
-import codecs
 import re
 import tomllib
 from collections.abc import Iterable
@@ -8,32 +7,20 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from crawler.errors import UsageError, suggestion
+from crawler.model.decoding import decode
 
 T = TypeVar("T")
 
-# UTF-32 first, since its little-endian mark begins with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _KINDS = {str: "text in quotes", bool: "true or false", dict: "a table", list: "a list"}
 
 
 def spec_text(data: bytes, name: str) -> str:
-    """A spec's text, the same in whichever Unicode form and with whichever line ends it was saved."""
-    encoding = next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        # A guessed encoding would make selectors and patterns quietly match nothing.
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(
-            f"{name} line {line}: the text is not {encoding.upper()}; save it as UTF-8"
-        ) from None
+    """A spec's text, which is the same in UTF-8 or UTF-16 and with any kind of line end."""
+    # UTF-8 is declared, because a wrong guess would make selectors and patterns quietly match nothing.
+    text, _ = decode(data, "text/plain; charset=utf-8")
+    if bad := re.search("[\0\ufffd]", text):
+        line = text.count("\n", 0, bad.start()) + 1
+        raise UsageError(f"{name} line {line}: the text is not UTF-8; save it as UTF-8")
     return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
 
 

@@ -9,7 +9,7 @@ from crawler.errors import PageError, UsageError
 from crawler.model.messages import Response
 from crawler.parsing.page import Element, Page
 from crawler.reasons import Reason
-from crawler.spiders.spec_table import Table
+from crawler.spiders.spec.toml_file import Table
 
 _TYPES = ("text", "number", "url", "html", "markdown")
 _NUMBER = re.compile(

@@ -13,8 +13,8 @@ from crawler.parsing.page import Element, Page
 from crawler.reasons import Reason
 from crawler.spiders.items import item_json
 from crawler.spiders.python import check_arguments, seed_request
-from crawler.spiders.spec_fields import Field, read_fields, selector
-from crawler.spiders.spec_table import Table
+from crawler.spiders.spec.fields import Field, read_fields, selector
+from crawler.spiders.spec.toml_file import Table
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
@@ -90,19 +90,19 @@ class SpecSpider(Spider):
             raise PageError(Reason.PARSER_ERROR, f"{self.source.name}: {error}") from error
 
     def _read(self, kind: PageType, page: Page, received: dict[str, object]) -> SpiderOutput:
-        output = SpiderOutput()
+        items, requests = [], []
         for row in _rows(page, kind.rows) if kind.fields else ():
             item = {name: field.read(row, page) for name, field in kind.fields.items()}
             item |= {name: value for name, value in received.items() if item.get(name) is None}
-            output.items.append(item_json(item, page.options.max_item_mb))
+            items.append(item_json(item, page.options.max_item_mb))
         for follow in kind.follows:
             parser = DEFAULT_PARSER if follow.to == self._first else follow.to
             for row in _rows(page, follow.rows):
                 passed = received | {name: field.read(row, page) for name, field in follow.passed.items()}
                 for link in row.links(follow.css):
                     text = {follow.link_text: link.text} if follow.link_text else {}
-                    output.requests.append(Request.to(link.url, parser, (), passed | text))
-        return output
+                    requests.append(Request.to(link.url, parser, (), passed | text))
+        return SpiderOutput(items, requests)
 
     def _check_reachable(self, pages: Table) -> None:
         reached = [self._first]

@@ -1,0 +1,58 @@
+"""One seed, and how to tell a URL from the other things that people write in a list."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from crawler.model.urls import credentials, parse_url, resolve
+
+# The URL Standard allows commas and quotes in a host. No real host has them, but a CSV row does.
+_HOST = r"""(?:[^\s/?#@,;|]*+@)?(?:\[[\da-f:.]++\]|[^\s/?#:@,;|"'()<>\\]++)(?::\d*+)?(?:[/?#\\]|$)"""
+WITH_SCHEME = re.compile(rf"https?:[/\\]*+{_HOST}", re.IGNORECASE)
+
+_DOMAIN = r"(?:[^\x00-\x2c./:-@\[-^`{-\x7f]++\.)+(?P<top_level>[^\W\d_][^\s.:/?#@,;|]++)\.?"
+_ADDRESS = r"localhost|\d{1,3}(?:\.\d{1,3}){3}|\[[\da-f:.]++\]"
+# Such as "example.com/page", "localhost:8000" or "user:password@example.com".
+_WITHOUT_SCHEME = re.compile(
+    r"(?://)?(?!mailto:|tel:|https?:)(?:[^\s/:@,;|]++:[^\s/@,;|]*+@)?"
+    rf"(?:(?:{_ADDRESS}|{_DOMAIN})(?P<port>:\d++)?|[a-z][\w-]*+:\d{{2,5}})(?:[/?#]|$)",
+    re.IGNORECASE,
+)
+_PRIVATE_DOMAINS = {"corp", "example", "home", "internal", "invalid", "lan", "local", "localhost", "test"}
+
+
+@dataclass(frozen=True, slots=True)
+class Seed:
+    url: str
+    # The seed was written without a scheme, so https is tried first and then http.
+    scheme_was_guessed: bool = False
+    credentials: str | None = None
+
+
+def typed_seed(text: str) -> Seed:
+    """The seed for a URL, which may lack its scheme. Raises UsageError for anything else."""
+    text = text.strip()
+    scheme_was_guessed = _WITHOUT_SCHEME.match(text) is not None
+    url = "https://" + text.removeprefix("//") if scheme_was_guessed else text
+    return Seed(resolve(url) or parse_url(text), scheme_was_guessed, credentials(url))
+
+
+def is_url(text: str) -> bool:
+    """Whether text begins with a URL. "example.com" does, but "report.pdf" and "john.smith" do not."""
+    found = _WITHOUT_SCHEME.match(text)
+    if found is None:
+        return WITH_SCHEME.match(text) is not None
+    top_level = (found["top_level"] or "").lower()
+    if found["port"] or not top_level or top_level in _PRIVATE_DOMAINS:
+        return True
+    is_country_code = len(top_level) == 2 and top_level.isalpha()
+    return is_country_code or _public_suffixes().publicsuffix(top_level) is not None
+
+
+@cache
+def _public_suffixes() -> Any:
+    # Imported here to save start-up time, since only URLs without a scheme need the list.
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList(accept_unknown=False, only_icann=True)

@@ -1,0 +1,1 @@
+"""Specs: spiders that are written in TOML instead of Python."""
