@@ -5,7 +5,10 @@ import subprocess
 import sys
 
 import pytest
+from typer.main import get_command
 
+from crawler.cli import app
+from crawler.reasons import Reason
 from tests.support.commands import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,15 +34,11 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_every_command_in_the_manual_has_the_flags_that_it_is_given():
-    from typer.main import get_command
-
-    from crawler.cli import app
-
     commands = get_command(app).commands
     shown = [
         line
         for page in PAGES
-        for line in re.findall(r"(?:^|`)crawlery ([a-z]+)([^`#|&\n]*)", page.read_text(), re.M)
+        for line in re.findall(r"(?:^|^\$ |`)crawlery ([a-z]+)([^`#|&\n]*)", page.read_text(), re.M)
     ]
     assert len(shown) > 50
     for name, rest in shown:
@@ -49,9 +48,13 @@ def test_every_command_in_the_manual_has_the_flags_that_it_is_given():
         assert set(re.findall(r" (--[a-z-]+)", rest)) <= known | {"--help"}, f"crawlery {name}{rest}"
 
 
-def test_every_reason_that_a_page_can_fail_for_is_explained():
-    source = "".join(file.read_text() for file in (ROOT / "crawler").rglob("*.py"))
-    # The last never reaches a record: the lease that would commit it is gone.
-    reasons = set(re.findall(r'(?:PageError|Skip)\(\s*"(\w+)"', source)) - {"lease_lost"}
-    assert len(reasons) > 20
-    assert reasons <= set(re.findall(r"`(\w+)`", (ROOT / "docs" / "limits.md").read_text()))
+def test_every_reason_that_a_user_can_see_is_explained():
+    # A worker that has lost its lease cannot commit, so this reason never reaches a record.
+    reasons = set(Reason) - {Reason.LEASE_LOST}
+    explained = re.findall(r"`(\w+)`", (ROOT / "docs" / "limits.md").read_text().partition("## Reasons")[2])
+    assert reasons - set(explained) == set()
+
+
+def test_the_readme_lists_every_page_of_the_manual():
+    listed = re.findall(r"^\| \[.+?\]\(docs/(.+?)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(page.name for page in (ROOT / "docs").glob("*.md"))
