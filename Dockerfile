@@ -3,7 +3,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE celeryconfig.py ./
 COPY crawler crawler
 COPY tasks tasks
-# For more: --build-arg EXTRAS=postgres,parquet,text
+# To install more extras, build with: --build-arg EXTRAS=postgres,parquet,text
 ARG EXTRAS=postgres
 RUN python -m venv /opt/crawlery && /opt/crawlery/bin/pip install --no-cache-dir -c constraints.txt ".[$EXTRAS]"
 
@@ -14,5 +14,5 @@ ENV PATH=/opt/crawlery/bin:$PATH CRAWLERY_STATE=/home/crawlery/state
 USER crawlery
 # Workers load spiders from the folder that they start in.
 WORKDIR /spiders
-# With no shell in between, SIGTERM reaches the command, which lets pages in flight commit.
+# The exec form starts no shell, so SIGTERM reaches the command, which lets the pages in progress finish.
 CMD ["crawlery", "worker"]

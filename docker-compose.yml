@@ -3,8 +3,8 @@
 #   docker compose up -d --scale worker=4
 #   docker compose --profile monitoring up -d
 #
-# Redis and PostgreSQL publish no port and are on an internal network only. Before you change either,
-# set REDIS_PASSWORD and POSTGRES_PASSWORD in .env. Every published port is on loopback.
+# Redis and PostgreSQL are on an internal network and publish no port. Before you expose either, set
+# REDIS_PASSWORD and POSTGRES_PASSWORD in .env. The other services publish their ports on loopback only.
 
 x-crawlery: &crawlery
   build: .
@@ -38,7 +38,7 @@ services:
       - "yes"
       - --maxmemory
       - ${REDIS_MAXMEMORY:-1gb}
-      # A full Redis then holds the crawl, where any other policy would lose pages.
+      # With this policy a full Redis pauses the crawl. Any other policy would evict keys and lose pages.
       - --maxmemory-policy
       - noeviction
     environment:
@@ -47,7 +47,7 @@ services:
     volumes: ["redis:/data"]
     healthcheck:
       <<: *checks
-      # redis-cli exits with 0 even on an error such as LOADING.
+      # Check the reply, because redis-cli exits with 0 even on an error such as LOADING.
       test: [CMD-SHELL, "redis-cli -p 6379 ping | grep -q PONG"]
 
   postgres:
@@ -61,7 +61,7 @@ services:
     volumes: ["postgres:/var/lib/postgresql/data"]
     healthcheck:
       <<: *checks
-      # Over TCP, since the image first runs a temporary server that has only a socket.
+      # Connect over TCP, because the image first runs a temporary server that listens only on a socket.
       test: [CMD, pg_isready, -h, 127.0.0.1, -p, "5432", -U, crawlery]
 
   worker:
@@ -70,12 +70,12 @@ services:
     deploy:
       replicas: 2
     volumes: ["${SPIDERS:-./examples}:/spiders:ro"]
-    # Longer than --timeout plus --parse-timeout, so that every page in flight can commit.
+    # This is longer than --timeout plus --parse-timeout, so that every page in progress can finish.
     stop_grace_period: 75s
     healthcheck:
       <<: *checks
       interval: 30s
-      # That it reaches Redis. The command itself replaces a worker process that dies or stalls.
+      # This checks only that Redis is reachable. `crawlery worker` itself replaces a process that dies or hangs.
       test: [CMD, crawlery, status]
 
   flower:
@@ -83,7 +83,7 @@ services:
     command: [crawlery, flower, --address, 0.0.0.0, --port, "5555"]
     environment:
       <<: *servers
-      # Left empty, a password is made at each start: docker compose logs flower
+      # If this is empty, a new password is made at each start. `docker compose logs flower` shows it.
       FLOWER_BASIC_AUTH: ${FLOWER_BASIC_AUTH:-}
     ports: ["127.0.0.1:5555:5555"]
     healthcheck:
@@ -114,7 +114,7 @@ services:
     profiles: [monitoring]
     restart: unless-stopped
     environment:
-      # No account exists, so there is no admin/admin to guess. Whoever reaches the port may only look.
+      # No account is created, so there is no default admin password. Visitors get read-only access.
       GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
       GF_AUTH_DISABLE_LOGIN_FORM: "true"
       GF_AUTH_BASIC_ENABLED: "false"

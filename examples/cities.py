@@ -1,6 +1,7 @@
-"""Three levels: a list of cities, each city's people, and each person's profile.
+"""Follow three levels of pages: a list of cities, each city's people, and each person's profile.
 
-crawlery run examples/cities.py $SITE/cities -o people.csv
+crawlery demo --serve 8800  # the sample site, in another terminal
+crawlery run examples/cities.py http://127.0.0.1:8800/cities -o people.csv
 """
 
 from collections.abc import Iterator

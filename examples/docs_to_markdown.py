@@ -1,6 +1,7 @@
-"""A documentation site as a folder of Markdown files. Needs the "text" extra.
+"""Save a documentation site as a folder of Markdown files. This needs the "text" extra.
 
-crawlery run examples/docs_to_markdown.py $SITE/docs/ -o manual/
+crawlery demo --serve 8800  # the sample site, in another terminal
+crawlery run examples/docs_to_markdown.py http://127.0.0.1:8800/docs/ -o manual/
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,7 @@
-"""Saving images. Each is named by its hash, and its item refers to it by that name.
+"""Save the images of a gallery. Each file is named by its hash, and its item holds that name.
 
-crawlery run examples/images.py $SITE/gallery -o images.jsonl
+crawlery demo --serve 8800  # the sample site, in another terminal
+crawlery run examples/images.py http://127.0.0.1:8800/gallery -o images.jsonl
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,7 @@
-"""A page that is empty until its JavaScript has run. Needs the "browser" extra and Chromium.
+"""Read a page that is empty until its JavaScript has run. This needs the "browser" extra and Chromium.
 
-crawlery run examples/javascript.py --arg site=$SITE -o quotes.jsonl
+crawlery demo --serve 8800  # the sample site, in another terminal
+crawlery run examples/javascript.py --arg site=http://127.0.0.1:8800 -o quotes.jsonl
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,7 @@
-"""A JSON API that takes its page number in a POST. Requests with different bodies are different requests.
+"""Page through a JSON API with POST requests. They share a URL, but their bodies differ, so each is fetched.
 
-crawlery run examples/json_api.py --arg site=$SITE -o books.jsonl
+crawlery demo --serve 8800  # the sample site, in another terminal
+crawlery run examples/json_api.py --arg site=http://127.0.0.1:8800 -o books.jsonl
 """
 
 from collections.abc import Iterator

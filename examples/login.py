@@ -1,6 +1,7 @@
-"""Logging in through a form. Its hidden token is kept, and every worker gets the session's cookie.
+"""Log in through a form. Its hidden token is sent along, and every worker gets the session's cookie.
 
-crawlery run examples/login.py --arg site=$SITE -o orders.csv
+crawlery demo --serve 8800  # the sample site, in another terminal
+crawlery run examples/login.py --arg site=http://127.0.0.1:8800 -o orders.csv
 """
 
 import os

@@ -1,6 +1,7 @@
-"""A paged shop, with dataclass items, exact prices, dates and JSON-LD.
+"""Scrape a paginated shop into dataclass items, with exact prices, dates and fields from JSON-LD.
 
-crawlery run examples/shop.py $SITE/shop -o products.csv
+crawlery demo --serve 8800  # the sample site, in another terminal
+crawlery run examples/shop.py http://127.0.0.1:8800/shop -o products.csv
 """
 
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ class Product:
 
 def parse(page: Page) -> Iterator[Request]:
     for link in page.links(".product a"):
-        # Products first, so that items arrive while the list is still being read.
+        # Fetch products first, so that items arrive while the list is still being read.
         yield page.follow(link, parse_product).replace(priority=1)
     for link in page.links("a.next"):
         yield page.follow(link)

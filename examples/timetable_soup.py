@@ -1,6 +1,7 @@
-"""BeautifulSoup, for walking between siblings: each departure belongs to the heading above it.
+"""Use BeautifulSoup to move between siblings, because each departure belongs to the heading above it.
 
-crawlery run examples/timetable_soup.py $SITE/timetable -o ferries.csv
+crawlery demo --serve 8800  # the sample site, in another terminal
+crawlery run examples/timetable_soup.py http://127.0.0.1:8800/timetable -o ferries.csv
 """
 
 from collections.abc import Iterator

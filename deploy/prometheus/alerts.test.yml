@@ -1,4 +1,4 @@
-# Each case holds the crawl that must raise the alert, beside similar ones that must not.
+# Each test has one series that must raise the alert, and similar ones that must not.
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 

@@ -1,11 +1,11 @@
-# Tested by: promtool test rules alerts.test.yml
+# To test these rules, run: promtool test rules alerts.test.yml
 groups:
   - name: crawlery
     rules:
       - record: crawl:crawlery_requests_ended:sum
         expr: sum without (state) (crawlery_requests{state=~"done|failed|skipped"})
 
-      # A crawl without workers has an alert of its own.
+      # A crawl without workers is left out, because CrawlHasNoWorkers covers it.
       - alert: CrawlStalled
         expr: |
           changes(crawl:crawlery_requests_ended:sum[5m]) == 0
@@ -16,7 +16,7 @@ groups:
         annotations:
           summary: "{{ $labels.crawl }} is running, but no request is ending. `crawlery status` says why."
 
-      # The counts fall on `crawlery retry` and on a new run, so they are gauges and take delta().
+      # The counts are gauges, because `crawlery retry` and a new run lower them. So this uses delta(), not increase().
       - alert: CrawlFailingOften
         expr: |
           (delta(crawlery_requests{state="failed"}[10m]) >= 20)
@@ -41,7 +41,7 @@ groups:
         annotations:
           summary: "Results of {{ $labels.crawl }} are not reaching the result store. `crawlery status` says why."
 
-      # Silent while Redis has no maxmemory.
+      # This never fires if Redis has no maxmemory, because the limit is then 0.
       - alert: RedisNearlyFull
         expr: crawlery_redis_used_bytes / (crawlery_redis_limit_bytes > 0) > 0.85
         for: 2m
@@ -49,7 +49,7 @@ groups:
         annotations:
           summary: "Redis is {{ $value | humanizePercentage }} full. Raise its maxmemory, or delete a crawl."
 
-      # Either of these silences every alert above.
+      # Without the exporter or Redis there is no data, so none of the alerts above could fire.
       - alert: CrawleryUnwatched
         expr: crawlery_redis_up == 0 or up{job="crawlery"} == 0
         for: 2m

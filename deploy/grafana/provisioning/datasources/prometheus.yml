@@ -7,5 +7,5 @@ datasources:
     url: http://prometheus:9090
     isDefault: true
     jsonData:
-      # Prometheus's scrape_interval, from which $__rate_interval is worked out.
+      # This must match Prometheus's scrape_interval, because Grafana derives $__rate_interval from it.
       timeInterval: 15s
