@@ -2,7 +2,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from crawler.store.store import Store
 from tests.support.commands import Shell
+from tests.support.postgres import Postgres
 from tests.support.redis_server import RedisServer
 from tests.support.server import Server
 
@@ -32,3 +34,25 @@ def cluster_shell(redis_server, shell):
     """A terminal whose commands use `redis_server`."""
     shell.environment["CRAWLERY_REDIS_URL"] = redis_server.url
     return shell
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store_url(request, tmp_path):
+    """A place for a new result store, in each kind of database."""
+    if request.param == "sqlite":
+        return str(tmp_path / "results.db")
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def store(store_url):
+    """A result store in which the run "run" of the crawl "shop" has begun."""
+    with Store.open(store_url, create=True) as opened:
+        opened.begin_run("shop", 1, "run")
+        yield opened

@@ -1,6 +1,8 @@
-"""What differs between the items of two runs.
+"""Finds the items that were added, changed or removed between two runs.
 
-Both runs are copied to a scratch SQLite file and compared there, so memory does not grow with them.
+Both runs are copied to a temporary SQLite file and compared there, so memory does not grow with them.
+Each item is matched with at most one item of the other run that has the same key. The key is the item's
+--key fields, or else its page's URL.
 """
 
 import json
@@ -17,39 +19,45 @@ from crawler.store.queries import Snapshot
 
 Item = dict[str, Any]
 
-_ITEMS = """
-CREATE TABLE items (n INTEGER PRIMARY KEY, side, page, place, key, digest, partner);
-CREATE TABLE texts (n INTEGER PRIMARY KEY, data);
+# `side` is OLD or NEW, `digest` is a hash of the compared fields, and `partner` is the id of the matching
+# item on the other side. The JSON has a table of its own, so that matching does not have to read it.
+_CREATE_TABLES = """
+CREATE TABLE items (id INTEGER PRIMARY KEY, side, page, canonical_url, key, digest, partner);
+CREATE TABLE texts (id INTEGER PRIMARY KEY, data);
 """
-# Items that share a key pair off in this order, so that each finds the one that is most like it.
-_PASSES = ("key, digest, place", "key, digest", "key, place", "key")
-_PAIR = """
+# Items are matched in passes, from the strictest to the loosest, so that each finds the most similar one.
+_MATCH_PASSES = ("key, digest, canonical_url", "key, digest", "key, canonical_url", "key")
+# Among the unmatched items that are equal in these columns, the nth old one is matched with the nth new one.
+_MATCH = """
 CREATE TABLE ranked AS
-    SELECT n, side, {by}, row_number() OVER (PARTITION BY side, {by} ORDER BY n) AS turn
+    SELECT id, side, {columns}, row_number() OVER (PARTITION BY side, {columns} ORDER BY id) AS position
     FROM items WHERE partner IS NULL;
-CREATE INDEX ranked_alike ON ranked (side, {by}, turn);
-CREATE TABLE pairs (n INTEGER PRIMARY KEY, partner);
-INSERT INTO pairs SELECT a.n, b.n FROM ranked a JOIN ranked b USING ({by}, turn) WHERE b.side = 1 - a.side;
-UPDATE items SET partner = (SELECT partner FROM pairs WHERE n = items.n) WHERE n IN (SELECT n FROM pairs);
+CREATE INDEX ranked_by_columns ON ranked (side, {columns}, position);
+CREATE TABLE pairs (id INTEGER PRIMARY KEY, partner);
+INSERT INTO pairs
+    SELECT a.id, b.id FROM ranked a JOIN ranked b USING ({columns}, position) WHERE b.side = 1 - a.side;
+UPDATE items SET partner = (SELECT partner FROM pairs WHERE id = items.id) WHERE id IN (SELECT id FROM pairs);
 DROP TABLE ranked;
 DROP TABLE pairs;
 """
-_DIFFERING = """
-SELECT a.side, a.n, a.partner, a.page FROM items a LEFT JOIN items b ON b.n = a.partner
-WHERE a.partner IS NULL OR (a.side = 1 AND a.digest != b.digest) ORDER BY a.side DESC, a.place, a.n
+_SELECT_DIFFERENCES = f"""
+SELECT a.side, a.id, a.partner, a.page FROM items a LEFT JOIN items b ON b.id = a.partner
+WHERE a.partner IS NULL OR (a.side = {NEW} AND a.digest != b.digest)
+ORDER BY a.side DESC, a.canonical_url, a.id
 """
-_ITEM = """
-SELECT data, url, depth, referrer FROM items JOIN texts USING (n)
-JOIN pages ON pages.side = items.side AND pages.id = items.page WHERE n = ?
+_SELECT_ITEM = """
+SELECT data, url, depth, referrer FROM items JOIN texts USING (id)
+JOIN pages ON pages.side = items.side AND pages.id = items.page WHERE items.id = ?
 """
-_MOST_NAMES = 1000
-_canonical = json.JSONEncoder(sort_keys=True).encode
+# How many field names are collected, to suggest one when --key or --ignore is mistyped.
+_MAX_FIELD_NAMES = 1000
+_canonical_json = json.JSONEncoder(sort_keys=True).encode
 
 
 @dataclass(frozen=True)
 class Change:
     change: Literal["added", "changed", "removed"]
-    # The item's page: in the newer run, unless it was removed.
+    # The URL of the item's page in the newer run, or in the older run if the item was removed.
     url: str
     # The names of the fields that differ, if it changed.
     fields: list[str]
@@ -63,10 +71,10 @@ def compared(
 ) -> Iterator["Comparison"]:
     try:
         # With no name, SQLite makes a private file that vanishes with the process.
-        with closing(sqlite3.connect("")) as scratch:
-            scratch.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000; {_ITEMS}")
-            load_pages(scratch, old, new)
-            comparison = Comparison(scratch, Removals(scratch, new_is_complete), keys, ignored)
+        with closing(sqlite3.connect("")) as database:
+            database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000; {_CREATE_TABLES}")
+            load_pages(database, old, new)
+            comparison = Comparison(database, Removals(database, new_is_complete), keys, ignored)
             comparison.load(old, new)
             yield comparison
     except sqlite3.OperationalError as error:
@@ -77,13 +85,13 @@ def compared(
 
 class Comparison:
     def __init__(
-        self, scratch: sqlite3.Connection, removals: Removals, keys: Sequence[str], ignored: Sequence[str]
+        self, database: sqlite3.Connection, removals: Removals, keys: Sequence[str], ignored: Sequence[str]
     ) -> None:
-        self._scratch, self._removals = scratch, removals
+        self._database, self._removals = database, removals
         self._keys, self._ignored = keys, set(ignored)
-        # Items of the old run that the new one lacks, but could not have seen. Counted by `changes`.
+        # `changes` counts here the old items that the new run lacks, but could not have seen.
         self.unchecked = 0
-        # Fields to ignore that no item has, each with a hint at what was meant. Found by `load`.
+        # `load` puts here the --ignore fields that no item has, each with a hint at what was meant.
         self.unknown: dict[str, str] = {}
 
     def load(self, old: Snapshot, new: Snapshot) -> None:
@@ -95,50 +103,53 @@ class Comparison:
                 self._add(side, page, item, text)
                 if unseen:
                     unseen -= item.keys()
-                    names |= item.keys() if len(names) < _MOST_NAMES else set()
+                    names |= item.keys() if len(names) < _MAX_FIELD_NAMES else set()
         for name in sorted(unseen) if names else ():
             hint = suggestion(name, names) or f"; they have {', '.join(sorted(names)[:20])}"
             if name in self._keys:
                 raise UsageError(f'--key is "{name}", but no item has that field{hint}')
             self.unknown[name] = hint
-        for by in _PASSES:
-            self._scratch.executescript(_PAIR.format(by=by))
+        for columns in _MATCH_PASSES:
+            self._database.executescript(_MATCH.format(columns=columns))
 
     def _add(self, side: int, page: int, item: Item, text: str) -> None:
-        query = "SELECT place, depth, referrer FROM pages WHERE side = ? AND id = ?"
-        place, depth, referrer = self._scratch.execute(query, (side, page)).fetchone()
+        query = "SELECT canonical_url, depth, referrer FROM pages WHERE side = ? AND id = ?"
+        canonical_url, depth, referrer = self._database.execute(query, (side, page)).fetchone()
         values = [item.get(name) for name in self._keys]
-        key = _digest(values) if any(value is not None for value in values) else place
-        passing = self._passing(item, depth, referrer)
-        digest = _digest({name: value for name, value in item.items() if name not in passing})
-        row = self._scratch.execute(
-            "INSERT INTO items (side, page, place, key, digest) VALUES (?, ?, ?, ?, ?)",
-            (side, page, place, key, digest),
+        key = _digest(values) if any(value is not None for value in values) else canonical_url
+        skipped = self._skipped_fields(item, depth, referrer)
+        digest = _digest({name: value for name, value in item.items() if name not in skipped})
+        row = self._database.execute(
+            "INSERT INTO items (side, page, canonical_url, key, digest) VALUES (?, ?, ?, ?, ?)",
+            (side, page, canonical_url, key, digest),
         )
-        self._scratch.execute("INSERT INTO texts VALUES (?, ?)", (row.lastrowid, text))
+        self._database.execute("INSERT INTO texts VALUES (?, ?)", (row.lastrowid, text))
 
-    def _passing(self, item: Item, depth: int, referrer: str | None) -> set[str]:
-        """The fields that say how the crawl came to an item. A cupboard's depth is not one of them."""
-        of_the_crawl = {
+    def _skipped_fields(self, item: Item, depth: int, referrer: str | None) -> set[str]:
+        """The fields not to compare: those in --ignore, and those that only say how the crawl got there.
+
+        An item's own `depth` field, such as a product's size, is still compared.
+        """
+        describes_crawl = {
             "fetched_at": True,
             "depth": item.get("depth", depth) == depth,
             "referrer": item.get("referrer", referrer) == referrer,
             "seed": str(item.get("seed", "http://")).startswith(("http://", "https://")),
         }
-        return self._ignored | {name for name, is_so in of_the_crawl.items() if is_so}
+        return self._ignored | {name for name, skip in describes_crawl.items() if skip}
 
     def crowded(self) -> tuple[str, int] | None:
-        """A page with an item whose key others in its run have too, and how many share it."""
+        """Find the key that most items of one run share. Return a page that has it, and the item count."""
         query = """
             SELECT url, size FROM (SELECT side, min(page) AS id, count(*) AS size FROM items
                 GROUP BY side, key HAVING size > 1 ORDER BY size DESC LIMIT 1) JOIN pages USING (side, id)"""
-        found: tuple[str, int] | None = self._scratch.execute(query).fetchone()
+        found: tuple[str, int] | None = self._database.execute(query).fetchone()
         return found
 
     def changes(self) -> Iterator[Change]:
-        """Added and changed items, then removed ones, each by the URL of their page."""
-        for side, n, partner, page in self._scratch.execute(_DIFFERING):
-            item, url, passing = self._item(n)
+        """Yield the added and changed items, and then the removed ones, sorted by the URL of their page."""
+        for side, id, partner, page in self._database.execute(_SELECT_DIFFERENCES):
+            item, url, skipped = self._item(id)
             if side == OLD and self._removals.is_gone(page):
                 yield Change("removed", url, [], item, None)
             elif side == OLD:
@@ -146,21 +157,22 @@ class Comparison:
             elif partner is None:
                 yield Change("added", url, [], None, item)
             else:
-                old, _, passing_before = self._item(partner)
-                names = (name for name in item | old if name not in passing & passing_before)
-                if fields := [name for name in names if _value(old, name) != _value(item, name)]:
+                old, _, skipped_in_old = self._item(partner)
+                names = (name for name in item | old if name not in skipped & skipped_in_old)
+                fields = [name for name in names if _field_as_json(old, name) != _field_as_json(item, name)]
+                if fields:
                     yield Change("changed", url, fields, old, item)
 
-    def _item(self, n: int) -> tuple[Item, str, set[str]]:
-        text, url, depth, referrer = self._scratch.execute(_ITEM, (n,)).fetchone()
+    def _item(self, id: int) -> tuple[Item, str, set[str]]:
+        text, url, depth, referrer = self._database.execute(_SELECT_ITEM, (id,)).fetchone()
         item = json.loads(text)
-        return item, url, self._passing(item, depth, referrer)
+        return item, url, self._skipped_fields(item, depth, referrer)
 
 
-def _value(item: Item, name: str) -> str | None:
-    # As JSON, since to Python true is equal to 1.
-    return _canonical(item[name]) if name in item else None
+def _field_as_json(item: Item, name: str) -> str | None:
+    # Values are compared as JSON, because in Python True equals 1.
+    return _canonical_json(item[name]) if name in item else None
 
 
 def _digest(value: object) -> bytes:
-    return blake2b(_canonical(value).encode(), digest_size=16).digest()
+    return blake2b(_canonical_json(value).encode(), digest_size=16).digest()

@@ -1,4 +1,9 @@
-"""Makes files appear whole or not at all, and clears away what a killed export left."""
+"""Atomic file replacement, and the removal of temporary files that a killed export left behind.
+
+A file is written under a temporary name and then renamed, so it appears whole or not at all. On Linux it
+has no name while it is written (O_TMPFILE), so even `kill -9` leaves nothing. The `tempfile` module cannot
+do this part: its unnamed files can never be given a name, and its named ones ignore the umask.
+"""
 
 import errno
 import fcntl
@@ -7,67 +12,66 @@ import re
 import secrets
 import shutil
 import stat
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-_PARTIAL = re.compile(r"\.crawlery-[0-9a-f]{16}\.partial")
+_TEMPORARY_NAME = re.compile(r"\.crawlery-\w+\.partial")
 
 
 @contextmanager
 def whole_file(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` when the block ends well. `durable` waits for the disk."""
-    partial = partial_name(path.parent)
-    nameless = _open_nameless(path.parent)
-    descriptor = nameless if nameless is not None else _open_named(partial)
+    """Open a file that replaces `path` if the block raises nothing. `durable` syncs it to the disk first."""
+    temporary = temporary_path(path.parent)
+    unnamed = _open_unnamed(path.parent)
+    descriptor = unnamed if unnamed is not None else _open_named(temporary)
     try:
-        _hold(descriptor)
+        _mark_in_use(descriptor)
         with suppress(FileNotFoundError, PermissionError):
             os.fchmod(descriptor, stat.S_IMODE(path.stat().st_mode))
         with open(descriptor, "wb", buffering=1 << 16, closefd=False) as output:
             yield output
         if durable:
             os.fsync(descriptor)
-        if nameless is not None:
-            # A link cannot replace a file, so it takes two steps. Given a dir_fd, which an absolute
-            # path ignores, Python calls linkat(), which can follow the link under /proc.
-            os.link(f"/proc/self/fd/{descriptor}", partial, src_dir_fd=descriptor, follow_symlinks=True)
-        os.replace(partial, path)
+        if unnamed is not None:
+            # A hard link cannot replace a file, so the file gets the temporary name first. `src_dir_fd` is
+            # given only to make Python call linkat(), which can follow the symbolic link under /proc.
+            os.link(f"/proc/self/fd/{descriptor}", temporary, src_dir_fd=descriptor, follow_symlinks=True)
+        os.replace(temporary, path)
     finally:
         os.close(descriptor)
-        partial.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 @contextmanager
-def partial_folder(parent: Path) -> Iterator[Path]:
-    """A hidden folder to work in. Unless it is renamed, it is removed when the block ends."""
-    path = partial_name(parent)
-    path.mkdir()
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        _hold(descriptor)
-        yield path
-    finally:
-        shutil.rmtree(path, ignore_errors=True)
-        os.close(descriptor)
+def temporary_folder(parent: Path) -> Iterator[Path]:
+    """Make a hidden folder that is removed when the block ends, or by the next export after a kill."""
+    with tempfile.TemporaryDirectory(".partial", ".crawlery-", parent, ignore_cleanup_errors=True) as path:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            _mark_in_use(descriptor)
+            yield Path(path)
+        finally:
+            os.close(descriptor)
 
 
-def partial_name(folder: Path) -> Path:
+def temporary_path(folder: Path) -> Path:
     return folder / f".crawlery-{secrets.token_hex(8)}.partial"
 
 
-def sweep(folder: Path) -> None:
-    """Remove the partial files and folders that no living export holds."""
+def remove_abandoned(folder: Path) -> None:
+    """Remove the temporary files and folders that no running export is using."""
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            if _PARTIAL.fullmatch(entry.name):
+            if _TEMPORARY_NAME.fullmatch(entry.name):
                 with suppress(OSError):
-                    _remove_if_abandoned(entry)
+                    _remove_unless_in_use(entry)
 
 
 def check_replaceable(path: Path) -> None:
-    """Raise the OSError that writing this file would."""
+    """Raise OSError if this file could not be written."""
     with suppress(FileNotFoundError):
         if stat.S_ISDIR(path.stat().st_mode):
             raise OSError(errno.EISDIR, "it is a folder")
@@ -78,16 +82,14 @@ def check_replaceable(path: Path) -> None:
 
 
 def check_writable(folder: Path) -> None:
-    """Try it, since permissions say nothing of a read-only disk."""
+    """Raise OSError if no file can be made here. Permissions alone would not reveal a read-only disk."""
     if not folder.is_dir():
         raise OSError(errno.ENOENT, f"there is no folder {folder}")
-    probe = partial_name(folder)
-    os.close(_open_named(probe))
-    probe.unlink(missing_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
 
 
-def _open_nameless(folder: Path) -> int | None:
-    """A file that vanishes with its process, where the system and the file system have them."""
+def _open_unnamed(folder: Path) -> int | None:
+    """Open a file that vanishes with its process. Return None if the system has no such files."""
     if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
         with suppress(OSError):
             return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
@@ -98,13 +100,14 @@ def _open_named(path: Path) -> int:
     return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
 
 
-def _hold(descriptor: int) -> None:
-    # The lock ends with the process, however that ends. A file system without locks is never swept.
+def _mark_in_use(descriptor: int) -> None:
+    # The kernel releases the lock when the process ends, even by a kill. On a file system without locks,
+    # `_remove_unless_in_use` fails to lock too, and so removes nothing.
     with suppress(OSError):
         fcntl.flock(descriptor, fcntl.LOCK_EX)
 
 
-def _remove_if_abandoned(entry: os.DirEntry[str]) -> None:
+def _remove_unless_in_use(entry: os.DirEntry[str]) -> None:
     descriptor = os.open(entry.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -1,20 +1,20 @@
-"""Turns items into the columns of a table, for CSV, SQLite and Parquet."""
+"""Infers the columns of a table from items, and converts values to cells, for CSV, SQLite and Parquet."""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, auto
 from typing import Any
 
+from crawler.export.source import Rows
 from crawler.store.text import storable_json
 
-Rows = Callable[[], Iterator[str]]
-
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_DEEPEST = 10
-_WIDEST = 200
+# A value that is nested deeper than this, or an object with more keys, is kept as JSON text.
+_MAX_DEPTH = 10
+_MAX_KEYS = 200
 
 
 class Number(str):
@@ -32,8 +32,9 @@ _encode = json.JSONEncoder(ensure_ascii=False).encode
 class Kind(Enum):
     NULL = auto()
     BOOLEAN = auto()
-    # An integer that a float holds exactly, and one that needs all of 64 bits.
+    # An integer that a float holds exactly, so it can share a column with floats.
     INTEGER = auto()
+    # A larger integer that still fits in 64 bits.
     LONG = auto()
     FLOAT = auto()
     TEXT = auto()
@@ -48,16 +49,16 @@ class ListOf:
     element: "Shape"
 
 
-# A dict is the shape of objects that all have the same keys.
+# A shape is the type of a value or of a column. A dict is the shape of objects that all have the same keys.
 Shape = Kind | ListOf | dict[str, "Shape"]
 
 
-def survey(rows: Rows) -> dict[str, Shape]:
-    """Every field, in the order first met, with the shape that fits all its values."""
+def infer_columns(rows: Rows) -> dict[str, Shape]:
+    """Return every field, in order of first appearance, with the shape that fits all its values."""
     shapes: dict[str, Shape] = {}
     for row in rows():
         for name, value in parse_item(row).items():
-            shapes[name] = _merged(shapes.get(name, Kind.NULL), shape_of(value))
+            shapes[name] = _common_shape(shapes.get(name, Kind.NULL), shape_of(value))
     # A table needs a column, even when there is nothing to put in it.
     return shapes or {"item": Kind.NULL}
 
@@ -69,13 +70,13 @@ def shape_of(value: object, depth: int = 0) -> Shape:
         return Kind.NULL
     if isinstance(value, bool):
         return Kind.BOOLEAN
-    if isinstance(value, list) and depth < _DEEPEST:
+    if isinstance(value, list) and depth < _MAX_DEPTH:
         element: Shape = Kind.NULL
-        for one in value:
-            element = _merged(element, shape_of(one, depth + 1))
+        for child in value:
+            element = _common_shape(element, shape_of(child, depth + 1))
         return _list_of(element)
-    if isinstance(value, dict) and depth < _DEEPEST and 0 < len(value) <= _WIDEST:
-        return _object_of({key: shape_of(one, depth + 1) for key, one in value.items()})
+    if isinstance(value, dict) and depth < _MAX_DEPTH and 0 < len(value) <= _MAX_KEYS:
+        return _object_of({key: shape_of(child, depth + 1) for key, child in value.items()})
     return Kind.JSON
 
 
@@ -88,15 +89,15 @@ def _kind_of_number(number: str) -> Kind:
     return Kind.FLOAT if shortest == number or Decimal(shortest) == Decimal(number) else Kind.MIXED
 
 
-def _merged(a: Shape, b: Shape) -> Shape:
+def _common_shape(a: Shape, b: Shape) -> Shape:
     if a == b or b is Kind.NULL:
         return a
     if a is Kind.NULL:
         return b
     if isinstance(a, ListOf) and isinstance(b, ListOf):
-        return _list_of(_merged(a.element, b.element))
+        return _list_of(_common_shape(a.element, b.element))
     if isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
-        return _object_of({key: _merged(a[key], b[key]) for key in a})
+        return _object_of({key: _common_shape(a[key], b[key]) for key in a})
     if not (isinstance(a, Kind) and isinstance(b, Kind)) or Kind.JSON in (a, b):
         return Kind.JSON
     for wider in (Kind.LONG, Kind.FLOAT):
@@ -119,29 +120,29 @@ def as_json(value: object) -> str:
 
 
 def _as_json(value: object) -> str:
-    # The json module cannot write a number with given digits. Plain loops take one frame of the stack
-    # for each level, so this goes as deep as that module does.
+    # The json module cannot write a number with its original digits. A comprehension would add a second
+    # stack frame for each level of nesting, so loops are used, to reach the depth that the module can read.
     parts = []
     if isinstance(value, list):
-        for one in value:
-            parts.append(_as_json(one))
+        for child in value:
+            parts.append(_as_json(child))
         return f"[{', '.join(parts)}]"
     if isinstance(value, dict):
-        for key, one in value.items():
-            parts.append(f"{_encode(key)}: {_as_json(one)}")
+        for key, child in value.items():
+            parts.append(f"{_encode(key)}: {_as_json(child)}")
         return f"{{{', '.join(parts)}}}"
     return str(value) if isinstance(value, Number) else _encode(value)
 
 
 def as_text(value: object) -> str:
-    """Text as it is, but for lone surrogates, which UTF-8 cannot carry. Anything else as JSON."""
+    """Return text with U+FFFD for lone surrogates, which UTF-8 cannot carry, and other values as JSON."""
     if not isinstance(value, str):
         return as_json(value)
     return str(value) if value.isascii() else _SURROGATE.sub("\ufffd", value)
 
 
 def distinct_names(names: Iterable[str], key: Callable[[str], str] = str) -> list[str]:
-    """The names, with _2, _3 and so on after those that `key` cannot tell from an earlier one."""
+    """Add _2, _3 and so on to each name that has the same `key` as an earlier one."""
     wanted = list(names)
     reserved = set(map(key, wanted))
     given: dict[str, str] = {}

@@ -1,8 +1,8 @@
 """A folder with a file for each page's content.
 
-The pages are first written to a hidden folder. If the target is new, that is renamed. Otherwise they are
-moved in one by one, since the target may hold other files, which stay. A list in the target names the
-pages that exports wrote, and nothing else is ever replaced or removed.
+The pages are first written to a hidden staging folder. If the target is new, that folder is renamed.
+Otherwise the pages are moved in one by one, because the target may hold other files, which must stay. A
+manifest in the target lists the pages that exports wrote, and nothing else is ever replaced or removed.
 """
 
 import errno
@@ -19,16 +19,17 @@ from urllib.parse import unquote
 
 from crawler.errors import CrawleryError
 from crawler.export import atomic
-from crawler.export.columns import Rows, as_text, parse_item
-from crawler.export.saved_files import Files, add_files
+from crawler.export.columns import as_text, parse_item
+from crawler.export.saved_files import add_files
+from crawler.export.source import Rows, Source
 
-LIST = ".crawlery-export"
+MANIFEST = ".crawlery-export"
 
 _EXTENSIONS = {"markdown": ".md", "html": ".html", "text": ".txt"}
 _PAGE_NAME = re.compile(r"[^./\0][^/\0]*-[0-9a-f]{12}(-[0-9]+)?\.(md|html|txt)")
 _HTML = re.compile(r"\s*<[!?a-zA-Z]")
 _MARKDOWN = re.compile(r"^#{1,6} \S|^```|\]\(\S+\)|\*\*\w", re.MULTILINE)
-_READABLE_BYTES = 100
+_MAX_SLUG_BYTES = 100
 
 
 def check(folder: Path) -> None:
@@ -37,24 +38,24 @@ def check(folder: Path) -> None:
     atomic.check_writable(folder if folder.exists() else folder.parent)
 
 
-def write_folder(folder: Path, rows: Rows, files: Files, content: str | None) -> int:
-    """Gives the number of pages written."""
-    extension = _EXTENSIONS[content or _guess_form(rows)]
+def write(folder: Path, source: Source, content: str | None) -> int:
+    """Return the number of pages written."""
+    extension = _EXTENSIONS[content or _guess_content_type(source.rows)]
     is_new = not folder.exists()
-    atomic.sweep(folder.parent)
-    atomic.sweep(folder)
-    with atomic.partial_folder(folder.parent if is_new else folder) as work:
+    atomic.remove_abandoned(folder.parent)
+    atomic.remove_abandoned(folder)
+    with atomic.temporary_folder(folder.parent if is_new else folder) as work:
         staged = work / "staged"
         staged.mkdir()
-        count = _write_pages(staged, rows, extension)
-        saved = add_files(staged if is_new else folder, files)
-        if not count and not saved and next(rows(), None) is not None:
+        count = _write_pages(staged, source.rows, extension)
+        saved = add_files(staged if is_new else folder, source.files)
+        if not count and not saved and any(source.rows()):
             raise CrawleryError(
                 f'no item has a "content" field to put in "{folder}"; '
                 "crawl with --content markdown, or export to a file such as items.jsonl"
             )
         if is_new:
-            _write_list(staged, _pages_in(staged))
+            _write_manifest(staged, _pages_in(staged))
             staged.rename(folder)
         else:
             _move_in(staged, folder, work)
@@ -62,52 +63,54 @@ def write_folder(folder: Path, rows: Rows, files: Files, content: str | None) ->
 
 
 def _contents(rows: Rows) -> Iterator[tuple[str, str]]:
-    """The URL, or else "", and the content of each item that has content."""
+    """Yield the URL and the content of each item that has content. A missing URL is ""."""
     for item in map(parse_item, rows()):
         if item.get("content") is not None:
             yield as_text(item.get("url") or ""), as_text(item["content"])
 
 
-def _guess_form(rows: Rows) -> str:
-    # One form for the whole folder: a short page of Markdown looks just like plain text.
-    forms = Counter(
+def _guess_content_type(rows: Rows) -> str:
+    # The whole folder gets one answer, because a short page of Markdown looks just like plain text.
+    guesses = Counter(
         "html" if _HTML.match(content) else "markdown" if _MARKDOWN.search(content) else "text"
         for _, content in _contents(rows)
         if content
     )
-    if forms["html"] * 2 > forms.total():
+    if guesses["html"] * 2 > guesses.total():
         return "html"
-    return "markdown" if forms["markdown"] * 4 > forms.total() else "text"
+    return "markdown" if guesses["markdown"] * 4 > guesses.total() else "text"
 
 
 def _write_pages(staged: Path, rows: Rows, extension: str) -> int:
     count = 0
     for url, content in _contents(rows):
         count += 1
-        path = staged / f"{_stem(url, url or content)}{extension}"
+        # Several items may share a URL, and even their content.
+        path = staged / f"{_file_stem(url, url or content)}{extension}"
         if path.exists():
-            path = staged / f"{_stem(url, url + content)}{extension}"
+            path = staged / f"{_file_stem(url, url + content)}{extension}"
         if path.exists():
             path = path.with_stem(f"{path.stem}-{count}")
         # The page's own <meta charset> may name another encoding, and a byte order mark overrules it.
-        marked = extension == ".html" and not content.isascii()
-        path.write_bytes(content.encode("utf-8-sig" if marked else "utf-8"))
+        needs_bom = extension == ".html" and not content.isascii()
+        path.write_bytes(content.encode("utf-8-sig" if needs_bom else "utf-8"))
     return count
 
 
-def _stem(url: str, identity: str) -> str:
-    """Words of the URL for people, and a hash that keeps names apart on any file system."""
+def _file_stem(url: str, identity: str) -> str:
+    """Make a file name from the words of the URL, with a hash that keeps it unique on any file system."""
     address = re.sub(r"^\w+://([^/]*@)?", "", url)
     address = unicodedata.normalize("NFKC", unquote(address))
-    words = re.sub(r"\W+", "-", address).encode()[:_READABLE_BYTES].decode(errors="ignore").strip("-")
-    return f"{words or 'page'}-{blake2b(identity.encode(), digest_size=6).hexdigest()}"
+    slug = re.sub(r"\W+", "-", address).encode()[:_MAX_SLUG_BYTES].decode(errors="ignore").strip("-")
+    return f"{slug or 'page'}-{blake2b(identity.encode(), digest_size=6).hexdigest()}"
 
 
 def _move_in(staged: Path, folder: Path, work: Path) -> None:
-    # Pages are sorted by moving them between folders, so that no set of names has to fit in memory.
+    # Pages that replace an earlier export's are moved to a folder of their own, which leaves the new pages
+    # in `staged`. Folders are used instead of sets, so that the names need not fit in memory.
     replacing = work / "replacing"
     replacing.mkdir()
-    for name in _listed(folder):
+    for name in _read_manifest(folder):
         if (staged / name).exists():
             (staged / name).rename(replacing / name)
     for name in _pages_in(staged):
@@ -116,15 +119,16 @@ def _move_in(staged: Path, folder: Path, work: Path) -> None:
                 f'"{folder / name}" is in the way, and no export wrote it; move it, or give another -o'
             )
 
-    # At every moment the list names all that exports wrote, so the next one can finish after a kill.
-    _write_list(work, chain(_pages_in(staged), _pages_in(replacing)))
-    _write_list(folder, chain(_listed(folder), _pages_in(staged)))
-    for name in _listed(folder):
+    # The manifest must always list every page that exports wrote, so that the next export can recover
+    # from a kill. So it lists both the old and the new pages until the move is over.
+    _write_manifest(work, chain(_pages_in(staged), _pages_in(replacing)))
+    _write_manifest(folder, chain(_read_manifest(folder), _pages_in(staged)))
+    for name in _read_manifest(folder):
         if not ((replacing / name).exists() or (staged / name).exists() or (folder / name).is_dir()):
             (folder / name).unlink(missing_ok=True)
-    for name in _listed(work):
+    for name in _read_manifest(work):
         ((staged if (staged / name).exists() else replacing) / name).replace(folder / name)
-    (work / LIST).replace(folder / LIST)
+    (work / MANIFEST).replace(folder / MANIFEST)
 
 
 def _pages_in(folder: Path) -> Iterator[str]:
@@ -132,14 +136,14 @@ def _pages_in(folder: Path) -> Iterator[str]:
         yield from (entry.name for entry in entries if _PAGE_NAME.fullmatch(entry.name))
 
 
-def _listed(folder: Path) -> Iterator[str]:
-    if (folder / LIST).exists():
-        with (folder / LIST).open(encoding="utf-8", errors="replace") as lines:
-            # Anyone can edit the list, so only a name that an export could have made counts.
+def _read_manifest(folder: Path) -> Iterator[str]:
+    if (folder / MANIFEST).exists():
+        with (folder / MANIFEST).open(encoding="utf-8", errors="replace") as lines:
+            # Anyone can edit the manifest, so only a name that an export could have made counts.
             yield from filter(_PAGE_NAME.fullmatch, map(str.strip, lines))
 
 
-def _write_list(folder: Path, names: Iterable[str]) -> None:
-    with atomic.whole_file(folder / LIST) as output:
+def _write_manifest(folder: Path, names: Iterable[str]) -> None:
+    with atomic.whole_file(folder / MANIFEST) as output:
         output.write(b"# Crawlery wrote these files, and its next export here will replace them.\n")
         output.writelines(f"{name}\n".encode() for name in names)

@@ -1,39 +1,38 @@
 """Puts the files that a spider saved into `files/`."""
 
 import re
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from crawler.errors import CrawleryError
 from crawler.export import atomic
-
-Files = Callable[[], Iterator[tuple[str, bytes]]]
+from crawler.export.source import Files
 
 _PLAIN_NAME = re.compile(r"\w[\w.+-]{0,200}", re.ASCII)
 
 
 def add_files(parent: Path, files: Files) -> int:
-    """Only ever adds: a name is a hash of the content, and other exports may share the folder."""
+    """Return the number of saved files. No file is removed, because other exports may share the folder."""
     folder = parent / "files"
     count = 0
     for count, (name, body) in enumerate(files(), 1):
         if not _PLAIN_NAME.fullmatch(name):
             raise CrawleryError(f"a saved file is named {name!a}, which is not a hash and an extension")
         if count == 1:
-            _make(folder)
+            _prepare_folder(folder)
         path = folder / name
-        # Waiting for the disk on each file would be slow. One that a power cut left short is written again.
+        # A name is a hash of the content, so an existing file is right unless a power cut truncated it.
+        # That can happen because syncing each file to the disk would be too slow.
         if not (path.is_file() and path.stat().st_size == len(body)):
             with atomic.whole_file(path, durable=False) as output:
                 output.write(body)
     return count
 
 
-def _make(folder: Path) -> None:
+def _prepare_folder(folder: Path) -> None:
     try:
         folder.mkdir(exist_ok=True)
     except FileExistsError:
         raise CrawleryError(
             f'saved files belong in "{folder}", which is not a folder; move it, or give another -o'
         ) from None
-    atomic.sweep(folder)
+    atomic.remove_abandoned(folder)

@@ -14,20 +14,20 @@ from crawler.export import atomic
 from crawler.export.columns import (
     Kind,
     Number,
-    Rows,
     Shape,
     as_json,
     as_text,
     distinct_names,
+    infer_columns,
     parse_item,
     shape_of,
-    survey,
 )
+from crawler.export.source import Rows, Source
 from crawler.store.text import storable
 
 # SQLite allows 2,000 columns. Further fields share the last one, as a JSON object.
-MOST_COLUMNS = 1999
-_OVERFLOW = "other_fields"
+_MAX_COLUMNS = 1999
+_OVERFLOW_COLUMN = "other_fields"
 
 # A column with no type keeps each value as it was given.
 _TYPES = {
@@ -40,47 +40,43 @@ _TYPES = {
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
-def write_sqlite(output: IO[bytes], rows: Rows, scratch: Path | None) -> int:
-    """SQLite can only open a file by name, so the database is built in `scratch` and then copied."""
-    shapes = survey(rows)
-    path = atomic.partial_name(scratch or Path(tempfile.gettempdir()))
+def write(output: IO[bytes], source: Source) -> None:
+    """SQLite can only open a file by name, so the database is built in a temporary file and then copied."""
+    shapes = infer_columns(source.rows)
+    path = atomic.temporary_path(source.temporary_folder or Path(tempfile.gettempdir()))
     try:
-        with path.open("x+b") as built, closing(sqlite3.connect(path, isolation_level=None)) as database:
+        with path.open("x+b") as file, closing(sqlite3.connect(path, isolation_level=None)) as database:
             database.execute("PRAGMA journal_mode = OFF")
             database.execute("PRAGMA synchronous = OFF")
-            # With no journal SQLite needs the name no more, and a killed export leaves nothing.
+            # Without a journal SQLite no longer needs the name, and an unnamed file cannot be left behind.
             path.unlink(missing_ok=True)
-            count = _fill(database, shapes, rows)
-            shutil.copyfileobj(built, output)
+            _write_table(database, shapes, source.rows)
+            shutil.copyfileobj(file, output)
     except sqlite3.Error as error:
         raise OSError(errno.EIO, str(error)) from None
     finally:
         path.unlink(missing_ok=True)
-    return count
 
 
-def _fill(database: sqlite3.Connection, shapes: dict[str, Shape], rows: Rows) -> int:
-    own = dict(list(shapes.items())[:MOST_COLUMNS])
-    overflows = len(shapes) > len(own)
-    columns = [(storable(name), _type(shape)) for name, shape in own.items()]
+def _write_table(database: sqlite3.Connection, shapes: dict[str, Shape], rows: Rows) -> None:
+    with_own_column = dict(list(shapes.items())[:_MAX_COLUMNS])
+    overflows = len(shapes) > len(with_own_column)
+    columns = [(storable(name), _type(shape)) for name, shape in with_own_column.items()]
     if overflows:
-        columns.append((_OVERFLOW, "TEXT"))
+        columns.append((_OVERFLOW_COLUMN, "TEXT"))
     # SQL cannot tell "Name" from "name".
     names = distinct_names((name for name, _ in columns), key=lambda name: name.translate(_ASCII_LOWER))
     declared = (f"{_quoted(name)} {type}" for name, (_, type) in zip(names, columns, strict=True))
 
     def values() -> Iterator[list[object]]:
         for item in map(parse_item, rows()):
-            row = [_value(item.pop(name, None), shape) for name, shape in own.items()]
+            row = [_value(item.pop(name, None), shape) for name, shape in with_own_column.items()]
             yield [*row, as_json(item) if item else None] if overflows else row
 
     database.execute("BEGIN")
     database.execute(f"CREATE TABLE items ({', '.join(declared)})")
-    count = database.executemany(
-        f"INSERT INTO items VALUES ({','.join('?' * len(names))})", values()
-    ).rowcount
+    database.executemany(f"INSERT INTO items VALUES ({','.join('?' * len(names))})", values())
     database.execute("COMMIT")
-    return count
 
 
 def _type(shape: Shape) -> str:
@@ -102,24 +98,24 @@ def _value(value: object, shape: Shape) -> object:
 
 
 def check_replaceable(path: Path) -> None:
-    """Refuse a database that is more than an earlier export, such as the result store itself."""
+    """Refuse a database that holds more than an earlier export, such as the result store itself."""
     if not path.exists():
         return
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=2)) as database:
             query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
-            others = [name for (name,) in database.execute(query) if name != "items"]
+            other_tables = [name for (name,) in database.execute(query) if name != "items"]
     except sqlite3.Error as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
             raise OSError(errno.EBUSY, "another program is writing to it") from None
         return
-    if others:
+    if other_tables:
         raise OSError(
-            errno.EEXIST, f"an export replaces the whole file, and it holds the table {others[0]!r}"
+            errno.EEXIST, f"an export replaces the whole file, and it holds the table {other_tables[0]!r}"
         )
 
 
-def retire(path: Path) -> None:
-    """Remove the logs of the file about to be replaced, or SQLite would play them into the new one."""
+def remove_journals(path: Path) -> None:
+    """Remove the journals of the file about to be replaced, or SQLite would apply them to the new one."""
     for suffix in ("-wal", "-shm", "-journal"):
         path.with_name(path.name + suffix).unlink(missing_ok=True)

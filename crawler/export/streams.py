@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
-_STANDARD = {"/dev/stdout": 1, "/dev/stderr": 2}
-_MOST_LINKS = 40
+_STANDARD_DESCRIPTORS = {"/dev/stdout": 1, "/dev/stderr": 2}
+_MAX_SYMLINKS = 40
 
 
 def is_stream(target: str) -> bool:
@@ -25,7 +25,7 @@ def is_stream(target: str) -> bool:
 
 
 def check(target: str) -> None:
-    """Without opening it: a named pipe's reader would take the close for the end."""
+    """Raise OSError if the stream is not writable. Opening and closing a pipe would end its reader."""
     if target == "-":
         writable = sys.stdout is not None
     elif (descriptor := _descriptor(target)) is not None:
@@ -39,7 +39,7 @@ def check(target: str) -> None:
 @contextmanager
 def opened(target: str) -> Iterator[IO[bytes]]:
     if target != "-":
-        # Opening /dev/stdout anew would empty a file that the shell opened with ">>".
+        # Opening /dev/stdout again would empty a file that the shell opened with ">>".
         descriptor = _descriptor(target)
         with open(os.path.expanduser(target) if descriptor is None else os.dup(descriptor), "wb") as output:
             yield output
@@ -50,17 +50,17 @@ def opened(target: str) -> Iterator[IO[bytes]]:
         sys.stdout.buffer.flush()
     except OSError:
         # Python flushes once more as it exits, and would report the same failure with a traceback.
-        with suppress(OSError), open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        with suppress(OSError), open(os.devnull, "wb") as null_device:
+            os.dup2(null_device.fileno(), sys.stdout.fileno())
         raise
 
 
 def _descriptor(target: str) -> int | None:
-    """The open file of this process that the path names, directly or through links."""
+    """The file descriptor of this process that the path names, directly or through symbolic links."""
     path = os.path.abspath(os.path.expanduser(target))
-    for _ in range(_MOST_LINKS):
-        if path in _STANDARD:
-            return _STANDARD[path]
+    for _ in range(_MAX_SYMLINKS):
+        if path in _STANDARD_DESCRIPTORS:
+            return _STANDARD_DESCRIPTORS[path]
         if numbered := re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", path):
             return int(numbered[1])
         if not os.path.islink(path):

@@ -1,8 +1,8 @@
-"""Connections and transactions, alike for SQLite and PostgreSQL."""
+"""Connections and transactions, with one interface for SQLite and PostgreSQL."""
 
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import Protocol
 
 from sqlalchemy import ColumnElement, Connection, Engine, Insert, Table
@@ -10,82 +10,79 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from crawler.errors import UsageError, require_extra
 from crawler.model.record import StoreError
+from crawler.store.sqlite import SQLite
 
 
 class Backend(Protocol):
     """What differs between the two databases."""
 
     engine: Engine
-    # For other processes, and for people.
+    # The address that other processes open. It may hold a password.
     url: str
+    # The address for messages, without any password.
     shown: str
 
     def prepare(self, create: bool) -> None:
-        """Refuse a database that cannot hold a store. With `create`, make what the tables need."""
+        """Refuse a database that cannot hold a store. With `create`, make a missing SQLite file."""
 
     def begin_reading(self, connection: Connection) -> None:
-        """Start a transaction that sees one moment, and holds up no writer."""
+        """Start a transaction that reads from a snapshot, and blocks no writer."""
 
     def begin_writing(self, connection: Connection, size: int) -> None:
-        """Start a transaction that will send about `size` bytes."""
+        """Start a transaction, with timeouts long enough to send about `size` bytes."""
 
     def lock(self, connection: Connection, name: str, *, shared: bool = False) -> None:
-        """Hold a named lock until the writing transaction ends."""
+        """Take an advisory lock, and hold it until the writing transaction ends."""
 
-    def insert_new(self, table: Table) -> Insert:
-        """An INSERT that passes over rows that are already there."""
+    def insert_or_ignore(self, table: Table) -> Insert:
+        """Return an INSERT that skips rows whose key already exists."""
 
-    def column_of(self, numbers: list[int]) -> ColumnElement[int]:
-        """The column of a table with a row for each number."""
+    def values_column(self, numbers: list[int]) -> ColumnElement[int]:
+        """Return the only column of a derived table that has a row for each number."""
 
     def explain(self, error: BaseException) -> str:
-        """The reason for a driver's error and the way out, on one line."""
+        """Return the cause of a driver's error and how to fix it, on one line."""
 
 
 class Database:
     """Hands out transactions, and turns every failure inside them into a StoreError."""
 
     def __init__(self, url: str) -> None:
-        self.backend = _backend(url)
+        self.backend = _backend_for(url)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self.failing_to("read"), self.backend.engine.connect() as connection:
+        with self.translating_errors("read"), self.backend.engine.connect() as connection:
             self.backend.begin_reading(connection)
             yield connection
 
     @contextmanager
     def writing(self, size: int = 0) -> Iterator[Connection]:
-        with self.failing_to("write to"), self.backend.engine.begin() as connection:
+        with self.translating_errors("write to"), self.backend.engine.begin() as connection:
             self.backend.begin_writing(connection, size)
             yield connection
 
-    def failing_to(self, verb: str) -> AbstractContextManager[None]:
-        return _as_store_error(self.backend, verb)
+    @contextmanager
+    def translating_errors(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (SQLAlchemyError, self.backend.engine.dialect.loaded_dbapi.Error) as error:
+            reason = self.backend.explain(getattr(error, "orig", None) or error)
+            # The driver's error is not chained, because it can quote a failed request, and so a secret.
+            raise StoreError(f"cannot {verb} the result store {self.backend.shown}: {reason}") from None
 
 
-@contextmanager
-def _as_store_error(backend: Backend, verb: str) -> Iterator[None]:
-    try:
-        yield
-    except (SQLAlchemyError, backend.engine.dialect.loaded_dbapi.Error) as error:
-        reason = backend.explain(getattr(error, "orig", None) or error)
-        # Not chained: a driver's error can quote rows, and a failed request may hold a secret.
-        raise StoreError(f"cannot {verb} the result store {backend.shown}: {reason}") from None
-
-
-def _backend(url: str) -> Backend:
+def _backend_for(url: str) -> Backend:
     match = re.match(r"([A-Za-z][\w+.-]*)://", url)
     scheme = match[1].lower() if match else None
     if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
         require_extra("postgres", "psycopg", "A PostgreSQL result store")
+        # Imported here, because psycopg is an optional extra.
         from crawler.store.postgres import Postgres
 
         return Postgres(url.partition("://")[2])
     # A mistyped URL must not become a file that is named after a password.
     if url and (scheme == "sqlite" or not (scheme or re.search(r"^postgres\w*:|\bpassword=", url))):
-        from crawler.store.sqlite import SQLite
-
         return SQLite(url.partition("://")[2] if scheme else url)
     given = f'a "{scheme}://" URL' if scheme else "what was given"
     raise UsageError(

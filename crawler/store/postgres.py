@@ -1,4 +1,8 @@
-"""A result store in PostgreSQL. Imported only when one is used, since psycopg is an extra."""
+"""A result store in PostgreSQL.
+
+`_TimeoutConnection` is the only code that relies on psycopg's internals: `Connection.wait` and
+`_WaitTimeout`. The test of a frozen server in tests/store/test_database.py fails if they change.
+"""
 
 import re
 from typing import Any, TypeVar, cast
@@ -25,23 +29,25 @@ from sqlalchemy.dialects.postgresql import insert
 
 from crawler.model.record import StoreError
 
-LOCK_SECONDS = 4.0
-# How long a server may stay silent. Reads get longer, since they may sort a whole run.
-ANSWER_SECONDS = 6.0
-READ_SECONDS = 900.0
-# A frozen worker must not keep its run's lock from the others for ever.
-FROZEN_SECONDS = 20.0
-SLOWEST_BYTES_A_SECOND = 500_000
+LOCK_TIMEOUT_SECONDS = 4.0
+# How long to wait for the server's reply. A read waits longer, because it may sort a whole run.
+REPLY_TIMEOUT_SECONDS = 6.0
+READ_TIMEOUT_SECONDS = 900.0
+# The server ends a transaction that is idle for this long, so that a frozen worker loses its locks.
+IDLE_TIMEOUT_SECONDS = 20.0
+# A write's timeouts are extended by the time that it takes to send at this speed.
+MIN_BYTES_PER_SECOND = 500_000
 
 # The URL may override these.
-_DEFAULTS = {
+_DEFAULT_SETTINGS = {
     "application_name": "crawlery",
     "connect_timeout": "4",
     "keepalives_idle": "5",
     "keepalives_interval": "2",
     "keepalives_count": "3",
 }
-_WAYS_OUT = {
+# Keyed by SQLSTATE: lock_not_available, disk_full and insufficient_privilege.
+_ADVICE = {
     "55P03": "another session holds a lock on its tables; see pg_stat_activity",
     "53100": "free some space on the server's disk",
     "42501": "grant this user the right, or give another user in --store",
@@ -50,26 +56,26 @@ _WAYS_OUT = {
 T = TypeVar("T")
 
 
-class _ImpatientConnection(psycopg.Connection[Any]):
-    """Gives up on a server that is frozen or cut off. libpq itself would wait for ever."""
+class _TimeoutConnection(psycopg.Connection[Any]):
+    """Gives up on a server that is frozen or unreachable. libpq itself would wait for ever."""
 
-    patience = ANSWER_SECONDS
+    reply_timeout = REPLY_TIMEOUT_SECONDS
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         try:
-            return super().wait(gen, interval, self.patience if timeout is None else timeout)
+            return super().wait(gen, interval, self.reply_timeout if timeout is None else timeout)
         except psycopg.errors._WaitTimeout:
             if timeout is not None:
                 raise
             self.pgconn.finish()
-            raise psycopg.OperationalError(f"no answer in {self.patience:.0f} s") from None
+            raise psycopg.OperationalError(f"no answer in {self.reply_timeout:.0f} s") from None
 
 
 class Postgres:
     def __init__(self, address: str) -> None:
         """`address` is what follows the URL's "://"."""
         self.url = f"postgresql://{address}"
-        public, self._secrets = _without_secrets(address)
+        public, self._secrets = _split_secrets(address)
         self.shown = f"postgresql://{public}"
         self.engine = create_engine(
             "postgresql+psycopg://",
@@ -78,12 +84,12 @@ class Postgres:
             pool_pre_ping=True,
             hide_parameters=True,
         )
-        event.listen(self.engine, "checkin", _restore_patience)
+        event.listen(self.engine, "checkin", _reset_reply_timeout)
 
-    def _connect(self) -> _ImpatientConnection:
+    def _connect(self) -> _TimeoutConnection:
         # libpq quotes a URL that it cannot read, so the secrets go to it separately.
-        settings: dict[str, Any] = {**_DEFAULTS, **conninfo_to_dict(self.shown), **self._secrets}
-        return _ImpatientConnection.connect(**{**settings, "client_encoding": "utf8"})
+        settings: dict[str, Any] = {**_DEFAULT_SETTINGS, **conninfo_to_dict(self.shown), **self._secrets}
+        return _TimeoutConnection.connect(**{**settings, "client_encoding": "utf8"})
 
     def prepare(self, create: bool) -> None:
         with self.engine.connect() as connection:
@@ -97,62 +103,66 @@ class Postgres:
     def begin_reading(self, connection: Connection) -> None:
         connection.exec_driver_sql(
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; "
-            f"SET LOCAL lock_timeout = {LOCK_SECONDS * 1000:.0f}"
+            f"SET LOCAL lock_timeout = {LOCK_TIMEOUT_SECONDS * 1000:.0f}"
         )
-        _driver(connection).patience = READ_SECONDS
+        _driver(connection).reply_timeout = READ_TIMEOUT_SECONDS
 
     def begin_writing(self, connection: Connection, size: int) -> None:
-        sending = size / SLOWEST_BYTES_A_SECOND
+        send_seconds = size / MIN_BYTES_PER_SECOND
+        idle_seconds = IDLE_TIMEOUT_SECONDS + send_seconds
         connection.exec_driver_sql(
-            # Whatever the server's default: a writer that waited its turn must see what the last one wrote.
+            # A writer that waited for a lock must see what the lock's holder wrote, whatever the default is.
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
-            # A plan made while a table was small is kept, and would scan it when it is large.
+            # A plan made while a table is small is cached, and would go on scanning it once it is large.
             "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; "
-            f"SET LOCAL lock_timeout = {LOCK_SECONDS * 1000:.0f}; "
-            f"SET LOCAL idle_in_transaction_session_timeout = {(FROZEN_SECONDS + sending) * 1000:.0f}"
+            f"SET LOCAL lock_timeout = {LOCK_TIMEOUT_SECONDS * 1000:.0f}; "
+            f"SET LOCAL idle_in_transaction_session_timeout = {idle_seconds * 1000:.0f}"
         )
-        _driver(connection).patience = ANSWER_SECONDS + sending
+        _driver(connection).reply_timeout = REPLY_TIMEOUT_SECONDS + send_seconds
 
     def lock(self, connection: Connection, name: str, *, shared: bool = False) -> None:
-        take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
-        connection.execute(select(take(crc32(f"crawlery {name}".encode()))))
+        acquire = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+        connection.execute(select(acquire(crc32(f"crawlery {name}".encode()))))
 
-    def insert_new(self, table: Table) -> Insert:
+    def insert_or_ignore(self, table: Table) -> Insert:
         return insert(table).on_conflict_do_nothing()
 
-    def column_of(self, numbers: list[int]) -> ColumnElement[int]:
+    def values_column(self, numbers: list[int]) -> ColumnElement[int]:
         return func.unnest(literal(numbers, ARRAY(BigInteger))).table_valued("value").render_derived().c.value
 
     def explain(self, error: BaseException) -> str:
-        # Later lines can quote a row.
+        # Only the first line is used, because later ones can quote a row, and so a secret.
         reason = " ".join(str(error).strip().partition("\n")[0].split())
         state = getattr(error, "sqlstate", None)
-        way_out = _WAYS_OUT.get(state) if state else "check --store, and that the server is running"
-        return f"{reason}; {way_out}" if way_out else reason
+        advice = _ADVICE.get(state) if state else "check --store, and that the server is running"
+        return f"{reason}; {advice}" if advice else reason
 
 
-def _driver(connection: Connection) -> _ImpatientConnection:
-    return cast(_ImpatientConnection, connection.connection.driver_connection)
+def _driver(connection: Connection) -> _TimeoutConnection:
+    return cast(_TimeoutConnection, connection.connection.driver_connection)
 
 
-def _restore_patience(driver: _ImpatientConnection | None, _: object) -> None:
+def _reset_reply_timeout(driver: _TimeoutConnection | None, _: object) -> None:
     if driver is not None:
-        driver.patience = ANSWER_SECONDS
+        driver.reply_timeout = REPLY_TIMEOUT_SECONDS
 
 
-def _without_secrets(address: str) -> tuple[str, dict[str, str]]:
-    """Split off the passwords, even one in which "@", "/" or "?" was left unescaped."""
+def _split_secrets(address: str) -> tuple[str, dict[str, str]]:
+    """Return the address without its passwords, and the passwords as connection settings.
+
+    urllib.parse would misread a password in which "@", "/" or "?" was left unescaped, and so reveal it.
+    """
     secrets = {}
-    # With a well-formed host and then a query, any "@" belongs to the query.
-    if found := re.fullmatch(
+    # If a well-formed [USER@]HOST[:PORT][/DATABASE] is followed by a query, any later "@" is in the query.
+    if match := re.fullmatch(
         r"((?:[^@]*@)?(?:(?:\[[^]]*\]|[^:@?,]*)(?::\d+)?,?)(?:/[^@?]*)?)\?(\w+=.*)", address
     ):
-        place, query = found.groups()
+        location, query = match.groups()
     else:
         user, at, rest = address.rpartition("@")
-        place, _, query = rest.partition("?")
-        place = user + at + place
-    user, at, place = place.rpartition("@")
+        location, _, query = rest.partition("?")
+        location = user + at + location
+    user, at, location = location.rpartition("@")
     user, colon, password = user.partition(":")
     if colon:
         secrets["password"] = unquote(password)
@@ -163,4 +173,4 @@ def _without_secrets(address: str) -> tuple[str, dict[str, str]]:
             secrets[unquote(name).lower()] = unquote(value)
         else:
             kept.append(setting)
-    return user + at + place + ("?" + "&".join(kept) if kept else ""), secrets
+    return user + at + location + ("?" + "&".join(kept) if kept else ""), secrets

@@ -1,4 +1,4 @@
-"""Reads a run from the result store. Whatever can be long is streamed."""
+"""Reads a run from the result store. Results that can be large are streamed."""
 
 import json
 from collections import Counter
@@ -8,17 +8,18 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakSet
 
-from sqlalchemy import Connection, Executable, Row, ScalarSelect, bindparam, func, literal_column, select
+from sqlalchemy import Connection, Executable, Row, ScalarSelect, bindparam, func, select
 
 from crawler.model.capture import Capture
 from crawler.model.record import RECORD_FIELDS, Record, StoreError
 from crawler.model.urls import ascii_host, host_of, origin_of
-from crawler.store import tables
 from crawler.store.store import Store
 from crawler.store.tables import (
+    IS_FAILED,
     LIVE,
     bodies,
     captures,
+    files,
     items,
     pages,
     refusals,
@@ -31,12 +32,10 @@ from crawler.store.text import storable
 
 _RECORDS = select(*(pages.c[name] for name in RECORD_FIELDS))
 _BODY = select(bodies.c.body).where(bodies.c.name == bindparam("name"))
-# Spelled out, since a partial index cannot be matched against a parameter.
-_FAILED = pages.c.outcome == literal_column("'failed'")
 
 
 class Snapshot:
-    """A run as it was at one moment. Each method may be called again, and gives the same."""
+    """A run as it was at one moment. Each method gives the same results whenever it is called."""
 
     def __init__(self, store: Store, connection: Connection, run: int) -> None:
         self._store = store
@@ -60,8 +59,8 @@ class Snapshot:
         # The content is fetched file by file, so that only one is ever in memory.
         names = select(run_files.c.name).where(run_files.c.run == self._run).order_by(run_files.c.name)
         for (name,) in self._stream(names):
-            with self._store.database.failing_to("read"):
-                query = select(tables.files.c.body).where(tables.files.c.name == name)
+            with self._store.database.translating_errors("read"):
+                query = select(files.c.body).where(files.c.name == name)
                 body = self._connection.execute(query).scalar_one()
             yield name, body
 
@@ -69,7 +68,7 @@ class Snapshot:
         """The archived responses, in the order in which they were committed."""
         query = select(captures.c.data).where(captures.c.run == self._run, captures.c.status.is_not(None))
         for (data,) in self._stream(query.order_by(captures.c.sequence)):
-            with self._store.database.failing_to("read"):
+            with self._store.database.translating_errors("read"):
                 capture = with_body(self._connection, Capture.from_json(data))
             yield capture
 
@@ -79,14 +78,14 @@ class Snapshot:
         return ((row.page, row.data) for row in self._stream(query))
 
     def records(self) -> Iterator[Record]:
-        """In no order."""
+        """Each request's record, in no particular order."""
         return map(_record, self._stream(_RECORDS.where(pages.c.run == self._run)))
 
     def refused_urls(self) -> Iterator[str]:
         return (url for (url,) in self._stream(select(refusals.c.url).where(refusals.c.run == self._run)))
 
     def close(self) -> None:
-        """End any stream that was left unfinished, before its connection goes to another user."""
+        """End any stream that was left unfinished, before the connection returns to the pool."""
         for rows in list(self._streams):
             rows.close()
 
@@ -96,7 +95,7 @@ class Snapshot:
         return rows
 
     def _rows(self, query: Executable) -> Generator[Row[Any], None, None]:
-        with self._store.database.failing_to("read"):
+        with self._store.database.translating_errors("read"):
             yield from stream(self._connection, query)
 
 
@@ -110,12 +109,12 @@ def snapshot(store: Store, run_id: str) -> Iterator[Snapshot]:
                 f"the result store {store.shown} does not hold this run; "
                 "it was deleted, or the crawl was seeded with another --store"
             )
-        with closing(Snapshot(store, connection, run)) as taken:
-            yield taken
+        with closing(Snapshot(store, connection, run)) as run_snapshot:
+            yield run_snapshot
 
 
 def items_after(store: Store, run_id: str, after: int, limit: int) -> list[tuple[int, str]]:
-    """The next items and their ids. Start from 0 and pass the last id given, and none is missed."""
+    """The next items and their ids, by keyset pagination: `after` is 0, and then the last id returned."""
     query = select(items.c.id, items.c.data).where(items.c.run == run_key(run_id), items.c.id > after)
     with store.database.reading() as connection:
         return [(id, data) for id, data in connection.execute(query.order_by(items.c.id).limit(limit))]
@@ -124,11 +123,11 @@ def items_after(store: Store, run_id: str, after: int, limit: int) -> list[tuple
 def failures(
     store: Store, run_id: str, reason: str | None = None, host: str | None = None
 ) -> Iterator[Record]:
-    """Failed requests, the oldest first. `host` is as a user types it; without a port it matches any."""
-    query = _RECORDS.where(pages.c.run == run_key(run_id), _FAILED).order_by(pages.c.sequence)
+    """Failed requests, the oldest first. A `host` without a port matches every port."""
+    query = _RECORDS.where(pages.c.run == run_key(run_id), IS_FAILED).order_by(pages.c.sequence)
     if reason is not None:
         query = query.where(pages.c.reason == storable(reason))
-    wanted = None if host is None else _as_in_urls(host)
+    wanted = None if host is None else _normalised_host(host)
     with store.database.reading() as connection:
         for row in stream(connection, query):
             if wanted is None or wanted in (host_of(row.url), origin_of(row.url).partition("://")[2]):
@@ -169,8 +168,8 @@ def refusal_of(store: Store, run_id: str, url: str) -> tuple[str, str | None] | 
 
 
 def refusal_counts(store: Store, run_id: str) -> dict[str, int]:
-    """How many URLs were refused and never got a record, by reason, the commonest first."""
-    # Not EXISTS, which PostgreSQL turns into a join that it may plan badly for a new run.
+    """How many URLs were refused and never got a record, for each reason, the most common first."""
+    # PostgreSQL would turn NOT EXISTS into a join, which it may plan badly with stale statistics.
     same_url = (pages.c.run == refusals.c.run) & (pages.c.url_hash == refusals.c.url_hash)
     records = select(func.count()).select_from(pages).where(same_url).scalar_subquery()
     query = (
@@ -184,10 +183,10 @@ def refusal_counts(store: Store, run_id: str) -> dict[str, int]:
 
 
 def field_fill(store: Store, run_id: str, limit: int | None) -> tuple[int, dict[str, tuple[int, int]]]:
-    """The number of items looked at; for each field, how many have it and in how many it is not empty.
+    """Return the number of items read and, for each field, how many have it and how many have it filled.
 
-    With a `limit`, the newest items are looked at: a crawl starts with its lists, and ends with what
-    it came for. Zero and false are not empty.
+    With a `limit`, the newest items are read, because a crawl tends to start with index pages and end
+    with the pages that it is after. Zero and false count as filled.
     """
     query = select(items.c.data).where(items.c.run == run_key(run_id))
     query = query.order_by(items.c.id if limit is None else items.c.id.desc()).limit(limit)
@@ -196,7 +195,7 @@ def field_fill(store: Store, run_id: str, limit: int | None) -> tuple[int, dict[
     filled: Counter[str] = Counter()
     with store.database.reading() as connection:
         for (data,) in stream(connection, query):
-            # As floats, since Python refuses to read an integer of thousands of digits.
+            # Integers are read as floats, since Python refuses to read an integer of thousands of digits.
             item = json.loads(data, parse_int=float)
             count += 1
             present.update(item.keys())
@@ -214,7 +213,8 @@ def _is_empty(value: object) -> bool:
     return not value.strip() if isinstance(value, str) else value in (None, [], {})
 
 
-def _as_in_urls(host: str) -> str:
+def _normalised_host(host: str) -> str:
+    """Spell a host that a user typed as stored URLs do: in lower case, and in Punycode."""
     name, colon, port = host.rpartition(":")
     if not (colon and port.isdecimal()):
         name, colon, port = host, "", ""
@@ -222,11 +222,12 @@ def _as_in_urls(host: str) -> str:
 
 
 def run_key(run_id: str) -> ScalarSelect[Any]:
+    """A subquery for the number by which tables refer to a run. It is NULL for a draft or a deleted run."""
     return select(runs.c.run).where(runs.c.id == run_id, LIVE).scalar_subquery()
 
 
 def stream(connection: Connection, query: Executable) -> Generator[Row[Any], None, None]:
-    # Few rows at once, since an item can be megabytes.
+    # Fetch few rows at a time, since one item can take megabytes.
     with connection.execute(query, execution_options={"yield_per": 100}) as rows:
         yield from rows
 

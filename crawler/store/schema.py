@@ -11,30 +11,30 @@ from crawler.store.database import Database
 from crawler.version import VERSION
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-# A migration may rewrite every row, so it is given the time to send a large store.
-_MIGRATION_SIZE = 10**11
+# A migration may rewrite every row, so it gets the timeouts of a write of this many bytes.
+_MIGRATION_BYTES = 10**11
 
 
-def ready(database: Database, create: bool) -> str:
-    """Leave the store in the current format, and give its id."""
+def ensure_current(database: Database, create: bool) -> str:
+    """Create or migrate the tables as needed, and return the store's id."""
     shown = database.backend.shown
-    with database.failing_to("open"):
+    with database.translating_errors("open"):
         database.backend.prepare(create)
     with database.reading() as connection:
-        found = _format(connection, shown)
-        if found == tables.FORMAT:
-            return _id(connection)
-    if found is None and not create:
+        version = _format_version(connection, shown)
+        if version == tables.FORMAT:
+            return _store_id(connection)
+    if version is None and not create:
         raise StoreError(f"there is no result store in {shown}; check --store and --state")
-    with database.writing(0 if found is None else _MIGRATION_SIZE) as connection:
+    with database.writing(0 if version is None else _MIGRATION_BYTES) as connection:
         database.backend.lock(connection, "schema")
         # Another process may have done the work while this one waited.
-        found = _format(connection, shown)
-        if found is None:
+        version = _format_version(connection, shown)
+        if version is None:
             _create(connection)
-        elif found < tables.FORMAT:
+        elif version < tables.FORMAT:
             migrate(connection)
-        return _id(connection)
+        return _store_id(connection)
 
 
 def migrate(connection: Connection) -> None:
@@ -48,25 +48,26 @@ def migrate(connection: Connection) -> None:
     _make_views(connection)
 
 
-def _format(connection: Connection, shown: str) -> int | None:
-    if not inspect(connection).has_table(tables.formats.name):
+def _format_version(connection: Connection, shown: str) -> int | None:
+    if not inspect(connection).has_table(tables.format_version.name):
         return None
-    found = str(connection.scalar(select(tables.formats.c.version_num)))
-    if not found.isdecimal() or int(found) > tables.FORMAT:
+    version = str(connection.scalar(select(tables.format_version.c.version_num)))
+    if not version.isdecimal() or int(version) > tables.FORMAT:
         raise StoreError(
-            f"the result store {shown} has format {found}, and Crawlery {VERSION} knows formats up to "
+            f"the result store {shown} has format {version}, and Crawlery {VERSION} knows formats up to "
             f"{tables.FORMAT}; upgrade Crawlery, or give another --store"
         )
-    return int(found)
+    return int(version)
 
 
-def _id(connection: Connection) -> str:
+def _store_id(connection: Connection) -> str:
     return str(connection.execute(select(tables.identity.c.id)).scalar_one())
 
 
 def _create(connection: Connection) -> None:
+    """Make the newest tables directly, so that a new store does not need Alembic."""
     tables.metadata.create_all(connection, checkfirst=False)
-    connection.execute(tables.formats.insert().values(version_num=str(tables.FORMAT)))
+    connection.execute(tables.format_version.insert().values(version_num=str(tables.FORMAT)))
     connection.execute(tables.identity.insert().values(id=secrets.token_hex(16)))
     _make_views(connection)
 

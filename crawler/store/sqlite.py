@@ -12,9 +12,9 @@ from sqlalchemy.dialects.sqlite import insert
 
 from crawler.model.record import StoreError
 
-LOCK_SECONDS = 4.0
+LOCK_TIMEOUT_SECONDS = 4.0
 
-_WAYS_OUT = {
+_ADVICE = {
     sqlite3.SQLITE_BUSY: "end the open transaction of the program that is writing to it",
     sqlite3.SQLITE_FULL: "free some space on its disk",
     sqlite3.SQLITE_IOERR: "check that its disk is sound and has space",
@@ -35,21 +35,21 @@ class SQLite:
         )
 
     def _connect(self) -> sqlite3.Connection:
-        # mode=rw never makes a file. The driver starts no transactions: we do, so that they cover
-        # reads and changes to tables too.
+        # With mode=rw, a missing file is not created. With isolation_level=None, the driver leaves BEGIN
+        # to this class; its own transactions would not cover reads or changes to the schema.
         connection = sqlite3.connect(
             f"{self._path.as_uri()}?mode=rw",
             uri=True,
-            timeout=LOCK_SECONDS,
+            timeout=LOCK_TIMEOUT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
         )
         try:
             # Redis forgets what has been written here, so a commit must survive a power cut.
             connection.execute("PRAGMA synchronous = FULL")
-            # A long export makes the log grow; this shrinks it afterwards.
+            # The write-ahead log grows during a long export, and this shrinks it afterwards.
             connection.execute("PRAGMA journal_size_limit = 64000000")
-            # A batch touches index pages all over the file. In kilobytes.
+            # A batch touches index pages all over the file. A negative size is in kilobytes.
             connection.execute("PRAGMA cache_size = -16000")
         except sqlite3.Error:
             connection.close()
@@ -67,7 +67,7 @@ class SQLite:
         try:
             with suppress(FileExistsError):
                 self._path.parent.mkdir(mode=0o700, parents=True)
-            # Private, since failed requests may hold secrets. SQLite gives its other files this mode too.
+            # Only the owner may read it, since failed requests may hold secrets. Its journals get this mode.
             with suppress(FileExistsError):
                 self._path.touch(mode=0o600, exist_ok=False)
         except OSError as error:
@@ -77,14 +77,14 @@ class SQLite:
 
     def _use_write_ahead_log(self) -> None:
         # When two processes switch at once, SQLite refuses one of them without waiting.
-        deadline = time.monotonic() + LOCK_SECONDS
+        deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
         while True:
             try:
                 with closing(self._connect()) as connection:
                     connection.execute("PRAGMA journal_mode = WAL")
                 return
             except sqlite3.OperationalError as error:
-                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                if _primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
 
@@ -95,19 +95,19 @@ class SQLite:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def lock(self, connection: Connection, name: str, *, shared: bool = False) -> None:
-        """A writer already has the whole file to itself."""
+        """Do nothing, because a writer already has the whole file to itself."""
 
-    def insert_new(self, table: Table) -> Insert:
+    def insert_or_ignore(self, table: Table) -> Insert:
         return insert(table).on_conflict_do_nothing()
 
-    def column_of(self, numbers: list[int]) -> ColumnElement[int]:
+    def values_column(self, numbers: list[int]) -> ColumnElement[int]:
         return func.json_each(json.dumps(numbers)).table_valued("value").c.value
 
     def explain(self, error: BaseException) -> str:
-        way_out = _WAYS_OUT.get(_code(error))
-        return f"{error}; {way_out}" if way_out else str(error)
+        advice = _ADVICE.get(_primary_code(error))
+        return f"{error}; {advice}" if advice else str(error)
 
 
-def _code(error: BaseException) -> int:
+def _primary_code(error: BaseException) -> int:
     """The low byte of SQLite's extended error code is the kind of error."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF

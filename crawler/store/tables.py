@@ -1,6 +1,8 @@
-"""The store's tables and views. A change to a table needs a migration and a higher FORMAT."""
+"""The store's tables and views. A change to a table needs a migration and a higher FORMAT.
 
-from hashlib import blake2b
+Several indexes and queries work around PostgreSQL's stale statistics. Until a table is next analysed, the
+planner assumes that a new run has almost no rows, and would read the whole run to find one of them.
+"""
 
 from sqlalchemy import (
     BigInteger,
@@ -17,6 +19,7 @@ from sqlalchemy import (
     text,
 )
 
+from crawler.model.request import hash64
 from crawler.model.urls import canonical
 from crawler.store.text import storable
 
@@ -25,14 +28,15 @@ FORMAT = 1
 
 # SQLite numbers rows only in a column of the type INTEGER, which there has 64 bits.
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
-_FAILED = text("outcome = 'failed'")
+# A literal, because a query that passed 'failed' as a parameter could not use the partial index.
+IS_FAILED = text("outcome = 'failed'")
 
-# The prefix lets the store share a database with its user's own tables. There are no foreign keys:
-# they would slow every write, and a run is deleted in batches.
+# The prefix "crawlery_" lets the store share a database with its user's own tables. There are no foreign
+# keys, because they would slow every write, and a run is deleted in batches.
 metadata = MetaData()
 
 # Alembic's own table, declared here so that the format can be read and stamped without Alembic.
-formats = Table("crawlery_format", metadata, Column("version_num", String(32), primary_key=True))
+format_version = Table("crawlery_format", metadata, Column("version_num", String(32), primary_key=True))
 
 # `project` is NULL until the first seed, and then empty for the project that has no name.
 identity = Table("crawlery_store", metadata, Column("id", Text, primary_key=True), Column("project", Text))
@@ -40,20 +44,23 @@ identity = Table("crawlery_store", metadata, Column("id", Text, primary_key=True
 runs = Table(
     "crawlery_runs",
     metadata,
+    # Other tables refer to a run by this number. `id` is the one that the rest of the code knows.
     Column("run", _SERIAL, primary_key=True),
     Column("id", Text, nullable=False),
     Column("crawl", Text, nullable=False),
     Column("number", Integer, nullable=False),
     Column("started_at", Double, nullable=False),
-    # draft (a reparse under way), open, complete, deleting or deleted. The row outlives the run, so a
-    # late worker cannot revive it.
+    # "draft" (a reparse in progress, which readers do not see), "open", "complete", "deleting" or
+    # "deleted". The row of a deleted run stays, so that a late worker cannot begin the run again.
     Column("state", Text, nullable=False),
-    # For a run with an archive: archive.Setup, as JSON.
+    # For a run with an archive: its `archive.storage.Setup`, as JSON.
     Column("setup", Text),
     Index("crawlery_runs_by_id", "id", unique=True),
 )
+# The runs that readers see.
 LIVE = runs.c.state.in_(["open", "complete"])
 
+# A row holds a Record, and the sequence number of the Commit that brought it.
 pages = Table(
     "crawlery_pages",
     metadata,
@@ -75,14 +82,13 @@ pages = Table(
     Column("size", BigInteger),
     Column("media_type", Text),
     Column("location", Text),
-    # Bytes, since it must come back exactly, whatever it holds.
+    # Stored as bytes, because it must come back exactly, even with NUL or lone surrogates.
     Column("request", LargeBinary),
     Column("sequence", BigInteger, nullable=False),
     Column("url_hash", BigInteger, nullable=False),
-    # Not "run" first: until a new run is in its statistics, PostgreSQL takes the run to be tiny, and
-    # would read all of it through this index to find one id.
+    # With "run" first and stale statistics, PostgreSQL would scan this index to find a page by its id.
     Index("crawlery_pages_by_url", "url_hash", "run"),
-    Index("crawlery_pages_failed", "run", "sequence", sqlite_where=_FAILED, postgresql_where=_FAILED),
+    Index("crawlery_pages_failed", "run", "sequence", sqlite_where=IS_FAILED, postgresql_where=IS_FAILED),
 )
 
 items = Table(
@@ -92,7 +98,7 @@ items = Table(
     Column("run", BigInteger, nullable=False),
     Column("page", BigInteger, nullable=False),
     Column("sequence", BigInteger, nullable=False),
-    # Text, since jsonb would reorder keys, and either JSON type could refuse an item for ever.
+    # Stored as text: jsonb would reorder keys, and an item that a JSON type refused would block the outbox.
     Column("data", Text, nullable=False),
     Index("crawlery_items_in_order", "run", "id"),
     # Finds a page's items. Sequences arrive in order, so this is cheaper to keep than an index of pages.
@@ -101,6 +107,7 @@ items = Table(
     sqlite_autoincrement=True,
 )
 
+# The links that were not followed, each with the first reason for that.
 refusals = Table(
     "crawlery_refusals",
     metadata,
@@ -109,21 +116,6 @@ refusals = Table(
     Column("url", Text, nullable=False),
     Column("reason", Text, nullable=False),
     Column("referrer", Text),
-)
-
-files = Table(
-    "crawlery_files",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("body", LargeBinary, nullable=False),
-)
-
-run_files = Table(
-    "crawlery_run_files",
-    metadata,
-    Column("run", BigInteger, primary_key=True),
-    Column("name", Text, primary_key=True),
-    Index("crawlery_run_files_by_name", "name"),
 )
 
 # The archive. `data` is a Capture as JSON; the other columns repeat what it is looked up by.
@@ -141,38 +133,47 @@ captures = Table(
     Index("crawlery_captures_by_key", "key"),
 )
 
-# Compressed with zstd, and named by the SHA-256 of what that holds.
-bodies = Table(
-    "crawlery_bodies",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("body", LargeBinary, nullable=False),
-)
 
-run_bodies = Table(
-    "crawlery_run_bodies",
-    metadata,
-    Column("run", BigInteger, primary_key=True),
-    Column("name", Text, primary_key=True),
-    Index("crawlery_run_bodies_by_name", "name"),
-)
+def _content_table(name: str) -> Table:
+    """Content-addressed storage: a row is named by its hash, so runs with the same content share it."""
+    return Table(
+        name, metadata, Column("name", Text, primary_key=True), Column("body", LargeBinary, nullable=False)
+    )
 
-# Content that runs share, each kind with the table that says which runs use it.
-USERS_OF = {files: run_files, bodies: run_bodies}
+
+def _reference_table(name: str) -> Table:
+    """Lists the runs that use each row of a content table. The row is deleted with its last reference."""
+    return Table(
+        name,
+        metadata,
+        Column("run", BigInteger, primary_key=True),
+        Column("name", Text, primary_key=True),
+        Index(f"{name}_by_name", "name"),
+    )
+
+
+# The files that spiders saved.
+files = _content_table("crawlery_files")
+run_files = _reference_table("crawlery_run_files")
+# The bodies of archived responses, compressed with zstd.
+bodies = _content_table("crawlery_bodies")
+run_bodies = _reference_table("crawlery_run_bodies")
+
+REFERENCE_TABLES = {files: run_files, bodies: run_bodies}
 
 
 def url_key(url: str) -> str:
-    """What two URLs share when they name the same page."""
+    """The canonical URL, which is equal for any two URLs of the same page."""
     return canonical(storable(url))
 
 
 def url_hash(url: str) -> int:
-    """A stored format. URLs are indexed by hash, since they can be too long for PostgreSQL's indexes."""
-    return int.from_bytes(blake2b(url_key(url).encode(), digest_size=8).digest(), "big", signed=True)
+    """URLs can be too long for PostgreSQL's indexes, so this hash is stored. It must never change."""
+    return hash64(url_key(url).encode())
 
 
-# jsonb refuses the escapes of NUL and of lone surrogates, so one odd page would break every query.
-# Escaped backslashes are respelled first, so that each backslash left starts an escape.
+# jsonb refuses the escapes of NUL and of lone surrogates, so one such item would break every query.
+# They become U+FFFD. Escaped backslashes are rewritten first, so that each one left starts an escape.
 _JSONB = r"""
 CASE WHEN strpos(i.data, '\u') = 0 THEN i.data ELSE regexp_replace(
     replace(i.data, '\\', '\u005c'),
@@ -187,8 +188,7 @@ def views(postgres: bool) -> dict[str, str]:
         if postgres
         else "strftime('%Y-%m-%dT%H:%M:%fZ', p.fetched_at, 'unixepoch')"
     )
-    # On a run that is not yet in PostgreSQL's statistics, a plain join can
-    # compare every item with every page.
+    # With stale statistics, PostgreSQL can run a plain join by comparing every item with every page.
     page_of_item = (
         "CROSS JOIN LATERAL (SELECT * FROM crawlery_pages WHERE run = i.run AND id = i.page LIMIT 1) p"
         if postgres

@@ -6,12 +6,12 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def storable(text: str) -> str:
-    """Plain text, with U+FFFD in place of what cannot be stored."""
+    """Replace each character that cannot be stored with U+FFFD."""
     return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 def storable_json(text: str) -> str:
-    """JSON of the same value, with an escape in place of what cannot be stored."""
+    """Escape each character that cannot be stored, so that the JSON keeps its value."""
     if text.isascii() and "\0" not in text:
         return text
     # Inside a JSON string, Python's escape for a surrogate is also JSON's.

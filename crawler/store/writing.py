@@ -1,4 +1,8 @@
-"""Writes a batch of deliveries, inside a transaction in which it is this writer's turn."""
+"""Writes a batch of commits, inside a transaction that holds the run's lock.
+
+Writing is idempotent. A request's rows are replaced only by a commit with a higher sequence number, so a
+batch may be written twice, and batches may arrive in any order.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,101 +10,90 @@ from typing import Any
 from sqlalchemy import Connection, Table, bindparam, select
 
 from crawler.model.capture import Capture
-from crawler.model.record import Commit, Record
+from crawler.model.record import RECORD_FIELDS, Commit, Record
 from crawler.store.database import Backend
-from crawler.store.tables import USERS_OF, bodies, captures, files, items, pages, refusals, url_hash
+from crawler.store.tables import REFERENCE_TABLES, bodies, captures, files, items, pages, refusals, url_hash
 from crawler.store.text import storable, storable_json
 
-_DROP_PAGE = pages.delete().where(pages.c.run == bindparam("of"), pages.c.id == bindparam("request_id"))
-_DROP_CAPTURE = captures.delete().where(
-    captures.c.run == bindparam("of"), captures.c.page == bindparam("request_id")
+_DELETE_PAGE = pages.delete().where(pages.c.run == bindparam("run"), pages.c.id == bindparam("page"))
+_DELETE_CAPTURE = captures.delete().where(
+    captures.c.run == bindparam("run"), captures.c.page == bindparam("page")
 )
-_DROP_ITEMS = items.delete().where(
-    # Adding 0 keeps PostgreSQL from reading the whole run through the other index.
-    items.c.run + 0 == bindparam("of"),
-    items.c.sequence == bindparam("old"),
-    items.c.page == bindparam("request_id"),
+_DELETE_ITEMS = items.delete().where(
+    # Adding 0 stops PostgreSQL from using the index on `run`, through which it would read the whole run.
+    items.c.run + 0 == bindparam("run"),
+    items.c.sequence == bindparam("sequence"),
+    items.c.page == bindparam("page"),
 )
 
 
 def write_batch(backend: Backend, connection: Connection, run: int, batch: Sequence[Commit]) -> None:
-    news = _make_room(backend, connection, run, batch)
-    if news:
-        connection.execute(pages.insert(), [_page_row(run, d.sequence, record) for record, d in news])
+    newest = _supersede_stored(backend, connection, run, batch)
+    if newest:
+        connection.execute(
+            pages.insert(), [_page_row(run, commit.sequence, record) for record, commit in newest]
+        )
     item_rows = [
-        {"run": run, "page": record.id, "sequence": d.sequence, "data": storable_json(item)}
-        for record, d in news
-        for item in d.items
+        {"run": run, "page": record.id, "sequence": commit.sequence, "data": storable_json(item)}
+        for record, commit in newest
+        for item in commit.items
     ]
     if item_rows:
         connection.execute(items.insert(), item_rows)
     if refusal_rows := _refusal_rows(run, batch):
-        connection.execute(backend.insert_new(refusals), refusal_rows)
-    current = [d for _, d in news] + [d for d in batch if d.record is None]
-    if saved := {storable(name): body for d in current for name, body in d.files.items()}:
-        _write_shared(backend, connection, run, files, saved)
-    if captured := [(d.sequence, d.capture) for _, d in news if d.capture]:
-        connection.execute(captures.insert(), [_capture_row(run, *one) for one in captured])
-        if packed := {capture.digest: capture.packed for _, capture in captured if capture.digest}:
-            _write_shared(backend, connection, run, bodies, packed)
+        connection.execute(backend.insert_or_ignore(refusals), refusal_rows)
+
+    # A commit without a record can still bring saved files.
+    commits = [commit for _, commit in newest] + [commit for commit in batch if commit.record is None]
+    if saved := {storable(name): body for commit in commits for name, body in commit.files.items()}:
+        _write_content(backend, connection, run, files, saved)
+    if captured := [(commit.sequence, commit.capture) for _, commit in newest if commit.capture]:
+        connection.execute(captures.insert(), [_capture_row(run, *pair) for pair in captured])
+        if compressed := {capture.digest: capture.packed for _, capture in captured if capture.digest}:
+            _write_content(backend, connection, run, bodies, compressed)
 
 
-def _make_room(
+def _supersede_stored(
     backend: Backend, connection: Connection, run: int, batch: Sequence[Commit]
 ) -> list[tuple[Record, Commit]]:
-    """The deliveries that are their request's newest, in order. What they replace is deleted."""
+    """Return the commits that are the newest for their request, in order. Delete the rows they replace."""
     newest: dict[int, tuple[Record, Commit]] = {}
-    for delivery in sorted(batch, key=lambda delivery: delivery.sequence):
-        if delivery.record is not None:
-            newest.pop(delivery.record.id, None)
-            newest[delivery.record.id] = delivery.record, delivery
+    for commit in sorted(batch, key=lambda commit: commit.sequence):
+        if commit.record is not None:
+            # Removing the older commit first keeps the dict in order of sequence.
+            newest.pop(commit.record.id, None)
+            newest[commit.record.id] = commit.record, commit
 
     replaced = []
-    for id, stored in _stored_sequences(backend, connection, run, list(newest)):
-        if newest[id][1].sequence > stored:
-            replaced.append({"of": run, "request_id": id, "old": stored})
+    for id, stored_sequence in _stored_sequences(backend, connection, run, list(newest)):
+        if newest[id][1].sequence > stored_sequence:
+            replaced.append({"run": run, "page": id, "sequence": stored_sequence})
         else:
             del newest[id]
     if replaced:
-        connection.execute(_DROP_ITEMS, replaced)
-        connection.execute(_DROP_PAGE, replaced)
-        connection.execute(_DROP_CAPTURE, replaced)
+        for statement in (_DELETE_ITEMS, _DELETE_PAGE, _DELETE_CAPTURE):
+            connection.execute(statement, replaced)
     return list(newest.values())
 
 
 def _stored_sequences(
     backend: Backend, connection: Connection, run: int, ids: list[int]
 ) -> list[tuple[int, int]]:
-    # A look-up for each id. Given "id IN (...)", PostgreSQL reads all of a run that it takes to be tiny.
-    id = backend.column_of(ids)
+    # The subquery forces a look-up for each id. With "id IN (...)" and stale statistics, PostgreSQL would
+    # read the whole run.
+    id = backend.values_column(ids)
     stored = select(pages.c.sequence).where(pages.c.run == run, pages.c.id == id).scalar_subquery()
     return [(id, sequence) for id, sequence in connection.execute(select(id, stored)) if sequence is not None]
 
 
 def _page_row(run: int, sequence: int, record: Record) -> dict[str, Any]:
-    return {
-        "run": run,
-        "id": record.id,
-        "url": storable(record.url),
-        "outcome": record.outcome,
-        "reason": record.reason and storable(record.reason),
-        "detail": record.detail and storable(record.detail),
-        "status": record.status,
-        "depth": record.depth,
-        "referrer": record.referrer and storable(record.referrer),
-        "parent": record.parent,
-        "method": storable(record.method),
-        "parser": storable(record.parser),
-        "attempts": record.attempts,
-        "fetched_at": record.fetched_at,
-        "seconds": record.seconds,
-        "size": record.size,
-        "media_type": record.media_type and storable(record.media_type),
-        "location": record.location and storable(record.location),
-        "request": None if record.request is None else record.request.encode("utf-8", "surrogatepass"),
-        "sequence": sequence,
-        "url_hash": url_hash(record.url),
-    }
+    row: dict[str, Any] = {"run": run, "sequence": sequence, "url_hash": url_hash(record.url)}
+    for name in RECORD_FIELDS:
+        value = getattr(record, name)
+        row[name] = storable(value) if isinstance(value, str) else value
+    if record.request is not None:
+        row["request"] = record.request.encode("utf-8", "surrogatepass")
+    return row
 
 
 def _capture_row(run: int, sequence: int, capture: Capture) -> dict[str, Any]:
@@ -117,27 +110,31 @@ def _capture_row(run: int, sequence: int, capture: Capture) -> dict[str, Any]:
 
 
 def _refusal_rows(run: int, batch: Sequence[Commit]) -> list[dict[str, Any]]:
-    # A site's pages share most of their outward links, so each URL is hashed once a batch.
+    # A site's pages share most of their outward links, so each URL is hashed only once in a batch.
     rows: dict[str, dict[str, Any]] = {}
-    for delivery in batch:
-        for url, reason in delivery.refusals:
+    for commit in batch:
+        for url, reason in commit.refusals:
             if url not in rows:
                 rows[url] = {
                     "run": run,
                     "url_hash": url_hash(url),
                     "url": storable(url),
                     "reason": storable(reason),
-                    "referrer": delivery.referrer and storable(delivery.referrer),
+                    "referrer": commit.referrer and storable(commit.referrer),
                 }
     return list(rows.values())
 
 
-def _write_shared(
-    backend: Backend, connection: Connection, run: int, table: Table, named: dict[str, bytes]
+def _write_content(
+    backend: Backend, connection: Connection, run: int, table: Table, contents: dict[str, bytes]
 ) -> None:
-    # Keeps a run that is being deleted from taking a file that this one is about to share.
+    # The lock stops the deletion of another run from removing content that this run is about to refer to.
     backend.lock(connection, "files", shared=True)
-    # In one order for all, or writers of two runs could each wait for a file that the other has.
-    names = sorted(named)
-    connection.execute(backend.insert_new(table), [{"name": name, "body": named[name]} for name in names])
-    connection.execute(backend.insert_new(USERS_OF[table]), [{"run": run, "name": name} for name in names])
+    # All writers insert in the same order, which prevents a deadlock between the writers of two runs.
+    names = sorted(contents)
+    connection.execute(
+        backend.insert_or_ignore(table), [{"name": name, "body": contents[name]} for name in names]
+    )
+    connection.execute(
+        backend.insert_or_ignore(REFERENCE_TABLES[table]), [{"run": run, "name": name} for name in names]
+    )

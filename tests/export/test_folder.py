@@ -6,7 +6,7 @@ import pytest
 
 from crawler.errors import CrawleryError
 from crawler.export import export
-from crawler.export.folder import LIST
+from crawler.export.folder import MANIFEST
 
 
 def write(folder: Path, *pages: tuple[str | None, str | None], form: str | None = None) -> int:
@@ -15,7 +15,7 @@ def write(folder: Path, *pages: tuple[str | None, str | None], form: str | None 
 
 
 def contents(folder: Path) -> dict[str, str]:
-    return {path.name: path.read_text("utf-8-sig") for path in folder.iterdir() if path.name != LIST}
+    return {path.name: path.read_text("utf-8-sig") for path in folder.iterdir() if path.name != MANIFEST}
 
 
 def test_names_are_safe_distinct_and_stable(tmp_path: Path) -> None:
@@ -59,7 +59,7 @@ def test_replacing_removes_old_pages_and_nothing_else(tmp_path: Path) -> None:
     write(tmp_path, ("https://a.test/gone", "gone"), ("https://a.test/kept", "old"))
     (tmp_path / "notes-0123456789ab.md").write_text("mine")
     (tmp_path / "README.md").write_text("readme")
-    with (tmp_path / LIST).open("a") as listed:
+    with (tmp_path / MANIFEST).open("a") as listed:
         listed.write("README.md\n")
     write(tmp_path, ("https://a.test/kept", "new"), ("https://a.test/added", "added"))
     assert sorted(contents(tmp_path).values()) == ["added", "mine", "new", "readme"]
@@ -67,7 +67,7 @@ def test_replacing_removes_old_pages_and_nothing_else(tmp_path: Path) -> None:
 
 def test_someone_elses_file_of_the_same_name_stops_the_export(tmp_path: Path) -> None:
     write(tmp_path, ("https://a.test/", "mine"))
-    (tmp_path / LIST).unlink()
+    (tmp_path / MANIFEST).unlink()
     with pytest.raises(CrawleryError, match="no export wrote it"):
         write(tmp_path, ("https://a.test/other", "other"), ("https://a.test/", "new"))
     assert list(contents(tmp_path).values()) == ["mine"]

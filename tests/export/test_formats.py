@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import re
 import sqlite3
 import tracemalloc
 from collections.abc import Iterator
@@ -15,7 +16,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.export import EXTENSIONS, export, parquet
+from crawler.export import export, parquet_file
+from crawler.export.formats import FORMATS
 
 ITEMS: list[dict[str, Any]] = [
     {"name": '東京, "Ω"\r\n😀', "n": 1, "price": 2, "tags": [], "shop": {"id": 1, "at": None}, "any": 1},
@@ -72,7 +74,7 @@ def test_gzip_holds_the_same_bytes(tmp_path: Path, extension: str) -> None:
     assert gzip.decompress(packed) == exported(tmp_path, extension, ITEMS).read_bytes()
 
 
-def test_csv_has_every_field_and_a_mark_for_excel(tmp_path: Path) -> None:
+def test_csv_has_every_field_and_a_byte_order_mark_for_excel(tmp_path: Path) -> None:
     path = exported(tmp_path, ".csv", [*ITEMS, '{"price": 19.90, "tags": [1.10]}'])
     assert path.read_bytes().startswith(b"\xef\xbb\xbfname,")
     assert read_csv(path) == [
@@ -121,7 +123,7 @@ def test_sqlite_keeps_more_fields_than_it_has_columns(tmp_path: Path) -> None:
 
 
 def test_parquet_has_typed_and_nested_columns(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(parquet, "GROUP_SIZE", 1)
+    monkeypatch.setattr(parquet_file, "ROW_GROUP_SIZE", 1)
     path = exported(tmp_path, ".parquet", ITEMS)
     expected = [dict.fromkeys(FIELDS) | item for item in ITEMS]
     expected[0]["any"] = "1"
@@ -172,20 +174,74 @@ def test_any_nested_values_read_back_equal(lists: list[list[Any]]) -> None:
 ODD_TEXT = st.text('aA\0\ud800\x1b"\\\n=', max_size=2)
 
 
-@settings(derandomize=True, deadline=None, max_examples=30, database=None)
-@given(st.lists(st.dictionaries(ODD_TEXT, values(ODD_TEXT), max_size=4), max_size=3))
-def test_no_item_stops_an_export(items: list[Any]) -> None:
+def replaced(value: Any, unstorable: str) -> Any:
+    """The value with U+FFFD for each unstorable character of its text."""
+    if isinstance(value, list):
+        return [replaced(child, unstorable) for child in value]
+    if isinstance(value, dict):
+        return {key: replaced(child, unstorable) for key, child in value.items()}
+    return re.sub(unstorable, "\ufffd", value) if isinstance(value, str) else value
+
+
+def cell_holds(cell: Any, value: Any, unstorable: str) -> bool:
+    """Whether a cell is the value, or the value's JSON, in which nothing needs to be replaced."""
+    if cell == replaced(value, unstorable):
+        return True
+    try:
+        return isinstance(cell, str) and json.loads(cell) == value
+    except ValueError:
+        return False
+
+
+def with_any_items(test: Any) -> Any:
+    items = st.lists(st.dictionaries(ODD_TEXT, values(ODD_TEXT), max_size=4), max_size=3)
+    return settings(derandomize=True, deadline=None, max_examples=30, database=None)(given(items=items)(test))
+
+
+def as_table(items: list[dict[str, Any]]) -> list[list[Any]]:
+    """The values by position, since a format may have to rename a column."""
+    fields = dict.fromkeys(name for item in items for name in item)
+    return [[item.get(name) for name in fields] for item in items]
+
+
+@with_any_items
+def test_any_items_read_back_equal_from_json_lines(items: list[Any]) -> None:
     with TemporaryDirectory() as folder:
-        for extension in (".jsonl", ".csv", ".sqlite", ".parquet"):
-            exported(Path(folder), extension, items)
+        lines = exported(Path(folder), ".jsonl", items).read_text().splitlines()
+    assert list(map(json.loads, lines)) == items
 
 
-@pytest.mark.parametrize("extension", EXTENSIONS)
+@with_any_items
+def test_any_items_keep_their_values_in_csv(items: list[Any]) -> None:
+    with TemporaryDirectory() as folder:
+        rows = read_csv(exported(Path(folder), ".csv", items))
+    rows = rows[1:] if any(items) else rows
+    for row, expected in zip(rows, as_table(items), strict=True):
+        for cell, value in zip(row, expected, strict=True):
+            is_formula = isinstance(value, str) and value.lstrip().startswith("=")
+            assert cell_holds(
+                cell, "" if value is None else "'" + value if is_formula else value, "[\0\ud800]"
+            )
+
+
+@pytest.mark.parametrize("extension", [".sqlite", ".parquet"])
+@with_any_items
+def test_any_items_keep_their_values_in_typed_columns(extension: str, items: list[Any]) -> None:
+    with TemporaryDirectory() as folder:
+        path = exported(Path(folder), extension, items)
+        rows = read_sqlite(path) if extension == ".sqlite" else pyarrow.parquet.read_table(path).to_pylist()
+    for row, expected in zip(rows, as_table(items), strict=True):
+        # Items without any field get one empty column.
+        for cell, value in zip(row.values(), expected or [None], strict=True):
+            assert cell_holds(cell, value, "\ud800")
+
+
+@pytest.mark.parametrize("extension", [name for name in FORMATS if not FORMATS[name].holds_responses])
 def test_an_export_streams(tmp_path: Path, extension: str, monkeypatch: pytest.MonkeyPatch) -> None:
     def ten_megabytes() -> Iterator[str]:
         return (f'{{"text": "{"x" * 20_000}{n}"}}' for n in range(500))
 
-    monkeypatch.setattr(parquet, "GROUP_SIZE", 500_000)
+    monkeypatch.setattr(parquet_file, "ROW_GROUP_SIZE", 500_000)
     exported(tmp_path, extension, ITEMS)
     tracemalloc.start()
     try:

@@ -13,18 +13,18 @@ from crawler.store import sqlite as sqlite_module
 from crawler.store.database import Database
 from crawler.store.store import Store
 from crawler.store.writing import write_batch
-from tests.store.samples import items_of, page, sql
 from tests.support.postgres import Postgres
+from tests.support.stores import items_of, page, sql
 
 
 @pytest.fixture(autouse=True)
 def short_waits_for_locks(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(sqlite_module, "LOCK_SECONDS", 0.1)
-    monkeypatch.setattr(postgres_module, "LOCK_SECONDS", 0.1)
+    monkeypatch.setattr(sqlite_module, "LOCK_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr(postgres_module, "LOCK_TIMEOUT_SECONDS", 0.1)
 
 
 @pytest.fixture
-def remote(postgres: Postgres) -> Iterator[Store]:
+def postgres_store(postgres: Postgres) -> Iterator[Store]:
     with Store.open(postgres.new_database(), create=True) as store:
         store.begin_run("shop", 1, "run")
         yield store
@@ -61,47 +61,61 @@ def test_a_path_that_cannot_be_a_store_is_refused(tmp_path: Path, name: str) -> 
     assert (tmp_path / "notes.txt").read_text() == "not a database " * 20
 
 
-def test_a_store_carries_on_after_its_server_restarts(remote: Store, postgres: Postgres) -> None:
-    remote.write("run", [page(n, "{}") for n in range(300)])
-    with pytest.raises(StoreError, match="cannot read"), queries.snapshot(remote, "run") as taken:
-        items = taken.items()
+def test_a_read_fails_if_its_server_stops(postgres_store: Store, postgres: Postgres) -> None:
+    postgres_store.write("run", [page(n, "{}") for n in range(300)])
+    with pytest.raises(StoreError, match="cannot read"), queries.snapshot(postgres_store, "run") as run:
+        items = run.items()
         next(items)
-        postgres.stop()
+        postgres.restart()
         list(items)
+
+
+def test_a_write_fails_while_the_server_is_down_and_works_afterwards(
+    postgres_store: Store, postgres: Postgres
+) -> None:
+    postgres.stop()
     try:
         with pytest.raises(StoreError, match="server is running") as caught:
-            remote.write("run", [page(300, "{}")])
+            postgres_store.write("run", [page(1, "{}")])
     finally:
         postgres.start()
     assert postgres.password not in "".join(traceback.format_exception(caught.value))
-    remote.write("run", [page(300, "{}")])
+    postgres_store.write("run", [page(1, "{}")])
+    assert items_of(postgres_store) == ["{}"]
+
+
+def test_a_restart_between_two_calls_goes_unnoticed(postgres_store: Store, postgres: Postgres) -> None:
+    postgres_store.write("run", [page(1, "{}")])
     postgres.restart()
-    assert len(items_of(remote)) == 301
+    assert items_of(postgres_store) == ["{}"]
 
 
 def test_a_server_that_freezes_during_a_write_is_given_up_on(
-    remote: Store, postgres: Postgres, monkeypatch: pytest.MonkeyPatch
+    postgres_store: Store, postgres: Postgres, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     with monkeypatch.context() as patch:
-        patch.setattr(postgres_module, "ANSWER_SECONDS", 0.3)
+        patch.setattr(postgres_module, "REPLY_TIMEOUT_SECONDS", 0.3)
         try:
-            with pytest.raises(StoreError, match="no answer"), remote.database.writing() as connection:
+            with (
+                pytest.raises(StoreError, match="no answer"),
+                postgres_store.database.writing() as connection,
+            ):
                 postgres.freeze()
                 connection.exec_driver_sql("SELECT 1")
         finally:
             postgres.thaw()
-    assert remote.write("run", [page(1)])
+    assert postgres_store.write("run", [page(1)])
 
 
-def test_a_frozen_writer_loses_its_turn(remote: Store, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_a_frozen_writer_loses_its_lock(postgres_store: Store, monkeypatch: pytest.MonkeyPatch) -> None:
     with pytest.raises(StoreError), monkeypatch.context() as patch:
-        patch.setattr(postgres_module, "FROZEN_SECONDS", 0.5)
-        with remote.database.writing() as frozen:
+        patch.setattr(postgres_module, "IDLE_TIMEOUT_SECONDS", 0.5)
+        with postgres_store.database.writing() as frozen:
             frozen.exec_driver_sql("UPDATE crawlery_runs SET number = 5")
             patch.undo()
-            monkeypatch.setattr(postgres_module, "LOCK_SECONDS", 4)
-            remote.write("run", [page(1, "{}")])
-    assert (items_of(remote), remote.runs()[0].number) == (["{}"], 1)
+            monkeypatch.setattr(postgres_module, "LOCK_TIMEOUT_SECONDS", 4)
+            postgres_store.write("run", [page(1, "{}")])
+    assert (items_of(postgres_store), postgres_store.runs()[0].number) == (["{}"], 1)
 
 
 @pytest.mark.parametrize(
@@ -125,24 +139,26 @@ def test_a_password_is_never_shown(address: str, shown: str) -> None:
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
 
 
-def test_a_password_may_hold_any_character(remote: Store, postgres: Postgres) -> None:
-    sql(remote, "CREATE ROLE odd LOGIN SUPERUSER PASSWORD 'a@b/c?d'")
+def test_a_password_may_hold_any_character(postgres_store: Store, postgres: Postgres) -> None:
+    sql(postgres_store, "CREATE ROLE odd LOGIN SUPERUSER PASSWORD 'a@b/c?d'")
     for written in ("a@b/c?d", "a%40b%2Fc%3Fd"):
-        url = remote.url.replace(f"crawlery:{postgres.password}", f"odd:{written}")
+        url = postgres_store.url.replace(f"crawlery:{postgres.password}", f"odd:{written}")
         with Store.open(url, create=False) as store:
-            assert store.id == remote.id
+            assert store.id == postgres_store.id
 
 
-def test_a_run_unknown_to_the_planner_is_not_read_whole(remote: Store) -> None:
+def test_a_write_does_not_read_the_whole_run_when_statistics_are_stale(postgres_store: Store) -> None:
     def rows_read(connection: Connection) -> int:
         query = "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname ~ '^crawlery_'"
         return int(connection.exec_driver_sql(query).scalar_one())
 
-    remote.write("run", [page(n, "{}") for n in range(1000)])
-    sql(remote, "ANALYZE")
-    remote.begin_run("shop", 2, "new")
-    remote.write("new", [page(n, "{}") for n in range(1000)])
-    with remote.database.writing() as connection:
+    postgres_store.write("run", [page(n, "{}") for n in range(1000)])
+    sql(postgres_store, "ANALYZE")
+    postgres_store.begin_run("shop", 2, "new")
+    postgres_store.write("new", [page(n, "{}") for n in range(1000)])
+    with postgres_store.database.writing() as connection:
         before = rows_read(connection)
-        write_batch(remote.database.backend, connection, 2, [page(n, sequence=2000 + n) for n in range(20)])
+        write_batch(
+            postgres_store.database.backend, connection, 2, [page(n, sequence=2000 + n) for n in range(20)]
+        )
         assert 20 <= rows_read(connection) - before < 500

@@ -14,8 +14,8 @@ from crawler.model.record import StoreError
 from crawler.store import schema, tables
 from crawler.store.database import Database
 from crawler.store.store import Store
-from tests.store.samples import items_of, page, sql
 from tests.support.postgres import Postgres
+from tests.support.stores import items_of, page, sql
 
 SECOND_FORMAT = """
 from alembic import op
@@ -26,8 +26,8 @@ def upgrade():
 """
 
 
-def test_the_migrations_build_the_declared_tables(url: str) -> None:
-    database = Database(url)
+def test_the_migrations_build_the_declared_tables(store_url: str) -> None:
+    database = Database(store_url)
     database.backend.prepare(create=True)
     with database.writing() as connection:
         schema.migrate(connection)
@@ -37,7 +37,7 @@ def test_the_migrations_build_the_declared_tables(url: str) -> None:
             key = inspect(connection).get_pk_constraint(table.name)["constrained_columns"]
             assert key == table.primary_key.columns.keys()
     database.backend.engine.dispose()
-    with Store.open(url, create=False) as store:
+    with Store.open(store_url, create=False) as store:
         assert sql(store, "SELECT version_num FROM crawlery_format") == [(str(tables.FORMAT),)]
 
 
@@ -64,7 +64,7 @@ def test_a_newer_format_is_refused_by_name(store: Store) -> None:
         Store.open(store.url, create=True)
 
 
-def test_processes_that_create_a_store_at_once_get_the_same_one(url: str) -> None:
+def test_processes_that_create_a_store_at_once_get_the_same_one(store_url: str) -> None:
     program = """if True:
         import os, sys
         from crawler.store.store import Store
@@ -77,16 +77,16 @@ def test_processes_that_create_a_store_at_once_get_the_same_one(url: str) -> Non
                     os.write(1, store.id.encode() + b" ")
                 break
     """
-    done = subprocess.run([sys.executable, "-c", program, url], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", program, store_url], capture_output=True, text=True)
     assert done.stderr == ""
-    with Store.open(url, create=False) as store:
+    with Store.open(store_url, create=False) as store:
         assert done.stdout.split() == [store.id] * 6
 
 
-def test_without_create_nothing_is_made(url: str, tmp_path: Path) -> None:
+def test_without_create_nothing_is_made(store_url: str, tmp_path: Path) -> None:
     for _ in range(2):
         with pytest.raises(StoreError, match="there is no result store"):
-            Store.open(url, create=False)
+            Store.open(store_url, create=False)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -106,10 +106,10 @@ def test_a_sqlite_store_is_private_and_may_have_any_name(
 
 
 def test_two_schemas_of_one_database_are_two_stores(postgres: Postgres) -> None:
-    url = postgres.new_database()
-    with Store.open(url, create=True) as first:
+    store_url = postgres.new_database()
+    with Store.open(store_url, create=True) as first:
         sql(first, "CREATE SCHEMA mine")
-    with Store.open(url + "?options=-csearch_path%3Dmine", create=True) as second:
+    with Store.open(store_url + "?options=-csearch_path%3Dmine", create=True) as second:
         assert second.id != first.id
 
 
@@ -123,3 +123,11 @@ def test_other_kinds_of_address_are_refused(given: str) -> None:
     with pytest.raises(UsageError, match="give the path of a SQLite file") as caught:
         Store.open(given, create=False)
     assert "hunter2" not in str(caught.value)
+
+
+def test_the_hash_of_a_url_is_the_one_that_existing_stores_hold(store: Store) -> None:
+    store.write("run", [page(1, url="https://shop.test/"), page(2, url="https://shop.test/a?b=1")])
+    assert sql(store, "SELECT url_hash FROM crawlery_pages ORDER BY id") == [
+        (1692584888942210423,),
+        (-6465611250903529779,),
+    ]

@@ -8,10 +8,11 @@ from typing import Any
 import pytest
 
 from crawler.model.record import Commit, Record, StoreError
+from crawler.reasons import Reason
 from crawler.store import queries
 from crawler.store import store as store_module
 from crawler.store.store import Store
-from tests.store.samples import items_of, page, sql
+from tests.support.stores import items_of, page, sql
 
 FULL = Record(
     *(-(2**63), "https://shop.test/ü", "failed", "timeout", "after 30 s", 504, 3, "https://shop.test/"),
@@ -83,24 +84,43 @@ def test_nul_and_lone_surrogates_never_stop_a_write(store: Store) -> None:
     assert [record.detail for record in queries.records_of(store, "run", url)] == ["a\ufffdb\ufffdc"]
 
 
-def test_runs_are_listed_in_order_and_begun_once(store: Store) -> None:
+def test_a_reason_is_stored_as_its_word(store: Store) -> None:
+    store.write("run", [page(1, reason=Reason.TIMEOUT, refusals=[("https://x.test/", Reason.TOO_DEEP)])])
+    assert sql(store, "SELECT reason FROM crawlery_pages") == [("timeout",)]
+    assert sql(store, "SELECT reason FROM crawlery_refusals") == [("too_deep",)]
+
+
+def test_runs_are_listed_by_crawl_and_number(store: Store) -> None:
     store.begin_run("shop", 2, "second")
     store.begin_run("blog", 1, "other")
+    assert [run.id for run in store.runs()] == ["other", "run", "second"]
+    assert [(run.number, run.id) for run in store.runs("shop")] == [(1, "run"), (2, "second")]
+
+
+def test_beginning_a_run_again_changes_nothing(store: Store) -> None:
     store.mark_complete("run", True)
     store.begin_run("shop", 1, "run")
-    assert [(run.number, run.id, run.complete) for run in store.runs("shop")] == [
-        (1, "run", True),
-        (2, "second", False),
-    ]
+    assert [(run.id, run.complete) for run in store.runs()] == [("run", True)]
+
+
+def test_a_complete_run_can_be_opened_again(store: Store) -> None:
+    store.mark_complete("run", True)
     store.mark_complete("run", False)
-    assert [(run.crawl, run.complete) for run in store.runs()[:2]] == [("blog", False), ("shop", False)]
+    assert [run.complete for run in store.runs()] == [False]
+
+
+def test_a_draft_is_hidden_until_it_is_published(store: Store) -> None:
+    store.begin_draft("shop", "reparse")
+    assert [run.id for run in store.runs()] == ["run"]
+    assert store.publish("reparse", 2)
+    assert [(run.id, run.complete) for run in store.runs()] == [("run", False), ("reparse", True)]
 
 
 def test_deleting_a_run_takes_its_rows_and_only_its_own_files(
     store: Store, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(store_module, "ROWS_AT_ONCE", 3)
-    monkeypatch.setattr(store_module, "FILES_AT_ONCE", 3)
+    monkeypatch.setattr(store_module, "ROWS_PER_TRANSACTION", 3)
+    monkeypatch.setattr(store_module, "FILES_PER_TRANSACTION", 3)
     store.begin_run("shop", 2, "kept")
     batch = [
         page(n, "{}", files={f"{n}.png": b"%d" % n}, refusals=[(f"https://x.test/{n}", "out_of_scope")])
@@ -160,8 +180,7 @@ def test_a_native_thread_can_write_under_gevent(store: Store) -> None:
         from gevent import monkey; monkey.patch_all()
         import sys
         from gevent.threadpool import ThreadPool
-        from crawler.model.record import Commit
-        from crawler.model.record import Record
+        from crawler.model.record import Commit, Record
         from crawler.store.store import Store
         store, thread = Store.open(sys.argv[1], create=False), ThreadPool(1)
         for n in range(20):
@@ -170,16 +189,25 @@ def test_a_native_thread_can_write_under_gevent(store: Store) -> None:
             store.runs()
             writing.get()
         store.close()
-        assert "alembic" not in sys.modules
     """
     done = subprocess.run([sys.executable, "-c", program, store.url], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert len(items_of(store)) == 20
 
 
+def test_a_store_in_the_current_format_opens_without_the_slow_import_of_alembic(store: Store) -> None:
+    program = """if True:
+        import sys
+        from crawler.store.store import Store
+        Store.open(sys.argv[1], create=False).close()
+        print("alembic" in sys.modules)
+    """
+    assert subprocess.check_output([sys.executable, "-c", program, store.url], text=True) == "False\n"
+
+
 def test_files_and_refusals_need_no_record(store: Store) -> None:
-    delivery = page(1, files={"a.png": b"\0a"}, refusals=[("https://x.test/", "too_deep")])
-    store.write("run", [replace(delivery, record=None)])
+    commit = page(1, files={"a.png": b"\0a"}, refusals=[("https://x.test/", "too_deep")])
+    store.write("run", [replace(commit, record=None)])
     assert queries.refusal_counts(store, "run") == {"too_deep": 1}
-    with queries.snapshot(store, "run") as taken:
-        assert (list(taken.pages()), list(taken.files())) == ([], [("a.png", b"\0a")])
+    with queries.snapshot(store, "run") as run:
+        assert (list(run.pages()), list(run.files())) == ([], [("a.png", b"\0a")])

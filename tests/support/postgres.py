@@ -22,7 +22,7 @@ class Postgres:
     """A context manager. `new_database()` gives the URL of an empty database, with a password in it."""
 
     def __init__(self) -> None:
-        self._programs = _programs()
+        self._program_folder = _program_folder()
         self.password = secrets.token_hex(8)
         self.port = free_port()
         self._process: subprocess.Popen[bytes] | None = None
@@ -30,7 +30,7 @@ class Postgres:
         self._owner = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
     def __enter__(self) -> Self:
-        # Not under pytest's own folder, which another user cannot enter.
+        # The server may run as another user, who could not enter pytest's own folder.
         self._folder = Path(tempfile.mkdtemp(prefix="crawlery-postgres-"))
         try:
             self._initialise()
@@ -60,13 +60,13 @@ class Postgres:
         log = self._folder / "log"
         with log.open("ab") as output:
             self._process = subprocess.Popen(
-                [self._programs / "postgres", "-D", "data", *(f"--{setting}" for setting in settings)],
+                [self._program_folder / "postgres", "-D", "data", *(f"--{setting}" for setting in settings)],
                 stdout=output,
                 stderr=output,
                 **self._as_owner(),
             )
         deadline = time.monotonic() + 60
-        while not self._answers():
+        while not self._accepts_connections():
             if self._process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"PostgreSQL did not start:\n{log.read_text()}")
             time.sleep(0.02)
@@ -107,18 +107,18 @@ class Postgres:
                 os.chown(path, self._owner.pw_uid, self._owner.pw_gid)
         arguments = "-D data -U crawlery --pwfile=password --auth=md5 -E UTF8 --locale=C --no-sync".split()  # noqa: SIM905
         done = subprocess.run(
-            [self._programs / "initdb", *arguments], capture_output=True, text=True, **self._as_owner()
+            [self._program_folder / "initdb", *arguments], capture_output=True, text=True, **self._as_owner()
         )
         if done.returncode:
             raise RuntimeError(f"initdb failed:\n{done.stderr}")
 
     def _as_owner(self) -> dict[str, Any]:
-        how: dict[str, Any] = {"cwd": self._folder, "stdin": subprocess.DEVNULL}
+        arguments: dict[str, Any] = {"cwd": self._folder, "stdin": subprocess.DEVNULL}
         if self._owner:
-            how |= {"user": self._owner.pw_uid, "group": self._owner.pw_gid, "extra_groups": []}
-        return how
+            arguments |= {"user": self._owner.pw_uid, "group": self._owner.pw_gid, "extra_groups": []}
+        return arguments
 
-    def _answers(self) -> bool:
+    def _accepts_connections(self) -> bool:
         try:
             psycopg.connect(self.url(), connect_timeout=2).close()
         except psycopg.OperationalError:
@@ -126,7 +126,7 @@ class Postgres:
         return True
 
 
-def _programs() -> Path:
+def _program_folder() -> Path:
     # Debian keeps the server's programs off the PATH, in a folder for each version.
     found = Path("/usr/lib/postgresql").glob("*/bin/initdb")
     newest = max(found, key=lambda path: float(path.parts[-3]), default=None)

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from crawler.store.tables import formats
+from crawler.store.tables import format_version
 
-context.configure(connection=context.config.attributes["connection"], version_table=formats.name)
+context.configure(connection=context.config.attributes["connection"], version_table=format_version.name)
 context.run_migrations()

@@ -12,7 +12,7 @@ from crawler.errors import UsageError
 from crawler.model.record import Commit
 from crawler.store.queries import snapshot
 from crawler.store.store import Store
-from tests.store.samples import page
+from tests.support.stores import page
 
 
 @pytest.fixture
@@ -24,11 +24,11 @@ def store(tmp_path: Path) -> Iterator[Store]:
         yield opened
 
 
-def gives(id: int, *items: dict[str, Any], **fields: Any) -> Commit:
+def page_with(id: int, *items: dict[str, Any], **fields: Any) -> Commit:
     return page(id, *map(json.dumps, items), **fields)
 
 
-def fails(id: int, status: int | None, **fields: Any) -> Commit:
+def failed(id: int, status: int | None, **fields: Any) -> Commit:
     return page(
         id, outcome="failed", reason=f"http_{status}" if status else "timeout", status=status, **fields
     )
@@ -51,69 +51,73 @@ def url(id: int) -> str:
     return f"https://shop.test/{id}"
 
 
-def moved(id: int, to: int) -> Commit:
+def redirect(id: int, to: int) -> Commit:
     return page(id, reason="redirect", location=url(to), parent=1)
 
 
 HOME, LIST = page(1), page(2, parent=1)
-# What the new run made of a home page, a list on it and a product on that; and whether the product is gone.
-FATES = {
+# In the old run, the home page (1) links to a list (2), which links to a product (3). Each case page_with the
+# pages of the new run, and whether the product counts as removed.
+CASES = {
     "it gives no item": ([HOME, LIST, page(3, parent=2)], True),
-    "it is a 404": ([HOME, LIST, fails(3, 404, parent=2)], True),
-    "it is a 410": ([HOME, LIST, fails(3, 410, parent=2)], True),
-    "it is a 500": ([HOME, LIST, fails(3, 500, parent=2)], False),
-    "it is a 403": ([HOME, LIST, fails(3, 403, parent=2)], False),
-    "it timed out": ([HOME, LIST, fails(3, None, parent=2)], False),
+    "it is a 404": ([HOME, LIST, failed(3, 404, parent=2)], True),
+    "it is a 410": ([HOME, LIST, failed(3, 410, parent=2)], True),
+    "it is a 500": ([HOME, LIST, failed(3, 500, parent=2)], False),
+    "it is a 403": ([HOME, LIST, failed(3, 403, parent=2)], False),
+    "it timed out": ([HOME, LIST, failed(3, None, parent=2)], False),
     "robots.txt forbids it": ([HOME, LIST, page(3, outcome="skipped", reason="robots", parent=2)], False),
-    "it redirects home": ([HOME, LIST, moved(3, 1)], True),
-    "it redirects to a page that failed": ([HOME, LIST, moved(3, 4), fails(4, 500, parent=3)], False),
-    "it failed under another parser": ([HOME, LIST, fails(9, 500, url=url(3), parent=2)], False),
+    "it redirects home": ([HOME, LIST, redirect(3, 1)], True),
+    "it redirects to a page that failed": ([HOME, LIST, redirect(3, 4), failed(4, 500, parent=3)], False),
+    "it failed under another parser": ([HOME, LIST, failed(9, 500, url=url(3), parent=2)], False),
     "its link is gone": ([HOME, LIST], True),
     "its link was too deep": ([HOME, page(2, parent=1, refusals=[(url(3), "too_deep")])], False),
     "the link to its list is gone": ([HOME], True),
-    "its list is a 404": ([HOME, fails(2, 404, parent=1)], True),
-    "its list failed": ([HOME, fails(2, 503, parent=1)], False),
-    "its list moved and failed": ([HOME, moved(2, 4), fails(4, 500, parent=2)], False),
-    "its list moved and lost the link": ([HOME, moved(2, 4), page(4, parent=2)], True),
-    "a new list in its list's place failed": ([HOME, fails(4, 500, parent=1)], False),
-    "its link is gone, and another page failed": ([HOME, LIST, fails(4, 500, parent=1)], True),
-    "the home page failed": ([fails(1, 500)], False),
+    "its list is a 404": ([HOME, failed(2, 404, parent=1)], True),
+    "its list failed": ([HOME, failed(2, 503, parent=1)], False),
+    "its list moved and failed": ([HOME, redirect(2, 4), failed(4, 500, parent=2)], False),
+    "its list moved and lost the link": ([HOME, redirect(2, 4), page(4, parent=2)], True),
+    "a new list in its list's place failed": ([HOME, failed(4, 500, parent=1)], False),
+    "its link is gone, and another page failed": ([HOME, LIST, failed(4, 500, parent=1)], True),
+    "the home page failed": ([failed(1, 500)], False),
     "its seed was not given": ([page(7)], False),
 }
-OLD = [HOME, LIST, gives(3, {"name": "tea"}, parent=2)]
+OLD = [HOME, LIST, page_with(3, {"name": "tea"}, parent=2)]
 
 
-@pytest.mark.parametrize("fate", FATES)
-def test_an_item_is_removed_only_if_the_site_said_so(store: Store, fate: str) -> None:
-    new, is_gone = FATES[fate]
+@pytest.mark.parametrize("case", CASES)
+def test_an_item_is_removed_only_if_the_site_said_so(store: Store, case: str) -> None:
+    new, is_gone = CASES[case]
     assert changes(store, OLD, new) == [Change("removed", url(3), [], {"name": "tea"}, None)] * is_gone
 
 
-@pytest.mark.parametrize(("new", "removed"), [([HOME, LIST], 0), ([HOME, LIST, fails(3, 404)], 1)])
+@pytest.mark.parametrize(("new", "removed"), [([HOME, LIST], 0), ([HOME, LIST, failed(3, 404)], 1)])
 def test_a_run_that_was_cut_short_removes_only_what_it_reached(
     store: Store, new: list[Commit], removed: int
 ) -> None:
     assert len(changes(store, OLD, new, complete=False)) == removed
 
 
-def test_how_the_crawl_came_to_a_page_is_no_change_but_a_cupboards_depth_is(store: Store) -> None:
-    def way(depth: int, referrer: str) -> dict[str, Any]:
+def test_the_crawls_depth_and_referrer_are_no_change_but_an_items_own_depth_is(store: Store) -> None:
+    def reached_by(depth: int, referrer: str) -> dict[str, Any]:
         return {"depth": depth, "referrer": referrer}
 
     old = [
-        gives(1, {"fetched_at": "1", "a": 1, **way(1, "x")}, **way(1, "x")),
-        gives(2, {"depth": 60, "on": 1}),
+        page_with(1, {"fetched_at": "1", "a": 1, **reached_by(1, "x")}, **reached_by(1, "x")),
+        page_with(2, {"depth": 60, "on": 1}),
     ]
     new = [
-        gives(1, {**way(2, "y"), "a": 1, "fetched_at": "2"}, **way(2, "y")),
-        gives(2, {"depth": 0, "on": True}),
+        page_with(1, {**reached_by(2, "y"), "a": 1, "fetched_at": "2"}, **reached_by(2, "y")),
+        page_with(2, {"depth": 0, "on": True}),
     ]
     assert [(change.url, change.fields) for change in changes(store, old, new)] == [(url(2), ["depth", "on"])]
 
 
 def test_a_key_follows_an_item_to_another_page_and_items_without_it_match_by_page(store: Store) -> None:
-    old = [gives(1, {"sku": 1}, {"sku": 2, "price": 5}, {"note": "a"}), gives(2, {"note": "b"})]
-    new = [gives(1, {"note": "a"}), gives(2, {"sku": 2, "price": 6, "new": None}, {"sku": 1}, {"note": "c"})]
+    old = [page_with(1, {"sku": 1}, {"sku": 2, "price": 5}, {"note": "a"}), page_with(2, {"note": "b"})]
+    new = [
+        page_with(1, {"note": "a"}),
+        page_with(2, {"sku": 2, "price": 6, "new": None}, {"sku": 1}, {"note": "c"}),
+    ]
     assert [(change.change, change.fields) for change in changes(store, old, new, ["sku"])] == [
         ("changed", ["price", "new"]),
         ("changed", ["note"]),
@@ -122,7 +126,9 @@ def test_a_key_follows_an_item_to_another_page_and_items_without_it_match_by_pag
 
 def test_items_that_share_a_key_pair_with_their_equals_first(store: Store) -> None:
     a, b, c, d = ({"sku": 1, "size": size} for size in "abcd")
-    found = changes(store, [gives(1, a, b, c), gives(2, a)], [gives(1, c, d, a), gives(2)], ["sku"])
+    found = changes(
+        store, [page_with(1, a, b, c), page_with(2, a)], [page_with(1, c, d, a), page_with(2)], ["sku"]
+    )
     assert found == [Change("changed", url(1), ["size"], b, d), Change("removed", url(2), [], a, None)]
 
 
@@ -132,8 +138,8 @@ def test_a_mistyped_key_is_refused(store: Store) -> None:
 
 
 def test_an_ignored_field_is_no_change_and_a_mistyped_one_is_pointed_out(store: Store) -> None:
-    store.write("old", [gives(1, {"views": 1, "price": 1}), gives(2, {"views": 1})])
-    store.write("new", [gives(1, {"views": 2, "price": 2}), gives(2, {})])
+    store.write("old", [page_with(1, {"views": 1, "price": 1}), page_with(2, {"views": 1})])
+    store.write("new", [page_with(1, {"views": 2, "price": 2}), page_with(2, {})])
     with (
         snapshot(store, "old") as before,
         snapshot(store, "new") as after,
@@ -152,7 +158,7 @@ def test_a_line_shows_where_long_values_differ() -> None:
 
 
 def test_memory_does_not_grow_with_the_runs(store: Store) -> None:
-    store.write("old", [gives(n, {"text": "x" * 5000}, parent=n - 1) for n in range(1, 2001)])
+    store.write("old", [page_with(n, {"text": "x" * 5000}, parent=n - 1) for n in range(1, 2001)])
     store.write("new", [HOME])
     tracemalloc.start()
     try:

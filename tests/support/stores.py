@@ -1,22 +1,31 @@
 """Short ways to put pages into a store and see what it holds."""
 
+from dataclasses import replace
 from typing import Any
 
+from crawler.model.capture import Capture, pack_body
 from crawler.model.record import Commit, Record
 from crawler.store.queries import snapshot
 from crawler.store.store import Store
 
 
 def page(id: int, *items: str, sequence: int | None = None, **fields: Any) -> Commit:
-    """Further arguments go to the delivery or to its record."""
+    """The commit of one page. Further arguments go to the commit or to its record."""
     extras = {name: fields.pop(name) for name in ("files", "refusals") if name in fields}
     record = Record(id, **{"url": f"https://shop.test/{id}", "outcome": "done", **fields})
     return Commit(id if sequence is None else sequence, record, list(items), referrer=record.url, **extras)
 
 
+def captured(id: int, body: bytes, sequence: int | None = None, **fields: Any) -> Commit:
+    """A page with an archived response. All such pages have the same request key, 7."""
+    digest, packed = pack_body(body)
+    capture = Capture(id, 7, "https://shop.test/", digest=digest, packed=packed, **{"status": 200, **fields})
+    return replace(page(id, sequence=sequence), capture=capture)
+
+
 def items_of(store: Store, run_id: str = "run") -> list[str]:
-    with snapshot(store, run_id) as taken:
-        return list(taken.items())
+    with snapshot(store, run_id) as run:
+        return list(run.items())
 
 
 def sql(store: Store, statement: str) -> list[tuple[Any, ...]]:

@@ -1,0 +1,136 @@
+"""Decides whether an output is a folder, a stream or a file, and runs its format's writer."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from crawler.errors import CrawleryError, UsageError, suggestion
+from crawler.export import atomic, folder, streams
+from crawler.export.formats import FORMATS, Format
+from crawler.export.saved_files import add_files
+from crawler.export.source import Files, Rows, Source
+
+if TYPE_CHECKING:
+    from crawler.store.queries import Snapshot
+
+T = TypeVar("T")
+
+
+def is_folder(target: str) -> bool:
+    """Whether this output gets a file for each page's content."""
+    if target == "-" or _format_named_by(target):
+        return False
+    return target.endswith("/") or os.path.isdir(os.path.expanduser(target))
+
+
+def is_warc(target: str) -> bool:
+    """Whether this output gets the archived responses instead of rows."""
+    format = _format_named_by(target)
+    return format is not None and format.holds_responses
+
+
+def check_output(target: str) -> None:
+    """Refuse, before a crawl starts, an output that could not be written at its end."""
+    with _explaining_os_errors(target):
+        if is_folder(target):
+            folder.check(_real_path(target))
+            return
+        format = _format_of(target)
+        format.check_installed()
+        if streams.is_stream(target):
+            streams.check(target)
+        else:
+            atomic.check_replaceable(_real_path(target))
+            format.check_replaceable(_real_path(target))
+
+
+def export_run(target: str, run: "Snapshot", content: str | None = None) -> tuple[int, str]:
+    """Write a run's items, or its archive if the name asks for WARC. Return the count and what it counts."""
+    if is_warc(target):
+        return _write(target, Source(responses=run.responses)), "response"
+    return export(target, run.items, run.files, content=content), "page" if is_folder(target) else "item"
+
+
+def export(target: str, rows: Rows, files: Files = list, *, content: str | None = None) -> int:
+    """Write the rows, and return how many were written.
+
+    `content` is the crawl's --content, if it is known. It chooses the extension of the files in a folder.
+    """
+    if is_warc(target):
+        raise UsageError(f'"{target}" would hold responses, not rows; end it with .jsonl or .csv')
+    return _write(target, Source(rows, files), content)
+
+
+def _write(target: str, source: Source, content: str | None = None) -> int:
+    check_output(target)
+    with _explaining_os_errors(target):
+        if is_folder(target):
+            return folder.write(_real_path(target), source, content)
+        counter = _RowCounter()
+        source = replace(source, rows=counter.wrap(source.rows), responses=counter.wrap(source.responses))
+        if streams.is_stream(target):
+            # A reader such as `head` closes the pipe once it has enough, which is not a failure.
+            with suppress(BrokenPipeError), streams.opened(target) as output:
+                _format_of(target).write(output, source)
+        else:
+            _write_file(target, source)
+        return counter.count
+
+
+def _write_file(target: str, source: Source) -> None:
+    path, format = _real_path(target), _format_of(target)
+    atomic.remove_abandoned(path.parent)
+    with atomic.whole_file(path) as output:
+        format.write(output, replace(source, temporary_folder=path.parent))
+        # The saved files go first, so that no item ever refers to a file that is missing.
+        add_files(Path(target).expanduser().parent, source.files)
+        format.before_replace(path)
+
+
+class _RowCounter:
+    """Counts the rows or responses that a writer took in its last pass, even if it stopped early."""
+
+    count = 0
+
+    def wrap(self, read: Callable[[], Iterable[T]]) -> Callable[[], Iterator[T]]:
+        def read_and_count() -> Iterator[T]:
+            self.count = 0
+            for value in read():
+                yield value
+                self.count += 1
+
+        return read_and_count
+
+
+def _format_named_by(target: str) -> Format | None:
+    return next((FORMATS[extension] for extension in FORMATS if target.lower().endswith(extension)), None)
+
+
+def _format_of(target: str) -> Format:
+    if format := _format_named_by(target):
+        return format
+    if streams.is_stream(target):
+        return FORMATS[".jsonl"]
+    hint = suggestion("".join(Path(target).suffixes[-2:]).lower(), FORMATS)
+    raise UsageError(
+        f'cannot tell the format of "{target}": end it with one of {", ".join(FORMATS)}, '
+        f'or with "/" for a folder, or give "-" for standard output{hint}'
+    )
+
+
+def _real_path(target: str) -> Path:
+    # An export through a symbolic link replaces what the link points to, and keeps the link.
+    return Path(os.path.realpath(os.path.expanduser(target)))
+
+
+@contextmanager
+def _explaining_os_errors(target: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        name = "standard output" if target == "-" else f'"{target}"'
+        reason = error.strerror or str(error)
+        raise CrawleryError(f"cannot write {name}: {reason}; put that right, or give another -o") from None

@@ -1,0 +1,93 @@
+"""WARC 1.1, which holds the archived responses instead of items."""
+
+import re
+from datetime import UTC, datetime
+from http.client import responses as PHRASES
+from io import BytesIO
+from typing import IO, Any
+
+from warcio.statusandheaders import StatusAndHeaders
+from warcio.warcwriter import WARCWriter
+
+from crawler.export.source import Source
+from crawler.model.capture import Capture
+from crawler.model.urls import origin_of, path_of
+from crawler.version import VERSION
+
+# Bodies are archived decompressed, so these headers would describe bytes that are not in the record.
+_FRAMING_HEADERS = frozenset({"content-encoding", "content-length", "transfer-encoding"})
+# A response header is left out if its name suggests that it holds a credential.
+_SECRET_HEADER = re.compile(
+    r"cookie|authoriz|authentication|token|secret|session|passw|[cx]srf|key$", re.IGNORECASE
+)
+
+
+class _HttpHead(StatusAndHeaders):  # type: ignore[misc]
+    def to_ascii_bytes(self, filter_func: Any = None) -> bytes:
+        """Keep the server's own bytes. warcio would percent-encode any that are not ASCII."""
+        return str(self.to_str(filter_func)).encode("latin-1", "replace") + b"\r\n"
+
+
+def write(output: IO[bytes], source: Source, *, compress: bool = False) -> None:
+    writer = WARCWriter(output, gzip=compress, warc_version="1.1")
+    writer.write_record(_warcinfo(writer))
+    for capture in source.responses():
+        # The server never sent the DOM that a browser rendered, so that is a resource and not a response.
+        if capture.rendered and capture.status == 200:
+            writer.write_record(_record(writer, capture, "resource", capture.body()))
+        else:
+            writer.write_request_response_pair(_request(writer, capture), _response(writer, capture))
+
+
+def write_compressed(output: IO[bytes], source: Source) -> None:
+    """WARC compresses each record separately, so that a reader can seek to one."""
+    write(output, source, compress=True)
+
+
+def _warcinfo(writer: WARCWriter) -> Any:
+    text = f"software: crawlery/{VERSION}\r\nformat: WARC File Format 1.1\r\n".encode()
+    return writer.create_warc_record(
+        "", "warcinfo", payload=BytesIO(text), length=len(text), warc_content_type="application/warc-fields"
+    )
+
+
+def _response(writer: WARCWriter, capture: Capture) -> Any:
+    status, body = capture.status or 0, capture.body()
+    headers = [
+        (name, value)
+        for name, value in capture.headers
+        if name.lower() not in _FRAMING_HEADERS and not _SECRET_HEADER.search(name)
+    ]
+    head = _HttpHead(
+        f"{status} {PHRASES.get(status, 'Unknown')}",
+        [*headers, ("Content-Length", str(len(body)))],
+        "HTTP/1.1",
+    )
+    record = _record(writer, capture, "response", body, head)
+    if capture.digest is None:
+        record.rec_headers.add_header("WARC-Truncated", "unspecified")
+    return record
+
+
+def _request(writer: WARCWriter, capture: Capture) -> Any:
+    """The record has only the method and the URL, because the archive keeps nothing else of a request."""
+    host = origin_of(capture.url).partition("//")[2]
+    head = _HttpHead(
+        f"{capture.method} {path_of(capture.url)} HTTP/1.1", [("Host", host)], is_http_request=True
+    )
+    return _record(writer, capture, "request", b"", head)
+
+
+def _record(
+    writer: WARCWriter, capture: Capture, kind: str, body: bytes, head: _HttpHead | None = None
+) -> Any:
+    date = datetime.fromtimestamp(capture.fetched_at, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return writer.create_warc_record(
+        capture.url,
+        kind,
+        payload=BytesIO(body),
+        length=len(body),
+        warc_content_type="" if head else capture.media_type,
+        warc_headers_dict={"WARC-Date": date},
+        http_headers=head,
+    )
