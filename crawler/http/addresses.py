@@ -3,7 +3,7 @@
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
-# Spelled out because `is_global` differs between Python versions, and is true of multicast.
+# ipaddress's `is_global` differs between Python versions and accepts multicast, so the ranges are listed.
 _NOT_PUBLIC = tuple(
     map(
         ip_network,
@@ -33,20 +33,20 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 _PRIVATE_SUFFIXES = (
     *(".localhost", ".localdomain", ".local", ".internal", ".test", ".home.arpa"),
-    # Never delegated in the public DNS, and in common use inside networks.
+    # These do not exist in the public DNS, and are common inside private networks.
     *(".lan", ".home", ".corp", ".intranet", ".private", ".svc"),
 )
 
 
 @lru_cache(maxsize=4096)
 def is_public(ip: str) -> bool:
-    """Whether this is an ordinary address on the internet. Text that is no address is not."""
-    address = _address(ip)
+    """Whether this is an ordinary address on the internet. False for text that is not an IP address."""
+    address = _parse(ip)
     if address is None:
         return False
     if isinstance(address, IPv6Address):
-        if (inner := _ipv4_inside(address)) is not None:
-            address = inner
+        if (embedded := _embedded_ipv4(address)) is not None:
+            address = embedded
         elif address not in _GLOBAL_UNICAST:
             return False
     return not any(address in network for network in _NOT_PUBLIC)
@@ -55,25 +55,25 @@ def is_public(ip: str) -> bool:
 @lru_cache(maxsize=4096)
 def is_address(host: str) -> bool:
     """Whether a URL's host is an IP address rather than a name."""
-    return _address(host) is not None
+    return _parse(host) is not None
 
 
 def names_private_host(host: str) -> bool:
-    """Whether a URL's host is private on its face, whatever DNS may say of it."""
+    """Whether a URL's host is plainly private, judged without a DNS lookup."""
     host = host.lower().removesuffix(".")
     if is_address(host):
         return not is_public(host)
     return "." not in host or f".{host}".endswith(_PRIVATE_SUFFIXES)
 
 
-def _address(text: str) -> IPv4Address | IPv6Address | None:
+def _parse(text: str) -> IPv4Address | IPv6Address | None:
     try:
         return ip_address(text.strip("[]"))
     except ValueError:
         return None
 
 
-def _ipv4_inside(address: IPv6Address) -> IPv4Address | None:
+def _embedded_ipv4(address: IPv6Address) -> IPv4Address | None:
     if address in _NAT64:
         return IPv4Address(address.packed[-4:])
     return address.ipv4_mapped or address.sixtofour

@@ -1,135 +1,132 @@
 """Reading a response's body, if it is wanted, within the limits on size and time."""
 
-import http.client
 import time
 from contextlib import suppress
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
+import urllib3
+
 from crawler.errors import PageError
-from crawler.http.compression import decompress, is_compressed
+from crawler.http.compression import codings_of, decompress, max_compressed_size
 from crawler.http.deadlines import Deadline
-from crawler.http.media import media_type, needs_sniffing
-from crawler.http.replies import Reply
+from crawler.http.media import SNIFF_BYTES, media_type, needs_sniffing
 from crawler.model.messages import HttpRequest
 from crawler.options import MB, Options
 from crawler.reasons import Reason
 
-# What the body of a redirect or an error may cost. Reading a short one keeps the connection usable.
-ASIDE_BYTES = 64 * 1024
-ASIDE_SECONDS = 1.0
-# More than this waits on disk, so that a hundred endless bodies at once do not fill the memory.
-IN_MEMORY_BYTES = 1 << 20
-SNIFF_BYTES = 1445  # as the MIME Sniffing standard has it
+# The limits for the body of a redirect or an error. Reading a short one keeps the connection usable.
+OPTIONAL_BODY_BYTES = 64 * 1024
+OPTIONAL_BODY_SECONDS = 1.0
+# A larger body waits on disk, so that a hundred endless bodies at once do not fill the memory.
+IN_MEMORY_BYTES = 1024 * 1024
 
 _READ_BYTES = 256 * 1024
-_READS_PER_TURN = 64
+_READS_BETWEEN_YIELDS = 64
 
 
 def read_body(
-    reply: Reply, fetch: HttpRequest, options: Options, deadline: Deadline
+    response: urllib3.HTTPResponse, request: HttpRequest, options: Options, deadline: Deadline
 ) -> tuple[bytes | None, str]:
-    """The decoded body, or None if it was not downloaded, and its media type."""
-    content_type = reply.fields.get("content-type")
-    succeeded = 200 <= reply.status < 300
+    """Return the decoded body, or None if it was not downloaded, and its media type."""
+    content_type = response.headers.get("content-type")
+    succeeded = 200 <= response.status < 300
     with SpooledTemporaryFile(IN_MEMORY_BYTES) as spool:
-        download = _Download(reply, spool, deadline)
-        if not succeeded and reply.status not in options.parse_status:
-            body = download.aside()
-            return body, media_type(content_type, (body or b"")[:SNIFF_BYTES])
-        if succeeded and fetch.wants:
-            kind = media_type(content_type, download.start() if needs_sniffing(content_type) else b"")
-            if not fetch.wants(kind):
+        reader = _BodyReader(response, spool, deadline)
+        if not succeeded and response.status not in options.parse_status:
+            body = reader.read_optional()
+            return body, media_type(content_type, body or b"")
+        if succeeded and request.wants:
+            kind = media_type(content_type, reader.read_start() if needs_sniffing(content_type) else b"")
+            if not request.wants(kind):
                 return None, kind
-        if fetch.truncate_at is None:
-            body = download.whole(int(options.max_body_mb * MB))
+        if request.truncate_at is None:
+            body = reader.read_whole(int(options.max_body_mb * MB))
         else:
-            body = download.truncated(fetch.truncate_at)
-    return body, media_type(content_type, body[:SNIFF_BYTES])
+            body = reader.read_truncated(request.truncate_at)
+    return body, media_type(content_type, body)
 
 
-class _Download:
-    def __init__(self, reply: Reply, spool: IO[bytes], deadline: Deadline) -> None:
-        self._reply = reply
+class _BodyReader:
+    """Collects the bytes as they were sent and decodes them afterwards, when a wrong label can be seen."""
+
+    def __init__(self, response: urllib3.HTTPResponse, spool: IO[bytes], deadline: Deadline) -> None:
+        self._response = response
+        self._codings = codings_of(response.headers)
         self._spool = spool
         self._deadline = deadline
-        self._size = 0
+        self._received = 0
         self._ended = False
 
-    def start(self) -> bytes:
-        """Enough of the decoded body to tell its type."""
+    def read_start(self) -> bytes:
+        """Return enough of the decoded body to tell its type."""
         wanted = SNIFF_BYTES
         while True:
             self._receive(wanted)
-            start, _ = self._decoded(SNIFF_BYTES)
-            if len(start) >= SNIFF_BYTES or self._ended or self._size > IN_MEMORY_BYTES:
-                return start[:SNIFF_BYTES]
-            wanted = self._size * 2
+            start, _ = self._decode(SNIFF_BYTES)
+            if len(start) >= SNIFF_BYTES or self._ended or self._received > IN_MEMORY_BYTES:
+                return start
+            wanted = self._received * 2
 
-    def whole(self, limit: int) -> bytes:
-        most = self._on_the_wire(limit)
-        if self._size + (self._reply.length or 0) > most:
+    def read_whole(self, limit: int) -> bytes:
+        wire_limit = self._wire_limit(limit)
+        if self._received + (self._response.length_remaining or 0) > wire_limit:
             raise _too_large(limit)
-        self._receive(most + 1)
-        if self._size > most:
+        self._receive(wire_limit + 1)
+        if self._received > wire_limit:
             raise _too_large(limit)
-        body, is_whole = self._decoded(limit)
+        body, is_whole = self._decode(limit)
         if len(body) > limit:
-            del body  # or the traceback would keep it alive
+            del body  # The traceback would otherwise keep it in memory.
             raise _too_large(limit)
         if not is_whole:
             raise _cut_off("the compressed body stops short")
         return body
 
-    def truncated(self, limit: int) -> bytes:
-        self._receive(self._on_the_wire(limit))
-        body, is_whole = self._decoded(limit)
+    def read_truncated(self, limit: int) -> bytes:
+        self._receive(self._wire_limit(limit))
+        body, is_whole = self._decode(limit)
         if len(body) < limit and not (is_whole and self._ended):
             raise _cut_off("the compressed body stops short")
         return body[:limit]
 
-    def aside(self) -> bytes | None:
-        """A body that nothing depends on: no fault in it may cost the status and headers."""
-        if self._reply.will_close and 300 <= self._reply.status < 400:
-            return None
-        self._deadline.shorten(ASIDE_SECONDS)
+    def read_optional(self) -> bytes | None:
+        """Read the body of a redirect or an error. A fault in it must not lose the status and headers."""
+        connection = self._response.connection
+        if 300 <= self._response.status < 400 and connection and connection.is_closed:
+            return None  # A redirect's body is read only to keep the connection.
+        self._deadline.shorten_to(OPTIONAL_BODY_SECONDS)
         with suppress(PageError, OSError):
-            return self.whole(ASIDE_BYTES)
+            return self.read_whole(OPTIONAL_BODY_BYTES)
         return None
 
-    def _on_the_wire(self, limit: int) -> int:
-        # Compression makes some data a little longer, and zstd gives nothing out before a block's end.
-        return limit + limit // 100 + 132 * 1024 if is_compressed(self._reply.codings) else limit
+    def _wire_limit(self, limit: int) -> int:
+        return max_compressed_size(limit) if self._codings else limit
 
-    def _receive(self, size: int) -> None:
-        """Read until this much has come in all, or the body ends."""
-        reply = self._reply
-        if reply.lengths_disagree:
-            raise PageError(Reason.BAD_RESPONSE, "the Content-Length headers disagree")
+    def _receive(self, total: int) -> None:
+        """Read until `total` bytes have been received in all, or the body ends."""
         reads = 0
-        while self._size < size and not self._ended:
-            if (reads := reads + 1) % _READS_PER_TURN == 0:
-                # gevent switches only when a read must wait, which with a fast server is never.
+        while self._received < total and not self._ended:
+            if (reads := reads + 1) % _READS_BETWEEN_YIELDS == 0:
+                # gevent switches greenlets only when a read must wait, which with a fast server is never.
                 time.sleep(0)
             try:
-                piece = reply.read1(_READ_BYTES)
-            except (OSError, http.client.HTTPException, OverflowError):
-                raise _cut_off(f"the body broke off after {self._size:,} bytes") from None
-            # To a reader, the watchdog's shutting of the socket looks like the end of the body.
-            self._deadline.left()
-            self._size += self._spool.write(piece)
-            if not piece and reply.length:
-                raise _cut_off(f"the body ended after {self._size:,} of {self._size + reply.length:,} bytes")
-            if not piece or reply.length == 0:
-                self._ended = True
-                reply.read_to_end = True
+                piece = self._response.read1(_READ_BYTES, decode_content=False)
+            except (urllib3.exceptions.HTTPError, OverflowError):
+                raise _cut_off(f"the body broke off after {self._received:,} bytes") from None
+            # A socket that the watchdog has shut down looks like the end of the body.
+            if self._deadline.passed:
+                raise TimeoutError
+            self._received += self._spool.write(piece)
+            self._ended = not piece or self._response.length_remaining == 0
 
-    def _decoded(self, limit: int) -> tuple[bytes, bool]:
+    def _decode(self, limit: int) -> tuple[bytes, bool]:
         self._spool.seek(0)
         data = self._spool.read()
-        if not data or not self._reply.codings:
+        if not data or not self._codings:
             return data, True
-        return decompress(data, self._reply.codings, limit, framed=self._reply.framed and self._ended)
+        end_is_marked = self._response.chunked or self._response.length_remaining is not None
+        return decompress(data, self._codings, limit, complete=end_is_marked and self._ended)
 
 
 def _too_large(limit: int) -> PageError:

@@ -1,178 +1,120 @@
-"""Undoing Content-Encoding within a limit, for servers that get it right and for those that nearly do.
+"""Decompressing a body with urllib3's decoders, up to a limit, even when its server mislabels it."""
 
-urllib3's decoders pass a cut-off gzip stream as whole, and refuse several slips that browsers forgive.
-"""
+from collections.abc import Sequence
+from io import BytesIO
+from typing import NamedTuple
 
-import re
-import sys
-import zlib
-from collections.abc import Callable, Generator, Sequence
-
-import brotli
+from urllib3 import HTTPHeaderDict, HTTPResponse
+from urllib3.response import BrotliDecoder, DeflateDecoder, GzipDecoder, ZstdDecoder
 
 from crawler.errors import PageError
+from crawler.http.media import looks_binary
+from crawler.http.urllib3_internals import Decoder, reached_end_of_stream
 from crawler.reasons import Reason
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
-MAX_LAYERS = 4
-MAX_MEMBERS = 10_000
+MAX_CODINGS = 4
+MAX_STREAMS = 10_000
 
 # Other labels, such as "UTF-8" or "none", are mistakes that browsers ignore.
 _CODINGS = {"gzip", "x-gzip", "deflate", "br", "zstd", "compress", "x-compress"}
-_GZIP = re.compile(rb"\x1f\x8b\x08")
-_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
-_BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
-_FLUSH_MARK = b"\x00\x00\xff\xff"
-_INPUT_STEP = 16_384
-_OUTPUT_STEP = 1 << 20
-
-# Yields decoded pieces, and returns where in the input the stream ended: None if it did not.
-_Stream = Generator[bytes, None, int | None]
-
-
-def is_compressed(codings: Sequence[str]) -> bool:
-    return not _CODINGS.isdisjoint(codings)
+# The decoder for each label, for data that has no magic number.
+_DECODERS: dict[str, type[Decoder]] = {"br": BrotliDecoder, "deflate": DeflateDecoder, "zstd": ZstdDecoder}
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+_NO_GZIP_FLAGS = b"\x00"
+_GZIP_HEADER_BYTES = 10
+_ZLIB_MAGIC = b"\x78"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_ZSTD_SKIPPABLE_MAGIC = b"\x2a\x4d\x18"
+_DEFLATE_FLUSH_MARKER = b"\x00\x00\xff\xff"
+_INPUT_STEP = 64 * 1024
+_OUTPUT_STEP = 1024 * 1024
 
 
-def decompress(data: bytes, codings: Sequence[str], limit: int, *, framed: bool = True) -> tuple[bytes, bool]:
-    """The decoded data, or its first `limit` + 1 bytes, and whether that is all of it.
+class _Output(NamedTuple):
+    data: bytes
+    # Whether the decoder reached the end of the compressed stream.
+    ended: bool
 
-    `framed` says that HTTP itself vouches that nothing of `data` is missing.
+
+def codings_of(headers: HTTPHeaderDict) -> list[str]:
+    """Return the compressions that the server says it applied, in order."""
+    labels = ",".join(headers.getlist("content-encoding") + headers.getlist("transfer-encoding"))
+    return [coding for label in labels.split(",") if (coding := label.strip().lower()) in _CODINGS]
+
+
+def max_compressed_size(size: int) -> int:
+    # Compression makes some data a little longer, and zstd gives no output before the end of a block.
+    return size + size // 100 + 132 * 1024
+
+
+def decompress(
+    data: bytes, codings: Sequence[str], limit: int, *, complete: bool = True
+) -> tuple[bytes, bool]:
+    """Return the decoded data, cut to `limit` + 1 bytes, and whether it was decoded to its end.
+
+    `complete` says that Content-Length or chunking proves that none of `data` is missing.
     """
-    layers = [coding for coding in reversed(codings) if coding in _CODINGS]
-    if len(layers) > MAX_LAYERS:
-        raise PageError(Reason.BAD_ENCODING, f"the body is compressed {len(layers)} times over")
+    if len(codings) > MAX_CODINGS:
+        raise PageError(Reason.BAD_ENCODING, f"the body is compressed {len(codings)} times over")
     whole = True
-    for depth, coding in enumerate(layers, 1):
-        # An inner layer is a little longer than its content when that would not compress.
-        room = limit if depth == len(layers) else limit + limit // 100 + _INPUT_STEP
-        decoded, ended = _undo(data, coding, room)
+    for number, coding in enumerate(reversed(codings), 1):
+        layer_limit = limit if number == len(codings) else max_compressed_size(limit)
+        _refuse_too_many_streams(data)
         # Some servers flush a deflate stream and never finish it.
-        whole = whole and (ended or (framed and len(decoded) <= room and data.endswith(_FLUSH_MARK)))
-        data = decoded
+        flushed = complete and data.endswith(_DEFLATE_FLUSH_MARKER)
+        data, ended = _decompress_layer(data, coding, layer_limit)
+        whole = whole and len(data) <= layer_limit and (ended or flushed)
     return data, whole
 
 
-def _undo(data: bytes, coding: str, limit: int) -> tuple[bytes, bool]:
-    # Labels are wrong more often than signatures are, so a signature goes first.
-    if _GZIP.match(data):
-        attempts = [_gzip]
-    elif _ZSTD.match(data):
-        attempts = [_zstd]
-    elif coding == "br":
-        attempts = [_brotli, _brotli_before_junk]
+def _decompress_layer(data: bytes, coding: str, limit: int) -> _Output:
+    # Labels are wrong more often than magic numbers are, so a magic number wins.
+    if data.startswith(_GZIP_MAGIC):
+        output = _gunzip(data, limit)
+    elif data.startswith(_ZSTD_MAGIC):
+        output = _run(ZstdDecoder(), data, limit)
     else:
-        attempts = [_zlib, _raw_deflate] if coding == "deflate" else [_zlib]
-    is_text = attempts[0] not in (_gzip, _zstd) and not _BINARY.search(data, 0, 1024)
-    for attempt in attempts:
-        try:
-            decoded, ended = _collect(attempt(data), limit)
-        except (zlib.error, zstd.ZstdError, brotli.error):
-            continue
-        if (ended and (decoded or len(data) < 8)) or not is_text:
-            return decoded, ended
-    if is_text:
-        # It was never compressed, or something on the way has already undone it.
-        return data[: limit + 1], len(data) <= limit
-    raise PageError(Reason.BAD_ENCODING, f"the body is not valid {coding}")
+        decoder_class = _DECODERS.get(coding, DeflateDecoder if data.startswith(_ZLIB_MAGIC) else None)
+        output = _run(decoder_class(), data, limit) if decoder_class else None
+        # The start of a text can happen to be a valid, empty stream.
+        succeeded = output and output.ended and (output.data or len(data) < 8)
+        if not succeeded and not looks_binary(data[:1024]):
+            # The body was never compressed, or a proxy has already decompressed it.
+            return _Output(data[: limit + 1], ended=True)
+    if output is None:
+        raise PageError(Reason.BAD_ENCODING, f"the body is not valid {coding}")
+    return output
 
 
-def _collect(stream: _Stream, limit: int) -> tuple[bytes, bool]:
-    pieces = []
-    room = limit + 1
+def _gunzip(data: bytes, limit: int) -> _Output | None:
+    output = _run(GzipDecoder(), data, limit)
+    if output and (output.ended or len(output.data) > limit):
+        return output
+    # Browsers forgive a wrong or missing checksum, so try the deflate stream inside on its own.
+    if data.startswith(_GZIP_MAGIC + _NO_GZIP_FLAGS) and data.count(_GZIP_MAGIC) == 1:
+        return _run(DeflateDecoder(), data[_GZIP_HEADER_BYTES:], limit)
+    return output
+
+
+def _refuse_too_many_streams(data: bytes) -> None:
+    """Millions of empty streams in a row would keep a worker busy without ever reaching the size limit."""
+    magic_numbers = (_GZIP_MAGIC, _ZSTD_MAGIC, _ZSTD_SKIPPABLE_MAGIC)
+    if len(data) > _INPUT_STEP and sum(map(data.count, magic_numbers)) > MAX_STREAMS:
+        raise PageError(Reason.BAD_ENCODING, f"the body is more than {MAX_STREAMS:,} compressed streams")
+
+
+def _run(decoder: Decoder, data: bytes, limit: int) -> _Output | None:
+    """Decode up to `limit` + 1 bytes. Return None if the data is not in the decoder's format."""
+    output = BytesIO()
     try:
-        while room > 0:
-            pieces.append(next(stream)[:room])
-            room -= len(pieces[-1])
-    except StopIteration as stop:
-        return b"".join(pieces), stop.value is not None
-    return b"".join(pieces), False
-
-
-def _members(data: bytes, signature: re.Pattern[bytes], member: Callable[[bytes, int], _Stream]) -> _Stream:
-    """Streams laid end to end. What follows them, often a comment from a cache, is ignored."""
-    position = 0
-    for _ in range(MAX_MEMBERS):
-        end = yield from member(data, position)
-        if end is None or not signature.match(data, end):
-            return end
-        position = end
-    raise PageError(Reason.BAD_ENCODING, f"the body is more than {MAX_MEMBERS:,} compressed streams")
-
-
-def _raw_deflate(data: bytes, start: int = 0) -> _Stream:
-    decoder = zlib.decompressobj(-zlib.MAX_WBITS)
-    for position in range(start, len(data), _INPUT_STEP):
-        piece = data[position : position + _INPUT_STEP]
-        yield (decoded := decoder.decompress(piece, _OUTPUT_STEP))
-        while len(decoded) == _OUTPUT_STEP and not decoder.eof:
-            yield (decoded := decoder.decompress(decoder.unconsumed_tail, _OUTPUT_STEP))
-        if decoder.eof:
-            return position + len(piece) - len(decoder.unused_data)
-    return None
-
-
-def _zlib(data: bytes) -> _Stream:
-    if len(data) < 2 or data[0] & 0x8F != 8 or int.from_bytes(data[:2]) % 31:
-        raise zlib.error("no zlib header")
-    return _raw_deflate(data, 2)
-
-
-def _gzip(data: bytes) -> _Stream:
-    return _members(data, _GZIP, _gzip_member)
-
-
-def _gzip_member(data: bytes, start: int) -> _Stream:
-    """RFC 1952. As in Chromium, the closing checksum may be wrong or missing."""
-    flags = int.from_bytes(data[start + 3 : start + 4])
-    position = start + 10
-    if flags & 4:  # extra field
-        position += 2 + int.from_bytes(data[position : position + 2], "little")
-    for text_field in (8, 16):  # file name, comment
-        if flags & text_field:
-            position = data.find(b"\0", position) + 1 or len(data)
-    if flags & 2:  # header checksum
-        position += 2
-    end = yield from _raw_deflate(data, position)
-    return None if end is None else end + 8
-
-
-def _zstd(data: bytes) -> _Stream:
-    return _members(data, _ZSTD, _zstd_frame)
-
-
-def _zstd_frame(data: bytes, start: int) -> _Stream:
-    decoder = zstd.ZstdDecompressor()
-    for position in range(start, len(data), _INPUT_STEP):
-        piece = data[position : position + _INPUT_STEP]
-        yield decoder.decompress(piece, _OUTPUT_STEP)
-        while not (decoder.needs_input or decoder.eof):
-            yield decoder.decompress(b"", _OUTPUT_STEP)
-        if decoder.eof:
-            return position + len(piece) - len(decoder.unused_data)
-    return None
-
-
-def _brotli(data: bytes, careful_from: int = sys.maxsize) -> _Stream:
-    decoder = brotli.Decompressor()
-    position = 0
-    while position < len(data):
-        step = 1 if position >= careful_from else min(_INPUT_STEP, careful_from - position)
-        piece = decoder.process(data[position : position + step], output_buffer_limit=_OUTPUT_STEP)
-        position += step
-        while piece:
-            yield piece
-            piece = b"" if decoder.is_finished() else decoder.process(b"", output_buffer_limit=_OUTPUT_STEP)
-        if decoder.is_finished():
-            return position
-    return None
-
-
-def _brotli_before_junk(data: bytes) -> _Stream:
-    """The library refuses input past the stream's end, so go a byte at a time where that may be."""
-    return _brotli(data, careful_from=len(data) - _INPUT_STEP)
+        for start in range(0, len(data), _INPUT_STEP):
+            piece = decoder.decompress(data[start : start + _INPUT_STEP], _OUTPUT_STEP)
+            while piece:
+                output.write(piece[: limit + 1 - output.tell()])
+                if output.tell() > limit:
+                    return _Output(output.getvalue(), ended=False)
+                piece = decoder.decompress(b"", _OUTPUT_STEP)
+    except HTTPResponse.DECODER_ERROR_CLASSES:
+        return None
+    return _Output(output.getvalue(), reached_end_of_stream(decoder))

@@ -1,7 +1,8 @@
-"""A limit on the time of a whole request.
+"""A time limit for a whole request.
 
-A socket's own timeout starts afresh with each byte, so a server that drips could hold it for ever.
-Instead a watchdog shuts the socket when time is up, which ends any read, write or handshake on it.
+A socket's own timeout restarts with every byte, so a very slow server could hold a request for ever.
+Instead, a watchdog thread shuts the socket down when time is up, which ends any read, write or
+handshake on it. Under gevent the thread is a greenlet, so the same code serves every worker pool.
 """
 
 import os
@@ -11,69 +12,81 @@ import time
 from contextlib import suppress
 from typing import Self
 
-from crawler.http.ticker import Ticker
-
-PRECISION = 0.05
+CHECK_INTERVAL_SECONDS = 0.05
 
 
 class Deadline:
-    """A context manager. Inside it, the socket last given to `watch` is shut when time runs out."""
+    """A context manager. Inside it, the socket last given to `watch` is shut down when time runs out."""
 
     def __init__(self, seconds: float) -> None:
-        self._at = time.monotonic() + seconds
+        self._expires = time.monotonic() + seconds
         self._socket: socket.socket | None = None
 
     @property
     def passed(self) -> bool:
-        return time.monotonic() >= self._at
+        return time.monotonic() >= self._expires
 
-    def left(self) -> float:
-        """Seconds that remain, always more than none. Raises TimeoutError otherwise."""
-        seconds = self._at - time.monotonic()
+    def remaining(self) -> float:
+        """Return the seconds that remain, or raise TimeoutError if there are none."""
+        seconds = self._expires - time.monotonic()
         if seconds <= 0:
             raise TimeoutError
         return seconds
 
-    def shorten(self, seconds: float) -> None:
-        self._at = min(self._at, time.monotonic() + seconds)
+    def shorten_to(self, seconds: float) -> None:
+        self._expires = min(self._expires, time.monotonic() + seconds)
 
     def watch(self, sock: socket.socket | None) -> None:
         with _watchdog.lock:
             self._socket = sock
 
-    def shut_socket(self) -> None:
+    def shut_down_socket(self) -> None:
         if self._socket is not None:
             with suppress(OSError):
-                # The plain socket's method: an SSLSocket's would also unwrap it under its reader.
+                # SSLSocket.shutdown would also discard the TLS state, which a reader may be using.
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     def __enter__(self) -> Self:
-        with _watchdog.lock:
-            _watchdog.deadlines.add(self)
-        _watchdog.ticker.wake()
+        _watchdog.add(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        with _watchdog.lock:
-            _watchdog.deadlines.discard(self)
+        _watchdog.remove(self)
 
 
 class _Watchdog:
+    """Checks the deadlines of this process, in a thread that runs only while there are any."""
+
     def __init__(self) -> None:
         self._reset()
         os.register_at_fork(after_in_child=self._reset)
 
     def _reset(self) -> None:
         self.lock = threading.Lock()
-        self.deadlines: set[Deadline] = set()
-        self.ticker = Ticker(PRECISION, self._patrol)
+        self._deadlines: set[Deadline] = set()
+        self._running = False
 
-    def _patrol(self) -> bool:
+    def add(self, deadline: Deadline) -> None:
         with self.lock:
-            for deadline in self.deadlines:
-                if deadline.passed:
-                    deadline.shut_socket()
-            return bool(self.deadlines)
+            self._deadlines.add(deadline)
+            was_running, self._running = self._running, True
+        if not was_running:
+            threading.Thread(target=self._run, name="crawlery-deadlines", daemon=True).start()
+
+    def remove(self, deadline: Deadline) -> None:
+        with self.lock:
+            self._deadlines.discard(deadline)
+
+    def _run(self) -> None:
+        while True:
+            time.sleep(CHECK_INTERVAL_SECONDS)
+            with self.lock:
+                if not self._deadlines:
+                    self._running = False
+                    return
+                for deadline in self._deadlines:
+                    if deadline.passed:
+                        deadline.shut_down_socket()
 
 
 _watchdog = _Watchdog()

@@ -1,30 +1,31 @@
-"""Host names to addresses: cached, and with the time limit that getaddrinfo lacks."""
+"""DNS lookups, with the cache and the timeout that getaddrinfo lacks."""
 
 import math
 import os
 import socket
 import threading
 import time
-from collections import OrderedDict
+
+from cachetools import LRUCache
 
 from crawler.errors import PageError
 from crawler.http.addresses import is_address
 from crawler.reasons import Reason
 
-# getaddrinfo does not tell a record's own lifetime. This is the one that browsers assume.
-KEEP_SECONDS = 60.0
-KEEP_FAILURE_SECONDS = 1.0
+# getaddrinfo does not report a record's time to live, so use the one that browsers assume.
+TTL_SECONDS = 60.0
+FAILURE_TTL_SECONDS = 1.0
 MAX_HOSTS = 10_000
 
 
 def system_lookup(host: str) -> list[str]:
-    # As bytes, since the host is ASCII already and Python's IDNA codec refuses some that browsers take.
+    # Passing bytes skips Python's IDNA codec, which refuses some names that browsers accept.
     found = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))
 
 
 class _Lookup:
-    """One question to the system's resolver, whose answer all who ask meanwhile share."""
+    """One call to the system's resolver. Requests that need the host meanwhile wait for the same call."""
 
     def __init__(self) -> None:
         self.done = threading.Event()
@@ -38,7 +39,7 @@ class _Lookup:
         except OSError as error:
             self.problem = error.strerror or str(error)
         finally:
-            self.expires = time.monotonic() + (KEEP_SECONDS if self.addresses else KEEP_FAILURE_SECONDS)
+            self.expires = time.monotonic() + (TTL_SECONDS if self.addresses else FAILURE_TTL_SECONDS)
             self.done.set()
 
 
@@ -48,32 +49,28 @@ class Resolver:
 
     def clear(self) -> None:
         self._lock = threading.Lock()
-        self._lookups: OrderedDict[str, _Lookup] = OrderedDict()
+        self._lookups: LRUCache[str, _Lookup] = LRUCache(MAX_HOSTS)
 
-    def addresses(self, host: str, seconds: float) -> list[str]:
-        """At least one address, best first. Raises PageError when there is none within `seconds`."""
+    def addresses(self, host: str, timeout: float) -> list[str]:
+        """Return at least one address, best first, or raise PageError."""
         if is_address(host):
             return [host]
         with self._lock:
             lookup = self._lookups.get(host)
-            if is_new := lookup is None or lookup.expires <= time.monotonic():
-                self._lookups[host] = _Lookup()
-                self._lookups.move_to_end(host)
-            lookup = self._lookups[host]
-            if len(self._lookups) > MAX_HOSTS:
-                self._lookups.popitem(last=False)
-        if is_new:
-            threading.Thread(target=lookup.run, args=(host,), name="crawlery-dns", daemon=True).start()
-        if not lookup.done.wait(seconds):
+            if lookup is None or lookup.expires <= time.monotonic():
+                lookup = self._lookups[host] = _Lookup()
+                threading.Thread(target=lookup.run, args=(host,), name="crawlery-dns", daemon=True).start()
+        if not lookup.done.wait(timeout):
             raise PageError(Reason.DNS, f'looking up "{host}" took too long', retryable=True)
         if not lookup.addresses:
             raise PageError(Reason.DNS, f'cannot find "{host}": {lookup.problem}', retryable=True)
         return lookup.addresses
 
     def demote(self, host: str, address: str) -> None:
-        """Try this address last from now on, as it did not answer."""
-        if lookup := self._lookups.get(host):
-            lookup.addresses = sorted(lookup.addresses, key=lambda other: other == address)
+        """Move an address that did not answer to the end of its host's list."""
+        with self._lock:
+            if lookup := self._lookups.get(host):
+                lookup.addresses = sorted(lookup.addresses, key=lambda other: other == address)
 
 
 RESOLVER = Resolver()

@@ -1,16 +1,19 @@
-"""What kind of thing a response is: its Content-Type, or its first bytes (the MIME Sniffing Standard)."""
+"""A response's media type, from its Content-Type or else its first bytes (the MIME Sniffing Standard)."""
 
 import re
 
-import webencodings
+from crawler.model.decoding import decode
+
+# How much of a body the standard looks at.
+SNIFF_BYTES = 1445
 
 _TOKEN = r"[\w!#$%&'*+.^`|~-]+"
-_ESSENCE = re.compile(rf"[ \t]*({_TOKEN}/{_TOKEN})(?:[ \t;]|$)", re.ASCII)
-_VALUES = re.compile(r'(?:"(?:[^"\\]|\\.)*+"?|[^,"])++')
+_TYPE_AND_SUBTYPE = re.compile(rf"[ \t]*({_TOKEN}/{_TOKEN})(?:[ \t;]|$)", re.ASCII)
+_COMMA_SEPARATED = re.compile(r'(?:"(?:[^"\\]|\\.)*+"?|[^,"])++')
 _CHARSET = re.compile(r"""[;,\s]charset\s*=\s*["']?\s*([^\s"';,]+)|"[^"]*\"""", re.IGNORECASE)
-_UNKNOWN = frozenset({"unknown/unknown", "application/unknown", "*/*"})
+_UNKNOWN_TYPES = frozenset({"unknown/unknown", "application/unknown", "*/*"})
 
-# The standard's list, and the other tags that pages without a type are seen to start with.
+# The standard's list of tags, plus others that real pages without a type start with.
 _HTML = re.compile(
     rb"<(?:!doctype\s+html|html|head|script|iframe|h[1-6]|div|font|table|a|style|title|b|body|br|p"
     rb"|meta|link|base|frameset|center|span|ul|img|form|main|nav|header|section|article)[\s/>]|<!--",
@@ -19,7 +22,7 @@ _HTML = re.compile(
 _XML_ROOT = re.compile(rb"(?:<!--.*?-->\s*)*+<(?:\?xml|urlset|sitemapindex|rss|feed)\b", re.DOTALL)
 _XHTML = re.compile(rb"<(?:!doctype\s+)?html[\s>]", re.IGNORECASE)
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
-_SIGNATURES = {
+_MAGIC_NUMBERS = {
     b"%PDF-": "application/pdf",
     b"%!PS-Adobe-": "application/postscript",
     b"GIF87a": "image/gif",
@@ -33,9 +36,9 @@ _SIGNATURES = {
 }
 
 
-def media_type(content_type: str | None, start: bytes) -> str:
-    """The type in lower case, without parameters. `start` is read only if the header names none."""
-    return _declared(content_type) or _sniffed(start[:1445])
+def media_type(content_type: str | None, body: bytes) -> str:
+    """Return the type in lower case, without parameters. `body` is read only if the header names none."""
+    return _declared(content_type) or _sniffed(body[:SNIFF_BYTES])
 
 
 def needs_sniffing(content_type: str | None) -> bool:
@@ -46,28 +49,32 @@ def is_html(media_type: str) -> bool:
     return media_type in ("text/html", "application/xhtml+xml")
 
 
+def looks_binary(data: bytes) -> bool:
+    return _BINARY.search(data) is not None
+
+
 def charsets(content_type: str | None) -> list[str]:
-    """The charset labels in the header, which has several when a server sent it twice."""
+    """Return the header's charset labels. There are several when a server sent the header twice."""
     return [label for label in _CHARSET.findall(f";{content_type or ''}") if label]
 
 
 def _declared(content_type: str | None) -> str | None:
     # Repeated headers arrive joined by commas, and the Fetch Standard takes the last valid one.
-    for value in reversed(_VALUES.findall(content_type or "")):
-        if (essence := _ESSENCE.match(value)) and (name := essence[1].lower()) not in _UNKNOWN:
+    for value in reversed(_COMMA_SEPARATED.findall(content_type or "")):
+        if (match := _TYPE_AND_SUBTYPE.match(value)) and (name := match[1].lower()) not in _UNKNOWN_TYPES:
             return name
     return None
 
 
 def _sniffed(start: bytes) -> str:
-    for signature, name in _SIGNATURES.items():
-        if start.startswith(signature):
+    for magic, name in _MAGIC_NUMBERS.items():
+        if start.startswith(magic):
             return name
     if start.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")):
-        start = webencodings.decode(start, "utf-8")[0].encode()
+        start = decode(start)[0].encode()
     text = start.lstrip()
     if _XML_ROOT.match(text):
         return "text/html" if _XHTML.search(text) else "text/xml"
     if _HTML.match(text):
         return "text/html"
-    return "application/octet-stream" if _BINARY.search(start) else "text/plain"
+    return "application/octet-stream" if looks_binary(start) else "text/plain"

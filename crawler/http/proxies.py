@@ -13,10 +13,11 @@ from requests.utils import should_bypass_proxies
 from crawler.errors import CrawleryError
 from crawler.options import Options
 
-FIRST_REST = 30.0
-LONGEST_REST = 600.0
-# A time-out may be the site's fault or the proxy's. This many in a row are taken as the proxy's.
-DOUBTS_BEFORE_REST = 3
+# A proxy that fails is skipped for a while, with exponential backoff.
+FIRST_BACKOFF_SECONDS = 30.0
+MAX_BACKOFF_SECONDS = 600.0
+# A timeout may be the site's fault or the proxy's. After this many in a row, the proxy gets the blame.
+MAX_UNCLEAR_FAILURES = 3
 
 
 @dataclass(eq=False)
@@ -25,55 +26,63 @@ class Proxy:
     port: int
     tls: bool
     authorization: str | None = field(repr=False)
-    rests_until: float = 0.0
-    _next_rest: float = FIRST_REST
-    _doubts: int = 0
+    skipped_until: float = 0.0
+    _backoff: float = FIRST_BACKOFF_SECONDS
+    _unclear_failures: int = 0
 
     def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return host_and_port(self.host, self.port)
 
-    def worked(self) -> None:
-        self.rests_until, self._next_rest, self._doubts = 0.0, FIRST_REST, 0
+    @property
+    def url(self) -> str:
+        return f"{'https' if self.tls else 'http'}://{self}"
 
-    def doubt(self) -> None:
-        self._doubts += 1
-        if self._doubts >= DOUBTS_BEFORE_REST:
-            self.rest()
+    def record_success(self) -> None:
+        self.skipped_until, self._backoff, self._unclear_failures = 0.0, FIRST_BACKOFF_SECONDS, 0
 
-    def rest(self) -> None:
+    def record_unclear_failure(self) -> None:
+        self._unclear_failures += 1
+        if self._unclear_failures >= MAX_UNCLEAR_FAILURES:
+            self.record_failure()
+
+    def record_failure(self) -> None:
         now = time.monotonic()
-        # Requests that were under way together fail together, and count as one failure.
-        if self.rests_until <= now:
-            self.rests_until = now + min(self._next_rest, LONGEST_REST)
-            self._next_rest = min(self._next_rest * 2, LONGEST_REST)
+        # Concurrent requests fail together, and count as one failure.
+        if self.skipped_until <= now:
+            self.skipped_until = now + min(self._backoff, MAX_BACKOFF_SECONDS)
+            self._backoff = min(self._backoff * 2, MAX_BACKOFF_SECONDS)
 
 
 class Proxies:
-    """The crawl's own proxies, in turn; without any, those of the usual environment variables."""
+    """Rotates through the crawl's proxies. If it has none, HTTP_PROXY and its relatives decide."""
 
     def __init__(self, options: Options) -> None:
-        self._own = [_parse(url, "--proxy") for url in options.proxy]
+        self._proxies = [_parse(url, "--proxy") for url in options.proxy]
         self._turns = count()
-        self._variables = {} if self._own else getproxies_environment()
+        self._variables = {} if self._proxies else getproxies_environment()
         self._from_variable = lru_cache(maxsize=None)(self._read_variable)
-        self._bypasses = lru_cache(maxsize=4096)(should_bypass_proxies)
+        self._is_bypassed = lru_cache(maxsize=4096)(should_bypass_proxies)
 
     def choices(self, origin: str) -> list[Proxy | None]:
-        """The ways to reach an origin, to be tried in order. None is a direct connection."""
-        if self._own:
+        """Return the proxies to try for an origin, in order. None stands for a direct connection."""
+        if self._proxies:
             now = time.monotonic()
-            awake = [proxy for proxy in self._own if proxy.rests_until <= now]
-            # Never directly: that would show the site an address that the user chose to hide.
-            usable = awake or self._own
+            healthy = [proxy for proxy in self._proxies if proxy.skipped_until <= now]
+            # A direct connection would show the site an address that the user chose to hide.
+            usable = healthy or self._proxies
             turn = next(self._turns) % len(usable)
             return [*usable[turn:], *usable[:turn]]
         scheme = origin.partition(":")[0]
         name = scheme if scheme in self._variables else "all"
-        direct = name not in self._variables or self._bypasses(origin, None)
+        direct = name not in self._variables or self._is_bypassed(origin, None)
         return [None if direct else self._from_variable(name)]
 
     def _read_variable(self, name: str) -> Proxy:
         return _parse(self._variables[name], f"{name.upper()}_PROXY")
+
+
+def host_and_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _parse(url: str, source: str) -> Proxy:
@@ -83,7 +92,7 @@ def _parse(url: str, source: str) -> Proxy:
             raise ValueError
         port = parts.port or (443 if parts.scheme == "https" else 80)
     except ValueError:
-        # The value is not shown: it may hold a password.
+        # The message leaves out the value, which may hold a password.
         raise CrawleryError(
             f"{source} is not an http(s) proxy; write it as http://HOST:PORT or "
             "http://USER:PASSWORD@HOST:PORT, with any / ? # in the password percent-encoded"

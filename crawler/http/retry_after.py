@@ -1,4 +1,4 @@
-"""How long a server asks us to stay away."""
+"""The Retry-After header: how long a server asks us to wait."""
 
 import re
 import time
@@ -6,16 +6,17 @@ import time
 from crawler.http.dates import seconds_until
 from crawler.model.messages import Response
 
-LONGEST_WAIT = 86_400.0
+MAX_WAIT_SECONDS = 86_400.0
 
 # The standard allows whole seconds only, but some rate limiters send fractions.
 _SECONDS = re.compile(r"\d+(\.\d+)?", re.ASCII)
 
 
 def retry_after(response: Response) -> float | None:
-    """Seconds to wait, at most a day; None when the header is absent or invalid. Of several, the longest."""
+    """Return the longest valid wait that the response asks for, up to a day, or None if there is none."""
     waits = [_wait(value.strip(), response) for value in response.headers.getlist("retry-after")]
-    return max((min(max(wait, 0.0), LONGEST_WAIT) for wait in waits if wait is not None), default=None)
+    longest = max((wait for wait in waits if wait is not None), default=None)
+    return None if longest is None else min(max(longest, 0.0), MAX_WAIT_SECONDS)
 
 
 def _wait(value: str, response: Response) -> float | None:

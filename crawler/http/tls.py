@@ -1,13 +1,15 @@
-"""Whom TLS connections trust."""
+"""The TLS settings, and the certificate authorities that are trusted."""
 
 import os
 import ssl
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from crawler.errors import CrawleryError
+from crawler.http.connections import current_attempt
 
 _BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 # ssl.OP_LEGACY_SERVER_CONNECT, which has no name before Python 3.12.
@@ -15,7 +17,7 @@ _LEGACY_SERVER_CONNECT = 0x4
 
 
 def read_ca_bundle(path: str) -> str:
-    """The certificates in a PEM file, as text that can travel to workers. A key in it is left behind."""
+    """Return a PEM file's certificates as text to send to workers, without any private key in it."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     begin, end = "-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"
     try:
@@ -31,9 +33,9 @@ def read_ca_bundle(path: str) -> str:
 
 @lru_cache(maxsize=8)
 def tls_context(ca_pem: str | None) -> ssl.SSLContext:
-    """Trusts Mozilla's authorities, the system's, those in the usual variables, and `ca_pem`.
+    """Trust Mozilla's authorities, the system's, those that environment variables name, and `ca_pem`.
 
-    Cached, since loading them takes as long as fetching a hundred pages.
+    The context is cached, because loading them takes as long as fetching a hundred pages.
     """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_verify_locations(DEFAULT_CA_BUNDLE_PATH, ssl.get_default_verify_paths().capath)
@@ -44,7 +46,14 @@ def tls_context(ca_pem: str | None) -> ssl.SSLContext:
             context.load_verify_locations(cafile=path)
     if ca_pem:
         context.load_verify_locations(cadata=ca_pem)
-    context.set_alpn_protocols(["http/1.1"])
+    context.sslsocket_class = _WatchedSocket
     # Like browsers, talk to servers that predate secure renegotiation, which OpenSSL 3 refuses.
     context.options |= _LEGACY_SERVER_CONNECT
     return context
+
+
+class _WatchedSocket(ssl.SSLSocket):
+    def do_handshake(self, *args: Any, **kwargs: Any) -> None:
+        # This object has just replaced the plain socket that the deadline was watching.
+        current_attempt.get().deadline.watch(self)
+        super().do_handshake(*args, **kwargs)

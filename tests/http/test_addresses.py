@@ -17,14 +17,14 @@ def test_an_ordinary_address_is_public(ip):
 
 
 @pytest.mark.parametrize("ip", NOT_PUBLIC.split())
-def test_a_special_address_is_not_public_in_any_wrapping(ip):
+def test_a_special_address_is_not_public_even_when_embedded_in_ipv6(ip):
     assert not is_public(ip)
 
 
 @pytest.mark.parametrize(
     "host", ["localhost", "LOCALHOST.", "a.localhost", "wiki", "nas.lan", "home.arpa", "[::1]", "10.0.0.1"]
 )
-def test_a_host_can_be_private_on_its_face(host):
+def test_a_host_can_be_plainly_private_without_a_lookup(host):
     assert names_private_host(host)
 
 

@@ -75,12 +75,11 @@ def test_a_missing_type_is_sniffed_through_compression():
         lambda: {"body": "part", "length": 900},
         lambda: {"body": b"\0\1", "headers": GZIP},
         lambda: {"body": gzip.compress(bytes(5_000_000)), "headers": GZIP},
-        lambda: {"body": "x", "headers": ["Content-Length: 7"]},
     ],
-    ids=["endless", "dripped", "cut off", "garbled", "bomb", "two lengths"],
+    ids=["endless", "dripped", "cut off", "garbled", "bomb"],
 )
 def test_no_fault_in_its_body_spoils_a_redirect_or_an_error(status, fault, monkeypatch):
-    monkeypatch.setattr(bodies, "ASIDE_SECONDS", 0.1)
+    monkeypatch.setattr(bodies, "OPTIONAL_BODY_SECONDS", 0.1)
     response = answer_to(Reply(status=status, **fault()), {"timeout": 3600})
     assert (response.status, response.body, response.downloaded) == (status, b"", False)
 

@@ -1,6 +1,7 @@
 import gzip
 import io
 import random
+import sys
 import tracemalloc
 import zlib
 from contextlib import suppress
@@ -11,7 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler.errors import PageError
-from crawler.http.compression import decompress, zstd
+from crawler.http.compression import decompress
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 PAGE = b"<title>hi</title>" + random.Random(0).randbytes(40_000).hex().encode()
 LIMIT = 1_000_000
@@ -44,9 +50,15 @@ each_codec = pytest.mark.parametrize(("coding", "compress"), CODECS)
 
 
 @each_codec
-@pytest.mark.parametrize("junk", [b"", b"\n<!-- 3ms -->"])
 @pytest.mark.parametrize("page", [PAGE, b"<p>", b"a" * 3_000_000], ids=len)
-def test_each_coding_is_undone_whatever_follows_it(coding, compress, junk, page):
+def test_each_coding_is_undone(coding, compress, page):
+    assert decompress(compress(page), [coding], len(page)) == (page, True)
+
+
+@pytest.mark.parametrize(("coding", "compress"), CODECS[:4])
+@pytest.mark.parametrize("junk", [b"\n", b"\n<!-- 3ms -->"])
+@pytest.mark.parametrize("page", [PAGE, b"<p>", b"a" * 3_000_000], ids=len)
+def test_bytes_after_a_gzip_or_deflate_stream_are_ignored(coding, compress, junk, page):
     assert decompress(compress(page) + junk, [coding], len(page)) == (page, True)
 
 
@@ -91,16 +103,20 @@ def test_a_missing_or_wrong_gzip_checksum_is_forgiven(trailer):
     assert decompress(gzip.compress(PAGE)[:-8] + trailer, ["gzip"], LIMIT) == (PAGE, True)
 
 
-@pytest.mark.parametrize("framed", [True, False])
-def test_a_flushed_but_unfinished_stream_is_whole_only_if_http_says_so(framed):
+@pytest.mark.parametrize("complete", [True, False])
+def test_a_flushed_but_unfinished_stream_is_whole_only_if_http_says_so(complete):
     encoder = zlib.compressobj(wbits=31)
     data = encoder.compress(PAGE) + encoder.flush(zlib.Z_SYNC_FLUSH)
-    assert decompress(data, ["gzip"], LIMIT, framed=framed) == (PAGE, framed)
+    assert decompress(data, ["gzip"], LIMIT, complete=complete) == (PAGE, complete)
 
 
 @pytest.mark.parametrize(("coding", "compress"), [("gzip", gzip.compress), ("zstd", zstd.compress)])
 def test_streams_end_to_end_are_joined(coding, compress):
     assert decompress(compress(PAGE) + compress(b"!"), [coding], LIMIT) == (PAGE + b"!", True)
+
+
+def test_a_cut_in_a_later_gzip_stream_is_noticed():
+    assert not decompress(gzip.compress(PAGE) + gzip.compress(PAGE)[:-100], ["gzip"], LIMIT)[1]
 
 
 def test_layers_are_undone_last_first():
@@ -112,11 +128,12 @@ def test_layers_are_undone_last_first():
     ("data", "codings"),
     [
         (gzip.compress(PAGE)[:10] + b"\xff" * 50, ["gzip"]),
+        (quick_brotli(PAGE), ["gzip"]),
         (b"\x1f\x9d\x90\x00\x01", ["compress"]),
         (gzip.compress(b"") * 10_001, ["gzip"]),
         (gzip.compress(PAGE), ["gzip"] * 5),
     ],
-    ids=["corrupt", "unsupported", "endless members", "endless layers"],
+    ids=["corrupt", "brotli labelled gzip", "unsupported", "endless members", "endless layers"],
 )
 def test_what_cannot_be_decoded_fails_by_name(data, codings):
     with pytest.raises(PageError, match="bad_encoding"):

@@ -65,7 +65,7 @@ def test_a_cookie_goes_only_where_its_domain_path_and_secure_allow(line, url, se
         pytest.param("a=" + "x" * 4096, PAGE, id="too long"),
     ],
 )
-def test_a_cookie_that_oversteps_is_refused(line, url):
+def test_a_cookie_that_breaks_the_rules_is_refused(line, url):
     assert received(line, url=url) == []
 
 
@@ -76,10 +76,12 @@ def test_a_cookie_that_oversteps_is_refused(line, url):
         ("Max-Age=60; Max-Age=soon", 60),
         ("Max-Age=99999999999999999999", 400 * 86_400),
         ("expires=Tue, 14-Nov-23 22:14:20 GMT", 60),
+        ('Expires="Tuesday 14/November/2023 22:14:20 GMT"', 60),
+        ("Expires=Tue Nov 14 2023 22:14:20 GMT+0000 (UTC)", 60),
         ("Expires=never", None),
     ],
 )
-def test_a_cookies_life_comes_from_max_age_then_expires(attributes, life):
+def test_a_cookies_lifetime_comes_from_max_age_then_expires(attributes, life):
     [cookie] = received(f"a=1; {attributes}")
     assert cookie.expires == (life and NOW + life)
     assert bool(cookie_header([cookie], PAGE, NOW + 61)) == (life != 60)

@@ -10,9 +10,10 @@ from itertools import chain
 
 import pytest
 
+from tests.support.fetching import downloader_with, failure, get
 from tests.support.server import HANG, Raw, Reply, Server, ca_pem, drip, endless, text
 
-CLIENT = """
+PROGRAM = """
 import json, os, sys
 pool, urls, pem = json.load(sys.stdin)
 if pool == "gevent":
@@ -20,19 +21,19 @@ if pool == "gevent":
     monkey.patch_all()
 import time
 from concurrent.futures import ThreadPoolExecutor
+from crawler.errors import PageError
 from crawler.http import dns
 from crawler.http.downloader import HttpDownloader
-from crawler.http.downloader import HttpRequest
-from crawler.http.downloader import Options
-from crawler.http.downloader import PageError
+from crawler.model.messages import HttpRequest
+from crawler.options import Options
 
 dns.system_lookup = lambda host: time.sleep(600)
-client = HttpDownloader(Options(timeout=0.5), pem)
+downloader = HttpDownloader(Options(timeout=0.5), pem)
 
 def outcome(url):
     try:
         seconds = 30 if url.endswith("/fine") else None
-        return client.fetch(HttpRequest(url, allow_private=True), seconds).status
+        return downloader.fetch(HttpRequest(url, allow_private=True), seconds).status
     except PageError as error:
         return error.reason
 
@@ -78,7 +79,15 @@ def test_the_deadline_ends_every_kind_of_stall_and_spares_the_rest(pool):
         expected |= {server.url("/fine"): 200 for server in servers}
         task = json.dumps([pool, list(expected), ca_pem()])
         run = subprocess.run(
-            [sys.executable, "-c", CLIENT], input=task, capture_output=True, text=True, timeout=60
+            [sys.executable, "-c", PROGRAM], input=task, capture_output=True, text=True, timeout=60
         )
     assert run.stderr == ""
     assert dict(zip(expected, json.loads(run.stdout), strict=True)) == expected
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_the_deadline_holds_on_a_reused_connection(tls):
+    with Server({"/silent": HANG}, tls=tls) as server, downloader_with(timeout=1) as downloader:
+        get(downloader, server.url())
+        assert failure(downloader, server.url("/silent")).reason == "timeout"
+    assert server.connections == 1

@@ -33,6 +33,7 @@ def test_a_missing_or_unknown_type_is_sniffed(header):
         (b"<!-- made by a plugin --><urlset>", "text/xml"),
         (b"\x1f\x8b\x08\x00", "application/x-gzip"),
         (b"\x00\x01", "application/octet-stream"),
+        (b"\xef\xbb\xbf<html><meta", "text/html"),
         (b"just words", "text/plain"),
     ],
 )

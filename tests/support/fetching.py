@@ -1,4 +1,4 @@
-"""Short ways to drive the HTTP client in tests."""
+"""Short ways to drive the HTTP downloader in tests."""
 
 import socket
 from collections.abc import Iterator
@@ -14,32 +14,32 @@ from crawler.options import Options
 from tests.support.server import Route, Server, ca_pem
 
 
-def client_with(**options: Any) -> closing[HttpDownloader]:
+def downloader_with(**options: Any) -> closing[HttpDownloader]:
     return closing(HttpDownloader(Options(**options), ca_pem()))
 
 
-def get(client: HttpDownloader, url: str, **fetch: Any) -> Response:
-    return client.fetch(HttpRequest(url, **{"allow_private": True, **fetch}))
+def get(downloader: HttpDownloader, url: str, **fields: Any) -> Response:
+    return downloader.fetch(HttpRequest(url, **{"allow_private": True, **fields}))
 
 
-def failure(client: HttpDownloader, url: str, **fetch: Any) -> PageError:
+def failure(downloader: HttpDownloader, url: str, **fields: Any) -> PageError:
     with pytest.raises(PageError) as caught:
-        get(client, url, **fetch)
+        get(downloader, url, **fields)
     return caught.value
 
 
-def answer_to(route: Route, options: dict[str, Any] | None = None, **fetch: Any) -> Response | PageError:
-    """What comes of fetching this one route."""
-    with Server({"/": route}) as server, client_with(**options or {}) as client:
+def answer_to(route: Route, options: dict[str, Any] | None = None, **fields: Any) -> Response | PageError:
+    """Serve this one route, fetch it, and return the response or the error."""
+    with Server({"/": route}) as server, downloader_with(**options or {}) as downloader:
         try:
-            return get(client, server.url(), **fetch)
+            return get(downloader, server.url(), **fields)
         except PageError as error:
             return error
 
 
 @contextmanager
 def refusing_port() -> Iterator[int]:
-    """A port of our own at which nothing listens."""
+    """Reserve a port at which nothing listens."""
     with socket.socket() as sock:
         sock.bind(("127.0.0.1", 0))
         yield sock.getsockname()[1]

@@ -8,7 +8,7 @@ from crawler.errors import CrawleryError
 from crawler.http.downloader import HttpDownloader
 from crawler.http.tls import read_ca_bundle
 from crawler.options import Options
-from tests.support.fetching import answer_to, client_with, failure, get, refusing_port
+from tests.support.fetching import answer_to, downloader_with, failure, get, refusing_port
 from tests.support.server import HANG_UP, RESET, Raw, Reply, Server, authority, ca_pem, html, redirect, text
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -18,8 +18,11 @@ CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n"
 
 @pytest.mark.parametrize("tls", [False, True])
 def test_a_page_is_fetched(tls):
-    with Server({"/": html("hi")}, tls=tls) as server, client_with(contact="me@example.com") as client:
-        response = get(client, server.url())
+    with (
+        Server({"/": html("hi")}, tls=tls) as server,
+        downloader_with(contact="me@example.com") as downloader,
+    ):
+        response = get(downloader, server.url())
     assert (response.url, response.status, response.media_type) == (server.url(), 200, "text/html")
     assert response.body.endswith(b"<title>hi</title>")
     assert server.hits[0].headers["host"] == server.host
@@ -28,9 +31,9 @@ def test_a_page_is_fetched(tls):
 
 def test_the_url_goes_on_the_wire_byte_for_byte():
     targets = ["/%7Ea%2f", "/100%/%20x", "/a[1]|^?q=[]{}|`\\", "/a?", "//a//b", "/%E9?%zz", "/a;b=c"]
-    with Server() as server, client_with() as client:
+    with Server() as server, downloader_with() as downloader:
         for target in targets:
-            get(client, server.url(target))
+            get(downloader, server.url(target))
     assert server.targets() == targets
 
 
@@ -43,8 +46,8 @@ def test_the_callers_headers_and_body_go_out_and_nothing_secret_is_added(tmp_pat
     (tmp_path / "netrc").write_text("default login me password hunter2")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     headers = {"user-agent": "mine", "Cookie": "a=\xe9", "X-City": "北", "Content-Length": "99"}
-    with Server() as server, client_with(auth="me:hunter2", header=("X-Key: hunter2",)) as client:
-        get(client, server.url(), method="POST", headers=headers, body=b"a=1")
+    with Server() as server, downloader_with(auth="me:hunter2", header=("X-Key: hunter2",)) as downloader:
+        get(downloader, server.url(), method="POST", headers=headers, body=b"a=1")
     [hit] = server.hits
     assert (hit.method, hit.body) == ("POST", b"a=1")
     assert [hit.headers[name] for name in ("user-agent", "cookie", "x-city")] == [
@@ -56,7 +59,7 @@ def test_the_callers_headers_and_body_go_out_and_nothing_secret_is_added(tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("target", "fetch"),
+    ("target", "fields"),
     [
         ("/", {"headers": {"X-Key": "hunter2\r\nX-More: 1"}}),
         ("/", {"headers": {"X-Key: hunter2": ""}}),
@@ -65,9 +68,9 @@ def test_the_callers_headers_and_body_go_out_and_nothing_secret_is_added(tmp_pat
         ("/é", {}),
     ],
 )
-def test_a_request_that_cannot_be_written_is_refused_before_connecting(target, fetch):
-    with Server() as server, client_with() as client:
-        error = failure(client, server.url(target), **fetch)
+def test_a_request_that_cannot_be_written_is_refused_before_connecting(target, fields):
+    with Server() as server, downloader_with() as downloader:
+        error = failure(downloader, server.url(target), **fields)
     assert (error.reason, error.retryable, server.connections) == ("bad_request", False, 0)
     assert "hunter2" not in str(error)
 
@@ -92,6 +95,12 @@ ODD_RESPONSES = {
 def test_a_response_that_browsers_accept_is_accepted(name):
     response = answer_to(Raw(ODD_RESPONSES[name]))
     assert (response.status, response.body) == (200, b"hi")
+
+
+def test_urllib3_logs_nothing_about_our_requests(caplog):
+    caplog.set_level("DEBUG", "urllib3")
+    assert answer_to(Raw(ODD_RESPONSES["length and chunks"])).body == b"hi"
+    assert caplog.records == []
 
 
 def test_folded_and_repeated_headers_are_kept():
@@ -122,38 +131,42 @@ def test_a_broken_response_fails_by_name(route, reason, retryable):
 
 
 def test_a_refused_connection_is_retryable():
-    with refusing_port() as port, client_with() as client:
-        error = failure(client, f"http://127.0.0.1:{port}/")
+    with refusing_port() as port, downloader_with() as downloader:
+        error = failure(downloader, f"http://127.0.0.1:{port}/")
     assert (error.reason, error.retryable) == ("connection", True)
 
 
 @pytest.mark.parametrize(("method", "status"), [("HEAD", 200), ("GET", 204), ("GET", 304)])
-def test_a_response_without_a_body_is_not_waited_for(method, status):
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_response_without_a_body_is_not_waited_for(method, status, chunked):
     with (
-        Server({"/": Reply("x", status, headers=["Content-Encoding: gzip"])}) as server,
-        client_with() as client,
+        Server({"/": Reply("x", status, chunked=chunked, headers=["Content-Encoding: gzip"])}) as server,
+        downloader_with() as downloader,
     ):
-        bodies = [get(client, server.url(), method=method).body for _ in range(2)]
+        bodies = [get(downloader, server.url(), method=method).body for _ in range(2)]
     assert (bodies, server.connections) == ([b"", b""], 1)
 
 
-def test_threads_that_share_a_client_each_get_their_own_answer():
+def test_threads_that_share_a_downloader_each_get_their_own_answer():
     targets = [f"/{n}" for n in range(200)]
     routes = {"*": lambda hit: text(hit.target)}
-    with Server(routes) as server, client_with() as client, ThreadPoolExecutor(8) as threads:
-        assert list(threads.map(lambda each: get(client, server.url(each)).body.decode(), targets)) == targets
+    with Server(routes) as server, downloader_with() as downloader, ThreadPoolExecutor(8) as threads:
+        assert (
+            list(threads.map(lambda each: get(downloader, server.url(each)).body.decode(), targets))
+            == targets
+        )
 
 
 def test_an_unknown_authority_is_refused_with_the_way_out():
-    with Server(tls=True) as server, closing(HttpDownloader(Options())) as client:
-        error = failure(client, server.url())
+    with Server(tls=True) as server, closing(HttpDownloader(Options())) as downloader:
+        error = failure(downloader, server.url())
     assert (error.reason, error.retryable, server.hits) == ("tls", False, [])
     assert "--ca-bundle" in error.detail
 
 
 def test_a_certificate_for_another_name_is_refused():
-    with Server(tls=True, names=["other.example"]) as server, client_with() as client:
-        assert failure(client, server.url()).reason == "tls"
+    with Server(tls=True, names=["other.example"]) as server, downloader_with() as downloader:
+        assert failure(downloader, server.url()).reason == "tls"
 
 
 def test_a_ca_bundle_travels_without_the_key_beside_it(tmp_path):

@@ -1,0 +1,62 @@
+"""Turning the exceptions of requests, urllib3 and sockets into a PageError with a reason."""
+
+import ssl
+
+import urllib3.exceptions
+
+from crawler.errors import PageError
+from crawler.http.deadlines import Deadline
+from crawler.http.proxies import Proxy
+from crawler.reasons import Reason
+
+# What a fetch can raise. The exceptions of requests are OSErrors.
+FETCH_ERRORS = (PageError, OSError, UnicodeError, urllib3.exceptions.HTTPError)
+
+
+class ProxyFailed(PageError):
+    """The proxy itself is at fault. The site has not seen the request, so another proxy may send it."""
+
+    def __init__(self, proxy: Proxy, problem: str) -> None:
+        super().__init__(Reason.PROXY, f"the proxy {proxy} {problem}", retryable=True)
+
+
+def proxy_login_refused(proxy: Proxy) -> ProxyFailed:
+    return ProxyFailed(proxy, "wants a valid login; give it as http://USER:PASSWORD@HOST:PORT")
+
+
+def as_page_error(error: Exception, deadline: Deadline, timeout: float) -> PageError:
+    error = _original(error)
+    # After the deadline, most errors only mean that the watchdog has shut the socket down.
+    if isinstance(error, PageError) and (
+        error.reason in (Reason.DNS, Reason.TOO_LARGE) or not deadline.passed
+    ):
+        return error
+    if deadline.passed or isinstance(error, TimeoutError | urllib3.exceptions.TimeoutError):
+        detail = f"no whole answer within {timeout:g} s; --timeout allows more"
+        return PageError(Reason.TIMEOUT, detail, retryable=True)
+    if isinstance(error, UnicodeError | urllib3.exceptions.LocationValueError):
+        return PageError(Reason.BAD_REQUEST, "the host's name is not valid")
+    if isinstance(error, urllib3.exceptions.InvalidHeader):
+        return PageError(Reason.BAD_RESPONSE, "the Content-Length headers disagree")
+    # A handshake that was only interrupted is the network's fault, and may work the next time.
+    interrupted = isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError | ssl.SSLSyscallError)
+    if isinstance(error, ssl.SSLError) and not interrupted:
+        return PageError(Reason.TLS, describe(error))
+    return PageError(Reason.CONNECTION, describe(error), retryable=True)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, PageError):
+        return error.detail
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"{error.verify_message.rstrip('.')}; to trust a private authority, use --ca-bundle"
+    if isinstance(error, ssl.SSLError) and getattr(error, "reason", None):
+        return error.reason.lower().replace("_", " ")
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+def _original(error: Exception) -> Exception:
+    """requests and urllib3 each wrap an exception by passing it as the last argument of their own."""
+    while error.args and isinstance(error.args[-1], Exception):
+        error = error.args[-1]
+    return error

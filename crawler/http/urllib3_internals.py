@@ -1,0 +1,133 @@
+"""Our hooks into urllib3 and the http.client under it.
+
+Every private name of theirs that we use is in this module. tests/http/test_urllib3_internals.py fails
+when one of them changes.
+"""
+
+import http.client
+import re
+import socket
+import ssl
+import time
+from typing import Any
+
+import urllib3
+import urllib3.connection
+from urllib3.response import BrotliDecoder, DeflateDecoder, GzipDecoder, GzipDecoderState, ZstdDecoder
+from urllib3.util.ssltransport import SSLTransport
+
+from crawler.errors import PageError
+from crawler.http.connections import current_attempt, open_socket
+from crawler.http.failures import ProxyFailed, describe, proxy_login_refused
+from crawler.http.headers import MAX_HEADER_BYTES, TolerantResponse
+from crawler.reasons import Reason
+
+# Older connections are replaced, so that a long crawl notices when a site moves to another address.
+CONNECTION_LIFETIME_SECONDS = 300.0
+
+_TUNNEL_REFUSED = re.compile(r"Tunnel connection failed: (\d+)")
+
+Decoder = BrotliDecoder | DeflateDecoder | GzipDecoder | ZstdDecoder
+
+
+def reached_end_of_stream(decoder: Decoder) -> bool:
+    """Say whether the compressed stream was complete. urllib3 passes one that was cut off as whole."""
+    if isinstance(decoder, BrotliDecoder):
+        return bool(decoder._obj.is_finished())
+    if isinstance(decoder, GzipDecoder) and decoder._state != GzipDecoderState.FIRST_MEMBER:
+        # Something follows the first stream. zlib needs two bytes to tell junk from another stream.
+        if not decoder._obj.eof:
+            decoder.decompress(b"\0")
+        return decoder._obj.eof or decoder._state == GzipDecoderState.SWALLOW_DATA
+    return decoder._obj.eof
+
+
+class _Response(TolerantResponse):
+    def _read_and_discard_trailer(self) -> None:
+        # The inherited method has no limit, and under gevent an endless trailer would starve the watchdog.
+        allowance = MAX_HEADER_BYTES
+        while (line := self.fp.readline(allowance)).strip():
+            allowance -= len(line)
+
+
+class _Connection(urllib3.connection.HTTPConnection):
+    response_class = _Response
+
+    def _new_conn(self) -> socket.socket:
+        attempt = current_attempt.get()
+        sock = open_socket(attempt.route, attempt.deadline)
+        attempt.deadline.watch(sock)
+        self._expires = time.monotonic() + CONNECTION_LIFETIME_SECONDS
+        return sock
+
+    @property
+    def is_connected(self) -> bool:
+        """The pool asks this before it reuses an idle connection, and reconnects if the answer is no."""
+        attempt = current_attempt.get()
+        if self.is_closed or not attempt.may_reuse_connection or time.monotonic() >= self._expires:
+            return False
+        attempt.deadline.watch(self.sock.socket if isinstance(self.sock, SSLTransport) else self.sock)
+        attempt.reused_connection = _is_open_and_silent(self.sock)
+        return attempt.reused_connection
+
+    def putrequest(self, method: str, url: str, *args: Any, **kwargs: Any) -> None:
+        # The pool has changed the percent-encoding of `url`, and servers may tell the two forms apart.
+        super().putrequest(method, current_attempt.get().target, *args, **kwargs)
+
+    def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
+        response = super().getresponse()
+        # TolerantResponse leaves Content-Length to urllib3, but http.client needs it to end the body.
+        assert response._original_response
+        response._original_response.length = response.length_remaining
+        return response
+
+
+def _is_open_and_silent(sock: socket.socket) -> bool:
+    # urllib3 uses poll() for this, which under gevent adds 40% to the CPU time of a fetch.
+    try:
+        sock.settimeout(0)
+        sock.recv(1)
+    except OSError as error:
+        return isinstance(error, BlockingIOError | ssl.SSLWantReadError)
+    return False
+
+
+class _TLSConnection(_Connection, urllib3.connection.HTTPSConnection):
+    """Tells a proxy's failures from the site's, which urllib3's ProxyError does not do reliably."""
+
+    def _connect_tls_proxy(self, hostname: str, sock: socket.socket) -> ssl.SSLSocket:
+        proxy = current_attempt.get().route.proxy
+        assert proxy
+        try:
+            return super()._connect_tls_proxy(hostname, sock)
+        except OSError as error:
+            raise ProxyFailed(proxy, f"cannot be reached: {describe(error)}") from None
+
+    def _tunnel(self) -> None:
+        route = current_attempt.get().route
+        assert route.proxy
+        try:
+            super()._tunnel()
+        except (OSError, http.client.HTTPException) as error:
+            refused = _TUNNEL_REFUSED.match(str(error))
+            if refused and refused[1] in ("401", "407"):
+                raise proxy_login_refused(route.proxy) from None
+            problem = f"it answered {refused[1]}" if refused else describe(error)
+            detail = f"the proxy {route.proxy} opened no tunnel to {route.host}: {problem}"
+            raise PageError(Reason.PROXY, detail, retryable=True) from None
+
+
+class _Pool(urllib3.HTTPConnectionPool):
+    ConnectionCls = _Connection
+
+    def _put_conn(self, conn: Any) -> None:
+        # Another request may take the connection at once, so this one's deadline must let go of it first.
+        current_attempt.get().deadline.watch(None)
+        super()._put_conn(conn)
+
+
+class _TLSPool(_Pool, urllib3.HTTPSConnectionPool):
+    ConnectionCls = _TLSConnection
+
+
+POOL_CLASSES = {"http": _Pool, "https": _TLSPool}
