@@ -107,13 +107,13 @@ class Options:
     parse_timeout: float = _option(30.0, float, "SECONDS", "Limits",
         "Replace a worker whose parser spends longer than this on a page.", least=0.1, most=86_400)
 
-    scheduler: str = _option("queued", str, "KIND", "RedisConnection",
+    scheduler: str = _option("queued", str, "KIND", "Frontier",
         "queued releases a request when its host is due; simple sends each to the broker at once.",
         choices=("queued", "simple"))
-    dedup: str = _option("set", str, "KIND", "RedisConnection",
+    dedup: str = _option("set", str, "KIND", "Frontier",
         "How seen URLs are remembered: set is exact, bloom is smaller and passes over a few.",
         choices=("set", "bloom"))
-    bloom_error_rate: float = _option(0.0001, float, "SHARE", "RedisConnection",
+    bloom_error_rate: float = _option(0.0001, float, "SHARE", "Frontier",
         "The largest share of new URLs that --dedup bloom may pass over.", least=1e-9, most=0.1)
     # fmt: on
 
