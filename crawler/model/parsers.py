@@ -11,7 +11,8 @@ from crawler.errors import UsageError, suggestion
 
 DEFAULT_PARSER = "parse"
 
-_SETTINGS = frozenset({"priority", "headers", "method", "body", "json", "key", "render", "wait_for"})
+# Users may pass these as a parser's arguments when they mean to set them on the request.
+_REQUEST_SETTINGS = frozenset({"priority", "headers", "method", "body", "json", "key", "render", "wait_for"})
 
 
 def check_function(parser: object) -> None:
@@ -36,13 +37,13 @@ def check_call(parser: Callable[..., object], names: tuple[str, ...]) -> None:
     except TypeError as error:
         unknown = next((name for name in names if name not in signature.parameters), "")
         hint = suggestion(unknown, signature.parameters)
-        if unknown in _SETTINGS:
+        if unknown in _REQUEST_SETTINGS:
             hint = f"; to set it on the request, use .replace({unknown}=...)"
         call = f"{parser.__name__}({', '.join(('page', *names))})"
         raise UsageError(f"{call} does not fit the function: {error}{hint}") from None
 
 
-def by_name(parser: Callable[..., object] | None, values: tuple[object, ...]) -> dict[str, object]:
+def name_arguments(parser: Callable[..., object] | None, values: tuple[object, ...]) -> dict[str, object]:
     """Arguments given by position, under the names that the parser has for them."""
     parameters = list(_signature(parser).parameters.values())[1:] if parser else []
     names = [one.name for one in parameters if one.kind is one.POSITIONAL_OR_KEYWORD]

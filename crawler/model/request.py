@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypedDict, Unpack
 
 from crawler.errors import UsageError, suggestion
 from crawler.model import urls
-from crawler.model.parsers import DEFAULT_PARSER, by_name, check_call, check_function, json_copy
+from crawler.model.parsers import DEFAULT_PARSER, check_call, check_function, json_copy, name_arguments
 
 if TYPE_CHECKING:
     from crawler.parsing.page import Page
@@ -80,12 +80,12 @@ class Request:
     @overload
     def __init__(self, url: str, parser: str | None = None, /, **arguments: object) -> None: ...
     def __init__(self, url: str, parser: Any = None, /, *values: Any, **arguments: Any) -> None:
-        vars(self).update(_address(url), **_call(parser, values, arguments))
+        vars(self).update(_url_state(url), **_parser_state(parser, values, arguments))
 
     @classmethod
     def to(cls, url: str, parser: Any, values: tuple[object, ...], arguments: dict[str, Any]) -> Request:
         """The same as calling the class, for a URL that is already resolved."""
-        return cls._of({"url": url, **_call(parser, values, arguments)})
+        return cls._from_state({"url": url, **_parser_state(parser, values, arguments)})
 
     @classmethod
     def restore(cls, url: str, extras: Mapping[str, Any]) -> Request:
@@ -95,10 +95,10 @@ class Request:
             state["body"] = b64decode(state["body"])
         if "bare" in state:
             state["scheme_was_guessed"] = state.pop("bare")
-        return cls._of(state)
+        return cls._from_state(state)
 
     @classmethod
-    def _of(cls, state: dict[str, Any]) -> Request:
+    def _from_state(cls, state: dict[str, Any]) -> Request:
         request = object.__new__(cls)
         vars(request).update(state)
         return request
@@ -115,19 +115,19 @@ class Request:
         """A changed copy. `headers` add to those it has; `body` or `json` turns a GET into a POST."""
         state = dict(vars(self))
         for name, value in changes.items():
-            state |= _changed(name, value, state)
+            state |= _changed_state(name, value, state)
         if state.get("body") is not None and state.get("method", "GET") == "GET" and "method" not in changes:
             state["method"] = "POST"
         if state.get("wait_for") and "render" not in changes:
             state["render"] = True
-        return self._of(state)
+        return self._from_state(state)
 
     def named(self, parser: str) -> Request:
-        """A copy for the parser of this name."""
-        return self._of({**vars(self), "parser": parser, "function": None})
+        """A copy whose parser is given by this name, and no longer as a function."""
+        return self._from_state({**vars(self), "parser": parser, "function": None})
 
     def redirected(self, url: str, status: int) -> Request:
-        """The next hop, by the Fetch standard's "HTTP-redirect fetch"."""
+        """The request that follows a redirect, by the Fetch standard's "HTTP-redirect fetch"."""
         state = {**vars(self), "url": url, "scheme_was_guessed": False}
         headers = self.headers
         if (status in (301, 302) and self.method == "POST") or (status == 303 and self.method != "HEAD"):
@@ -136,12 +136,14 @@ class Request:
         if urls.origin_of(url) != urls.origin_of(self.url):
             state["credentials"] = None
             headers = {name: value for name, value in headers.items() if is_harmless_header(name)}
-        return self._of({**state, "headers": headers})
+        return self._from_state({**state, "headers": headers})
 
     def extras(self) -> dict[str, Any]:
         """What differs from a plain request for the URL, ready for JSON. Credentials are left out."""
         extras = {
-            name: value for name, value in vars(self).items() if name in _STORED and value != _STORED[name]
+            name: value
+            for name, value in vars(self).items()
+            if name in _STORED_DEFAULTS and value != _STORED_DEFAULTS[name]
         }
         if self.scheme_was_guessed:
             # Stored fields keep the spelling that they were released with.
@@ -151,7 +153,7 @@ class Request:
         return extras
 
     def fingerprint(self) -> int:
-        """What two requests share when they are the same. It is stored, so it must never change."""
+        """A hash that duplicate requests share. It is stored, so the formula must never change."""
         if self.method == "GET" and self.parser == DEFAULT_PARSER and not self.body and self.key is None:
             return url_fingerprint(self.url)
         head = dumps([self.method, urls.canonical(self.url), self.parser, self.key])
@@ -171,7 +173,7 @@ class Request:
         return f"<Request {self.method} {self.url} for {self.parser}({', '.join(('page', *self.arguments))})>"
 
 
-_STORED: dict[str, object] = {
+_STORED_DEFAULTS: dict[str, object] = {
     "arguments": {},
     "headers": {},
     **{
@@ -197,7 +199,7 @@ def hash64(data: bytes) -> int:
     return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
 
 
-def _address(url: object) -> dict[str, Any]:
+def _url_state(url: object) -> dict[str, Any]:
     if not isinstance(url, str):
         raise UsageError(f"a request's URL must be text, not {type(url).__name__}; or use page.follow(link)")
     address = {"url": urls.parse_url(url)}
@@ -206,7 +208,7 @@ def _address(url: object) -> dict[str, Any]:
     return address
 
 
-def _call(parser: Any, values: tuple[object, ...], arguments: dict[str, Any]) -> dict[str, Any]:
+def _parser_state(parser: Any, values: tuple[object, ...], arguments: dict[str, Any]) -> dict[str, Any]:
     if parser is None and callable(arguments.get("parser")):
         parser = arguments.pop("parser")
     state: dict[str, Any] = {}
@@ -216,7 +218,7 @@ def _call(parser: Any, values: tuple[object, ...], arguments: dict[str, Any]) ->
         check_function(parser)
         state = {"parser": parser.__name__, "function": parser}
     if values:
-        arguments = dict(**by_name(state.get("function"), values), **arguments)
+        arguments = dict(**name_arguments(state.get("function"), values), **arguments)
     if "function" in state:
         check_call(parser, tuple(arguments))
     if arguments:
@@ -224,23 +226,23 @@ def _call(parser: Any, values: tuple[object, ...], arguments: dict[str, Any]) ->
     return state
 
 
-def _changed(name: str, value: object, state: Mapping[str, Any]) -> dict[str, Any]:
+def _changed_state(name: str, value: object, state: Mapping[str, Any]) -> dict[str, Any]:
     match name, value:
         case "url", _:
-            address = _address(value)
+            address = _url_state(value)
             same_host = urls.host_of(address["url"]) == urls.host_of(state["url"])
             return address if same_host else {"credentials": None, **address}
         case "priority", int(number) if abs(number) <= MAX_PRIORITY:
             return {name: int(number)}
         case "headers", Mapping() as headers:
-            return {name: _merged(state.get("headers", {}), headers)}
+            return {name: _merge_headers(state.get("headers", {}), headers)}
         case "method", str(method) if _TOKEN.fullmatch(method):
             return {name: method.upper()}
         case "body", str(text):
             return {name: text.encode()}
         case "json", _:
-            # The default gives way to a Content-Type that the request already has.
-            headers = _merged({"Content-Type": "application/json"}, state.get("headers", {}))
+            # A Content-Type that the request already has is kept.
+            headers = _merge_headers({"Content-Type": "application/json"}, state.get("headers", {}))
             return {"body": dumps(json_copy(value, name), separators=(",", ":")).encode(), "headers": headers}
         case (
             ("body", bytes() | None)
@@ -266,7 +268,7 @@ _EXPECTED = {
 }
 
 
-def _merged(headers: Mapping[str, str], added: Mapping[object, object]) -> dict[str, str]:
+def _merge_headers(headers: Mapping[str, str], added: Mapping[object, object]) -> dict[str, str]:
     merged = {name.lower(): (name, value) for name, value in headers.items()}
     for name, value in added.items():
         if not isinstance(name, str) or not _TOKEN.fullmatch(name):

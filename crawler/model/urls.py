@@ -1,4 +1,4 @@
-"""URLs as a browser resolves them (the WHATWG URL Standard), and the key that tells two apart."""
+"""URLs as a browser resolves them (the WHATWG URL Standard), and the key that says when two are one page."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,31 +14,32 @@ _SCHEMES = ("http://", "https://")
 _CONTROLS_AND_SPACE = "".join(map(chr, range(0x21)))
 _ASCII = bytes(range(0x80))
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# Most links: a way to a folder, then a path and a query that resolving would leave as they are.
+# Most links are a prefix that names a folder ("https://host/", "/" or "../"), followed by a path and
+# a query that resolving would leave as they are.
 _PLAIN_LINK = re.compile(
     r"((?:https?:)?//[\w.:-]++/|/|(?:\.\.?/)*+)((?:[\w~-][\w.~%,+=()-]*+/?)++(?:\?[\w.~%,+=&-]*+)?)#?",
     re.ASCII,
 )
 
-# Only names that never choose the content. "sid", "session" and "ref" often do, so they stay.
+# These parameters never change a page's content. "sid", "session" and "ref" often do, so they are kept.
 _TRACKING = (
     r"utm_[^=&]*|gclid|gclsrc|dclid|gbraid|wbraid|fbclid|msclkid|yclid|twclid|ttclid|igshid"
     r"|mc_cid|mc_eid|_ga|_gl|_hsenc|_hsmi|mkt_tok"
 )
 _SESSION = r"jsessionid|phpsessid|aspsessionid[a-z]*|cfid|cftoken|oscsid|zenid"
 _SESSION_IF_RANDOM = r"(?:sid|sessid|sessionid|session_id)=[0-9a-f]{32}"
-_NOISE_PARAMETER = re.compile(
+_IGNORED_PARAMETER = re.compile(
     rf"(?<![^&])(?:(?:{_TRACKING}|{_SESSION})(?:=[^&]*)?|{_SESSION_IF_RANDOM})(?![^&])", re.IGNORECASE
 )
 # Java's ";jsessionid=..." and ASP.NET's "/(S(...))/".
 _SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid)=[^;/]*|/\(S\([a-z0-9]{24}\)\)(?=/)", re.IGNORECASE)
 
-# A path is taken for a trap when a run of segments comes this often in a row...
+# A path counts as a crawler trap when a run of segments comes this often in a row.
 _REPEATS = 5
-# ...unless the run is one short segment, as in sharded paths like /0/0/0/0/0/7/photo.jpg.
+# One short segment may come more often, because sharded paths look like /0/0/0/0/0/7/photo.jpg.
 _REPEATS_OF_SHORT_SEGMENT = 16
-# Two relative links that feed each other repeat segments in no fixed order.
-_MOST_OF_ONE_SEGMENT = 8
+# Two relative links that lead to each other repeat segments in no fixed order, so totals count too.
+_MAX_OF_ONE_SEGMENT = 8
 
 
 def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
@@ -48,7 +49,7 @@ def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str 
     """
     if encoding != "utf-8" and "?" in href:
         href = _with_encoded_query(href, encoding)
-    url = _parsed(href, base)
+    url = _parse(href, base)
     if url is None:
         return None
     if "#" in url:
@@ -62,25 +63,25 @@ def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str 
 
 
 def resolve_all(hrefs: Iterable[str], base: str, encoding: str) -> Iterator[str]:
-    """What `resolve` gives for each, less the Nones. Links into one folder share a call to the parser."""
+    """Resolve many links, leaving out the invalid ones. For speed, each folder is resolved only once."""
     folders: dict[str, str | None] = {}
     for href in hrefs:
         if plain := _PLAIN_LINK.fullmatch(href):
-            way, rest = plain.groups()
-            if way not in folders:
-                folders[way] = resolve(way or "./", base)
-            if folder := folders[way]:
+            prefix, rest = plain.groups()
+            if prefix not in folders:
+                folders[prefix] = resolve(prefix or "./", base)
+            if folder := folders[prefix]:
                 yield folder + rest
         elif url := resolve(href, base, encoding):
             yield url
 
 
-def _parsed(href: str, base: str | None) -> str | None:
+def _parse(href: str, base: str | None) -> str | None:
     try:
-        # Nothing relative resolves against about:blank, and joining is Ada's quickest call.
+        # join_url is Ada's fastest call, but needs a base. No relative URL resolves against about:blank.
         url = join_url(base or "about:blank", href)
     except ValueError:
-        return _parsed(_SURROGATE.sub("\ufffd", href), base) if _SURROGATE.search(href) else None
+        return _parse(_SURROGATE.sub("\ufffd", href), base) if _SURROGATE.search(href) else None
     return url if url.startswith(_SCHEMES) else None
 
 
@@ -103,7 +104,7 @@ def parse_url(text: str) -> str:
 
 
 def without_secrets(text: str) -> str:
-    """A mistyped URL made fit for a message: short, printable, and without its user and password."""
+    """A mistyped URL as an error message may show it: short, printable, and without its user and password."""
     before, at, after = text.rpartition("@")
     if at and ":" in before:
         scheme = re.match(r"\w*:?//|mailto:", before)
@@ -113,8 +114,8 @@ def without_secrets(text: str) -> str:
 
 
 def _probably_meant(text: str) -> str | None:
-    if slip := re.match(r"(h?t{1,3}p{1,2}|h[tp]{1,4}|hxxp)(s*)(?:[:;]/+|//+)(?=\w)", text, re.IGNORECASE):
-        meant = ("https://" if slip[2] else "http://") + text[slip.end() :]
+    if typo := re.match(r"(h?t{1,3}p{1,2}|h[tp]{1,4}|hxxp)(s*)(?:[:;]/+|//+)(?=\w)", text, re.IGNORECASE):
+        meant = ("https://" if typo[2] else "http://") + text[typo.end() :]
     elif re.match(r"(//)?([\w-]+(\.[\w-]+)+|localhost)(:\d+)?([/?#]|$)", text):
         meant = "https://" + text.removeprefix("//")
     else:
@@ -124,7 +125,7 @@ def _probably_meant(text: str) -> str | None:
 
 def credentials(text: str) -> str | None:
     """The "user:password" written in a typed URL."""
-    url = _parsed(text.strip(), None) if "@" in text else None
+    url = _parse(text.strip(), None) if "@" in text else None
     written = url.split("/", 3)[2].rpartition("@")[0] if url else ""
     if not written:
         return None
@@ -133,7 +134,7 @@ def credentials(text: str) -> str | None:
 
 
 def canonical(url: str) -> str:
-    """The key of a resolved URL: the same without tracking parameters and session ids."""
+    """A resolved URL without its tracking parameters and session ids, for telling duplicates apart."""
     if "?" not in url and ";" not in url and "(" not in url:
         return url
     start = _path_start(url)
@@ -141,8 +142,8 @@ def canonical(url: str) -> str:
     removed = 1
     while removed:
         path, removed = _SESSION_IN_PATH.subn("", path)
-    if _NOISE_PARAMETER.search(query):
-        query = "&".join(part for part in query.split("&") if part and not _NOISE_PARAMETER.match(part))
+    if _IGNORED_PARAMETER.search(query):
+        query = "&".join(part for part in query.split("&") if part and not _IGNORED_PARAMETER.match(part))
         mark = "?" if query else ""
     return url[:start] + path + mark + query
 
@@ -188,14 +189,14 @@ def ascii_host(name: str) -> str | None:
 
 
 def repeats_itself(url: str) -> bool:
-    """Whether the path looks like the work of a relative link that resolves deeper on every visit."""
+    """Whether the path looks like a crawler trap: a relative link that resolves deeper on every page."""
     if url.count("/") < _REPEATS + 2:
         return False
     segments = path_of(url).partition("?")[0].split("/")[1:]
     if len(segments) - len(set(segments)) < _REPEATS - 1:
         return False
     words = [segment for segment in segments if not _is_short(segment)]
-    if any(words.count(word) > _MOST_OF_ONE_SEGMENT for word in set(words)):
+    if any(words.count(word) > _MAX_OF_ONE_SEGMENT for word in set(words)):
         return True
     return any(_has_period(segments, period) for period in range(1, len(segments) // _REPEATS + 1))
 
@@ -205,6 +206,7 @@ def _is_short(segment: str) -> bool:
 
 
 def _has_period(segments: list[str], period: int) -> bool:
+    """Whether some run of `period` segments repeats often enough in a row to be a trap."""
     run = 0
     for index in range(period, len(segments)):
         run = run + 1 if segments[index] == segments[index - period] else 0

@@ -1,1 +1,1 @@
-"""Reading what a site sent: text, HTML, links, forms, robots.txt and sitemaps."""
+"""Reading what a site sent: HTML, links, forms, metadata, robots.txt and sitemaps."""

@@ -22,6 +22,8 @@ _NEWLINE = re.compile(r"\r\n|\r|\n")
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
+    """One name and value of what the form sends."""
+
     name: str
     value: str
     is_file: bool = False
@@ -32,18 +34,19 @@ def submission(
 ) -> HttpRequest:
     """What a browser sends. `css` finds the form, the button to press, or any field of the form."""
     chosen = find_first(document, css)
-    form = chosen if chosen is None or chosen.tag == "form" else _owner(chosen, document)
+    form = chosen if chosen is None or chosen.tag == "form" else _owning_form(chosen, document)
     if chosen is None or form is None:
         count = len(find_all(document, "form"))
         raise UsageError(f'"{css}" matches no form, or field of one, on this page, which has {count} form(s)')
     controls = [
         node
         for node in find_all(document, "button, input, select, textarea")
-        if _is(_owner(node, document), form)
+        if _is_same_node(_owning_form(node, document), form)
     ]
-    button = chosen if _is_submit(chosen) else _pressed(controls, fields)
+    button = chosen if _is_submit(chosen) else _pressed_button(controls, fields)
 
     def setting(name: str) -> str:
+        """A button's formaction, formmethod or formenctype overrides the form's own attribute."""
         own = attribute(button, "form" + name) if button else None
         return (attribute(form, name) or "" if own is None else own).strip()
 
@@ -53,9 +56,9 @@ def submission(
             f'the form "{css}" is not sent to an http(s) URL; build the Request that its script sends'
         )
     charset = _charset(form, encoding)
-    entries = _filled(list(_entries(controls, button, charset)), controls, fields)
+    entries = _with_user_values(list(_entries(controls, button, charset)), controls, fields)
     origin = urls.origin_of(url)
-    # Sites check these two against cross-site forgery.
+    # Sites check Referer and Origin to guard against cross-site request forgery.
     headers = {"Referer": url if urls.origin_of(action) == origin else origin + "/"}
     if setting("method").lower() != "post":
         return HttpRequest(f"{action.partition('?')[0]}?{_urlencoded(entries, charset)}", "GET", headers)
@@ -63,7 +66,7 @@ def submission(
     return HttpRequest(action, "POST", {**headers, "Origin": origin, "Content-Type": content_type}, body)
 
 
-def _is(node: LexborNode | None, other: LexborNode | None) -> bool:
+def _is_same_node(node: LexborNode | None, other: LexborNode | None) -> bool:
     return node is not None and other is not None and node.mem_id == other.mem_id
 
 
@@ -73,7 +76,7 @@ def _ancestors(node: LexborNode) -> Iterator[LexborNode]:
         yield node
 
 
-def _owner(control: LexborNode, document: LexborNode) -> LexborNode | None:
+def _owning_form(control: LexborNode, document: LexborNode) -> LexborNode | None:
     if (wanted := attribute(control, "form")) is not None:
         return next((form for form in find_all(document, "form[id]") if form.id == wanted), None)
     if form := next((node for node in _ancestors(control) if node.tag == "form"), None):
@@ -89,7 +92,7 @@ def _owner(control: LexborNode, document: LexborNode) -> LexborNode | None:
     return None
 
 
-def _type(control: LexborNode) -> str:
+def _control_type(control: LexborNode) -> str:
     kind = (attribute(control, "type") or "").lower()
     if control.tag == "button":
         return kind if kind in ("reset", "button") else "submit"
@@ -97,10 +100,10 @@ def _type(control: LexborNode) -> str:
 
 
 def _is_submit(node: LexborNode) -> bool:
-    return node.tag in ("button", "input") and _type(node) in ("submit", "image")
+    return node.tag in ("button", "input") and _control_type(node) in ("submit", "image")
 
 
-def _pressed(controls: list[LexborNode], fields: Mapping[str, FieldValue]) -> LexborNode | None:
+def _pressed_button(controls: list[LexborNode], fields: Mapping[str, FieldValue]) -> LexborNode | None:
     """The button that `fields` names, or else the first, which is the one that Enter presses."""
     buttons = [node for node in controls if _is_submit(node)]
     named = [node for node in buttons if fields.get(attribute(node, "name") or "") not in (None, False)]
@@ -113,33 +116,37 @@ def _is_disabled(control: LexborNode) -> bool:
     for outer in _ancestors(control):
         if outer.tag == "fieldset" and "disabled" in outer.attrs:
             legend = next((child for child in outer.iter() if child.tag == "legend"), None)
-            if not _is(inner, legend):
+            if not _is_same_node(inner, legend):
                 return True
         inner = outer
     return "disabled" in control.attrs
 
 
 def _entries(controls: list[LexborNode], button: LexborNode | None, charset: str) -> Iterator[_Entry]:
-    # Of several radio buttons marked as checked, the last one is.
+    # If several radio buttons of one name are marked as checked, only the last one counts.
     radios = {
         attribute(node, "name"): node
         for node in controls
-        if _type(node) == "radio" and "checked" in node.attrs
+        if _control_type(node) == "radio" and "checked" in node.attrs
     }
     for control in controls:
-        kind, name, value = _type(control), attribute(control, "name") or "", attribute(control, "value")
+        kind, name, value = (
+            _control_type(control),
+            attribute(control, "name") or "",
+            attribute(control, "value"),
+        )
         if _is_disabled(control) or kind in ("reset", "button"):
             continue
-        if kind in ("submit", "image") and not _is(control, button):
+        if kind in ("submit", "image") and not _is_same_node(control, button):
             continue
         if kind == "image":
             yield from (_Entry(f"{name}.{axis}" if name else axis, "0") for axis in "xy")
         elif not name:
             continue
         elif kind == "select":
-            yield from (_Entry(name, choice) for choice in _selected(control))
+            yield from (_Entry(name, choice) for choice in _selected_values(control))
         elif kind in ("checkbox", "radio"):
-            if "checked" in control.attrs and (kind == "checkbox" or _is(control, radios[name])):
+            if "checked" in control.attrs and (kind == "checkbox" or _is_same_node(control, radios[name])):
                 yield _Entry(name, "on" if value is None else value)
         elif kind == "file":
             yield _Entry(name, "", is_file=True)
@@ -153,7 +160,7 @@ def _entries(controls: list[LexborNode], button: LexborNode | None, charset: str
             yield _Entry(name, _NEWLINE.sub("", value or ""))
 
 
-def _selected(select: LexborNode) -> list[str]:
+def _selected_values(select: LexborNode) -> list[str]:
     def is_enabled(option: LexborNode) -> bool:
         group = option.parent
         return "disabled" not in option.attrs and not (group and "disabled" in group.attrs)
@@ -170,13 +177,13 @@ def _selected(select: LexborNode) -> list[str]:
     return [value(option) for option in selected if is_enabled(option)]
 
 
-def _filled(
+def _with_user_values(
     entries: list[_Entry], controls: list[LexborNode], fields: Mapping[str, FieldValue]
 ) -> list[_Entry]:
     """The entries with the user's values in place of the page's. Names that the form lacks go last."""
     for name, value in fields.items():
         if value is True:
-            boxes = (n for n in controls if attribute(n, "name") == name and _type(n) != "hidden")
+            boxes = (n for n in controls if attribute(n, "name") == name and _control_type(n) != "hidden")
             value = next((attribute(box, "value") for box in boxes), None) or "on"
         values = (
             [] if value is None or value is False else value if isinstance(value, list | tuple) else [value]
@@ -212,7 +219,7 @@ def _body(enctype: str, entries: list[_Entry], charset: str) -> tuple[str, bytes
         return enctype, _encode("".join(f"{entry.name}={entry.value}\n" for entry in entries), charset)
     if enctype != "multipart/form-data":
         return "application/x-www-form-urlencoded", _urlencoded(entries, charset).encode()
-    # Not random, so that the same submission is the same request.
+    # The boundary is not random, so that the same submission always has the same fingerprint.
     boundary = "crawlery" + sha256(ascii(entries).encode()).hexdigest()[:32]
     parts = []
     for entry in entries:

@@ -11,12 +11,12 @@ from crawler.model.urls import escape_header, resolve, resolve_all
 from crawler.parsing.robots_txt import product_token
 from crawler.parsing.tree import Tree
 
-# Elements that may lead somewhere; `node_url` says where, or that one does not.
+# The elements that may be links. `node_url` gives the target of one, or None if it has none.
 LINK_SELECTOR = "a, area, iframe, frame, meta[http-equiv]"
 
 # The HTML Standard's "shared declarative refresh steps".
 _REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(.+)", re.I | re.S | re.ASCII)
-# Rules that are written with a colon, and so look like the name of a robot.
+# These directives are written with a colon, so they could be mistaken for the name of a robot.
 _RULES_WITH_VALUES = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
 
 
@@ -34,13 +34,14 @@ def base_url(tree: Tree, url: str, encoding: str) -> str:
 
 def page_urls(tree: Tree, url: str, encoding: str) -> list[str]:
     """The distinct http(s) URLs that the page leads to, in the order of the document."""
+    # Most pages have only <a> links, and listing those by tag is faster than a CSS query.
     if tree.may_have(b"base", b"area", b"iframe", b"frame") or any(map(_refreshes, tree.metas())):
-        base, written = base_url(tree, url, encoding), [_href(node) for node in tree.css(LINK_SELECTOR)]
+        base, all_hrefs = base_url(tree, url, encoding), [_href(node) for node in tree.css(LINK_SELECTOR)]
     else:
-        base, written = url, [node.attrs.get("href") or _href(node) for node in tree.tags("a")]
+        base, all_hrefs = url, [node.attrs.get("href") or _href(node) for node in tree.tags("a")]
     # Most of a long page's links differ only in their fragment, so each is resolved once. The "#"
     # stays, since a space before it is part of the URL.
-    hrefs = {href[: href.find("#") + 1] or href: None for href in written if href is not None}
+    hrefs = {href[: href.find("#") + 1] or href: None for href in all_hrefs if href is not None}
     return list(dict.fromkeys(resolve_all(hrefs, base, encoding)))
 
 
@@ -94,12 +95,12 @@ def _header_rules(headers: Mapping[str, str], token: str) -> Iterator[str]:
     name = "X-Robots-Tag"
     for line in headers.getlist(name) if isinstance(headers, HTTPHeaderDict) else [headers.get(name, "")]:
         # "otherbot: noindex, nofollow" is all meant for that robot.
-        ours = True
+        is_for_us = True
         for part in line.lower().split(","):
             named = re.match(r"\s*([a-z_*][\w*-]*)\s*:(.*)", part)
             if named and named[1] not in _RULES_WITH_VALUES:
-                ours, part = named[1] in (token, "*", "robots"), named[2]
-            if ours:
+                is_for_us, part = named[1] in (token, "*", "robots"), named[2]
+            if is_for_us:
                 yield from _words(part)
 
 

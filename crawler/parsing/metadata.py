@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from crawler.parsing.nodes import collapse
+from crawler.parsing.nodes import collapse_whitespace
 from crawler.parsing.tree import Tree
 
-# Older pages hide a script's text from parsers that no longer exist.
+# Older pages wrap a script's text in an HTML comment or a CDATA section.
 _WRAPPING = re.compile(r"\A\s*(<!--|(//|/\*)?\s*<!\[CDATA\[(\s*\*/)?)")
 
 
@@ -19,7 +19,7 @@ class Metadata:
     description: str | None
     language: str | None
     canonical: str | None
-    # By property, without the "og:"; of a repeated property, the first.
+    # The keys are property names without "og:". A repeated property keeps its first value.
     opengraph: dict[str, str]
     # Every JSON-LD object, with lists and @graph unpacked.
     json_ld: list[dict[str, Any]]
@@ -27,7 +27,7 @@ class Metadata:
 
 def read_metadata(tree: Tree, resolve: Callable[[str], str | None]) -> Metadata:
     link = tree.css_first('link[rel~="canonical" i][href]')
-    canonical = None if link is None else collapse(link.attrs.get("href") or "")
+    canonical = None if link is None else collapse_whitespace(link.attrs.get("href") or "")
     return Metadata(
         title=title(tree),
         description=description(tree),
@@ -40,19 +40,19 @@ def read_metadata(tree: Tree, resolve: Callable[[str], str | None]) -> Metadata:
 
 def title(tree: Tree) -> str | None:
     node = tree.css_first("title:not(svg title)")
-    return None if node is None else collapse(node.text())
+    return None if node is None else collapse_whitespace(node.text())
 
 
 def description(tree: Tree) -> str | None:
     for meta in tree.metas():
         if (meta.get("name") or "").lower() == "description" and "content" in meta:
-            return collapse(meta["content"] or "")
+            return collapse_whitespace(meta["content"] or "")
     return None
 
 
 def language(tree: Tree) -> str | None:
     attributes = tree.root.attributes if tree.root else {}
-    return collapse(attributes.get("lang") or attributes.get("xml:lang") or "") or None
+    return collapse_whitespace(attributes.get("lang") or attributes.get("xml:lang") or "") or None
 
 
 def _opengraph(tree: Tree) -> dict[str, str]:
@@ -60,12 +60,12 @@ def _opengraph(tree: Tree) -> dict[str, str]:
     for meta in (meta for meta in tree.metas() if "content" in meta):
         name = (meta.get("property") or meta.get("name") or "").strip().lower()
         if name.startswith(("og:", "article:", "book:", "music:", "product:", "profile:", "video:")):
-            found.setdefault(name.removeprefix("og:"), collapse(meta["content"] or ""))
+            found.setdefault(name.removeprefix("og:"), collapse_whitespace(meta["content"] or ""))
     return found
 
 
 def _json_ld(tree: Tree) -> Iterator[dict[str, Any]]:
-    # Not strict, since pages often leave line breaks inside strings.
+    # The decoder is not strict, since pages often leave line breaks inside strings.
     decoder = json.JSONDecoder(strict=False)
     for node in tree.css('script[type^="application/ld+json" i]'):
         try:

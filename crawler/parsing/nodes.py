@@ -4,7 +4,7 @@ from selectolax.lexbor import LexborNode, SelectolaxError
 
 from crawler.errors import UsageError
 
-_UNSEEN = frozenset({"script", "style", "template", "noscript", "head", "iframe"})
+_INVISIBLE = frozenset({"script", "style", "template", "noscript", "head", "iframe"})
 # Elements that a browser sets apart from the text around them.
 _BLOCKS = frozenset(
     "address article aside blockquote br button caption center dd details dialog div dl dt fieldset "  # noqa: SIM905
@@ -48,7 +48,7 @@ def _bad_selector(css: str) -> UsageError:
     return UsageError(f'"{css}" is not a CSS selector{hint}')
 
 
-def collapse(text: str) -> str:
+def collapse_whitespace(text: str) -> str:
     return " ".join(text.split())
 
 
@@ -56,9 +56,10 @@ def text_of(node: LexborNode) -> str:
     """The text as a reader sees it: no scripts or styles, and a space between blocks."""
     first = node.first_child
     if first is not None and first.is_text_node and first.next is None:
-        return collapse(first.text_content or "")
+        return collapse_whitespace(first.text_content or "")
     parts = []
-    # A stack, since pages nest deeper than Python recurses. None marks the end of a block.
+    # Pages can nest deeper than Python can recurse, so this uses a stack.
+    # On it, None marks the end of a block.
     stack: list[LexborNode | None] = [*reversed(list(node.iter(include_text=True)))]
     while stack:
         child = stack.pop()
@@ -66,18 +67,18 @@ def text_of(node: LexborNode) -> str:
             parts.append(" ")
         elif (tag := child.tag) == "-text":
             parts.append(child.text_content or "")
-        elif tag not in _UNSEEN:
+        elif tag not in _INVISIBLE:
             if tag in _BLOCKS:
                 parts.append(" ")
                 stack.append(None)
             stack += list(child.iter(include_text=True))[::-1]
-    return collapse("".join(parts))
+    return collapse_whitespace("".join(parts))
 
 
 def alt_text(node: LexborNode) -> str:
     """The alt text of the node, or of a picture inside it."""
     described = node.css_first("[alt]")
-    return "" if described is None else collapse(described.attrs.sget("alt"))
+    return "" if described is None else collapse_whitespace(described.attrs.sget("alt"))
 
 
 def attribute(node: LexborNode, name: str) -> str | None:

@@ -20,11 +20,11 @@ from crawler.model.messages import Response
 from crawler.model.request import Request
 from crawler.options import DEFAULTS, Options
 from crawler.parsing import nodes
-from crawler.parsing.content import main_content
-from crawler.parsing.files import file_name
+from crawler.parsing.file_names import file_name
 from crawler.parsing.forms import FieldValue, submission
 from crawler.parsing.links import LINK_SELECTOR, base_url, node_url
-from crawler.parsing.markup import parse_html
+from crawler.parsing.main_content import main_content
+from crawler.parsing.markup_guard import parse_html
 from crawler.parsing.metadata import Metadata, read_metadata
 from crawler.parsing.tree import Tree
 
@@ -142,7 +142,7 @@ class Page(_Selectable):
         self.seed = seed
         self.fetched_at = time.time() if fetched_at is None else fetched_at
         self.saved_as: str | None = None
-        # Not cached_property: in Python 3.11 it holds one lock for all instances.
+        # These are cached by hand, because in Python 3.11 cached_property holds one lock for all instances.
         self._decoded: tuple[str, str] | None = None
         self._tree: Tree | None = None
         self._base: str | None = None
@@ -162,9 +162,9 @@ class Page(_Selectable):
     def tree(self) -> Tree:
         """The selectolax document behind the selectors."""
         if self._tree is None:
-            # Most bodies are what the parser takes already, which saves encoding the text again.
-            is_clean = self.encoding == "utf-8" and "\ufffd" not in self.html
-            source = self.body.removeprefix(BOM_UTF8) if is_clean else self.html
+            # The parser takes UTF-8. Most bodies are valid UTF-8 already, and need not be encoded again.
+            is_valid_utf8 = self.encoding == "utf-8" and "\ufffd" not in self.html
+            source = self.body.removeprefix(BOM_UTF8) if is_valid_utf8 else self.html
             self._tree = parse_html(source, self.options.max_nesting)
         return self._tree
 
@@ -172,6 +172,7 @@ class Page(_Selectable):
     def soup(self) -> BeautifulSoup:
         """A BeautifulSoup of the page, built on first use."""
         if self._soup is None:
+            # Imported here to save start-up time, since few spiders use it.
             from bs4 import BeautifulSoup
 
             self._soup = BeautifulSoup(self.html, "xml" if self._is_xml else "lxml")
@@ -293,6 +294,7 @@ class Page(_Selectable):
 
     def _xpath_tree(self) -> XPathTree:
         if self._xpath is None:
+            # Imported here to save the start-up time of lxml, since few spiders use XPath.
             from crawler.parsing.xpath import XPathTree
 
             self._xpath = XPathTree.of_xml(self.html) if self._is_xml else XPathTree.of_html(self.tree)

@@ -1,7 +1,8 @@
 """Sitemaps in every form that sitemaps.org allows: XML, an index, RSS, Atom or plain text, gzipped or not.
 
-The XML is scanned, not parsed. Many real sitemaps are not well-formed (a bare "&", a warning
-before the declaration, no end), and a scanner has no entities to expand and no tree to hold.
+The XML is scanned with regular expressions instead of parsed, because many real sitemaps are not
+well-formed: they have a bare "&", a warning before the declaration, or no end. A scanner also
+expands no entities and holds no tree, which bounds its memory.
 """
 
 import gzip
@@ -20,7 +21,7 @@ from crawler.model.decoding import decode
 from crawler.model.urls import host_of, resolve
 from crawler.reasons import Reason
 
-# The protocol allows 50,000 URLs and 52,428,800 bytes. Real sitemaps overshoot.
+# The protocol allows 50,000 URLs and 52,428,800 bytes. Real sitemaps exceed both, so ours are higher.
 MAX_URLS = 200_000
 MAX_BYTES = 64 * 1024 * 1024
 _MAX_TAGS = 5_000_000
@@ -29,25 +30,27 @@ _MAX_GZIP_LAYERS = 3
 
 SitemapKind = Literal["urlset", "index", "feed", "text"]
 
-_KINDS: dict[str, SitemapKind] = {
+_KIND_OF_ROOT: dict[str, SitemapKind] = {
     "urlset": "urlset",
     "sitemapindex": "index",
     "rss": "feed",
     "rdf": "feed",
     "feed": "feed",
 }
+# The elements that each stand for one URL.
 _ENTRIES = ("url", "sitemap", "item", "entry")
-# These may hold a <loc> or a <link> that is not the entry's own.
-_ASIDES = ("image", "video", "source", "content")
+# These may hold a <loc> or a <link> that is not the entry's own, so their content is skipped.
+_SKIPPED_ELEMENTS = ("image", "video", "source", "content")
 
 _COMMENT = r"<!--.*?(?:-->|\Z)"
 _CDATA = r"<!\[CDATA\[.*?(?:]]>|\Z)"
-# A value in quotes may hold ">".
-_IN_TAG = r"""(?:[^<>"']++|"[^<"]*+"|'[^<']*+'|["'])*+"""
+# The attributes of a tag. A value in quotes may hold ">".
+_TAG_ATTRIBUTES = r"""(?:[^<>"']++|"[^<"]*+"|'[^<']*+'|["'])*+"""
 _ENTITY = r"""<!ENTITY[^<>"']*+(?:"[^"]*+|'[^']*+)"""
-# <br> and <b> are what PHP wraps a warning in.
+# Finds the root element, stepping over comments, entities, and the <br> and <b> of a PHP warning.
 _ROOT = re.compile(
-    rf"{_COMMENT}|{_ENTITY}|<(?!br?[\s/>])([\w.-]++:)?([a-z][\w.-]*+)(?=[\s/>])({_IN_TAG})",
+    rf"{_COMMENT}|{_ENTITY}|<(?!br?[\s/>])"
+    rf"(?P<prefix>[\w.-]++:)?(?P<name>[a-z][\w.-]*+)(?=[\s/>])(?P<attributes>{_TAG_ATTRIBUTES})",
     re.IGNORECASE | re.DOTALL,
 )
 _ATTRIBUTE = re.compile(r"""\s([\w:.-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
@@ -74,23 +77,25 @@ def may_be_sitemap(media_type: str) -> bool:
 def read_sitemap(body: bytes, url: str) -> Sitemap | None:
     """The distinct URLs that a sitemap lists, or None if this is no sitemap."""
     text = decode(_unpacked(body))[0]
-    root = next((found for found in _ROOT.finditer(text, 0, 100_000) if found[2]), None)
-    if root is None or root[2].lower() not in _KINDS:
-        return _read_text(text)
+    root = next((found for found in _ROOT.finditer(text, 0, 100_000) if found["name"]), None)
+    if root is None or root["name"].lower() not in _KIND_OF_ROOT:
+        return _read_text_sitemap(text)
     if text.count("<") > _MAX_TAGS:
         raise PageError(Reason.TOO_LARGE, f"the sitemap has more than {_MAX_TAGS:,} tags")
-    base = resolve(_attributes(root[3]).get("xml:base", ""), url) or url
+    base = resolve(_attributes(root["attributes"]).get("xml:base", ""), url) or url
     entities = set(re.findall(r"<!ENTITY\s+([\w.-]+)", text[: root.start()]))
     pages: dict[str, None] = {}
     sitemaps: dict[str, None] = {}
     for count, (entry, href, own_base) in enumerate(_entries(text, root), 1):
         _check_count(count)
-        # Without its entity's text the URL would be a wrong one.
+        # Entities are never expanded, so a URL that uses one would come out wrong.
         if entities and entities.intersection(re.findall(r"&([\w.-]+);", href)):
             continue
-        if found := resolve(_with_scheme(href, url), (own_base and resolve(own_base, base)) or base):
+        if found := resolve(
+            _repair_missing_scheme(href, url), (own_base and resolve(own_base, base)) or base
+        ):
             (sitemaps if entry == "sitemap" else pages)[found] = None
-    return Sitemap(_KINDS[root[2].lower()], list(pages), list(sitemaps))
+    return Sitemap(_KIND_OF_ROOT[root["name"].lower()], list(pages), list(sitemaps))
 
 
 def _unpacked(body: bytes) -> bytes:
@@ -106,7 +111,7 @@ def _unpacked(body: bytes) -> bytes:
 
 def _gunzip(body: bytes) -> bytes:
     unpacked = io.BytesIO()
-    # What came before a cut, or before bytes that follow the archive, is still good.
+    # If the archive is cut short or has junk after it, what was unpacked so far is still good.
     with suppress(OSError, EOFError, zlib.error), gzip.GzipFile(fileobj=io.BytesIO(body)) as archive:
         while unpacked.tell() <= MAX_BYTES and (chunk := archive.read1(1 << 16)):
             unpacked.write(chunk)
@@ -120,8 +125,8 @@ def _check_count(count: int) -> None:
         )
 
 
-def _read_text(text: str) -> Sitemap | None:
-    """One URL a line. Prose that happens to have a few is no sitemap."""
+def _read_text_sitemap(text: str) -> Sitemap | None:
+    """A text sitemap has one URL a line. Text in which most of the first lines are not URLs is not one."""
     first = [line[0] for line in islice(_LINE.finditer(text), 100) if not line[0].startswith("#")]
     urls = [line for line in first if _is_absolute(line) and resolve(line)]
     if not urls or len(urls) * 2 < len(first) or first[0].startswith("<"):
@@ -138,8 +143,8 @@ def _is_absolute(href: str) -> bool:
     return href[:8].lower().startswith(("http://", "https://"))
 
 
-def _with_scheme(href: str, url: str) -> str:
-    """A sitemap that lists "example.com/page" does not mean a path."""
+def _repair_missing_scheme(href: str, url: str) -> str:
+    """Read "example.com/page" as a URL on the sitemap's own host, and not as a relative path."""
     if _is_absolute(href):
         return href
     return f"//{href}" if re.split("[:/]", href, maxsplit=1)[0] == host_of(url) else href
@@ -147,19 +152,20 @@ def _with_scheme(href: str, url: str) -> str:
 
 def _entries(text: str, root: re.Match[str]) -> Iterator[tuple[str, str, str]]:
     """The name of each entry, its URL as written, and any xml:base of its own."""
-    kind = _KINDS[root[2].lower()]
-    usual = {"urlset": "url", "index": "sitemap"}.get(kind, "")
-    entry, aside, link, permalink, base = usual, "", "", "", ""
+    kind = _KIND_OF_ROOT[root["name"].lower()]
+    # A <loc> outside any entry is taken to be of the kind that the root element should hold.
+    default_entry = {"urlset": "url", "index": "sitemap"}.get(kind, "")
+    entry, skipping, link, permalink, base = default_entry, "", "", "", ""
     for is_end, name, attributes, content in _tags(text, root):
         if name in _ENTRIES and (kind == "feed") == (name in ("item", "entry")):
             if link or permalink:
                 yield entry, link or permalink, base
-            entry, aside, link, permalink = usual if is_end else name, "", "", ""
+            entry, skipping, link, permalink = default_entry if is_end else name, "", "", ""
             base = _attributes(attributes).get("xml:base", "") if attributes else ""
-        elif is_end or aside:
-            aside = "" if is_end and name == aside else aside
-        elif name in _ASIDES:
-            aside = "" if attributes.endswith("/") else name
+        elif is_end or skipping:
+            skipping = "" if is_end and name == skipping else skipping
+        elif name in _SKIPPED_ELEMENTS:
+            skipping = "" if attributes.endswith("/") else name
         elif kind != "feed":
             if name == "loc" and (href := _unescaped(content)):
                 yield entry, href, base
@@ -167,6 +173,7 @@ def _entries(text: str, root: re.Match[str]) -> Iterator[tuple[str, str, str]]:
             given = _attributes(attributes)
             if given.get("rel", "alternate") == "alternate":
                 link = link or given.get("href") or _unescaped(content)
+        # An RSS item without a <link> may give its URL as its <guid>.
         elif entry and name == "guid" and _attributes(attributes).get("ispermalink") != "false":
             permalink = href if _is_absolute(href := _unescaped(content)) else ""
     if link or permalink:
@@ -174,26 +181,32 @@ def _entries(text: str, root: re.Match[str]) -> Iterator[tuple[str, str, str]]:
 
 
 def _tags(text: str, root: re.Match[str]) -> Iterator[tuple[bool, str, str, str]]:
-    """The tags that matter, each with the text after it. Other prefixes belong to extensions."""
-    names = "|".join((*_ENTRIES, *_ASIDES, "loc", "link", "guid"))
+    """For each tag that matters: whether it is an end tag, its name, its attributes and the text after it.
+
+    Tags in other namespaces, such as <image:loc>, belong to extensions and are left out.
+    """
+    names = "|".join((*_ENTRIES, *_SKIPPED_ELEMENTS, "loc", "link", "guid"))
     pattern = re.compile(
         rf"<(?:{_COMMENT[1:]}|{_CDATA[1:]}|(/?)(?:{_own_prefixes(root)})?((?i:{names}))(?=[\s/>])"
-        rf"({_IN_TAG})>((?:[^<]++|{_CDATA}|{_COMMENT})*+))",
+        rf"({_TAG_ATTRIBUTES})>((?:[^<]++|{_CDATA}|{_COMMENT})*+))",
         re.DOTALL,
     )
     for tag in pattern.finditer(text, root.end()):
-        if tag[2]:
+        slash, name, attributes, content = tag.groups()
+        if name:
             # Text that runs to the end of the file was cut off.
-            has_text = tag.end() < len(text) and not tag[3].endswith("/")
-            yield bool(tag[1]), tag[2].lower(), tag[3], tag[4] if has_text else ""
+            has_text = tag.end() < len(text) and not attributes.endswith("/")
+            yield bool(slash), name.lower(), attributes, content if has_text else ""
 
 
 def _own_prefixes(root: re.Match[str]) -> str:
     """A pattern for the root's prefix, and for a few others that name the same namespace."""
-    prefix, declared = root[1] or "", _attributes(root[3])
+    prefix, declared = root["prefix"] or "", _attributes(root["attributes"])
     namespace = declared.get(f"xmlns:{prefix[:-1].lower()}" if prefix else "xmlns")
     same = [
-        f"{name[6:]}:" for name, value in declared.items() if name.startswith("xmlns:") and value == namespace
+        f"{name.removeprefix('xmlns:')}:"
+        for name, value in declared.items()
+        if name.startswith("xmlns:") and value == namespace
     ]
     return f"(?i:{'|'.join(map(re.escape, [prefix, *same[:5]]))})"
 
@@ -203,10 +216,10 @@ def _attributes(text: str) -> dict[str, str]:
 
 
 def _unescaped(content: str) -> str:
-    return _ESCAPED.sub(_meaning, content).strip()
+    return _ESCAPED.sub(_unescape_one, content).strip()
 
 
-def _meaning(escaped: re.Match[str]) -> str:
+def _unescape_one(escaped: re.Match[str]) -> str:
     if escaped[0].startswith("&"):
         return html.unescape(escaped[0])
     return "" if escaped[0].startswith("<!--") else escaped[0].removeprefix("<![CDATA[").removesuffix("]]>")

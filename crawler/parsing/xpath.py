@@ -1,4 +1,4 @@
-"""XPath, which Lexbor lacks, through lxml."""
+"""XPath through lxml, because Lexbor, the HTML parser behind selectolax, has none."""
 
 import re
 from contextlib import suppress
@@ -9,7 +9,7 @@ from lxml import etree
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.errors import UsageError
-from crawler.parsing.nodes import collapse, text_of
+from crawler.parsing.nodes import collapse_whitespace, text_of
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
@@ -17,9 +17,10 @@ _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
 
 @dataclass(frozen=True)
 class XPathTree:
-    """An lxml tree. That of an HTML page is a copy of Lexbor's, so XPath and CSS see the same elements."""
+    """An lxml tree. For HTML it is a copy of Lexbor's tree, so that XPath and CSS see the same elements."""
 
     root: Any
+    # From the id of a Lexbor node to its lxml copy, and back. Both are empty for XML.
     copies: dict[int, Any] = field(default_factory=dict)
     originals: dict[Any, LexborNode] = field(default_factory=dict)
 
@@ -46,7 +47,7 @@ class XPathTree:
             root = etree.fromstring(text.strip().encode(), parser)
         if root is None:
             return cls(etree.Element("empty"))
-        # Without namespaces, //item and //loc just work.
+        # Namespaces are removed, so that //item and //loc match without a prefix.
         for element in root.iter(etree.Element):
             with suppress(ValueError):
                 element.tag = element.tag.rpartition("}")[2].rpartition(":")[2]
@@ -65,15 +66,17 @@ class XPathTree:
         if isinstance(result, float):
             return [str(int(result) if result.is_integer() else result)]
         if isinstance(result, str):
-            return [collapse(result)]
+            return [collapse_whitespace(result)]
         return [self._text(one) for one in result if not _is_indentation(one)]
 
     def _text(self, found: Any) -> str:
         if not etree.iselement(found):
-            return collapse(str(found))
+            return collapse_whitespace(str(found))
         if found in self.originals:
             return text_of(self.originals[found])
-        return collapse(found.xpath("string()") if isinstance(found.tag, str) else found.text or "")
+        return collapse_whitespace(
+            found.xpath("string()") if isinstance(found.tag, str) else found.text or ""
+        )
 
 
 def _is_indentation(found: Any) -> bool:

@@ -22,14 +22,16 @@ def is_item(value: object) -> bool:
 def item_json(item: object, max_mb: float) -> str:
     """One line of strict JSON that UTF-8 can encode."""
     try:
-        text = _STRICT.encode(item)
+        text = _STRICT_ENCODER.encode(item)
     except ValueError:
         # JSON has no NaN or infinity; they become null, as in JavaScript.
-        text = _STRICT.encode(json.loads(json.dumps(item, default=_plain), parse_constant=lambda _: None))
+        text = _STRICT_ENCODER.encode(
+            json.loads(json.dumps(item, default=_json_value), parse_constant=lambda _: None)
+        )
     try:
         size = len(text) if text.isascii() else len(text.encode())
     except UnicodeEncodeError:
-        # Half of a surrogate pair, as in an API's text that was cut in the middle of an emoji.
+        # The text has half of a surrogate pair, as when an API cuts it in the middle of an emoji.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         size = len(text.encode())
     if size > max_mb * MB:
@@ -39,12 +41,12 @@ def item_json(item: object, max_mb: float) -> str:
     return text
 
 
-def _plain(value: Any) -> object:
+def _json_value(value: Any) -> object:
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, Decimal) and not value.is_finite():
         return None
-    # As text, since most readers of JSON would round a number to a float.
+    # These become text. For a Decimal, that is because most JSON readers would round a number to a float.
     if isinstance(value, Decimal | UUID | PurePath):
         return str(value)
     if isinstance(value, Enum):
@@ -59,4 +61,6 @@ def _plain(value: Any) -> object:
     raise UsageError(f"an item holds a value of type {type(value).__name__}, which JSON cannot carry; {hint}")
 
 
-_STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain)
+_STRICT_ENCODER = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_json_value
+)

@@ -40,7 +40,7 @@ def load_spider(path: Path) -> Spider:
 
 
 def find_spider(source: SpiderSource, folders: Sequence[Path]) -> Spider:
-    """The crawl's spider, loaded afresh; keep it for as long as the crawl's source stays the same."""
+    """Load a crawl's spider on a worker. Nothing is cached, so the caller should keep the result."""
     if source.kind == "site":
         return site_spider()
     if source.kind == "spec":
@@ -95,8 +95,8 @@ def _python_spider(file: Path, name: str, sources: dict[Path, bytes]) -> Spider:
     try:
         spider = PythonSpider(SpiderSource("python", name, _digest(file, sources)), module, sources.values())
     except CrawleryError:
-        imports.forget(module.__name__)
+        imports.unload(module.__name__)
         raise
-    # A worker lives through many edits, and must not keep every version.
-    weakref.finalize(spider, imports.forget, module.__name__).atexit = False
+    # A long-running worker loads many versions of a spider, and must not keep them all in memory.
+    weakref.finalize(spider, imports.unload, module.__name__).atexit = False
     return spider

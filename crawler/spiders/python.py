@@ -36,12 +36,13 @@ class PythonSpider(Spider):
         self._names: dict[object, str] = {one: name for name, one in self._parsers.items()}
         if DEFAULT_PARSER in self._parsers:
             self._names[self._parsers[DEFAULT_PARSER]] = DEFAULT_PARSER
-        self._check_shape()
+        self._check_module()
+        # The source is searched for calls that need an extra, so that a missing one is reported early.
         calls = [
             node for text in sources for node in imports.syntax_nodes(text) if isinstance(node, ast.Call)
         ]
         self.needs_browser = any(map(_asks_to_render, calls))
-        self.needs_trafilatura = any(_method(call) == "markdown" and not call.args for call in calls)
+        self.needs_trafilatura = any(_method_name(call) == "markdown" and not call.args for call in calls)
 
     def start(self, arguments: dict[str, str]) -> Iterator[Request]:
         start = getattr(self._module, "start", ())
@@ -56,9 +57,9 @@ class PythonSpider(Spider):
 
     def has_parser(self, name: str) -> bool:
         try:
-            return self._parser(name) is not None
+            return self._find_parser(name) is not None
         except Exception:
-            # It is in a file that the spider imports late, and that fails to import here.
+            # The parser is in a sibling module that the spider imports lazily, and that import fails here.
             return False
 
     def should_follow(self, url: str) -> bool:
@@ -73,7 +74,9 @@ class PythonSpider(Spider):
         return self._collect(lambda: self._module.on_error(request, error), options)
 
     def _parse(self, request: Request, page: Page) -> SpiderOutput:
-        return self._collect(lambda: self._existing(request.parser)(page, **request.arguments), page.options)
+        return self._collect(
+            lambda: self._require_parser(request.parser)(page, **request.arguments), page.options
+        )
 
     def _collect(self, call: Callable[[], object], options: Options) -> SpiderOutput:
         """Call one of the user's functions, and sort what it returns or yields."""
@@ -81,17 +84,17 @@ class PythonSpider(Spider):
         results: object = None
         try:
             results = call()
-            for result in _each(results):
+            for result in _as_iterable(results):
                 if isinstance(result, Request):
                     if self._follows(result.url):
-                        requests.append(self._named(result))
+                        requests.append(self._with_parser_name(result))
                     else:
                         declined.append(result.url)
                     check_link_count(len(requests) + len(declined), options)
                 elif is_item(result) and not isinstance(result, Link):
                     items.append(item_json(result, options.max_item_mb))
                 elif result is not None:
-                    raise _not_a_result(result)
+                    raise _bad_result_error(result)
         except PageError:
             raise
         except (Exception, SystemExit) as error:
@@ -99,6 +102,7 @@ class PythonSpider(Spider):
         return SpiderOutput(items, requests, declined=declined)
 
     def _failure(self, error: BaseException, results: object = None) -> PageError:
+        """The page's error for an exception in user code, unless the exception should stop the process."""
         # Celery shuts a worker down by raising subclasses of SystemExit, wherever the worker happens to be.
         if isinstance(error, SystemExit) and type(error) is not SystemExit:
             raise error
@@ -113,26 +117,26 @@ class PythonSpider(Spider):
     def _seeds(self, start: object, arguments: dict[str, str]) -> Iterator[Request]:
         try:
             start = start(**arguments) if callable(start) else start
-            for seed in _each(start):
+            for seed in _as_iterable(start):
                 if not isinstance(seed, str | Request):
                     raise UsageError(f"start must give URLs or Requests, not {type(seed).__name__}")
-                yield self._named(seed_request(seed) if isinstance(seed, str) else seed)
+                yield self._with_parser_name(seed_request(seed) if isinstance(seed, str) else seed)
         except (Exception, SystemExit) as error:
             raise CrawleryError(describe(error, self._file, start)) from error
 
-    def _named(self, request: Request) -> Request:
+    def _with_parser_name(self, request: Request) -> Request:
         """The request with the name that any worker will find its parser by."""
         function = request.function
         if function is None:
-            function = self._existing(request.parser)
+            function = self._require_parser(request.parser)
             check_call(function, tuple(request.arguments))
-        name = self._names.get(function) or self._learn_name(function)
+        name = self._names.get(function) or self._register_sibling_parser(function)
         return request if name == request.parser else request.named(name)
 
-    def _learn_name(self, function: Callable[..., object]) -> str:
-        module = imports.public_name(function.__module__) or function.__module__
+    def _register_sibling_parser(self, function: Callable[..., object]) -> str:
+        module = imports.name_as_imported(function.__module__) or function.__module__
         name = f"{module}.{function.__name__}"
-        if self._parser(name) is not function:
+        if self._find_parser(name) is not function:
             raise UsageError(
                 f"workers cannot find the parser {function.__name__}() by name; "
                 "define or import it at the top level of the spider, or of a file beside it"
@@ -140,38 +144,38 @@ class PythonSpider(Spider):
         self._names[function] = name
         return name
 
-    def _parser(self, name: str) -> FunctionType | None:
+    def _find_parser(self, name: str) -> FunctionType | None:
         module, _, function = name.rpartition(".")
         if module and name not in self._parsers:
-            found = getattr(self._neighbour(module), function, None)
+            found = getattr(self._sibling(module), function, None)
             if isinstance(found, FunctionType):
                 self._parsers[name] = found
         return self._parsers.get(name)
 
-    def _neighbour(self, name: str) -> ModuleType | None:
+    def _sibling(self, name: str) -> ModuleType | None:
         for value in list(vars(self._module).values()):
-            if isinstance(value, ModuleType) and value.__name__ == name and self._is_beside(value):
+            if isinstance(value, ModuleType) and value.__name__ == name and self._is_in_spider_folder(value):
                 return value
-        if imports.public_name(self._module.__name__) is None or not all(
+        if imports.name_as_imported(self._module.__name__) is None or not all(
             map(str.isidentifier, name.split("."))
         ):
             return None
         try:
-            return imports.import_neighbour(self._module, name)
+            return imports.import_sibling(self._module, name)
         except ModuleNotFoundError:
             return None
 
-    def _is_beside(self, module: ModuleType) -> bool:
+    def _is_in_spider_folder(self, module: ModuleType) -> bool:
         return Path(getattr(module, "__file__", None) or "").parent == self._file.parent
 
-    def _existing(self, name: str) -> FunctionType:
-        parser = self._parser(name)
+    def _require_parser(self, name: str) -> FunctionType:
+        parser = self._find_parser(name)
         if parser is None:
             hint = suggestion(name, self._parsers) or f"; define {name}(page), or name another in the request"
             raise UsageError(f'there is no parser "{name}"{hint}')
         return parser
 
-    def _check_shape(self) -> None:
+    def _check_module(self) -> None:
         name = self.source.name
         if not self.has_start and hasattr(self._module, "start_urls"):
             raise UsageError(f'{name} has "start_urls"; did you mean "start"?')
@@ -218,7 +222,7 @@ def check_arguments(spider: str, given: Iterable[str], known: list[str], require
             raise UsageError(f'{spider}: start needs "{name}"; give it with --arg {name}=VALUE')
 
 
-def _each(results: object) -> Iterable[object]:
+def _as_iterable(results: object) -> Iterable[object]:
     if results is None:
         return ()
     if isinstance(results, Iterable) and not isinstance(results, str | bytes | Mapping):
@@ -226,7 +230,7 @@ def _each(results: object) -> Iterable[object]:
     return (results,)
 
 
-def _not_a_result(result: object) -> UsageError:
+def _bad_result_error(result: object) -> UsageError:
     hint = "yield a dict, a dataclass or a request"
     if isinstance(result, Link | str):
         hint = "to follow it, yield page.follow(link); to keep it, put it in a dict"
@@ -235,12 +239,12 @@ def _not_a_result(result: object) -> UsageError:
     return UsageError(f"a parser gave a value of type {type(result).__name__}; {hint}")
 
 
-def _method(call: ast.Call) -> str | None:
+def _method_name(call: ast.Call) -> str | None:
     return call.func.attr if isinstance(call.func, ast.Attribute) else None
 
 
 def _asks_to_render(call: ast.Call) -> bool:
-    return _method(call) == "replace" and any(
+    return _method_name(call) == "replace" and any(
         keyword.arg in ("render", "wait_for")
         and isinstance(keyword.value, ast.Constant)
         and keyword.value.value

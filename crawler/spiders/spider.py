@@ -13,8 +13,8 @@ from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.request import Request
 from crawler.options import Options
 from crawler.parsing import metadata
-from crawler.parsing.content import main_content, require_trafilatura
 from crawler.parsing.links import page_urls, refresh_url, robots_directives
+from crawler.parsing.main_content import main_content, require_trafilatura
 from crawler.parsing.page import Page
 from crawler.parsing.sitemaps import SitemapKind
 from crawler.reasons import Reason

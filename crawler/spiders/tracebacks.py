@@ -8,19 +8,24 @@ from traceback import walk_tb
 from types import FrameType
 
 from crawler.errors import CrawleryError
+from crawler.spiders.imports import PACKAGE_PREFIX
 
 _OUR_CODE = Path(__file__).parents[1]
-_PRIVATE_PACKAGE = re.compile(r"_crawlery_spider_\d+\.")
+_GENERATED_PACKAGE = re.compile(rf"{PACKAGE_PREFIX}\d+\.")
 
 
 def describe(error: BaseException, spider: Path, paused: object = None) -> str:
-    """One line: where, what, and the source. `paused` is a generator whose last yield caused the error."""
+    """The error on one line, with the file, line number and source of the user's code behind it.
+
+    If the error is about a value that the user's generator yielded, the traceback has none of their
+    frames. Pass that generator as `paused`, and its last yield is named instead.
+    """
     what = str(error) if isinstance(error, CrawleryError) else f"{type(error).__name__}: {error}"
-    place = _last_own_line(walk_tb(error.__traceback__), spider.parent)
-    place = place or _last_own_line(_paused_frames(paused), spider.parent)
-    if isinstance(error, SyntaxError) and error.filename and _is_own(error.filename, spider.parent):
+    place = _last_user_line(walk_tb(error.__traceback__), spider.parent)
+    place = place or _last_user_line(_paused_frames(paused), spider.parent)
+    if isinstance(error, SyntaxError) and error.filename and _is_user_code(error.filename, spider.parent):
         what, place = f"{type(error).__name__}: {error.msg}", (error.filename, error.lineno or 1)
-    what = _PRIVATE_PACKAGE.sub("", " ".join(what.split())).removesuffix(":")[:500]
+    what = _GENERATED_PACKAGE.sub("", " ".join(what.split())).removesuffix(":")[:500]
     if place is None:
         return f"{spider.name}: {what}"
     file, number = place
@@ -31,9 +36,9 @@ def describe(error: BaseException, spider: Path, paused: object = None) -> str:
     )
 
 
-def _last_own_line(frames: Iterable[tuple[FrameType, int]], folder: Path) -> tuple[str, int] | None:
+def _last_user_line(frames: Iterable[tuple[FrameType, int]], folder: Path) -> tuple[str, int] | None:
     places = [(frame.f_code.co_filename, number) for frame, number in frames]
-    return next((place for place in reversed(places) if _is_own(place[0], folder)), None)
+    return next((place for place in reversed(places) if _is_user_code(place[0], folder)), None)
 
 
 def _paused_frames(generator: object) -> Iterable[tuple[FrameType, int]]:
@@ -42,7 +47,7 @@ def _paused_frames(generator: object) -> Iterable[tuple[FrameType, int]]:
         generator = getattr(generator, "gi_yieldfrom", None)
 
 
-def _is_own(filename: str, folder: Path) -> bool:
+def _is_user_code(filename: str, folder: Path) -> bool:
     file = Path(filename)
     # The spider's folder may also hold a virtual environment, or Crawlery's own checkout.
     return (

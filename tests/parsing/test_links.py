@@ -6,7 +6,7 @@ from urllib3 import HTTPHeaderDict
 from crawler.model.decoding import decode
 from crawler.parsing import links
 from crawler.parsing.links import Directives
-from crawler.parsing.markup import parse_html
+from crawler.parsing.markup_guard import parse_html
 
 URL = "http://a.test/dir/page"
 

@@ -58,13 +58,15 @@ def _decoded_lines(file: IO[bytes], name: str) -> Iterator[str]:
     text, encoding = decode(block)
     if other_format := _other_format(block, text):
         raise CrawleryError(f"{name} is not a list of URLs: it is {other_format}")
-    while block := _read_block(file):
+    while True:
         *lines, unfinished = _split_lines(text) or [""]
         yield from lines
+        if not (block := _read_block(file)):
+            break
         # ASCII counts as UTF-8, so a list that has been UTF-8 so far may yet prove to be something else.
         more, encoding = decode(block, None if encoding == "utf-8" else f"text/plain; charset={encoding}")
         text = unfinished + more
-    yield from _split_lines(text)
+    yield from _split_lines(unfinished)
 
 
 def _read_block(file: IO[bytes]) -> bytes:

@@ -9,7 +9,7 @@ from crawler.errors import PageError, UsageError
 from crawler.model.messages import Response
 from crawler.parsing.page import Element, Page
 from crawler.reasons import Reason
-from crawler.spiders.spec.toml_file import Table
+from crawler.spiders.spec.toml_file import TomlTable
 
 _TYPES = ("text", "number", "url", "html", "markdown")
 _NUMBER = re.compile(
@@ -26,14 +26,15 @@ _NUMBER = re.compile(
     """,
     re.VERBOSE,
 )
-# The minus signs, separators and spaces of other scripts and of fine print.
-_PLAIN = str.maketrans("−–‑－．，＄￥٫٬\u00a0\u2009\u202f", "----.,$¥.,   ")
+# The minus signs, separators and spaces of other writing systems and of typesetting.
+_TO_ASCII = str.maketrans("−–‑－．，＄￥٫٬\u00a0\u2009\u202f", "----.,$¥.,   ")
 _WELL_FORMED = re.compile(r"(\d*|(?!0)\d{1,3}(,\d{2,3})*,\d{3})(\.\d+)?")
 
 
 @dataclass(frozen=True)
 class Field:
-    place: str
+    # The file and the key, for error messages.
+    location: str
     css: str | None
     xpath: str | None
     attr: str | None
@@ -69,7 +70,7 @@ class Field:
         return page.resolve(text) if self.type == "url" else text
 
     def _number(self, text: str) -> int | float | None:
-        found = _NUMBER.search(text.translate(_PLAIN))
+        found = _NUMBER.search(text.translate(_TO_ASCII))
         if found is None:
             return None
         digits = found["digits"]
@@ -80,19 +81,19 @@ class Field:
             other = "." if self.decimal == "," else ","
             raise PageError(
                 Reason.PARSER_ERROR,
-                f'{self.place}: "{found[0][:40]}" is not a number with "{self.decimal}" as its decimal mark; '
-                f'set decimal = "{other}", or pick the number out with regex',
+                f'{self.location}: "{found[0][:40]}" is not a number with "{self.decimal}" as its '
+                f'decimal mark; set decimal = "{other}", or pick the number out with regex',
             )
         digits = digits.replace(",", "") + (found["exponent"] or "")
         number = int(digits) if digits.isdecimal() else float(digits)
         return -number if found["minus"] else number
 
 
-def read_fields(table: Table, in_rows: bool) -> dict[str, Field]:
+def read_fields(table: TomlTable, in_rows: bool) -> dict[str, Field]:
     return {name: _field(table, name, in_rows) for name in table.values}
 
 
-def selector(table: Table, key: str) -> str | None:
+def selector(table: TomlTable, key: str) -> str | None:
     """A CSS selector or an XPath expression, tried out now so that a mistake stops the crawl early."""
     text = table.get(key, str)
     if text is not None:
@@ -100,23 +101,21 @@ def selector(table: Table, key: str) -> str | None:
         try:
             page.xpath(text) if key == "xpath" else page.select(text)
         except UsageError as error:
-            raise table.mistake(key, str(error)) from None
+            raise table.error(key, str(error)) from None
     return text
 
 
-def _field(fields: Table, name: str, in_rows: bool) -> Field:
-    place = f"{fields.file}: {fields.place(name)}"
+def _field(fields: TomlTable, name: str, in_rows: bool) -> Field:
+    location = f"{fields.file}: {fields.dotted_key(name)}"
     if isinstance(fields.values[name], str):
-        css = selector(Table(fields.file, fields.place(name), {"": fields.values[name]}), "")
-        return Field(place, css, None, None, None, "text", ".", False)
+        css = selector(TomlTable(fields.file, fields.dotted_key(name), {"": fields.values[name]}), "")
+        return Field(location, css, None, None, None, "text", ".", False)
     if not isinstance(fields.values[name], dict):
-        raise fields.mistake(
-            name, 'must be a selector in quotes, or a table like { css = "li", list = true }'
-        )
+        raise fields.error(name, 'must be a selector in quotes, or a table like { css = "li", list = true }')
     table = fields.table(name)
-    table.allow("css", "xpath", "attr", "regex", "type", "decimal", "list")
+    table.check_keys("css", "xpath", "attr", "regex", "type", "decimal", "list")
     field = Field(
-        place,
+        location,
         css=selector(table, "css"),
         xpath=selector(table, "xpath"),
         attr=table.get("attr", str),
@@ -126,25 +125,25 @@ def _field(fields: Table, name: str, in_rows: bool) -> Field:
         is_list=bool(table.get("list", bool)),
     )
     if field.xpath and (field.css or field.attr or field.type == "html"):
-        raise table.mistake(
+        raise table.error(
             "xpath", 'cannot go with css, attr or type = "html"; for an attribute, end it in /@name'
         )
     if field.type == "markdown" and (field.css or field.xpath or field.attr):
-        raise table.mistake("type", '"markdown" is the main content of the whole page, so give no selector')
+        raise table.error("type", '"markdown" is the main content of the whole page, so give no selector')
     if field.attr and field.type == "html":
-        raise table.mistake("attr", 'cannot go with type = "html"; leave one out')
+        raise table.error("attr", 'cannot go with type = "html"; leave one out')
     if field.attr and not field.css and not in_rows:
-        raise table.mistake("attr", "needs css, to say which element has the attribute")
+        raise table.error("attr", "needs css, to say which element has the attribute")
     if "decimal" in table.values and field.type != "number":
-        raise table.mistake("decimal", 'needs type = "number"')
+        raise table.error("decimal", 'needs type = "number"')
     return field
 
 
-def _pattern(table: Table) -> re.Pattern[str] | None:
+def _pattern(table: TomlTable) -> re.Pattern[str] | None:
     text = table.get("regex", str)
     if text is not None and "\b" in text:
-        raise table.mistake("regex", "\\b in double quotes is a backspace; put the pattern in single quotes")
+        raise table.error("regex", "\\b in double quotes is a backspace; put the pattern in single quotes")
     try:
         return None if text is None else re.compile(text)
     except re.error as error:
-        raise table.mistake("regex", f"not a regular expression ({error})") from None
+        raise table.error("regex", f"not a regular expression ({error})") from None

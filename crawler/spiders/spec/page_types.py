@@ -14,7 +14,7 @@ from crawler.reasons import Reason
 from crawler.spiders.items import item_json
 from crawler.spiders.python import check_arguments, seed_request
 from crawler.spiders.spec.fields import Field, read_fields, selector
-from crawler.spiders.spec.toml_file import Table
+from crawler.spiders.spec.toml_file import TomlTable
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
@@ -22,6 +22,8 @@ _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
 
 @dataclass(frozen=True)
 class Follow:
+    """One entry of a page type's `follow` list: which links to follow, and what to pass to their pages."""
+
     rows: str | None
     css: str
     to: str
@@ -31,6 +33,8 @@ class Follow:
 
 @dataclass(frozen=True)
 class PageType:
+    """One [pages.NAME] table, which does the job of a parser."""
+
     rows: str | None
     fields: dict[str, Field]
     follows: list[Follow]
@@ -38,17 +42,15 @@ class PageType:
 
 class SpecSpider(Spider):
     def __init__(self, source: SpiderSource) -> None:
-        spec = Table.parse(source.text, source.name)
-        spec.allow("start", "options", "pages")
+        spec = TomlTable.parse(source.text, source.name)
+        spec.check_keys("start", "options", "pages")
         super().__init__(source, checked(spec.table("options").values, source.name))
         pages = spec.table("pages")
         names = list(pages.values)
         if not names:
-            raise spec.mistake(
-                "pages", 'missing; add a page type, like [pages.home] with fields.title = "h1"'
-            )
+            raise spec.error("pages", 'missing; add a page type, like [pages.home] with fields.title = "h1"')
         if DEFAULT_PARSER in names[1:]:
-            raise pages.mistake(DEFAULT_PARSER, "only the first page type may have this name; choose another")
+            raise pages.error(DEFAULT_PARSER, "only the first page type may have this name; choose another")
         self._types = {name: _page_type(pages, name) for name in names}
         # Seeds go to the default parser. Links to the first type must too, or a seed would be fetched twice.
         self._first = names[0]
@@ -58,8 +60,8 @@ class SpecSpider(Spider):
         self._check_reachable(pages)
         self.needs_trafilatura = any(
             field.type == "markdown"
-            for kind in self._types.values()
-            for fields in (kind.fields, *(follow.passed for follow in kind.follows))
+            for page_type in self._types.values()
+            for fields in (page_type.fields, *(follow.passed for follow in page_type.follows))
             for field in fields.values()
         )
 
@@ -71,7 +73,7 @@ class SpecSpider(Spider):
             try:
                 requests.append(seed_request(_PLACEHOLDER.sub(lambda name: arguments[name[1]], url)))
             except UsageError as error:
-                raise self._start.mistake(key, str(error)) from None
+                raise self._start.error(key, str(error)) from None
         return iter(requests)
 
     def wants(self, request: Request, media_type: str) -> bool:
@@ -89,13 +91,14 @@ class SpecSpider(Spider):
         except UsageError as error:
             raise PageError(Reason.PARSER_ERROR, f"{self.source.name}: {error}") from error
 
-    def _read(self, kind: PageType, page: Page, received: dict[str, object]) -> SpiderOutput:
+    def _read(self, page_type: PageType, page: Page, received: dict[str, object]) -> SpiderOutput:
+        """`received` holds the values that earlier pages passed down to this one."""
         items, requests = [], []
-        for row in _rows(page, kind.rows) if kind.fields else ():
-            item = {name: field.read(row, page) for name, field in kind.fields.items()}
+        for row in _rows(page, page_type.rows) if page_type.fields else ():
+            item = {name: field.read(row, page) for name, field in page_type.fields.items()}
             item |= {name: value for name, value in received.items() if item.get(name) is None}
             items.append(item_json(item, page.options.max_item_mb))
-        for follow in kind.follows:
+        for follow in page_type.follows:
             parser = DEFAULT_PARSER if follow.to == self._first else follow.to
             for row in _rows(page, follow.rows):
                 passed = received | {name: field.read(row, page) for name, field in follow.passed.items()}
@@ -104,13 +107,13 @@ class SpecSpider(Spider):
                     requests.append(Request.to(link.url, parser, (), passed | text))
         return SpiderOutput(items, requests)
 
-    def _check_reachable(self, pages: Table) -> None:
+    def _check_reachable(self, pages: TomlTable) -> None:
         reached = [self._first]
         for name in reached:
             reached += {follow.to for follow in self._types[name].follows} - set(reached)
         for name in self._types:
             if name not in reached:
-                raise pages.mistake(
+                raise pages.error(
                     name,
                     f'nothing leads here from the first page type, "{self._first}", where seeds go; '
                     f'add a follow with to = "{name}", or put this type first',
@@ -121,30 +124,30 @@ def _rows(page: Page, css: str | None) -> list[Page | Element]:
     return [*page.select(css)] if css else [page]
 
 
-def _page_type(pages: Table, name: str) -> PageType:
+def _page_type(pages: TomlTable, name: str) -> PageType:
     table = pages.table(name)
-    table.allow("rows", "fields", "follow")
+    table.check_keys("rows", "fields", "follow")
     rows = selector(table, "rows")
     follows = table.entries("follow")
-    kind = PageType(
+    page_type = PageType(
         rows,
         read_fields(table.table("fields"), in_rows=bool(rows)),
         [_follow(follows, key, name, list(pages.values)) for key in follows.values],
     )
-    if rows and not kind.fields:
-        raise table.mistake("rows", "gives an item for each row, so it needs fields")
-    if not kind.fields and not kind.follows:
-        raise pages.mistake(name, "does nothing; give it fields, or links to follow")
-    return kind
+    if rows and not page_type.fields:
+        raise table.error("rows", "gives an item for each row, so it needs fields")
+    if not page_type.fields and not page_type.follows:
+        raise pages.error(name, "does nothing; give it fields, or links to follow")
+    return page_type
 
 
-def _follow(follows: Table, key: str, own_type: str, types: list[str]) -> Follow:
+def _follow(follows: TomlTable, key: str, own_type: str, types: list[str]) -> Follow:
     if isinstance(follows.values[key], str):
         return Follow(None, selector(follows, key) or "", own_type, None, {})
     table = follows.table(key)
-    table.allow("css", "to", "rows", "link_text", "pass")
+    table.check_keys("css", "to", "rows", "link_text", "pass")
     css, rows = selector(table, "css"), selector(table, "rows")
     if css is None:
-        raise table.mistake("css", 'missing; say which links to follow, like css = "a.next"')
+        raise table.error("css", 'missing; say which links to follow, like css = "a.next"')
     passed = read_fields(table.table("pass"), in_rows=bool(rows))
     return Follow(rows, css, table.choice("to", types, own_type), table.get("link_text", str), passed)

@@ -25,7 +25,7 @@ def spec_text(data: bytes, name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class TomlTable:
     """One table of a spec, which knows where in the file it is."""
 
     file: str
@@ -39,42 +39,44 @@ class Table:
         except tomllib.TOMLDecodeError as error:
             raise _syntax_error(str(error), text, file) from None
 
-    def mistake(self, key: str, problem: str) -> UsageError:
-        return UsageError(f"{self.file}: {self.place(key)}: {problem}")
+    def error(self, key: str, problem: str) -> UsageError:
+        return UsageError(f"{self.file}: {self.dotted_key(key)}: {problem}")
 
-    def place(self, key: str) -> str:
+    def dotted_key(self, key: str) -> str:
         return ".".join(filter(None, (self.path, key)))
 
-    def allow(self, *known: str) -> None:
+    def check_keys(self, *known: str) -> None:
         for key in self.values:
             if key not in known:
                 hint = suggestion(key.lower(), known) or f"; the keys here are {', '.join(known)}"
-                raise self.mistake(key, f"unknown key{hint}")
+                raise self.error(key, f"unknown key{hint}")
 
     def get(self, key: str, kind: type[T]) -> T | None:
         value = self.values.get(key)
         if value is not None and not isinstance(value, kind):
-            raise self.mistake(key, f"must be {_KINDS[kind]}")
+            raise self.error(key, f"must be {_KINDS[kind]}")
         if value == "":
-            raise self.mistake(key, "is empty; give it a value, or leave it out")
+            raise self.error(key, "is empty; give it a value, or leave it out")
         return value
 
     def choice(self, key: str, choices: Iterable[str], default: str) -> str:
         value = self.get(key, str)
         if value is not None and value not in choices:
             hint = suggestion(value, choices) or f"; choose from {', '.join(map(repr, choices))}"
-            raise self.mistake(key, f'"{value}" is unknown{hint}')
+            raise self.error(key, f'"{value}" is unknown{hint}')
         return default if value is None else value
 
-    def table(self, key: str) -> "Table":
-        return Table(self.file, self.place(key), self.get(key, dict) or {})
+    def table(self, key: str) -> "TomlTable":
+        return TomlTable(self.file, self.dotted_key(key), self.get(key, dict) or {})
 
-    def entries(self, key: str) -> "Table":
+    def entries(self, key: str) -> "TomlTable":
         """A list as a table with the keys key[1], key[2] and so on. A single value is a list of one."""
         value = self.values.get(key, [])
         if not isinstance(value, list):
-            return Table(self.file, self.path, {key: value})
-        return Table(self.file, self.path, {f"{key}[{number}]": one for number, one in enumerate(value, 1)})
+            return TomlTable(self.file, self.path, {key: value})
+        return TomlTable(
+            self.file, self.path, {f"{key}[{number}]": one for number, one in enumerate(value, 1)}
+        )
 
 
 def _syntax_error(message: str, text: str, file: str) -> UsageError:

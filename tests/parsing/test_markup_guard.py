@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from crawler.errors import PageError
-from crawler.parsing import nesting
-from crawler.parsing.markup import parse_html
+from crawler.parsing import markup_cost
+from crawler.parsing.markup_guard import parse_html
 
 PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
 
@@ -64,7 +64,7 @@ def test_markup_that_would_stall_the_parser_is_refused_by_name(name):
 
 
 @pytest.mark.parametrize("name", ORDINARY)
-def test_thousands_of_unclosed_tags_that_browsers_take_in_their_stride_are_parsed(name):
+def test_thousands_of_unclosed_tags_that_cost_the_parser_little_are_parsed(name):
     assert parse_html(ORDINARY[name] + "<hr id=end>", 5000).css_first("#end") is not None
 
 
@@ -75,8 +75,8 @@ def test_the_limit_on_nesting_can_be_moved():
     assert len(parse_html("<div>" * 6000, 7000).css("div")) == 6000
 
 
-def test_an_ordinary_page_is_cleared_without_a_walk(monkeypatch):
-    monkeypatch.setattr(nesting, "check", lambda *_: pytest.fail("the page was walked"))
+def test_an_ordinary_page_passes_the_quick_check_and_is_not_simulated(monkeypatch):
+    monkeypatch.setattr(markup_cost, "check", lambda *_: pytest.fail("the parser was simulated"))
     row = '<li><a href="/x"><img src="y"></a> <b>bold</b> <code><span>text</span></code></li>'
     assert len(parse_html(f"<ul>{row * 2000}</ul>", 5000).css("li")) == 2000
 

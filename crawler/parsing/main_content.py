@@ -12,7 +12,7 @@ from crawler.parsing.nodes import text_of
 # Importing trafilatura warns about a part of its own downloader, which is never used here.
 warnings.filterwarnings("ignore", "SOCKS support in urllib3")
 
-_LANDMARKS = "nav, body > header, body > footer, [role=navigation], [role=banner], [role=contentinfo]"
+_MENUS_AND_FOOTERS = "nav, body > header, body > footer, [role=navigation], [role=banner], [role=contentinfo]"
 
 
 def require_trafilatura(purpose: str) -> None:
@@ -23,6 +23,7 @@ def main_content(
     tree: LexborHTMLParser, resolve: Callable[[str], str | None], form: Literal["text", "markdown"]
 ) -> str:
     require_trafilatura("Extracting a page's content")
+    # This is an optional extra, so it cannot be imported at the top.
     import trafilatura
 
     markdown = form == "markdown"
@@ -39,10 +40,10 @@ def main_content(
 
 
 def _prepared(tree: LexborHTMLParser, resolve: Callable[[str], str | None]) -> LexborHTMLParser:
-    """The page with absolute URLs, and without its menus or the link that manuals put after each heading."""
+    """A copy with absolute URLs, and without menus or the "¶" links that manuals put after headings."""
     copy = tree.clone()
     # On a short page trafilatura falls back on all the text, even what is marked as not the content.
-    for node in reversed(copy.css(_LANDMARKS)):
+    for node in reversed(copy.css(_MENUS_AND_FOOTERS)):
         if not node.css_first("main, article, h1"):
             node.decompose()
     for node in reversed(copy.css('a[href^="#"]')):
