@@ -23,6 +23,7 @@ _ALREADY_RESOLVED = re.compile(
     r"(?::(?!80/|443/)[1-9]\d{0,3})?(?:/(?!\.)[\w.~-]*+)++(?:\?[\w.~=&%+-]*+)?",
     re.ASCII,
 )
+_WORD_BOUNDARY = re.compile(r"[\s,;|]")
 _BULLET = re.compile(r"\A(?:[-*•]|\d+[.)])\s+")
 _REMARK = re.compile(r"\s+(?:#|//\s|[-–—]\s|\()|\s\s|\t")
 # In "/Report - 2024.pdf" and "/photo (1).jpg", what looks like a remark is the rest of a file's name.
@@ -81,6 +82,8 @@ def _url_cell(cells: list[str], layout: Layout) -> str:
 
 def _urls_in(cell: str, layout: Layout) -> list[str]:
     """The URLs in a cell or a line, without any bullet or label before them or remark after them."""
+    if not _WORD_BOUNDARY.search(cell):
+        return [unwrap(cell)]
     cell = _BULLET.sub("", cell)
     words = list(_words(cell))
     if words and all(map(is_url, words)):

@@ -97,6 +97,7 @@ def _other_format(start: bytes, text: str) -> str | None:
 def split_rows(lines: Iterable[Line], separator: str) -> Iterator[Row]:
     """The rows that are neither blank nor comments. With no separator, each line is one cell."""
     lines = iter(lines)
+    padding_after_quote = re.compile(rf'" +(?=[{separator}\r\n]|$)')
     while line := next(lines, None):
         number, text = line
         if not text[0].isalnum() and (not text.strip(_PADDING + ',;|"-') or _COMMENT.match(text)):
@@ -110,7 +111,7 @@ def split_rows(lines: Iterable[Line], separator: str) -> Iterator[Row]:
             # quote does not swallow the rows after it.
             lines, copy = tee(lines)
             following = (later for _, later in islice(copy, _MAX_LINES_IN_A_CELL))
-            unpadded = re.sub(rf'" +(?=[{separator}\r\n]|$)', '"', text)
+            unpadded = padding_after_quote.sub('"', text)
             reader = csv.reader(
                 chain([unpadded], following), delimiter=separator, skipinitialspace=True, strict=True
             )

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from crawler.model.urls import credentials, parse_url, resolve
@@ -43,11 +43,14 @@ def is_url(text: str) -> bool:
     found = _WITHOUT_SCHEME.match(text)
     if found is None:
         return WITH_SCHEME.match(text) is not None
-    top_level = (found["top_level"] or "").lower()
-    if found["port"] or not top_level or top_level in _PRIVATE_DOMAINS:
-        return True
-    is_country_code = len(top_level) == 2 and top_level.isalpha()
-    return is_country_code or _public_suffixes().publicsuffix(top_level) is not None
+    return bool(found["port"] or not found["top_level"] or _is_top_level(found["top_level"].lower()))
+
+
+@lru_cache(maxsize=1024)
+def _is_top_level(name: str) -> bool:
+    if len(name) == 2 or name in _PRIVATE_DOMAINS:
+        return name.isalpha()
+    return _public_suffixes().publicsuffix(name) is not None
 
 
 @cache
