@@ -24,7 +24,7 @@ __all__ = [
     "crawl",
 ]
 
-_HOMES = {
+_NAMES_BY_MODULE = {
     "crawler.api": ("Crawl", "crawl"),
     "crawler.errors": ("CrawleryError", "PageError", "Retry"),
     "crawler.parsing.page": ("Element", "Link", "Page"),
@@ -33,7 +33,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    for module, names in _HOMES.items():
+    for module, names in _NAMES_BY_MODULE.items():
         if name in names:
             return getattr(import_module(module), name)
     raise AttributeError(f"module 'crawler' has no attribute {name!r}")

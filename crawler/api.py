@@ -24,7 +24,7 @@ from crawler.store.queries import items_after
 Target = str | os.PathLike[str]
 
 log = logging.getLogger(__name__)
-_POOL_OPTIONS = {field.name for field in fields(Pool)} - {"spiders", "log_level", "log_json"}
+_WORKER_OPTIONS = {field.name for field in fields(Pool)} - {"spiders", "log_level", "log_json"}
 
 
 def crawl(
@@ -42,49 +42,49 @@ def crawl(
     `options` are that command's flags with "_" for "-", such as `rate`, `workers` or `redis`.
     Without a `name`, nothing of the crawl is kept once the `with` ends.
     """
-    places = {key: options.pop(key) for key in VARIABLES if key in options}
-    pool = Pool(**{key: options.pop(key) for key in _POOL_OPTIONS if key in options})
+    settings = {key: options.pop(key) for key in VARIABLES if key in options}
+    worker_options = Pool(**{key: options.pop(key) for key in _WORKER_OPTIONS if key in options})
     if not isinstance(arguments or {}, Mapping):
         raise UsageError('crawl() takes its arguments as a dict, like arguments={"size": "m"}')
     plan = make_plan(
-        _listed(target, "a URL, the path of a spider or a spec"),
+        _as_strings(target, "a URL, the path of a spider or a spec"),
         checked(options, "crawl()"),
-        seed_files=_listed(seeds or (), "as its seeds the path of a file of URLs"),
+        seed_files=_as_strings(seeds or (), "as its seeds the path of a file of URLs"),
         arguments=arguments,
         name=name or f"temporary-{os.urandom(4).hex()}",
     )
-    with ExitStack() as closing:
+    with ExitStack() as exit_stack:
         if not name:
-            places["state"] = closing.enter_context(tempfile.TemporaryDirectory(prefix="crawlery-"))
-        cluster = closing.enter_context(Cluster(Settings.resolve(**places), create=True))
-        driver = Driver(cluster, plan, pool, new_run=new_run, serial=serial)
+            settings["state"] = exit_stack.enter_context(tempfile.TemporaryDirectory(prefix="crawlery-"))
+        cluster = exit_stack.enter_context(Cluster(Settings.resolve(**settings), create=True))
+        runner = Driver(cluster, plan, worker_options, new_run=new_run, serial=serial)
         if not name and (cluster.settings.redis or cluster.settings.store):
-            closing.callback(control.delete, cluster, plan.name)
-        closing.enter_context(driver)
-        for _ in driver.seed():
+            exit_stack.callback(control.delete, cluster, plan.name)
+        exit_stack.enter_context(runner)
+        for _ in runner.seed():
             pass
         for warning in (*cluster.warnings, *plan.problems):
             log.warning("%s", warning)
-        return Crawl(cluster, driver, closing.pop_all())
+        return Crawl(cluster, runner, exit_stack.pop_all())
 
 
-def _listed(given: Target | Sequence[Target], what: str) -> list[str]:
-    many = [given] if isinstance(given, str | os.PathLike) else given
-    if not isinstance(many, Sequence) or not all(isinstance(one, str | os.PathLike) for one in many):
-        raise UsageError(f"crawl() takes {what}, or a list of those")
-    return [os.fspath(one) for one in many]
+def _as_strings(given: Target | Sequence[Target], expected: str) -> list[str]:
+    values = [given] if isinstance(given, str | os.PathLike) else given
+    if not isinstance(values, Sequence) or not all(isinstance(value, str | os.PathLike) for value in values):
+        raise UsageError(f"crawl() takes {expected}, or a list of those")
+    return [os.fspath(value) for value in values]
 
 
 class Crawl:
-    """A crawl that goes on in the background. Leaving its `with` stops it if it has not finished."""
+    """A crawl that runs in the background. Leaving its `with` stops it if it has not finished."""
 
-    def __init__(self, cluster: Cluster, driver: Driver, closing: ExitStack) -> None:
-        self.name = driver.run.name
-        self._cluster, self._driver, self._closing = cluster, driver, closing
+    def __init__(self, cluster: Cluster, runner: Driver, exit_stack: ExitStack) -> None:
+        self.name = runner.run.name
+        self._cluster, self._runner, self._exit_stack = cluster, runner, exit_stack
         self._error: Exception | None = None
         self._last_status: Status | None = None
         self._is_closed = self._was_error_raised = False
-        self._thread = threading.Thread(target=self._drive, daemon=True)
+        self._thread = threading.Thread(target=self._run_to_end, daemon=True)
         self._thread.start()
 
     def __enter__(self) -> Self:
@@ -93,56 +93,57 @@ class Crawl:
     def __exit__(self, raised: object = None, *_: object) -> None:
         if not self._is_closed:
             self._is_closed = True
-            with self._closing:
+            with self._exit_stack:
                 self.stop()
             if not (raised or self._was_error_raised):
-                self._raise_any_error()
+                self._raise_if_failed()
 
-    def _drive(self) -> None:
+    def _run_to_end(self) -> None:
         try:
-            for _ in self._driver.crawl():
+            for _ in self._runner.crawl():
                 pass
-            self._last_status = self._driver.wind_down()
+            self._last_status = self._runner.wind_down()
         except Exception as error:
+            # Redis may be what failed, so do not wait for it again.
             self._cluster.redis.timeout = 0
             self._error = error
             with suppress(CrawleryError):
-                control.stop(self._cluster, self._driver.run)
+                control.stop(self._cluster, self._runner.run)
 
-    def _raise_any_error(self) -> None:
+    def _raise_if_failed(self) -> None:
         if self._error:
             self._was_error_raised = True
             raise self._error
 
     def items(self) -> Iterator[dict[str, Any]]:
-        """Each of the run's items from the first, as they come, until it has finished or is stopped."""
-        run, last = self._driver.run, 0
+        """Yield the run's items from the first, as they arrive, until the run finishes or is stopped."""
+        run, last_id = self._runner.run, 0
         while True:
             if self._is_closed:
                 raise CrawleryError("this crawl is closed; read its items inside the `with` block")
             has_ended = not self._thread.is_alive()
-            batch = items_after(self._cluster.store_of(run), run.id, last, 200)
-            for last, text in batch:  # noqa: B007
+            batch = items_after(self._cluster.store_of(run), run.id, last_id, 200)
+            for last_id, text in batch:  # noqa: B007
                 yield json.loads(text)
             if batch:
                 continue
             if has_ended:
                 break
             self._thread.join(0.1)
-        self._raise_any_error()
-        # Reading all the items is to a program what writing the files is to the command.
+        self._raise_if_failed()
+        # The caller now has every item, so the next crawl with this name begins a new run.
         runs.mark_delivered(self._cluster.redis, run)
 
     def stats(self) -> dict[str, Any]:
-        """What `crawlery status --json` gives."""
-        self._raise_any_error()
+        """The crawl's figures, as `crawlery status --json` prints them."""
+        self._raise_if_failed()
         if self._is_closed and self._last_status:
             return self._last_status.as_dict()
-        return self._cluster.status(self._driver.run).as_dict()
+        return self._cluster.status(self._runner.run).as_dict()
 
     def stop(self) -> None:
         """Stop, and return once the pages in flight have been committed."""
         if self._thread.is_alive():
-            control.stop(self._cluster, self._driver.run)
+            control.stop(self._cluster, self._runner.run)
         if self._thread is not threading.current_thread():
             self._thread.join()

@@ -1,7 +1,14 @@
-"""The Celery side of Crawlery: `celery -A tasks worker` finds the app here."""
+"""The Celery side of Crawlery: `celery -A tasks worker` finds the app here.
 
-from tasks import heartbeat
+Importing this package only makes the app and registers its task, bootstep and signal handlers. Nothing
+runs until Celery calls one of those. Start reading at `page_task.py`, and then `runtime.py`.
+
+Commands send tasks too, and may not import this package. So the code that relies on Celery's internals is
+in `crawler/cluster/broker/celery_internals.py`.
+"""
+
+from tasks import flower_hooks, worker_hooks
 from tasks.application import app
-from tasks.fetching import fetch_and_parse
+from tasks.page_task import fetch_and_parse
 
-__all__ = ["app", "fetch_and_parse", "heartbeat"]
+__all__ = ["app", "fetch_and_parse", "flower_hooks", "worker_hooks"]

@@ -1,36 +1,31 @@
-"""Starts one worker for a supervisor. It is run as a script, since gevent must patch before any import.
+"""The script that a supervisor runs to start one worker.
 
-`celery worker` would do the same, but first spends a third of a second loading its other commands.
+`celery worker` would do the same, but it first spends a third of a second loading Celery's other commands.
 """
 
 import gc
 import sys
+import warnings
 
 
 def main(pool: str, concurrency: str, name: str, queue: str, log_level: str) -> int:
-    # Imports make no garbage worth looking for. The heartbeat's bootstep turns this on again.
+    # Imports leave almost no garbage, so collecting would only slow the start. The runtime enables it again.
     gc.disable()
+    # gevent must patch the standard library before anything else is imported.
     if pool == "gevent":
         from gevent import monkey
 
         monkey.patch_all()
+    from celery.exceptions import SecurityWarning
+
+    from crawler.cluster.broker.celery_internals import run_worker
     from tasks import app
 
-    worker = app.Worker(
-        pool_cls=pool,
-        concurrency=int(concurrency),
-        hostname=name,
-        queues=[queue],
-        loglevel=log_level.upper(),
-        quiet=True,
-        # Workers learn all they need from the frontier, not from each other.
-        without_gossip=True,
-        without_mingle=True,
-    )
-    worker.start()
-    return int(worker.exitcode or 0)
+    # Celery warns the root user about pickle, which we never accept, and suggests a flag that we lack.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
+    return run_worker(app, pool, int(concurrency), name, queue, log_level)
 
 
 if __name__ == "__main__":
-    # The first argument is the word "worker", for people who look at a list of processes.
+    # The first argument is the word "worker", which makes the process easy to find in `ps`.
     sys.exit(main(*sys.argv[2:]))

@@ -1,4 +1,4 @@
-"""Ending a worker process: when a parser hangs, and when the command that started it says so or dies."""
+"""Ends a worker process when a parser hangs, or when its supervisor asks it to stop or dies."""
 
 import faulthandler
 import logging
@@ -8,67 +8,73 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from crawler.cluster import time_limits
+from crawler.engine.engine import Engine
 from crawler.engine.heartbeat import Heartbeat
-from tasks.process import engine
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY_SECONDS = 0.05
-# How long an orphan waits for its pages in flight; those it abandons are fetched again.
-_ORPHAN_SECONDS = 3
-_STUCK_LOOP_SECONDS = 10
-# Longer than a supervisor waits, so that this acts only where there is none, or it has been killed.
-_SILENCED_SECONDS = 25
-_HUNG = 70
+_HUNG_EXIT_CODE = os.EX_SOFTWARE
 
 
 class Watchdog:
-    """`look` runs in a real thread. Code that holds Python's lock silences it, as the supervisor sees."""
-
-    def __init__(self, lifeline: int | None, leave: Callable[[], None], *, is_replaced: bool) -> None:
+    def __init__(self, engine: Engine, supervisor_socket: int | None, stop: Callable[[], None]) -> None:
         self.heartbeat: Heartbeat | None = None
-        self._lifeline = lifeline
-        self._leave = leave
-        # Whether something will start another process in this one's place.
-        self._is_replaced = is_replaced
-        self._is_leaving = False
-        self._exit_at = math.inf
-        self._wound_at = -math.inf
-        if lifeline:
-            os.set_blocking(lifeline, False)
+        self._engine = engine
+        self._supervisor_socket = supervisor_socket
+        self._stop = stop
+        self._exit_deadline = math.inf
+        self._timer_reset_at = -math.inf
+        if supervisor_socket:
+            os.set_blocking(supervisor_socket, False)
 
-    def look(self) -> float:
-        if (url := engine().parses.overdue()) and (self._is_replaced or self._is_loop_stuck()):
-            log.error("Parsing %s has taken longer than --parse-timeout, so its worker is ending", url)
-            os._exit(_HUNG)
-        if self._is_replaced:
-            self._wind_alarm()
-        if self._lifeline:
-            self._tend(self._lifeline)
-        return _LOOK_EVERY_SECONDS
+    def check(self, *, will_be_replaced: bool) -> float:
+        """Call this from an operating system thread. Returns the seconds until the next call.
 
-    def _wind_alarm(self) -> None:
-        """faulthandler's timer needs no lock of Python's, so it can end a process that hangs in C."""
-        if time.monotonic() - self._wound_at > 1:
-            self._wound_at = time.monotonic()
-            faulthandler.dump_traceback_later(_SILENCED_SECONDS, exit=True, file=2)
+        A process that nothing will replace carries on with a hung parser for as long as other tasks can run.
+        """
+        overdue_url = self._engine.parses.overdue()
+        if overdue_url and (will_be_replaced or self._is_event_loop_blocked()):
+            log.error(
+                "Parsing %s has taken longer than --parse-timeout, so its worker is ending", overdue_url
+            )
+            os._exit(_HUNG_EXIT_CODE)
+        if will_be_replaced:
+            self._reset_exit_timer()
+        if self._supervisor_socket:
+            self._ping_supervisor(self._supervisor_socket)
+            self._exit_if_shutting_down()
+        return time_limits.WATCHDOG_INTERVAL
 
-    def _is_loop_stuck(self) -> bool:
+    def _is_event_loop_blocked(self) -> bool:
+        """The heartbeat's dispatch loop runs beside the tasks, so it stops when a task blocks gevent."""
         return (
             self.heartbeat is not None
-            and time.monotonic() - self.heartbeat.dispatched_at > _STUCK_LOOP_SECONDS
+            and time.monotonic() - self.heartbeat.dispatched_at > time_limits.BLOCKED_EVENT_LOOP
         )
 
-    def _tend(self, lifeline: int) -> None:
+    def _reset_exit_timer(self) -> None:
+        """faulthandler's timer does not need the GIL, so it can end a process that hangs in C code."""
+        if time.monotonic() - self._timer_reset_at > time_limits.EXIT_TIMER_RESET_INTERVAL:
+            self._timer_reset_at = time.monotonic()
+            faulthandler.dump_traceback_later(time_limits.EXIT_TIMER, exit=True, file=2)
+
+    def _ping_supervisor(self, descriptor: int) -> None:
+        """Write a byte to show that Python still runs. An end of file in return is a request to stop."""
         try:
             with suppress(BlockingIOError):
-                os.write(lifeline, b".")
+                os.write(descriptor, b".")
             with suppress(BlockingIOError):
-                self._is_leaving = self._is_leaving or not os.read(lifeline, 1)
+                if not os.read(descriptor, 1):
+                    self._engine.is_shutting_down = True
         except OSError:
-            self._is_leaving, self._exit_at = True, min(self._exit_at, time.monotonic() + _ORPHAN_SECONDS)
+            # The supervisor has died.
+            self._engine.is_shutting_down = True
+            self._exit_deadline = min(self._exit_deadline, time.monotonic() + time_limits.ORPHANED_WORKER)
+
+    def _exit_if_shutting_down(self) -> None:
         # Celery's warm shutdown takes seconds even when idle, and leases make it unnecessary.
-        if self._is_leaving or engine().is_shutting_down:
-            self._leave()
-            if engine().isolation.is_empty or time.monotonic() > self._exit_at:
+        if self._engine.is_shutting_down:
+            self._stop()
+            if self._engine.isolation.is_empty or time.monotonic() > self._exit_deadline:
                 os._exit(0)

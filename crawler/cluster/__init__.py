@@ -1,1 +1,1 @@
-"""Running a crawl: Redis, worker processes and the broker."""
+"""Running a crawl: its settings, its Redis and broker, its worker processes and their monitoring."""

@@ -1,4 +1,4 @@
-"""Starting, steering and deleting crawls."""
+"""The actions on a crawl: starting, seeding, stopping, resuming, tuning, retrying and deleting it."""
 
 import os
 import time
@@ -24,41 +24,48 @@ from crawler.spiders.spider import Spider
 
 
 def open_run(cluster: Cluster, plan: Plan, *, new_run: bool, drives: bool, serial: bool = False) -> Run:
-    """The run that a plan's seeds go into, held open for them. `drives` is `run` as against `seed`."""
+    """Continue the crawl's current run or begin the next. It cannot finish until the plan's seeds are in.
+
+    `drives` is true for `crawlery run` and `crawler.crawl`, and false for `crawlery seed`.
+    """
+    # This is a compare-and-set: `put` fails if another command has replaced the run meanwhile.
     while True:
         current = runs.find(cluster.redis, plan.name)
         if current and not new_run and not (drives and (current.delivered or current.config.is_reparse)):
-            run = _continued(cluster, current, plan, drives)
+            run = _continued_run(cluster, current, plan, drives)
         else:
             run = _next_run(cluster, current, plan)
         # `seed` adds to a stopped crawl without undoing the stop.
         start = drives or run.state != "stopped"
         replaces = current.id if current else None
-        if runs.put(cluster.redis, run, replaces=replaces, start=start, seeder=plan.seeder, serial=serial):
+        if runs.put(
+            cluster.redis, run, replaces=replaces, start=start, seeder=plan.seeding_id, serial=serial
+        ):
             break
     if not run.version:
         cluster.store_of(run).begin_run(run.name, run.number, run.id)
-    _remember(cluster, run, plan.own_start)
+    _save_archive_setup(cluster, run, plan.uses_default_start)
     runs.purge(cluster.redis)
     return replace(run, version=run.version + 1, state="running" if start else run.state)
 
 
-def _remember(cluster: Cluster, run: Run, own_start: bool | None = None) -> None:
+def _save_archive_setup(cluster: Cluster, run: Run, uses_default_start: bool | None = None) -> None:
     if run.config.options.archive:
+        # This imports SQLAlchemy, which is slow, and most actions need no store.
         from crawler.cluster.stored import remember_setup
 
-        remember_setup(cluster, run, own_start)
+        remember_setup(cluster, run, uses_default_start)
 
 
-def _continued(cluster: Cluster, run: Run, plan: Plan, drives: bool) -> Run:
+def _continued_run(cluster: Cluster, run: Run, plan: Plan, drives: bool) -> Run:
     old, new = run.config.spider, plan.spider.source
-    adds_urls = not drives and new.kind == "site"
+    only_adds_urls = not drives and new.kind == "site"
     start_over = "add --new-run to start it over, or give another --name"
     if run.config.is_reparse:
         raise CrawleryError(
             f'run {run.number} of "{run.name}" is a reparse, and takes no seeds; {start_over}'
         )
-    if not adds_urls and (old.kind, Path(old.name).name) != (new.kind, Path(new.name).name):
+    if not only_adds_urls and (old.kind, Path(old.name).name) != (new.kind, Path(new.name).name):
         raise CrawleryError(f'the crawl "{run.name}" uses {old.name or "the built-in spider"}; {start_over}')
     try:
         if cluster.settings.store and cluster.own_store(create=False).id != run.config.store_id:
@@ -67,17 +74,20 @@ def _continued(cluster: Cluster, run: Run, plan: Plan, drives: bool) -> Run:
             cluster.store_of(run)
     except StoreError as error:
         raise CrawleryError(f"{error}; to crawl into this store, {start_over}") from None
-    # `run` means its command line and nothing else; `seed` changes only what it is given.
+    # `crawlery run` replaces all of the run's flags, while `crawlery seed` changes only those it is given.
     flags = plan.flags if drives else run.config.flags | plan.flags
-    return _changed(
-        run, None if adds_urls else plan.spider, flags, reread=drives or "ca_bundle" in plan.flags
+    return _updated_run(
+        run,
+        None if only_adds_urls else plan.spider,
+        flags,
+        reread_ca_bundle=drives or "ca_bundle" in plan.flags,
     )
 
 
 def _next_run(cluster: Cluster, current: Run | None, plan: Plan) -> Run:
     store = cluster.own_store(create=True)
-    config = _configured(
-        RunConfig(plan.spider.source, store.id, store.url), plan.spider, plan.flags, reread=True
+    config = _updated_config(
+        RunConfig(plan.spider.source, store.id, store.url), plan.spider, plan.flags, reread_ca_bundle=True
     )
     if current:
         stop(cluster, current)
@@ -88,22 +98,26 @@ def _next_run(cluster: Cluster, current: Run | None, plan: Plan) -> Run:
     return Run(os.urandom(5).hex(), plan.name, number, "running", 0, False, config)
 
 
-def _configured(
-    config: RunConfig, spider: Spider | None, flags: dict[str, Any], *, reread: bool
+def _updated_config(
+    config: RunConfig, spider: Spider | None, flags: dict[str, Any], *, reread_ca_bundle: bool
 ) -> RunConfig:
     config = replace(config, flags=flags)
     if spider:
         path = str(spider.path) if spider.path else None
         config = replace(config, spider=spider.source, spider_options=spider.options, spider_path=path)
+    # This raises if an allowed domain is not valid.
     allowed_domains(config.options)
-    if reread:
+    if reread_ca_bundle:
         bundle = config.options.ca_bundle
         config = replace(config, ca_pem=read_ca_bundle(bundle) if bundle else None)
     return config
 
 
-def _changed(run: Run, spider: Spider | None, flags: dict[str, Any], *, reread: bool) -> Run:
-    config, old = _configured(run.config, spider, flags, reread=reread), run.config.options
+def _updated_run(run: Run, spider: Spider | None, flags: dict[str, Any], *, reread_ca_bundle: bool) -> Run:
+    config, old = (
+        _updated_config(run.config, spider, flags, reread_ca_bundle=reread_ca_bundle),
+        run.config.options,
+    )
     if (config.options.dedup, config.options.bloom_error_rate) != (old.dedup, old.bloom_error_rate):
         raise UsageError(
             f'the crawl "{run.name}" was started with --dedup {old.dedup} --bloom-error-rate '
@@ -113,12 +127,12 @@ def _changed(run: Run, spider: Spider | None, flags: dict[str, Any], *, reread: 
 
 
 def seed(cluster: Cluster, run: Run, plan: Plan) -> Iterator[tuple[int, int]]:
-    """Stream the plan's seeds in, giving for each batch its size and how many were new."""
-    return seeding.add_seeds(cluster.redis, run, plan.seeder, plan.seeds, plan.cookies, cluster.send)
+    """Add the plan's seeds in batches. Yields each batch's size and how many of its seeds were new."""
+    return seeding.add_seeds(cluster.redis, run, plan.seeding_id, plan.seeds, plan.cookies, cluster.send)
 
 
 def workers_reach_store(cluster: Cluster, run: Run) -> bool:
-    """Gives the workers a moment to try."""
+    """Whether some worker can open the run's store. This waits a few seconds for one to try."""
     deadline = time.monotonic() + 4
     while (status := cluster.status(run, hosts=0)).state == "running" and not status.store_reached:
         if time.monotonic() > deadline:
@@ -128,7 +142,7 @@ def workers_reach_store(cluster: Cluster, run: Run) -> bool:
 
 
 def stop(cluster: Cluster, run: Run) -> int:
-    """Returns how many tasks were revoked."""
+    """Stop the run, and return how many tasks were revoked."""
     revoked = 0
     for tokens in runs.stop(cluster.redis, run):
         cluster.broker.revoke(tokens)
@@ -137,53 +151,55 @@ def stop(cluster: Cluster, run: Run) -> int:
 
 
 def resume(cluster: Cluster, run: Run, flags: dict[str, Any]) -> Run:
-    """Carry on, with these options changed, and with the spider as it now is, if it is on this machine."""
+    """Restart the run with these flags changed. The spider is reloaded if its file is on this machine."""
     spider, source = None, run.config.spider
-    places = [Path(place) for place in (run.config.spider_path, source.name) if place]
-    if path := next((place for place in places if place.is_file()), None):
+    candidates = [Path(name) for name in (run.config.spider_path, source.name) if name]
+    if path := next(filter(Path.is_file, candidates), None):
         spider = load_spider(path)
         spider.source = replace(spider.source, name=source.name)
         check_options(spider, run.config.flags | flags)
-    run = _changed(run, spider, run.config.flags | flags, reread="ca_bundle" in flags)
+    run = _updated_run(run, spider, run.config.flags | flags, reread_ca_bundle="ca_bundle" in flags)
     if flags.get("cookies"):
         cookies = read_cookie_file(flags["cookies"])
         list(seeding.add_seeds(cluster.redis, run, "resume", (), cookies, cluster.send))
-    _put(cluster, run, start=True)
-    _remember(cluster, run)
+    _save_run(cluster, run, start=True)
+    _save_archive_setup(cluster, run)
     runs.end_stale_seeding(cluster.redis, run)
     return run
 
 
 def tune(cluster: Cluster, run: Run, flags: dict[str, Any]) -> None:
     """Change options in place. A crawl that finished on its budget goes on if the new one is higher."""
-    changed = _changed(run, None, run.config.flags | flags, reread=False)
-    _put(cluster, changed, start=run.state == "finished" and "max_pages" in flags)
+    changed = _updated_run(run, None, run.config.flags | flags, reread_ca_bundle=False)
+    _save_run(cluster, changed, start=run.state == "finished" and "max_pages" in flags)
 
 
 def tune_host(
     cluster: Cluster,
     run: Run,
-    typed: str,
+    host: str,
     flags: dict[str, Any],
     *,
     paused: bool | None,
     dropped: bool | None,
 ) -> str:
-    """Returns the host as the frontier knows it."""
+    """Change one host's options, and return its name as the frontier spells it."""
     if "max_pages" in flags:
         raise UsageError("--max-pages is for the whole crawl; to end one host, use --host HOST --drop")
-    if not (url := resolve(typed if "://" in typed else f"http://{typed}")):
-        raise UsageError(f'--host is "{typed}", but must be a host like example.com')
+    if not (url := resolve(host if "://" in host else f"http://{host}")):
+        raise UsageError(f'--host is "{host}", but must be a host like example.com')
     runs.tune_host(cluster.redis, run, host_of(url), flags, paused=paused, dropped=dropped)
     return host_of(url)
 
 
-def _put(cluster: Cluster, run: Run, *, start: bool) -> None:
+def _save_run(cluster: Cluster, run: Run, *, start: bool) -> None:
     if not runs.put(cluster.redis, run, replaces=run.id, start=start):
         raise UnknownCrawl(f'the crawl "{run.name}" was deleted or started over')
 
 
 def retry(cluster: Cluster, run: Run, reason: str | None, host: str | None) -> int:
+    """Queue the failed requests again, and return how many there were."""
+    # This imports SQLAlchemy, which is slow, and most actions need no store.
     from crawler.store.queries import failures
 
     if run.config.is_reparse:
@@ -196,18 +212,18 @@ def retry(cluster: Cluster, run: Run, reason: str | None, host: str | None) -> i
 
 
 def delete(cluster: Cluster, name: str) -> str | None:
-    """Remove a crawl and the results of all its runs. Returns why results were left, if they were."""
+    """Remove a crawl and the results of all its runs. If the store cannot be opened, return the reason."""
     run = runs.find(cluster.redis, name)
     try:
         store, problem = cluster.store_of(run) if run else cluster.own_store(create=False), None
     except StoreError as error:
         store, problem = None, str(error)
-    stored = store.runs(name) if store else []
-    if run or not stored:
+    stored_runs = store.runs(name) if store else []
+    if run or not stored_runs:
         run = cluster.find(name)
         stop(cluster, run)
         runs.delete(cluster.redis, run)
     if store:
-        for old in stored:
-            store.delete_run(old.id)
+        for stored_run in stored_runs:
+            store.delete_run(stored_run.id)
     return problem

@@ -23,80 +23,93 @@ from crawler.model.record import StoreError
 
 _POLL_SECONDS = 0.1
 # Larger batches cost the store less for each page.
-_DRAIN_EVERY_SECONDS = 0.5
+_DRAIN_INTERVAL_SECONDS = 0.5
 
 
 class Follower:
-    """Watches a run, and drains its results if this machine can reach the store."""
+    """Polls a run's status, and drains its outbox if this machine can reach the store."""
 
     def __init__(self, cluster: Cluster, run: Run) -> None:
         self._cluster = cluster
         self._run = run
-        self._drain_at = 0.0
+        self._next_drain_at = 0.0
         try:
             self._drainer: Drainer | None = Drainer(cluster.redis, store=cluster.store_of(run))
         except StoreError:
             self._drainer = None
 
-    def look(self) -> Status:
+    def poll(self) -> Status:
         status = self._cluster.status(self._run)
         is_urgent = status.outbox >= BATCH or (status.outbox and not status.active)
-        if self._drainer and (is_urgent or status.state != "running" or time.monotonic() >= self._drain_at):
-            self._drain_at = time.monotonic() + _DRAIN_EVERY_SECONDS
-            # The status names a store's trouble, and the crawl waits for it to pass.
+        if self._drainer and (
+            is_urgent or status.state != "running" or time.monotonic() >= self._next_drain_at
+        ):
+            self._next_drain_at = time.monotonic() + _DRAIN_INTERVAL_SECONDS
+            # The status reports a failing store, and the crawl waits until the store works again.
             with suppress(StoreError):
                 self._drainer.flush(self._run.id)
             return self._cluster.status(self._run)
         return status
 
     def until_it_ends(self) -> Iterator[Status]:
-        while (status := self.look()).state == "running":
+        while (status := self.poll()).state == "running":
             yield status
             time.sleep(_POLL_SECONDS)
         yield status
 
 
 class Driver:
-    """A context manager. Leaving it ends the workers at once, so `wind_down` first if there is time."""
+    """Use this in a `with`. Leaving it kills the workers, so call `wind_down` first to let pages finish."""
 
     def __init__(
-        self, cluster: Cluster, plan: Plan, pool: Pool, *, new_run: bool = False, serial: bool = False
+        self,
+        cluster: Cluster,
+        plan: Plan,
+        worker_options: Pool,
+        *,
+        new_run: bool = False,
+        serial: bool = False,
     ) -> None:
         self._cluster, self._plan = cluster, plan
-        self._supervisor = self._serial = None
-        if (pool.browsers or serial) and (
+        self._supervisor = self._serial_engine = None
+        if (worker_options.browsers or serial) and (
             check_options(plan.spider, plan.flags).render or plan.spider.needs_browser
         ):
             check_browser()
-        with ExitStack() as self._closing:
-            self._take_the_wheel()
+        with ExitStack() as self._exit_stack:
+            self._acquire_run_lock()
             if not serial:
-                # First, so that they start up while the store is opened.
+                # The workers come first, so that they start up while the store is being opened.
                 folders = (plan.spider.path.parent,) if plan.spider.path else ()
-                self._supervisor = Supervisor(cluster, replace(pool, spiders=folders + pool.spiders))
-                self._closing.callback(self._supervisor.close)
+                self._supervisor = Supervisor(
+                    cluster, replace(worker_options, spiders=folders + worker_options.spiders)
+                )
+                self._exit_stack.callback(self._supervisor.close)
             self.run = control.open_run(cluster, plan, new_run=new_run, drives=True, serial=serial)
-            self._follower = Follower(cluster, self.run)
+            self._watcher = Follower(cluster, self.run)
             if serial:
-                self._serial = SerialEngine(cluster.redis, self.run, plan.spider)
-                self._closing.callback(self._serial.close)
-            self._closing = self._closing.pop_all()
+                self._serial_engine = SerialEngine(cluster.redis, self.run, plan.spider)
+                self._exit_stack.callback(self._serial_engine.close)
+            self._exit_stack = self._exit_stack.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closing.close()
+        self._exit_stack.close()
 
-    def _take_the_wheel(self) -> None:
-        """A subscription is a lock that Redis lets go of the moment its holder dies."""
+    def _acquire_run_lock(self) -> None:
+        """Allow one command to run a crawl at a time.
+
+        The lock is a pub/sub subscription, because Redis ends one as soon as its holder dies.
+        """
         redis = self._cluster.redis
         # Channels are shared by all of a server's databases.
         database = redis.client.get_connection_kwargs().get("db", 0)
         channel = redis.key("driver", str(database), self._plan.name)
-        self._wheel = redis.client.pubsub()
-        self._closing.callback(self._wheel.close)
-        redis.with_retries(lambda: (self._wheel.subscribe(channel), self._wheel.get_message(timeout=5)))
+        self._run_lock = redis.client.pubsub()
+        self._exit_stack.callback(self._run_lock.close)
+        redis.with_retries(lambda: (self._run_lock.subscribe(channel), self._run_lock.get_message(timeout=5)))
         if redis.command("PUBSUB NUMSUB", channel)[0][1] > 1:
             raise CrawleryError(
                 f'another `crawlery run` is driving the crawl "{self._plan.name}"; '
@@ -105,29 +118,29 @@ class Driver:
             )
 
     def seed(self) -> Iterator[Status]:
-        """Gives the status now and then while the seeds go in."""
-        look_at = time.monotonic() + _POLL_SECONDS
+        """Add the seeds, and yield the status at intervals."""
+        next_poll_at = time.monotonic() + _POLL_SECONDS
         for _ in control.seed(self._cluster, self.run, self._plan):
-            if time.monotonic() > look_at:
-                yield self._look()
-                look_at = time.monotonic() + 5 * _POLL_SECONDS
+            if time.monotonic() > next_poll_at:
+                yield self._poll()
+                next_poll_at = time.monotonic() + 5 * _POLL_SECONDS
 
-    def crawl(self, goes_on: Callable[[], bool] = lambda: True) -> Iterator[Status]:
-        """Gives the status now and then, until the run has finished or is stopped, or `goes_on` says no."""
-        while goes_on() and (status := self._look()).state == "running":
+    def crawl(self, should_continue: Callable[[], bool] = lambda: True) -> Iterator[Status]:
+        """Yield the status at intervals, while the run is running and `should_continue` returns true."""
+        while should_continue() and (status := self._poll()).state == "running":
             yield status
-            if self._serial:
+            if self._serial_engine:
                 until = time.monotonic() + _POLL_SECONDS
-                while goes_on() and time.monotonic() < until:
-                    self._serial.step()
+                while should_continue() and time.monotonic() < until:
+                    self._serial_engine.step()
             else:
                 time.sleep(_POLL_SECONDS)
 
-    def _look(self) -> Status:
-        # Reading subscribes again after a restart of Redis.
+    def _poll(self) -> Status:
+        # Reading makes redis-py subscribe again, which restores the lock after a restart of Redis.
         with suppress(RedisError):
-            self._wheel.get_message()
-        status = self._follower.look()
+            self._run_lock.get_message()
+        status = self._watcher.poll()
         if self._supervisor:
             self._supervisor.check()
             if self._supervisor.browser_problem and status.lacks_browser:
@@ -139,4 +152,4 @@ class Driver:
         control.stop(self._cluster, self.run)
         if self._supervisor:
             self._supervisor.wind_down()
-        return self._follower.look()
+        return self._watcher.poll()

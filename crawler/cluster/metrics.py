@@ -1,4 +1,4 @@
-"""The frontier as Prometheus's series. No label holds a host or a URL, so a crawl's series are few."""
+"""Prometheus metrics about the frontier. No label holds a host or a URL, which keeps cardinality low."""
 
 import logging
 from collections import Counter
@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from redis import RedisError
 
+from crawler.cluster.ports import explaining_listen_errors
 from crawler.engine.exchange import LATENCY_BUCKETS
 from crawler.errors import CrawleryError
 from crawler.frontier.connection import RedisConnection
@@ -23,16 +24,16 @@ from crawler.frontier.status import Status
 log = logging.getLogger(__name__)
 
 _Family = type[GaugeMetricFamily] | type[CounterMetricFamily]
-# One series for each crawl: its kind, its name, the field of a Reading that it shows, and its help.
-_PLAIN: Sequence[tuple[_Family, str, str, str]] = (
+# Metrics with one series for each crawl. A row has the type, the name, the field of a Reading and the help.
+_SIMPLE_METRICS: Sequence[tuple[_Family, str, str, str]] = (
     (GaugeMetricFamily, "run", "status.run", "The number of the crawl's current run."),
     (CounterMetricFamily, "items", "status.items", "Items committed."),
     (CounterMetricFamily, "retries", "status.retries", "Tries that failed and will be repeated."),
     (CounterMetricFamily, "response_bytes", "status.bytes", "Bytes of response bodies, decompressed."),
     (GaugeMetricFamily, "outbox_commits", "status.outbox", "Commits that are not yet in the result store."),
-    (GaugeMetricFamily, "outbox_lag_seconds", "status.outbox_seconds", "The age of the oldest of those."),
+    (GaugeMetricFamily, "outbox_lag_seconds", "status.outbox_seconds", "Age of the outbox's oldest commit."),
     (GaugeMetricFamily, "hosts", "status.host_count", "Hosts with queued requests."),
-    (GaugeMetricFamily, "throttled_hosts", "throttled_hosts", "Of those, the ones that asked for less."),
+    (GaugeMetricFamily, "throttled_hosts", "throttled_hosts", "Hosts that asked for a lower rate."),
     (GaugeMetricFamily, "workers", "status.workers", "Live worker processes, which all crawls share."),
 )
 _REGISTERED_STATUSES = frozenset(str(status.value) for status in HTTPStatus)
@@ -57,12 +58,13 @@ def _responses(status: Status) -> Counter[str]:
 def _failures(status: Status) -> Counter[str]:
     counts: Counter[str] = Counter()
     for reason, count in status.reasons["failed"].items():
+        # HTTP statuses are grouped by class, so http_404 counts as http_4xx.
         counts[f"{reason[:6]}xx" if reason.startswith("http_") else reason] += count
     return counts
 
 
-# Several series for each crawl: their kind, their name, their second label, their values and their help.
-_SPLIT: Sequence[tuple[_Family, str, str, Callable[[Status], Mapping[str, int]], str]] = (
+# Metrics with a second label. A row has the type, the name, that label, the values by label and the help.
+_LABELLED_METRICS: Sequence[tuple[_Family, str, str, Callable[[Status], Mapping[str, int]], str]] = (
     (GaugeMetricFamily, "state", "state", _states, "1 for the state that the crawl is in."),
     (GaugeMetricFamily, "requests", "state", _requests, "Requests in each state."),
     (CounterMetricFamily, "responses", "status", _responses, "Responses, by HTTP status."),
@@ -99,12 +101,12 @@ def _redis_up(is_up: bool) -> Metric:
 
 
 def _crawl_series(readings: Sequence[Reading]) -> Iterator[Metric]:
-    for kind, name, field, help in _PLAIN:
+    for kind, name, field, help in _SIMPLE_METRICS:
         family = kind(f"crawlery_{name}", help, labels=["crawl"])
         for reading in readings:
             family.add_metric([reading.status.name], attrgetter(field)(reading))
         yield family
-    for kind, name, label, values_of, help in _SPLIT:
+    for kind, name, label, values_of, help in _LABELLED_METRICS:
         family = kind(f"crawlery_{name}", help, labels=["crawl", label])
         for reading in readings:
             for key, value in values_of(reading.status).items():
@@ -124,15 +126,11 @@ def _latency(statuses: Sequence[Status]) -> Metric:
 
 @contextmanager
 def serving_metrics(redis: RedisConnection, address: str, port: int) -> Iterator[int]:
-    """Answer scrapes from other threads. Gives the port, which is a free one for 0."""
+    """Answer scrapes in background threads, and yield the port. For port 0, a free one is chosen."""
     registry = CollectorRegistry()
     registry.register(FrontierCollector(redis))
-    try:
+    with explaining_listen_errors(address, port):
         server, _ = start_http_server(port, address, registry)
-    except (OSError, UnicodeError) as error:
-        raise CrawleryError(
-            f"cannot listen on {address} port {port}: {error}; give another --port or --address"
-        ) from None
     try:
         yield server.server_port
     finally:

@@ -1,4 +1,4 @@
-"""From what a user typed to a crawl that is ready to start. Every mistake that can be found early is."""
+"""Turns a command's targets and flags into a plan for a crawl, and reports mistakes before it starts."""
 
 import os
 import re
@@ -22,26 +22,26 @@ from crawler.spiders.loading import load_spider, site_spider
 from crawler.spiders.seeds import Seed, read_seeds, typed_seed
 from crawler.spiders.spider import Spider
 
-_NAME = re.compile(r"\w[\w.+-]{0,99}")
-# None of these endings is a top-level domain.
-_OUTPUTS = "csv|jsonl?|gz|parquet|sqlite"
-_OUTPUT_NAME = re.compile(rf".+\.({_OUTPUTS})", re.IGNORECASE)
-_FILE_NAME = re.compile(rf"[^/]+\.({_OUTPUTS}|txt|tsv|xlsx?|xml|html?|ya?ml)", re.IGNORECASE)
+_CRAWL_NAME = re.compile(r"\w[\w.+-]{0,99}")
+# None of these extensions is a top-level domain, so a target that ends in one cannot be a host.
+_OUTPUT_EXTENSIONS = "csv|jsonl?|gz|parquet|sqlite"
+_OUTPUT_NAME = re.compile(rf".+\.({_OUTPUT_EXTENSIONS})", re.IGNORECASE)
+_FILE_NAME = re.compile(rf"[^/]+\.({_OUTPUT_EXTENSIONS}|txt|tsv|xlsx?|xml|html?|ya?ml)", re.IGNORECASE)
 
 
 @dataclass
 class Plan:
     name: str
-    # Stands for the targets, so that the same command can complete a seeding that was cut short.
-    seeder: str
+    # A hash of the targets, so that repeating a command completes a seeding that was interrupted.
+    seeding_id: str
     spider: Spider
     flags: dict[str, Any]
     seeds: Iterator[Request]
     cookies: Sequence[Cookie] = ()
-    # Bad lines of seed lists; it fills as the seeds are read.
+    # Messages about bad lines in seed files. The list grows as `seeds` is read.
     problems: list[str] = field(default_factory=list)
-    # All seeds come from the spider's start, with no arguments.
-    own_start: bool = False
+    # Whether all seeds come from the spider's `start`, called without arguments.
+    uses_default_start: bool = False
 
 
 def make_plan(
@@ -52,40 +52,49 @@ def make_plan(
     arguments: Mapping[str, str] | None = None,
     name: str | None = None,
 ) -> Plan:
-    """`flags` are checked options. URLs take the place of a spider's start, unless it is given arguments."""
+    """`flags` must be checked already. Seed URLs replace the spider's `start`, unless it gets arguments."""
     arguments = dict(arguments or {})
-    if name is not None and not (isinstance(name, str) and _NAME.fullmatch(name)):
+    if name is not None and not (isinstance(name, str) and _CRAWL_NAME.fullmatch(name)):
         raise UsageError(f'--name is "{name}", but must be up to 100 letters, digits, ".", "-" and "_"')
-    files = [target for target in targets if _is_spider(target)]
-    if len(files) > 1:
-        raise UsageError(f"a crawl has one spider, but both {files[0]} and {files[1]} were given")
-    typed = [_typed(target) for target in targets if target not in files]
-    if not (files or typed or seed_files):
+    spider_files = [target for target in targets if _is_spider(target)]
+    if len(spider_files) > 1:
+        raise UsageError(
+            f"a crawl has one spider, but both {spider_files[0]} and {spider_files[1]} were given"
+        )
+    url_seeds = [_seed_from_target(target) for target in targets if target not in spider_files]
+    if not (spider_files or url_seeds or seed_files):
         raise UsageError("give a URL, a spider file or --seeds FILE, as in: crawlery run https://example.com")
 
-    spider = load_spider(Path(files[0])) if files else site_spider()
+    spider = load_spider(Path(spider_files[0])) if spider_files else site_spider()
     options = check_options(spider, flags)
-    has_urls = bool(typed or seed_files)
+    has_urls = bool(url_seeds or seed_files)
     if (has_urls or options.sitemaps) and not spider.has_parser(DEFAULT_PARSER):
-        raise CrawleryError(f"{files[0]} needs a function parse(page) for seed URLs and sitemaps' pages")
+        raise CrawleryError(
+            f"{spider_files[0]} needs a function parse(page) for seed URLs and sitemaps' pages"
+        )
     problems: list[str] = []
-    listed = [read_seeds(source, problems) for source in seed_files]
-    started = spider.start(arguments) if arguments or not has_urls else iter(())
-    seeds = chain(started, map(_request, chain(typed, *listed)))
+    file_seeds = [read_seeds(source, problems) for source in seed_files]
+    spider_seeds = spider.start(arguments) if arguments or not has_urls else iter(())
+    seeds = chain(spider_seeds, map(_seed_request, chain(url_seeds, *file_seeds)))
     if (first := next(seeds, None)) is None:
-        cause = f"{', '.join(seed_files)} lists no URL" if seed_files else f"{files[0]} has no start URLs"
+        cause = (
+            f"{', '.join(seed_files)} lists no URL" if seed_files else f"{spider_files[0]} has no start URLs"
+        )
         raise CrawleryError("\n".join([f"there is nothing to crawl: {cause}", *problems]))
 
-    paths = [os.path.relpath(path) if path != "-" else path for path in (*files, *seed_files)]
-    identity = ascii((sorted(paths), sorted(seed.url for seed in typed), sorted(arguments.items())))
+    paths = [os.path.relpath(path) if path != "-" else path for path in (*spider_files, *seed_files)]
+    identity = ascii((sorted(paths), sorted(seed.url for seed in url_seeds), sorted(arguments.items())))
     digest = sha256(identity.encode()).hexdigest()
     cookies = read_cookie_file(options.cookies) if options.cookies else ()
-    name = name or _default_name(paths, typed, arguments, digest)
-    own_start = not (has_urls or arguments)
-    return Plan(name, digest[:16], spider, flags, chain([first], seeds), cookies, problems, own_start)
+    name = name or _default_name(paths, url_seeds, arguments, digest)
+    uses_default_start = not (has_urls or arguments)
+    return Plan(
+        name, digest[:16], spider, flags, chain([first], seeds), cookies, problems, uses_default_start
+    )
 
 
 def check_options(spider: Spider, flags: dict[str, Any]) -> Options:
+    """Merge the spider's options with the flags, and raise an error if they do not work together."""
     options = Options(**spider.options | flags)
     if "bloom_error_rate" in flags and options.dedup != "bloom":
         raise UsageError("--bloom-error-rate is for a Bloom filter; add --dedup bloom")
@@ -99,8 +108,8 @@ def _is_spider(target: str) -> bool:
     return "://" not in target and target.lower().endswith((".py", ".toml"))
 
 
-def _typed(target: str) -> Seed:
-    # Many file names would pass for a host, and a folder that mirrors a site has its name.
+def _seed_from_target(target: str) -> Seed:
+    # Many file names look like hosts. A folder is let through, since a site's mirror is named after its host.
     if target == "-" or os.path.isfile(target) or _FILE_NAME.fullmatch(target):
         advice = f"for a list of URLs, use --seeds {target}"
         if _OUTPUT_NAME.fullmatch(target):
@@ -109,16 +118,18 @@ def _typed(target: str) -> Seed:
     return typed_seed(target)
 
 
-def _request(seed: Seed) -> Request:
+def _seed_request(seed: Seed) -> Request:
     request = Request.restore(seed.url, {"bare": True} if seed.scheme_was_guessed else {})
     return request.replace(credentials=seed.credentials) if seed.credentials else request
 
 
-def _default_name(paths: list[str], typed: list[Seed], arguments: dict[str, str], digest: str) -> str:
-    """A site's home page and a spider in this folder get plain names; all else ends in a hash."""
-    stem = Path(paths[0]).stem if paths else host_of(min(seed.url for seed in typed))
+def _default_name(paths: list[str], url_seeds: list[Seed], arguments: dict[str, str], digest: str) -> str:
+    """A site's home page or a spider in this folder gets a plain name. Any other name ends in a hash."""
+    stem = Path(paths[0]).stem if paths else host_of(min(seed.url for seed in url_seeds))
     readable = re.sub(r"[^\w.]+", "-", stem).strip("-.")[:60] or ("stdin" if stem == "-" else "crawl")
-    plain = paths == [f"{readable}.py"] if paths else typed[0].url == f"https://{readable}/"
+    is_plain = paths == [f"{readable}.py"] if paths else url_seeds[0].url == f"https://{readable}/"
     return (
-        readable if plain and len(paths) + len(typed) == 1 and not arguments else f"{readable}-{digest[:6]}"
+        readable
+        if is_plain and len(paths) + len(url_seeds) == 1 and not arguments
+        else f"{readable}-{digest[:6]}"
     )

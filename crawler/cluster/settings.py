@@ -1,4 +1,4 @@
-"""Where a cluster's servers are, and how its workers are set up. Both pass to workers as variables."""
+"""Where a cluster's servers are, and how its workers are set up. Workers get both from the environment."""
 
 import os
 import re
@@ -18,8 +18,11 @@ VARIABLES = {
     "broker": "CRAWLERY_BROKER_URL",
     "project": "CRAWLERY_PROJECT",
 }
+# In a child process, these hold the file descriptor of a socket to the command that started it.
+SUPERVISOR_SOCKET_VARIABLE = "CRAWLERY_SUPERVISOR_SOCKET"
+FLOWER_SOCKET_VARIABLE = "CRAWLERY_FLOWER_SOCKET"
 # macOS allows 104 bytes, and Linux 108.
-_LONGEST_SOCKET_PATH = 100
+_MAX_SOCKET_PATH_BYTES = 100
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Settings:
 
     @classmethod
     def resolve(cls, **given: str | os.PathLike[str] | None) -> "Settings":
-        """What was given, or else what the environment says."""
+        """Take each setting from `given`, or else from its environment variable."""
         values = {
             name: os.fspath(given.get(name) or os.environ.get(var, "")) for name, var in VARIABLES.items()
         }
@@ -53,14 +56,14 @@ class Settings:
         return {variable: str(getattr(self, name) or "") for name, variable in VARIABLES.items()}
 
     def command(self, *words: str) -> str:
-        """A command to suggest, with flags that find these crawls. It shows no URL: those hold passwords."""
-        usual = {name: os.environ.get(variable, "") for name, variable in VARIABLES.items()}
+        """A command to suggest, with the flags for this cluster. URLs may hold passwords, so it has none."""
+        inherited = {name: os.environ.get(variable, "") for name, variable in VARIABLES.items()}
         flags = []
-        if self.state != _state_folder(usual["state"]):
+        if self.state != _state_folder(inherited["state"]):
             flags += ["--state", shlex.quote(str(self.state))]
-        if self.redis and self.redis != usual["redis"]:
+        if self.redis and self.redis != inherited["redis"]:
             flags += ["--redis", "URL"]
-        if self.project and self.project != usual["project"]:
+        if self.project and self.project != inherited["project"]:
             flags += ["--project", self.project]
         return " ".join(["crawlery", *words, *flags])
 
@@ -68,9 +71,9 @@ class Settings:
     def socket(self) -> Path:
         """The embedded Redis's socket. It must fit the system's limit, and go into a URL unescaped."""
         path = self.state / "redis.sock"
-        if len(str(path)) <= _LONGEST_SOCKET_PATH and re.fullmatch(r"[A-Za-z0-9_./-]+", str(path)):
+        if len(str(path)) <= _MAX_SOCKET_PATH_BYTES and re.fullmatch(r"[A-Za-z0-9_./-]+", str(path)):
             return path
-        # Not TMPDIR, which can differ between two commands that must meet.
+        # TMPDIR is not used, since it can differ between two commands that must find the same socket.
         return Path(f"/tmp/crawlery-{os.getuid()}", f"{sha256(bytes(path)).hexdigest()[:24]}.sock")
 
     @property
@@ -97,7 +100,7 @@ def cpu_count() -> int:
 
 @dataclass(frozen=True)
 class Pool:
-    """The worker processes that one command keeps running."""
+    """The options for the worker processes that one command keeps running."""
 
     workers: int = field(default_factory=cpu_count)
     concurrency: int = 128
@@ -110,11 +113,11 @@ class Pool:
     log_json: bool = False
 
     def __post_init__(self) -> None:
-        for name, least in _POOL_MINIMUMS.items():
+        for name, minimum in _MINIMUMS.items():
             value, kind = getattr(self, name), POOL_HELP[name][0]
-            if not isinstance(value, kind | int) or not least <= value <= 1e9:
+            if not isinstance(value, kind | int) or not minimum <= value <= 1e9:
                 noun = "a whole number" if kind is int else "a number"
-                raise UsageError(f"{flag(name)} is {value!r}, but must be {noun}, at least {least}")
+                raise UsageError(f"{flag(name)} is {value!r}, but must be {noun}, at least {minimum}")
         if self.log_level.lower() not in _LOG_LEVELS:
             raise UsageError(
                 f'--log-level is "{self.log_level}", but must be one of: {", ".join(_LOG_LEVELS)}'
@@ -126,7 +129,7 @@ class Pool:
 
 
 _LOG_LEVELS = ("debug", "info", "warning", "error")
-_POOL_MINIMUMS = {
+_MINIMUMS = {
     "workers": 0,
     "concurrency": 1,
     "task_rate": 0,
@@ -157,20 +160,19 @@ POOL_HELP: dict[str, tuple[Any, str | None, str]] = {
 
 
 @dataclass(frozen=True)
-class WorkerSettings:
+class WorkerEnvironment:
     """What one worker process reads from its environment. A plain `celery worker` gets the defaults."""
 
     task_rate: float
     spiders: tuple[Path, ...]
     log_json: bool
-    # These three are set only by a supervisor: the worker's name, the folder that the command was started
-    # in, and the socket whose closing tells the worker to leave.
+    # Only a supervisor sets the rest. The working folder is the one that its command was started in.
     name: str | None
-    home: str | None
-    lifeline: int | None
+    working_folder: str | None
+    supervisor_socket: int | None = None
 
     @classmethod
-    def from_environment(cls) -> "WorkerSettings":
+    def read(cls) -> "WorkerEnvironment":
         get = os.environ.get
         return cls(
             float(get("CRAWLERY_TASK_RATE") or Pool.task_rate),
@@ -179,16 +181,15 @@ class WorkerSettings:
             ),
             get("CRAWLERY_LOG_JSON", "").lower() in ("1", "true", "yes"),
             get("CRAWLERY_WORKER_NAME"),
-            get("CRAWLERY_WORKER_HOME"),
-            int(lifeline) if (lifeline := get("CRAWLERY_WORKER_LIFELINE")) else None,
+            get("CRAWLERY_WORKING_FOLDER"),
+            int(descriptor) if (descriptor := get(SUPERVISOR_SOCKET_VARIABLE)) else None,
         )
 
-    def environment(self) -> dict[str, str]:
+    def variables(self) -> dict[str, str]:
         return {
             "CRAWLERY_TASK_RATE": str(self.task_rate),
             "CRAWLERY_SPIDERS": os.pathsep.join(map(str, self.spiders)),
             "CRAWLERY_LOG_JSON": str(self.log_json),
             "CRAWLERY_WORKER_NAME": self.name or "",
-            "CRAWLERY_WORKER_HOME": self.home or "",
-            "CRAWLERY_WORKER_LIFELINE": str(self.lifeline or ""),
+            "CRAWLERY_WORKING_FOLDER": self.working_folder or "",
         }

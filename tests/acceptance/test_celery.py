@@ -10,7 +10,7 @@ import requests
 from celery import Celery
 
 from crawler.cluster import control
-from crawler.cluster.broker_config import TASK, connection_config
+from crawler.cluster.broker.config import TASK_NAME, connection_config
 from crawler.demo.pages import CITIES
 from crawler.demo.server import demo_site
 from tests.support.commands import ROOT
@@ -55,7 +55,7 @@ def test_events_show_a_task_for_each_page_with_its_parent_and_its_retry(fleet, s
     received = {event["uuid"]: event for event in events("received")}
     tasks = {event["args"].removeprefix(server.url()) or "0": event for event in received.values()}
     assert len(received) == len(tasks) == 13
-    assert {event["name"] for event in tasks.values()} == {TASK}
+    assert {event["name"] for event in tasks.values()} == {TASK_NAME}
     for number in range(1, 13):
         assert tasks[str(number)]["parent_id"] == tasks[str((number - 1) // 3)]["uuid"]
     (retried,) = events("retried")
@@ -172,7 +172,7 @@ def test_flower_shows_workers_and_pages_and_can_revoke_and_limit_them(idle_fleet
 
         page.goto(f"{origin}/worker/{worker}")
         page.get_by_text("Limits", exact=True).click()
-        page.get_by_label(f"Rate limit for {TASK}").fill("4")
+        page.get_by_label(f"Rate limit for {TASK_NAME}").fill("4")
         with page.expect_response(re.compile("rate-limit")) as response:
             page.locator('[id^="task-rate-limit-"]').click()
         assert response.value.ok

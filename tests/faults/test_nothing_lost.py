@@ -20,7 +20,7 @@ def suffer_all(crawl, *kinds):
 
 
 def test_killed_or_frozen_processes_and_dropped_or_doubled_messages_lose_and_double_nothing(crawl):
-    kills = (faults.kill_worker, faults.kill_after_commit, faults.kill_redis, faults.kill_keeper)
+    kills = (faults.kill_worker, faults.kill_after_commit, faults.kill_redis, faults.kill_redis_monitor)
     suffer_all(crawl, *kills, faults.drop_messages, faults.double_messages)
     # Last, so that the leases which the others left expire during its wait.
     crawl.suffer(faults.freeze_worker)
@@ -51,7 +51,7 @@ def test_a_killed_run_leaves_nothing_behind_and_the_same_command_carries_on(shel
     crawl.start()
     crawl.await_pages(40)
     crawl.run.process.kill()
-    eventually(lambda: not shell.processes(), "the workers, the keeper and Redis to end by themselves")
+    eventually(lambda: not shell.processes(), "the workers, Redis and its monitor to end by themselves")
     assert not (shell.folder / "items.jsonl").exists()
 
     crawl.start()

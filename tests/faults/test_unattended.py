@@ -85,7 +85,7 @@ def test_a_worker_that_hangs_in_c_does_not_outlive_its_killed_run(shell, serve):
     site = serve({"/": html("hangs-in-c")})
     spider = POISONED.replace("ctypes.PyDLL", "os.kill(os.getppid(), signal.SIGKILL) or ctypes.PyDLL")
     shell.start("run", shell.write("spider.py", spider), site.url(), "--workers", 1).finish(code=-9)
-    eventually(lambda: not shell.processes(), "the worker, the keeper and Redis to end", seconds=90)
+    eventually(lambda: not shell.processes(), "the worker, Redis and its monitor to end", seconds=90)
 
 
 def test_workers_that_crash_as_they_start_are_not_replaced_for_ever(shell, serve, tmp_path):

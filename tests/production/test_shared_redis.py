@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 from celery import Celery
 
-from crawler.cluster.broker_config import connection_config
+from crawler.cluster.broker.config import connection_config
 from crawler.cluster.settings import Settings
 from tests.support.certificates import write_certificates
 from tests.support.commands import Shell

@@ -51,24 +51,24 @@ def kill_redis(crawl):
     crawl.redis_process().kill()
 
 
-def kill_keeper(crawl):
-    """With Redis too, which then only a new keeper can bring back."""
+def kill_redis_monitor(crawl):
+    """With Redis too, which then only a new monitor can bring back."""
     server = crawl.redis_process()
-    crawl.keeper().kill()
+    crawl.redis_monitor().kill()
     server.kill()
 
 
 def lose_last_writes(crawl):
     """Redis comes back from an earlier point in its log, which the workers and the store are past."""
-    server, keeper = crawl.redis_process(), crawl.keeper()
+    server, monitor = crawl.redis_process(), crawl.redis_monitor()
     mark = log_size(crawl.state)
     crawl.await_pages(crawl.chance.randint(10, 40))
-    keeper.suspend()
+    monitor.suspend()
     try:
         _kill_and_wait(server)
         cut_log(crawl.state, mark)
     finally:
-        keeper.resume()
+        monitor.resume()
 
 
 def cut_power(crawl):
@@ -184,7 +184,7 @@ ALL = (
     kill_after_commit,
     kill_run,
     kill_redis,
-    kill_keeper,
+    kill_redis_monitor,
     lose_last_writes,
     cut_power,
     drop_messages,

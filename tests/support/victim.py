@@ -214,12 +214,14 @@ class Victim:
         pid = self.redis.command("INFO", "server")["process_id"]
         return next(process for process in self.shell.processes() if process.pid == pid)
 
-    def keeper(self):
-        def only_keeper():
-            found = [p for p in self.shell.processes() if any(w.endswith("keeper.py") for w in _words(p))]
+    def redis_monitor(self):
+        def only_monitor():
+            found = [
+                p for p in self.shell.processes() if any(w.endswith("embedded/monitor.py") for w in _words(p))
+            ]
             return len(found) == 1 and found[0]
 
-        return eventually(only_keeper, "a keeper")
+        return eventually(only_monitor, "a monitor")
 
     def finish(self, pages=0):
         """Let the site end once it has this many pages, and hold what was exported against it."""

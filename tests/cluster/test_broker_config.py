@@ -7,7 +7,7 @@ import pytest
 from celery import Celery
 from redis.connection import SSLConnection, parse_url
 
-from crawler.cluster.broker_config import connection_config
+from crawler.cluster.broker.config import connection_config
 from crawler.cluster.settings import Settings
 
 

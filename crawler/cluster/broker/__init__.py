@@ -1,0 +1,1 @@
+"""The broker, which carries one Celery message for each page to the workers."""

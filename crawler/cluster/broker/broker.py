@@ -1,0 +1,100 @@
+"""The connection to the broker, for sending and revoking tasks."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+from crawler.cluster.broker.celery_internals import publish
+from crawler.cluster.broker.config import connection_config, queue_name
+from crawler.cluster.settings import Settings
+from crawler.errors import CrawleryError
+from crawler.frontier.connection import shown_url
+from crawler.frontier.entries import PageTask
+
+log = logging.getLogger(__name__)
+
+
+class Broker:
+    def __init__(self, settings: Settings, app: Any = None) -> None:
+        """A worker passes its own Celery app. A command gets one that has no tasks."""
+        if app is None:
+            # Celery is slow to import, and most commands send nothing.
+            from celery import Celery
+
+            app = Celery("crawlery", set_as_current=False, fixups=[])
+            config = connection_config(settings)
+            # A CELERY_BROKER_URL that is meant for another app overrides broker_url, but not these two.
+            app.conf.update(
+                config, broker_read_url=config["broker_url"], broker_write_url=config["broker_url"]
+            )
+        self._app = app
+        self._settings = settings
+        self._is_redis = (settings.broker or settings.redis_url).startswith(("redis", "unix"))
+        self._last_error = ""
+        self._outgoing: deque[PageTask] = deque()
+        self._send_lock = threading.Lock()
+
+    def check(self) -> None:
+        try:
+            with self._app.connection_for_write() as connection:
+                connection.ensure_connection(max_retries=1, interval_start=0.2, timeout=5)
+        except Exception as error:
+            shown = shown_url(self._settings.broker or self._settings.redis_url)
+            raise CrawleryError(f"cannot use the broker at {shown} ({error}); check the URL") from None
+
+    def send(self, tasks: Sequence[PageTask]) -> None:
+        """This never raises, since a lost task is sent again when its lease expires."""
+        self._outgoing.extend(tasks)
+        # One caller publishes at a time. What the others add meanwhile goes out in its next batch.
+        while self._outgoing and self._send_lock.acquire(blocking=False):
+            try:
+                self._send_batch([self._outgoing.popleft() for _ in range(len(self._outgoing))])
+            finally:
+                self._send_lock.release()
+
+    def _send_batch(self, tasks: Sequence[PageTask]) -> None:
+        try:
+            with (
+                self._app.producer_or_acquire() as producer,
+                producer.batch() if len(tasks) > 1 else nullcontext(),
+            ):
+                for task in tasks:
+                    queue = queue_name(self._settings, task.queue)
+                    publish(self._app, producer, task, queue, is_redis=self._is_redis)
+        except Exception as error:
+            self._warn_once(f"{len(tasks)} tasks could not be sent, and will be sent again", error)
+        else:
+            self._last_error = ""
+
+    def revoke(self, tokens: Sequence[str]) -> None:
+        """This never raises. The leases have ended already, so revoking only saves the workers some time."""
+        try:
+            self._app.control.revoke(list(tokens))
+        except Exception as error:
+            self._warn_once("Tasks could not be revoked, but will do nothing", error)
+
+    def disable_events(self) -> None:
+        try:
+            self._app.control.disable_events()
+        except Exception as error:
+            self._warn_once("Workers could not be told to stop sending events", error)
+
+    def is_empty(self, queue: str) -> bool:
+        broker_queue = self._app.amqp.queues[queue_name(self._settings, queue)]
+        with self._app.producer_or_acquire() as producer:
+            # Declaring a queue is how kombu asks for its length.
+            declare = producer.connection.autoretry(
+                lambda channel: broker_queue.bind(channel).queue_declare(), producer.channel, max_retries=1
+            )
+            return bool(declare()[0].message_count == 0)
+
+    def _warn_once(self, problem: str, error: Exception) -> None:
+        if str(error) != self._last_error:
+            self._last_error = str(error)
+            log.warning("%s: %s", problem, error)
+
+    def close(self) -> None:
+        self._app.close()

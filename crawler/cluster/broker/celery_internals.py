@@ -1,0 +1,95 @@
+"""Everything that relies on undocumented parts of Celery."""
+
+from typing import Any
+
+from crawler.cluster.broker.config import TASK_NAME
+from crawler.frontier.entries import PageTask
+
+# The bootstep that subscribes to the task queues. `consumed_queues` works once it has started.
+TASK_CONSUMER_STEP = "celery.worker.consumer.tasks:Tasks"
+
+
+def run_worker(app: Any, pool: str, concurrency: int, name: str, queue: str, log_level: str) -> int:
+    """Do what `celery worker` does, and return its exit code."""
+    worker = app.Worker(
+        pool_cls=pool,
+        concurrency=concurrency,
+        hostname=name,
+        queues=[queue],
+        loglevel=log_level.upper(),
+        quiet=True,
+        # Workers learn all they need from the frontier, not from each other.
+        without_gossip=True,
+        without_mingle=True,
+    )
+    worker.start()
+    return int(worker.exitcode or 0)
+
+
+def consumed_queues(consumer: Any) -> set[str]:
+    return {queue.name for queue in consumer.task_consumer.queues}
+
+
+def pool_size(consumer: Any) -> int:
+    """How many tasks the worker can run at once, on any kind of pool."""
+    return consumer.pool.num_processes or 1
+
+
+def task_arguments(task: PageTask) -> tuple[str, str, int, int, bool]:
+    """The arguments of `tasks.fetch_and_parse`."""
+    return task.url, task.run, task.version, task.attempts, task.alone
+
+
+def publish(app: Any, producer: Any, task: PageTask, queue: str, *, is_redis: bool) -> None:
+    """Celery's own `send_task` would name the sending task as the parent, not the one that found the link."""
+    message = app.amqp.as_task_v2(
+        task.token,
+        TASK_NAME,
+        task_arguments(task),
+        retries=task.attempts,
+        parent_id=task.parent_task,
+        argsrepr=task.url,
+        kwargsrepr="",
+        ignore_result=True,
+    )
+    # In Redis a queue is a list, which needs no declaring, and the client reconnects by itself.
+    options = {"declare": (), "retry": False} if is_redis else {}
+    app.amqp.send_task_message(producer, TASK_NAME, message, queue=queue, **options)
+
+
+class ReceivedTasks:
+    """The tasks that a worker has received and not finished, whose leases it must renew.
+
+    Several threads use this without a lock, so each method works on a copy of the dict.
+    """
+
+    def __init__(self) -> None:
+        # The key is the object's identity, since a retry or a doubled message has the same task id.
+        self._requests: dict[int, Any] = {}
+
+    def add(self, request: Any) -> None:
+        self._requests[id(request)] = request
+
+    def unfinished(self) -> list[tuple[str, int]]:
+        """The lease token and the number of attempts of each task that is waiting or running."""
+        # Commands import this module too, and Celery is slow to import.
+        from celery.worker.state import active_requests
+
+        leases = []
+        for key, request in self._requests.copy().items():
+            # Celery acknowledges a message when its task starts or is revoked.
+            if request.acknowledged and request not in active_requests:
+                self._requests.pop(key, None)
+            else:
+                _url, _run, _version, attempts, _alone = request.args
+                leases.append((request.id, attempts))
+        return leases
+
+    def pop_unstarted(self) -> list[str]:
+        """Forget the tasks that have not started, and return their lease tokens."""
+        tokens = []
+        for key, request in self._requests.copy().items():
+            if not request.acknowledged:
+                self._requests.pop(key, None)
+                tokens.append(request.id)
+        return tokens

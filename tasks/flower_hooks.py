@@ -1,0 +1,27 @@
+"""What `celery -A tasks flower` does differently from a stock Flower."""
+
+import os
+import sys
+import threading
+
+from celery import signals
+
+from crawler.cluster.settings import FLOWER_SOCKET_VARIABLE
+
+
+def _prepare_flower(**_: object) -> None:
+    # Without an address, Flower would listen on every interface, and it has no password by default.
+    if flower := sys.modules.get("flower.options"):
+        flower.options.address = flower.options.address or "127.0.0.1"
+    if descriptor := os.environ.get(FLOWER_SOCKET_VARIABLE):
+        threading.Thread(target=_exit_with_parent, args=(int(descriptor),), daemon=True).start()
+
+
+def _exit_with_parent(descriptor: int) -> None:
+    """`crawlery flower` never writes to this socket, so the read returns only when that command ends."""
+    os.read(descriptor, 1)
+    os._exit(0)
+
+
+# Flower sends this signal after it has read its options, and before it listens.
+signals.import_modules.connect(_prepare_flower)

@@ -1,0 +1,22 @@
+"""The one Celery task, which fetches and parses a page."""
+
+from dataclasses import replace
+from typing import Any
+
+from crawler.cluster.broker.celery_internals import task_arguments
+from crawler.cluster.broker.config import TASK_NAME
+from crawler.errors import PageError
+from crawler.frontier.entries import PageTask
+from tasks.application import app, current_runtime
+
+
+# The frontier counts the attempts, so Celery sets no limit of its own.
+@app.task(name=TASK_NAME, bind=True, max_retries=None, trail=False, lazy=False, shared=False)  # type: ignore[untyped-decorator]
+def fetch_and_parse(task: Any, url: str, run: str, version: int, attempts: int, alone: bool) -> str:
+    """The task's id is the token of its lease. The engine sends the child tasks after its commit."""
+    page_task = PageTask(task.request.id, run, version, url, attempts, alone)
+    result = current_runtime().engine.process(page_task)
+    if result.retry_in is not None:
+        arguments = task_arguments(replace(page_task, attempts=attempts + 1))
+        raise task.retry(arguments, countdown=result.retry_in, exc=PageError(result.summary), argsrepr=url)
+    return result.summary

@@ -1,0 +1,150 @@
+"""The worker's runtime: what the tasks of one process share, and the loops that run beside them."""
+
+import gc
+import logging
+import math
+import os
+import socket
+import sys
+import threading
+from collections.abc import Callable, Collection
+from contextlib import closing, suppress
+from functools import cache
+from typing import Any
+
+from crawler.cluster.broker.broker import Broker
+from crawler.cluster.broker.celery_internals import ReceivedTasks
+from crawler.cluster.broker.config import queue_name
+from crawler.cluster.embedded.embedded_redis import EmbeddedRedis
+from crawler.cluster.settings import Settings, WorkerEnvironment
+from crawler.engine.drain import Drainer
+from crawler.engine.engine import Engine
+from crawler.engine.heartbeat import Heartbeat, repeat
+from crawler.errors import CrawleryError
+from crawler.frontier import workers
+from crawler.frontier.connection import RedisConnection, shown_url
+from tasks.gevent_internals import start_os_thread
+from tasks.kombu_internals import disable_message_restore
+from tasks.watchdog import Watchdog
+
+log = logging.getLogger(__name__)
+
+
+class Runtime:
+    """Celery calls `start` once, the `on_broker_` methods for each connection, and `stop` at the end."""
+
+    def __init__(self, app: Any) -> None:
+        self._settings = settings = Settings.resolve()
+        self._environment = environment = WorkerEnvironment.read()
+        self._name = environment.name or _random_worker_name()
+        self._startup_folder = os.getcwd()
+        self._broker = Broker(settings, app)
+        self._redis = RedisConnection(settings.redis_url, settings.project, timeout=math.inf)
+        self.engine = Engine(
+            self._redis, self._name, environment.spiders, self._broker.send, store_urls=[settings.store_url]
+        )
+        self.received = ReceivedTasks()
+        self._heartbeat: Heartbeat | None = None
+        self._watchdog = Watchdog(self.engine, environment.supervisor_socket, self.stop)
+
+    def start(self, *, is_pool_child: bool) -> None:
+        """A child of the prefork pool only runs tasks. Its parent connects to the broker and holds leases."""
+        is_supervised = self._environment.supervisor_socket is not None
+        _repeat_in_os_thread(lambda: self._watchdog.check(will_be_replaced=is_supervised or is_pool_child))
+        if is_pool_child:
+            return
+        disable_message_restore()
+        if not is_supervised:
+            self._start_and_check_redis()
+        self._wait_while_redis_is_full()
+
+    def stop(self) -> None:
+        """Take no more work, and requeue the tasks that have not started. Any thread may call this, often."""
+        self.engine.is_shutting_down = True
+        self._chdir_to_working_folder()
+        # A new connection works in any thread. It does not wait for Redis, since leases expire anyway.
+        redis = RedisConnection(self._settings.redis_url, self._settings.project, timeout=0)
+        with closing(redis), suppress(CrawleryError):
+            workers.leave(redis, self._name)
+            workers.requeue_unstarted(redis, self.received.pop_unstarted())
+
+    def on_broker_connected(self, queue_names: Collection[str], concurrency: int) -> None:
+        if self._heartbeat:
+            self._heartbeat.lost_broker = None
+            # Celery dropped these tasks along with the previous connection.
+            workers.requeue_unstarted(self._redis, self.received.pop_unstarted())
+            return
+        # Celery has now finished importing, and a spider may open files by relative paths.
+        self._chdir_to_working_folder()
+        queues = [queue for queue in ("fetch", "render") if queue_name(self._settings, queue) in queue_names]
+        self._start_heartbeat(dict.fromkeys(queues, concurrency))
+        _tune_garbage_collector()
+
+    def on_broker_disconnected(self) -> None:
+        if self._heartbeat and self._settings.broker and not self.engine.is_shutting_down:
+            self._heartbeat.lost_broker = shown_url(self._settings.broker)
+
+    def _start_and_check_redis(self) -> None:
+        """Do for a plain `celery worker` what a Crawlery command does before it starts its workers."""
+        try:
+            if not self._settings.redis:
+                # It is never closed, so Redis runs until this process exits.
+                EmbeddedRedis(self._settings)
+            for warning in self._redis.check():
+                log.warning("%s", warning)
+        except CrawleryError as error:
+            sys.exit(f"error: {error}")
+
+    def _wait_while_redis_is_full(self) -> None:
+        """Celery cannot start on a full Redis. Drain the outbox meanwhile, since it may be what fills it."""
+        if self._redis.is_full():
+            log.warning("Redis is full, so this worker waits; raise its maxmemory or delete a crawl")
+            with closing(Drainer(self._redis, [self._settings.store_url])) as drainer:
+                repeat(drainer.drain_all, self._redis.is_full)
+
+    def _start_heartbeat(self, capacity: dict[str, int]) -> None:
+        """Start the three loops that renew leases, drain the outbox and send the tasks that are due."""
+        heartbeat = Heartbeat(self._name, capacity, self.received.unfinished)
+        self._heartbeat = self._watchdog.heartbeat = heartbeat
+        heartbeat_redis = self._redis.clone()
+
+        def beat() -> float:
+            if self.engine.is_shutting_down:
+                heartbeat.capacity = {}
+            return heartbeat.beat(heartbeat_redis)
+
+        def dispatch() -> float:
+            return heartbeat.dispatch(self._redis, self._broker.send, self._broker.is_empty)
+
+        _repeat_in_os_thread(beat)
+        _repeat_in_os_thread(Drainer(self._redis.clone(), [self._settings.store_url]).drain_all)
+        # This loop shares the tasks' connections, so under gevent it must be a greenlet, as they are.
+        threading.Thread(
+            target=repeat, args=(dispatch, lambda: not self.engine.is_shutting_down), daemon=True
+        ).start()
+
+    def _chdir_to_working_folder(self) -> None:
+        """Leave and remove the empty folder that a supervisor made, in case the supervisor is killed."""
+        if self._environment.working_folder:
+            with suppress(OSError):
+                os.chdir(self._environment.working_folder)
+                os.rmdir(self._startup_folder)
+
+
+@cache
+def _random_worker_name() -> str:
+    """The name is cached so that the children of a prefork pool inherit their parent's."""
+    return f"celery-{os.urandom(3).hex()}@{socket.gethostname()}"
+
+
+def _repeat_in_os_thread(step: Callable[[], float]) -> None:
+    """Repeat a step until the process exits, in a thread that a long parse under gevent cannot delay."""
+    start_os_thread(repeat, step, lambda: True)
+
+
+def _tune_garbage_collector() -> None:
+    # The objects made during start-up live for ever, so collections need not scan them.
+    gc.freeze()
+    # One page allocates more objects than the default threshold, and reference counting frees nearly all.
+    gc.set_threshold(10_000)
+    gc.enable()
