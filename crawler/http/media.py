@@ -1,6 +1,7 @@
 """A response's media type, from its Content-Type or else its first bytes (the MIME Sniffing Standard)."""
 
 import re
+from functools import lru_cache
 
 from crawler.model.decoding import decode
 
@@ -10,7 +11,6 @@ SNIFF_BYTES = 1445
 _TOKEN = r"[\w!#$%&'*+.^`|~-]+"
 _TYPE_AND_SUBTYPE = re.compile(rf"[ \t]*({_TOKEN}/{_TOKEN})(?:[ \t;]|$)", re.ASCII)
 _COMMA_SEPARATED = re.compile(r'(?:"(?:[^"\\]|\\.)*+"?|[^,"])++')
-_CHARSET = re.compile(r"""[;,\s]charset\s*=\s*["']?\s*([^\s"';,]+)|"[^"]*\"""", re.IGNORECASE)
 _UNKNOWN_TYPES = frozenset({"unknown/unknown", "application/unknown", "*/*"})
 
 # The standard's list of tags, plus others that real pages without a type start with.
@@ -53,11 +53,7 @@ def looks_binary(data: bytes) -> bool:
     return _BINARY.search(data) is not None
 
 
-def charsets(content_type: str | None) -> list[str]:
-    """Return the header's charset labels. There are several when a server sent the header twice."""
-    return [label for label in _CHARSET.findall(f";{content_type or ''}") if label]
-
-
+@lru_cache(maxsize=64)
 def _declared(content_type: str | None) -> str | None:
     # Repeated headers arrive joined by commas, and the Fetch Standard takes the last valid one.
     for value in reversed(_COMMA_SEPARATED.findall(content_type or "")):
