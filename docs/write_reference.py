@@ -8,13 +8,21 @@ from typer.main import get_command
 
 from crawler.cli import app
 
-HEAD = """\
+INTRODUCTION = """\
 # Reference
 
 <!-- Written by `make reference`; change the declarations, not this page. -->
 
-`crawlery COMMAND --help` prints the same. Data goes to stdout, and progress to stderr.
-See also the [exit codes](running.md#exit-codes).
+Use this page to look up a command, a flag or a public Python name. A command takes its own flags and the
+shared groups of flags that its section links to. In this example `-o` belongs to `run`, `--max-pages` is a
+[crawl option](#crawl-options), and `--workers` is a [worker flag](#worker-flags):
+
+```sh
+crawlery run https://example.com -o pages.jsonl --max-pages 100 --workers 2
+```
+
+`crawlery COMMAND --help` prints the same descriptions in the terminal. Every command writes its data to
+stdout and its progress to stderr, and reports how it ended with an [exit code](running.md#exit-codes).
 
 ## Python
 
@@ -38,12 +46,16 @@ These are also the keys of a spider's `options` and a spec's `[options]`, and th
 SECTIONS = {"Workers": "Worker flags", "Cluster": "Cluster flags"}
 
 
-def section_of(parameter: Any) -> str | None:
+def is_flag(parameter: Any) -> bool:
+    return parameter.opts[0].startswith("-")
+
+
+def shared_section(parameter: Any) -> str | None:
     panel = getattr(parameter, "rich_help_panel", None)
     return SECTIONS.get(panel, "Crawl options") if panel else None
 
 
-def table(parameters: Iterable[Any]) -> Iterator[str]:
+def flag_table(parameters: Iterable[Any]) -> Iterator[str]:
     yield "| Flag | Meaning |\n|---|---|"
     for parameter in parameters:
         spelling = f"{', '.join(parameter.opts)} {parameter.metavar or ''}".strip()
@@ -51,28 +63,30 @@ def table(parameters: Iterable[Any]) -> Iterator[str]:
     yield ""
 
 
-def describe(name: str, command: Any) -> Iterator[str]:
-    arguments = [p.metavar for p in command.params if not p.opts[0].startswith("-")]
+def command_section(name: str, command: Any) -> Iterator[str]:
+    arguments = [parameter.metavar for parameter in command.params if not is_flag(parameter)]
     yield f"### {' '.join([name, *arguments])}\n\n{inspect.cleandoc(command.help)}\n"
-    if own := [p for p in command.params if p.opts[0].startswith("-") and not section_of(p)]:
-        yield from table(own)
-    if shared := dict.fromkeys(filter(None, map(section_of, command.params))):
+    if own := [
+        parameter for parameter in command.params if is_flag(parameter) and not shared_section(parameter)
+    ]:
+        yield from flag_table(own)
+    if shared := dict.fromkeys(filter(None, map(shared_section, command.params))):
         links = (f"[{title.lower()}](#{title.lower().replace(' ', '-')})" for title in shared)
         yield f"Also: {', '.join(links)}.\n"
 
 
 def reference() -> Iterator[str]:
     commands = get_command(app).commands  # type: ignore[attr-defined]
-    yield f"{HEAD}\n## Commands\n"
+    yield f"{INTRODUCTION}\n## Commands\n"
     for name, command in commands.items():
-        yield from describe(name, command)
+        yield from command_section(name, command)
     panels: dict[str, list[Any]] = {}
-    for parameter in filter(section_of, commands["run"].params):
+    for parameter in filter(shared_section, commands["run"].params):
         panels.setdefault(parameter.rich_help_panel, []).append(parameter)
     yield f"## Crawl options\n\n{OPTIONS_NOTE}"
     for panel, parameters in panels.items():
         yield f"## {SECTIONS[panel]}\n" if panel in SECTIONS else f"### {panel}\n"
-        yield from table(parameters)
+        yield from flag_table(parameters)
 
 
 print("\n".join(reference()).rstrip())

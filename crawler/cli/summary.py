@@ -1,88 +1,81 @@
-"""What is said when a crawl ends."""
+"""The summaries that are printed when a crawl ends, and when two runs have been compared."""
 
-from collections.abc import Iterable
+from collections import Counter
+from contextlib import suppress
 from itertools import islice
 from textwrap import indent
-from typing import TYPE_CHECKING
 
-from crawler.cli.terminal import EXIT_FAILED, EXIT_MISSED, by_reason, count, duration, say
+from crawler.cli.output import print_stderr
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.settings import Settings
 from crawler.frontier.runs import Run
 from crawler.frontier.status import Status
 from crawler.model.record import StoreError
+from crawler.reasons import Reason
+from crawler.wording import format_counts, format_duration, pluralize
 
-if TYPE_CHECKING:
-    from crawler.store.store import Store
-
-_FIELD_SAMPLE = 2000
-_EXAMPLES = 5
-_HINTS = {
-    "out_of_scope": "--allow-domain widens the scope",
-    "robots": "the site's robots.txt forbids them",
-    "noindex": "the pages ask not to be indexed, so they gave no items; --ignore-robots overrides that",
-    "nofollow": "the pages ask that their links not be followed; --ignore-robots overrides that",
+MAX_EXAMPLES = 5
+_MAX_EMPTY_FIELDS = 10
+_SAMPLED_ITEMS = 2000
+_HINTS: dict[str, str] = {
+    Reason.OUT_OF_SCOPE: "--allow-domain widens the scope",
+    Reason.ROBOTS: "the site's robots.txt forbids them",
+    Reason.NOINDEX: "the pages ask not to be indexed, so they gave no items; --ignore-robots overrides that",
+    Reason.NOFOLLOW: "the pages ask that their links not be followed; --ignore-robots overrides that",
 }
 
 
-def say_warnings(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        say(f"warning: {warning}")
-
-
-def say_summary(cluster: Cluster, run: Run, status: Status) -> None:
-    say(
+def print_summary(cluster: Cluster, run: Run, status: Status) -> None:
+    print_stderr(
         f"{'Finished' if status.state == 'finished' else 'Stopped'} {run.name} "
-        f"in {duration(status.elapsed)}: {status.done:,} done, {status.failed:,} failed, "
-        f"{status.skipped:,} skipped, {status.queued:,} queued, {count(status.items, 'item')}"
+        f"in {format_duration(status.elapsed)}: {status.done:,} done, {status.failed:,} failed, "
+        f"{status.skipped:,} skipped, {status.queued:,} queued, {pluralize(status.items, 'item')}"
     )
     if status.budget_spent and status.queued:
-        say("  The budget is spent; a higher --max-pages or --max-time continues this run.")
+        print_stderr("  The budget is spent; a higher --max-pages or --max-time continues this run.")
     if run.config.options.archive and (unchanged := status.statuses.get("304")):
-        say(f"  Unchanged since an earlier run, so not downloaded: {unchanged:,}")
-    withheld = {reason: n for reason, n in status.reasons["done"].items() if reason in _HINTS}
-    _say_reasons("Held back", withheld)
-    _say_reasons("Skipped", status.reasons["skipped"])
-    _say_reasons("Failed", status.reasons["failed"])
-    try:
-        _say_from_store(cluster.store_of(run), cluster.settings, run, status)
-    except StoreError:
-        # The figures above stand without it, and whoever needs the store will report its trouble.
-        return
+        print_stderr(f"  Unchanged since an earlier run, so not downloaded: {unchanged:,}")
+    withheld = {reason: count for reason, count in status.reasons["done"].items() if reason in _HINTS}
+    _print_reasons("Held back", withheld)
+    _print_reasons("Skipped", status.reasons["skipped"])
+    _print_reasons("Failed", status.reasons["failed"])
+    # The details are optional. A step that cannot work without the result store reports the error itself.
+    with suppress(StoreError):
+        _print_stored_details(cluster, run, status)
 
 
-def _say_reasons(label: str, counts: dict[str, int]) -> None:
+def _print_reasons(label: str, counts: dict[str, int]) -> None:
     if counts:
         hints = "; ".join(_HINTS[reason] for reason in counts if reason in _HINTS)
-        say(f"  {label}: {by_reason(counts)}" + (f" ({hints})" if hints else ""))
+        print_stderr(f"  {label}: {format_counts(counts)}" + (f" ({hints})" if hints else ""))
 
 
-def _say_from_store(store: "Store", settings: Settings, run: Run, status: Status) -> None:
+def _print_stored_details(cluster: Cluster, run: Run, status: Status) -> None:
+    # SQLAlchemy takes a quarter of a second to import, which would delay the start of a crawl.
     from crawler.store import queries
 
-    for reason in islice(status.reasons["failed"], _EXAMPLES):
+    store = cluster.store_of(run)
+    for reason in islice(status.reasons["failed"], MAX_EXAMPLES):
         if record := next(queries.failures(store, run.id, reason), None):
             detail = f": {record.detail}" if record.detail else ""
-            say(indent(f"{reason} at {record.url}{detail}".replace("\n", "\n  "), "    "))
+            print_stderr(indent(f"{reason} at {record.url}{detail}".replace("\n", "\n  "), "    "))
     if status.failed > 1:
-        failed, retry = (settings.command(verb, run.name) for verb in ("failed", "retry"))
-        say(f"    `{failed}` lists them, and `{retry}` requeues them.")
-    _say_reasons("Links not followed", queries.refusal_counts(store, run.id))
-    # The built-in spider's fields are not the user's to mend.
+        failed, retry = (cluster.settings.command(name, run.name) for name in ("failed", "retry"))
+        print_stderr(f"    `{failed}` lists them, and `{retry}` requeues them.")
+    _print_reasons("Links not followed", queries.refusal_counts(store, run.id))
+    # A mostly empty field suggests a wrong selector, but the user did not write the built-in spider's.
     if run.config.spider.kind != "site":
-        _, fields = queries.field_fill(store, run.id, _FIELD_SAMPLE)
-        for name, (having, filled) in islice(((n, f) for n, f in fields.items() if f[1] < f[0] / 2), 10):
-            say(f'  The field "{name}" was empty in {having - filled:,} of {count(having, "item")}.')
+        _, fields = queries.field_fill(store, run.id, _SAMPLED_ITEMS)
+        warnings = [
+            f'  The field "{name}" was empty in {present - filled:,} of {pluralize(present, "item")}.'
+            for name, (present, filled) in fields.items()
+            if filled < present / 2
+        ]
+        for warning in warnings[:_MAX_EMPTY_FIELDS]:
+            print_stderr(warning)
 
 
-def exit_code(status: Status, min_items: int | None, max_failed: int | None) -> int:
-    if not status.succeeded:
-        say("error: no page succeeded")
-        return EXIT_FAILED
-    if min_items is not None and status.items < min_items:
-        say(f"error: {count(status.items, 'item')} is fewer than --min-items {min_items}")
-        return EXIT_MISSED
-    if max_failed is not None and status.failed > max_failed:
-        say(f"error: {count(status.failed, 'failed page')} is more than --max-failed {max_failed}")
-        return EXIT_MISSED
-    return 0
+def format_change_totals(totals: Counter[str], unchecked: int) -> str:
+    text = format_counts({kind: totals[kind] for kind in ("added", "changed", "removed")})
+    if unchecked:
+        text += f"; {unchecked:,} not checked, since a page failed or was not reached"
+    return text

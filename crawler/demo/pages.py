@@ -41,13 +41,13 @@ SECTIONS = {
     "/gallery": "Gallery",
     "/timetable": "Ferry timetable",
 }
-_PER_PAGE = 3
-_TOKEN = "a3f9c1"
-_SESSION = "session=demo-is-logged-in"
+_PRODUCTS_PER_PAGE = 3
+_CSRF_TOKEN = "a3f9c1"
+_SESSION_COOKIE = "session=demo-is-logged-in"
 
 
 @dataclass(frozen=True)
-class Visit:
+class DemoRequest:
     method: str
     target: str
     cookies: str
@@ -55,25 +55,29 @@ class Visit:
 
 
 @dataclass(frozen=True)
-class Reply:
+class DemoResponse:
     body: bytes
     content_type: str = "text/html; charset=utf-8"
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
 
 
-def answer(visit: Visit) -> Reply:
-    path = visit.target.partition("?")[0]
+def respond(request: DemoRequest) -> DemoResponse:
+    path = request.target.partition("?")[0]
     if path == "/api/books":
-        return _books(visit)
-    if path == "/login" and visit.method == "POST":
-        return _log_in(visit)
+        return _books(request)
+    if path == "/login" and request.method == "POST":
+        return _log_in(request)
     if path == "/account" or path in _ORDERS:
-        return _ORDERS.get(path, _ACCOUNT) if _SESSION in visit.cookies else _redirect("/login")
-    return _FIXED.get(visit.target) or _FIXED.get(path) or _page("Not found", "<p>No such page.</p>", 404)
+        return _ORDERS.get(path, _ACCOUNT) if _SESSION_COOKIE in request.cookies else _redirect("/login")
+    return (
+        _STATIC_PAGES.get(request.target)
+        or _STATIC_PAGES.get(path)
+        or _page("Not found", "<p>No such page.</p>", 404)
+    )
 
 
-def _page(title: str, content: str, status: int = 200, head: str = "") -> Reply:
+def _page(title: str, content: str, status: int = 200, head: str = "") -> DemoResponse:
     html = f"""<!doctype html>
 <html lang="en">
 <head><meta charset="utf-8"><title>{title}</title>
@@ -88,28 +92,30 @@ def _page(title: str, content: str, status: int = 200, head: str = "") -> Reply:
 </body>
 </html>
 """
-    return Reply(html.encode(), status=status)
+    return DemoResponse(html.encode(), status=status)
 
 
-def _links(links: dict[str, str], kind: str) -> str:
-    rows = "".join(f'<li><a class="{kind}" href="{href}">{text}</a></li>\n' for href, text in links.items())
+def _link_list(links: dict[str, str], css_class: str) -> str:
+    rows = "".join(
+        f'<li><a class="{css_class}" href="{href}">{text}</a></li>\n' for href, text in links.items()
+    )
     return f"<ul>\n{rows}</ul>"
 
 
-def _json(value: object, status: int = 200) -> Reply:
-    return Reply(json.dumps(value).encode(), "application/json", status)
+def _json(value: object, status: int = 200) -> DemoResponse:
+    return DemoResponse(json.dumps(value).encode(), "application/json", status)
 
 
-def _redirect(location: str, headers: dict[str, str] | None = None) -> Reply:
-    return Reply(b"", status=303, headers={"Location": location, **(headers or {})})
+def _redirect(location: str, headers: dict[str, str] | None = None) -> DemoResponse:
+    return DemoResponse(b"", status=303, headers={"Location": location, **(headers or {})})
 
 
-def _cities() -> dict[str, Reply]:
+def _cities() -> dict[str, DemoResponse]:
     cities = {f"/cities/{slug}": name for slug, (name, _) in CITIES.items()}
-    pages = {"/cities": _page("Cities", _links(cities, "city"))}
+    pages = {"/cities": _page("Cities", _link_list(cities, "city"))}
     for slug, (city, _) in CITIES.items():
         people = {f"/people/{number}": name for number, (name, home) in enumerate(PEOPLE, 1) if home == slug}
-        pages[f"/cities/{slug}"] = _page(f"People in {city}", _links(people, "profile"))
+        pages[f"/cities/{slug}"] = _page(f"People in {city}", _link_list(people, "profile"))
     for number, (name, slug) in enumerate(PEOPLE, 1):
         pages[f"/people/{number}"] = _page(
             name,
@@ -120,27 +126,31 @@ def _cities() -> dict[str, Reply]:
     return pages
 
 
-def _shop() -> dict[str, Reply]:
+def _shop() -> dict[str, DemoResponse]:
     pages, cards = {}, []
     for number, (name, price) in enumerate(PRODUCTS.items(), 1):
         data = json.dumps({"@type": "Product", "name": name, "sku": f"K-{number:03}"})
         head = f'<script type="application/ld+json">{data}</script>'
-        tag = f'<span class="price">${price}</span>'
+        price_tag = f'<span class="price">${price}</span>'
         pages[f"/shop/{number}"] = _page(
-            name, f"<p>{tag}, added <time>2024-03-{number:02}</time></p>", head=head
+            name, f"<p>{price_tag}, added <time>2024-03-{number:02}</time></p>", head=head
         )
-        cards.append(f'<div class="product"><a href="/shop/{number}">{name}</a> {tag}</div>\n')
-    for number, first in enumerate(range(0, len(cards), _PER_PAGE), 1):
-        more = f'<a class="next" href="?page={number + 1}">Next</a>' if cards[first + _PER_PAGE :] else ""
-        listing = _page(f"Shop, page {number}", "".join(cards[first : first + _PER_PAGE]) + more)
+        cards.append(f'<div class="product"><a href="/shop/{number}">{name}</a> {price_tag}</div>\n')
+    for number, first in enumerate(range(0, len(cards), _PRODUCTS_PER_PAGE), 1):
+        more = (
+            f'<a class="next" href="?page={number + 1}">Next</a>'
+            if cards[first + _PRODUCTS_PER_PAGE :]
+            else ""
+        )
+        listing = _page(f"Shop, page {number}", "".join(cards[first : first + _PRODUCTS_PER_PAGE]) + more)
         pages["/shop" if number == 1 else f"/shop?page={number}"] = listing
     return pages
 
 
-def _login_form(note: str) -> Reply:
+def _login_form(note: str) -> DemoResponse:
     form = f"""<p class="note">{note}</p>
 <form id="login" method="post" action="/login">
-<input type="hidden" name="token" value="{_TOKEN}">
+<input type="hidden" name="token" value="{_CSRF_TOKEN}">
 <label>User <input name="user"></label>
 <label>Password <input type="password" name="password"></label>
 <button>Log in</button>
@@ -148,31 +158,35 @@ def _login_form(note: str) -> Reply:
     return _page("Log in", form)
 
 
-def _log_in(visit: Visit) -> Reply:
-    if dict(parse_qsl(visit.body.decode("latin-1"))) != {"token": _TOKEN, "user": "demo", "password": "demo"}:
+def _log_in(request: DemoRequest) -> DemoResponse:
+    if dict(parse_qsl(request.body.decode("latin-1"))) != {
+        "token": _CSRF_TOKEN,
+        "user": "demo",
+        "password": "demo",
+    }:
         return _login_form("Wrong user or password.")
-    return _redirect("/account", {"Set-Cookie": f"{_SESSION}; Path=/; HttpOnly"})
+    return _redirect("/account", {"Set-Cookie": f"{_SESSION_COOKIE}; Path=/; HttpOnly"})
 
 
-def _orders() -> dict[str, Reply]:
+def _orders() -> dict[str, DemoResponse]:
     return {
         f"/account/orders/{number}": _page(f"Order {number}", f'<p class="product">{name}</p>')
         for number, name in enumerate(PRODUCTS, 1)
     }
 
 
-def _books(visit: Visit) -> Reply:
+def _books(request: DemoRequest) -> DemoResponse:
     try:
-        number = json.loads(visit.body)["page"]
+        number = json.loads(request.body)["page"]
     except (ValueError, KeyError, TypeError):
         number = None
-    if visit.method != "POST" or not isinstance(number, int) or number < 1:
+    if request.method != "POST" or not isinstance(number, int) or number < 1:
         return _json({"error": 'POST a body like {"page": 1}'}, 400)
     end = number * 5
     return _json({"books": BOOKS[end - 5 : end], "next_page": number + 1 if BOOKS[end:] else None})
 
 
-def _quotes() -> dict[str, Reply]:
+def _quotes() -> dict[str, DemoResponse]:
     script = """<div id="quotes"></div>
 <script>
 fetch("/api/quotes").then(reply => reply.json()).then(quotes => {
@@ -185,8 +199,8 @@ fetch("/api/quotes").then(reply => reply.json()).then(quotes => {
     return {"/quotes": _page("Quotes", script), "/api/quotes": _json(QUOTES)}
 
 
-def _docs() -> dict[str, Reply]:
-    contents = _links({slug: title for slug, (title, _) in GUIDES.items()}, "guide")
+def _docs() -> dict[str, DemoResponse]:
+    contents = _link_list({slug: title for slug, (title, _) in GUIDES.items()}, "guide")
     pages = {
         "/docs/": _page("Kettle manual", f"<p>Three short guides cover the kettle's life.</p>{contents}")
     }
@@ -211,9 +225,11 @@ def _png(colour: bytes, side: int = 32) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(pixels) + chunk(b"IEND")
 
 
-def _gallery() -> dict[str, Reply]:
+def _gallery() -> dict[str, DemoResponse]:
     images = "\n".join(f'<img src="/images/{name}.png" alt="A {name} square">' for name in COLOURS)
-    files = {f"/images/{name}.png": Reply(_png(colour), "image/png") for name, colour in COLOURS.items()}
+    files = {
+        f"/images/{name}.png": DemoResponse(_png(colour), "image/png") for name, colour in COLOURS.items()
+    }
     return {"/gallery": _page("Gallery", images), **files}
 
 
@@ -223,10 +239,10 @@ _TIMETABLE = """<h2>Weekdays</h2>
 <h2>Weekends</h2>
 <p>09:30 to the island</p>"""
 _ORDERS = _orders()
-_ACCOUNT = _page("Your orders", _links({path: path.rpartition("/")[2] for path in _ORDERS}, "order"))
-_FIXED = {
-    "/": _page("Crawlery's sample site", _links(SECTIONS, "section")),
-    "/robots.txt": Reply(b"User-agent: *\nDisallow: /private/\n", "text/plain"),
+_ACCOUNT = _page("Your orders", _link_list({path: path.rpartition("/")[2] for path in _ORDERS}, "order"))
+_STATIC_PAGES = {
+    "/": _page("Crawlery's sample site", _link_list(SECTIONS, "section")),
+    "/robots.txt": DemoResponse(b"User-agent: *\nDisallow: /private/\n", "text/plain"),
     "/login": _login_form("The user and the password are both demo."),
     "/timetable": _page("Ferry timetable", _TIMETABLE),
     **_cities(),

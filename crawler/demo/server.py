@@ -1,4 +1,4 @@
-"""The sample site's server."""
+"""Serves the sample site from a background thread."""
 
 import threading
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 
-from crawler.demo.pages import Visit, answer
+from crawler.demo.pages import DemoRequest, respond
 from crawler.errors import CrawleryError
 
 
@@ -17,24 +17,24 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         length = self.headers.get("Content-Length", "0")
         body = self.rfile.read(int(length)) if length.isdecimal() else b""
-        reply = answer(Visit(self.command, self.path, self.headers.get("Cookie", ""), body))
-        self.send_response(reply.status)
-        for name, value in {"Content-Type": reply.content_type, **reply.headers}.items():
+        response = respond(DemoRequest(self.command, self.path, self.headers.get("Cookie", ""), body))
+        self.send_response(response.status)
+        for name, value in {"Content-Type": response.content_type, **response.headers}.items():
             self.send_header(name, value)
-        self.send_header("Content-Length", str(len(reply.body)))
+        self.send_header("Content-Length", str(len(response.body)))
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(reply.body)
+            self.wfile.write(response.body)
 
     do_HEAD = do_POST = do_GET
 
     def handle(self) -> None:
-        # A crawler hangs up on bodies that it does not want.
+        # A crawler closes the connection when it does not want a response's body.
         with suppress(ConnectionError):
             super().handle()
 
     def log_message(self, format: str, *args: object) -> None:
-        """Stay quiet: the terminal belongs to the crawl's progress."""
+        """Log nothing, because log lines would break up the crawl's progress display."""
 
 
 class _Server(ThreadingHTTPServer):
@@ -47,7 +47,7 @@ class _Server(ThreadingHTTPServer):
 
 @contextmanager
 def demo_site(port: int = 0) -> Iterator[str]:
-    """Serve the sample site on loopback, by default on a free port. Gives its origin."""
+    """Serve the sample site on loopback, by default on a free port, and yield its origin."""
     try:
         server = _Server(("127.0.0.1", port), _Handler)
     except (OSError, OverflowError) as error:

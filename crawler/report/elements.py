@@ -1,4 +1,4 @@
-"""The parts of a report. They are built as a tree, so a string can only ever become text."""
+"""The HTML elements of a report. They are built as a tree, so a crawled string can never become markup."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element
@@ -6,13 +6,13 @@ from xml.etree.ElementTree import Element
 from crawler.cluster.logs import printable
 
 Part = Element | str
-_LONGEST_TEXT = 300
+_MAX_TEXT_LENGTH = 300
 
 
 def tag(name: str, /, *parts: Part, **attributes: object) -> Element:
-    """An attribute's name is written with "_" for "-", and `class_` for "class"."""
-    named = {key.rstrip("_").replace("_", "-"): printable(str(value)) for key, value in attributes.items()}
-    element = Element(name, named)
+    """Build an element. In an attribute's name, write "_" for "-", and `class_` for "class"."""
+    escaped = {key.rstrip("_").replace("_", "-"): printable(str(value)) for key, value in attributes.items()}
+    element = Element(name, escaped)
     for part in parts:
         if isinstance(part, Element):
             element.append(part)
@@ -23,8 +23,8 @@ def tag(name: str, /, *parts: Part, **attributes: object) -> Element:
     return element
 
 
-def short(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+def truncate(text: str) -> str:
+    return text if len(text) <= _MAX_TEXT_LENGTH else text[: _MAX_TEXT_LENGTH - 1] + "…"
 
 
 def note(text: str) -> Element:
@@ -32,24 +32,23 @@ def note(text: str) -> Element:
 
 
 def link(url: str) -> Part:
-    return (
-        tag("a", short(url), href=url, rel="noreferrer") if url.startswith(("http://", "https://")) else url
-    )
+    is_http = url.startswith(("http://", "https://"))
+    return tag("a", truncate(url), href=url, rel="noreferrer") if is_http else url
 
 
 def bar(share: float) -> Element:
     return tag("div", tag("div", style=f"width:{share:.1%}"), class_="bar")
 
 
-def table(kind: str, headings: Sequence[str], rows: Iterable[Sequence[Part]]) -> Element:
+def table(css_class: str, headings: Sequence[str], rows: Iterable[Sequence[Part]]) -> Element:
     body = [tag("tr", *(tag("td", cell) for cell in row)) for row in rows]
     if not body:
         return note("None.")
     head = tag("tr", *(tag("th", heading) for heading in headings))
-    return tag("table", tag("thead", head), tag("tbody", *body), class_=kind)
+    return tag("table", tag("thead", head), tag("tbody", *body), class_=css_class)
 
 
 def counts_table(heading: str, unit: str, counts: Mapping[str, int]) -> Element:
-    most = max(counts.values(), default=0)
-    rows = ((label, f"{count:,}", bar(count / most)) for label, count in counts.items())
+    largest = max(counts.values(), default=0)
+    rows = ((label, f"{count:,}", bar(count / largest)) for label, count in counts.items())
     return table("figures", (heading, unit, ""), rows)

@@ -1,4 +1,4 @@
-"""A run in figures, for its report. The database does the counting, so memory does not grow with the run."""
+"""Reads the figures for a run's report. The database counts, so memory does not grow with the run."""
 
 import json
 from collections import Counter
@@ -8,18 +8,19 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Integer, cast, func, select
 
+from crawler.model.record import Record
 from crawler.store import queries
 from crawler.store.store import Store
 from crawler.store.tables import LIVE, items, pages, runs, url_hash
 
-MOST_HOSTS = 20
-MOST_FAILURES = 1000
-_STEPS = 120
+_MAX_HOSTS = 20
+MAX_FAILURES = 1000
+_TIME_BUCKETS = 120
 
 
 @dataclass(frozen=True)
-class Step:
-    """How many requests had ended in each way, this many seconds after the first began."""
+class ProgressPoint:
+    """How many requests had ended with each outcome, `seconds` after the first request began."""
 
     seconds: float
     outcomes: dict[str, int]
@@ -34,30 +35,23 @@ class HostTiming:
 
 
 @dataclass(frozen=True)
-class Failure:
-    url: str
-    reason: str
-    detail: str | None
-    referrer: str | None
-    referrer_title: str | None
-
-
-@dataclass(frozen=True)
 class Overview:
     complete: bool
-    # Seconds since the epoch; None until a request has ended.
+    # This is in seconds since the epoch. It is None until a request has ended.
     started_at: float | None
-    progress: list[Step]
-    # None stands for no response.
+    progress: list[ProgressPoint]
+    # The key None counts the requests that got no response.
     statuses: dict[int | None, int]
     depths: dict[int, int]
     slow_hosts: list[HostTiming]
     failure_reasons: dict[str, int]
-    failures: list[Failure]
+    failures: list[Record]
+    # The titles of the pages that link to the failures, by URL.
+    referrer_titles: dict[str, str | None]
     skips: dict[str, int]
     refusals: dict[str, int]
     items: int
-    # For each field: how many items have it, and in how many it is not empty.
+    # Each field maps to the number of items that have it, and the number in which it is not empty.
     fields: dict[str, tuple[int, int]]
 
     @property
@@ -65,27 +59,25 @@ class Overview:
         return self.progress[-1].outcomes if self.progress else {}
 
 
-def overview(store: Store, run_id: str) -> Overview:
-    failures = list(islice(queries.failures(store, run_id), MOST_FAILURES))
+def read_overview(store: Store, run_id: str) -> Overview:
+    failures = list(islice(queries.failures(store, run_id), MAX_FAILURES))
+    referrers = {record.referrer for record in failures if record.referrer}
     refusals = queries.refusal_counts(store, run_id)
     item_count, fields = queries.field_fill(store, run_id, None)
     with store.database.reading() as connection:
-        found = connection.execute(select(runs).where(runs.c.id == run_id, LIVE)).first()
-        run = found.run if found else 0
+        row = connection.execute(select(runs).where(runs.c.id == run_id, LIVE)).first()
+        run = row.run if row else 0
         started_at, progress = _progress(connection, run)
-        titles = {url: _title(connection, run, url) for url in {r.referrer for r in failures} if url}
         return Overview(
-            complete=bool(found and found.state == "complete"),
+            complete=bool(row and row.state == "complete"),
             started_at=started_at,
             progress=progress,
             statuses=_counts(connection, run, pages.c.status, pages.c.outcome != "skipped"),
             depths=dict(sorted(_counts(connection, run, pages.c.depth).items())),
             slow_hosts=_slow_hosts(connection, run),
             failure_reasons=_counts(connection, run, pages.c.reason, pages.c.outcome == "failed"),
-            failures=[
-                Failure(r.url, r.reason or "", r.detail, r.referrer, titles.get(r.referrer or ""))
-                for r in failures
-            ],
+            failures=failures,
+            referrer_titles={url: _title(connection, run, url) for url in referrers},
             skips=_counts(connection, run, pages.c.reason, pages.c.outcome == "skipped"),
             refusals=refusals,
             items=item_count,
@@ -96,50 +88,52 @@ def overview(store: Store, run_id: str) -> Overview:
 def _counts(
     connection: Connection, run: int, column: ColumnElement[Any], *conditions: ColumnElement[bool]
 ) -> dict[Any, int]:
-    """The commonest first."""
+    """Count the run's records by the value of a column, with the most common value first."""
     query = select(column, func.count()).where(pages.c.run == run, *conditions).group_by(column)
     return {key: count for key, count in connection.execute(query.order_by(func.count().desc(), column))}  # noqa: C416
 
 
-def _progress(connection: Connection, run: int) -> tuple[float | None, list[Step]]:
-    moment, of_run = pages.c.fetched_at + func.coalesce(pages.c.seconds, 0), pages.c.run == run
-    bounds = select(func.min(pages.c.fetched_at), func.max(moment)).where(of_run)
+def _progress(connection: Connection, run: int) -> tuple[float | None, list[ProgressPoint]]:
+    """Return when the run's first request began, and a cumulative histogram of when its requests ended."""
+    ended_at, in_run = pages.c.fetched_at + func.coalesce(pages.c.seconds, 0), pages.c.run == run
+    bounds = select(func.min(pages.c.fetched_at), func.max(ended_at)).where(in_run)
     first, last = connection.execute(bounds).one()
     if first is None:
         return None, []
-    width = max(last - first, 0.001) / _STEPS
-    place = (moment - first) / width
+    width = max(last - first, 0.001) / _TIME_BUCKETS
+    position = (ended_at - first) / width
     # A cast drops the fraction in SQLite, which may lack floor(), and rounds it in PostgreSQL.
-    index = cast(place if connection.dialect.name == "sqlite" else func.floor(place), Integer)
-    placed = select(index.label("step"), pages.c.outcome).where(of_run).subquery()
-    ended: list[Counter[str]] = [Counter() for _ in range(_STEPS)]
-    query = select(placed.c.step, placed.c.outcome, func.count()).group_by(*placed.c)
-    for step, outcome, count in connection.execute(query):
-        ended[min(step, _STEPS - 1)][outcome] += count
-    steps, so_far = [Step(0, {})], Counter[str]()
+    index = cast(position if connection.dialect.name == "sqlite" else func.floor(position), Integer)
+    bucketed = select(index.label("bucket"), pages.c.outcome).where(in_run).subquery()
+    ended: list[Counter[str]] = [Counter() for _ in range(_TIME_BUCKETS)]
+    query = select(bucketed.c.bucket, bucketed.c.outcome, func.count()).group_by(*bucketed.c)
+    for bucket, outcome, count in connection.execute(query):
+        ended[min(bucket, _TIME_BUCKETS - 1)][outcome] += count
+    points, so_far = [ProgressPoint(0, {})], Counter[str]()
     for number, counts in enumerate(ended, 1):
         so_far.update(counts)
-        steps.append(Step(number * width, dict(so_far)))
-    return first, steps
+        points.append(ProgressPoint(number * width, dict(so_far)))
+    return first, points
 
 
 def _slow_hosts(connection: Connection, run: int) -> list[HostTiming]:
     position = func.instr if connection.dialect.name == "sqlite" else func.strpos
-    # A stored URL always has a path, whose "/" is the first one after "https://".
+    # The origin ends before the path, which every stored URL has. The search for its "/" starts at the
+    # ninth character, to pass the slashes of "https://".
     origin = func.substr(pages.c.url, 1, position(func.substr(pages.c.url, 9), "/") + 7)
-    timed = select(origin.label("origin"), pages.c.seconds)
-    each = timed.where(pages.c.run == run, pages.c.seconds.is_not(None)).subquery()
-    mean = func.avg(each.c.seconds)
-    query = select(each.c.origin, func.count(), mean, func.max(each.c.seconds)).group_by(each.c.origin)
-    return [HostTiming(*row) for row in connection.execute(query.order_by(mean.desc()).limit(MOST_HOSTS))]
+    columns = select(origin.label("origin"), pages.c.seconds)
+    timed = columns.where(pages.c.run == run, pages.c.seconds.is_not(None)).subquery()
+    mean = func.avg(timed.c.seconds)
+    query = select(timed.c.origin, func.count(), mean, func.max(timed.c.seconds)).group_by(timed.c.origin)
+    return [HostTiming(*row) for row in connection.execute(query.order_by(mean.desc()).limit(_MAX_HOSTS))]
 
 
 def _title(connection: Connection, run: int, url: str) -> str | None:
-    """The `title` of a page's item, if it gave just one: among several, it would be a product's or so."""
+    """The `title` field of a page's only item. Where a page has several items, none describes the page."""
     page = select(pages.c.sequence, pages.c.id).where(pages.c.url_hash == url_hash(url), pages.c.run == run)
-    if not (found := connection.execute(page.order_by(pages.c.sequence.desc()).limit(1)).first()):
+    if not (row := connection.execute(page.order_by(pages.c.sequence.desc()).limit(1)).first()):
         return None
-    query = select(items.c.data).where(items.c.sequence == found.sequence, items.c.page == found.id)
-    given = connection.scalars(query.where(items.c.run == run).limit(2)).all()
-    title = json.loads(given[0], parse_int=float).get("title") if len(given) == 1 else None
+    query = select(items.c.data).where(items.c.sequence == row.sequence, items.c.page == row.id)
+    page_items = connection.scalars(query.where(items.c.run == run).limit(2)).all()
+    title = json.loads(page_items[0], parse_int=float).get("title") if len(page_items) == 1 else None
     return title if isinstance(title, str) else None

@@ -1,4 +1,4 @@
-"""The sections of a report."""
+"""Lays out a run's figures as an HTML page, section by section."""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -6,22 +6,25 @@ from http.client import responses
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from crawler.cli.terminal import count, duration
+from crawler.model.record import Record
 from crawler.report.chart import OUTCOMES, progress_chart
-from crawler.report.elements import Part, bar, counts_table, link, note, short, table, tag
-from crawler.report.overview import Failure, Overview
+from crawler.report.elements import Part, bar, counts_table, link, note, table, tag, truncate
+from crawler.report.overview import Overview
+from crawler.wording import format_duration, pluralize
 
-# A second guard: were markup ever to get in, it could neither run nor load anything.
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
-_DEEPEST_SHOWN = 20
-_MOST_FIELDS = 200
+# Defence in depth: even if a crawled page got markup into the report, it could not run or load anything.
+_CONTENT_SECURITY_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+)
+_MAX_DEPTH = 20
+_MAX_FIELDS = 200
 
 
-def report_page(name: str, number: int, run: Overview) -> str:
+def render_report(name: str, number: int, run: Overview) -> str:
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", http_equiv="Content-Security-Policy", content=_CONTENT_SECURITY_POLICY),
         tag("meta", http_equiv="x-dns-prefetch-control", content="off"),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("title", f"{name}, run {number} · Crawlery"),
@@ -54,11 +57,12 @@ def _section(heading: str, *parts: Part) -> Element:
 
 
 def _summary(number: int, run: Overview) -> str:
-    said = f"Run {number}, {'complete' if run.complete else 'not complete'}."
+    text = f"Run {number}, {'complete' if run.complete else 'not complete'}."
     if run.started_at is None:
-        return said
+        return text
     start = datetime.fromtimestamp(run.started_at, UTC)
-    return f"{said} Its requests span {duration(run.progress[-1].seconds)} from {start:%Y-%m-%d %H:%M} UTC."
+    span = format_duration(run.progress[-1].seconds)
+    return f"{text} Its requests span {span} from {start:%Y-%m-%d %H:%M} UTC."
 
 
 def _totals(run: Overview) -> Element:
@@ -75,17 +79,17 @@ def _statuses(run: Overview) -> dict[str, int]:
 
 
 def _depths(run: Overview) -> Counter[str]:
-    shown: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
     for depth, requests in run.depths.items():
-        shown[str(depth) if depth < _DEEPEST_SHOWN else f"{_DEEPEST_SHOWN} or more"] += requests
-    return shown
+        counts[str(depth) if depth < _MAX_DEPTH else f"{_MAX_DEPTH} or more"] += requests
+    return counts
 
 
 def _slow_hosts(run: Overview) -> Element:
     slowest = max((host.mean_seconds for host in run.slow_hosts), default=0) or 1
     rows = (
         (
-            short(host.origin),
+            truncate(host.origin),
             f"{host.responses:,}",
             f"{host.longest_seconds * 1000:,.0f} ms",
             f"{host.mean_seconds * 1000:,.0f} ms",
@@ -98,18 +102,18 @@ def _slow_hosts(run: Overview) -> Element:
 
 def _fields(run: Overview) -> list[Element]:
     rows = (
-        # Rounded down, so that 100% means every one.
-        (short(name), f"{having:,}", f"{filled:,}", f"{100 * filled // having}%", bar(filled / having))
-        for name, (having, filled) in list(run.fields.items())[:_MOST_FIELDS]
+        # The percentage is rounded down, so that 100% means every item.
+        (truncate(name), f"{present:,}", f"{filled:,}", f"{100 * filled // present}%", bar(filled / present))
+        for name, (present, filled) in list(run.fields.items())[:_MAX_FIELDS]
     )
     parts = [table("figures", ("Field", "Items with it", "Not empty", "Filled", ""), rows)]
-    if len(run.fields) > _MOST_FIELDS:
-        parts.append(note(f"The first {_MOST_FIELDS} of {count(len(run.fields), 'field')}."))
+    if len(run.fields) > _MAX_FIELDS:
+        parts.append(note(f"The first {_MAX_FIELDS} of {pluralize(len(run.fields), 'field')}."))
     return parts
 
 
 def _broken_links(name: str, run: Overview) -> list[Element]:
-    rows = ((link(failure.url), _cause(failure), _referrer(failure)) for failure in run.failures)
+    rows = ((link(failure.url), _cause(failure), _referrer(failure, run)) for failure in run.failures)
     parts = [table("links", ("URL", "Failure", "First found on"), rows)]
     if (failed := run.outcomes.get("failed", 0)) > len(run.failures):
         parts.append(
@@ -118,12 +122,12 @@ def _broken_links(name: str, run: Overview) -> list[Element]:
     return parts
 
 
-def _cause(failure: Failure) -> Element:
-    return tag("div", failure.reason, *([note(short(failure.detail))] if failure.detail else []))
+def _cause(failure: Record) -> Element:
+    return tag("div", failure.reason or "", *([note(truncate(failure.detail))] if failure.detail else []))
 
 
-def _referrer(failure: Failure) -> Part:
+def _referrer(failure: Record, run: Overview) -> Part:
     if not failure.referrer:
         return "a seed"
-    title = [note(short(failure.referrer_title))] if failure.referrer_title else []
-    return tag("div", link(failure.referrer), *title)
+    title = run.referrer_titles[failure.referrer]
+    return tag("div", link(failure.referrer), *([note(truncate(title))] if title else []))

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from crawler.cli.fate import explain
+from crawler.cli.commands.why import explain
 from crawler.spiders.seeds import typed_seed
 from tests.support.commands import json_lines
 from tests.support.server import Reply, held, html, links, redirect, text

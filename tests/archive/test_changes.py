@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from crawler.archive.changes import Change, compared
-from crawler.cli.history_text import change_line
+from crawler.cli.commands.changes import change_line
 from crawler.errors import UsageError
 from crawler.model.record import Commit
 from crawler.store.queries import snapshot

@@ -1,13 +1,14 @@
-"""What `crawlery run` does, from the first check to the exit code."""
+"""Runs a crawl on this machine for `run` and `demo`, from checking the outputs to choosing the exit code."""
 
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
+from crawler.cli.exit_codes import EXIT_INTERRUPTED, check_results
+from crawler.cli.interrupts import Interrupts, handle_interrupts
+from crawler.cli.output import print_stderr, print_warnings, print_written
 from crawler.cli.progress import progress_display
-from crawler.cli.summary import exit_code, say_summary, say_warnings
-from crawler.cli.terminal import EXIT_INTERRUPTED, Interrupts, count, say
+from crawler.cli.summary import print_summary
 from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.driver import Driver
@@ -21,47 +22,43 @@ from crawler.frontier.runs import Run
 from crawler.frontier.status import Status
 from crawler.options import Options
 
-_STOPPING = "Stopping once the pages in flight are in. Ctrl-C again leaves at once."
-
-
-@dataclass(frozen=True)
-class Wanted:
-    outputs: Sequence[str]
-    min_items: int | None = None
-    max_failed: int | None = None
+_STOPPING_MESSAGE = "Stopping once the pages in flight are in. Ctrl-C again leaves at once."
 
 
 def run_crawl(
     plan: Plan,
     settings: Settings,
     pool: Pool,
-    wanted: Wanted,
+    outputs: Sequence[str],
     *,
+    min_items: int | None = None,
+    max_failed: int | None = None,
     new_run: bool = False,
     serial: bool = False,
-    is_kept: bool = True,
+    keeps_state: bool = True,
 ) -> int:
-    _check_outputs(plan, wanted.outputs)
+    """Return the exit code. Without `keeps_state`, no advice is printed on how to resume or export later."""
+    _check_outputs(plan, outputs)
     log_to_stderr(pool.log_level, pool.log_json)
-    interrupts = Interrupts()
+    interrupts = handle_interrupts()
     with Cluster(settings, create=True) as cluster:
-        say_warnings(cluster.warnings)
+        print_warnings(*cluster.warnings)
         with Driver(cluster, plan, pool, new_run=new_run, serial=serial) as driver:
             run = driver.run
-            say(f"{'Resuming' if run.version > 1 else 'Crawling'} {run.name}, run {run.number}")
-            status = _drive(cluster, driver, plan, interrupts, serial)
+            print_stderr(f"{'Resuming' if run.version > 1 else 'Crawling'} {run.name}, run {run.number}")
+            status = _seed_and_crawl(cluster, driver, plan, interrupts, serial)
         if status:
-            say_summary(cluster, run, status)
-        export = settings.command("export", run.name)
+            print_summary(cluster, run, status)
+        export_command = settings.command("export", run.name)
         if not status or status.state != "finished":
-            if is_kept:
-                say(f"To carry on, run the same command. For the items so far: {export}")
+            if keeps_state:
+                print_stderr(f"To carry on, run the same command. For the items so far: {export_command}")
             return EXIT_INTERRUPTED
-        _write_outputs(cluster, run, status, wanted.outputs)
-        if is_kept and not wanted.outputs and status.items:
-            say(f"To save the items: {export} -o items.jsonl")
+        _write_outputs(cluster, run, status, outputs)
+        if keeps_state and not outputs and status.items:
+            print_stderr(f"To save the items: {export_command} -o items.jsonl")
         runs.mark_delivered(cluster.redis, run)
-        return exit_code(status, wanted.min_items, wanted.max_failed)
+        return check_results(status, min_items, max_failed)
 
 
 def _check_outputs(plan: Plan, outputs: Sequence[str]) -> None:
@@ -76,19 +73,20 @@ def _check_outputs(plan: Plan, outputs: Sequence[str]) -> None:
             )
 
 
-def _drive(
+def _seed_and_crawl(
     cluster: Cluster, driver: Driver, plan: Plan, interrupts: Interrupts, serial: bool
 ) -> Status | None:
-    """Returns the last status, or None if a second Ctrl-C left no time to take it."""
+    """Return the final status. One Ctrl-C lets the pages in flight finish; a second returns None at once."""
     try:
         try:
-            # A debugger needs the terminal for itself.
+            # A live display would draw over the prompt of a debugger, which is what --serial is for.
             with progress_display(plain=serial) as update:
                 for status in driver.seed():
                     update(status)
-                say_warnings(plan.problems)
-                # A serial crawl comes back here only after its page, which may take long.
-                with interrupts.put_off(f"{_STOPPING}\n" if serial else ""):
+                print_warnings(*plan.problems)
+                # A serial crawl notices Ctrl-C only after its current page, which may take long, so the
+                # signal handler prints the message for it.
+                with interrupts.defer_first(f"{_STOPPING_MESSAGE}\n" if serial else ""):
                     for status in driver.crawl(lambda: not interrupts.count):
                         update(status)
                 if interrupts.count:
@@ -97,9 +95,10 @@ def _drive(
             if interrupts.count > 1:
                 raise
             if not serial:
-                say(_STOPPING)
+                print_stderr(_STOPPING_MESSAGE)
         return driver.wind_down()
     except (KeyboardInterrupt, CrawleryError) as error:
+        # Try once to stop the crawl, without waiting for a Redis that may be down.
         cluster.redis.timeout = 0
         with suppress(CrawleryError):
             control.stop(cluster, driver.run)
@@ -109,15 +108,12 @@ def _drive(
 
 
 def _write_outputs(cluster: Cluster, run: Run, status: Status, outputs: Sequence[str]) -> None:
-    from crawler.store.queries import snapshot
+    # SQLAlchemy takes a quarter of a second to import, which would delay the start of a crawl.
+    from crawler.store import queries
 
-    with snapshot(cluster.store_of(run), run.id) as taken:
+    with queries.snapshot(cluster.store_of(run), run.id) as snapshot:
         for output in outputs:
             if not (status.succeeded or status.items) and (os.path.isfile(output) or os.path.isdir(output)):
-                say(f"Left {output} as it was, since no page succeeded.")
-                continue
-            say_written(*export_run(output, taken, run.config.options.content), output)
-
-
-def say_written(number: int, noun: str, output: str) -> None:
-    say(f"Wrote {count(number, noun)} to {'standard output' if output == '-' else output}")
+                print_stderr(f"Left {output} as it was, since no page succeeded.")
+            else:
+                print_written(*export_run(output, snapshot, run.config.options.content), output)

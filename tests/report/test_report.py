@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from crawler.model.record import Commit, Record
-from crawler.report.overview import MOST_FAILURES, overview
-from crawler.report.sections import report_page
+from crawler.report.overview import MAX_FAILURES, read_overview
+from crawler.report.sections import render_report
 from crawler.store.store import Store
 from tests.support.commands import Shell
 from tests.support.postgres import Postgres
@@ -79,11 +79,11 @@ def test_a_report_that_cannot_be_written_is_one_line(crawled, arguments, code, m
     assert message in line
 
 
-def stored(url, deliveries):
+def overview_of(url, commits):
     with Store.open(str(url), create=True) as store:
         store.begin_run("shop", 1, "run")
-        store.write("run", deliveries)
-        return overview(store, "run")
+        store.write("run", commits)
+        return read_overview(store, "run")
 
 
 def test_sqlite_and_postgresql_give_the_same_figures(tmp_path):
@@ -92,31 +92,31 @@ def test_sqlite_and_postgresql_give_the_same_figures(tmp_path):
         Record(n, f"{origins[n % 3]}/x/{n}", "done", status=200, fetched_at=1e9 + n * n / 7, seconds=n % 3)
         for n in range(90)
     ]
-    deliveries = [Commit(record.id + 1, record, ['{"title":"t"}']) for record in records]
-    deliveries.append(Commit(99, Record(99, "http://a/", "failed", fetched_at=1e9, referrer="http://a/x/0")))
-    figures = stored(tmp_path / "results.sqlite", deliveries)
+    commits = [Commit(record.id + 1, record, ['{"title":"t"}']) for record in records]
+    commits.append(Commit(99, Record(99, "http://a/", "failed", fetched_at=1e9, referrer="http://a/x/0")))
+    figures = overview_of(tmp_path / "results.sqlite", commits)
     with Postgres() as postgres:
-        assert stored(postgres.new_database(), deliveries) == figures
+        assert overview_of(postgres.new_database(), commits) == figures
     assert [(host.origin, host.mean_seconds) for host in figures.slow_hosts] == [
         (origins[n], n) for n in (2, 1, 0)
     ]
-    for step in figures.progress[1:-1]:
-        assert step.outcomes["done"] == sum(r.fetched_at + r.seconds - 1e9 < step.seconds for r in records)
+    for point in figures.progress[1:-1]:
+        assert point.outcomes["done"] == sum(r.fetched_at + r.seconds - 1e9 < point.seconds for r in records)
     assert figures.outcomes == {"done": 90, "failed": 1}
-    assert figures.failures[0].referrer_title == "t"
+    assert figures.referrer_titles[figures.failures[0].referrer] == "t"
 
 
 def test_a_run_with_nothing_in_it_has_a_report(tmp_path):
-    assert "No request has ended" in report_page("shop", 1, stored(tmp_path / "results.sqlite", []))
+    assert "No request has ended" in render_report("shop", 1, overview_of(tmp_path / "results.sqlite", []))
 
 
 def test_a_report_is_bounded_and_says_what_it_leaves_out(tmp_path):
     odd = r'{"<i>\ud800\u001b":1}'
-    deliveries = [
+    commits = [
         Commit(n + 1, Record(n, f'http://a/"><i>{n}', "failed", "http_404", "<i>" * 999, depth=n), [odd])
-        for n in range(MOST_FAILURES + 500)
+        for n in range(MAX_FAILURES + 500)
     ]
-    page = report_page("<i>", 1, stored(tmp_path / "results.sqlite", deliveries))
+    page = render_report("<i>", 1, overview_of(tmp_path / "results.sqlite", commits))
     assert "The first 1,000 of 1,500" in page
     assert "20 or more" in page
     assert "<i>" not in page

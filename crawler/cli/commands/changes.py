@@ -1,0 +1,93 @@
+import json
+from collections import Counter
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Annotated
+
+import typer
+
+from crawler.archive.changes import Change, Item, compared
+from crawler.cli.flag_groups import with_flag_groups
+from crawler.cli.flags import AsJson, CrawlName, KeyFields
+from crawler.cli.interrupts import handle_interrupts
+from crawler.cli.output import print_stderr, print_stdout, print_warnings
+from crawler.cli.summary import format_change_totals
+from crawler.cluster.settings import Settings
+from crawler.cluster.stored import stored_run, two_runs
+from crawler.errors import UsageError
+from crawler.store import queries
+from crawler.wording import one_line
+
+_MAX_VALUE_LENGTH = 60
+
+
+@with_flag_groups
+def changes(
+    settings: Settings,
+    name: CrawlName,
+    as_json: AsJson = False,
+    key: KeyFields = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD", help="A difference in this field is no change. May be repeated."),
+    ] = None,
+    older: Annotated[
+        int | None, typer.Option("--from", metavar="N", help="The older run. Default: the one before --to.")
+    ] = None,
+    newer: Annotated[
+        int | None, typer.Option("--to", metavar="N", help="The newer run. Default: the latest.")
+    ] = None,
+) -> None:
+    keys, ignored = key or (), ignore or ()
+    handle_interrupts()
+    with stored_run(settings, name, newer) as stored:
+        old, new = two_runs(stored, name, older)
+        with (
+            queries.snapshot(stored.store, old.id) as before,
+            queries.snapshot(stored.store, new.id) as after,
+            compared(before, after, new_is_complete=new.complete, keys=keys, ignored=ignored) as comparison,
+        ):
+            if ambiguous := comparison.crowded():
+                url, item_count = ambiguous
+                if not keys:
+                    raise UsageError(
+                        f"{url} gives {item_count:,} items, so items cannot be matched by their page; "
+                        "name the field that tells them apart with --key FIELD"
+                    )
+                print_warnings(f"{item_count:,} items share a key, as on {url}; add another --key")
+            for field, hint in comparison.unknown.items():
+                print_warnings(f'--ignore is "{field}", but no item has that field{hint}')
+            totals: Counter[str] = Counter()
+            for change in comparison.changes():
+                totals[change.change] += 1
+                print_stdout(change_line(change, keys, as_json))
+            summary = format_change_totals(totals, comparison.unchecked)
+            print_stderr(f"From run {old.number} to run {new.number}: {summary}")
+
+
+def change_line(change: Change, keys: Sequence[str], as_json: bool) -> str:
+    if as_json:
+        return json.dumps(vars(change))
+    old, new = change.old or {}, change.new or {}
+    key = ", ".join(f"{one_line(name)}={_truncate(_field_text(new or old, name))}" for name in keys)
+    fields = "; ".join(
+        f"{one_line(name)}: {_difference(_field_text(old, name), _field_text(new, name))}"
+        for name in change.fields
+    )
+    return "\t".join(filter(None, [change.change, change.url, key, fields]))
+
+
+def _field_text(item: Item, name: str) -> str:
+    return json.dumps(item[name], ensure_ascii=False) if name in item else "(none)"
+
+
+def _difference(old: str, new: str) -> str:
+    """Long values are shown from just before their first difference, so that truncation cannot hide it."""
+    prefix_length = sum(takewhile(bool, map(str.__eq__, old, new)))
+    if max(len(old), len(new)) > _MAX_VALUE_LENGTH and prefix_length > _MAX_VALUE_LENGTH // 2:
+        old, new = ("..." + text[prefix_length - _MAX_VALUE_LENGTH // 3 :] for text in (old, new))
+    return f"{_truncate(old)} -> {_truncate(new)}"
+
+
+def _truncate(text: str) -> str:
+    return text if len(text) <= _MAX_VALUE_LENGTH else text[: _MAX_VALUE_LENGTH - 3] + "..."

@@ -1,0 +1,88 @@
+import gc
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from crawler.cli.exit_codes import EXIT_FAILED
+from crawler.cli.flag_groups import with_flag_groups
+from crawler.cli.flags import PageSource, SavedPageUrl, parse_arg_flags
+from crawler.cli.output import print_stderr, print_stdout
+from crawler.cli.page_loading import load_page
+from crawler.cluster.plan import check_options
+from crawler.errors import CrawleryError, PageError, UsageError
+from crawler.model.request import Request
+from crawler.parsing.page import Page
+from crawler.spiders.loading import load_spider, site_spider
+from crawler.spiders.spider import SpiderOutput
+from crawler.wording import pluralize
+
+
+@with_flag_groups
+def parse(
+    flags: dict[str, Any],
+    source: PageSource,
+    spider: Annotated[
+        Path | None, typer.Argument(metavar="[SPIDER]", help="A .py spider or a .toml spec.")
+    ] = None,
+    parser: Annotated[
+        str, typer.Option("--parser", metavar="NAME", help="The parser, or a spec's page type.")
+    ] = "parse",
+    arg: Annotated[
+        list[str] | None, typer.Option("--arg", metavar="NAME=VALUE", help="An argument for the parser.")
+    ] = None,
+    css: Annotated[
+        str | None, typer.Option("--css", metavar="SELECTOR", help="Only print the text of each match.")
+    ] = None,
+    url: SavedPageUrl = None,
+) -> None:
+    if source.lower().endswith((".py", ".toml")) and "://" not in source:
+        raise UsageError(f"the page comes first, then the spider: crawlery parse URL_OR_FILE {source}")
+    loaded_spider = load_spider(spider) if spider else site_spider()
+    if css is None and not loaded_spider.has_parser(parser):
+        raise UsageError(
+            f'{spider or "the built-in spider"} has no parser "{parser}"; name one with --parser'
+        )
+    arguments = parse_arg_flags(arg)
+    page = load_page(source, url, check_options(loaded_spider, flags))
+    try:
+        if css is not None:
+            _print_matches(page, css)
+        else:
+            request = Request.restore(page.url, {"parser": parser, "arguments": arguments})
+            _print_spider_output(loaded_spider.parse(request, page))
+    except PageError as error:
+        raise CrawleryError(f"{page.url}: {error}") from None
+    finally:
+        # Python closes a file that the spider left open without flushing it, unless a garbage collection
+        # has run while the spider was in use. That collection orders each buffer before its raw file.
+        gc.collect()
+
+
+def _print_matches(page: Page, css: str) -> None:
+    matches = page.select(css)
+    for element in matches:
+        print_stdout(element.text() or element.html)
+    print_stderr(f"{pluralize(len(matches), 'element')} matched")
+    if not matches:
+        raise typer.Exit(EXIT_FAILED)
+
+
+def _print_spider_output(output: SpiderOutput) -> None:
+    print_stderr(pluralize(len(output.items), "item"))
+    for item in output.items:
+        print_stdout(item)
+    print_stderr(pluralize(len(output.urls) + len(output.requests), "request"))
+    for url in output.urls:
+        print_stdout(f"GET {url}")
+    for request in output.requests:
+        arguments = "".join(f", {name}={value!r}" for name, value in request.arguments.items())
+        print_stdout(f"{request.method} {request.url} -> {request.parser}(page{arguments})")
+    for url in output.declined:
+        print_stderr(f"should_follow declined {url}")
+    for name in output.files:
+        print_stderr(f"A crawl would save the file {name}")
+    for rule in output.withheld:
+        print_stderr(
+            f"The page says {rule}, which held some of its output back; --ignore-robots overrides that."
+        )

@@ -1,0 +1,120 @@
+import json
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+import typer
+
+from crawler.cli.flag_groups import with_flag_groups
+from crawler.cli.flags import AsJson
+from crawler.cli.interrupts import handle_interrupts
+from crawler.cli.output import print_stdout
+from crawler.cluster.cluster import Cluster
+from crawler.cluster.settings import Settings
+from crawler.frontier.status import HostStatus, Status, all_statuses
+from crawler.model.record import StoreError
+from crawler.wording import format_counts, format_duration, one_line, pluralize
+
+_NO_CRAWLS = "There are no crawls yet. Start one with: crawlery run URL"
+_COUNTERS = ("discovered", "queued", "active", "done", "failed", "skipped", "items")
+_CLEAR_SCREEN = "\x1b[H\x1b[J"
+
+
+@with_flag_groups
+def status(
+    settings: Settings,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One crawl, with its hosts.")] = None,
+    as_json: AsJson = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Show it again each second, until Ctrl-C.")] = False,
+) -> None:
+    if not (name or settings.redis or settings.state.is_dir()):
+        print_stdout("[]" if as_json else _NO_CRAWLS)
+        return
+    handle_interrupts()
+    with Cluster(settings) as cluster:
+        while True:
+            text = _describe_crawl(cluster, name, as_json) if name else _describe_all_crawls(cluster, as_json)
+            if watch and not as_json and sys.stdout.isatty():
+                print(_CLEAR_SCREEN, end="")
+            print_stdout(text)
+            if not watch:
+                return
+            sys.stdout.flush()
+            time.sleep(1)
+
+
+def _describe_all_crawls(cluster: Cluster, as_json: bool) -> str:
+    crawls = all_statuses(cluster.redis)
+    if as_json:
+        return json.dumps([crawl.as_dict() for crawl in crawls])
+    if not crawls:
+        return _NO_CRAWLS
+    columns = ("name", "state", "run", *_COUNTERS)
+    rows = [[getattr(crawl, column) for column in columns] for crawl in crawls]
+    waits = [f"{crawl.name} is waiting: {one_line(wait)}" for crawl in crawls for wait in crawl.waiting_for]
+    return "\n".join([*_table_lines(columns, rows), *waits])
+
+
+def _describe_crawl(cluster: Cluster, name: str, as_json: bool) -> str:
+    # SQLAlchemy takes a quarter of a second to import, and the list of all crawls does not need it.
+    from crawler.store.queries import refusal_counts
+
+    run = cluster.find(name)
+    crawl = cluster.status(run)
+    try:
+        not_followed = refusal_counts(cluster.store_of(run), run.id)
+    except StoreError:
+        not_followed = None
+    if as_json:
+        return json.dumps(crawl.as_dict() | {"not_followed": not_followed})
+    return "\n".join(_crawl_lines(crawl, not_followed or {}))
+
+
+def _crawl_lines(crawl: Status, not_followed: dict[str, int]) -> Iterator[str]:
+    budget = ", with its budget spent" if crawl.budget_spent else ""
+    yield (
+        f"{crawl.name}, run {crawl.run}: {crawl.state} after {format_duration(crawl.elapsed)}{budget}; "
+        f"{pluralize(crawl.workers, 'worker')}"
+    )
+    yield format_counts({name: getattr(crawl, name) for name in _COUNTERS})
+    reasons = {
+        "Failed": crawl.reasons["failed"],
+        "Skipped": crawl.reasons["skipped"],
+        "Links not followed": not_followed,
+    }
+    yield from (f"{label}: {format_counts(counts)}" for label, counts in reasons.items() if counts)
+    yield from (f"Waiting: {one_line(wait)}" for wait in crawl.waiting_for)
+    if crawl.hosts:
+        columns = ("host", "queued", "active", "done", "failed", "connections")
+        rows = [
+            [*(getattr(host, column) for column in columns), _describe_rate(host)] for host in crawl.hosts
+        ]
+        yield ""
+        yield from _table_lines([*columns, "rate"], rows)
+    if more := crawl.host_count - len(crawl.hosts):
+        yield f"and {more:,} more with requests queued"
+
+
+def _describe_rate(host: HostStatus) -> str:
+    notes = [
+        f"{host.rate:.3g}/s" if host.rate is not None else "no limit",
+        f"Crawl-delay {host.crawl_delay:g} s" if host.crawl_delay else None,
+        "slowed by errors" if host.slowed else None,
+        host.waiting_for,
+    ]
+    return "; ".join(filter(None, notes))
+
+
+def _table_lines(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    """Align numbers right and text left. Rich would wrap long rows, which breaks scripts that read them."""
+    cells = [
+        headings,
+        *([f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows),
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    pads = [str.rjust if isinstance(cell, int) else str.ljust for cell in rows[0]]
+    return [
+        "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)).rstrip()
+        for row in cells
+    ]

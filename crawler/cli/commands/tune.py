@@ -1,0 +1,50 @@
+from typing import Annotated
+
+import typer
+
+from crawler.cli.flag_groups import with_flag_groups
+from crawler.cli.flags import CrawlName, Host
+from crawler.cli.output import print_stderr, print_warnings
+from crawler.cluster import control
+from crawler.cluster.cluster import Cluster
+from crawler.cluster.settings import Settings
+from crawler.errors import UsageError
+from crawler.frontier.runs import has_host
+from crawler.options import checked
+
+
+@with_flag_groups
+def tune(
+    settings: Settings,
+    name: CrawlName,
+    rate: Annotated[
+        float | None, typer.Option(metavar="PER_SECOND", help="The new rate; 0 lifts it.")
+    ] = None,
+    host_concurrency: Annotated[
+        int | None, typer.Option(metavar="N", help="The new connection limit.")
+    ] = None,
+    max_pages: Annotated[int | None, typer.Option(metavar="N", help="The new page budget.")] = None,
+    host: Host = None,
+    pause: Annotated[
+        bool | None, typer.Option("--pause/--unpause", help="Hold the host's queue, or let it go on.")
+    ] = None,
+    drop: Annotated[
+        bool | None, typer.Option("--drop/--undrop", help="Skip the host's requests, or stop skipping them.")
+    ] = None,
+) -> None:
+    given = {"rate": rate, "host_concurrency": host_concurrency, "max_pages": max_pages}
+    flags = checked({key: value for key, value in given.items() if value is not None})
+    if not flags and pause is None and drop is None:
+        raise UsageError("give something to change, such as --rate 2, or --host HOST --pause")
+    if not host and (pause is not None or drop is not None):
+        stop_command = settings.command("stop", name)
+        raise UsageError(f"--pause and --drop need --host HOST; for the whole crawl, use `{stop_command}`")
+    with Cluster(settings) as cluster:
+        run = cluster.find(name)
+        if host:
+            host = control.tune_host(cluster, run, host, flags, paused=pause, dropped=drop)
+            if not has_host(cluster.redis, run, host):
+                print_warnings(f"{name} has had no request for {host} yet; this holds if one comes")
+        else:
+            control.tune(cluster, run, flags)
+    print_stderr(f"Tuned {name} for {host}." if host else f"Tuned {name}.")

@@ -1,0 +1,112 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from crawler.cli.flag_groups import with_flag_groups
+from crawler.cli.flags import CrawlName
+from crawler.cli.output import print_stdout
+from crawler.cluster.cluster import Cluster
+from crawler.cluster.settings import Settings
+from crawler.frontier import robots_cache, runs
+from crawler.frontier.discovery import Discovery
+from crawler.frontier.runs import Run
+from crawler.frontier.search import find_unfinished
+from crawler.model.record import Record
+from crawler.model.urls import origin_of, with_http
+from crawler.parsing.robots_txt import Robots
+from crawler.reasons import Reason
+from crawler.spiders.seeds import Seed, typed_seed
+from crawler.store import queries
+from crawler.store.store import Store
+from crawler.wording import pluralize
+
+_WHY_NOT_FOLLOWED: dict[str, str] = {
+    Reason.OUT_OF_SCOPE: "out of scope; --allow-domain widens it",
+    Reason.TOO_DEEP: "too deep for --max-depth",
+    Reason.EXCLUDED: "it matches --exclude",
+    Reason.NOT_INCLUDED: "it matches no --include",
+    Reason.DECLINED: "the spider's should_follow declined it",
+    Reason.HOST_FULL: "its host had reached --max-pages-per-host",
+    Reason.QUEUE_FULL: "the queue had reached --max-queued",
+    Reason.URL_TOO_LONG: "it is longer than --max-url-length",
+    Reason.REPEATING_PATH: "its path repeats itself, as in a crawler trap",
+}
+_MAX_ANCESTORS = 1000
+
+
+@with_flag_groups
+def why(settings: Settings, name: CrawlName, url: Annotated[str, typer.Argument(metavar="URL")]) -> None:
+    seed = typed_seed(url)
+    with Cluster(settings) as cluster:
+        print_stdout("\n".join(explain(cluster, cluster.find(name), seed)))
+
+
+def explain(cluster: Cluster, run: Run, seed: Seed) -> list[str]:
+    urls = [seed.url, with_http(seed.url)] if seed.scheme_was_guessed else [seed.url]
+    lines = [line for url in urls for line in _explain_if_seen(cluster, run, url)]
+    return lines or list(_explain_unseen(cluster, run, seed.url))
+
+
+def _explain_if_seen(cluster: Cluster, run: Run, url: str) -> Iterator[str]:
+    # A request moves from the frontier to the result store when it ends. Looking in the frontier first
+    # means that one which ends between the two lookups is still found.
+    unfinished = find_unfinished(cluster.redis, run.id, url)
+    store = cluster.flush(run)
+    if unfinished:
+        state, request = unfinished
+        attempts = f" after {pluralize(request.attempts, 'attempt')}" if request.attempts else ""
+        yield f"{url}: {state}{attempts}"
+        yield from _path_to_seed(store, run, request.parent)
+    elif records := queries.records_of(store, run.id, url):
+        for record in records:
+            yield f"{record.url}: {_describe_outcome(record)}"
+            yield from _path_to_seed(store, run, record.parent)
+    elif refusal := queries.refusal_of(store, run.id, url):
+        reason, referrer = refusal
+        referrer_records = queries.records_of(store, run.id, referrer) if referrer else []
+        yield f"{url}: not followed ({reason}): {_WHY_NOT_FOLLOWED.get(reason, reason)}"
+        yield from _path_to_seed(store, run, referrer_records[0].id if referrer_records else None)
+
+
+def _describe_outcome(record: Record) -> str:
+    if record.reason == Reason.ROBOTS:
+        return (
+            f'skipped (robots): forbidden by the rule "{record.detail}" in {origin_of(record.url)}/robots.txt'
+        )
+    text = record.outcome + (f" ({record.reason})" if record.reason else "")
+    text += f", status {record.status}" if record.status else ""
+    text += f", leading to {record.location}" if record.location else ""
+    text += f", after {record.attempts} attempts" if record.attempts > 1 else ""
+    text += f", for {record.parser}()" if record.parser.isidentifier() and record.parser != "parse" else ""
+    return text + (f": {record.detail}".replace("\n", "\n      ") if record.detail else "")
+
+
+def _path_to_seed(store: Store, run: Run, parent_id: int | None) -> Iterator[str]:
+    """A line for the page that led to the request, one for the page that led to that one, and so on."""
+    if parent_id is None:
+        yield "  it is a seed"
+    for _ in range(_MAX_ANCESTORS):
+        if parent_id is None or not (record := queries.record_by_id(store, run.id, parent_id)):
+            return
+        how = "redirected from" if record.location else "found on"
+        yield f"  {how} {record.url}" + (", a seed" if record.parent is None else "")
+        parent_id = record.parent
+
+
+def _explain_unseen(cluster: Cluster, run: Run, url: str) -> Iterator[str]:
+    """Say that the URL was never seen, and what would keep it from being fetched if a page linked to it."""
+    yield f"{url}: never seen; no page crawled so far links to it"
+    options = run.config.options
+    discovery = Discovery(options)
+    site = discovery.needed_site(url)
+    reason = discovery.refusal(url)
+    if not reason and site and not runs.in_scope(cluster.redis, run, site):
+        reason = Reason.OUT_OF_SCOPE
+    if reason:
+        yield f"  a link to it would not be followed: {_WHY_NOT_FOLLOWED[reason]}"
+    cached = None if options.ignore_robots else robots_cache.stored(cluster.redis, origin_of(url))
+    if cached and (rule := Robots.parse(cached[0], options.user_agent).forbidding_rule(url)):
+        yield f'  robots.txt would forbid it by the rule "{rule}"'
+    if options.dedup == "bloom":
+        yield "  --dedup bloom may also have passed over a link to it"

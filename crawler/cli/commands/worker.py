@@ -1,0 +1,42 @@
+import logging
+import time
+from contextlib import closing
+from dataclasses import replace
+from math import inf
+from pathlib import Path
+
+from crawler.cli.flag_groups import with_flag_groups
+from crawler.cli.interrupts import handle_interrupts
+from crawler.cluster.cluster import Cluster
+from crawler.cluster.logs import log_to_stderr
+from crawler.cluster.settings import Pool, Settings
+from crawler.cluster.supervisor import Supervisor
+from crawler.wording import pluralize
+
+
+@with_flag_groups
+def worker(pool: Pool, settings: Settings) -> None:
+    pool = replace(pool, spiders=pool.spiders or (Path.cwd(),))
+    log_to_stderr(pool.log_level, pool.log_json)
+    logger = logging.getLogger("crawlery.worker")
+    logger.setLevel(logging.INFO)
+    handle_interrupts()
+    with Cluster(settings, create=True) as cluster, closing(Supervisor(cluster, pool)) as supervisor:
+        # Workers wait out a Redis outage of any length, except while they shut down.
+        cluster.redis.timeout = inf
+        for warning in cluster.warnings:
+            logger.warning("%s", warning)
+        folders = ", ".join(map(str, pool.spiders))
+        logger.info("Running %s, with spiders from %s", pluralize(pool.workers, "worker"), folders)
+        try:
+            logged_problem = None
+            while True:
+                supervisor.check()
+                if supervisor.browser_problem is not logged_problem:
+                    logged_problem = supervisor.browser_problem
+                    logger.warning("%s", logged_problem)
+                time.sleep(0.2)
+        except KeyboardInterrupt:
+            logger.info("Leaving once the pages in flight are in. Ctrl-C again leaves at once.")
+        cluster.redis.timeout = 0
+        supervisor.wind_down()

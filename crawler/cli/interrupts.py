@@ -1,0 +1,42 @@
+"""Turns the signals that end a command into KeyboardInterrupt, so that it can clean up."""
+
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+
+class Interrupts:
+    """A signal handler that counts signals and raises KeyboardInterrupt for each."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._deferral_message: str | None = None
+
+    def __call__(self, *_: object) -> None:
+        self.count += 1
+        if self.count > 1 or self._deferral_message is None:
+            raise KeyboardInterrupt
+        # The signal may have arrived during a call to `print`, which is not reentrant.
+        with suppress(OSError):
+            os.write(2, self._deferral_message.encode())
+
+    @contextmanager
+    def defer_first(self, message: str) -> Iterator[None]:
+        """In this block the first signal prints `message` and raises nothing, so callers check `count`."""
+        self._deferral_message = message
+        try:
+            yield
+        finally:
+            self._deferral_message = None
+
+
+def handle_interrupts() -> Interrupts:
+    """Make SIGTERM and a closed terminal (SIGHUP) act like Ctrl-C."""
+    interrupts = Interrupts()
+    signal.signal(signal.SIGINT, interrupts)
+    signal.signal(signal.SIGTERM, interrupts)
+    # `nohup` sets SIGHUP to be ignored, and it must stay so.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, interrupts)
+    return interrupts

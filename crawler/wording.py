@@ -1,0 +1,29 @@
+"""Formats numbers and text for people to read, in the terminal and in the HTML report."""
+
+from collections.abc import Mapping
+
+
+def pluralize(number: int, noun: str) -> str:
+    """For example "1 item" or "1,200 items"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def format_counts(counts: Mapping[str, int]) -> str:
+    """For example "3 timeout, 1 http_404"."""
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items())
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 100 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def format_address(address: str, port: int) -> str:
+    """An address and a port as they appear in a URL, where an IPv6 address needs brackets."""
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
