@@ -39,7 +39,7 @@ constraints:
 
 # Crawlery finds Redis on PATH, or installs it through conda. Failing both, the system's packages are next.
 redis: $(VENV)/.core
-	@$(BIN)/python -c "from crawler.cluster.redis_binary import find_redis; find_redis()" 2>/dev/null || \
+	@$(BIN)/python -c "from crawler.cluster.embedded.redis_binary import find_redis; find_redis()" 2>/dev/null || \
 	if command -v brew >/dev/null; then brew install valkey; \
 	elif command -v apt-get >/dev/null; then \
 		echo "Installing Redis with apt-get."; sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \

@@ -12,19 +12,20 @@ from typing import Any, Self
 
 from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.driver import Driver
 from crawler.cluster.plan import make_plan
-from crawler.cluster.settings import VARIABLES, Pool, Settings
+from crawler.cluster.runner import CrawlRunner
+from crawler.cluster.settings import SETTING_VARIABLES, Settings, WorkerOptions
+from crawler.cluster.status_text import status_json
 from crawler.errors import CrawleryError, UsageError
-from crawler.frontier import runs
-from crawler.frontier.status import Status
-from crawler.options import checked
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.status import Status
+from crawler.options import validate_options
 from crawler.store.queries import items_after
 
 Target = str | os.PathLike[str]
 
 log = logging.getLogger(__name__)
-_WORKER_OPTIONS = {field.name for field in fields(Pool)} - {"spiders", "log_level", "log_json"}
+_WORKER_OPTIONS = {field.name for field in fields(WorkerOptions)} - {"spiders", "log_level", "log_json"}
 
 
 def crawl(
@@ -42,13 +43,13 @@ def crawl(
     `options` are that command's flags with "_" for "-", such as `rate`, `workers` or `redis`.
     Without a `name`, nothing of the crawl is kept once the `with` ends.
     """
-    settings = {key: options.pop(key) for key in VARIABLES if key in options}
-    worker_options = Pool(**{key: options.pop(key) for key in _WORKER_OPTIONS if key in options})
+    settings = {key: options.pop(key) for key in SETTING_VARIABLES if key in options}
+    worker_options = WorkerOptions(**{key: options.pop(key) for key in _WORKER_OPTIONS if key in options})
     if not isinstance(arguments or {}, Mapping):
         raise UsageError('crawl() takes its arguments as a dict, like arguments={"size": "m"}')
     plan = make_plan(
         _as_strings(target, "a URL, the path of a spider or a spec"),
-        checked(options, "crawl()"),
+        validate_options(options, "crawl()"),
         seed_files=_as_strings(seeds or (), "as its seeds the path of a file of URLs"),
         arguments=arguments,
         name=name or f"temporary-{os.urandom(4).hex()}",
@@ -57,7 +58,7 @@ def crawl(
         if not name:
             settings["state"] = exit_stack.enter_context(tempfile.TemporaryDirectory(prefix="crawlery-"))
         cluster = exit_stack.enter_context(Cluster(Settings.resolve(**settings), create=True))
-        runner = Driver(cluster, plan, worker_options, new_run=new_run, serial=serial)
+        runner = CrawlRunner(cluster, plan, worker_options, new_run=new_run, serial=serial)
         if not name and (cluster.settings.redis or cluster.settings.store):
             exit_stack.callback(control.delete, cluster, plan.name)
         exit_stack.enter_context(runner)
@@ -78,7 +79,7 @@ def _as_strings(given: Target | Sequence[Target], expected: str) -> list[str]:
 class Crawl:
     """A crawl that runs in the background. Leaving its `with` stops it if it has not finished."""
 
-    def __init__(self, cluster: Cluster, runner: Driver, exit_stack: ExitStack) -> None:
+    def __init__(self, cluster: Cluster, runner: CrawlRunner, exit_stack: ExitStack) -> None:
         self.name = runner.run.name
         self._cluster, self._runner, self._exit_stack = cluster, runner, exit_stack
         self._error: Exception | None = None
@@ -102,7 +103,7 @@ class Crawl:
         try:
             for _ in self._runner.crawl():
                 pass
-            self._last_status = self._runner.wind_down()
+            self._last_status = self._runner.shut_down()
         except Exception as error:
             # Redis may be what failed, so do not wait for it again.
             self._cluster.redis.timeout = 0
@@ -138,8 +139,8 @@ class Crawl:
         """The crawl's figures, as `crawlery status --json` prints them."""
         self._raise_if_failed()
         if self._is_closed and self._last_status:
-            return self._last_status.as_dict()
-        return self._cluster.status(self._runner.run).as_dict()
+            return status_json(self._last_status, self._cluster.settings)
+        return status_json(self._cluster.status(self._runner.run), self._cluster.settings)
 
     def stop(self) -> None:
         """Stop, and return once the pages in flight have been committed."""

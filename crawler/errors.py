@@ -1,4 +1,4 @@
-"""The errors that users meet, and the means to word them."""
+"""The errors that users meet, and helpers for their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

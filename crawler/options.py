@@ -1,4 +1,4 @@
-"""A crawl's options, each declared once. Flags, spiders, specs and the reference page all read this."""
+"""A crawl's options, each declared once. Flags, spiders, specs and the reference page all come from here."""
 
 import math
 import re
@@ -15,7 +15,7 @@ MB = 1_000_000
 
 @dataclass(frozen=True)
 class Declaration:
-    """What an option takes. `kind` is the type of one value; a tuple default means it may repeat."""
+    """What an option takes. `kind` is the type of one value, and a tuple as default lets it repeat."""
 
     kind: type
     unit: str
@@ -135,6 +135,7 @@ DECLARED: dict[str, Declaration] = {f.name: f.metadata["declared"] for f in fiel
 DEFAULTS = Options()
 
 _ONE_LINE = r"[^\x00-\x1f\x7f]"
+# For some text options: the pattern that a value must match, and what to say if it does not.
 _FORMS = {
     "header": (rf"[\w!#$%&'*+.^`|~-]+ *:{_ONE_LINE}*", 'must be one line like "Name: value"'),
     "auth": (rf"{_ONE_LINE}*:{_ONE_LINE}*", "must look like USER:PASSWORD"),
@@ -143,11 +144,12 @@ _FORMS = {
     "contact": (rf"{_ONE_LINE}+", "must be one line of text"),
     "allow_domain": (r"(\*?\.)?[^\s/:*@?#,]+|\[[0-9a-fA-F:.]+\]", "must be a bare domain like example.com"),
 }
+# These options may hold passwords, so their values are never shown or archived.
 SECRET = frozenset({"header", "auth", "proxy"})
 
 
-def checked(given: Mapping[str, object], source: str = "") -> dict[str, Any]:
-    """Validate options by name. `source` says where they were written; without one they are flags."""
+def validate_options(given: Mapping[str, object], source: str = "") -> dict[str, Any]:
+    """Validate options by name. `source` says where they were written, unless they are flags."""
     valid = {}
     for written, value in given.items():
         name = str(written).replace("-", "_")

@@ -1,7 +1,6 @@
 """Test a spider on pages that you supply, with no network and no Redis."""
 
 import json
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -11,16 +10,14 @@ from typing import Any
 
 from urllib3 import HTTPHeaderDict
 
-from crawler.engine import endings
-from crawler.engine.endings import Ending
+from crawler.engine.pipeline import process_all
 from crawler.errors import PageError, UsageError
-from crawler.frontier.entries import QueuedRequest
-from crawler.frontier.memory import Walk
+from crawler.frontier.memory import MemoryFrontier
 from crawler.http.media import media_type
 from crawler.model import urls
-from crawler.model.messages import Response
+from crawler.model.download import HttpRequest, Response, Skipped
 from crawler.model.request import Request
-from crawler.options import DEFAULTS, Options, checked
+from crawler.options import DEFAULTS, Options, validate_options
 from crawler.parsing.page import Page
 from crawler.reasons import Reason
 from crawler.spiders.loading import load_spider
@@ -45,7 +42,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class Result:
-    # As they would be exported.
+    # The items, as they would be exported.
     items: list[dict[str, Any]] = field(default_factory=list)
     # Every distinct request, in the order in which it was made.
     requests: list[Request] = field(default_factory=list)
@@ -86,7 +83,7 @@ def run(
         loaded: Spider = PythonSpider(SpiderSource("python", spider.__name__), spider)
     else:
         loaded = load_spider(Path(spider))
-    chosen = Options(**loaded.options | checked(options, "run()"))
+    chosen = Options(**loaded.options | validate_options(options, "run()"))
     seeds = list(loaded.start(dict(arguments or {})))
     if not loaded.has_start:
         seeds = [Request(url) for url in list(pages)[:1]]
@@ -113,49 +110,25 @@ def run(
 def walk(
     spider: Spider, seeds: Iterable[Request], fetch: Fetcher, options: Options = DEFAULTS
 ) -> Iterator[Visit]:
-    """Run a spider over whatever `fetch` answers, one request at a time.
+    """Run a spider over whatever `fetch` answers, one request at a time, through a crawl's own pipeline.
 
-    Scope, dedup, priorities, redirects, retries, max_pages and max_depth work as in a crawl. robots.txt,
-    cookies and politeness are left to `fetch`.
+    robots.txt, cookies and politeness are left to `fetch`.
     """
-    frontier, pages = Walk(seeds, options), 0
-    while pages != options.max_pages and (entry := frontier.pop()):
-        visit, ending = _visit(spider, entry, fetch, options)
-        yield visit
-        frontier.settle(entry, ending)
-        pages += ending.outcome != "skipped" and ending.reason not in endings.FREE_OF_BUDGET
+    for outcome in process_all(MemoryFrontier(seeds, options), _FunctionDownloader(fetch), spider, options):
+        error = outcome.on_error_failure or (outcome.error if outcome.record.outcome == "failed" else None)
+        yield Visit(outcome.queued.request, outcome.download.response, outcome.output, error)
 
 
-def _visit(spider: Spider, entry: QueuedRequest, fetch: Fetcher, options: Options) -> tuple[Visit, Ending]:
-    retries = options.retries
-    while True:
-        response = None
-        try:
-            response = fetch(entry.request)
-            ending = _read(spider, entry, response, options) if response else Ending("skipped")
-            return Visit(entry.request, response, ending.output), ending
-        except PageError as error:
-            retries -= 1
-            if not error.retryable or retries < 0:
-                visit = _failed(spider, Visit(entry.request, response, SpiderOutput(), error), options)
-                return visit, Ending("failed", error.reason, output=visit.output)
+@dataclass(frozen=True)
+class _FunctionDownloader:
+    answer: Fetcher
 
-
-def _read(spider: Spider, entry: QueuedRequest, response: Response, options: Options) -> Ending:
-    is_wanted = endings.wants_body(entry, entry.request, spider, response.media_type)
-    response, set_cookie = replace(response, downloaded=is_wanted), "Set-Cookie" in response.headers
-    return endings.read_response(
-        entry, response, spider, options, set_cookie=set_cookie, fetched_at=time.time()
-    )
-
-
-def _failed(spider: Spider, visit: Visit, options: Options) -> Visit:
-    assert visit.error is not None
-    try:
-        output = spider.on_error(visit.request, visit.error, options)
-    except PageError as error:
-        return Visit(visit.request, visit.response, SpiderOutput(), error)
-    return Visit(visit.request, visit.response, output, visit.error)
+    def fetch(self, request: HttpRequest) -> Response:
+        assert request.source and request.wants
+        if (response := self.answer(request.source)) is None:
+            raise Skipped(Reason.NOT_ARCHIVED, "the test did not supply this page")
+        is_unwanted = 200 <= response.status < 300 and not request.wants(response.media_type)
+        return replace(response, downloaded=not is_unwanted)
 
 
 def _response(url: str, reply: Body | Reply) -> Response:

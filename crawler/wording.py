@@ -1,6 +1,10 @@
-"""Formats numbers and text for people to read, in the terminal and in the HTML report."""
+"""Formats numbers and text for people to read, in the terminal, in logs and in the HTML report."""
 
+import re
 from collections.abc import Mapping
+
+# Control characters, bidirectional overrides and lone surrogates.
+_UNSAFE_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def pluralize(number: int, noun: str) -> str:
@@ -23,6 +27,11 @@ def format_duration(seconds: float) -> str:
 def format_address(address: str, port: int) -> str:
     """An address and a port as they appear in a URL, where an IPv6 address needs brackets."""
     return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+
+
+def printable(text: str) -> str:
+    """Escape every character that could control a terminal, except tabs and newlines."""
+    return _UNSAFE_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from crawler.cluster.broker.celery_internals import task_arguments
 from crawler.cluster.broker.config import TASK_NAME
 from crawler.errors import PageError
-from crawler.frontier.entries import PageTask
+from crawler.model.queued_request import PageTask
 from tasks.application import app, current_runtime
 
 

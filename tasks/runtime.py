@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 from functools import cache
 from typing import Any
 
+from crawler.archive.feature import ArchiveFeature
 from crawler.cluster.broker.broker import Broker
 from crawler.cluster.broker.celery_internals import ReceivedTasks
 from crawler.cluster.broker.config import queue_name
@@ -21,8 +22,8 @@ from crawler.engine.drain import Drainer
 from crawler.engine.engine import Engine
 from crawler.engine.heartbeat import Heartbeat, repeat
 from crawler.errors import CrawleryError
-from crawler.frontier import workers
-from crawler.frontier.connection import RedisConnection, shown_url
+from crawler.frontier.redis import workers
+from crawler.frontier.redis.connection import RedisConnection, shown_url
 from tasks.gevent_internals import start_os_thread
 from tasks.kombu_internals import disable_message_restore
 from tasks.watchdog import Watchdog
@@ -41,7 +42,11 @@ class Runtime:
         self._broker = Broker(settings, app)
         self._redis = RedisConnection(settings.redis_url, settings.project, timeout=math.inf)
         self.engine = Engine(
-            self._redis, self._name, environment.spiders, self._broker.send, store_urls=[settings.store_url]
+            self._redis,
+            self._name,
+            environment.spiders,
+            self._broker.send,
+            [ArchiveFeature([settings.store_url])],
         )
         self.received = ReceivedTasks()
         self._heartbeat: Heartbeat | None = None

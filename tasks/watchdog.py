@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from crawler.cluster import time_limits
+from crawler.cluster.supervision import time_limits
 from crawler.engine.engine import Engine
 from crawler.engine.heartbeat import Heartbeat
 
@@ -76,5 +76,5 @@ class Watchdog:
         # Celery's warm shutdown takes seconds even when idle, and leases make it unnecessary.
         if self._engine.is_shutting_down:
             self._stop()
-            if self._engine.isolation.is_empty or time.monotonic() > self._exit_deadline:
+            if self._engine.isolation.is_idle or time.monotonic() > self._exit_deadline:
                 os._exit(0)

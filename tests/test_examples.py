@@ -13,7 +13,7 @@ from urllib3 import HTTPHeaderDict
 from crawler import CrawleryError, Request
 from crawler.demo.server import demo_site
 from crawler.http.media import media_type
-from crawler.model.messages import Response
+from crawler.model.download import Response
 from crawler.spiders.loading import load_spider, site_spider
 from crawler.testing import Visit, walk
 

@@ -1,3 +1,4 @@
+import inspect
 import re
 import sys
 from pathlib import Path
@@ -6,6 +7,7 @@ import pytest
 
 from crawler import PageError, Retry
 from crawler.testing import Reply, run
+from tests.support.server import Reply as ServerReply
 
 URL = "https://example.com/"
 THIS = sys.modules[__name__]
@@ -81,3 +83,15 @@ def test_the_manuals_spider_and_spec_pass_the_manuals_tests(tmp_path, monkeypatc
     shop = {URL + "shop": "<p class=product><a href=tea>Tea</a><b class=price>$2.50", URL + "tea": "<h1>Tea"}
     (item,) = run("shop.toml", shop).items
     assert (item["name"], item["price"]) == ("Tea", 2.5)
+
+
+@pytest.mark.parametrize("budget", [{"max_pages": 2}, {"max_pages_per_host": 2}, {"max_queued": 1}])
+def test_every_budget_gives_the_same_items_as_a_crawl(budget, shell, serve):
+    pages = {f"/{number}": f"<h1>{number}</h1>" for number in range(1, 10)}
+    pages = {"/": "<h1>0</h1>" + "".join(f"<a href={path}></a>" for path in pages), **pages}
+    site = serve({path: ServerReply(body) for path, body in pages.items()})
+    shell.write("spider.py", "from crawler import Retry\n" + inspect.getsource(parse))
+    [(name, value)] = budget.items()
+    crawled = shell.crawl("spider.py", site.url(), "--serial", f"--{name.replace('_', '-')}", value)
+    tested = run(THIS, {site.url(path): body for path, body in pages.items()}, **budget).items
+    assert [item["title"] for item in tested] == [item["title"] for item in crawled] == ["0", "1"]

@@ -66,7 +66,7 @@ class Change:
 
 
 @contextmanager
-def compared(
+def compare_runs(
     old: Snapshot, new: Snapshot, *, new_is_complete: bool, keys: Sequence[str], ignored: Sequence[str] = ()
 ) -> Iterator["Comparison"]:
     try:
@@ -92,7 +92,7 @@ class Comparison:
         # `changes` counts here the old items that the new run lacks, but could not have seen.
         self.unchecked = 0
         # `load` puts here the --ignore fields that no item has, each with a hint at what was meant.
-        self.unknown: dict[str, str] = {}
+        self.unknown_ignored_fields: dict[str, str] = {}
 
     def load(self, old: Snapshot, new: Snapshot) -> None:
         names: set[str] = set()
@@ -108,7 +108,7 @@ class Comparison:
             hint = suggestion(name, names) or f"; they have {', '.join(sorted(names)[:20])}"
             if name in self._keys:
                 raise UsageError(f'--key is "{name}", but no item has that field{hint}')
-            self.unknown[name] = hint
+            self.unknown_ignored_fields[name] = hint
         for columns in _MATCH_PASSES:
             self._database.executescript(_MATCH.format(columns=columns))
 
@@ -138,7 +138,7 @@ class Comparison:
         }
         return self._ignored | {name for name, skip in describes_crawl.items() if skip}
 
-    def crowded(self) -> tuple[str, int] | None:
+    def most_shared_key(self) -> tuple[str, int] | None:
         """Find the key that most items of one run share. Return a page that has it, and the item count."""
         query = """
             SELECT url, size FROM (SELECT side, min(page) AS id, count(*) AS size FROM items

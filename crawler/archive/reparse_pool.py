@@ -1,6 +1,6 @@
-"""Processes that replay pages, each one at a time, so that a page that kills one costs no other page.
+"""The processes of a reparse. Each parses one page at a time, so a page that kills one costs no other page.
 
-They talk over private sockets, and end when those close. Run as a module, this is one of them.
+A child process runs this module, and ends when the socket to its parent closes.
 """
 
 import signal
@@ -9,40 +9,37 @@ import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from multiprocessing.connection import Connection, Pipe
-from pathlib import Path
 from queue import SimpleQueue
 
 from crawler.archive.replay import replay
-from crawler.engine import endings
-from crawler.engine.endings import Ending
+from crawler.engine.interpret import outcome_of
 from crawler.errors import CrawleryError
-from crawler.frontier.entries import QueuedRequest
+from crawler.frontier.protocol import Claim, Outcome
 from crawler.model.capture import Capture
-from crawler.model.record import Record
+from crawler.model.download import Download
 from crawler.model.request import Request
 from crawler.options import Options
+from crawler.reasons import Reason
 from crawler.spiders.loading import find_spider
-from crawler.spiders.spider import Spider, SpiderSource
-
-Replayed = tuple[Record, Ending]
+from crawler.spiders.spider import Spider
 
 
-class ReplayPool:
+class ReparsePool:
     def __init__(self, size: int, spider: Spider, options: Options) -> None:
-        setup = spider.source, [spider.path.parent] if spider.path else [], options
-        self._children = [_Child(setup) for _ in range(size)]
+        self.size = size
+        self._children = [_Child(spider, options) for _ in range(size)]
         self._idle: SimpleQueue[_Child] = SimpleQueue()
         for child in self._children:
             self._idle.put(child)
         self._threads = ThreadPoolExecutor(size)
 
-    def submit(self, entry: QueuedRequest, capture: Capture | None) -> Future[Replayed]:
-        return self._threads.submit(self._replay, entry, capture)
+    def submit(self, claim: Claim, capture: Capture | None) -> Future[Outcome]:
+        return self._threads.submit(self._replay, claim, capture)
 
-    def _replay(self, entry: QueuedRequest, capture: Capture | None) -> Replayed:
+    def _replay(self, claim: Claim, capture: Capture | None) -> Outcome:
         child = self._idle.get()
         try:
-            return child.replay(entry, capture)
+            return child.replay(claim, capture)
         finally:
             self._idle.put(child)
 
@@ -56,46 +53,49 @@ class ReplayPool:
 
 
 class _Child:
-    def __init__(self, setup: tuple[SpiderSource, list[Path], Options]) -> None:
-        self._setup = setup
-        self._is_wanted = True
+    def __init__(self, spider: Spider, options: Options) -> None:
+        self._settings = spider.source, [spider.path.parent] if spider.path else [], options
+        self._should_restart = True
         self._start()
 
     def _start(self) -> None:
-        self._pipe, theirs = Pipe()
-        with theirs:
+        self._pipe, child_end = Pipe()
+        with child_end:
             self._process = subprocess.Popen(
                 # -P keeps a user's own crawler.py from being imported in this package's place.
-                [sys.executable, "-P", "-u", "-m", __name__, str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
+                [sys.executable, "-P", "-u", "-m", __name__, str(child_end.fileno())],
+                pass_fds=[child_end.fileno()],
                 stdin=subprocess.DEVNULL,
                 # What a spider prints must not mix with items on standard output.
                 stdout=sys.stderr,
                 start_new_session=True,
             )
-        self._is_ready = False
+        self._has_spider = False
 
-    def replay(self, entry: QueuedRequest, capture: Capture | None) -> Replayed:
-        if not self._is_ready:
+    def replay(self, claim: Claim, capture: Capture | None) -> Outcome:
+        if not self._has_spider:
             self._load_spider()
         try:
-            self._pipe.send((entry, capture))
-            replayed: Replayed = self._pipe.recv()
-            return replayed
+            self._pipe.send((claim, capture))
+            outcome: Outcome = self._pipe.recv()
+            return outcome
         except (EOFError, OSError):
-            is_late = self._process.wait() == -signal.SIGALRM
+            timed_out = self._process.wait() == -signal.SIGALRM
         self.close()
-        if self._is_wanted:
+        if self._should_restart:
             self._start()
-        why = (
-            "its parser ran for longer than parse_timeout" if is_late else "it killed the process parsing it"
+        if capture:
+            claim = replace(claim, started_at=capture.fetched_at)
+        detail = (
+            "its parser ran for longer than parse_timeout"
+            if timed_out
+            else "it killed the process parsing it"
         )
-        ending = Ending("failed", "crashed", why)
-        return endings.record_of(entry, ending, 1, capture.fetched_at if capture else 0.0), ending
+        return outcome_of(claim, Download(), "failed", Reason.CRASHED, detail)
 
     def _load_spider(self) -> None:
         try:
-            self._pipe.send(self._setup)
+            self._pipe.send(self._settings)
             problem = self._pipe.recv()
         except (EOFError, OSError):
             problem = (
@@ -103,10 +103,10 @@ class _Child:
             )
         if problem:
             raise CrawleryError(problem)
-        self._is_ready = True
+        self._has_spider = True
 
     def kill(self) -> None:
-        self._is_wanted = False
+        self._should_restart = False
         self._process.kill()
 
     def close(self) -> None:
@@ -123,15 +123,19 @@ def _serve(pipe: Connection) -> None:
         return pipe.send(str(error))
     pipe.send(None)
     while True:
-        entry, capture = pipe.recv()
-        # With no handler, the alarm ends the process even while it is stuck in C.
+        claim, capture = pipe.recv()
+        # The alarm has no handler, so it ends the process even while that is stuck in C.
         signal.setitimer(signal.ITIMER_REAL, options.parse_timeout)
-        record, ending = replay(entry, capture, spider, options)
+        outcome = replay(claim, capture, spider, options)
         signal.setitimer(signal.ITIMER_REAL, 0)
-        # A request still holds its parser, which cannot be sent.
-        requests = [Request.restore(one.url, one.extras()) for one in ending.output.requests]
-        ending.output = replace(ending.output, requests=requests)
-        pipe.send((record, ending))
+        pipe.send(_for_parent(outcome))
+
+
+def _for_parent(outcome: Outcome) -> Outcome:
+    """Leave out the body, which a commit does not need, and functions and errors, which cannot be pickled."""
+    requests = [Request.restore(request.url, request.extras()) for request in outcome.output.requests]
+    output = replace(outcome.output, requests=requests)
+    return replace(outcome, download=Download(), output=output, error=None, on_error_failure=None)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from crawler.model.capture import Capture
 from crawler.model.record import StoreError
 from crawler.store.queries import run_key, stream, with_body
 from crawler.store.store import ROW_OVERHEAD_BYTES, ROWS_PER_TRANSACTION, Store
-from crawler.store.tables import LIVE, captures, run_bodies, runs
+from crawler.store.tables import IS_VISIBLE, captures, run_bodies, runs
 from crawler.store.text import storable
 
 # Adding 0 stops PostgreSQL from using the index on `run`, through which it would read the whole run.
@@ -21,7 +21,7 @@ _BY_KEY_IN_RUN = _BY_KEY.where(
     select(runs.c.run).where(runs.c.id == bindparam("run")).scalar_subquery() == _RUN
 )
 _PAGES_BY_KEY_IN_CRAWL = (
-    _BY_KEY.where(_RUN.in_(select(runs.c.run).where(runs.c.crawl == bindparam("crawl"), LIVE)))
+    _BY_KEY.where(_RUN.in_(select(runs.c.run).where(runs.c.crawl == bindparam("crawl"), IS_VISIBLE)))
     .where(captures.c.body.is_not(None), captures.c.status.in_(bindparam("statuses", expanding=True)))
     .order_by(_RUN.desc())
     .limit(20)
@@ -31,7 +31,7 @@ _WHOLE_PAGE_STATUSES = (200, 203)
 
 
 @dataclass(frozen=True)
-class Setup:
+class RunSetup:
     """How an archived run was started, without anything that could be a secret."""
 
     flags: dict[str, Any]
@@ -45,16 +45,16 @@ class Setup:
         return json.dumps(asdict(self))
 
 
-def save_setup(store: Store, run_id: str, setup: Setup) -> None:
+def save_setup(store: Store, run_id: str, setup: RunSetup) -> None:
     with store.database.writing() as connection:
         connection.execute(runs.update().where(runs.c.id == run_id).values(setup=setup.to_json()))
 
 
-def setup_of(store: Store, run_id: str) -> Setup | None:
+def setup_of(store: Store, run_id: str) -> RunSetup | None:
     """Return None for a run that has no archive."""
     with store.database.reading() as connection:
         text = connection.scalar(select(runs.c.setup).where(runs.c.id == run_id))
-    return Setup(**json.loads(text)) if text else None
+    return RunSetup(**json.loads(text)) if text else None
 
 
 def seeds_of(store: Store, run_id: str) -> Iterator[Capture]:
@@ -64,7 +64,7 @@ def seeds_of(store: Store, run_id: str) -> Iterator[Capture]:
             yield Capture.from_json(data)
 
 
-def answer_to(store: Store, run_id: str, request: Capture) -> Capture | None:
+def find_capture(store: Store, run_id: str, request: Capture) -> Capture | None:
     """Find a run's response to a request. If it sent several equal requests, take the most similar."""
 
     def similarity(capture: Capture) -> tuple[object, ...]:
@@ -102,7 +102,7 @@ def newest_page(
         return newest and with_body(connection, newest)
 
 
-def share(store: Store, source_id: str, target_id: str) -> None:
+def copy_archive(store: Store, source_id: str, target_id: str) -> None:
     """Copy a run's archive to another run, which keeps it if the first is deleted. Bodies are shared."""
     with store.database.reading() as connection:
         source, target = (

@@ -1,40 +1,32 @@
-"""Pages as they stand once their JavaScript has run, in a Chromium that is shared, recycled and replaced."""
+"""The browser downloader. All pages share one Chromium, which is replaced when it is old or has crashed."""
 
 import asyncio
 import threading
-import time
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from crawler.browser.chromium import START_SECONDS, STOP_SECONDS, Chromium, find_chromium
-from crawler.browser.subrequests import AssetCache, Visit
+from crawler.browser.subrequests import AssetCache, RenderJob, SubrequestRules
 from crawler.errors import PageError
-from crawler.http.cookies import cookie_header, received_cookies
 from crawler.http.downloader import HttpDownloader
 from crawler.http.media import is_html
-from crawler.model.cookie import Cookie
-from crawler.model.messages import HttpRequest, Response
+from crawler.model.download import Downloader, HttpRequest, Response
 from crawler.options import Options
 from crawler.reasons import Reason
 
-if TYPE_CHECKING:
-    from crawler.browser.tab import Job
-
-__all__ = ["Browser", "Visit", "find_chromium"]
-
-# Chromium's memory creeps up, so each one serves only this many pages.
+# Chromium's memory keeps growing, so each one serves only this many pages.
 PAGES_PER_CHROMIUM = 200
-# How long past a page's own time limit Chromium may take before it is thought frozen.
+# How long past a page's own time limit Chromium may take before it counts as frozen.
 GRACE_SECONDS = 10.0
 
 T = TypeVar("T")
 
 
 class Browser:
-    """Renders for any number of plain threads at once; not for gevent. Chromium starts on first need.
+    """Renders for any number of OS threads at once, but not under gevent. Chromium starts on first use.
 
     Playwright must stay in one thread, so it has one of its own, with an event loop that runs all pages.
     """
@@ -45,31 +37,19 @@ class Browser:
         self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
         self._closed = False
         self._caches: WeakKeyDictionary[HttpDownloader, AssetCache] = WeakKeyDictionary()
-        # The rest belongs to the event loop.
+        # Only the event loop's thread uses the rest.
         self._starting = asyncio.Lock()
         self._current: Chromium | None = None
         self._started: set[Chromium] = set()
 
-    def render(
-        self, fetch: HttpRequest, client: HttpDownloader, options: Options, visit: Visit
-    ) -> tuple[Response, list[Cookie]]:
-        """The page's DOM as UTF-8 HTML, and the cookies that the visit set or (expired) deleted.
-
-        A redirect, an error or anything but HTML comes back as it is, without the browser.
-        """
-        if cookies := cookie_header(visit.cookies, fetch.url, time.time()):
-            # A Cookie header of the caller's comes later, and so wins.
-            fetch = replace(fetch, headers={"Cookie": cookies, **fetch.headers})
-        document = client.fetch(fetch)
-        visit.on_document(document)
-        if not (200 <= document.status < 300 and is_html(document.media_type) and document.body):
-            return document, received_cookies(document, time.time())
-
-        from crawler.browser.tab import Job  # loads Playwright
-
+    def downloader(self, http: HttpDownloader, options: Options, rules: SubrequestRules) -> Downloader:
+        """A downloader that renders pages here. It fetches them, and all that they load, through `http`."""
         with self._lock:
-            cache = self._caches.setdefault(client, AssetCache())
-        return self._run(self._render(Job(document, client, options, visit, cache)))
+            cache = self._caches.setdefault(http, AssetCache())
+        return _BrowserDownloader(self, http, options, rules, cache)
+
+    def render(self, job: RenderJob) -> Response:
+        return self._run(self._render(job))
 
     def close(self) -> None:
         with self._lock:
@@ -93,19 +73,20 @@ class Browser:
             future = asyncio.run_coroutine_threadsafe(work, self._running[0])
         return future.result()
 
-    async def _render(self, job: "Job") -> tuple[Response, list[Cookie]]:
+    async def _render(self, job: RenderJob) -> Response:
+        # Playwright is an optional extra, and slow to import.
         from playwright.async_api import Error
 
-        from crawler.browser.tab import Rendering, crashed
+        from crawler.browser.tab import Tab, crashed
 
         try:
             async with self._chromium() as chromium, asyncio.timeout(job.options.timeout + GRACE_SECONDS):
-                # A context to each page, so that nothing but the crawl's cookies carries over.
+                # Each page gets its own context, so that nothing but the crawl's cookies carries over.
                 context = await chromium.browser.new_context(
                     user_agent=job.options.agent, service_workers="block", accept_downloads=False
                 )
                 try:
-                    return await Rendering(job).run(context)
+                    return await Tab(job).run(context)
                 finally:
                     await asyncio.wait_for(context.close(), STOP_SECONDS)
         except TimeoutError:
@@ -128,20 +109,20 @@ class Browser:
                 self._current = await asyncio.wait_for(Chromium.start(path), START_SECONDS)
                 self._started.add(self._current)
             chromium = self._current
-            chromium.pages_begun += 1
+            chromium.pages_started += 1
             chromium.pages_open += 1
-            if chromium.pages_begun >= self._pages_per_chromium:
+            if chromium.pages_started >= self._pages_per_chromium:
                 self._current = None
-        trusted = False
+        is_healthy = False
         try:
             yield chromium
-            trusted = True
+            is_healthy = True
         except PageError as error:
-            trusted = error.reason != Reason.BROWSER_CRASHED
+            is_healthy = error.reason != Reason.BROWSER_CRASHED
             raise
         finally:
             chromium.pages_open -= 1
-            if not trusted or chromium is not self._current:
+            if not is_healthy or chromium is not self._current:
                 await self._retire(chromium)
 
     async def _retire(self, chromium: Chromium) -> None:
@@ -161,3 +142,27 @@ class Browser:
                 task.cancel()
         if others:
             await asyncio.wait(others, timeout=STOP_SECONDS * 2)
+
+
+@dataclass(frozen=True)
+class _BrowserDownloader:
+    browser: Browser
+    http: HttpDownloader
+    options: Options
+    rules: SubrequestRules
+    cache: AssetCache
+
+    def fetch(self, request: HttpRequest) -> Response:
+        """The page's DOM as UTF-8 HTML. A redirect, an error or anything but HTML is returned as it came."""
+        document = self.http.fetch(request)
+        self.rules.on_document(request, document)
+        if not (200 <= document.status < 300 and is_html(document.media_type) and document.body):
+            return document
+        wait_for = request.source.wait_for if request.source else None
+        job = RenderJob(document, request.jar, wait_for, self.http, self.options, self.rules, self.cache)
+        try:
+            return self.browser.render(job)
+        except PageError as error:
+            # The site did answer, whatever went wrong in the browser afterwards.
+            error.status = document.status
+            raise

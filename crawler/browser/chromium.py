@@ -27,7 +27,7 @@ _NAMES = (
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
 )
 _FLAGS = (
-    # Pages get their bytes from our client. Whatever tries another way (WebSocket, preconnect, a pop-up,
+    # Pages get their bytes from our downloader. Whatever tries another way (WebSocket, preconnect, a pop-up,
     # Chromium's own services) must go through a proxy whose name, like every other, does not resolve.
     "--proxy-server=http://nowhere.invalid",
     "--proxy-bypass-list=<-loopback>",
@@ -36,7 +36,7 @@ _FLAGS = (
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--disable-quic",
-    # Keeps frames from other sites in the page's own process, where their requests can be served.
+    # This keeps frames from other sites in the page's own process, where their requests can be served.
     "--disable-site-isolation-trials",
     "--disable-background-networking",
     "--disable-component-update",
@@ -56,9 +56,9 @@ def find_chromium() -> str:
     for name in _NAMES:
         if path := shutil.which(name):
             return path
-    # In a thread, since Playwright refuses to run beside an event loop of the caller's.
+    # This runs in a thread, since Playwright refuses to run beside an event loop of the caller's.
     with ThreadPoolExecutor(1) as thread:
-        if path := shutil.which(thread.submit(_playwrights_own).result()):
+        if path := shutil.which(thread.submit(_playwright_chromium).result()):
             return path
     raise CrawleryError(
         "Rendering JavaScript needs Chromium, and none was found; run: playwright install chromium "
@@ -66,7 +66,7 @@ def find_chromium() -> str:
     )
 
 
-def _playwrights_own() -> str:
+def _playwright_chromium() -> str:
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
@@ -84,7 +84,7 @@ class Chromium:
     playwright: "Playwright"
     browser: "Browser"
     process: psutil.Process
-    pages_begun: int = 0
+    pages_started: int = 0
     pages_open: int = 0
 
     @classmethod
@@ -111,13 +111,13 @@ class Chromium:
         return running and self.browser.is_connected()
 
     async def stop(self) -> None:
-        family = [self.process]
+        processes = [self.process]
         with suppress(psutil.Error):
-            family += self.process.children(recursive=True)
-        # Asked first, so that it removes its temporary files; then killed, in case it is frozen.
+            processes += self.process.children(recursive=True)
+        # It is asked to close, so that it removes its temporary files, and then killed in case it is frozen.
         with suppress(Exception):
             await asyncio.wait_for(self.browser.close(), STOP_SECONDS)
-        for process in family:
+        for process in processes:
             with suppress(psutil.Error):
                 process.kill()
         with suppress(Exception):

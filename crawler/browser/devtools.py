@@ -6,16 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from crawler.model.cookie import Cookie
-from crawler.model.messages import HttpRequest, Response
+from crawler.model.download import HttpRequest, Response
 from crawler.model.urls import resolve
 
-# These describe the bytes on the wire, which the client has already undone.
+# These describe the bytes on the wire, which the downloader has already decoded.
 FRAMING_HEADERS = frozenset({"content-encoding", "content-length", "transfer-encoding"})
-# The client speaks for itself in these.
-_CLIENTS_OWN = frozenset({"user-agent", "accept-encoding", "host", "connection"})
+# The downloader sets these itself.
+_SET_BY_DOWNLOADER = frozenset({"user-agent", "accept-encoding", "host", "connection"})
 
 
-def to_fetch(request: Mapping[str, Any]) -> HttpRequest | None:
+def to_request(request: Mapping[str, Any]) -> HttpRequest | None:
     """None for a URL that is not http(s). Header names come in lower case."""
     url = resolve(request["url"])
     if url is None:
@@ -23,7 +23,7 @@ def to_fetch(request: Mapping[str, Any]) -> HttpRequest | None:
     headers = {name.lower(): _as_bytes(value) for name, value in request["headers"].items()}
     entries = request.get("postDataEntries")
     body = b"".join(b64decode(entry.get("bytes", "")) for entry in entries) if entries else None
-    kept = {name: value for name, value in headers.items() if name not in _CLIENTS_OWN}
+    kept = {name: value for name, value in headers.items() if name not in _SET_BY_DOWNLOADER}
     return HttpRequest(url, request["method"], kept, body)
 
 
@@ -57,7 +57,7 @@ def cookie_parameters(cookie: Cookie) -> dict[str, Any]:
 def changed_cookies(
     before: Iterable[Mapping[str, Any]], after: Iterable[Mapping[str, Any]], now: float
 ) -> list[Cookie]:
-    """What a visit did to Playwright's list of cookies. An expired cookie stands for a deletion."""
+    """How Playwright's list of cookies has changed. An expired cookie stands for a deletion."""
     old, new = ({cookie.key: cookie for cookie in map(_to_cookie, jar)} for jar in (before, after))
     changed = [replace(cookie, created=now) for key, cookie in new.items() if old.get(key) != cookie]
     return changed + [replace(cookie, expires=0.0) for key, cookie in old.items() if key not in new]

@@ -1,4 +1,4 @@
-"""The requests that a rendered page makes, served by our client under the crawl's rules."""
+"""The requests that a rendered page makes, which our HTTP downloader makes for it under the crawl's rules."""
 
 import re
 import threading
@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from crawler.errors import PageError
 from crawler.http.downloader import HttpDownloader
 from crawler.model.cookie import Cookie
-from crawler.model.messages import HttpRequest, Response
-from crawler.model.urls import host_of
+from crawler.model.download import HttpRequest, Response
+from crawler.options import Options
 from crawler.reasons import Reason
 
 CACHE_BYTES = 32_000_000
@@ -22,26 +22,22 @@ _MAX_AGE = re.compile(r"max-age=(\d+)", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Visit:
-    """What the engine tells the browser about one page.
+class SubrequestRules:
+    """The callbacks through which the engine applies a crawl's rules to what a page loads.
 
-    The callbacks may block. All but `on_document` run in other threads, several at once. A PageError
-    from one of those refuses that request alone; any other exception comes out of `render`.
+    They may block. All but `on_document` run in other threads, several at once. A PageError from one of those
+    refuses that request alone. Any other exception ends the rendering, and is raised to its caller.
     """
 
-    # A CSS selector to wait for, in place of an idle network.
-    wait_for: str | None = None
-    cookies: Sequence[Cookie] = ()
-    # Gets the page's own response before any sub-request: the time to free its connection slot.
-    on_document: Callable[[Response], None] = lambda response: None
-    # Whether robots.txt allows a URL.
+    # Gets the page's own request and response, before any subrequest is made.
+    on_document: Callable[[HttpRequest, Response], None] = lambda request, response: None
+    # Each of these three takes a URL: whether robots.txt allows it, the crawl's headers for it without
+    # cookies, and whether its host may be at a private address.
     may_fetch: Callable[[str], bool] = lambda url: True
-    # The crawl's headers for a URL, without cookies.
     headers_for: Callable[[str], Mapping[str, str]] = lambda url: {}
-    # Whether a host may be at a private address.
-    allow_private: Callable[[str], bool] = lambda host: False
-    # Given a URL, the seconds left and `send`: waits for the host's turn, then returns `send()`.
-    in_turn: Callable[[str, float, Callable[[], Response]], Response] = lambda url, seconds, send: send()
+    allow_private: Callable[[str], bool] = lambda url: False
+    # Takes a URL, the seconds left and `send`. It waits until the host is due, and then returns `send()`.
+    when_due: Callable[[str, float, Callable[[], Response]], Response] = lambda url, seconds, send: send()
 
 
 class AssetCache:
@@ -52,60 +48,74 @@ class AssetCache:
         self._entries: OrderedDict[tuple[str, str], tuple[float, Response]] = OrderedDict()
         self._bytes = 0
 
-    def get(self, fetch: HttpRequest) -> Response | None:
+    def get(self, request: HttpRequest) -> Response | None:
         with self._lock:
-            expires, response = self._entries.get(_cache_key(fetch), (0.0, None))
+            expires, response = self._entries.get(_cache_key(request), (0.0, None))
         return response if time.monotonic() < expires else None
 
-    def put(self, fetch: HttpRequest, response: Response) -> None:
+    def put(self, request: HttpRequest, response: Response) -> None:
         if not (seconds := _fresh_for(response)):
             return
         with self._lock:
-            if old := self._entries.pop(_cache_key(fetch), None):
-                self._bytes -= _weight(old[1])
-            self._entries[_cache_key(fetch)] = (time.monotonic() + seconds, response)
-            self._bytes += _weight(response)
+            if old := self._entries.pop(_cache_key(request), None):
+                self._bytes -= _cached_size(old[1])
+            self._entries[_cache_key(request)] = (time.monotonic() + seconds, response)
+            self._bytes += _cached_size(response)
             while self._bytes > CACHE_BYTES:
-                self._bytes -= _weight(self._entries.popitem(last=False)[1][1])
+                self._bytes -= _cached_size(self._entries.popitem(last=False)[1][1])
+
+
+@dataclass(frozen=True)
+class RenderJob:
+    """One page to render: its response, and all that is needed to load the rest of it."""
+
+    document: Response
+    jar: Sequence[Cookie]
+    # A CSS selector to wait for, in place of an idle network.
+    wait_for: str | None
+    http: HttpDownloader
+    options: Options
+    rules: SubrequestRules
+    cache: AssetCache
 
 
 def serve(
-    fetch: HttpRequest,
-    client: HttpDownloader,
-    visit: Visit,
+    request: HttpRequest,
+    http: HttpDownloader,
+    rules: SubrequestRules,
     cache: AssetCache | None,
     seconds_left: Callable[[], float],
 ) -> Response | None:
-    """The response to one of a page's requests, or None if it was refused or failed. Blocks."""
+    """The response to one of a page's requests, or None if it was refused or failed. This blocks."""
 
     def send() -> Response:
         if (seconds := seconds_left()) <= 0:
             raise PageError(Reason.TIMEOUT, "the page no longer waits for this request", retryable=True)
-        return client.fetch(outgoing, seconds)
+        return http.fetch(outgoing, seconds)
 
     try:
-        if not visit.may_fetch(fetch.url):
+        if not rules.may_fetch(request.url):
             return None
-        if cache and (cached := cache.get(fetch)):
+        if cache and (cached := cache.get(request)):
             return cached
         outgoing = replace(
-            fetch,
-            headers=_merged(fetch.headers, visit.headers_for(fetch.url)),
-            allow_private=visit.allow_private(host_of(fetch.url)),
-            wants=_can_shape_the_page,
+            request,
+            headers=_merged(request.headers, rules.headers_for(request.url)),
+            allow_private=rules.allow_private(request.url),
+            wants=_can_affect_dom,
         )
-        response = visit.in_turn(fetch.url, seconds_left(), send)
+        response = rules.when_due(request.url, seconds_left(), send)
     except PageError:
         return None
     if not response.downloaded and 200 <= response.status < 300:
         return None
     if cache:
-        cache.put(fetch, response)
+        cache.put(request, response)
     return response
 
 
 def _merged(from_page: Mapping[str, str], from_crawl: Mapping[str, str]) -> dict[str, str]:
-    """The crawl's headers win, except where only the page's script knows what it sends or wants."""
+    """The crawl's headers win, except those by which the page's script says what it sends or accepts."""
     merged = {name.lower(): value for name, value in from_page.items()}
     for name, value in from_crawl.items():
         if name.lower() not in merged or name.lower() not in ("accept", "content-type", "authorization"):
@@ -113,15 +123,15 @@ def _merged(from_page: Mapping[str, str], from_crawl: Mapping[str, str]) -> dict
     return merged
 
 
-def _can_shape_the_page(media_type: str) -> bool:
+def _can_affect_dom(media_type: str) -> bool:
     return not media_type.startswith(("audio/", "video/", "font/", "text/event-stream"))
 
 
-def _cache_key(fetch: HttpRequest) -> tuple[str, str]:
-    return fetch.url, fetch.headers.get("origin", "")
+def _cache_key(request: HttpRequest) -> tuple[str, str]:
+    return request.url, request.headers.get("origin", "")
 
 
-def _weight(response: Response) -> int:
+def _cached_size(response: Response) -> int:
     return len(response.body) + sum(map(len, response.headers.values())) + 2000
 
 
@@ -133,5 +143,5 @@ def _fresh_for(response: Response) -> float:
         return 0.0
     if age := _MAX_AGE.search(control):
         return min(float(age[1]), CACHE_SECONDS)
-    # A validator marks a file. Without one, the script may be written afresh for each page.
+    # A validator suggests a static file. Without one, the script may be generated afresh for each page.
     return CACHE_SECONDS if "last-modified" in headers or "etag" in headers else 0.0

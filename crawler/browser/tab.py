@@ -1,4 +1,4 @@
-"""One page's stay in the browser: serve its requests, wait until it settles, and take its DOM.
+"""One page in a browser tab: answer its requests, wait until it has finished loading, and take its DOM.
 
 Requests are caught with the DevTools protocol and not with Playwright's `route`, which lets the target
 of a redirect pass unseen and approves every cross-origin read.
@@ -11,22 +11,21 @@ from collections import Counter
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from playwright.async_api import BrowserContext, CDPSession, Error, Page
 from urllib3 import HTTPHeaderDict
 
 from crawler.browser import devtools
-from crawler.browser.subrequests import AssetCache, Visit, serve
+from crawler.browser.subrequests import RenderJob, serve
 from crawler.errors import PageError
 from crawler.http.cookies import cookie_site
-from crawler.http.downloader import HttpDownloader
 from crawler.model.cookie import Cookie
 from crawler.model.decoding import decode
-from crawler.model.messages import HttpRequest, Response
+from crawler.model.download import HttpRequest, Response
 from crawler.model.urls import host_of
-from crawler.options import MB, Options
+from crawler.options import MB
 from crawler.reasons import Reason
 
 IDLE_SECONDS = 0.5
@@ -40,9 +39,9 @@ MAX_REQUESTS = 1000
 MAX_BODIES = 4
 
 _CHECK_SECONDS = 0.05
-_SERVED = frozenset({"Document", "Script", "Stylesheet", "XHR", "Fetch", "Preflight", "Other"})
-_CACHED = frozenset({"Script", "Stylesheet"})
-_SCRIPTED = frozenset({"scriptInitiated", "reload", "anchorClick", "formSubmissionGet"})
+_SERVED_TYPES = frozenset({"Document", "Script", "Stylesheet", "XHR", "Fetch", "Preflight", "Other"})
+_CACHED_TYPES = frozenset({"Script", "Stylesheet"})
+_SCRIPTED_NAVIGATIONS = frozenset({"scriptInitiated", "reload", "anchorClick", "formSubmissionGet"})
 
 _SNAPSHOT = """(limit, url) => {
     // After history.pushState, relative links no longer start from the URL that was fetched.
@@ -59,31 +58,22 @@ _READY = """selector => {
 }"""
 
 
-@dataclass(frozen=True)
-class Job:
-    document: Response
-    client: HttpDownloader
-    options: Options
-    visit: Visit
-    cache: AssetCache
-
-
-class Rendering:
+class Tab:
     _session: CDPSession
     _context: BrowserContext
     _frame: str
     _world: int
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: RenderJob) -> None:
         self._job = job
         self._limit = int(job.options.max_body_mb * MB)
-        self._ends = time.monotonic() + job.options.timeout - job.document.seconds
-        self._outcome: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
+        self._deadline = time.monotonic() + job.options.timeout - job.document.seconds
+        self._result: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
         self._threads = ThreadPoolExecutor(REQUESTS_AT_ONCE, "crawlery-page")
         self._tasks: set[asyncio.Task[None]] = set()
-        self._asked: Counter[int] = Counter()
+        self._request_counts: Counter[int] = Counter()
         # The URL of each request that keeps the network from being idle, and when to stop waiting for it.
-        self._awaited: dict[str, tuple[str, float]] = {}
+        self._pending: dict[str, tuple[str, float]] = {}
         self._last_activity = time.monotonic()
         self._was_ready = False
         self._bytes = 0
@@ -91,18 +81,18 @@ class Rendering:
         self._navigation_reason = ""
         self._cookies_before: list[Any] = []
 
-    async def run(self, context: BrowserContext) -> tuple[Response, list[Cookie]]:
+    async def run(self, context: BrowserContext) -> Response:
         self._context = context
         context.on("close", lambda _: self._fail(crashed("Chromium went away")))
         self._spawn(self._load())
         try:
-            await asyncio.wait([self._outcome], timeout=self._seconds_left())
-            if not self._outcome.done():
+            await asyncio.wait([self._result], timeout=self._seconds_left())
+            if not self._result.done():
                 raise self._timed_out()
-            return self._outcome.result(), await self._changed_cookies()
+            return replace(self._result.result(), browser_cookies=await self._changed_cookies())
         finally:
-            self._ends = 0.0
-            self._outcome.cancel()
+            self._deadline = 0.0
+            self._result.cancel()
             self._threads.shutdown(wait=False, cancel_futures=True)
             for task in self._tasks:
                 task.cancel()
@@ -110,15 +100,15 @@ class Rendering:
     async def _load(self) -> None:
         page = await self._open_page()
         await page.goto(self._job.document.url, wait_until="commit", timeout=0)
-        # A world of our own, where the page's scripts cannot have replaced what we call.
+        # In an isolated world, the page's scripts cannot have replaced the functions that we call.
         world = await self._session.send("Page.createIsolatedWorld", {"frameId": self._frame})
         self._world = world["executionContextId"]
-        while not await self._settled():
+        while not await self._has_loaded():
             await asyncio.sleep(_CHECK_SECONDS)
         html = await self._call(_SNAPSHOT, self._limit, self._job.document.url)
         if html is None or len(body := html.encode(errors="replace")) > self._limit:
             raise PageError(Reason.TOO_LARGE, "the rendered page is larger than --max-body-mb allows")
-        headers = _retyped(self._job.document.headers, "text/html; charset=utf-8")
+        headers = _with_content_type(self._job.document.headers, "text/html; charset=utf-8")
         self._finish(replace(self._job.document, headers=headers, body=body, media_type="text/html"))
 
     async def _open_page(self) -> Page:
@@ -126,8 +116,8 @@ class Rendering:
         page.on("crash", lambda _: self._fail(crashed("the page's process died, perhaps out of memory")))
         page.on("popup", lambda popup: self._spawn(_close(popup)))
         self._session = session = await self._context.new_cdp_session(page)
-        for cookie in self._job.visit.cookies:
-            with suppress(Error):  # One that Chromium refuses is no reason to fail the page.
+        for cookie in self._job.jar:
+            with suppress(Error):  # A cookie that Chromium refuses is no reason to fail the page.
                 await session.send("Network.setCookie", devtools.cookie_parameters(cookie))
         self._cookies_before = await self._context.cookies()
         self._frame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
@@ -137,67 +127,69 @@ class Rendering:
         await session.send("Fetch.enable")
         return page
 
-    async def _settled(self) -> bool:
-        selector = self._job.visit.wait_for
+    async def _has_loaded(self) -> bool:
+        selector = self._job.wait_for
         ready = await self._call(_READY, selector)
         if ready is None:
             raise PageError(Reason.BAD_REQUEST, f"wait_for is {selector!r}, which is not a CSS selector")
         now = time.monotonic()
-        # The quiet counts from when the page is first seen ready, however long Chromium took to get there.
-        if not self._was_ready or any(now < until for _, until in self._awaited.values()):
+        # The idle time counts from when the page is first seen ready, however long that took.
+        if not self._was_ready or any(now < until for _, until in self._pending.values()):
             self._last_activity = now
         self._was_ready = bool(ready)
         return self._was_ready and (bool(selector) or now - self._last_activity >= IDLE_SECONDS)
 
     async def _answer(self, event: dict[str, Any]) -> None:
-        fetch = devtools.to_fetch(event["request"])
-        kind, request = event["resourceType"], {"requestId": event["requestId"]}
+        request = devtools.to_request(event["request"])
+        kind, reply = event["resourceType"], {"requestId": event["requestId"]}
         response = None
-        if fetch and kind == "Document" and event["frameId"] == self._frame:
-            response = await self._answer_navigation(fetch)
-        elif fetch and _is_needed(fetch, kind):
-            response = await self._answer_subrequest(fetch, kind, event["requestId"])
+        if request and kind == "Document" and event["frameId"] == self._frame:
+            response = await self._answer_navigation(request)
+        elif request and _is_needed(request, kind):
+            response = await self._answer_subrequest(request, kind, event["requestId"])
         # The page may have dropped the request meanwhile, and Chromium refuses some responses.
         with suppress(Error):
             if response:
-                await self._session.send("Fetch.fulfillRequest", request | devtools.fulfilment(response))
+                await self._session.send("Fetch.fulfillRequest", reply | devtools.fulfilment(response))
                 return
         with suppress(Error):
-            await self._session.send("Fetch.failRequest", request | {"errorReason": "BlockedByClient"})
+            await self._session.send("Fetch.failRequest", reply | {"errorReason": "BlockedByClient"})
 
-    async def _answer_navigation(self, fetch: HttpRequest) -> Response:
+    async def _answer_navigation(self, request: HttpRequest) -> Response:
         document = self._job.document
         if not self._document_served:
             self._document_served = True
             # Chromium is told the encoding, so that a page reads the same rendered or not.
             encoding = decode(document.body, document.headers.get("content-type"))[1]
-            headers = _retyped(document.headers, f"{document.media_type}; charset={encoding}")
+            headers = _with_content_type(document.headers, f"{document.media_type}; charset={encoding}")
             headers.discard("content-disposition")
             return replace(document, status=200, headers=headers)
         # A script that leaves the page is a redirect, whose target must pass the engine's checks.
         # A reload counts only after a new cookie, as when a page tests for JavaScript.
-        scripted = self._navigation_reason in _SCRIPTED and fetch.method == "GET"
-        if scripted and (fetch.url != document.url or await self._changed_cookies()):
-            self._finish(replace(document, status=302, headers=HTTPHeaderDict(Location=fetch.url), body=b""))
+        scripted = self._navigation_reason in _SCRIPTED_NAVIGATIONS and request.method == "GET"
+        if scripted and (request.url != document.url or await self._changed_cookies()):
+            self._finish(
+                replace(document, status=302, headers=HTTPHeaderDict(Location=request.url), body=b"")
+            )
         # 204 tells a browser to stay where it is.
-        return Response(fetch.url, 204, HTTPHeaderDict(), b"", "")
+        return Response(request.url, 204, HTTPHeaderDict(), b"", "")
 
-    async def _answer_subrequest(self, fetch: HttpRequest, kind: str, request_id: str) -> Response | None:
+    async def _answer_subrequest(self, request: HttpRequest, kind: str, request_id: str) -> Response | None:
         job = self._job
-        identity = hash((fetch.url, fetch.body))
-        if self._asked.total() >= MAX_REQUESTS or len(fetch.url) > job.options.max_url_length:
+        identity = hash((request.url, request.body))
+        if self._request_counts.total() >= MAX_REQUESTS or len(request.url) > job.options.max_url_length:
             return None
-        self._asked[identity] += 1
-        if self._asked[identity] <= POLLING_REPEATS:
-            is_own = cookie_site(host_of(fetch.url)) == cookie_site(host_of(job.document.url))
-            until = self._ends if is_own else time.monotonic() + OTHER_SITE_SECONDS
-            self._awaited[request_id] = (fetch.url, until)
-        cache = job.cache if kind in _CACHED else None
+        self._request_counts[identity] += 1
+        if self._request_counts[identity] <= POLLING_REPEATS:
+            is_own = cookie_site(host_of(request.url)) == cookie_site(host_of(job.document.url))
+            until = self._deadline if is_own else time.monotonic() + OTHER_SITE_SECONDS
+            self._pending[request_id] = (request.url, until)
+        cache = job.cache if kind in _CACHED_TYPES else None
         response = await asyncio.get_running_loop().run_in_executor(
-            self._threads, serve, fetch, job.client, job.visit, cache, self._seconds_left
+            self._threads, serve, request, job.http, job.rules, cache, self._seconds_left
         )
-        if request_id in self._awaited and self._seconds_left() > 0:
-            del self._awaited[request_id]
+        if request_id in self._pending and self._seconds_left() > 0:
+            del self._pending[request_id]
             self._last_activity = time.monotonic()
         self._bytes += len(response.body) if response else 0
         if self._bytes > self._limit * MAX_BODIES:
@@ -217,13 +209,13 @@ class Rendering:
         return devtools.changed_cookies(self._cookies_before, await self._context.cookies(), time.time())
 
     def _seconds_left(self) -> float:
-        return self._ends - time.monotonic()
+        return self._deadline - time.monotonic()
 
     def _timed_out(self) -> PageError:
-        if selector := self._job.visit.wait_for:
+        if selector := self._job.wait_for:
             problem = f"nothing matched {selector!r}"
-        elif self._awaited:
-            problem = f"the page was still waiting for {next(iter(self._awaited.values()))[0][:200]}"
+        elif self._pending:
+            problem = f"the page was still waiting for {next(iter(self._pending.values()))[0][:200]}"
         else:
             problem = "the page had not settled"
         advice = "--timeout allows more" + ("" if selector else ", and wait_for can end the wait sooner")
@@ -234,32 +226,32 @@ class Rendering:
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
         self._tasks.add(task)
-        task.add_done_callback(self._reap)
-        if self._outcome.done():
+        task.add_done_callback(self._on_task_done)
+        if self._result.done():
             task.cancel()
 
-    def _reap(self, task: asyncio.Task[None]) -> None:
+    def _on_task_done(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             self._fail(error)
 
     def _finish(self, response: Response) -> None:
-        if not self._outcome.done():
-            self._outcome.set_result(response)
+        if not self._result.done():
+            self._result.set_result(response)
 
     def _fail(self, error: BaseException) -> None:
-        if not self._outcome.done():
-            self._outcome.set_exception(error)
+        if not self._result.done():
+            self._result.set_exception(error)
 
 
 def crashed(detail: str) -> PageError:
     return PageError(Reason.BROWSER_CRASHED, detail, retryable=True)
 
 
-def _is_needed(fetch: HttpRequest, kind: str) -> bool:
-    """Not images, fonts, media, beacons or prefetches, none of which shape the DOM."""
-    is_icon = kind == "Other" and fetch.headers.get("accept", "").startswith("image/")
-    return kind in _SERVED and not is_icon and "sec-purpose" not in fetch.headers
+def _is_needed(request: HttpRequest, kind: str) -> bool:
+    """Images, fonts, media, beacons and prefetches are not needed, because they do not affect the DOM."""
+    is_icon = kind == "Other" and request.headers.get("accept", "").startswith("image/")
+    return kind in _SERVED_TYPES and not is_icon and "sec-purpose" not in request.headers
 
 
 async def _close(popup: Page) -> None:
@@ -267,9 +259,9 @@ async def _close(popup: Page) -> None:
         await popup.close()
 
 
-def _retyped(headers: HTTPHeaderDict, content_type: str) -> HTTPHeaderDict:
-    retyped = headers.copy()
+def _with_content_type(headers: HTTPHeaderDict, content_type: str) -> HTTPHeaderDict:
+    changed = headers.copy()
     for name in devtools.FRAMING_HEADERS:
-        retyped.discard(name)
-    retyped["Content-Type"] = content_type
-    return retyped
+        changed.discard(name)
+    changed["Content-Type"] = content_type
+    return changed

@@ -6,7 +6,7 @@ from crawler.cli.output import print_stderr
 from crawler.wording import pluralize
 
 if TYPE_CHECKING:
-    from crawler.frontier.status import Status
+    from crawler.frontier.redis.status import Status
 
 EXIT_FAILED = 1
 EXIT_USAGE = 2

@@ -3,7 +3,7 @@
 A command that is decorated with `with_flag_groups` asks for a group by the name of the parameter:
 
     flags      the crawl options that the user gave, such as --rate, as a dict
-    pool       the worker flags, such as --workers, as a `Pool`
+    pool       the worker flags, such as --workers, as a `WorkerOptions`
     settings   the cluster flags, such as --redis, as `Settings`
 """
 
@@ -16,8 +16,8 @@ from typing import Annotated, Any
 
 import typer
 
-from crawler.cluster.settings import POOL_HELP, VARIABLES, Pool, Settings
-from crawler.options import DECLARED, DEFAULTS, checked, flag
+from crawler.cluster.settings import SETTING_VARIABLES, WORKER_OPTION_HELP, Settings, WorkerOptions
+from crawler.options import DECLARED, DEFAULTS, flag, validate_options
 
 _SETTINGS_HELP = {
     "redis": ("URL", "A Redis that other machines share. Without it, one runs in the state folder."),
@@ -59,21 +59,21 @@ def _option_parameter(name: str) -> Parameter:
     return _parameter(name, kind, spelling, declared.unit or None, option_help(name), declared.group)
 
 
-def _build_pool(given: dict[str, Any]) -> Pool:
+def _build_pool(given: dict[str, Any]) -> WorkerOptions:
     folders = tuple(Path(folder) for folder in given.pop("spiders", ()))
-    return Pool(**given, spiders=folders)
+    return WorkerOptions(**given, spiders=folders)
 
 
 _POOL_PARAMETERS = [
     _parameter(name, kind, flag(name), metavar, text, "Workers")
-    for name, (kind, metavar, text) in POOL_HELP.items()
+    for name, (kind, metavar, text) in WORKER_OPTION_HELP.items()
 ]
 _SETTINGS_PARAMETERS = [
-    _parameter(name, str, flag(name), metavar, f"{text} (${VARIABLES[name]})", "Cluster")
+    _parameter(name, str, flag(name), metavar, f"{text} (${SETTING_VARIABLES[name]})", "Cluster")
     for name, (metavar, text) in _SETTINGS_HELP.items()
 ]
 _GROUPS = {
-    "flags": _FlagGroup([_option_parameter(name) for name in DECLARED], checked),
+    "flags": _FlagGroup([_option_parameter(name) for name in DECLARED], validate_options),
     "pool": _FlagGroup(_POOL_PARAMETERS, _build_pool),
     "settings": _FlagGroup(_SETTINGS_PARAMETERS, lambda given: Settings.resolve(**given)),
 }

@@ -11,15 +11,15 @@ from crawler.cli.progress import progress_display
 from crawler.cli.summary import print_summary
 from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.driver import Driver
 from crawler.cluster.logs import log_to_stderr
 from crawler.cluster.plan import Plan
-from crawler.cluster.settings import Pool, Settings
+from crawler.cluster.runner import CrawlRunner
+from crawler.cluster.settings import Settings, WorkerOptions
 from crawler.errors import CrawleryError, UsageError
 from crawler.export import check_output, export_run, is_folder, is_warc
-from crawler.frontier import runs
-from crawler.frontier.runs import Run
-from crawler.frontier.status import Status
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.status import Status
 from crawler.options import Options
 
 _STOPPING_MESSAGE = "Stopping once the pages in flight are in. Ctrl-C again leaves at once."
@@ -28,7 +28,7 @@ _STOPPING_MESSAGE = "Stopping once the pages in flight are in. Ctrl-C again leav
 def run_crawl(
     plan: Plan,
     settings: Settings,
-    pool: Pool,
+    pool: WorkerOptions,
     outputs: Sequence[str],
     *,
     min_items: int | None = None,
@@ -43,10 +43,10 @@ def run_crawl(
     interrupts = handle_interrupts()
     with Cluster(settings, create=True) as cluster:
         print_warnings(*cluster.warnings)
-        with Driver(cluster, plan, pool, new_run=new_run, serial=serial) as driver:
-            run = driver.run
+        with CrawlRunner(cluster, plan, pool, new_run=new_run, serial=serial) as runner:
+            run = runner.run
             print_stderr(f"{'Resuming' if run.version > 1 else 'Crawling'} {run.name}, run {run.number}")
-            status = _seed_and_crawl(cluster, driver, plan, interrupts, serial)
+            status = _seed_and_crawl(cluster, runner, plan, interrupts, serial)
         if status:
             print_summary(cluster, run, status)
         export_command = settings.command("export", run.name)
@@ -74,20 +74,20 @@ def _check_outputs(plan: Plan, outputs: Sequence[str]) -> None:
 
 
 def _seed_and_crawl(
-    cluster: Cluster, driver: Driver, plan: Plan, interrupts: Interrupts, serial: bool
+    cluster: Cluster, runner: CrawlRunner, plan: Plan, interrupts: Interrupts, serial: bool
 ) -> Status | None:
     """Return the final status. One Ctrl-C lets the pages in flight finish; a second returns None at once."""
     try:
         try:
             # A live display would draw over the prompt of a debugger, which is what --serial is for.
-            with progress_display(plain=serial) as update:
-                for status in driver.seed():
+            with progress_display(cluster.settings, plain=serial) as update:
+                for status in runner.seed():
                     update(status)
                 print_warnings(*plan.problems)
                 # A serial crawl notices Ctrl-C only after its current page, which may take long, so the
                 # signal handler prints the message for it.
                 with interrupts.defer_first(f"{_STOPPING_MESSAGE}\n" if serial else ""):
-                    for status in driver.crawl(lambda: not interrupts.count):
+                    for status in runner.crawl(lambda: not interrupts.count):
                         update(status)
                 if interrupts.count:
                     raise KeyboardInterrupt
@@ -96,12 +96,12 @@ def _seed_and_crawl(
                 raise
             if not serial:
                 print_stderr(_STOPPING_MESSAGE)
-        return driver.wind_down()
+        return runner.shut_down()
     except (KeyboardInterrupt, CrawleryError) as error:
         # Try once to stop the crawl, without waiting for a Redis that may be down.
         cluster.redis.timeout = 0
         with suppress(CrawleryError):
-            control.stop(cluster, driver.run)
+            control.stop(cluster, runner.run)
         if isinstance(error, CrawleryError):
             raise
         return None

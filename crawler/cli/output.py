@@ -5,8 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from crawler.cluster.logs import printable
-from crawler.wording import pluralize
+from crawler.wording import pluralize, printable
 
 
 def print_stdout(text: str) -> None:

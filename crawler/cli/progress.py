@@ -13,9 +13,10 @@ from rich.table import Table
 from rich.text import Text
 
 from crawler.cli.output import ignore_closed_stderr, print_stderr
-from crawler.cluster.logs import printable
-from crawler.frontier.status import Status
-from crawler.wording import format_duration, one_line
+from crawler.cluster.settings import Settings
+from crawler.cluster.status_text import waiting_for
+from crawler.frontier.redis.status import Status
+from crawler.wording import format_duration, one_line, printable
 
 _SECONDS_BETWEEN_LINES = 5
 _RATE_WINDOW_SECONDS = 5
@@ -24,9 +25,9 @@ _STARTUP_SECONDS = 4
 
 
 @contextmanager
-def progress_display(*, plain: bool = False) -> Iterator[Callable[[Status], None]]:
+def progress_display(settings: Settings, *, plain: bool = False) -> Iterator[Callable[[Status], None]]:
     """Yield a function to call with each new status."""
-    progress, console = _Progress(), Console(stderr=True)
+    progress, console = _Progress(settings), Console(stderr=True)
     if plain or not sys.stderr.isatty() or console.is_dumb_terminal:
         yield progress.print_line_if_due
         return
@@ -45,7 +46,8 @@ def progress_display(*, plain: bool = False) -> Iterator[Callable[[Status], None
 
 
 class _Progress:
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._started_at = self._printed_at = time.monotonic()
         # Each sample is a time and the number of requests that had ended by then.
         self._samples: deque[tuple[float, int]] = deque()
@@ -89,7 +91,7 @@ class _Progress:
 
     def _wait_reasons(self, status: Status) -> list[str]:
         is_starting = time.monotonic() - self._started_at < _STARTUP_SECONDS
-        return [] if is_starting else [one_line(reason) for reason in status.waiting_for]
+        return [] if is_starting else [one_line(reason) for reason in waiting_for(status, self._settings)]
 
 
 def _ended(status: Status) -> int:

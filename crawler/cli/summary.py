@@ -7,8 +7,8 @@ from textwrap import indent
 
 from crawler.cli.output import print_stderr
 from crawler.cluster.cluster import Cluster
-from crawler.frontier.runs import Run
-from crawler.frontier.status import Status
+from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.status import Status
 from crawler.model.record import StoreError
 from crawler.reasons import Reason
 from crawler.wording import format_counts, format_duration, pluralize
@@ -64,7 +64,7 @@ def _print_stored_details(cluster: Cluster, run: Run, status: Status) -> None:
     _print_reasons("Links not followed", queries.refusal_counts(store, run.id))
     # A mostly empty field suggests a wrong selector, but the user did not write the built-in spider's.
     if run.config.spider.kind != "site":
-        _, fields = queries.field_fill(store, run.id, _SAMPLED_ITEMS)
+        _, fields = queries.field_coverage(store, run.id, _SAMPLED_ITEMS)
         warnings = [
             f'  The field "{name}" was empty in {present - filled:,} of {pluralize(present, "item")}.'
             for name, (present, filled) in fields.items()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -11,11 +10,11 @@ from crawler.cluster.embedded.embedded_redis import EmbeddedRedis, make_state_fo
 from crawler.cluster.settings import Settings
 from crawler.engine.drain import Drainer, open_store_of
 from crawler.errors import CrawleryError, suggestion
-from crawler.frontier import runs
-from crawler.frontier.connection import RedisConnection
-from crawler.frontier.entries import PageTask
-from crawler.frontier.runs import Run
-from crawler.frontier.status import Status, read_status
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.status import Status, read_status
+from crawler.model.queued_request import PageTask
 
 if TYPE_CHECKING:
     from crawler.store.store import Store
@@ -78,15 +77,10 @@ class Cluster:
 
     def status(self, run: Run, hosts: int = 20) -> Status:
         if status := read_status(self.redis, run.id, hosts):
-            # A worker that is started without this command's flags would never see the crawl.
-            waits = [
-                wait.replace("`crawlery worker`", f"`{self.settings.command('worker')}`")
-                for wait in status.waiting_for
-            ]
-            return replace(status, waiting_for=waits)
+            return status
         raise UnknownCrawl(f'the crawl "{run.name}" was deleted or started over')
 
-    def own_store(self, *, create: bool) -> "Store":
+    def configured_store(self, *, create: bool) -> "Store":
         """The store that this command's settings name."""
         # SQLAlchemy is slow to import, and many commands need no store.
         from crawler.store.store import Store

@@ -12,9 +12,9 @@ from crawler.cluster.cluster import Cluster, UnknownCrawl
 from crawler.cluster.plan import Plan, check_options
 from crawler.engine import seeding
 from crawler.errors import CrawleryError, UsageError
-from crawler.frontier import runs
 from crawler.frontier.discovery import allowed_domains
-from crawler.frontier.runs import Run, RunConfig
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.runs import Run, RunConfig
 from crawler.http.cookies import read_cookie_file
 from crawler.http.tls import read_ca_bundle
 from crawler.model.record import StoreError
@@ -23,20 +23,26 @@ from crawler.spiders.loading import load_spider
 from crawler.spiders.spider import Spider
 
 
-def open_run(cluster: Cluster, plan: Plan, *, new_run: bool, drives: bool, serial: bool = False) -> Run:
+def open_run(
+    cluster: Cluster, plan: Plan, *, new_run: bool, is_run_command: bool, serial: bool = False
+) -> Run:
     """Continue the crawl's current run or begin the next. It cannot finish until the plan's seeds are in.
 
-    `drives` is true for `crawlery run` and `crawler.crawl`, and false for `crawlery seed`.
+    `is_run_command` is true for `crawlery run` and `crawler.crawl`, and false for `crawlery seed`.
     """
     # This is a compare-and-set: `put` fails if another command has replaced the run meanwhile.
     while True:
         current = runs.find(cluster.redis, plan.name)
-        if current and not new_run and not (drives and (current.delivered or current.config.is_reparse)):
-            run = _continued_run(cluster, current, plan, drives)
+        if (
+            current
+            and not new_run
+            and not (is_run_command and (current.delivered or current.config.is_reparse))
+        ):
+            run = _continued_run(cluster, current, plan, is_run_command)
         else:
             run = _next_run(cluster, current, plan)
         # `seed` adds to a stopped crawl without undoing the stop.
-        start = drives or run.state != "stopped"
+        start = is_run_command or run.state != "stopped"
         replaces = current.id if current else None
         if runs.put(
             cluster.redis, run, replaces=replaces, start=start, seeder=plan.seeding_id, serial=serial
@@ -57,9 +63,9 @@ def _save_archive_setup(cluster: Cluster, run: Run, uses_default_start: bool | N
         remember_setup(cluster, run, uses_default_start)
 
 
-def _continued_run(cluster: Cluster, run: Run, plan: Plan, drives: bool) -> Run:
+def _continued_run(cluster: Cluster, run: Run, plan: Plan, is_run_command: bool) -> Run:
     old, new = run.config.spider, plan.spider.source
-    only_adds_urls = not drives and new.kind == "site"
+    only_adds_urls = not is_run_command and new.kind == "site"
     start_over = "add --new-run to start it over, or give another --name"
     if run.config.is_reparse:
         raise CrawleryError(
@@ -68,24 +74,24 @@ def _continued_run(cluster: Cluster, run: Run, plan: Plan, drives: bool) -> Run:
     if not only_adds_urls and (old.kind, Path(old.name).name) != (new.kind, Path(new.name).name):
         raise CrawleryError(f'the crawl "{run.name}" uses {old.name or "the built-in spider"}; {start_over}')
     try:
-        if cluster.settings.store and cluster.own_store(create=False).id != run.config.store_id:
+        if cluster.settings.store and cluster.configured_store(create=False).id != run.config.store_id:
             raise StoreError(f'the crawl "{run.name}" was seeded with another --store')
-        if drives:
+        if is_run_command:
             cluster.store_of(run)
     except StoreError as error:
         raise CrawleryError(f"{error}; to crawl into this store, {start_over}") from None
     # `crawlery run` replaces all of the run's flags, while `crawlery seed` changes only those it is given.
-    flags = plan.flags if drives else run.config.flags | plan.flags
+    flags = plan.flags if is_run_command else run.config.flags | plan.flags
     return _updated_run(
         run,
         None if only_adds_urls else plan.spider,
         flags,
-        reread_ca_bundle=drives or "ca_bundle" in plan.flags,
+        reread_ca_bundle=is_run_command or "ca_bundle" in plan.flags,
     )
 
 
 def _next_run(cluster: Cluster, current: Run | None, plan: Plan) -> Run:
-    store = cluster.own_store(create=True)
+    store = cluster.configured_store(create=True)
     config = _updated_config(
         RunConfig(plan.spider.source, store.id, store.url), plan.spider, plan.flags, reread_ca_bundle=True
     )
@@ -215,7 +221,7 @@ def delete(cluster: Cluster, name: str) -> str | None:
     """Remove a crawl and the results of all its runs. If the store cannot be opened, return the reason."""
     run = runs.find(cluster.redis, name)
     try:
-        store, problem = cluster.store_of(run) if run else cluster.own_store(create=False), None
+        store, problem = cluster.store_of(run) if run else cluster.configured_store(create=False), None
     except StoreError as error:
         store, problem = None, str(error)
     stored_runs = store.runs(name) if store else []

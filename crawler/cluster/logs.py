@@ -3,12 +3,11 @@
 import errno
 import json
 import logging
-import re
 import sys
 from datetime import UTC, datetime
 
-# Control characters, bidirectional overrides and lone surrogates.
-_UNSAFE_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from crawler.wording import printable
+
 _PAGE_FIELDS = ("crawl", "url", "attempt")
 _NETWORK_ERRNOS = (errno.EBADF, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.ENOTCONN, errno.ETIMEDOUT)
 # These are names and not classes, since most commands never import these libraries.
@@ -21,11 +20,6 @@ _CONNECTION_ERRORS = (
 )
 _BROKER_LOGGERS = ("amqp.", "celery.", "kombu.", "redis.")
 LOST_CONNECTION = "A connection was lost: %s"
-
-
-def printable(text: str) -> str:
-    """Escape every character that could control a terminal, except tabs and newlines."""
-    return _UNSAFE_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 class _Formatter(logging.Formatter):

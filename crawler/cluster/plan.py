@@ -75,7 +75,7 @@ def make_plan(
     problems: list[str] = []
     file_seeds = [read_seeds(source, problems) for source in seed_files]
     spider_seeds = spider.start(arguments) if arguments or not has_urls else iter(())
-    seeds = chain(spider_seeds, map(_seed_request, chain(url_seeds, *file_seeds)))
+    seeds = chain(spider_seeds, map(Seed.request, chain(url_seeds, *file_seeds)))
     if (first := next(seeds, None)) is None:
         cause = (
             f"{', '.join(seed_files)} lists no URL" if seed_files else f"{spider_files[0]} has no start URLs"
@@ -116,11 +116,6 @@ def _seed_from_target(target: str) -> Seed:
             advice += f"; to write the items there, use -o {target}"
         raise UsageError(f'"{target}" is not a URL, a .py spider or a .toml spec; {advice}')
     return typed_seed(target)
-
-
-def _seed_request(seed: Seed) -> Request:
-    request = Request.restore(seed.url, {"bare": True} if seed.scheme_was_guessed else {})
-    return request.replace(credentials=seed.credentials) if seed.credentials else request
 
 
 def _default_name(paths: list[str], url_seeds: list[Seed], arguments: dict[str, str], digest: str) -> str:

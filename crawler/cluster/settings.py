@@ -11,7 +11,7 @@ from typing import Any
 from crawler.errors import UsageError
 from crawler.options import flag
 
-VARIABLES = {
+SETTING_VARIABLES = {
     "redis": "CRAWLERY_REDIS_URL",
     "store": "CRAWLERY_STORE_URL",
     "state": "CRAWLERY_STATE",
@@ -38,7 +38,8 @@ class Settings:
     def resolve(cls, **given: str | os.PathLike[str] | None) -> "Settings":
         """Take each setting from `given`, or else from its environment variable."""
         values = {
-            name: os.fspath(given.get(name) or os.environ.get(var, "")) for name, var in VARIABLES.items()
+            name: os.fspath(given.get(name) or os.environ.get(var, ""))
+            for name, var in SETTING_VARIABLES.items()
         }
         project, store, broker = values["project"], values["store"], values["broker"]
         if not re.fullmatch(r"[A-Za-z0-9_-]{0,64}", project):
@@ -53,11 +54,11 @@ class Settings:
         return cls(state, values["redis"] or None, store or None, broker or None, project or None)
 
     def environment(self) -> dict[str, str]:
-        return {variable: str(getattr(self, name) or "") for name, variable in VARIABLES.items()}
+        return {variable: str(getattr(self, name) or "") for name, variable in SETTING_VARIABLES.items()}
 
     def command(self, *words: str) -> str:
         """A command to suggest, with the flags for this cluster. URLs may hold passwords, so it has none."""
-        inherited = {name: os.environ.get(variable, "") for name, variable in VARIABLES.items()}
+        inherited = {name: os.environ.get(variable, "") for name, variable in SETTING_VARIABLES.items()}
         flags = []
         if self.state != _state_folder(inherited["state"]):
             flags += ["--state", shlex.quote(str(self.state))]
@@ -99,7 +100,7 @@ def cpu_count() -> int:
 
 
 @dataclass(frozen=True)
-class Pool:
+class WorkerOptions:
     """The options for the worker processes that one command keeps running."""
 
     workers: int = field(default_factory=cpu_count)
@@ -114,7 +115,7 @@ class Pool:
 
     def __post_init__(self) -> None:
         for name, minimum in _MINIMUMS.items():
-            value, kind = getattr(self, name), POOL_HELP[name][0]
+            value, kind = getattr(self, name), WORKER_OPTION_HELP[name][0]
             if not isinstance(value, kind | int) or not minimum <= value <= 1e9:
                 noun = "a whole number" if kind is int else "a number"
                 raise UsageError(f"{flag(name)} is {value!r}, but must be {noun}, at least {minimum}")
@@ -137,24 +138,36 @@ _MINIMUMS = {
     "browser_concurrency": 1,
     "max_memory_mb": 100,
 }
-# For each field of Pool: the type of its flag, its unit, and its help.
-POOL_HELP: dict[str, tuple[Any, str | None, str]] = {
+# For each field of WorkerOptions: the type of its flag, its unit, and its help.
+WORKER_OPTION_HELP: dict[str, tuple[Any, str | None, str]] = {
     "workers": (int, "N", "Worker processes. Default: one for each CPU"),
-    "concurrency": (int, "N", f"Pages at once in each worker. Default: {Pool.concurrency}"),
+    "concurrency": (int, "N", f"Pages at once in each worker. Default: {WorkerOptions.concurrency}"),
     "task_rate": (
         float,
         "PER_SECOND",
-        f"Celery's rate_limit for each worker; 0 lifts it. Default: {Pool.task_rate}",
+        f"Celery's rate_limit for each worker; 0 lifts it. Default: {WorkerOptions.task_rate}",
     ),
-    "browsers": (int, "N", f"Browser workers, started once a crawl renders a page. Default: {Pool.browsers}"),
-    "browser_concurrency": (int, "N", f"Pages at once in each of those. Default: {Pool.browser_concurrency}"),
-    "max_memory_mb": (int, "MB", f"Replace a worker that grows past this. Default: {Pool.max_memory_mb}"),
+    "browsers": (
+        int,
+        "N",
+        f"Browser workers, started once a crawl renders a page. Default: {WorkerOptions.browsers}",
+    ),
+    "browser_concurrency": (
+        int,
+        "N",
+        f"Pages at once in each of those. Default: {WorkerOptions.browser_concurrency}",
+    ),
+    "max_memory_mb": (
+        int,
+        "MB",
+        f"Replace a worker that grows past this. Default: {WorkerOptions.max_memory_mb}",
+    ),
     "spiders": (
         list[str],
         "FOLDER",
         "Where workers may load spiders from. Default for `worker`: this folder",
     ),
-    "log_level": (str, "LEVEL", f"One of: {', '.join(_LOG_LEVELS)}. Default: {Pool.log_level}"),
+    "log_level": (str, "LEVEL", f"One of: {', '.join(_LOG_LEVELS)}. Default: {WorkerOptions.log_level}"),
     "log_json": (bool, None, "Log a JSON object on each line."),
 }
 
@@ -175,7 +188,7 @@ class WorkerEnvironment:
     def read(cls) -> "WorkerEnvironment":
         get = os.environ.get
         return cls(
-            float(get("CRAWLERY_TASK_RATE") or Pool.task_rate),
+            float(get("CRAWLERY_TASK_RATE") or WorkerOptions.task_rate),
             tuple(
                 Path(folder).resolve() for folder in get("CRAWLERY_SPIDERS", ".").split(os.pathsep) if folder
             ),

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from crawler.archive.storage import Setup, save_setup, setup_of
+from crawler.archive.storage import RunSetup, save_setup, setup_of
 from crawler.cluster.cluster import Cluster, UnknownCrawl
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
-from crawler.frontier.runs import Run
+from crawler.frontier.redis.runs import Run
 from crawler.model.record import StoredRun, StoreError
 from crawler.options import SECRET
 from crawler.store.store import Store
 
 
 @dataclass(frozen=True)
-class Stored:
+class OpenRun:
     store: Store
     id: str
     number: int
@@ -24,19 +24,19 @@ class Stored:
 
 
 @contextmanager
-def stored_run(settings: Settings, name: str, number: int | None = None) -> Iterator[Stored]:
+def stored_run(settings: Settings, name: str, number: int | None = None) -> Iterator[OpenRun]:
     """A run, by default the latest, in a store that is up to date."""
     with Cluster(settings, create=bool(settings.store)) as cluster:
         yield find_stored(cluster, name, number)
 
 
-def find_stored(cluster: Cluster, name: str, number: int | None = None) -> Stored:
+def find_stored(cluster: Cluster, name: str, number: int | None = None) -> OpenRun:
     try:
         current: Run | None = (found := cluster.find(name))
     except UnknownCrawl as unknown:
         current = None
         try:
-            store = cluster.own_store(create=False)
+            store = cluster.configured_store(create=False)
         except StoreError:
             if cluster.settings.store:
                 raise
@@ -45,14 +45,14 @@ def find_stored(cluster: Cluster, name: str, number: int | None = None) -> Store
             raise
     else:
         store = cluster.flush(found)
-        # The command that last changed the run may not have reached the store.
+        # The command that last changed the run may have been unable to reach the store.
         remember_setup(cluster, found)
     if current and number in (None, current.number):
-        return Stored(store, current.id, current.number, current.config.options.content)
+        return OpenRun(store, current.id, current.number, current.config.options.content)
     runs = store.runs(name)
     run = runs[-1] if number is None else run_numbered(runs, name, number)
     setup = setup_of(store, run.id)
-    return Stored(store, run.id, run.number, setup.flags.get("content") if setup else None)
+    return OpenRun(store, run.id, run.number, setup.flags.get("content") if setup else None)
 
 
 def run_numbered(runs: list[StoredRun], name: str, number: int) -> StoredRun:
@@ -62,7 +62,7 @@ def run_numbered(runs: list[StoredRun], name: str, number: int) -> StoredRun:
     raise CrawleryError(f'the crawl "{name}" has no run {number}; its runs are {kept}')
 
 
-def two_runs(stored: Stored, name: str, older: int | None) -> tuple[StoredRun, StoredRun]:
+def two_runs(stored: OpenRun, name: str, older: int | None) -> tuple[StoredRun, StoredRun]:
     """The run numbered `older`, by default the one before `stored`, and then `stored` itself."""
     runs = stored.store.runs(name)
     new = run_numbered(runs, name, stored.number)
@@ -87,12 +87,12 @@ def remember_setup(cluster: Cluster, run: Run, own_start: bool | None = None) ->
         known = setup_of(store, run.id)
         if known and (own_start is None or known.own_start is False):
             own_start = known.own_start
-        setup = Setup(flags, config.spider.name, config.spider_path, own_start)
+        setup = RunSetup(flags, config.spider.name, config.spider_path, own_start)
         if not known or known.to_json() != setup.to_json():
             save_setup(store, run.id, setup)
 
 
-def archive_setup(stored: Stored, name: str) -> Setup:
+def archive_setup(stored: OpenRun, name: str) -> RunSetup:
     if setup := setup_of(stored.store, stored.id):
         return setup
     others = [str(run.number) for run in stored.store.runs(name) if setup_of(stored.store, run.id)]

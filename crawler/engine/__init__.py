@@ -1,1 +1,1 @@
-"""The life of a page (claim, fetch, parse, commit) and the heartbeat that keeps a crawl moving."""
+"""The life of a page, which starts in pipeline.py, and what a worker does beside it."""

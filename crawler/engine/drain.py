@@ -5,24 +5,25 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from crawler.frontier import outbox, runs
-from crawler.frontier.connection import BATCH, RedisConnection
-from crawler.frontier.runs import Run
+from crawler.frontier.redis import outbox, runs
+from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.layout import BATCH
+from crawler.frontier.redis.runs import Run
 from crawler.model.record import StoreError
 
 if TYPE_CHECKING:
     from crawler.store.store import Store
 
 _POLL_SECONDS = 0.25
-_REST_AFTER_ERROR_SECONDS = 2
+_PAUSE_AFTER_ERROR_SECONDS = 2
 
 
-def open_store_of(run: Run, own_urls: Sequence[str]) -> "Store":
-    """The very store that a run was seeded with, wherever this machine reaches it. Never a new one."""
+def open_store_of(run: Run, local_urls: Sequence[str]) -> "Store":
+    """Open the store that a run was seeded with. This machine may know it by one of its own `local_urls`."""
     # SQLAlchemy is slow to import, and a worker may never need it.
     from crawler.store.store import Store
 
-    for url in dict.fromkeys([*own_urls, run.config.store_url]):
+    for url in dict.fromkeys([*local_urls, run.config.store_url]):
         try:
             store = Store.open(url, create=False)
         except StoreError as error:
@@ -30,68 +31,70 @@ def open_store_of(run: Run, own_urls: Sequence[str]) -> "Store":
             continue
         if store.id == run.config.store_id:
             return store
-        problem = StoreError(f'{store.shown} is not the result store that "{run.name}" was seeded with')
+        problem = StoreError(f'{store.display_url} is not the result store that "{run.name}" was seeded with')
         store.close()
     raise problem
 
 
 class Drainer:
-    """Any number may drain at once: the store ignores what it already has."""
+    """Any number of processes may drain at once, because the store ignores what it already has."""
 
     def __init__(
-        self, redis: RedisConnection, own_urls: Sequence[str] = (), store: "Store | None" = None
+        self, redis: RedisConnection, local_urls: Sequence[str] = (), store: "Store | None" = None
     ) -> None:
         self._redis = redis
-        self._own_urls = own_urls
+        self._local_urls = local_urls
         self._name = os.urandom(6).hex()
         self._stores = {store.id: store} if store else {}
         self._store_of: dict[str, Store] = {}
         self._complete: dict[str, bool] = {}
-        self._resting_until: dict[str, float] = {}
+        self._paused_until: dict[str, float] = {}
 
-    def drain(self, run_id: str, *, insist: bool = False) -> outbox.Backlog:
-        """Store one batch, and say what was waiting. Raises StoreError, after telling `status` of it."""
-        waiting = outbox.look(
-            self._redis, run_id, self._name, reached=run_id in self._store_of, insist=insist
+    def drain(self, run_id: str, *, force: bool = False) -> outbox.Backlog:
+        """Store one batch, and return the backlog before it. `status` is told of any StoreError raised."""
+        backlog = outbox.offer_to_drain(
+            self._redis, run_id, self._name, has_store=run_id in self._store_of, force=force
         )
-        if not waiting.my_turn:
-            return waiting
+        if not backlog.may_drain:
+            return backlog
         try:
             store = self._store(run_id)
-            if store and waiting.backlog and (batch := outbox.take(self._redis, run_id, waiting)):
-                if not store.write(run_id, batch.deliveries):
-                    raise StoreError(f"the result store {store.shown} no longer holds this run")
+            if store and backlog.waiting and (batch := outbox.read(self._redis, run_id, backlog)):
+                if not store.write(run_id, batch.commits):
+                    raise StoreError(f"the result store {store.display_url} no longer holds this run")
                 outbox.confirm(self._redis, run_id, self._name, batch)
-            if store and self._complete.get(run_id) != waiting.complete:
-                store.mark_complete(run_id, waiting.complete)
-                self._complete[run_id] = waiting.complete
+            if store and self._complete.get(run_id) != backlog.is_complete:
+                store.mark_complete(run_id, backlog.is_complete)
+                self._complete[run_id] = backlog.is_complete
         except StoreError as error:
             outbox.report_problem(self._redis, run_id, self._name, str(error))
             raise
-        return waiting
+        return backlog
 
     def flush(self, run_id: str) -> None:
         """Store all that had been committed when this was called. A crawl may go on adding more."""
-        first = waiting = self.drain(run_id, insist=True)
-        while waiting.backlog and waiting.committed - waiting.backlog < first.committed:
-            waiting = self.drain(run_id, insist=True)
+        first = backlog = self.drain(run_id, force=True)
+        while backlog.waiting and backlog.committed - backlog.waiting < first.committed:
+            backlog = self.drain(run_id, force=True)
 
     def drain_all(self) -> float:
-        """Take a turn at every run that may have results. Returns the seconds until the next call."""
+        """Store a batch of every run that may have results. Returns the seconds until the next call."""
         for run_id in runs.running(self._redis):
-            self._resting_until.setdefault(run_id, 0)
+            self._paused_until.setdefault(run_id, 0)
         is_behind = False
-        for run_id, resting_until in list(self._resting_until.items()):
-            if resting_until > time.monotonic():
+        for run_id, paused_until in list(self._paused_until.items()):
+            if paused_until > time.monotonic():
                 continue
             try:
-                waiting = self.drain(run_id)
+                backlog = self.drain(run_id)
             except StoreError:
-                self._resting_until[run_id] = time.monotonic() + _REST_AFTER_ERROR_SECONDS
+                self._paused_until[run_id] = time.monotonic() + _PAUSE_AFTER_ERROR_SECONDS
                 continue
-            is_behind = is_behind or (waiting.my_turn and (waiting.backlog > BATCH or waiting.bytes > 8e6))
-            if waiting.idle:
-                for known in (self._resting_until, self._store_of, self._complete):
+            is_behind = is_behind or (
+                backlog.may_drain and (backlog.waiting > BATCH or backlog.bytes > outbox.BATCH_BYTES)
+            )
+            if backlog.is_idle:
+                for known in (self._paused_until, self._store_of, self._complete):
                     known.pop(run_id, None)
         return 0 if is_behind else _POLL_SECONDS
 
@@ -104,7 +107,7 @@ class Drainer:
             if not (run := runs.load(self._redis, run_id)):
                 return None
             if run.config.store_id not in self._stores:
-                self._stores[run.config.store_id] = open_store_of(run, self._own_urls)
+                self._stores[run.config.store_id] = open_store_of(run, self._local_urls)
             store = self._stores[run.config.store_id]
             store.begin_run(run.name, run.number, run.id)
             self._store_of[run_id] = store

@@ -1,29 +1,46 @@
-"""What one process needs to work on pages. Each message becomes a visit."""
+"""Running the pipeline in a worker: find each task's crawl, assemble its parts, and send the child tasks."""
 
+import logging
 import time
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
-from crawler.engine import endings
-from crawler.engine.crawls import Crawls, SpiderUnavailable
-from crawler.engine.endings import Ending
+from crawler.engine import pipeline
+from crawler.engine.crawls import Crawls, LoadedCrawl, SpiderUnavailable
+from crawler.engine.interpret import outcome_of
 from crawler.engine.isolation import CrashIsolation, ParseTimer
-from crawler.engine.turns import PutBack
-from crawler.engine.visit import PUT_BACK, Result, Visit
-from crawler.frontier.connection import RedisConnection
-from crawler.frontier.entries import PageTask, Send
-from crawler.frontier.leases import Lease
-from crawler.model.record import Commit
+from crawler.engine.pipeline import TaskResult
+from crawler.engine.rendering import PoliteSubrequests
+from crawler.frontier.protocol import Claim, Frontier
+from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.leases import Lease
+from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
+from crawler.model.queued_request import PageTask, Send
+from crawler.reasons import Reason
 
 if TYPE_CHECKING:
-    from crawler.archive.revalidate import Recall
     from crawler.browser.browser import Browser
+
+log = logging.getLogger(__name__)
+
+_MOST_PARSER_WARNINGS = 20
+
+
+class Feature(Protocol):
+    """Something above the core, such as the archive, that joins the pipeline by wrapping its parts."""
+
+    def wrap(
+        self, task: PageTask, crawl: LoadedCrawl, frontier: Frontier, downloader: Downloader
+    ) -> tuple[Frontier, Downloader]: ...
+
+    def close(self) -> None: ...
 
 
 class Engine:
-    """Works on messages, from any number of threads or greenlets. It knows the broker only as `send`."""
+    """Processes tasks from any number of threads or greenlets. It knows the broker only as `send`."""
 
     def __init__(
         self,
@@ -31,62 +48,89 @@ class Engine:
         worker: str,
         spider_folders: Sequence[Path],
         send: Send,
-        *,
-        serial: bool = False,
-        store_urls: Sequence[str] = (),
+        features: Sequence[Feature] = (),
     ) -> None:
         self.redis = redis
-        self.worker = worker
-        self.send = send
-        self.serial = serial
-        self._store_urls = store_urls
-        self.crawls = Crawls(redis, spider_folders)
+        self._send = send
+        self._features = features
+        self.crawls = Crawls(redis, worker, spider_folders)
         self.parses = ParseTimer()
         self.isolation = CrashIsolation()
-        # Set when the worker is shutting down: pages in flight finish, and no other starts.
+        # Once this is set, the pages in flight finish, and no other starts.
         self.is_shutting_down = False
 
     @cached_property
     def browser(self) -> "Browser":
+        # Most workers never render, and need not load asyncio and psutil.
         from crawler.browser.browser import Browser
 
         return Browser()
 
-    @cached_property
-    def recall(self) -> "Recall":
-        from crawler.archive.revalidate import Recall
-
-        return Recall(self._store_urls)
-
-    def process(self, message: PageTask) -> Result:
-        lease = Lease(self.redis, message)
+    def process(self, task: PageTask) -> TaskResult:
+        lease = Lease(self.redis, task)
         try:
-            crawl = self.crawls.get(message)
+            crawl = self.crawls.get(task)
         except SpiderUnavailable as error:
-            lease.park(spider_problem=str(error))
-            return PUT_BACK
-        if not crawl:
-            lease.park()
-            return PUT_BACK
-        with self.isolation.entered(alone=message.alone):
-            if self.is_shutting_down:
-                lease.park()
-                return PUT_BACK
-            try:
-                return Visit(self, crawl, lease).run()
-            except PutBack:
-                return PUT_BACK
+            lease.requeue(spider_problem=str(error))
+            return TaskResult()
+        with self.isolation.running(alone=task.alone):
+            if not crawl or self.is_shutting_down:
+                lease.requeue()
+                return TaskResult()
+            frontier: Frontier = crawl.frontier
+            downloader: Downloader = _HttpOrBrowser(self, crawl, lease)
+            for feature in self._features:
+                frontier, downloader = feature.wrap(task, crawl, frontier, downloader)
+            timer = partial(self.parses.timing, task.url, crawl.options.parse_timeout)
+            result = pipeline.process(task, frontier, downloader, crawl.spider, crawl.options, timer)
+            self._send(result.released)
+            _log_result(task, crawl, result)
+            return result
 
     def skip_revoked(self, token: str, run: str) -> None:
-        """End a request whose task was revoked by hand. One revoked by `stop` has lost its lease already."""
-        lease = Lease(self.redis, PageTask(token, run, 0, ""))
-        if entry := lease.entry():
-            record = endings.record_of(entry, Ending("skipped", "revoked"), entry.attempts, time.time())
-            lease.commit(Commit(0, record), release=False)
+        """End a request whose task was revoked by hand. One that `stop` revoked has lost its lease."""
+        lease, error = Lease(self.redis, PageTask(token, run, 0, "")), Skipped(Reason.REVOKED)
+        if queued := lease.peek():
+            claim = Claim(lease.task, queued, time.time(), error)
+            outcome = outcome_of(claim, Download(error=error), "skipped", error.reason)
+            lease.commit(outcome.to_commit([]), release=False)
 
     def close(self) -> None:
         if "browser" in vars(self):
             self.browser.close()
-        if "recall" in vars(self):
-            self.recall.close()
+        for feature in self._features:
+            feature.close()
         self.crawls.close()
+
+
+@dataclass(frozen=True, slots=True)
+class _HttpOrBrowser:
+    """One task's downloader: the browser if its request is to be rendered, and plain HTTP otherwise."""
+
+    engine: Engine
+    crawl: LoadedCrawl
+    lease: Lease
+
+    def fetch(self, request: HttpRequest) -> Response:
+        crawl = self.crawl
+        if not request.render:
+            return crawl.http.fetch(request)
+        rules = PoliteSubrequests(crawl, self.lease).rules
+        return self.engine.browser.downloader(crawl.http, crawl.options, rules).fetch(request)
+
+
+def _log_result(task: PageTask, crawl: LoadedCrawl, result: TaskResult) -> None:
+    if not (outcome := result.outcome):
+        return
+    about = {"crawl": crawl.run.name, "url": task.url, "attempt": task.attempts + 1}
+    if outcome.should_retry:
+        log.info("will be retried after %s", outcome.error, extra=about)
+    elif (error := outcome.error) and not isinstance(error, Skipped):
+        # A bug in a parser tends to strike every page, so only its first occurrence is a warning.
+        logged = crawl.logged_errors
+        is_new_bug = error.reason == Reason.PARSER_ERROR and error.detail not in logged
+        if warns := is_new_bug and len(logged) < _MOST_PARSER_WARNINGS:
+            logged.add(error.detail)
+        log.log(logging.WARNING if warns else logging.INFO, "failed with %s", error, extra=about)
+    if result.committed and log.isEnabledFor(logging.DEBUG):
+        log.debug("%s", result.summary, extra=about)

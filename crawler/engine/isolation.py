@@ -1,41 +1,41 @@
-"""Telling the page that kills a worker from the pages that die beside it."""
+"""Finding the page that kills or hangs a worker, among the pages that die beside it."""
 
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# A thread that hangs for good must not keep the others out for good.
+# A thread that hangs for ever must not block the others for ever.
 _LONGEST_WAIT_SECONDS = 120
 
 
 class CrashIsolation:
-    """Lets pages run side by side, except a suspect, which has the process to itself."""
+    """A readers-writer lock: pages run side by side, except one suspected of crashes, which runs alone."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._inside = 0
+        self._running = 0
         self._suspects = 0
 
     @property
-    def is_empty(self) -> bool:
-        return not self._inside
+    def is_idle(self) -> bool:
+        return not self._running
 
     @contextmanager
-    def entered(self, *, alone: bool) -> Iterator[None]:
+    def running(self, *, alone: bool) -> Iterator[None]:
         with self._changed:
             self._suspects += alone
         try:
             with self._changed:
                 self._changed.wait_for(
-                    lambda: not (self._inside if alone else self._suspects), _LONGEST_WAIT_SECONDS
+                    lambda: not (self._running if alone else self._suspects), _LONGEST_WAIT_SECONDS
                 )
-                self._inside += 1
+                self._running += 1
             try:
                 yield
             finally:
                 with self._changed:
-                    self._inside -= 1
+                    self._running -= 1
         finally:
             with self._changed:
                 self._suspects -= alone
@@ -49,7 +49,7 @@ class ParseTimer:
         self._deadlines: dict[object, tuple[float, str]] = {}
 
     @contextmanager
-    def watching(self, url: str, seconds: float) -> Iterator[None]:
+    def timing(self, url: str, seconds: float) -> Iterator[None]:
         key = object()
         self._deadlines[key] = time.monotonic() + seconds, url
         try:

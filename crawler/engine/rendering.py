@@ -1,113 +1,102 @@
-"""Rendering a page under the crawl's rules: all that it loads takes its turn and obeys robots.txt."""
+"""Applying a crawl's rules to the subrequests with which a rendered page loads its scripts and data."""
 
 import os
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
-from crawler.browser.browser import Browser, Visit
+from crawler.browser.subrequests import SubrequestRules
 from crawler.engine.crawls import LoadedCrawl
-from crawler.engine.exchange import crawl_headers, report_error, report_response, status_error
-from crawler.engine.robots_fetching import asks_to_try_later, next_hop, robots_fetch, rules_in
+from crawler.engine.fetch import download_of, headers_for
+from crawler.engine.interpret import status_error
+from crawler.engine.robots_fetching import asks_to_try_later, robots_request
 from crawler.errors import PageError
-from crawler.frontier import robots_cache, runs
-from crawler.frontier.leases import Claim, Lease, Report
-from crawler.model.cookie import Cookie
-from crawler.model.messages import HttpRequest, Response
+from crawler.frontier.protocol import Frontier
+from crawler.frontier.redis.feedback import Feedback, feedback_from
+from crawler.frontier.redis.leases import Lease
+from crawler.frontier.redis.robots_cache import RobotsJob
+from crawler.model.download import Download, HttpRequest, Response
 from crawler.model.urls import host_of, origin_of
+from crawler.options import Options
 from crawler.parsing.robots_txt import Robots
 from crawler.reasons import Reason
 
 
-class Rendering:
-    """One page in the browser. Its methods are called from several of the browser's threads."""
+def access_rules(frontier: Frontier, options: Options) -> SubrequestRules:
+    """The rules that hold with any frontier: who gets the crawl's secrets, and which hosts may be private."""
+    return SubrequestRules(
+        headers_for=lambda url: headers_for(url, options, frontier.access(url)),
+        allow_private=lambda url: options.allow_private or frontier.access(url).is_private_seed,
+    )
+
+
+class PoliteSubrequests:
+    """Adds robots.txt and the hosts' limits, for one page. The browser calls it from several threads."""
 
     def __init__(self, crawl: LoadedCrawl, lease: Lease) -> None:
         self._crawl, self._lease, self._options = crawl, lease, crawl.options
         self._robots_lock = threading.Lock()
-        # Origins whose robots.txt could not be had; this page loads nothing from them.
+        # This page loads nothing from origins whose robots.txt could not be had.
         self._unreachable: set[str] = set()
-
-    def render(
-        self,
-        browser: Browser,
-        fetch: HttpRequest,
-        wait_for: str | None,
-        claim: Claim,
-        on_document: Callable[[Response], None],
-    ) -> tuple[Response, list[Cookie]]:
-        visit = Visit(
-            wait_for,
-            claim.cookies,
-            on_document,
-            self._may_fetch,
-            self._headers_for,
-            self._is_private,
-            self._in_turn,
+        self.rules = replace(
+            access_rules(crawl.frontier, crawl.options),
+            on_document=self._release_connection,
+            may_fetch=self._robots_allow,
+            when_due=self._send_when_due,
         )
-        return browser.render(fetch, self._crawl.client, self._options, visit)
 
-    def _headers_for(self, url: str) -> dict[str, str]:
-        credentials = runs.credentials_for(self._lease.redis, self._crawl.run, origin_of(url))
-        return crawl_headers(self._options, credentials)
+    def _release_connection(self, request: HttpRequest, document: Response) -> None:
+        # The page's own connection is given back first, or its subrequests might wait for it for ever.
+        self._lease.end_fetch(feedback_from(download_of(document, time.time()), request.jar))
 
-    def _is_private(self, host: str) -> bool:
-        return self._options.allow_private or runs.is_private_seed(self._lease.redis, self._crawl.run, host)
-
-    def _in_turn(self, url: str, seconds: float, send: Callable[[], Response]) -> Response:
-        host, loan, give_up_at = host_of(url), os.urandom(8).hex(), time.monotonic() + seconds
-        robots = self._crawl.cached_robots(origin_of(url))
-        delay = robots.delay if robots and not self._options.ignore_robots else None
-        while wait := self._lease.borrow(host, loan, seconds + 1, delay):
-            if time.monotonic() + wait > give_up_at:
-                raise PageError(Reason.TIMEOUT, f"{host} had no turn free in time", retryable=True)
+    def _send_when_due(self, url: str, timeout: float, send: Callable[[], Response]) -> Response:
+        host, loan, deadline = host_of(url), os.urandom(8).hex(), time.monotonic() + timeout
+        robots = self._crawl.robots.cached(origin_of(url))
+        crawl_delay = robots.delay if robots and not self._options.ignore_robots else None
+        while wait := self._lease.borrow(host, loan, timeout + 1, crawl_delay):
+            if time.monotonic() + wait > deadline:
+                raise PageError(Reason.TIMEOUT, f"{host} was not due in time", retryable=True)
             time.sleep(wait)
         if wait is None:
             raise PageError(Reason.LEASE_LOST, retryable=True)
-        started, report = time.monotonic(), Report()
+        started, feedback = time.monotonic(), Feedback()
         try:
             response = send()
-            report = report_response(response)
+            feedback = feedback_from(Download(response))
             return response
         except PageError as error:
-            report = report_error(error)
+            feedback = feedback_from(Download(error=error))
             raise
         finally:
-            self._lease.repay(host, loan, report, time.monotonic() - started)
+            self._lease.end_loan(host, loan, feedback, time.monotonic() - started)
 
-    def _may_fetch(self, url: str) -> bool:
+    def _robots_allow(self, url: str) -> bool:
         if self._options.ignore_robots:
             return True
         origin = origin_of(url)
-        robots = self._crawl.cached_robots(origin)
-        if not robots:
+        if not (robots := self._crawl.robots.cached(origin)):
             with self._robots_lock:
                 try:
-                    robots = None if origin in self._unreachable else self._robots_of(origin)
+                    robots = None if origin in self._unreachable else self._wait_for_robots(origin)
                 except PageError:
                     self._unreachable.add(origin)
         return robots is not None and not robots.forbidding_rule(url)
 
-    def _robots_of(self, origin: str) -> Robots:
+    def _wait_for_robots(self, origin: str) -> Robots:
         """A page that is half loaded cannot go back to the queue, so this waits, and does not retry."""
-        give_up_at = time.monotonic() + self._options.timeout
-        while not (stored := robots_cache.stored(self._lease.redis, origin)):
-            job = robots_cache.take_job(self._lease, origin)
-            if job.verdict in ("stale", "failed") or time.monotonic() > give_up_at:
-                raise PageError(Reason.ROBOTS_UNREACHABLE)
-            if job.verdict != "yours":
-                time.sleep(0.05)
-                continue
-            url = job.url or f"{origin}/robots.txt"
-            response = self._fetch_robots(url, give_up_at - time.monotonic())
+        deadline = time.monotonic() + self._options.timeout
+
+        def download(url: str, _: RobotsJob) -> Response:
+            request = robots_request(url, dict(self.rules.headers_for(url)), self.rules.allow_private(url))
+            timeout = deadline - time.monotonic()
+            response = self._send_when_due(url, timeout, lambda: self._crawl.http.fetch(request, timeout))
             if asks_to_try_later(response, is_last_try=False):
                 raise status_error(response)
-            if target := next_hop(response, job.hops):
-                robots_cache.put_redirect(self._lease, origin, target, job.hops + 1)
-            else:
-                robots_cache.put_file(self._lease, origin, rules_in(response))
-        return self._crawl.cache_robots(origin, *stored)
+            return response
 
-    def _fetch_robots(self, url: str, seconds: float) -> Response:
-        fetch = robots_fetch(url, self._headers_for(url), self._is_private(host_of(url)))
-        return self._in_turn(url, seconds, lambda: self._crawl.client.fetch(fetch, seconds))
+        while not (robots := self._crawl.robots.get(self._lease, origin, download)):
+            if time.monotonic() > deadline or not self._lease.peek():
+                raise PageError(Reason.ROBOTS_UNREACHABLE)
+            time.sleep(0.05)
+        return robots

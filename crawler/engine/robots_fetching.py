@@ -1,103 +1,165 @@
-"""Getting an origin's robots.txt by RFC 9309. The first task to need it fetches it for the cluster."""
+"""Fetching and obeying robots.txt, by RFC 9309. The first task that needs a file fetches it for all."""
 
-from crawler.engine.crawls import LoadedCrawl
-from crawler.engine.exchange import headers_for, report_error, report_response, status_error
-from crawler.engine.turns import PutBack, backoff, take_turn
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from crawler.engine.fetch import headers_for, should_try_http
+from crawler.engine.interpret import status_error
 from crawler.errors import PageError
-from crawler.frontier import robots_cache
-from crawler.frontier.leases import Lease, Report
-from crawler.frontier.robots_cache import RobotsJob
-from crawler.model.messages import HttpRequest, Response
+from crawler.frontier.protocol import Claim, FrontierWrapper
+from crawler.frontier.redis import robots_cache
+from crawler.frontier.redis.feedback import Feedback, feedback_from
+from crawler.frontier.redis.frontier import CRASHED_DETAIL, RedisFrontier
+from crawler.frontier.redis.leases import Lease
+from crawler.frontier.redis.robots_cache import RobotsJob
+from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
+from crawler.model.queued_request import PageTask
 from crawler.model.urls import origin_of, redirect_target
+from crawler.options import Options
 from crawler.parsing.robots_txt import MAX_BYTES, Robots
 from crawler.reasons import Reason
 
 _MAX_REDIRECTS = 5
-_BUSY_SECONDS = 0.3
-# These would stop every page too, and say more than "robots_unreachable".
-_OWN_REASONS = ("tls", "private_address", "proxy")
+# How long a host's requests wait before they look again whether another task has fetched its robots.txt.
+_RECHECK_SECONDS = 0.3
+# These would stop every page too, and they tell the user more than "robots_unreachable" does.
+_REPORTED_AS_THEY_ARE = (Reason.TLS, Reason.PRIVATE_ADDRESS, Reason.PROXY)
+
+# The size of the cache of parsed files, and what each costs beyond its own bytes.
+_CACHE_BYTES = 4_000_000
+_CACHE_ENTRY_BYTES = 400
 
 
-class NoAnswer(Exception):
-    """The origin could not be reached, and the caller has another to try."""
+class RobotsFiles:
+    """One crawl's robots.txt files. Each comes from this process's cache, from Redis, or from the site."""
+
+    def __init__(self, user_agent: str) -> None:
+        self._user_agent = user_agent
+        self._cache: dict[str, tuple[Robots, float]] = {}
+        self._cached_bytes = 0
+
+    def cached(self, origin: str) -> Robots | None:
+        robots, expires_at = self._cache.get(origin, (None, 0))
+        return robots if expires_at > time.time() else None
+
+    def get(
+        self, lease: Lease, origin: str, download: Callable[[str, RobotsJob], Response | None]
+    ) -> Robots | None:
+        """The origin's rules, or None if they must be waited for. Raises PageError if they cannot be had.
+
+        `download` makes one request on the way to the file, or returns None if it cannot do so now.
+        """
+        while not (robots := self.cached(origin)):
+            if stored := robots_cache.stored(lease.redis, origin):
+                return self._remember(origin, *stored)
+            job = robots_cache.take_job(lease, origin)
+            if job.verdict == "failed":
+                raise PageError(job.reason, job.detail)
+            if job.verdict == "crashed":
+                raise PageError(Reason.CRASHED, CRASHED_DETAIL)
+            if job.verdict == "ready":
+                continue
+            if job.verdict != "yours" or not (response := download(job.url or f"{origin}/robots.txt", job)):
+                return None
+            status = response.status
+            if 300 <= status < 400 and job.hops < _MAX_REDIRECTS and (target := redirect_target(response)):
+                robots_cache.put_redirect(lease, origin, target, job.hops + 1)
+            else:
+                # A file that is unavailable has no rules (section 2.3.1.3).
+                robots_cache.put_file(lease, origin, response.body if 200 <= status < 300 else b"")
+        return robots
+
+    def _remember(self, origin: str, body: bytes, seconds: float) -> Robots:
+        self._cached_bytes += len(body) + _CACHE_ENTRY_BYTES
+        if self._cached_bytes > _CACHE_BYTES:
+            self._cache, self._cached_bytes = {}, len(body)
+        robots = Robots.parse(body, self._user_agent)
+        self._cache[origin] = robots, time.time() + seconds
+        return robots
 
 
-def robots_for(crawl: LoadedCrawl, lease: Lease, worker: str) -> Robots:
-    """Raises PutBack while the file is to be waited for, and PageError when it cannot be had."""
-    origin = origin_of(lease.message.url)
-    while not (robots := crawl.cached_robots(origin)):
-        if stored := robots_cache.stored(lease.redis, origin):
-            return crawl.cache_robots(origin, *stored)
-        job = robots_cache.take_job(lease, origin)
-        if job.verdict == "yours":
-            _fetch_step(crawl, lease, worker, origin, job)
-        elif job.verdict == "failed":
-            raise PageError(job.reason, job.detail)
-        elif job.verdict != "ready":
-            lease.park(hold_seconds=_BUSY_SECONDS)
-            raise PutBack
-    return robots
+class RobotsFrontier(FrontierWrapper):
+    """Reads the origin's robots.txt before each claim, and skips the requests that it forbids."""
+
+    inner: RedisFrontier
+
+    def __init__(self, inner: RedisFrontier, files: RobotsFiles, http: Downloader, options: Options) -> None:
+        super().__init__(inner)
+        self._files = files
+        self._http = http
+        self._options = options
+
+    def claim(self, task: PageTask) -> Claim | None:
+        obeys = not self._options.ignore_robots
+        if not obeys and not self._needs_sitemaps(task):
+            return self.inner.claim(task)
+        lease = Lease(self.inner.redis, task)
+        try:
+            robots = self._files.get(lease, origin_of(task.url), partial(self._download, lease))
+        except PageError as error:
+            if obeys or isinstance(error, Skipped):
+                return self.inner.claim_without_fetch(task, error)
+            robots = Robots()
+        if robots is None:
+            lease.requeue(hold_seconds=_RECHECK_SECONDS)
+            return None
+        if obeys and (rule := robots.forbidding_rule(task.url)):
+            claim = self.inner.claim_without_fetch(task, Skipped(Reason.ROBOTS, rule))
+        else:
+            claim = self.inner.claim(task, robots.delay if obeys else 0)
+        if claim and claim.queued.role == "seed":
+            return replace(claim, sitemaps=robots.sitemaps)
+        return claim
+
+    def _needs_sitemaps(self, task: PageTask) -> bool:
+        """Under --ignore-robots, the file is still read for the sitemaps that it names."""
+        queued = self.peek(task) if self._options.sitemaps else None
+        return queued is not None and queued.role == "seed"
+
+    def _download(self, lease: Lease, url: str, job: RobotsJob) -> Response | None:
+        """Make one request for robots.txt under the task's own lease, as politely as for a page."""
+        options = self._options
+        if not (reply := self.inner.claim_host(lease.task, url, options.timeout)):
+            return None
+        headers = headers_for(url, options, reply.access, jar=reply.jar)
+        try:
+            response = self._http.fetch(
+                robots_request(url, headers, options.allow_private or reply.access.is_private_seed)
+            )
+        except PageError as error:
+            queued = lease.peek()
+            if queued and not job.hops and should_try_http(queued, error):
+                lease.end_fetch(Feedback(), will_claim_again=True)
+                raise Skipped(Reason.NO_HTTPS) from error
+            lease.end_fetch(feedback_from(Download(error=error)), will_claim_again=True)
+            self._record_failure(lease, job, error)
+            return None
+        # Requests for robots.txt are left out of the crawl's figures.
+        lease.end_fetch(replace(feedback_from(Download(response)), stats={}), will_claim_again=True)
+        if asks_to_try_later(response, is_last_try=job.failures >= options.retries):
+            self._record_failure(lease, job, status_error(response))
+            return None
+        return response
+
+    def _record_failure(self, lease: Lease, job: RobotsJob, error: PageError) -> None:
+        """Hold the host's requests back until the next try. After the last try, raise the error."""
+        origin = origin_of(lease.task.url)
+        is_final = not error.retryable or job.failures >= self._options.retries
+        if error.reason not in _REPORTED_AS_THEY_ARE:
+            error = PageError(Reason.ROBOTS_UNREACHABLE, f"{origin}/robots.txt: {error}")
+        robots_cache.put_failure(lease, origin, error, job.failures + 1, final=is_final)
+        if is_final:
+            raise error
+        lease.requeue(hold_seconds=self.inner.backoff(job.failures))
 
 
-def _fetch_step(crawl: LoadedCrawl, lease: Lease, worker: str, origin: str, job: RobotsJob) -> None:
-    """Make one request towards the file, and record where that leaves the job."""
-    url, options = job.url or f"{origin}/robots.txt", crawl.options
-    claim = take_turn(lease, url, worker, options.timeout)
-    fetch = robots_fetch(url, headers_for(url, {}, options, claim), options.allow_private or claim.private)
-    try:
-        response = crawl.client.fetch(fetch)
-    except PageError as error:
-        entry = lease.entry()
-        if entry and entry.request.scheme_was_guessed and not job.hops and lacks_https(error):
-            lease.free(Report(), again=True)
-            raise NoAnswer from error
-        lease.free(report_error(error), again=True)
-        return _record_failure(crawl, lease, origin, job, error)
-
-    report = report_response(response)
-    # robots.txt stands outside the crawl's figures.
-    lease.free(Report(report.signal, report.unanswered, report.pause_seconds), again=True)
-    if asks_to_try_later(response, is_last_try=job.failures >= options.retries):
-        return _record_failure(crawl, lease, origin, job, status_error(response))
-    if target := next_hop(response, job.hops):
-        return robots_cache.put_redirect(lease, origin, target, job.hops + 1)
-    return robots_cache.put_file(lease, origin, rules_in(response))
-
-
-def robots_fetch(url: str, headers: dict[str, str], allow_private: bool) -> HttpRequest:
-    # One byte more, so that the reader can tell a line that was cut.
+def robots_request(url: str, headers: dict[str, str], allow_private: bool) -> HttpRequest:
+    # One byte more than the limit is read, so that the parser can tell whether the last line was cut.
     return HttpRequest(url, "GET", headers, None, allow_private, truncate_at=MAX_BYTES + 1)
 
 
-def next_hop(response: Response, hops: int) -> str | None:
-    return redirect_target(response) if 300 <= response.status < 400 and hops < _MAX_REDIRECTS else None
-
-
-def rules_in(response: Response) -> bytes:
-    """A file that is unavailable has no rules (section 2.3.1.3)."""
-    return response.body if 200 <= response.status < 300 else b""
-
-
-def lacks_https(error: PageError) -> bool:
-    return error.status is None and error.reason in (
-        Reason.CONNECTION,
-        Reason.TLS,
-        Reason.TIMEOUT,
-        Reason.BAD_RESPONSE,
-    )
-
-
 def asks_to_try_later(response: Response, *, is_last_try: bool) -> bool:
-    # Any 4xx allows everything (section 2.3.1.3), but a 408 or 429 is worth asking again first.
+    # Any 4xx allows everything (section 2.3.1.3), but a 408 or a 429 is worth another try first.
     return response.status >= 500 or (response.status in (408, 429) and not is_last_try)
-
-
-def _record_failure(crawl: LoadedCrawl, lease: Lease, origin: str, job: RobotsJob, error: PageError) -> None:
-    final = not error.retryable or job.failures >= crawl.options.retries
-    if error.reason not in _OWN_REASONS:
-        error = PageError(Reason.ROBOTS_UNREACHABLE, f"{origin}/robots.txt: {error}")
-    robots_cache.put_failure(lease, origin, error, job.failures + 1, final=final)
-    if final:
-        raise error
-    lease.park(hold_seconds=backoff(crawl.options, job.failures))
-    raise PutBack

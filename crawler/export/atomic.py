@@ -22,7 +22,7 @@ _TEMPORARY_NAME = re.compile(r"\.crawlery-\w+\.partial")
 
 
 @contextmanager
-def whole_file(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
+def atomic_write(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
     """Open a file that replaces `path` if the block raises nothing. `durable` syncs it to the disk first."""
     temporary = temporary_path(path.parent)
     unnamed = _open_unnamed(path.parent)

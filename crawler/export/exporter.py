@@ -73,7 +73,7 @@ def _write(target: str, source: Source, content: str | None = None) -> int:
         source = replace(source, rows=counter.wrap(source.rows), responses=counter.wrap(source.responses))
         if streams.is_stream(target):
             # A reader such as `head` closes the pipe once it has enough, which is not a failure.
-            with suppress(BrokenPipeError), streams.opened(target) as output:
+            with suppress(BrokenPipeError), streams.open_stream(target) as output:
                 _format_of(target).write(output, source)
         else:
             _write_file(target, source)
@@ -83,7 +83,7 @@ def _write(target: str, source: Source, content: str | None = None) -> int:
 def _write_file(target: str, source: Source) -> None:
     path, format = _real_path(target), _format_of(target)
     atomic.remove_abandoned(path.parent)
-    with atomic.whole_file(path) as output:
+    with atomic.atomic_write(path) as output:
         format.write(output, replace(source, temporary_folder=path.parent))
         # The saved files go first, so that no item ever refers to a file that is missing.
         add_files(Path(target).expanduser().parent, source.files)

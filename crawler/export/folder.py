@@ -144,6 +144,6 @@ def _read_manifest(folder: Path) -> Iterator[str]:
 
 
 def _write_manifest(folder: Path, names: Iterable[str]) -> None:
-    with atomic.whole_file(folder / MANIFEST) as output:
+    with atomic.atomic_write(folder / MANIFEST) as output:
         output.write(b"# Crawlery wrote these files, and its next export here will replace them.\n")
         output.writelines(f"{name}\n".encode() for name in names)

@@ -23,7 +23,7 @@ def add_files(parent: Path, files: Files) -> int:
         # A name is a hash of the content, so an existing file is right unless a power cut truncated it.
         # That can happen because syncing each file to the disk would be too slow.
         if not (path.is_file() and path.stat().st_size == len(body)):
-            with atomic.whole_file(path, durable=False) as output:
+            with atomic.atomic_write(path, durable=False) as output:
                 output.write(body)
     return count
 

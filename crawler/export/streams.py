@@ -37,7 +37,7 @@ def check(target: str) -> None:
 
 
 @contextmanager
-def opened(target: str) -> Iterator[IO[bytes]]:
+def open_stream(target: str) -> Iterator[IO[bytes]]:
     if target != "-":
         # Opening /dev/stdout again would empty a file that the shell opened with ">>".
         descriptor = _descriptor(target)

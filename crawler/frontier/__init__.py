@@ -1,1 +1,1 @@
-"""The state of every crawl, kept in Redis and changed only by the scripts in lua/."""
+"""The frontier: which requests a run has seen, which are waiting, and which may be fetched next."""

@@ -1,34 +1,32 @@
-"""From the links on a page to candidates for the frontier, which has the last word on scope and dedup."""
+"""Turning what a page found into candidates. The options filter them here; the frontier does the rest."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from crawler.errors import UsageError
-from crawler.frontier.entries import Candidate, Kind, QueuedRequest
+from crawler.frontier.candidates import Candidate
 from crawler.frontier.known_links import KnownLinks
+from crawler.frontier.protocol import Claim, Outcome
+from crawler.model.queued_request import QueuedRequest, queue_for
 from crawler.model.request import Request, url_fingerprint
 from crawler.model.urls import ascii_host, host_of, repeats_itself, site_of
 from crawler.options import Options
 from crawler.reasons import Reason
-from crawler.spiders.spider import SpiderOutput
+
+# A link that is refused for one of these reasons would be refused on every other page too.
+_LASTING_REFUSALS = (Reason.EXCLUDED, Reason.NOT_INCLUDED, Reason.REPEATING_PATH)
 
 
-@dataclass
-class Found:
+@dataclass(frozen=True, slots=True)
+class Discovered:
     """What one page offers to the frontier."""
 
-    candidates: list[Candidate] = field(default_factory=list)
-    # Each candidate's key in the cache of known links, if it has one.
-    keys: list[str | None] = field(default_factory=list)
-    refusals: list[tuple[str, str]] = field(default_factory=list)
-
-    def add(self, candidate: Candidate, key: str | None = None) -> None:
-        self.candidates.append(candidate)
-        self.keys.append(key)
-
-
-def lane_of(request: Request, options: Options) -> str:
-    return "render" if (options.render if request.render is None else request.render) else "fetch"
+    candidates: Sequence[Candidate]
+    # For the candidates that are links: their positions in that list, and their keys in `KnownLinks`.
+    link_keys: Mapping[int, str]
+    # The URL and the reason of each link that the options or the spider refused.
+    refusals: list[tuple[str, str]]
 
 
 def allowed_domains(options: Options) -> tuple[str, ...]:
@@ -41,87 +39,83 @@ def allowed_domains(options: Options) -> tuple[str, ...]:
 
 
 class Discovery:
-    """One crawl's filters, and the links that this process has already offered for it."""
+    """One crawl's URL filters, and a cache of the links that this process has already offered."""
 
     def __init__(self, options: Options) -> None:
         self._options = options
         self._suffixes = tuple(f".{domain}" for domain in allowed_domains(options))
         self._include = [re.compile(pattern) for pattern in options.include]
         self._exclude = [re.compile(pattern) for pattern in options.exclude]
-        self._plain_lane = "render" if options.render else "fetch"
-        self._known = KnownLinks()
-        self._generation = -1
+        self.known = KnownLinks()
 
-    def refusal(self, url: str, kind: Kind = "link") -> str | None:
+    def refusal(self, url: str, *, is_sitemap: bool = False) -> Reason | None:
         """Why a URL is not followed, as far as the options alone can tell."""
         if len(url) > self._options.max_url_length:
-            return "url_too_long"
+            return Reason.URL_TOO_LONG
         if repeats_itself(url):
-            return "repeating_path"
-        if kind == "sitemap":
+            return Reason.REPEATING_PATH
+        if is_sitemap:
             return None
         if self._exclude and any(pattern.search(url) for pattern in self._exclude):
-            return "excluded"
+            return Reason.EXCLUDED
         if self._include and not any(pattern.search(url) for pattern in self._include):
-            return "not_included"
+            return Reason.NOT_INCLUDED
         return None
 
     def needed_site(self, url: str) -> str:
-        """The site that must be in scope for this URL to be followed; nothing if its domain is allowed."""
+        """The site that must be in scope for this URL to be followed, or "" if its domain is allowed."""
         return "" if self._suffixes and f".{host_of(url)}".endswith(self._suffixes) else site_of(url)
 
-    def offer(self, found: Found, entry: QueuedRequest, kind: Kind) -> None:
-        """Add a redirect's target or a sitemap. A seed's redirect may lead anywhere."""
-        if entry.role == "seed":
-            found.add(Candidate.of(entry, kind))
-        elif reason := self.refusal(entry.url, kind):
-            found.refusals.append((self._shortened(entry.url), reason))
-        else:
-            found.add(Candidate.of(entry, kind, self.needed_site(entry.url)))
-
-    def offer_links(
-        self,
-        found: Found,
-        output: SpiderOutput,
-        page: QueuedRequest,
-        page_id: int,
-        token: str,
-        scope_size: int,
-    ) -> None:
-        """Add the links and requests of a page, less those that this process knows the fate of."""
-        lineage = (page.depth + 1, page.url, page.seed or page.url, page_id, token)
-
-        def offer_one(url: str, key: str, fingerprint: int, extras: dict[str, object], lane: str) -> None:
-            if reason := self.refusal(url):
-                found.refusals.append((self._shortened(url), reason))
+    def discover(self, claim: Claim, outcome: Outcome) -> Discovered:
+        candidates: list[Candidate] = []
+        link_keys: dict[int, str] = {}
+        refusals: list[tuple[str, str]] = []
+        for queued in outcome.follow_ups:
+            queued = replace(queued, parent_task=claim.task.token)
+            if queued.role == "seed":
+                # A seed's redirect may lead anywhere.
+                candidates.append(Candidate.of(queued, "redirect"))
+            elif reason := self.refusal(queued.url, is_sitemap=queued.is_sitemap):
+                refusals.append((queued.url, reason))
             else:
-                entry = QueuedRequest(url, extras, lane, *lineage)
-                found.add(Candidate.of(entry, "link", self.needed_site(url), fingerprint), key)
+                site = self.needed_site(queued.url)
+                candidates.append(Candidate.of(queued, "sitemap" if queued.is_sitemap else "redirect", site))
+        for key, fingerprint, queued in self._unknown_links(claim, outcome):
+            if reason := self.refusal(queued.url):
+                refusals.append((queued.url, reason))
+            else:
+                link_keys[len(candidates)] = key
+                candidates.append(Candidate.of(queued, "link", self.needed_site(queued.url), fingerprint))
+        refusals += [(url, Reason.DECLINED) for url in outcome.output.declined]
+        # A refused URL may be megabytes long. What is kept of it still shows that it was too long.
+        longest = self._options.max_url_length + 1000
+        return Discovered(candidates, link_keys, [(url[:longest], reason) for url, reason in refusals])
 
-        for url in self._known.unknown(output.urls, scope_size):
-            offer_one(url, url, url_fingerprint(url), {}, self._plain_lane)
+    def _unknown_links(self, claim: Claim, outcome: Outcome) -> Iterator[tuple[str, int, QueuedRequest]]:
+        """Each link that is not in the cache, with its key there and its fingerprint."""
+        page = claim.queued
+        ancestry = (page.depth + 1, page.url, page.seed or page.url, outcome.record.id, claim.task.token)
+        queue = "render" if self._options.render else "fetch"
+        for url in self.known.unknown(outcome.output.urls, claim.scope_size):
+            yield url, url_fingerprint(url), QueuedRequest(url, {}, queue, *ancestry)
         requests: dict[str, Request] = {}
-        for request in output.requests:
+        for request in outcome.output.requests:
             requests.setdefault(str(request.fingerprint()), request)
-        for key in self._known.unknown(requests, scope_size):
+        for key in self.known.unknown(requests, claim.scope_size):
             request = requests[key]
-            offer_one(request.url, key, int(key), request.extras(), lane_of(request, self._options))
-        found.refusals += [(self._shortened(url), "declined") for url in output.declined]
+            queue = queue_for(request, self._options)
+            yield key, int(key), QueuedRequest(request.url, request.extras(), queue, *ancestry)
 
-    def learn(self, found: Found, refused: dict[int, str], scope_size: int) -> None:
-        """Remember what a commit settled. A link refused for its depth or a cap may yet be accepted."""
-        for position, key in enumerate(found.keys):
-            if key and (reason := refused.get(position)) in (None, "out_of_scope"):
-                self._known.remember(key, scope_size if reason else None)
-        for url, reason in found.refusals:
-            if reason in (Reason.EXCLUDED, Reason.NOT_INCLUDED, Reason.REPEATING_PATH):
-                self._known.remember(url)
+    def remember(self, discovered: Discovered, refused: Mapping[int, str], scope_size: int) -> None:
+        """Cache the links that need not be offered again. `refused` has the frontier's reasons by position.
 
-    def trust_only(self, generation: int) -> None:
-        """Forget all that was learnt before the connection to Redis was renewed; Redis may have lost it."""
-        if generation != self._generation:
-            self._known.forget()
-            self._generation = generation
-
-    def _shortened(self, url: str) -> str:
-        return url[: self._options.max_url_length + 1000]
+        A link that was refused for its depth or for a budget is not cached, since it may yet be accepted.
+        """
+        for position, key in discovered.link_keys.items():
+            if position not in refused:
+                self.known.remember(key)
+            elif refused[position] == Reason.OUT_OF_SCOPE:
+                self.known.remember(key, outside_scope_of=scope_size)
+        for url, reason in discovered.refusals:
+            if reason in _LASTING_REFUSALS:
+                self.known.remember(url)

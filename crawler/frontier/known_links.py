@@ -1,4 +1,4 @@
-"""The links whose fate a process already knows, so that most are never sent to the frontier."""
+"""A cache of the links that a process has already offered, so that most never reach the frontier again."""
 
 import secrets
 import sys
@@ -8,10 +8,10 @@ from functools import cache
 
 from crawler.model.request import hash64
 
-# 16 MB, for all the crawls of a process together. It starts to forget at about a million links.
+# This makes 16 MB, for all the crawls of a process together. Evictions begin at about a million links.
 _SLOTS = 2**21
 
-# Python's own hash is the quickest by far, but where it has 32 bits it would take one link for another.
+# Python's own hash is by far the quickest, but where it has only 32 bits, different links would collide.
 _hash: Callable[[str], int] = hash if sys.hash_info.width >= 64 else lambda key: hash64(key.encode())
 
 
@@ -21,31 +21,35 @@ def _table() -> "array[int]":
 
 
 class KnownLinks:
-    """Each link is a 64-bit mark in one of two slots. One that is pushed out is merely offered again."""
+    """A two-way set-associative cache of 64-bit hashes. A link that is evicted is simply offered again.
+
+    The hash of an out-of-scope link is combined with the scope's size, so it stops matching if that grows.
+    """
 
     def __init__(self) -> None:
         self.forget()
 
     def forget(self) -> None:
-        # Under a new salt no old mark matches, and neither do those of other crawls.
+        # With a new salt, no stored hash matches. The salt also keeps crawls apart in the shared table.
         self._salt = secrets.randbits(63)
 
     def unknown(self, keys: Iterable[str], scope_size: int) -> list[str]:
-        """Those that are not settled, nor known to be outside a scope of this size."""
-        table, salt, outside, last, unknown = _table(), self._salt, scope_size + 1, _SLOTS - 1, []
+        """The keys that are neither remembered for good nor known to be outside a scope of this size."""
+        table, salt, mask, unknown = _table(), self._salt, _SLOTS - 1, []
         for key in keys:
-            mark = _hash(key) ^ salt
-            slot = mark >> 32 & last
-            if table[slot] != mark:
-                marks = (mark, mark ^ outside)
-                if table[slot] not in marks and table[slot ^ 1] not in marks:
+            hashed = _hash(key) ^ salt
+            slot = hashed >> 32 & mask
+            if table[slot] != hashed:
+                matches = (hashed, hashed ^ (scope_size + 1))
+                if table[slot] not in matches and table[slot ^ 1] not in matches:
                     unknown.append(key)
         return unknown
 
     def remember(self, key: str, outside_scope_of: int | None = None) -> None:
-        """A link is settled for good, or else only for as long as the scope keeps its size."""
-        table, mark = _table(), _hash(key) ^ self._salt
-        slot = mark >> 32 & (_SLOTS - 1)
-        if table[slot] >> 32 != mark >> 32:
+        """Remember a link for good, or only for as long as the scope has the given size."""
+        table, hashed = _table(), _hash(key) ^ self._salt
+        slot = hashed >> 32 & (_SLOTS - 1)
+        # Another link in this slot moves to the neighbouring one.
+        if table[slot] >> 32 != hashed >> 32:
             table[slot ^ 1] = table[slot] or table[slot ^ 1]
-        table[slot] = mark if outside_scope_of is None else mark ^ (outside_scope_of + 1)
+        table[slot] = hashed if outside_scope_of is None else hashed ^ (outside_scope_of + 1)

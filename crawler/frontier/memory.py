@@ -1,69 +1,147 @@
-"""A frontier in memory, for crawls that fetch nothing: a reparse, and a spider's tests.
+"""A frontier in one process's memory, for `parse`, `shell`, `reparse` and a spider's tests.
 
-It admits requests as frontier/lua/lib/admission.lua does, without the caps that guard a site or Redis.
+It accepts requests by the same rules as redis/lua/lib/admission.lua. It has no clocks, so it never waits.
 """
 
-from collections.abc import Iterable
+import time
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from heapq import heappop, heappush
+from itertools import count
 
-from crawler.engine import endings
-from crawler.engine.endings import Ending
-from crawler.frontier.discovery import Discovery, Found, lane_of
-from crawler.frontier.entries import Candidate, QueuedRequest
+from crawler.frontier.candidates import Candidate, SeedBatch
+from crawler.frontier.discovery import Discovery
+from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
+from crawler.model.cookie import Cookie
+from crawler.model.download import Download
+from crawler.model.queued_request import PageTask, QueuedRequest
+from crawler.model.record import Commit
 from crawler.model.request import Request
-from crawler.model.urls import site_of
+from crawler.model.urls import host_of, origin_of
 from crawler.options import Options
+from crawler.reasons import Reason
 
 
-class Walk:
-    def __init__(self, seeds: Iterable[Request], options: Options) -> None:
+class MemoryFrontier:
+    def __init__(self, seeds: Iterable[Request], options: Options, cookies: Sequence[Cookie] = ()) -> None:
         self._options = options
         self._discovery = Discovery(options)
-        self._scope: set[str] = set()
-        self._seen: set[int] = set()
-        self._queue: list[tuple[int, int, bool, int, str]] = []
+        self._seeds = SeedBatch()
         for seed in seeds:
-            self._scope.add(site_of(seed.url))
-            self._admit(
-                Candidate.of(
-                    QueuedRequest(seed.url, seed.extras(), lane_of(seed, options), role="seed"), "seed"
-                )
-            )
+            self._seeds.add(seed, options)
+        self._scope = self._seeds.sites
+        self._jar = {cookie.key: cookie for cookie in cookies}
+        self._seen: set[int] = set()
+        self._accepted_by_host: Counter[str] = Counter()
+        # A heap of encoded requests, each after its level, its priority and its place in the queue.
+        self._queue: list[tuple[int, int, int, str]] = []
+        self._leased: dict[str, QueuedRequest] = {}
+        self._leased_level = 0
+        self._numbers = count(1)
+        # The commits that the caller has yet to take.
+        self.outbox: deque[Commit] = deque()
+        # These two count what the Redis frontier counts in a run's hash and in its stats, by the same names.
+        self.counts: Counter[str] = Counter()
+        self.stats: Counter[str] = Counter()
+        if refused := self._admit(self._seeds.candidates):
+            refusals = _refusals(self._seeds.candidates, refused)
+            self.outbox.append(Commit(next(self._numbers), refusals=refusals))
 
-    def pop(self) -> QueuedRequest | None:
-        """The next request, or None if none is waiting."""
-        return QueuedRequest.decode(heappop(self._queue)[-1]) if self._queue else None
-
-    def next_depth(self) -> int | None:
-        """Under a depth limit, the level of the next request. A level must end before the next begins."""
-        return self._queue[0][0] if self._queue else None
-
-    def settle(self, entry: QueuedRequest, ending: Ending) -> list[tuple[str, str]]:
-        """Queue what a request led to. Returns the URLs that were refused, each with its reason."""
-        if site := endings.site_that_joins_scope(entry, ending):
-            self._scope.add(site)
-        found, refused = Found(), {}
-        for other, kind in ending.others:
-            self._discovery.offer(found, other, kind)
-        self._discovery.offer_links(found, ending.output, entry, entry.id, "", len(self._scope))
-        for position, candidate in enumerate(found.candidates):
-            if reason := self._admit(candidate):
-                refused[position] = reason
-        self._discovery.learn(found, refused, len(self._scope))
-        urls = {position: QueuedRequest.decode(found.candidates[position].entry).url for position in refused}
-        return found.refusals + [(urls[position], reason) for position, reason in refused.items()]
-
-    def _admit(self, candidate: Candidate) -> str | None:
-        if int(candidate.fingerprint) in self._seen:
+    def next_task(self) -> PageTask | None:
+        """Lease the next request. None if the queue is empty, or must wait for leased requests to end."""
+        budget = self._options.max_pages
+        if not self._queue or (budget and self.counts["pages"] + len(self._leased) >= budget):
             return None
+        # A shallower page that is still leased may hold a shorter path to what a deeper page would find.
+        if self._leased and self._queue[0][0] > self._leased_level:
+            return None
+        self._leased_level, _, _, entry = heappop(self._queue)
+        token = str(next(self._numbers))
+        self._leased[token] = queued = QueuedRequest.decode(entry)
+        return PageTask(token, "", 0, queued.url, queued.attempts, queue=queued.queue)
+
+    def peek(self, task: PageTask) -> QueuedRequest | None:
+        return self._leased.get(task.token)
+
+    def access(self, url: str) -> Access:
+        return Access(host_of(url) in self._seeds.private_hosts, self._seeds.origins.get(origin_of(url)))
+
+    def claim(self, task: PageTask) -> Claim | None:
+        if not (queued := self.peek(task)):
+            return None
+        access, jar = self.access(task.url), list(self._jar.values())
+        return Claim(task, queued, time.time(), access=access, jar=jar, scope_size=len(self._scope))
+
+    def end_fetch(self, claim: Claim, download: Download) -> Claim:
+        self._jar |= {cookie.key: cookie for cookie in download.cookies}
+        return claim
+
+    def retry(self, claim: Claim, outcome: Outcome) -> None:
+        if queued := self._leased.pop(claim.task.token, None):
+            self._enqueue(Candidate.of(replace(queued, attempts=queued.attempts + 1), "link"), at_front=True)
+
+    def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
+        if not self._leased.pop(claim.task.token, None):
+            return Receipt(committed=False)
+        self._count(outcome)
+        if outcome.joins_scope:
+            self._scope.add(outcome.joins_scope)
+        discovered = self._discovery.discover(claim, outcome)
+        refused = self._admit(discovered.candidates)
+        self._discovery.remember(discovered, refused, claim.scope_size)
+        refusals = discovered.refusals + _refusals(discovered.candidates, refused)
+        self.outbox.append(outcome.to_commit(refusals, sequence=next(self._numbers)))
+        return Receipt(committed=True)
+
+    def _count(self, outcome: Outcome) -> None:
+        record = outcome.record
+        self.counts[record.outcome] += 1
+        self.counts["items"] += len(outcome.output.items)
+        self.counts["pages"] += outcome.spends_page_budget
+        self._accepted_by_host[host_of(record.url)] -= outcome.refunds_host_budget
+        if record.reason:
+            self.stats[f"{record.outcome}:{record.reason}"] += 1
+        if record.status:
+            self.stats[f"status:{record.status}"] += 1
+
+    def _admit(self, candidates: Sequence[Candidate]) -> dict[int, str]:
+        """Queue the new candidates. Returns the reasons of those that were refused, by position."""
+        refused: dict[int, str] = {}
+        for position, candidate in enumerate(candidates):
+            if int(candidate.fingerprint) in self._seen:
+                continue
+            if reason := self._refusal(candidate):
+                refused[position] = reason
+                continue
+            self._seen.add(int(candidate.fingerprint))
+            self.counts["discovered"] += 1
+            self._accepted_by_host[candidate.host] += candidate.found_as != "sitemap"
+            self._enqueue(candidate, at_front=candidate.found_as == "redirect")
+        return refused
+
+    def _refusal(self, candidate: Candidate) -> Reason | None:
+        options = self._options
         if candidate.site and candidate.site not in self._scope:
-            return "out_of_scope"
-        level = 0
-        if self._options.max_depth is not None:
-            level = QueuedRequest.decode(candidate.entry).depth
-            if level > self._options.max_depth and candidate.kind != "sitemap":
-                return "too_deep"
-        self._seen.add(int(candidate.fingerprint))
-        place = (level, -candidate.priority, candidate.kind != "redirect", len(self._seen))
-        heappush(self._queue, (*place, candidate.entry))
-        return None
+            return Reason.OUT_OF_SCOPE
+        if candidate.found_as == "sitemap":
+            return None
+        if options.max_depth is not None and self._level(candidate) > options.max_depth:
+            return Reason.TOO_DEEP
+        host_budget = options.max_pages_per_host
+        if host_budget and self._accepted_by_host[candidate.host] >= host_budget:
+            return Reason.HOST_FULL
+        is_full = options.max_queued and len(self._queue) + len(self._leased) >= options.max_queued
+        return Reason.QUEUE_FULL if is_full and candidate.found_as == "link" else None
+
+    def _level(self, candidate: Candidate) -> int:
+        """Under a depth limit, the crawl goes breadth first. Without one, all requests are on one level."""
+        return 0 if self._options.max_depth is None else QueuedRequest.decode(candidate.entry).depth
+
+    def _enqueue(self, candidate: Candidate, *, at_front: bool) -> None:
+        place = next(self._numbers) * (-1 if at_front else 1)
+        heappush(self._queue, (self._level(candidate), -candidate.priority, place, candidate.entry))
+
+
+def _refusals(candidates: Sequence[Candidate], refused: dict[int, str]) -> list[tuple[str, str]]:
+    return [(QueuedRequest.decode(candidates[at].entry).url, reason) for at, reason in refused.items()]

@@ -58,7 +58,7 @@ def is_address(host: str) -> bool:
     return _parse(host) is not None
 
 
-def names_private_host(host: str) -> bool:
+def is_plainly_private(host: str) -> bool:
     """Whether a URL's host is plainly private, judged without a DNS lookup."""
     host = host.lower().removesuffix(".")
     if is_address(host):

@@ -11,7 +11,7 @@ from crawler.errors import PageError
 from crawler.http.compression import codings_of, decompress, max_compressed_size
 from crawler.http.deadlines import Deadline
 from crawler.http.media import SNIFF_BYTES, media_type, needs_sniffing
-from crawler.model.messages import HttpRequest
+from crawler.model.download import HttpRequest
 from crawler.options import MB, Options
 from crawler.reasons import Reason
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawler.errors import PageError
-from crawler.http.addresses import is_public, names_private_host
+from crawler.http.addresses import is_plainly_private, is_public
 from crawler.http.deadlines import Deadline
 from crawler.http.dns import RESOLVER
 from crawler.http.failures import ProxyFailed, describe
@@ -72,7 +72,7 @@ def guard_proxied_host(route: Route, deadline: Deadline) -> None:
     """Refuse a host that looks private from here. The proxy makes its own lookup, which we cannot check."""
     if route.allow_private:
         return
-    if names_private_host(route.host):
+    if is_plainly_private(route.host):
         raise _private_address(route.host, route.host)
     try:
         addresses = RESOLVER.addresses(route.host, _proxy_timeout(deadline))

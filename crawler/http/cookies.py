@@ -16,7 +16,7 @@ from crawler.http.addresses import is_address
 from crawler.http.dates import seconds_until
 from crawler.model.cookie import Cookie
 from crawler.model.decoding import decode
-from crawler.model.messages import Response
+from crawler.model.download import Response
 from crawler.model.urls import ascii_host, host_of, path_of
 
 MAX_COOKIE_BYTES = 4096

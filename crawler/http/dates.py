@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from email.utils import parsedate
 
-from crawler.model.messages import Response
+from crawler.model.download import Response
 
 # Cookie dates have quotes, hyphens, slashes and spelled-out names ("Sept") where email dates do not.
 _NOT_IN_EMAIL_DATES = re.compile(r"[^A-Za-z0-9:]+|(?<=[A-Za-z]{3})[A-Za-z]+")

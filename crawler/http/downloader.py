@@ -18,7 +18,7 @@ from crawler.http.deadlines import Deadline
 from crawler.http.failures import FETCH_ERRORS, ProxyFailed, as_page_error, proxy_login_refused
 from crawler.http.headers import TOKEN
 from crawler.http.proxies import Proxies, Proxy
-from crawler.model.messages import HttpRequest, Response
+from crawler.model.download import HttpRequest, Response
 from crawler.model.urls import origin_of, path_of
 from crawler.options import Options
 from crawler.reasons import Reason

@@ -4,7 +4,7 @@ import re
 import time
 
 from crawler.http.dates import seconds_until
-from crawler.model.messages import Response
+from crawler.model.download import Response
 
 MAX_WAIT_SECONDS = 86_400.0
 

@@ -7,7 +7,7 @@ from urllib.parse import quote_from_bytes, unquote
 from ada_url import join_url
 
 from crawler.errors import UsageError
-from crawler.model.messages import Response
+from crawler.model.download import Response
 from crawler.model.query_encoding import encode_query
 
 _SCHEMES = ("http://", "https://")

@@ -11,7 +11,7 @@ from selectolax.lexbor import LexborNode
 
 from crawler.errors import UsageError
 from crawler.model import urls
-from crawler.model.messages import HttpRequest
+from crawler.model.download import HttpRequest
 from crawler.parsing.nodes import attribute, find_all, find_first
 
 # True ticks a checkbox; False and None leave a field out.

@@ -16,7 +16,7 @@ from crawler.errors import UsageError
 from crawler.http.media import is_html
 from crawler.model import urls
 from crawler.model.decoding import decode
-from crawler.model.messages import Response
+from crawler.model.download import Response
 from crawler.model.request import Request
 from crawler.options import DEFAULTS, Options
 from crawler.parsing import nodes

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
-from crawler.cluster.logs import printable
+from crawler.wording import printable
 
 Part = Element | str
 _MAX_TEXT_LENGTH = 300

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Integer, cast, func, select
 from crawler.model.record import Record
 from crawler.store import queries
 from crawler.store.store import Store
-from crawler.store.tables import LIVE, items, pages, runs, url_hash
+from crawler.store.tables import IS_VISIBLE, items, pages, runs, url_hash
 
 _MAX_HOSTS = 20
 MAX_FAILURES = 1000
@@ -63,9 +63,9 @@ def read_overview(store: Store, run_id: str) -> Overview:
     failures = list(islice(queries.failures(store, run_id), MAX_FAILURES))
     referrers = {record.referrer for record in failures if record.referrer}
     refusals = queries.refusal_counts(store, run_id)
-    item_count, fields = queries.field_fill(store, run_id, None)
+    item_count, fields = queries.field_coverage(store, run_id, None)
     with store.database.reading() as connection:
-        row = connection.execute(select(runs).where(runs.c.id == run_id, LIVE)).first()
+        row = connection.execute(select(runs).where(runs.c.id == run_id, IS_VISIBLE)).first()
         run = row.run if row else 0
         started_at, progress = _progress(connection, run)
         return Overview(

@@ -13,8 +13,6 @@ from crawler.spiders.spec.toml_file import spec_text
 from crawler.spiders.spider import SiteSpider, Spider, SpiderSource
 from crawler.spiders.tracebacks import describe
 
-__all__ = ["SpiderSource", "find_spider", "load_spider", "site_spider"]
-
 
 def site_spider() -> Spider:
     return SiteSpider(SpiderSource("site"))

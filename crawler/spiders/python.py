@@ -10,7 +10,7 @@ from types import FunctionType, ModuleType
 from crawler.errors import CrawleryError, PageError, UsageError, suggestion
 from crawler.model.parsers import DEFAULT_PARSER, check_call
 from crawler.model.request import Request
-from crawler.options import Options, checked
+from crawler.options import Options, validate_options
 from crawler.parsing.page import Link, Page
 from crawler.reasons import Reason
 from crawler.spiders import imports
@@ -27,7 +27,7 @@ class PythonSpider(Spider):
         options = getattr(module, "options", {})
         if not isinstance(options, Mapping):
             raise UsageError(f'{source.name}: options must be a dict, like {{"rate": 2}}')
-        super().__init__(source, checked(options, source.name))
+        super().__init__(source, validate_options(options, source.name))
         self._module = module
         self.path = self._file = Path(module.__file__ or source.name)
         self.has_start = hasattr(module, "start")
@@ -120,7 +120,7 @@ class PythonSpider(Spider):
             for seed in _as_iterable(start):
                 if not isinstance(seed, str | Request):
                     raise UsageError(f"start must give URLs or Requests, not {type(seed).__name__}")
-                yield self._with_parser_name(seed_request(seed) if isinstance(seed, str) else seed)
+                yield self._with_parser_name(typed_seed(seed).request() if isinstance(seed, str) else seed)
         except (Exception, SystemExit) as error:
             raise CrawleryError(describe(error, self._file, start)) from error
 
@@ -201,14 +201,6 @@ class PythonSpider(Spider):
         known = list(arguments) if takes_any else [one.name for one in named]
         required = [one.name for one in named if one.default is one.empty]
         check_arguments(self.source.name, arguments, known, required)
-
-
-def seed_request(text: str) -> Request:
-    """The request for a URL as a person writes it: perhaps without a scheme, perhaps with a password."""
-    seed = typed_seed(text)
-    return Request.restore(seed.url, {}).replace(
-        scheme_was_guessed=seed.scheme_was_guessed, credentials=seed.credentials
-    )
 
 
 def check_arguments(spider: str, given: Iterable[str], known: list[str], required: list[str]) -> None:

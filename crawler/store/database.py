@@ -20,7 +20,7 @@ class Backend(Protocol):
     # The address that other processes open. It may hold a password.
     url: str
     # The address for messages, without any password.
-    shown: str
+    display_url: str
 
     def prepare(self, create: bool) -> None:
         """Refuse a database that cannot hold a store. With `create`, make a missing SQLite file."""
@@ -69,7 +69,7 @@ class Database:
         except (SQLAlchemyError, self.backend.engine.dialect.loaded_dbapi.Error) as error:
             reason = self.backend.explain(getattr(error, "orig", None) or error)
             # The driver's error is not chained, because it can quote a failed request, and so a secret.
-            raise StoreError(f"cannot {verb} the result store {self.backend.shown}: {reason}") from None
+            raise StoreError(f"cannot {verb} the result store {self.backend.display_url}: {reason}") from None
 
 
 def _backend_for(url: str) -> Backend:

@@ -76,7 +76,7 @@ class Postgres:
         """`address` is what follows the URL's "://"."""
         self.url = f"postgresql://{address}"
         public, self._secrets = _split_secrets(address)
-        self.shown = f"postgresql://{public}"
+        self.display_url = f"postgresql://{public}"
         self.engine = create_engine(
             "postgresql+psycopg://",
             creator=self._connect,
@@ -88,7 +88,11 @@ class Postgres:
 
     def _connect(self) -> _TimeoutConnection:
         # libpq quotes a URL that it cannot read, so the secrets go to it separately.
-        settings: dict[str, Any] = {**_DEFAULT_SETTINGS, **conninfo_to_dict(self.shown), **self._secrets}
+        settings: dict[str, Any] = {
+            **_DEFAULT_SETTINGS,
+            **conninfo_to_dict(self.display_url),
+            **self._secrets,
+        }
         return _TimeoutConnection.connect(**{**settings, "client_encoding": "utf8"})
 
     def prepare(self, create: bool) -> None:
@@ -96,7 +100,8 @@ class Postgres:
             encoding = connection.scalar(select(func.current_setting("server_encoding")))
         if encoding not in ("UTF8", "SQL_ASCII"):
             raise StoreError(
-                f"the database {self.shown} is encoded in {encoding}, which cannot hold every page's text; "
+                f"the database {self.display_url} is encoded in {encoding}, "
+                "which cannot hold every page's text; "
                 "use one made with: createdb --encoding=UTF8 --template=template0"
             )
 

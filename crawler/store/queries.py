@@ -16,7 +16,7 @@ from crawler.model.urls import ascii_host, host_of, origin_of
 from crawler.store.store import Store
 from crawler.store.tables import (
     IS_FAILED,
-    LIVE,
+    IS_VISIBLE,
     bodies,
     captures,
     files,
@@ -106,7 +106,7 @@ def snapshot(store: Store, run_id: str) -> Iterator[Snapshot]:
         run = connection.scalar(select(run_key(run_id)))
         if run is None:
             raise StoreError(
-                f"the result store {store.shown} does not hold this run; "
+                f"the result store {store.display_url} does not hold this run; "
                 "it was deleted, or the crawl was seeded with another --store"
             )
         with closing(Snapshot(store, connection, run)) as run_snapshot:
@@ -182,7 +182,7 @@ def refusal_counts(store: Store, run_id: str) -> dict[str, int]:
         return {reason: count for reason, count in connection.execute(query)}  # noqa: C416
 
 
-def field_fill(store: Store, run_id: str, limit: int | None) -> tuple[int, dict[str, tuple[int, int]]]:
+def field_coverage(store: Store, run_id: str, limit: int | None) -> tuple[int, dict[str, tuple[int, int]]]:
     """Return the number of items read and, for each field, how many have it and how many have it filled.
 
     With a `limit`, the newest items are read, because a crawl tends to start with index pages and end
@@ -223,7 +223,7 @@ def _normalised_host(host: str) -> str:
 
 def run_key(run_id: str) -> ScalarSelect[Any]:
     """A subquery for the number by which tables refer to a run. It is NULL for a draft or a deleted run."""
-    return select(runs.c.run).where(runs.c.id == run_id, LIVE).scalar_subquery()
+    return select(runs.c.run).where(runs.c.id == run_id, IS_VISIBLE).scalar_subquery()
 
 
 def stream(connection: Connection, query: Executable) -> Generator[Row[Any], None, None]:

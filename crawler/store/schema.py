@@ -17,19 +17,19 @@ _MIGRATION_BYTES = 10**11
 
 def ensure_current(database: Database, create: bool) -> str:
     """Create or migrate the tables as needed, and return the store's id."""
-    shown = database.backend.shown
+    display_url = database.backend.display_url
     with database.translating_errors("open"):
         database.backend.prepare(create)
     with database.reading() as connection:
-        version = _format_version(connection, shown)
+        version = _format_version(connection, display_url)
         if version == tables.FORMAT:
             return _store_id(connection)
     if version is None and not create:
-        raise StoreError(f"there is no result store in {shown}; check --store and --state")
+        raise StoreError(f"there is no result store in {display_url}; check --store and --state")
     with database.writing(0 if version is None else _MIGRATION_BYTES) as connection:
         database.backend.lock(connection, "schema")
         # Another process may have done the work while this one waited.
-        version = _format_version(connection, shown)
+        version = _format_version(connection, display_url)
         if version is None:
             _create(connection)
         elif version < tables.FORMAT:
@@ -48,13 +48,14 @@ def migrate(connection: Connection) -> None:
     _make_views(connection)
 
 
-def _format_version(connection: Connection, shown: str) -> int | None:
+def _format_version(connection: Connection, display_url: str) -> int | None:
     if not inspect(connection).has_table(tables.format_version.name):
         return None
     version = str(connection.scalar(select(tables.format_version.c.version_num)))
     if not version.isdecimal() or int(version) > tables.FORMAT:
         raise StoreError(
-            f"the result store {shown} has format {version}, and Crawlery {VERSION} knows formats up to "
+            f"the result store {display_url} has format {version}, "
+            f"and Crawlery {VERSION} knows formats up to "
             f"{tables.FORMAT}; upgrade Crawlery, or give another --store"
         )
     return int(version)

@@ -29,7 +29,7 @@ class SQLite:
     def __init__(self, path: str) -> None:
         self._path = Path(os.path.realpath(os.path.expanduser(path)))
         self.url = f"sqlite://{self._path}"
-        self.shown = str(self._path)
+        self.display_url = str(self._path)
         self.engine = create_engine(
             "sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1, hide_parameters=True
         )
@@ -61,7 +61,7 @@ class SQLite:
             self._make_file()
             self._use_write_ahead_log()
         elif not os.path.exists(self._path):
-            raise StoreError(f"there is no result store at {self.shown}; check --store and --state")
+            raise StoreError(f"there is no result store at {self.display_url}; check --store and --state")
 
     def _make_file(self) -> None:
         try:
@@ -72,7 +72,8 @@ class SQLite:
                 self._path.touch(mode=0o600, exist_ok=False)
         except OSError as error:
             raise StoreError(
-                f"cannot create the result store {self.shown}: {error.strerror}; give another path to --store"
+                f"cannot create the result store {self.display_url}: {error.strerror}; "
+                "give another path to --store"
             ) from None
 
     def _use_write_ahead_log(self) -> None:

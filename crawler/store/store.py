@@ -9,7 +9,16 @@ from sqlalchemy import Column, ColumnElement, Table, bindparam, exists, select
 from crawler.model.record import Commit, StoredRun, StoreError
 from crawler.store import schema
 from crawler.store.database import Database
-from crawler.store.tables import LIVE, REFERENCE_TABLES, captures, identity, items, pages, refusals, runs
+from crawler.store.tables import (
+    IS_VISIBLE,
+    REFERENCE_TABLES,
+    captures,
+    identity,
+    items,
+    pages,
+    refusals,
+    runs,
+)
 from crawler.store.text import storable
 from crawler.store.writing import write_batch
 
@@ -21,7 +30,7 @@ ROW_OVERHEAD_BYTES = 200
 
 _IS_DRAFT = runs.c.state == "draft"
 # The lock on a run's row serialises its writers, so the ids of its items become visible in order.
-_LOCK_RUN = select(runs.c.run).where(runs.c.id == bindparam("id"), LIVE | _IS_DRAFT).with_for_update()
+_LOCK_RUN = select(runs.c.run).where(runs.c.id == bindparam("id"), IS_VISIBLE | _IS_DRAFT).with_for_update()
 
 
 class Store:
@@ -31,9 +40,9 @@ class Store:
         self.database = database
         # This random id tells the store apart from another at the same path on another machine.
         self.id = id
-        # `url` is for other processes to open, and may hold a password. `shown` is for messages.
+        # `url` is for other processes to open, and may hold a password. `display_url` is for messages.
         self.url = database.backend.url
-        self.shown = database.backend.shown
+        self.display_url = database.backend.display_url
 
     @classmethod
     def open(cls, url: str, *, create: bool) -> Self:
@@ -68,7 +77,8 @@ class Store:
         if owner not in (None, project):
             whose = f"--project {owner}" if owner else "crawls without a --project"
             raise StoreError(
-                f"the result store {self.shown} belongs to {whose}; each project needs a --store of its own"
+                f"the result store {self.display_url} belongs to {whose}; "
+                "each project needs a --store of its own"
             )
 
     def begin_run(self, crawl: str, number: int, run_id: str) -> None:
@@ -84,7 +94,7 @@ class Store:
         with self.database.writing() as connection:
             connection.execute(runs.insert(), {**row, "state": "draft"})
 
-    def publish(self, run_id: str, number: int) -> bool:
+    def publish_draft(self, run_id: str, number: int) -> bool:
         """Turn a draft into a complete run. Return False if the draft was deleted."""
         update = runs.update().where(runs.c.id == run_id, _IS_DRAFT).values(number=number, state="complete")
         with self.database.writing() as connection:
@@ -96,7 +106,7 @@ class Store:
 
     def runs(self, crawl: str | None = None) -> list[StoredRun]:
         """Return the runs sorted by crawl, and then from the oldest to the newest."""
-        query = select(runs).where(LIVE).order_by(runs.c.crawl, runs.c.number, runs.c.run)
+        query = select(runs).where(IS_VISIBLE).order_by(runs.c.crawl, runs.c.number, runs.c.run)
         if crawl is not None:
             query = query.where(runs.c.crawl == storable(crawl))
         with self.database.reading() as connection:
@@ -108,12 +118,12 @@ class Store:
     def mark_complete(self, run_id: str, complete: bool) -> None:
         state = "complete" if complete else "open"
         with self.database.writing() as connection:
-            connection.execute(runs.update().where(runs.c.id == run_id, LIVE).values(state=state))
+            connection.execute(runs.update().where(runs.c.id == run_id, IS_VISIBLE).values(state=state))
 
     def write(self, run_id: str, commits: Iterable[Commit]) -> bool:
         """Store the commits in one transaction. If the run was deleted or never begun, return False."""
         batch = list(commits)
-        with self.database.writing(sum(map(size_of, batch))) as connection:
+        with self.database.writing(sum(map(estimated_bytes, batch))) as connection:
             run = connection.scalar(_LOCK_RUN, {"id": run_id})
             if run is not None:
                 write_batch(self.database.backend, connection, run, batch)
@@ -123,7 +133,7 @@ class Store:
         """Hide the run at once, and delete its rows in batches, so that other crawls can write meanwhile."""
         crawl = select(runs.c.crawl).where(runs.c.id == run_id).scalar_subquery()
         # The crawl's drafts are deleted too, since nothing else would find one that was abandoned.
-        self._delete(((runs.c.id == run_id) & LIVE) | ((runs.c.crawl == crawl) & _IS_DRAFT))
+        self._delete(((runs.c.id == run_id) & IS_VISIBLE) | ((runs.c.crawl == crawl) & _IS_DRAFT))
 
     def _delete(self, condition: ColumnElement[bool]) -> None:
         with self.database.writing() as connection:
@@ -166,7 +176,7 @@ class Store:
         return len(names) == FILES_PER_TRANSACTION
 
 
-def size_of(commit: Commit) -> int:
+def estimated_bytes(commit: Commit) -> int:
     """Estimate the cost of writing a commit, in bytes."""
     rows = 1 + len(commit.items) + len(commit.refusals)
     blobs = [*commit.files.values(), commit.capture.packed if commit.capture else b""]

@@ -53,12 +53,12 @@ runs = Table(
     # "draft" (a reparse in progress, which readers do not see), "open", "complete", "deleting" or
     # "deleted". The row of a deleted run stays, so that a late worker cannot begin the run again.
     Column("state", Text, nullable=False),
-    # For a run with an archive: its `archive.storage.Setup`, as JSON.
+    # For a run with an archive: its `archive.storage.RunSetup`, as JSON.
     Column("setup", Text),
     Index("crawlery_runs_by_id", "id", unique=True),
 )
 # The runs that readers see.
-LIVE = runs.c.state.in_(["open", "complete"])
+IS_VISIBLE = runs.c.state.in_(["open", "complete"])
 
 # A row holds a Record, and the sequence number of the Commit that brought it.
 pages = Table(

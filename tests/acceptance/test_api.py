@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 import crawler
-from crawler.cluster.driver import Driver
+from crawler.cluster.runner import CrawlRunner
 from tests.support.server import held
 from tests.support.sites import page_hits, titles, tree
 from tests.support.waiting import eventually
@@ -63,7 +63,7 @@ def test_a_crawl_that_breaks_is_stopped_and_says_so_though_no_item_is_read(serve
     def give_up(_):
         raise crawler.CrawleryError("the workers keep crashing")
 
-    monkeypatch.setattr(Driver, "crawl", give_up)
+    monkeypatch.setattr(CrawlRunner, "crawl", give_up)
     with (
         pytest.raises(crawler.CrawleryError, match="keep crashing"),
         crawler.crawl(serve({}).url(), name="shop", serial=True, redis=redis_server.url) as crawl,

@@ -111,17 +111,17 @@ def test_a_plain_celery_worker_crawls_the_three_level_example(idle_fleet, pool):
 def chromium_page(user, password):
     playwright = pytest.importorskip("playwright.sync_api")
     program = need("chromium")
-    with playwright.sync_playwright() as driver:
+    with playwright.sync_playwright() as runner:
         # Chromium's own calls home go nowhere.
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = driver.chromium.launch(executable_path=program, args=[offline])
+        browser = runner.chromium.launch(executable_path=program, args=[offline])
         page = browser.new_page(http_credentials={"username": user, "password": password})
         page.set_default_timeout(60_000)
         yield page
         browser.close()
 
 
-def answer_to(url, **how):
+def find_capture(url, **how):
     with requests.Session() as session, suppress(requests.ConnectionError):
         session.trust_env = False
         return session.get(url, timeout=60, **how)
@@ -134,14 +134,16 @@ def test_flower_shows_workers_and_pages_and_can_revoke_and_limit_them(idle_fleet
     flower = fleet.shell.start("flower", "--port", 0)
     *login, host = eventually(lambda: re.search(r"http://(\w+):(\w{24})@(\S+)/", flower.stderr)).groups()
     origin, login = f"http://{host}", tuple(login)
-    eventually(lambda: answer_to(origin) is not None, "Flower to listen")
-    assert answer_to(origin).status_code == answer_to(origin, auth=("admin", "wrong")).status_code == 401
+    eventually(lambda: find_capture(origin) is not None, "Flower to listen")
+    assert (
+        find_capture(origin).status_code == find_capture(origin, auth=("admin", "wrong")).status_code == 401
+    )
     (process,) = psutil.Process(flower.process.pid).children()
     assert [c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"] == ["127.0.0.1"]
     assert login[1] not in " ".join(process.cmdline())
 
     def api(path):
-        return answer_to(f"{origin}/api/{path}", auth=login).json()
+        return find_capture(f"{origin}/api/{path}", auth=login).json()
 
     with chromium_page(*login) as page:
         (worker,) = eventually(lambda: api("workers?refresh=1"))

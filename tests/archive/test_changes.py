@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from crawler.archive.changes import Change, compared
+from crawler.archive.changes import Change, compare_runs
 from crawler.cli.commands.changes import change_line
 from crawler.errors import UsageError
 from crawler.model.record import Commit
@@ -42,7 +42,7 @@ def changes(
     with (
         snapshot(store, "old") as before,
         snapshot(store, "new") as after,
-        compared(before, after, new_is_complete=complete, keys=keys) as found,
+        compare_runs(before, after, new_is_complete=complete, keys=keys) as found,
     ):
         return list(found.changes())
 
@@ -143,10 +143,10 @@ def test_an_ignored_field_is_no_change_and_a_mistyped_one_is_pointed_out(store: 
     with (
         snapshot(store, "old") as before,
         snapshot(store, "new") as after,
-        compared(before, after, new_is_complete=True, keys=(), ignored=["views", "prize"]) as found,
+        compare_runs(before, after, new_is_complete=True, keys=(), ignored=["views", "prize"]) as found,
     ):
         assert [(change.url, change.fields) for change in found.changes()] == [(url(1), ["price"])]
-        assert found.unknown == {"prize": '; did you mean "price"?'}
+        assert found.unknown_ignored_fields == {"prize": '; did you mean "price"?'}
 
 
 def test_a_line_shows_where_long_values_differ() -> None:
@@ -165,7 +165,7 @@ def test_memory_does_not_grow_with_the_runs(store: Store) -> None:
         with (
             snapshot(store, "old") as before,
             snapshot(store, "new") as after,
-            compared(before, after, new_is_complete=True, keys=["text"]) as found,
+            compare_runs(before, after, new_is_complete=True, keys=["text"]) as found,
         ):
             assert sum(change.change == "removed" for change in found.changes()) == 2000
         assert tracemalloc.get_traced_memory()[1] < 3_000_000

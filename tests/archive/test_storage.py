@@ -50,8 +50,8 @@ def test_a_reparse_keeps_the_archive_after_its_source_is_deleted(
     bodies = [b"same", b"same", b"a", b"b", b"c"]
     store.write("run", [captured(id, body) for id, body in enumerate(bodies)])
     store.begin_draft("shop", "reparse")
-    storage.share(store, "run", "reparse")
-    store.publish("reparse", 2)
+    storage.copy_archive(store, "run", "reparse")
+    store.publish_draft("reparse", 2)
     store.delete_run("run")
     assert bodies_of(store, "reparse") == bodies
 
@@ -63,7 +63,7 @@ def test_a_repeated_request_gets_the_response_of_the_most_similar_one(store: Sto
     store.write("run", [captured(1, b"before login"), captured(2, b"after login", redirects=1)])
 
     def answer(**fields: Any) -> bytes | None:
-        capture = storage.answer_to(store, "run", replace(REQUEST, **fields))
+        capture = storage.find_capture(store, "run", replace(REQUEST, **fields))
         return capture and capture.body()
 
     assert (answer(id=2), answer(id=8), answer(id=9, redirects=1)) == (

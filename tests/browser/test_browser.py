@@ -14,12 +14,18 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
-from crawler.browser import tab as rendering
-from crawler.browser.browser import Browser, Visit, find_chromium
+from crawler.browser import tab
+from crawler.browser.browser import Browser
+from crawler.browser.chromium import find_chromium
+from crawler.browser.subrequests import SubrequestRules
+from crawler.engine.fetch import download_of, headers_for
 from crawler.errors import CrawleryError, PageError
+from crawler.frontier.protocol import Access
 from crawler.http.downloader import HttpDownloader
 from crawler.model.cookie import Cookie
-from crawler.model.messages import HttpRequest
+from crawler.model.download import HttpRequest
+from crawler.model.request import Request
+from crawler.model.urls import host_of
 from crawler.options import Options
 from tests.support.programs import need
 from tests.support.server import HANG, Reply, Server, ca_pem, held, html, redirect, text
@@ -38,24 +44,27 @@ def script(code, *headers):
     return Reply(code, type="text/javascript", headers=headers)
 
 
-def render(browser, server, options=None, client=None, **visit):
-    options = options or Options()
-    visit.setdefault("allow_private", lambda host: True)
+def render(browser, server, options=None, client=None, wait_for=None, cookies=(), **rules):
+    options, url = options or Options(), server.url()
+    rules.setdefault("allow_private", lambda url: True)
+    headers, source = (
+        headers_for(url, options, Access(), jar=cookies),
+        Request(url).replace(wait_for=wait_for),
+    )
+    request = HttpRequest(url, headers=headers, allow_private=True, source=source, jar=cookies)
     with closing(HttpDownloader(options, ca_pem())) as own:
-        return browser.render(
-            HttpRequest(server.url(), allow_private=True), client or own, options, Visit(**visit)
-        )
+        return browser.downloader(client or own, options, SubrequestRules(**rules)).fetch(request)
 
 
-def shown(browser, server, **visit):
+def shown(browser, server, **rules):
     """What the page's script showed; waits for the first paragraph."""
-    body = render(browser, server, **{"wait_for": "p", **visit})[0].body.decode()
+    body = render(browser, server, **{"wait_for": "p", **rules}).body.decode()
     return [part.partition("</p>")[0] for part in body.split("<p>")[1:]]
 
 
-def failure(browser, server, options=None, **visit):
+def failure(browser, server, options=None, **rules):
     with pytest.raises(PageError) as caught:
-        render(browser, server, options, **visit)
+        render(browser, server, options, **rules)
     return caught.value
 
 
@@ -95,7 +104,7 @@ def test_a_page_comes_back_once_its_requests_have_shaped_it(browser):
         "/b": text("two"),
     }
     with Server(routes, tls=True) as site:
-        response, _ = render(browser, site)
+        response = render(browser, site)
     assert "<p>один</p><p>two</p>" in response.body.decode()
     assert response.body.startswith(b"<!DOCTYPE html><html>")
     assert (response.status, response.url, response.media_type) == (200, site.url(), "text/html")
@@ -107,7 +116,7 @@ def test_a_page_comes_back_once_its_requests_have_shaped_it(browser):
 
 def test_a_legacy_encoding_becomes_utf8(browser, site):
     site.routes["/"] = Reply('<meta charset="gbk"><p>中文</p>'.encode("gbk"))
-    response, _ = render(browser, site, wait_for="p")
+    response = render(browser, site, wait_for="p")
     assert "<p>中文</p>" in response.body.decode()
     assert response.headers["content-type"] == "text/html; charset=utf-8"
 
@@ -118,7 +127,7 @@ def test_wait_for_outlasts_an_idle_network_and_ignores_a_busy_one(browser, site)
 
 
 def test_polling_and_a_hanging_third_party_do_not_hold_the_page(browser, site, other, monkeypatch):
-    monkeypatch.setattr(rendering, "OTHER_SITE_SECONDS", 0.1)
+    monkeypatch.setattr(tab, "OTHER_SITE_SECONDS", 0.1)
     other.routes["*"] = HANG
     site.routes["/"] = scripted(f"fetch('{other.url()}'); setInterval(() => fetch('/tick'), 50); show('x')")
     assert shown(browser, site, wait_for=None) == ["x"]
@@ -145,9 +154,11 @@ def test_what_is_not_a_page_comes_back_untouched_without_chromium(site, reply, m
     monkeypatch.setenv("CRAWLERY_CHROMIUM", "no-such-browser")
     site.routes["/"] = reply
     with closing(Browser()) as browser:
-        response, cookies = render(browser, site)
+        response = render(browser, site)
     assert (response.status, response.body.decode()) == (reply.status, reply.body or "")
-    assert [cookie.name for cookie in cookies] == (["a"] if reply.status == 302 else [])
+    assert [cookie.name for cookie in download_of(response, 0).cookies] == (
+        ["a"] if reply.status == 302 else []
+    )
     assert site.targets() == ["/"]
 
 
@@ -157,7 +168,7 @@ def test_what_is_not_a_page_comes_back_untouched_without_chromium(site, reply, m
 )
 def test_a_script_that_leaves_the_page_is_a_redirect(browser, site, code, target):
     site.routes["/"] = html("page", f"<script>{code}</script>")
-    response, _ = render(browser, site)
+    response = render(browser, site)
     assert (response.status, response.headers["location"]) == (302, site.url(target))
     assert site.targets() == ["/"]
 
@@ -170,7 +181,7 @@ def test_a_meta_refresh_keeps_the_page(browser, site):
 
 def test_links_resolve_against_the_url_that_a_script_pushed(browser, site):
     site.routes["/"] = scripted("history.pushState(0, '', '/app/home'); show('x')")
-    assert f'<base href="{site.url("/app/home")}">' in render(browser, site, wait_for="p")[0].body.decode()
+    assert f'<base href="{site.url("/app/home")}">' in render(browser, site, wait_for="p").body.decode()
 
 
 def test_cookies_go_in_and_changes_come_out(browser, site):
@@ -180,11 +191,14 @@ def test_cookies_go_in_and_changes_come_out(browser, site):
         "/api": Reply(headers=["Set-Cookie: api=4; HttpOnly", "Set-Cookie: old=; Max-Age=0"]),
     }
     jar = [Cookie("login", "1", "127.0.0.1", http_only=True), Cookie("old", "0", "127.0.0.1")]
-    response, changes = render(browser, site, cookies=jar, wait_for="p")
+    response = render(browser, site, cookies=jar, wait_for="p")
     assert site.hits[0].headers["cookie"] == "login=1; old=0"
     assert site.hits[1].headers["cookie"] == "login=1; old=0; page=2; js=3"
     assert "<p>page=2; js=3</p>" in response.body.decode()
-    outcome = {cookie.name: None if cookie.expired(time.time()) else cookie.value for cookie in changes}
+    outcome = {
+        cookie.name: None if cookie.expired(time.time()) else cookie.value
+        for cookie in response.browser_cookies
+    }
     assert outcome == {"page": "2", "js": "3", "api": "4", "old": None}
 
 
@@ -269,8 +283,8 @@ def test_no_way_out_of_the_page_reaches_a_private_address(browser, site, other):
             "/bounce": redirect(other.url()),
             "/service.js": script(f"fetch('{other.url()}')"),
         }
-        visit = {"wait_for": None, "allow_private": lambda host: host == site.address}
-        assert shown(browser, site, **visit) == ["tried"]
+        rules = {"wait_for": None, "allow_private": lambda url: host_of(url) == site.address}
+        assert shown(browser, site, **rules) == ["tried"]
         assert other.connections == 0
         assert select.select([udp], [], [], 0)[0] == []
 
@@ -280,13 +294,13 @@ def test_the_engine_paces_every_subrequest_after_the_document(browser, site):
     site.routes["*"] = Reply(delay=0.03)
     events, slot = [], threading.Lock()
 
-    def in_turn(url, seconds, send):
+    def when_due(url, seconds, send):
         with slot:
             response = send()
             events.append(response.url)
             return response
 
-    shown(browser, site, in_turn=in_turn, on_document=lambda response: events.append("document"))
+    shown(browser, site, when_due=when_due, on_document=lambda request, response: events.append("document"))
     assert events[0] == "document"
     assert sorted(events[1:]) == [site.url(target) for target in ("/a", "/b", "/c")]
     assert site.most_at_once == 1
@@ -358,10 +372,11 @@ def test_no_chromium_outlives_an_owner_that_was_killed(site):
     program = f"""
 from crawler.browser.browser import *
 from crawler.http.downloader import HttpDownloader
-from crawler.model.messages import HttpRequest
-from crawler.http.downloader import Options
-fetch = HttpRequest({json.dumps(site.url())}, allow_private=True)
-Browser().render(fetch, HttpDownloader(Options()), Options(), Visit(allow_private=lambda host: True))"""
+from crawler.model.download import HttpRequest
+from crawler.options import Options
+request = HttpRequest({json.dumps(site.url())}, allow_private=True)
+rules = SubrequestRules(allow_private=lambda url: True)
+Browser().downloader(HttpDownloader(Options()), Options(), rules).fetch(request)"""
     with subprocess.Popen([sys.executable, "-c", program]) as owner:
         try:
             eventually(lambda: site.hits_of("/wait"))

@@ -9,7 +9,7 @@ import pytest
 
 from crawler.cluster.broker.broker import Broker
 from crawler.cluster.settings import Settings
-from crawler.frontier.entries import PageTask
+from crawler.model.queued_request import PageTask
 from tests.support.commands import json_lines
 from tests.support.waiting import eventually
 

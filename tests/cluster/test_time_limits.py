@@ -1,4 +1,4 @@
-from crawler.cluster import time_limits as limits
+from crawler.cluster.supervision import time_limits as limits
 
 
 def test_a_lease_outlasts_many_late_heartbeats():

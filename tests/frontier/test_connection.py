@@ -5,8 +5,9 @@ import threading
 import pytest
 
 from crawler.errors import CrawleryError
-from crawler.frontier import runs
-from crawler.frontier.connection import FORMAT, RedisConnection, RedisUnreachable
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.connection import RedisConnection, RedisUnreachable
+from crawler.frontier.redis.layout import FORMAT
 from tests.support.frontiers import open_run
 from tests.support.redis_server import RedisServer
 

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from crawler.errors import CrawleryError, PageError
-from crawler.frontier import outbox, robots_cache, runs, workers
-from crawler.frontier.leases import Lease, Report
-from crawler.frontier.status import read_status
+from crawler.frontier.redis import outbox, robots_cache, runs, workers
+from crawler.frontier.redis.feedback import Feedback
+from crawler.frontier.redis.leases import Lease
+from crawler.frontier.redis.status import read_status
 from crawler.model.urls import host_of, origin_of
-from tests.support.frontiers import SteeredRedis, candidates, delivery, open_run, seed
+from tests.support.frontiers import SteeredRedis, candidates, commit_of, open_run, received, seed
 from tests.support.ledger import WAITING, Ledger, check_cluster, leases_in
 
 URLS = st.lists(st.sampled_from([f"http://{host}.test/{n}" for n in range(8) for host in "ab"]), max_size=5)
@@ -28,13 +29,13 @@ FLAGS = st.fixed_dictionaries(
         "max_depth": st.sampled_from([None, None, 5]),
     }
 )
-REPORTS = st.sampled_from(
+FEEDBACK = st.sampled_from(
     [
-        Report("ok"),
-        Report("ok"),
-        Report("timeout", unanswered=True),
-        Report("throttled", pause_seconds=2),
-        Report("throttled", pause_seconds=90),
+        Feedback("ok"),
+        Feedback("ok"),
+        Feedback("timeout", unanswered=True),
+        Feedback("throttled", pause_seconds=2),
+        Feedback("throttled", pause_seconds=90),
     ]
 )
 TIMER_SLACK = 10
@@ -45,6 +46,7 @@ class Task:
     lease: Lease
     worker: str
     has_claimed: bool = False
+    batches: int = 0
 
 
 class Machine(RuleBasedStateMachine):
@@ -58,7 +60,7 @@ class Machine(RuleBasedStateMachine):
         self.ledgers, self.deleted, self.broker, self.tasks = {}, [], [], []
         self.is_full = False
         self.started_at = {}
-        self.is_sound = False
+        self.is_consistent = False
 
     @initialize(first=FLAGS, second=FLAGS, urls=URLS, replays=st.booleans())
     def start(self, first, second, urls, replays):
@@ -76,7 +78,7 @@ class Machine(RuleBasedStateMachine):
         return self.tasks[-1 - (number // 3) % len(self.tasks)] if self.tasks else None
 
     def lease_of(self, task):
-        return leases_in(self.redis.dump()).get(task.lease.message.token)
+        return leases_in(self.redis.dump()).get(task.lease.task.token)
 
     @rule(replays=st.booleans())
     def lose_replies(self, replays):
@@ -108,7 +110,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(worker=WORKERS)
     def beat(self, worker):
-        held = [(t.lease.message.token, t.lease.message.attempts) for t in self.tasks if t.worker == worker]
+        held = [(t.lease.task.token, t.lease.task.attempts) for t in self.tasks if t.worker == worker]
         empty = {} if self.broker else {"fetch": self.redis.now}
         workers.beat(self.redis, worker, {"fetch": 3}, held, empty)
         self.broker += workers.release(self.redis)[0]
@@ -127,7 +129,7 @@ class Machine(RuleBasedStateMachine):
     @rule(worker=WORKERS, claims=st.booleans())
     def receive(self, worker, claims):
         if self.broker:
-            self.tasks.append(Task(Lease(self.redis, self.broker.pop(0)), worker))
+            self.tasks.append(Task(received(self.redis, self.broker.pop(0)), worker))
             if claims:
                 self.claim(0)
 
@@ -143,8 +145,8 @@ class Machine(RuleBasedStateMachine):
             self.verdict_for(task)
 
     def verdict_for(self, task):
-        message, was_live = task.lease.message, self.lease_of(task)
-        claim = task.lease.claim(message.url, worker=task.worker, allowed_seconds=60, patient=True)
+        message, was_live = task.lease.task, self.lease_of(task)
+        claim = task.lease.claim(message.url, worker=task.worker, allowed_seconds=60, may_wait=True)
         if claim.verdict == "go":
             task.has_claimed = True
             assert was_live
@@ -163,17 +165,17 @@ class Machine(RuleBasedStateMachine):
             assert not options.rate or gap >= 1000 / options.rate - TIMER_SLACK
         self.started_at[host] = self.redis.now
 
-    @rule(which=ANY, report=REPORTS, again=st.booleans())
-    def free(self, which, report, again):
+    @rule(which=ANY, feedback=FEEDBACK, again=st.booleans())
+    def free(self, which, feedback, again):
         if (task := self.task(which)) and task.has_claimed:
-            task.lease.free(report, again=again)
+            task.lease.end_fetch(feedback, will_claim_again=again)
             task.has_claimed = not again
 
     @rule(which=ANY, outcome=st.sampled_from(["file", "redirect", "failure", "last failure"]))
     def fetch_robots(self, which, outcome):
         if not (task := self.task(which)) or task.has_claimed:
             return
-        origin = origin_of(task.lease.message.url)
+        origin = origin_of(task.lease.task.url)
         if robots_cache.take_job(task.lease, origin).verdict != "yours":
             return
         if outcome == "file":
@@ -186,39 +188,44 @@ class Machine(RuleBasedStateMachine):
     @rule(which=ANY, repays=st.booleans())
     def borrow(self, which, repays):
         if (task := self.task(which)) and task.has_claimed:
-            host, loan = host_of(task.lease.message.url), os.urandom(4).hex()
+            host, loan = host_of(task.lease.task.url), os.urandom(4).hex()
             if task.lease.borrow(host, loan, 1, None) == 0:
-                if ledger := self.ledgers.get(task.lease.message.run):
+                if ledger := self.ledgers.get(task.lease.task.run):
                     rate, gap = ledger.run.config.options.rate, self.redis.now - self.started_at[host]
                     assert not rate or gap >= 1000 / rate - TIMER_SLACK
                 self.started_at[host] = self.redis.now
                 if repays:
-                    task.lease.repay(host, loan, Report("ok"), 0)
+                    task.lease.end_loan(host, loan, Feedback("ok"), 0)
 
     @rule(which=ANY, urls=URLS)
     def admit(self, which, urls):
         if (task := self.task(which)) and task.has_claimed:
-            ledger = self.lease_of(task) and self.ledgers.get(task.lease.message.run)
-            admitted = task.lease.admit(candidates(urls, depth=1), None)
+            ledger = self.lease_of(task) and self.ledgers.get(task.lease.task.run)
+            admitted = task.lease.admit(candidates(urls, depth=1), batches_before=task.batches)
+            task.batches += admitted is not None
             if admitted is None:
                 assert self.is_full
             elif admitted.held:
                 ledger.accepted.update(urls)
-                self.broker += admitted.messages
+                self.broker += admitted.released
             else:
                 assert not ledger
 
-    @rule(which=ANY, urls=URLS, outcome=st.sampled_from(["done", "failed", "skipped"]), report=REPORTS)
-    def commit(self, which, urls, outcome, report):
+    @rule(which=ANY, urls=URLS, outcome=st.sampled_from(["done", "failed", "skipped"]), feedback=FEEDBACK)
+    def commit(self, which, urls, outcome, feedback):
         if not (task := self.task(which)):
             return
-        url, items = task.lease.message.url, len(urls) % 3
-        ledger = self.lease_of(task) and self.ledgers.get(task.lease.message.run)
+        url, items = task.lease.task.url, len(urls) % 3
+        ledger = self.lease_of(task) and self.ledgers.get(task.lease.task.run)
         admitted = task.lease.commit(
-            delivery(url, outcome, items), candidates(urls, depth=1), report=report, is_page=task.has_claimed
+            commit_of(url, outcome, items),
+            candidates(urls, depth=1),
+            batches_before=task.batches,
+            feedback=feedback,
+            spends_page_budget=task.has_claimed,
         )
         assert admitted.held == bool(ledger and not self.redis.replays)
-        self.broker += admitted.messages
+        self.broker += admitted.released
         if ledger:
             assert url not in ledger.ended
             ledger.ended[url] = outcome, items, task.has_claimed
@@ -226,22 +233,22 @@ class Machine(RuleBasedStateMachine):
         if which % 2:
             self.tasks.remove(task)
 
-    @rule(which=ANY, report=REPORTS, backoff=st.sampled_from([0.1, 5, 120]))
-    def retry(self, which, report, backoff):
+    @rule(which=ANY, feedback=FEEDBACK, backoff=st.sampled_from([0.1, 5, 120]))
+    def retry(self, which, feedback, backoff):
         if (task := self.task(which)) and task.has_claimed:
             self.tasks.remove(task)
-            if task.lease.retry(report, backoff) is not None:
-                self.broker.append(replace(task.lease.message, attempts=task.lease.message.attempts + 1))
-            assert self.verdict_for(Task(Lease(self.redis, task.lease.message), "one")) == "stale"
+            if task.lease.retry(feedback, backoff) is not None:
+                self.broker.append(replace(task.lease.task, attempts=task.lease.task.attempts + 1))
+            assert self.verdict_for(Task(received(self.redis, task.lease.task), "one")) == "stale"
 
     @rule(worker=WORKERS, urls=URLS, outcome=st.sampled_from(["done", "failed", 0.1, 120]))
     def do_a_page(self, worker, urls, outcome):
         """Several steps at once, so that runs get further than chance alone would take them."""
         self.start_fetching(worker)
         if isinstance(outcome, str):
-            self.commit(1, urls, outcome, Report("ok"))
+            self.commit(1, urls, outcome, Feedback("ok"))
         else:
-            self.retry(0, Report("error"), outcome)
+            self.retry(0, Feedback("error"), outcome)
 
     @rule(which=ANY, how=st.sampled_from(["park", "hold", "no spider", "give back"]))
     def put_back(self, which, how):
@@ -249,10 +256,10 @@ class Machine(RuleBasedStateMachine):
             return
         self.tasks.remove(task)
         if how == "give back":
-            workers.requeue_unstarted(self.redis, [task.lease.message.token])
+            workers.requeue_unstarted(self.redis, [task.lease.task.token])
         else:
             problem = how if how == "no spider" else None
-            task.lease.park(hold_seconds=1 if how == "hold" else None, spider_problem=problem)
+            task.lease.requeue(hold_seconds=1 if how == "hold" else None, spider_problem=problem)
 
     @rule(worker=WORKERS, how=st.sampled_from(["unseen", "crashed", "ended", "leaves"]))
     def lose_worker(self, worker, how):
@@ -265,9 +272,9 @@ class Machine(RuleBasedStateMachine):
     @rule(which=ANY, confirms=st.booleans())
     def drain(self, which, confirms):
         ledger = self.ledger(which)
-        waiting = outbox.look(self.redis, ledger.run.id, "drainer", reached=True, insist=True)
-        if batch := outbox.take(self.redis, ledger.run.id, waiting):
-            ledger.stored |= {d.record.url: (d.record.outcome, len(d.items)) for d in batch.deliveries}
+        waiting = outbox.offer_to_drain(self.redis, ledger.run.id, "drainer", has_store=True, force=True)
+        if batch := outbox.read(self.redis, ledger.run.id, waiting):
+            ledger.stored |= {d.record.url: (d.record.outcome, len(d.items)) for d in batch.commits}
             if confirms:
                 outbox.confirm(self.redis, ledger.run.id, "drainer", batch)
 
@@ -302,8 +309,8 @@ class Machine(RuleBasedStateMachine):
             runs.delete(self.redis, self.deleted[-1])
 
     @invariant()
-    def the_books_balance(self):
-        self.is_sound = False
+    def the_counts_agree(self):
+        self.is_consistent = False
         keys = self.redis.dump()
         check_cluster(keys)
         for ledger in self.ledgers.values():
@@ -312,16 +319,16 @@ class Machine(RuleBasedStateMachine):
             assert s.discovered == s.queued + s.active + s.done + s.failed + s.skipped
         for run in self.deleted:
             assert not [key for key in keys if key.startswith(f"run:{run.id}")]
-        self.is_sound = True
+        self.is_consistent = True
 
     def teardown(self):
         try:
-            if self.ledgers and self.is_sound:
-                self.one_sound_worker_finishes_every_run()
+            if self.ledgers and self.is_consistent:
+                self.one_healthy_worker_finishes_every_run()
         finally:
             self.redis.close()
 
-    def one_sound_worker_finishes_every_run(self):
+    def one_healthy_worker_finishes_every_run(self):
         self.lose_replies(False)
         self.fill_redis(0)
         self.tasks, self.broker = [], []
@@ -337,16 +344,16 @@ class Machine(RuleBasedStateMachine):
                 self.receive("new", claims=False)
                 while (verdict := self.verdict_for(self.task(0))) == "wait":
                     self.wait(250)
-                if verdict not in ("parked", "stale"):
-                    self.commit(1, [], "done", Report("ok"))
+                if verdict not in ("requeued", "stale"):
+                    self.commit(1, [], "done", Feedback("ok"))
                 self.tasks = []
             self.beat("new")
-            self.the_books_balance()
+            self.the_counts_agree()
             for which in range(len(self.ledgers)):
                 self.drain(which, confirms=True)
             if not runs.running(self.redis):
                 break
-        self.the_books_balance()
+        self.the_counts_agree()
         assert runs.running(self.redis) == []
 
 

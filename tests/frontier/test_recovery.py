@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from crawler.errors import CrawleryError, PageError
-from crawler.frontier import outbox, robots_cache, runs, workers
-from crawler.frontier.connection import LEASE_SECONDS, OUTBOX_BYTES
-from crawler.frontier.leases import Lease, Report
-from crawler.frontier.status import read_status
-from tests.support.frontiers import SteeredRedis, candidates, delivery, open_run, seed
+from crawler.frontier.redis import outbox, robots_cache, runs, workers
+from crawler.frontier.redis.feedback import Feedback
+from crawler.frontier.redis.layout import LEASE_SECONDS, OUTBOX_BYTES, Key
+from crawler.frontier.redis.status import read_status
+from tests.support.frontiers import SteeredRedis, candidates, commit_of, open_run, received, seed
 from tests.support.redis_server import cut_log, log_size
 
 HOME = "http://a.test/"
@@ -19,15 +19,15 @@ def next_lease(redis, within=120):
     """Be a worker that holds nothing, until a request is released."""
     for _ in range(2 * within):
         workers.beat(redis, "worker", {"fetch": 1}, [], {"fetch": redis.now})
-        if messages := workers.release(redis)[0]:
-            return Lease(redis, messages[0])
+        if tasks := workers.release(redis)[0]:
+            return received(redis, tasks[0])
         redis.now += 500
     return None
 
 
 def claim(lease):
     while (
-        got := lease.claim(lease.message.url, worker="worker", allowed_seconds=60, patient=True)
+        got := lease.claim(lease.task.url, worker="worker", allowed_seconds=60, may_wait=True)
     ).wait_seconds:
         lease.redis.now += round(got.wait_seconds * 1000) + 1
     return got.verdict
@@ -44,10 +44,10 @@ def fetching(redis, **flags):
 def test_a_page_whose_lease_expired_is_committed_only_by_its_new_holder(redis):
     run, first = fetching(redis)
     second = next_lease(redis, within=LEASE_SECONDS + 1)
-    assert not first.commit(delivery(HOME), candidates([HOME + "stale"])).held
+    assert not first.commit(commit_of(HOME), candidates([HOME + "stale"])).held
     assert claim(second) == "go"
-    assert second.commit(delivery(HOME)).held
-    assert not second.commit(delivery(HOME)).held
+    assert second.commit(commit_of(HOME)).held
+    assert not second.commit(commit_of(HOME)).held
     status = read_status(redis, run.id)
     assert (status.discovered, status.done, status.items, status.outbox) == (1, 1, 1, 1)
 
@@ -57,7 +57,7 @@ def test_a_page_that_hangs_loses_its_lease_though_its_worker_renews_it(redis):
     for second in range(60 + LEASE_SECONDS):
         assert read_status(redis, run.id).active == 1, second
         redis.now += 1000
-        workers.beat(redis, "worker", {"fetch": 1}, [(lease.message.token, 0)], {})
+        workers.beat(redis, "worker", {"fetch": 1}, [(lease.task.token, 0)], {})
     assert read_status(redis, run.id).queued == 1
 
 
@@ -67,22 +67,22 @@ def test_a_message_that_waits_in_a_busy_broker_is_not_taken_for_lost(redis):
     for _ in range(100):
         redis.now += 1000
         workers.beat(redis, "worker", {"fetch": 1}, [], {})
-    assert claim(Lease(redis, message)) == "go"
+    assert claim(received(redis, message)) == "go"
 
 
-def test_new_links_under_the_simple_scheduler_do_not_bury_a_dead_workers_page(redis):
+def test_new_links_under_the_simple_scheduler_do_not_starve_a_dead_workers_page(redis):
     run = open_run(redis, scheduler="simple")
-    assert claim(Lease(redis, seed(redis, run, [HOME])[1][0])) == "go"
+    assert claim(received(redis, seed(redis, run, [HOME])[1][0])) == "go"
     workers.remove_dead(redis, "worker", crashed=True)
     _, [message] = seed(redis, run, [HOME + "new"])
-    assert claim(Lease(redis, message)) == "parked"
-    assert next_lease(redis).message.url == HOME
+    assert claim(received(redis, message)) == "requeued"
+    assert next_lease(redis).task.url == HOME
 
 
 def test_a_simple_crawl_that_keeps_finding_links_leaves_room_for_another(redis):
     _, lease = fetching(redis, scheduler="simple")
     seed(redis, open_run(redis, "other"), ["http://b.test/"])
-    released = lease.commit(delivery(HOME), candidates([f"{HOME}{n}" for n in range(9)])).messages
+    released = lease.commit(commit_of(HOME), candidates([f"{HOME}{n}" for n in range(9)])).released
     assert [message.url for message in released] == ["http://b.test/"]
 
 
@@ -90,13 +90,13 @@ def test_links_admitted_ahead_of_a_commit_are_not_lost_with_the_last_writes(redi
     redis = SteeredRedis(redis_server.url)
     run, lease = fetching(redis)
     mark = log_size(redis_server.folder)
-    assert lease.admit(candidates([HOME + "ahead"]), None).held
+    assert lease.admit(candidates([HOME + "ahead"]), batches_before=0).held
     redis_server.kill()
     cut_log(redis_server.folder, mark)
     redis_server.start()
 
-    assert not lease.commit(delivery(HOME), candidates([HOME + "last"])).held
-    assert next_lease(redis).message.url == HOME
+    assert not lease.commit(commit_of(HOME), candidates([HOME + "last"]), batches_before=1).held
+    assert next_lease(redis).task.url == HOME
     assert read_status(redis, run.id).discovered == 1
 
 
@@ -118,17 +118,17 @@ def test_a_seeder_is_told_when_redis_has_lost_seeds_that_it_had_accepted(redis_s
 
 def test_fetching_holds_while_the_store_is_far_behind_and_goes_on_once_it_is_drained(redis):
     run, lease = fetching(redis)
-    lease.commit(replace(delivery(HOME), items=["x" * OUTBOX_BYTES]), candidates([HOME + "next"]))
+    lease.commit(replace(commit_of(HOME), items=["x" * OUTBOX_BYTES]), candidates([HOME + "next"]))
     assert next_lease(redis, within=5) is None
-    assert "fetching is on hold" in read_status(redis, run.id).waiting_for[0]
-    waiting = outbox.look(redis, run.id, "drainer", reached=True, insist=True)
-    outbox.confirm(redis, run.id, "drainer", outbox.take(redis, run.id, waiting))
-    assert next_lease(redis).message.url == HOME + "next"
+    assert read_status(redis, run.id).waits[0].pauses_fetching
+    waiting = outbox.offer_to_drain(redis, run.id, "drainer", has_store=True, force=True)
+    outbox.confirm(redis, run.id, "drainer", outbox.read(redis, run.id, waiting))
+    assert next_lease(redis).task.url == HOME + "next"
 
 
 def test_the_items_of_a_failure_leave_the_count_when_it_is_retried(redis):
     run, lease = fetching(redis)
-    lease.commit(delivery(HOME, "failed", items=2), is_page=True)
+    lease.commit(commit_of(HOME, "failed", items=2), spends_page_budget=True)
     runs.requeue_failed(redis, run, candidates([HOME]))
     status = read_status(redis, run.id)
     assert (status.items, status.pages, status.failed, status.reasons["failed"]) == (0, 0, 0, {})
@@ -147,20 +147,20 @@ def test_a_full_redis_can_still_be_read_and_emptied(redis):
     redis.client.config_set("maxmemory", 1)
     assert robots_cache.stored(redis, "http://a.test")[0] == b"rules"
     assert runs.find(redis, run.name).id == run.id
-    assert lease.commit(delivery(HOME)).held
+    assert lease.commit(commit_of(HOME)).held
     runs.delete(redis, run)
-    assert redis.client.keys(redis.key("run", "*")) == []
+    assert redis.client.keys(redis.key(Key.RUN, run="*")) == []
 
 
 def fail_for_robots(lease):
     job = robots_cache.take_job(lease, "http://a.test")
     if job.verdict == "yours":
         robots_cache.put_failure(lease, "http://a.test", PageError("robots_unreachable"), 1, final=True)
-    return job.reason
+    return "crashed" if job.verdict == "crashed" else job.reason
 
 
 def fail_for_a_host_that_is_down(lease):
-    lease.redis.client.hset(lease.redis.key("run", "crawl", "host", "a.test"), "down_until", 10**15)
+    lease.redis.client.hset(lease.redis.key(Key.RUN_HOST, run="crawl", host="a.test"), "down_until", 10**15)
     return claim(lease)
 
 
@@ -182,8 +182,8 @@ def test_a_host_that_is_down_ends_its_queue_in_a_time_that_does_not_grow_with_it
         if (verdict := claim(lease)) == "go":
             tries += 1
             redis.now += seconds_a_try * 1000
-            lease.retry(Report(signal, unanswered=True), 2)
+            lease.retry(Feedback(signal, unanswered=True), 2)
         elif verdict == "down":
-            lease.commit(delivery(lease.message.url, "failed"), release=False)
+            lease.commit(commit_of(lease.task.url, "failed"), release=False)
     assert tries <= 20
     assert redis.now - started < (90 + 12 * seconds_a_try) * 1000

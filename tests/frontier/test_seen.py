@@ -2,10 +2,10 @@
 
 import random
 
-from crawler.frontier import runs
-from crawler.frontier.connection import BATCH
-from crawler.frontier.entries import Candidate, QueuedRequest
-from crawler.frontier.runs import SeedBatch
+from crawler.frontier.candidates import Candidate, SeedBatch
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.layout import BATCH, Key
+from crawler.model.queued_request import QueuedRequest
 from tests.support.frontiers import open_run
 
 ENTRY = QueuedRequest("http://a.test/").encode()
@@ -28,7 +28,7 @@ def test_shards_split_as_they_grow_and_forget_nothing(redis):
     assert offer(redis, run, numbers) == len(numbers)
     assert offer(redis, run, numbers) == 0
 
-    shards = redis.client.keys(redis.key("run", run.id, "seen", "*"))
+    shards = redis.client.keys(redis.key(Key.SEEN, run=run.id, shard="*"))
     assert sorted(int(n) for shard in shards for n in redis.client.smembers(shard)) == sorted(numbers)
     assert {redis.client.object("encoding", shard) for shard in shards} == {b"intset"}
     assert sum(map(redis.client.memory_usage, shards)) < 12 * len(numbers)
@@ -43,7 +43,7 @@ def test_a_bloom_filter_grows_and_passes_over_no_more_than_its_rate(redis):
     run, numbers = open_run(redis, dedup="bloom", bloom_error_rate=0.05), fingerprints(90_000)
     passed_over = len(numbers) - offer(redis, run, numbers)
 
-    layers = redis.client.keys(redis.key("run", run.id, "bloom", "*"))
+    layers = redis.client.keys(redis.key(Key.BLOOM, run=run.id, layer="*"))
     assert len(layers) == 2
     # Each of up to 52 layers gets an equal share of the rate.
     assert 0 < passed_over < len(numbers) * 0.05 * len(layers) / 52
@@ -53,6 +53,6 @@ def test_a_bloom_filter_grows_and_passes_over_no_more_than_its_rate(redis):
 
 def test_the_probes_of_a_fingerprint_do_not_fall_together(redis):
     run = open_run(redis, dedup="bloom", bloom_error_rate=1e-9)
-    # With probes on a straight line, this one's step is a multiple of the layer's size.
+    # With double hashing, this one's step is a multiple of the layer's size.
     assert offer(redis, run, [600274]) == 1
-    assert redis.client.bitcount(redis.key("run", run.id, "bloom", "1")) == 36
+    assert redis.client.bitcount(redis.key(Key.BLOOM, run=run.id, layer="1")) == 36

@@ -1,30 +1,40 @@
 """What `status` says that a quiet crawl waits for."""
 
+from dataclasses import replace
+
 import pytest
 
+from crawler.cluster.settings import Settings
+from crawler.cluster.status_text import waiting_for
 from crawler.engine.heartbeat import Heartbeat
-from crawler.frontier import workers
-from crawler.frontier.status import read_status
+from crawler.frontier.redis import workers
+from crawler.frontier.redis.layout import Key
+from crawler.frontier.redis.status import HostStatus, read_status
+from crawler.frontier.redis.waits import Wait, WaitReason
 from tests.frontier.test_recovery import HOME, next_lease
 from tests.support.frontiers import open_run, seed
+
+
+def sentences(redis, run):
+    return waiting_for(read_status(redis, run.id), Settings.resolve())
 
 
 def test_a_lost_broker_is_named_for_a_few_beats(redis):
     run, heartbeat = open_run(redis), Heartbeat("worker", {"fetch": 1}, list)
     heartbeat.beat(redis)
-    assert read_status(redis, run.id).waiting_for == []
+    assert sentences(redis, run) == []
     heartbeat.lost_broker = "amqp://b.test"
     heartbeat.beat(redis)
-    [wait] = read_status(redis, run.id).waiting_for
+    [wait] = sentences(redis, run)
     assert wait.startswith("a worker has lost the broker at amqp://b.test;")
-    assert 0 < redis.command("PTTL", redis.key("lost-broker")) <= 3000
+    assert 0 < redis.command("PTTL", redis.key(Key.LOST_BROKER)) <= 3000
 
 
 def test_another_crawls_serial_run_is_no_worker_for_this_one(redis):
     run = open_run(redis)
     seed(redis, run, [HOME])
     workers.beat(redis, "debugger", {"serial": 1}, [], {})
-    [wait] = read_status(redis, run.id).waiting_for
+    [wait] = sentences(redis, run)
     assert wait.startswith("no workers are running")
 
 
@@ -33,8 +43,21 @@ def test_a_hosts_wait_is_put_down_to_the_stricter_of_rate_and_crawl_delay(redis,
     run = open_run(redis, rate=0.1)
     seed(redis, run, [HOME, f"{HOME}2"])
     claim = next_lease(redis).claim(
-        HOME, worker="worker", allowed_seconds=60, patient=True, crawl_delay=delay
+        HOME, worker="worker", allowed_seconds=60, may_wait=True, crawl_delay=delay
     )
     assert claim.verdict == "go"
-    [wait] = read_status(redis, run.id).waiting_for
+    [wait] = sentences(redis, run)
     assert wait.endswith(f"under its {cause}")
+
+
+def test_every_wait_has_words(redis):
+    status = read_status(redis, open_run(redis).id)
+    host = HostStatus("a.test", 1, 0, 0, 0, 1, 1, 0, False, None)
+    said = set()
+    for reason in WaitReason:
+        wait = Wait(reason, "the detail", 3)
+        is_about_host = reason.value >= WaitReason.HOST_PAUSED.value
+        waits = {"waits": [], "hosts": [replace(host, wait=wait)]} if is_about_host else {"waits": [wait]}
+        [sentence] = waiting_for(replace(status, **waits), Settings.resolve())
+        said.add(sentence)
+    assert len(said) == len(WaitReason)

@@ -1,6 +1,6 @@
 import pytest
 
-from crawler.http.addresses import is_public, names_private_host
+from crawler.http.addresses import is_plainly_private, is_public
 
 PUBLIC = """8.8.8.8 100.63.255.255 100.128.0.0 172.15.255.255 172.32.0.0 223.255.255.255 2606:4700::1111
 [2606:4700::1111] ::ffff:8.8.8.8 64:ff9b::808:808 2002:808:808::1"""
@@ -13,7 +13,7 @@ NOT_PUBLIC = """0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.1 127.0.0.1 127.255.0.9 169.25
 @pytest.mark.parametrize("ip", PUBLIC.split())
 def test_an_ordinary_address_is_public(ip):
     assert is_public(ip)
-    assert not names_private_host(ip)
+    assert not is_plainly_private(ip)
 
 
 @pytest.mark.parametrize("ip", NOT_PUBLIC.split())
@@ -25,9 +25,9 @@ def test_a_special_address_is_not_public_even_when_embedded_in_ipv6(ip):
     "host", ["localhost", "LOCALHOST.", "a.localhost", "wiki", "nas.lan", "home.arpa", "[::1]", "10.0.0.1"]
 )
 def test_a_host_can_be_plainly_private_without_a_lookup(host):
-    assert names_private_host(host)
+    assert is_plainly_private(host)
 
 
 @pytest.mark.parametrize("host", ["example.com", "localhost.example.com", "10.0.0.1.example.com", "a.milan"])
 def test_a_public_name_may_look_like_a_private_one(host):
-    assert not names_private_host(host)
+    assert not is_plainly_private(host)

@@ -15,7 +15,7 @@ from crawler.http.cookies import (
     received_cookies,
     surplus_cookies,
 )
-from crawler.model.messages import Response
+from crawler.model.download import Response
 from tests.support.programs import need
 from tests.support.server import Server, html
 

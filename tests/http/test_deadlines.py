@@ -24,7 +24,7 @@ from concurrent.futures import ThreadPoolExecutor
 from crawler.errors import PageError
 from crawler.http import dns
 from crawler.http.downloader import HttpDownloader
-from crawler.model.messages import HttpRequest
+from crawler.model.download import HttpRequest
 from crawler.options import Options
 
 dns.system_lookup = lambda host: time.sleep(600)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from urllib3 import HTTPHeaderDict
 
 from crawler.http.retry_after import retry_after
-from crawler.model.messages import Response
+from crawler.model.download import Response
 
 
 def wait(*values, date="Sun, 06 Nov 1994 08:49:37 GMT"):

@@ -5,7 +5,7 @@ from urllib3 import HTTPHeaderDict
 
 from crawler.errors import UsageError
 from crawler.model import urls
-from crawler.model.messages import Response
+from crawler.model.download import Response
 
 BASE = "http://a.test/dir/page?x=1"
 quick = settings(derandomize=True, max_examples=300, deadline=None, database=None)

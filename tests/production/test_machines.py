@@ -4,7 +4,7 @@ import time
 from contextlib import ExitStack
 from threading import Event
 
-from crawler.frontier.connection import LEASE_SECONDS
+from crawler.frontier.redis.layout import LEASE_SECONDS
 from tests.support.commands import PROGRAMS, Shell
 from tests.support.gates import gated_tree
 from tests.support.namespaces import Machine

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from crawler.frontier import runs
-from crawler.frontier.connection import RedisConnection
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.connection import RedisConnection
 from tests.support.commands import Shell
 from tests.support.redis_server import RedisServer
 from tests.support.server import Reply, html, in_turn, links

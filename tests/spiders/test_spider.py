@@ -8,7 +8,7 @@ import pytest
 from urllib3 import HTTPHeaderDict
 
 from crawler import CrawleryError, Page, PageError, Request, Retry
-from crawler.model.messages import Response
+from crawler.model.download import Response
 from crawler.options import DEFAULTS
 from crawler.spiders.loading import load_spider, site_spider
 

@@ -133,7 +133,7 @@ def test_a_password_is_never_shown(address: str, shown: str) -> None:
         not_listening.bind(("127.0.0.1", 0))
         place = f"127.0.0.1:{not_listening.getsockname()[1]}"
         url = "postgres://" + address.format(place)
-        assert Database(url).backend.shown == "postgresql://" + shown.format(place)
+        assert Database(url).backend.display_url == "postgresql://" + shown.format(place)
         with pytest.raises(StoreError) as caught:
             Store.open(url, create=True)
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))

@@ -74,8 +74,8 @@ def test_refusals_count_once_and_not_after_the_url_was_crawled(store: Store) -> 
 def test_field_fill_tells_missing_from_empty(store: Store) -> None:
     values: list[object] = [None, "", " ", [], {}, 0, False, "x"]
     store.write("run", [page(1, '{"b": 1}', *(json.dumps({"a": value}) for value in values))])
-    assert queries.field_fill(store, "run", None) == (9, {"b": (1, 1), "a": (8, 3)})
-    assert queries.field_fill(store, "run", 4) == (4, {"a": (4, 3)})
+    assert queries.field_coverage(store, "run", None) == (9, {"b": (1, 1), "a": (8, 3)})
+    assert queries.field_coverage(store, "run", 4) == (4, {"a": (4, 3)})
 
 
 def test_the_views_show_each_crawls_latest_run(store: Store) -> None:

@@ -112,7 +112,7 @@ def test_a_complete_run_can_be_opened_again(store: Store) -> None:
 def test_a_draft_is_hidden_until_it_is_published(store: Store) -> None:
     store.begin_draft("shop", "reparse")
     assert [run.id for run in store.runs()] == ["run"]
-    assert store.publish("reparse", 2)
+    assert store.publish_draft("reparse", 2)
     assert [(run.id, run.complete) for run in store.runs()] == [("run", False), ("reparse", True)]
 
 

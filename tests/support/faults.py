@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from crawler.frontier.redis.waits import WaitReason
 from tests.support.redis_server import cut_log, log_size
 from tests.support.waiting import eventually
 
@@ -100,7 +101,7 @@ def fill_redis(crawl):
     crawl.redis.command("CONFIG", "SET", "maxmemory", 1)
     try:
         eventually(lambda: not crawl.status().in_flight, "the pages in flight to commit")
-        assert any("Redis is full" in line for line in crawl.status().waiting_for)
+        assert WaitReason.REDIS_FULL in [wait.reason for wait in crawl.status().waits]
         time.sleep(crawl.chance.uniform(0.5, 1.5))
     finally:
         crawl.redis.command("CONFIG", "SET", "maxmemory", 0)

@@ -9,7 +9,7 @@ import pytest
 
 from crawler.errors import PageError
 from crawler.http.downloader import HttpDownloader
-from crawler.model.messages import HttpRequest, Response
+from crawler.model.download import HttpRequest, Response
 from crawler.options import Options
 from tests.support.server import Route, Server, ca_pem
 
@@ -28,7 +28,7 @@ def failure(downloader: HttpDownloader, url: str, **fields: Any) -> PageError:
     return caught.value
 
 
-def answer_to(route: Route, options: dict[str, Any] | None = None, **fields: Any) -> Response | PageError:
+def find_capture(route: Route, options: dict[str, Any] | None = None, **fields: Any) -> Response | PageError:
     """Serve this one route, fetch it, and return the response or the error."""
     with Server({"/": route}) as server, downloader_with(**options or {}) as downloader:
         try:

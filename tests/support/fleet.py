@@ -8,9 +8,11 @@ from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.plan import make_plan
 from crawler.cluster.settings import Settings
-from crawler.frontier import runs
-from crawler.frontier.status import Status
-from crawler.options import checked
+from crawler.cluster.status_text import waiting_for
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.layout import Key
+from crawler.frontier.redis.status import Status
+from crawler.options import validate_options
 from crawler.store import queries
 from tests.support.commands import Shell, json_lines
 from tests.support.redis_server import RedisServer
@@ -39,8 +41,8 @@ class Fleet:
         """What `crawlery seed` does, by default with no rate limit and quick retries. Returns the name."""
         name = name or f"crawl-{os.urandom(3).hex()}"
         targets = [str(t) if "://" in str(t) else str(self.shell.folder / t) for t in targets]
-        plan = make_plan(targets, checked({"rate": 0, "retry_delay": 0.05} | options), name=name)
-        run = control.open_run(self.cluster, plan, new_run=False, drives=False)
+        plan = make_plan(targets, validate_options({"rate": 0, "retry_delay": 0.05} | options), name=name)
+        run = control.open_run(self.cluster, plan, new_run=False, is_run_command=False)
         list(control.seed(self.cluster, run, plan))
         return name
 
@@ -49,7 +51,10 @@ class Fleet:
 
     def waits_for(self, name, words):
         return eventually(
-            lambda: next((wait for wait in self.status(name).waiting_for if words in wait), None),
+            lambda: next(
+                (wait for wait in waiting_for(self.status(name), self.cluster.settings) if words in wait),
+                None,
+            ),
             f'the status to say "{words}"',
         )
 
@@ -74,7 +79,7 @@ class Fleet:
         return command
 
     def worker_count(self):
-        return self.cluster.redis.command("ZCARD", self.cluster.redis.key("workers"))
+        return self.cluster.redis.command("ZCARD", self.cluster.redis.key(Key.WORKERS))
 
     def stop_all(self):
         for name in runs.names(self.cluster.redis):

@@ -1,17 +1,21 @@
 """The scripts on a real Redis, with a clock that the test moves and replies that it can lose."""
 
 import json
+import os
 import time
+from dataclasses import replace
 from functools import cache
-from hashlib import sha1
 
-from crawler.frontier import connection, runs
-from crawler.frontier.connection import RedisConnection
-from crawler.frontier.entries import Candidate, QueuedRequest
-from crawler.frontier.runs import Run, RunConfig, SeedBatch
+from crawler.frontier.candidates import Candidate, SeedBatch
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.leases import Lease
+from crawler.frontier.redis.runs import Run, RunConfig
+from crawler.frontier.redis.scripts import Script, load_script
+from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import Commit, Record
 from crawler.model.urls import site_of
-from crawler.spiders.loading import SpiderSource
+from crawler.spiders.spider import SpiderSource
 
 # A second `release` may lease more, and these three count their calls: in a version, or in the outbox.
 _MAY_CHANGE_AGAIN = ("release", "open", "seed", "admit")
@@ -30,10 +34,9 @@ return cjson.encode(all)
 
 @cache
 def _with_given_clock(name):
-    source, _ = connection._script(name)
+    source = load_script(name).source
     assert source.count("call('TIME')") == 1
-    source = source.replace("call('TIME')", "args.clock")
-    return source, sha1(source.encode()).hexdigest()
+    return Script.of(source.replace("call('TIME')", "args.clock"))
 
 
 class SteeredRedis(RedisConnection):
@@ -44,7 +47,7 @@ class SteeredRedis(RedisConnection):
         # Whether each script's first reply is lost, so that it runs again.
         self.replays = False
 
-    def source_of(self, name):
+    def load_script(self, name):
         return _with_given_clock(name)
 
     def script(self, name, /, *blobs, **arguments):
@@ -74,16 +77,21 @@ def open_run(redis, name="crawl", run_id=None, **flags):
     return run
 
 
-def candidates(urls, kind="link", depth=0):
-    return [Candidate.of(QueuedRequest(url, depth=depth), kind) for url in urls]
+def received(redis, task):
+    """The lease as a worker holds it. Each delivery of a task has an owner of its own."""
+    return Lease(redis, replace(task, owner=os.urandom(4).hex()))
+
+
+def candidates(urls, found_as="link", depth=0):
+    return [Candidate.of(QueuedRequest(url, depth=depth), found_as) for url in urls]
 
 
 def seed(redis, run, urls):
-    """How many were new, and their messages."""
+    """How many were new, and their tasks."""
     batch = SeedBatch(candidates(urls, "seed"), {site_of(url) for url in urls})
     return runs.add_seeds(redis, run, "test", batch)
 
 
-def delivery(url, outcome="done", items=1):
+def commit_of(url, outcome="done", items=1):
     reason = None if outcome == "done" else f"why_{outcome}"
     return Commit(0, Record(QueuedRequest(url).id, url, outcome, reason), ["{}"] * items)

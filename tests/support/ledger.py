@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from crawler.frontier.entries import QueuedRequest
-from crawler.frontier.runs import Run
+from crawler.frontier.redis.runs import Run
+from crawler.model.queued_request import QueuedRequest
 from crawler.model.urls import host_of
 
 WAITING = ("sent", "retrying", "resting")

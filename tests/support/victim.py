@@ -13,10 +13,11 @@ from queue import Empty, SimpleQueue
 import psutil
 
 from crawler.cluster.settings import Settings
-from crawler.frontier import runs
-from crawler.frontier.connection import RedisConnection
-from crawler.frontier.entries import QueuedRequest
-from crawler.frontier.status import read_status
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.layout import Key
+from crawler.frontier.redis.status import read_status
+from crawler.model.queued_request import QueuedRequest
 from tests.support.server import NOT_FOUND, Server, html, links
 from tests.support.sites import most_within
 from tests.support.waiting import eventually
@@ -31,14 +32,14 @@ SPIDER = """
     import signal
     from pathlib import Path
 
-    from crawler.frontier.leases import Lease
+    from crawler.frontier.redis.leases import Lease
 
     TRIGGER = Path(__file__).with_name("die-after-commit")
     commit = Lease.commit
 
     def commit_and_perhaps_die(*arguments, **named):
         admitted = commit(*arguments, **named)
-        if admitted.messages:
+        if admitted.released:
             try:
                 TRIGGER.unlink()
             except FileNotFoundError:
@@ -194,7 +195,7 @@ class Victim:
         assert self.recoveries[-1] < RECOVERY_SECONDS
 
     def await_store_problem(self, word):
-        key = self.redis.key("run", runs.find(self.redis, self.name).id)
+        key = self.redis.key(Key.RUN, run=runs.find(self.redis, self.name).id)
         self.redis.command("HDEL", key, "store_problem")
         eventually(
             lambda: word.encode() in (self.redis.command("HGET", key, "store_problem") or b""),
@@ -203,8 +204,8 @@ class Victim:
 
     def holder_of(self, page):
         """The worker process that is fetching this page."""
-        for token in self.redis.command("ZRANGE", self.redis.key("deadlines"), 0, -1):
-            key = self.redis.key("lease", token.decode())
+        for token in self.redis.command("ZRANGE", self.redis.key(Key.DEADLINES), 0, -1):
+            key = self.redis.key(Key.LEASE, token=token.decode())
             entry, worker = self.redis.command("HMGET", key, "entry", "worker")
             if entry and QueuedRequest.decode(entry.decode()).url == self.site.url(page.target):
                 return next(p for p in self.run.workers() if worker.decode() in _words(p))
@@ -255,7 +256,7 @@ class Victim:
         eventually(lambda: self._said() and self._ready_workers() >= 2, "two workers", seconds=120)
 
     def _ready_workers(self):
-        members = b" ".join(self.redis.command("ZRANGE", self.redis.key("workers"), 0, -1)).decode()
+        members = b" ".join(self.redis.command("ZRANGE", self.redis.key(Key.WORKERS), 0, -1)).decode()
         names = [word for p in self.run.workers() for word in _words(p) if word.startswith("fetch-")]
         return sum(name in members for name in names)
 

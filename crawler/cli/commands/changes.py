@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from crawler.archive.changes import Change, Item, compared
+from crawler.archive.changes import Change, Item, compare_runs
 from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import AsJson, CrawlName, KeyFields
 from crawler.cli.interrupts import handle_interrupts
@@ -45,9 +45,11 @@ def changes(
         with (
             queries.snapshot(stored.store, old.id) as before,
             queries.snapshot(stored.store, new.id) as after,
-            compared(before, after, new_is_complete=new.complete, keys=keys, ignored=ignored) as comparison,
+            compare_runs(
+                before, after, new_is_complete=new.complete, keys=keys, ignored=ignored
+            ) as comparison,
         ):
-            if ambiguous := comparison.crowded():
+            if ambiguous := comparison.most_shared_key():
                 url, item_count = ambiguous
                 if not keys:
                     raise UsageError(
@@ -55,7 +57,7 @@ def changes(
                         "name the field that tells them apart with --key FIELD"
                     )
                 print_warnings(f"{item_count:,} items share a key, as on {url}; add another --key")
-            for field, hint in comparison.unknown.items():
+            for field, hint in comparison.unknown_ignored_fields.items():
                 print_warnings(f'--ignore is "{field}", but no item has that field{hint}')
             totals: Counter[str] = Counter()
             for change in comparison.changes():

@@ -11,13 +11,13 @@ from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.local_crawl import run_crawl
 from crawler.cli.output import print_stderr
 from crawler.cluster.plan import make_plan
-from crawler.cluster.settings import Pool, Settings
+from crawler.cluster.settings import Settings, WorkerOptions
 from crawler.demo.server import demo_site
 
 
 @with_flag_groups
 def demo(
-    pool: Pool,
+    pool: WorkerOptions,
     output: Outputs = None,
     serve: Annotated[
         int | None,

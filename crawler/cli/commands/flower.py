@@ -10,7 +10,7 @@ from crawler.cli.flags import Address, Port
 from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.output import print_stderr
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.flower import check_port, serve_flower
+from crawler.cluster.dashboards.flower import check_port, serve_flower
 from crawler.cluster.settings import Settings
 from crawler.errors import UsageError
 from crawler.wording import format_address

@@ -7,8 +7,8 @@ from crawler.cli.flags import Address, Port
 from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.output import print_stderr
 from crawler.cluster.cluster import Cluster
+from crawler.cluster.dashboards.metrics import serving_metrics
 from crawler.cluster.logs import log_to_stderr
-from crawler.cluster.metrics import serving_metrics
 from crawler.cluster.settings import Settings
 from crawler.wording import format_address
 

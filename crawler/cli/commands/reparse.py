@@ -1,13 +1,13 @@
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from textwrap import indent
 from typing import Annotated
 
 import typer
 
-from crawler.archive.changes import compared
+from crawler.archive.changes import compare_runs
 from crawler.cli.exit_codes import check_results
 from crawler.cli.flag_groups import option_help, with_flag_groups
 from crawler.cli.flags import CrawlName, KeyFields, Outputs, StartArguments, parse_arg_flags
@@ -17,13 +17,12 @@ from crawler.cli.summary import MAX_EXAMPLES, format_change_totals
 from crawler.cluster import reparsing
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings, cpu_count
-from crawler.cluster.stored import Stored, find_stored
+from crawler.cluster.stored import OpenRun, find_stored
 from crawler.errors import UsageError
 from crawler.export import check_output, export_run
-from crawler.frontier.runs import Run
-from crawler.frontier.status import Status
-from crawler.frontier.tally import Tally
-from crawler.options import checked
+from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.status import Status
+from crawler.options import validate_options
 from crawler.reasons import Reason
 from crawler.store import queries
 from crawler.wording import format_counts, format_duration, one_line, pluralize
@@ -50,7 +49,7 @@ def reparse(
         int | None, typer.Option(metavar="N", min=1, help="Processes. Default: one for each CPU")
     ] = None,
 ) -> None:
-    flags, arguments = checked({"content": content} if content else {}), parse_arg_flags(arg)
+    flags, arguments = validate_options({"content": content} if content else {}), parse_arg_flags(arg)
     for target in output or ():
         check_output(target)
     handle_interrupts()
@@ -83,20 +82,20 @@ def reparse(
         raise typer.Exit(check_results(status))
 
 
-def _progress_printer() -> Callable[[Tally], None]:
+def _progress_printer() -> Callable[[Mapping[str, int]], None]:
     printed_at = time.monotonic()
 
-    def print_if_due(tally: Tally) -> None:
+    def print_if_due(counts: Mapping[str, int]) -> None:
         nonlocal printed_at
         if time.monotonic() - printed_at > _SECONDS_BETWEEN_LINES:
             printed_at = time.monotonic()
-            requests, items = tally.counts["discovered"], tally.counts["items"]
+            requests, items = counts["discovered"], counts["items"]
             print_stderr(f"{pluralize(requests, 'request')}, {pluralize(items, 'item')}")
 
     return print_if_due
 
 
-def _print_summary(settings: Settings, source: Stored, run: Run, status: Status) -> None:
+def _print_summary(settings: Settings, source: OpenRun, run: Run, status: Status) -> None:
     print_stderr(
         f"Reparsed run {source.number} of {run.name} as run {run.number} "
         f"in {format_duration(status.elapsed)}: {status.done:,} done, {status.failed:,} failed, "
@@ -117,13 +116,13 @@ def _print_summary(settings: Settings, source: Stored, run: Run, status: Status)
             print_stderr(f"    `{export_command}` lists them all, as {Reason.NOT_ARCHIVED}.")
 
 
-def _print_differences(settings: Settings, source: Stored, run: Run, keys: Sequence[str]) -> None:
+def _print_differences(settings: Settings, source: OpenRun, run: Run, keys: Sequence[str]) -> None:
     totals: Counter[str] = Counter()
     changed_fields: Counter[str] = Counter()
     with (
         queries.snapshot(source.store, source.id) as old,
         queries.snapshot(source.store, run.id) as new,
-        compared(old, new, new_is_complete=True, keys=keys) as comparison,
+        compare_runs(old, new, new_is_complete=True, keys=keys) as comparison,
     ):
         for change in comparison.changes():
             totals[change.change] += 1

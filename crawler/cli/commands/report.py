@@ -34,7 +34,7 @@ def report(
     try:
         if not is_stream:
             atomic.check_replaceable(path)
-        with streams.opened(output) if is_stream else atomic.whole_file(path) as file:
+        with streams.open_stream(output) if is_stream else atomic.atomic_write(path) as file:
             file.write(html.encode())
     except BrokenPipeError:
         return

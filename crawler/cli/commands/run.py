@@ -16,13 +16,13 @@ from crawler.cli.flags import (
 )
 from crawler.cli.local_crawl import run_crawl
 from crawler.cluster.plan import make_plan
-from crawler.cluster.settings import Pool, Settings
+from crawler.cluster.settings import Settings, WorkerOptions
 
 
 @with_flag_groups
 def run(
     flags: dict[str, Any],
-    pool: Pool,
+    pool: WorkerOptions,
     settings: Settings,
     targets: Targets = None,
     output: Outputs = None,

@@ -25,7 +25,7 @@ def seed(
     plan = make_plan(targets or (), flags, seed_files=seeds or (), arguments=parse_arg_flags(arg), name=name)
     with Cluster(settings, create=True) as cluster:
         print_warnings(*cluster.warnings)
-        run = control.open_run(cluster, plan, new_run=new_run, drives=False)
+        run = control.open_run(cluster, plan, new_run=new_run, is_run_command=False)
         given = added = 0
         for given_in_batch, added_in_batch in control.seed(cluster, run, plan):
             given, added = given + given_in_batch, added + added_in_batch

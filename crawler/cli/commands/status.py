@@ -12,7 +12,8 @@ from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.output import print_stdout
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings
-from crawler.frontier.status import HostStatus, Status, all_statuses
+from crawler.cluster.status_text import host_waiting_for, status_json, waiting_for
+from crawler.frontier.redis.status import HostStatus, Status, all_statuses
 from crawler.model.record import StoreError
 from crawler.wording import format_counts, format_duration, one_line, pluralize
 
@@ -45,14 +46,18 @@ def status(
 
 
 def _describe_all_crawls(cluster: Cluster, as_json: bool) -> str:
-    crawls = all_statuses(cluster.redis)
+    crawls = all_statuses(cluster.redis).values()
     if as_json:
-        return json.dumps([crawl.as_dict() for crawl in crawls])
+        return json.dumps([status_json(crawl, cluster.settings) for crawl in crawls])
     if not crawls:
         return _NO_CRAWLS
     columns = ("name", "state", "run", *_COUNTERS)
     rows = [[getattr(crawl, column) for column in columns] for crawl in crawls]
-    waits = [f"{crawl.name} is waiting: {one_line(wait)}" for crawl in crawls for wait in crawl.waiting_for]
+    waits = [
+        f"{crawl.name} is waiting: {one_line(wait)}"
+        for crawl in crawls
+        for wait in waiting_for(crawl, cluster.settings)
+    ]
     return "\n".join([*_table_lines(columns, rows), *waits])
 
 
@@ -67,11 +72,11 @@ def _describe_crawl(cluster: Cluster, name: str, as_json: bool) -> str:
     except StoreError:
         not_followed = None
     if as_json:
-        return json.dumps(crawl.as_dict() | {"not_followed": not_followed})
-    return "\n".join(_crawl_lines(crawl, not_followed or {}))
+        return json.dumps(status_json(crawl, cluster.settings) | {"not_followed": not_followed})
+    return "\n".join(_crawl_lines(crawl, cluster.settings, not_followed or {}))
 
 
-def _crawl_lines(crawl: Status, not_followed: dict[str, int]) -> Iterator[str]:
+def _crawl_lines(crawl: Status, settings: Settings, not_followed: dict[str, int]) -> Iterator[str]:
     budget = ", with its budget spent" if crawl.budget_spent else ""
     yield (
         f"{crawl.name}, run {crawl.run}: {crawl.state} after {format_duration(crawl.elapsed)}{budget}; "
@@ -84,7 +89,7 @@ def _crawl_lines(crawl: Status, not_followed: dict[str, int]) -> Iterator[str]:
         "Links not followed": not_followed,
     }
     yield from (f"{label}: {format_counts(counts)}" for label, counts in reasons.items() if counts)
-    yield from (f"Waiting: {one_line(wait)}" for wait in crawl.waiting_for)
+    yield from (f"Waiting: {one_line(wait)}" for wait in waiting_for(crawl, settings))
     if crawl.hosts:
         columns = ("host", "queued", "active", "done", "failed", "connections")
         rows = [
@@ -101,7 +106,7 @@ def _describe_rate(host: HostStatus) -> str:
         f"{host.rate:.3g}/s" if host.rate is not None else "no limit",
         f"Crawl-delay {host.crawl_delay:g} s" if host.crawl_delay else None,
         "slowed by errors" if host.slowed else None,
-        host.waiting_for,
+        host_waiting_for(host),
     ]
     return "; ".join(filter(None, notes))
 

@@ -9,8 +9,8 @@ from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings
 from crawler.errors import UsageError
-from crawler.frontier.runs import has_host
-from crawler.options import checked
+from crawler.frontier.redis.runs import has_host
+from crawler.options import validate_options
 
 
 @with_flag_groups
@@ -33,7 +33,7 @@ def tune(
     ] = None,
 ) -> None:
     given = {"rate": rate, "host_concurrency": host_concurrency, "max_pages": max_pages}
-    flags = checked({key: value for key, value in given.items() if value is not None})
+    flags = validate_options({key: value for key, value in given.items() if value is not None})
     if not flags and pause is None and drop is None:
         raise UsageError("give something to change, such as --rate 2, or --host HOST --pause")
     if not host and (pause is not None or drop is not None):

@@ -7,7 +7,7 @@ from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.progress import progress_display
 from crawler.cli.summary import print_summary
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.driver import Follower
+from crawler.cluster.runner import RunWatcher
 from crawler.cluster.settings import Settings
 
 
@@ -18,8 +18,8 @@ def wait(
     handle_interrupts()
     with Cluster(settings) as cluster:
         run = cluster.find(name)
-        with progress_display() as update:
-            for status in Follower(cluster, run).until_it_ends():
+        with progress_display(settings) as update:
+            for status in RunWatcher(cluster, run).poll_until_ended():
                 update(status)
         print_summary(cluster, run, status)
     if status.state != "finished":

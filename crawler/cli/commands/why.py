@@ -8,10 +8,10 @@ from crawler.cli.flags import CrawlName
 from crawler.cli.output import print_stdout
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings
-from crawler.frontier import robots_cache, runs
 from crawler.frontier.discovery import Discovery
-from crawler.frontier.runs import Run
-from crawler.frontier.search import find_unfinished
+from crawler.frontier.redis import robots_cache, runs
+from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.search import find_unfinished
 from crawler.model.record import Record
 from crawler.model.urls import origin_of, with_http
 from crawler.parsing.robots_txt import Robots

@@ -9,13 +9,13 @@ from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.interrupts import handle_interrupts
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.logs import log_to_stderr
-from crawler.cluster.settings import Pool, Settings
-from crawler.cluster.supervisor import Supervisor
+from crawler.cluster.settings import Settings, WorkerOptions
+from crawler.cluster.supervision.supervisor import Supervisor
 from crawler.wording import pluralize
 
 
 @with_flag_groups
-def worker(pool: Pool, settings: Settings) -> None:
+def worker(pool: WorkerOptions, settings: Settings) -> None:
     pool = replace(pool, spiders=pool.spiders or (Path.cwd(),))
     log_to_stderr(pool.log_level, pool.log_json)
     logger = logging.getLogger("crawlery.worker")
@@ -39,4 +39,4 @@ def worker(pool: Pool, settings: Settings) -> None:
         except KeyboardInterrupt:
             logger.info("Leaving once the pages in flight are in. Ctrl-C again leaves at once.")
         cluster.redis.timeout = 0
-        supervisor.wind_down()
+        supervisor.shut_down()

@@ -11,8 +11,8 @@ from crawler.cluster.broker.celery_internals import publish
 from crawler.cluster.broker.config import connection_config, queue_name
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
-from crawler.frontier.connection import shown_url
-from crawler.frontier.entries import PageTask
+from crawler.frontier.redis.connection import shown_url
+from crawler.model.queued_request import PageTask
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from crawler.cluster.broker.config import TASK_NAME
-from crawler.frontier.entries import PageTask
+from crawler.model.queued_request import PageTask
 
 # The bootstep that subscribes to the task queues. `consumed_queues` works once it has started.
 TASK_CONSUMER_STEP = "celery.worker.consumer.tasks:Tasks"

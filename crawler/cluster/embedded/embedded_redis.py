@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crawler.cluster.embedded import monitor
-from crawler.cluster.redis_binary import find_redis
+from crawler.cluster.embedded.redis_binary import find_redis
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
 

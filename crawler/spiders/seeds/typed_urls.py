@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
+from crawler.model.request import Request
 from crawler.model.urls import credentials, parse_url, resolve
 
 # The URL Standard allows commas and quotes in a host. No real host has them, but a CSV row does.
@@ -28,6 +29,12 @@ class Seed:
     # The seed was written without a scheme, so https is tried first and then http.
     scheme_was_guessed: bool = False
     credentials: str | None = None
+
+    def request(self) -> Request:
+        request = Request.restore(self.url, {})
+        if self.scheme_was_guessed or self.credentials:
+            return request.replace(scheme_was_guessed=self.scheme_was_guessed, credentials=self.credentials)
+        return request
 
 
 def typed_seed(text: str) -> Seed:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from urllib3 import HTTPHeaderDict
 
 from crawler.errors import PageError, UsageError
-from crawler.model.messages import Response
+from crawler.model.download import Response
 from crawler.parsing.page import Element, Page
 from crawler.reasons import Reason
 from crawler.spiders.spec.toml_file import TomlTable

@@ -8,11 +8,12 @@ from crawler.errors import PageError, UsageError
 from crawler.http.media import is_html
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.request import Request
-from crawler.options import checked
+from crawler.options import validate_options
 from crawler.parsing.page import Element, Page
 from crawler.reasons import Reason
 from crawler.spiders.items import item_json
-from crawler.spiders.python import check_arguments, seed_request
+from crawler.spiders.python import check_arguments
+from crawler.spiders.seeds import typed_seed
 from crawler.spiders.spec.fields import Field, read_fields, selector
 from crawler.spiders.spec.toml_file import TomlTable
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
@@ -44,7 +45,7 @@ class SpecSpider(Spider):
     def __init__(self, source: SpiderSource) -> None:
         spec = TomlTable.parse(source.text, source.name)
         spec.check_keys("start", "options", "pages")
-        super().__init__(source, checked(spec.table("options").values, source.name))
+        super().__init__(source, validate_options(spec.table("options").values, source.name))
         pages = spec.table("pages")
         names = list(pages.values)
         if not names:
@@ -71,7 +72,7 @@ class SpecSpider(Spider):
         requests = []
         for key, url in self._start_urls.items():
             try:
-                requests.append(seed_request(_PLACEHOLDER.sub(lambda name: arguments[name[1]], url)))
+                requests.append(typed_seed(_PLACEHOLDER.sub(lambda name: arguments[name[1]], url)).request())
             except UsageError as error:
                 raise self._start.error(key, str(error)) from None
         return iter(requests)

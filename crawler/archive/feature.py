@@ -1,0 +1,42 @@
+"""How `--archive` joins the pipeline: it records each commit, and revalidates pages that it already has."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from crawler.archive.recording import RecordingFrontier
+from crawler.archive.revalidate import RevalidatingDownloader
+from crawler.engine.crawls import LoadedCrawl
+from crawler.frontier.protocol import Frontier
+from crawler.model.download import Downloader
+from crawler.model.queued_request import PageTask
+
+if TYPE_CHECKING:
+    from crawler.archive.lookup import ArchiveLookup
+
+
+class ArchiveFeature:
+    def __init__(self, store_urls: Sequence[str] = ()) -> None:
+        self._store_urls = store_urls
+
+    @cached_property
+    def _lookup(self) -> "ArchiveLookup":
+        # gevent is slow to import, and `--serial` needs it for nothing else.
+        from crawler.archive.lookup import ArchiveLookup
+
+        return ArchiveLookup(self._store_urls)
+
+    def wrap(
+        self, task: PageTask, crawl: LoadedCrawl, frontier: Frontier, downloader: Downloader
+    ) -> tuple[Frontier, Downloader]:
+        if not crawl.options.archive:
+            return frontier, downloader
+        # The store is asked before the claim. After it, a slow store would bunch up the host's requests.
+        queued = frontier.peek(task) if crawl.run.number > 1 else None
+        if queued and (stored := self._lookup.newest_page(crawl.run, queued)):
+            downloader = RevalidatingDownloader(downloader, stored)
+        return RecordingFrontier(frontier), downloader
+
+    def close(self) -> None:
+        if "_lookup" in vars(self):
+            self._lookup.close()

@@ -1,0 +1,92 @@
+"""Turning each outcome into a capture for the archive, and a capture back into a response."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from urllib3 import HTTPHeaderDict
+
+from crawler.frontier.protocol import Claim, FrontierWrapper, Outcome, Receipt
+from crawler.model.capture import Capture, pack_body
+from crawler.model.download import Response, Skipped
+from crawler.model.queued_request import QueuedRequest
+from crawler.model.request import hash64
+from crawler.model.urls import canonical
+
+_SECRET_HEADERS = frozenset({"set-cookie", "set-cookie2", "authentication-info", "authorization", "cookie"})
+# These are the parts of a seed that are kept. A reparse does not need its headers. It would need its body and
+# arguments, but those may hold secrets, so the archive only notes under `WITHHELD` that there were some.
+_SEED_PARTS = ("parser", "priority", "method", "key", "render", "wait_for", "bare")
+WITHHELD = "withheld"
+
+
+class RecordingFrontier(FrontierWrapper):
+    """Adds a capture to each commit, so that the archive gets it exactly when the store gets the record."""
+
+    def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
+        return self.inner.commit(claim, replace(outcome, capture=_capture(claim, outcome)))
+
+
+def blank_capture(queued: QueuedRequest) -> Capture:
+    """A capture that describes the request and has no response yet. The archive is searched with it."""
+    request, rendered = queued.request, queued.queue == "render"
+    head = f"{request.method} {canonical(queued.url)} {rendered}\n".encode()
+    seed = None
+    if queued.role == "seed" and queued.parent is None:
+        seed = {name: value for name, value in queued.extras.items() if name in _SEED_PARTS}
+        if request.body or request.arguments:
+            seed[WITHHELD] = True
+    return Capture(
+        queued.id,
+        hash64(head + (request.body or b"")),
+        queued.url,
+        request.method,
+        depth=queued.depth,
+        redirects=len(queued.chain),
+        rendered=rendered,
+        seed=seed,
+    )
+
+
+def _capture(claim: Claim, outcome: Outcome) -> Capture:
+    capture = replace(
+        blank_capture(claim.queued),
+        fetched_at=claim.started_at,
+        status=outcome.record.status,
+        sitemaps=None if claim.sitemaps is None else list(claim.sitemaps),
+    )
+    response, error = outcome.download.response, outcome.download.error
+    if response is None:
+        assert error
+        state = "skipped" if isinstance(error, Skipped) else "failed"
+        return replace(capture, problem=[state, error.reason, error.detail])
+    digest, packed = pack_body(response.body) if response.downloaded else (None, b"")
+    return replace(
+        capture,
+        headers=[
+            [name, value] for name, value in response.headers.items() if name.lower() not in _SECRET_HEADERS
+        ],
+        media_type=response.media_type,
+        cookies=sorted(outcome.download.cookie_names),
+        digest=digest,
+        packed=packed,
+    )
+
+
+def stored_response(capture: Capture, url: str, wants: Callable[[str], bool] | None) -> Response:
+    """The response as a download would give it: the body of a success is there only if it is wanted."""
+    assert capture.status is not None
+    is_unwanted = 200 <= capture.status < 300 and wants is not None and not wants(capture.media_type)
+    downloaded = capture.digest is not None and not is_unwanted
+    return Response(
+        url,
+        capture.status,
+        stored_headers(capture),
+        capture.body() if downloaded else b"",
+        capture.media_type,
+        downloaded=downloaded,
+        stored_cookie_names=capture.cookies,
+    )
+
+
+def stored_headers(capture: Capture) -> HTTPHeaderDict:
+    return HTTPHeaderDict([(name, value) for name, value in capture.headers])

@@ -1,0 +1,1 @@
+"""Watching a cluster from outside: Flower, and metrics for Prometheus."""

@@ -1,0 +1,82 @@
+"""Finding a Redis or Valkey server program, or installing one."""
+
+import fcntl
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from crawler.errors import CrawleryError
+from crawler.frontier.redis.connection import OLDEST_REDIS
+
+_PROGRAM_NAMES = ("valkey-server", "redis-server")
+_INSTALL_COMMANDS = {
+    "brew": "brew install valkey",
+    "apt-get": "sudo apt-get install redis-server",
+    "dnf": "sudo dnf install valkey",
+    "pacman": "sudo pacman -S valkey",
+    "apk": "sudo apk add valkey",
+    "zypper": "sudo zypper install valkey",
+}
+
+
+def find_redis() -> str:
+    """Return the program on PATH, or else conda-forge's build, which is installed on first use."""
+    found = [path for name in _PROGRAM_NAMES if (path := shutil.which(name))]
+    if usable := next(filter(_is_supported, found), None):
+        return os.path.abspath(usable)
+    prefix = _cache_folder() / "redis"
+    program = prefix / "bin" / "redis-server"
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    problem = f"{found[0]} is too old" if found else "neither valkey-server nor redis-server is on PATH"
+    if conda and not _is_supported(str(program)) and (failure := _install(conda, prefix, program)):
+        problem += f", and {Path(conda).name} could not install one ({failure})"
+    if _is_supported(str(program)):
+        return str(program)
+    raise CrawleryError(
+        f"Crawlery needs Redis 6.2 or newer, but {problem}; "
+        f"{_how_to_install()}, or name a running one with --redis"
+    )
+
+
+def _is_supported(program: str) -> bool:
+    try:
+        output = subprocess.run([program, "--version"], capture_output=True, text=True, timeout=20).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    version = re.search(r"v=(\d+)\.(\d+)", output)
+    return version is not None and (int(version[1]), int(version[2])) >= OLDEST_REDIS
+
+
+def _install(conda: str, prefix: Path, program: Path) -> str | None:
+    """Install Redis into `prefix`. If that fails, return the last line of conda's error."""
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with (prefix.parent / "redis.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        # Another command may have installed it while this one waited for the lock.
+        if _is_supported(str(program)):
+            return None
+        print(f"Installing Redis from conda-forge into {prefix}; this happens once.", file=sys.stderr)
+        shutil.rmtree(prefix, ignore_errors=True)
+        command = [conda, "create", "-y", "-q", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
+        result = subprocess.run(
+            [*command, "redis-server"], capture_output=True, text=True, stdin=subprocess.DEVNULL
+        )
+    return (result.stderr.strip().splitlines() or ["it failed"])[-1] if result.returncode else None
+
+
+def _cache_folder() -> Path:
+    default = "~/Library/Caches" if platform.system() == "Darwin" else "~/.cache"
+    return Path(os.environ.get("XDG_CACHE_HOME") or default).expanduser() / "crawlery"
+
+
+def _how_to_install() -> str:
+    if platform.system() == "Darwin":
+        return f"install it with `{_INSTALL_COMMANDS['brew']}`"
+    for tool, command in _INSTALL_COMMANDS.items():
+        if shutil.which(tool, path="/usr/bin:/sbin:/usr/sbin"):
+            return f"install it with `{command}`"
+    return "install your system's valkey or redis package"

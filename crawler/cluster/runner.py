@@ -1,0 +1,156 @@
+"""Taking one crawl from its seeds to its end with local workers, for `crawlery run` and `crawler.crawl`."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import Self
+
+from redis import RedisError
+
+from crawler.archive.feature import ArchiveFeature
+from crawler.cluster import control
+from crawler.cluster.cluster import Cluster
+from crawler.cluster.plan import Plan, check_options
+from crawler.cluster.settings import WorkerOptions
+from crawler.cluster.supervision.supervisor import Supervisor, check_browser
+from crawler.engine.drain import Drainer
+from crawler.engine.serial import SerialEngine
+from crawler.errors import CrawleryError
+from crawler.frontier.redis.layout import BATCH, Key
+from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.status import Status
+from crawler.model.record import StoreError
+
+_POLL_SECONDS = 0.1
+# Larger batches cost the store less for each page.
+_DRAIN_INTERVAL_SECONDS = 0.5
+
+
+class RunWatcher:
+    """Polls a run's status, and drains its outbox if this machine can reach the store."""
+
+    def __init__(self, cluster: Cluster, run: Run) -> None:
+        self._cluster = cluster
+        self._run = run
+        self._next_drain_at = 0.0
+        try:
+            self._drainer: Drainer | None = Drainer(cluster.redis, store=cluster.store_of(run))
+        except StoreError:
+            self._drainer = None
+
+    def poll(self) -> Status:
+        status = self._cluster.status(self._run)
+        is_urgent = status.outbox >= BATCH or (status.outbox and not status.active)
+        if self._drainer and (
+            is_urgent or status.state != "running" or time.monotonic() >= self._next_drain_at
+        ):
+            self._next_drain_at = time.monotonic() + _DRAIN_INTERVAL_SECONDS
+            # The status reports a failing store, and the crawl waits until the store works again.
+            with suppress(StoreError):
+                self._drainer.flush(self._run.id)
+            return self._cluster.status(self._run)
+        return status
+
+    def poll_until_ended(self) -> Iterator[Status]:
+        while (status := self.poll()).state == "running":
+            yield status
+            time.sleep(_POLL_SECONDS)
+        yield status
+
+
+class CrawlRunner:
+    """Use this in a `with`. Leaving it kills the workers, so call `shut_down` first to let pages finish."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        plan: Plan,
+        worker_options: WorkerOptions,
+        *,
+        new_run: bool = False,
+        serial: bool = False,
+    ) -> None:
+        self._cluster, self._plan = cluster, plan
+        self._supervisor = self._serial_engine = None
+        if (worker_options.browsers or serial) and (
+            check_options(plan.spider, plan.flags).render or plan.spider.needs_browser
+        ):
+            check_browser()
+        with ExitStack() as self._exit_stack:
+            self._acquire_run_lock()
+            if not serial:
+                # The workers come first, so that they start up while the store is being opened.
+                folders = (plan.spider.path.parent,) if plan.spider.path else ()
+                self._supervisor = Supervisor(
+                    cluster, replace(worker_options, spiders=folders + worker_options.spiders)
+                )
+                self._exit_stack.callback(self._supervisor.close)
+            self.run = control.open_run(cluster, plan, new_run=new_run, is_run_command=True, serial=serial)
+            self._watcher = RunWatcher(cluster, self.run)
+            if serial:
+                self._serial_engine = SerialEngine(cluster.redis, self.run, plan.spider, [ArchiveFeature()])
+                self._exit_stack.callback(self._serial_engine.close)
+            self._exit_stack = self._exit_stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exit_stack.close()
+
+    def _acquire_run_lock(self) -> None:
+        """Allow one command to run a crawl at a time.
+
+        The lock is a pub/sub subscription, because Redis ends one as soon as its holder dies.
+        """
+        redis = self._cluster.redis
+        # Channels are shared by all of a server's databases.
+        database = redis.client.get_connection_kwargs().get("db", 0)
+        channel = redis.key(Key.RUN_LOCK, database=database, crawl=self._plan.name)
+        self._run_lock = redis.client.pubsub()
+        self._exit_stack.callback(self._run_lock.close)
+        redis.with_retries(lambda: (self._run_lock.subscribe(channel), self._run_lock.get_message(timeout=5)))
+        if redis.command("PUBSUB NUMSUB", channel)[0][1] > 1:
+            raise CrawleryError(
+                f'another `crawlery run` is driving the crawl "{self._plan.name}"; '
+                f"follow it with `{self._cluster.settings.command('wait', self._plan.name)}`, "
+                "or give this one another --name"
+            )
+
+    def seed(self) -> Iterator[Status]:
+        """Add the seeds, and yield the status at intervals."""
+        next_poll_at = time.monotonic() + _POLL_SECONDS
+        for _ in control.seed(self._cluster, self.run, self._plan):
+            if time.monotonic() > next_poll_at:
+                yield self._poll()
+                next_poll_at = time.monotonic() + 5 * _POLL_SECONDS
+
+    def crawl(self, should_continue: Callable[[], bool] = lambda: True) -> Iterator[Status]:
+        """Yield the status at intervals, while the run is running and `should_continue` returns true."""
+        while should_continue() and (status := self._poll()).state == "running":
+            yield status
+            if self._serial_engine:
+                until = time.monotonic() + _POLL_SECONDS
+                while should_continue() and time.monotonic() < until:
+                    self._serial_engine.step()
+            else:
+                time.sleep(_POLL_SECONDS)
+
+    def _poll(self) -> Status:
+        # Reading makes redis-py subscribe again, which restores the lock after a restart of Redis.
+        with suppress(RedisError):
+            self._run_lock.get_message()
+        status = self._watcher.poll()
+        if self._supervisor:
+            self._supervisor.check()
+            if self._supervisor.browser_problem and status.lacks_browser:
+                raise self._supervisor.browser_problem
+        return status
+
+    def shut_down(self) -> Status:
+        """Stop the run unless it has finished, let pages in flight commit, and store them."""
+        control.stop(self._cluster, self.run)
+        if self._supervisor:
+            self._supervisor.shut_down()
+        return self._watcher.poll()

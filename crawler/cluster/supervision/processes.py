@@ -1,0 +1,64 @@
+"""Starting a worker or Flower as a child process."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from crawler.cluster.cluster import Cluster
+
+# The folder that holds the `crawler` and `tasks` packages.
+PACKAGES_FOLDER = Path(__file__).parents[3]
+
+
+class CeleryProcess:
+    """A child Python process, with a socket pair through which it notices when its parent dies.
+
+    The child finds its end of the pair in the environment variable named `socket_variable`.
+    """
+
+    def __init__(
+        self, cluster: Cluster, arguments: Sequence[str], variables: Mapping[str, str], socket_variable: str
+    ) -> None:
+        # Celery imports from the folder that it starts in, where a user's tasks.py would hide ours.
+        self._empty_folder = tempfile.TemporaryDirectory(prefix="crawlery-worker-")
+        self.socket, child_socket = socket.socketpair()
+        self.socket.setblocking(False)
+        variables = {
+            **cluster.settings.environment(),
+            **variables,
+            socket_variable: str(child_socket.fileno()),
+        }
+        with child_socket:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-u", *arguments],
+                cwd=self._empty_folder.name,
+                env=_inherited_environment() | variables,
+                stdin=subprocess.DEVNULL,
+                # Standard output is for data, so what a spider prints goes to standard error.
+                stdout=2,
+                pass_fds=[child_socket.fileno(), *([cluster.embedded.lock] if cluster.embedded else [])],
+                # Ctrl-C must reach only the parent, which then stops its children in order.
+                start_new_session=True,
+            )
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self.socket.close()
+        self._empty_folder.cleanup()
+
+
+def _inherited_environment() -> dict[str, str]:
+    # Any CELERY_ variables are meant for the user's own Celery app.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("CELERY_")}
+    if python_path := environment.get("PYTHONPATH"):
+        # Our packages come first, and relative entries must survive the change of folder.
+        folders = [str(PACKAGES_FOLDER), *python_path.split(os.pathsep)]
+        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders))
+    # gevent resolves host names in a pool of ten threads, which a few slow look-ups would use up.
+    environment.setdefault("GEVENT_THREADPOOL_SIZE", "64")
+    return environment

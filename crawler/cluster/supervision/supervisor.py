@@ -1,0 +1,188 @@
+"""Keeping worker processes running, and replacing any that dies, stalls or grows too large."""
+
+import logging
+import os
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+
+import psutil
+
+from crawler.cluster.broker.config import queue_name
+from crawler.cluster.cluster import Cluster
+from crawler.cluster.settings import SUPERVISOR_SOCKET_VARIABLE, WorkerEnvironment, WorkerOptions
+from crawler.cluster.supervision import time_limits
+from crawler.cluster.supervision.processes import PACKAGES_FOLDER, CeleryProcess
+from crawler.errors import CrawleryError, require_extra
+from crawler.frontier.redis import runs, workers
+
+log = logging.getLogger(__name__)
+
+_WORKER_SCRIPT = str(PACKAGES_FOLDER / "tasks" / "celery_worker.py")
+_MAX_FAILED_STARTS = 5
+
+
+class WorkerProcess(CeleryProcess):
+    """One worker, as its supervisor sees it. The worker's watchdog has the other end of the socket."""
+
+    def __init__(self, cluster: Cluster, options: WorkerOptions, queue: str) -> None:
+        self.queue = queue
+        self.name = f"{queue}-{os.urandom(3).hex()}@{socket.gethostname()}"
+        self.has_started = False
+        self.is_shutting_down = False
+        self._silent_seconds = 0.0
+        # Playwright does not work under gevent.
+        pool, concurrency = (
+            ("gevent", options.concurrency) if queue == "fetch" else ("threads", options.browser_concurrency)
+        )
+        broker_queue = queue_name(cluster.settings, queue)
+        arguments = [
+            _WORKER_SCRIPT,
+            "worker",
+            pool,
+            str(concurrency),
+            self.name,
+            broker_queue,
+            options.log_level,
+        ]
+        environment = WorkerEnvironment(
+            options.task_rate, options.spiders, options.log_json, self.name, os.getcwd()
+        )
+        super().__init__(cluster, arguments, environment.variables(), SUPERVISOR_SOCKET_VARIABLE)
+
+    def read_pings(self, interval: float) -> None:
+        # Adding up intervals, in place of reading a clock, leaves out the time that the machine was asleep.
+        self._silent_seconds += interval
+        with suppress(OSError):
+            if self.socket.recv(65536):
+                self._silent_seconds, self.has_started = 0, True
+
+    def is_stalled(self) -> bool:
+        if not self.has_started:
+            return self._silent_seconds > time_limits.SILENT_WORKER_AT_STARTUP
+        if self.is_shutting_down:
+            return self._silent_seconds > time_limits.SILENT_WORKER_AT_SHUTDOWN
+        return self._silent_seconds > time_limits.SILENT_WORKER
+
+    def memory_mb(self) -> float:
+        with suppress(psutil.Error):
+            return psutil.Process(self.process.pid).memory_info().rss / 1e6
+        return 0
+
+    def ask_to_stop(self) -> None:
+        self.is_shutting_down = True
+        if not self.has_started:
+            self.process.kill()
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_WR)
+
+
+class Supervisor:
+    """Starts and watches the workers from a thread of its own, until `close`."""
+
+    def __init__(self, cluster: Cluster, options: WorkerOptions) -> None:
+        self._cluster = cluster
+        self._options = options
+        self._workers: list[WorkerProcess] = []
+        self._wanted_by_queue = {"fetch": options.workers, "render": 0}
+        self._failed_starts = 0
+        self._is_shutting_down = False
+        self._interval = time_limits.SUPERVISOR_INTERVAL
+        self._closed = threading.Event()
+        self._error: Exception | None = None
+        # Why pages that need a browser cannot be rendered on this machine.
+        self.browser_problem: CrawleryError | None = None
+        self._thread = threading.Thread(target=self._supervise, daemon=True)
+        self._thread.start()
+
+    def check(self) -> None:
+        """Raise the error that made the supervisor give up, if there is one."""
+        if self._error:
+            raise self._error
+
+    def shut_down(self) -> None:
+        """Ask the workers to stop, and wait until they have committed their pages in flight."""
+        self._is_shutting_down = True
+        self._interval = time_limits.SUPERVISOR_INTERVAL_AT_SHUTDOWN
+        while self._thread.is_alive():
+            time.sleep(0.01)
+
+    def close(self) -> None:
+        """Kill the workers now, and requeue their requests."""
+        self._closed.set()
+        for worker in list(self._workers):
+            worker.process.kill()
+        # The thread may be waiting for Redis, in which case the leases will expire by themselves.
+        self._thread.join(2)
+
+    def _supervise(self) -> None:
+        try:
+            while not self._closed.is_set() and (self._workers or not self._is_shutting_down):
+                for worker in list(self._workers):
+                    self._check_worker(worker)
+                if not self._is_shutting_down:
+                    self._start_missing_workers()
+                self._closed.wait(self._interval)
+        except Exception as error:
+            self._error = error
+        finally:
+            for worker in list(self._workers):
+                with suppress(CrawleryError):
+                    self._remove(worker, crashed=False)
+
+    def _check_worker(self, worker: WorkerProcess) -> None:
+        worker.read_pings(self._interval)
+        if (code := worker.process.poll()) is not None:
+            if self._closed.is_set():
+                return
+            if not worker.is_shutting_down:
+                log.warning("Worker %s ended with code %d, and is being replaced", worker.name, code)
+                self._count_failed_starts(worker, code)
+            self._remove(worker, crashed=code != 0)
+        elif problem := self._reason_to_replace(worker):
+            log.warning("Worker %s %s, and is being replaced", worker.name, problem)
+            self._remove(worker, crashed=True)
+        elif self._is_shutting_down and not worker.is_shutting_down:
+            worker.ask_to_stop()
+
+    def _reason_to_replace(self, worker: WorkerProcess) -> str | None:
+        if worker.is_stalled():
+            return "has stalled"
+        if (size := worker.memory_mb()) > self._options.max_memory_mb:
+            return f"has grown to {size:.0f} MB, past --max-memory-mb"
+        return None
+
+    def _count_failed_starts(self, worker: WorkerProcess, code: int) -> None:
+        has_failed = not worker.has_started and code not in (0, -signal.SIGKILL, -signal.SIGTERM)
+        self._failed_starts = self._failed_starts + 1 if has_failed else 0
+        if self._failed_starts >= _MAX_FAILED_STARTS:
+            raise CrawleryError("workers keep ending as they start; their own messages are above")
+
+    def _remove(self, worker: WorkerProcess, *, crashed: bool) -> None:
+        worker.close()
+        self._workers.remove(worker)
+        workers.remove_dead(self._cluster.redis, worker.name, crashed=crashed)
+
+    def _start_missing_workers(self) -> None:
+        # Browser workers are costly, so they start only once a crawl needs them.
+        browsers = self._options.browsers
+        may_start_browsers = browsers and not self._wanted_by_queue["render"] and not self.browser_problem
+        if may_start_browsers and runs.needs_browser(self._cluster.redis):
+            try:
+                check_browser()
+                self._wanted_by_queue["render"] = browsers
+            except CrawleryError as error:
+                self.browser_problem = error
+        for queue, wanted in self._wanted_by_queue.items():
+            for _ in range(wanted - sum(worker.queue == queue for worker in self._workers)):
+                self._workers.append(WorkerProcess(self._cluster, self._options, queue))
+
+
+def check_browser() -> None:
+    require_extra("browser", "playwright", "Rendering pages")
+    # This imports asyncio, which is slow, and most crawls need no browser.
+    from crawler.browser.chromium import find_chromium
+
+    find_chromium()

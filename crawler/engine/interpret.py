@@ -1,0 +1,129 @@
+"""The pipeline's interpret step: decide what a download comes to, and run the spider on it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from crawler.engine import redirects, sitemap_requests
+from crawler.errors import PageError
+from crawler.frontier.protocol import Claim, Outcome
+from crawler.model.download import Download, Response, Skipped
+from crawler.model.queued_request import QueuedRequest
+from crawler.model.record import EndState, Record
+from crawler.options import Options
+from crawler.parsing.page import Page
+from crawler.reasons import Reason, http_reason
+from crawler.spiders.spider import Spider, SpiderOutput
+
+
+def interpret(claim: Claim, download: Download, spider: Spider, options: Options) -> Outcome:
+    try:
+        if download.error:
+            outcome = _from_error(claim, download, download.error, spider, options)
+        else:
+            outcome = _from_response(claim, download, spider, options)
+    except PageError as error:
+        outcome = _from_error(claim, download, error, spider, options)
+    # A seed that redirects leaves its sitemaps to the page that it ends on.
+    is_final_seed = claim.queued.role == "seed" and not outcome.record.location
+    if options.sitemaps and is_final_seed and claim.sitemaps is not None:
+        sitemaps = sitemap_requests.seed_sitemaps(claim.queued, claim.sitemaps)
+        return replace(outcome, follow_ups=[*outcome.follow_ups, *sitemaps])
+    return outcome
+
+
+def _from_response(claim: Claim, download: Download, spider: Spider, options: Options) -> Outcome:
+    queued, response = claim.queued, download.response
+    assert response
+    if not 200 <= response.status < 300 and (
+        queued.is_sitemap or response.status not in options.parse_status
+    ):
+        if response.status not in redirects.REDIRECT_STATUSES:
+            raise status_error(response)
+        hop = redirects.next_hop(queued, response, options, set_cookie=bool(download.cookie_names))
+        return outcome_of(claim, download, "done", Reason.REDIRECT, follow_ups=[hop], location=hop.url)
+    if sitemap := sitemap_requests.sitemap_in(queued, response, spider):
+        pages = sitemap_requests.listed_pages(sitemap, spider)
+        sitemaps = sitemap_requests.listed_sitemaps(queued, sitemap)
+        return outcome_of(claim, download, "done", Reason.SITEMAP, output=pages, follow_ups=sitemaps)
+    if not response.downloaded:
+        return outcome_of(claim, download, "done")
+    page = Page(
+        response,
+        options,
+        depth=queued.depth,
+        referrer=queued.referrer,
+        seed=queued.seed or queued.url,
+        fetched_at=claim.started_at,
+    )
+    output = spider.parse(queued.request, page)
+    return outcome_of(claim, download, "done", output.withheld[0] if output.withheld else None, output=output)
+
+
+def _from_error(
+    claim: Claim, download: Download, error: PageError, spider: Spider, options: Options
+) -> Outcome:
+    queued = claim.queued
+    if error.reason == Reason.NO_HTTPS:
+        seed, detail = redirects.over_http(queued), "tried over http instead"
+        return outcome_of(
+            claim, download, "skipped", error.reason, detail, follow_ups=[seed], location=seed.url
+        )
+    if isinstance(error, Skipped):
+        return outcome_of(claim, download, "skipped", error.reason, error.detail, error=error)
+
+    failure = outcome_of(claim, download, "failed", error.reason, error.detail, error=error)
+    if error.retryable and queued.attempts < options.retries:
+        return replace(failure, should_retry=True)
+    if queued.role == "guess":
+        return outcome_of(claim, download, "skipped", Reason.NO_SITEMAP, str(error), error=error)
+    # A page that kills workers might do so from the spider's on_error too.
+    if queued.is_sitemap or error.reason == Reason.CRASHED:
+        return failure
+    try:
+        return replace(failure, output=spider.on_error(queued.request, error, options))
+    except PageError as second:
+        detail = f"{error.detail or error.reason}; then on_error failed: {second.detail}"
+        return replace(failure, record=replace(failure.record, detail=detail), on_error_failure=second)
+
+
+def status_error(response: Response) -> PageError:
+    status = response.status
+    return PageError(http_reason(status), status=status, retryable=status in (408, 429) or status >= 500)
+
+
+def outcome_of(
+    claim: Claim,
+    download: Download,
+    state: EndState,
+    reason: str | None = None,
+    detail: str = "",
+    *,
+    output: SpiderOutput | None = None,
+    follow_ups: Sequence[QueuedRequest] = (),
+    location: str | None = None,
+    error: PageError | None = None,
+) -> Outcome:
+    queued, request, response = claim.queued, claim.queued.request, download.response
+    record = Record(
+        id=queued.id,
+        url=queued.url,
+        outcome=state,
+        reason=reason,
+        detail=detail or None,
+        status=response.status if response else error.status if error else None,
+        depth=queued.depth,
+        referrer=queued.referrer,
+        parent=queued.parent,
+        method=request.method,
+        parser=request.parser,
+        # Ending without a fetch is no attempt.
+        attempts=queued.attempts + (claim.error is None),
+        fetched_at=claim.started_at,
+        seconds=round(response.seconds, 4) if response else None,
+        size=len(response.body) if response and response.downloaded else None,
+        media_type=response.media_type if response else None,
+        location=location,
+        request=replace(queued, attempts=0, crashes=0).encode() if state == "failed" else None,
+    )
+    moved_to = redirects.moved_site(queued, redirects_again=reason == Reason.REDIRECT)
+    return Outcome(queued, download, record, output or SpiderOutput(), follow_ups, moved_to, error)

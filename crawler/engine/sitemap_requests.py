@@ -1,0 +1,68 @@
+"""Which requests are for sitemaps, and which further requests a sitemap or a robots.txt leads to."""
+
+from collections.abc import Sequence
+
+from crawler.errors import PageError
+from crawler.model.download import Response
+from crawler.model.parsers import DEFAULT_PARSER
+from crawler.model.queued_request import QueuedRequest, Role
+from crawler.model.urls import origin_of, resolve
+from crawler.parsing.sitemaps import Sitemap, may_be_sitemap, read_sitemap
+from crawler.reasons import Reason
+from crawler.spiders.spider import Spider, SpiderOutput
+
+# No function can have this name, so a sitemap and a link to the same URL have different fingerprints.
+_SITEMAP_PARSER = "(sitemap)"
+
+
+def may_give_sitemap(queued: QueuedRequest, media_type: str) -> bool:
+    """Whether the request is for a sitemap, or is a seed whose response may turn out to be one."""
+    if queued.role != "seed":
+        return queued.is_sitemap
+    looks_like_one = may_be_sitemap(media_type) or queued.url.endswith((".xml", ".xml.gz"))
+    return looks_like_one and queued.request.parser == DEFAULT_PARSER
+
+
+def sitemap_in(queued: QueuedRequest, response: Response, spider: Spider) -> Sitemap | None:
+    """The sitemap that a response holds, or None if the response is a page for the spider."""
+    if not may_give_sitemap(queued, response.media_type):
+        return None
+    sitemap = read_sitemap(response.body, queued.url)
+    if not queued.is_sitemap:
+        return sitemap if sitemap and sitemap.kind in spider.seed_sitemap_kinds else None
+    if not sitemap:
+        raise PageError(Reason.BAD_SITEMAP, f"this {response.media_type} response is not a sitemap")
+    return sitemap
+
+
+def listed_pages(sitemap: Sitemap, spider: Spider) -> SpiderOutput:
+    urls: list[str] = []
+    declined: list[str] = []
+    for url in sitemap.pages:
+        (urls if spider.should_follow(url) else declined).append(url)
+    return SpiderOutput(urls=urls, declined=declined)
+
+
+def listed_sitemaps(queued: QueuedRequest, sitemap: Sitemap) -> list[QueuedRequest]:
+    return [_sitemap_request(queued, url, "sitemap", queued.url) for url in sitemap.sitemaps]
+
+
+def seed_sitemaps(seed: QueuedRequest, named_in_robots: Sequence[str]) -> list[QueuedRequest]:
+    """The sitemaps that robots.txt names for a seed's origin, or else the usual place for one."""
+    origin = origin_of(seed.url)
+    urls = [url for written in named_in_robots if (url := resolve(written, f"{origin}/"))]
+    if not urls:
+        return [_sitemap_request(seed, f"{origin}/sitemap.xml", "guess", None)]
+    return [_sitemap_request(seed, url, "sitemap", f"{origin}/robots.txt") for url in urls]
+
+
+def _sitemap_request(parent: QueuedRequest, url: str, role: Role, referrer: str | None) -> QueuedRequest:
+    return QueuedRequest(
+        url,
+        {"parser": _SITEMAP_PARSER},
+        depth=parent.depth,
+        referrer=referrer,
+        seed=parent.seed or parent.url,
+        parent=parent.id,
+        role=role,
+    )

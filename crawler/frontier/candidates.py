@@ -1,0 +1,65 @@
+"""Requests as they are offered to a frontier, which accepts those that are new and within its limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from crawler.http.addresses import is_plainly_private
+from crawler.model.cookie import Cookie
+from crawler.model.queued_request import QueuedRequest, queue_for
+from crawler.model.request import Request
+from crawler.model.urls import host_of, origin_of, site_of
+from crawler.options import Options
+
+# How a request was found, which decides the limits that apply to it.
+FoundAs = Literal["link", "seed", "redirect", "sitemap"]
+
+
+class Candidate(NamedTuple):
+    """One offered request. It is a tuple so that it goes to the scripts as a short JSON array."""
+
+    # This is text, because Lua's numbers cannot hold 64 bits.
+    fingerprint: str
+    host: str
+    # The site that must be in scope for it to be accepted, or "" if the scope does not apply.
+    site: str
+    priority: int
+    found_as: FoundAs
+    # The QueuedRequest, encoded.
+    entry: str
+
+    @classmethod
+    def of(
+        cls, queued: QueuedRequest, found_as: FoundAs, site: str = "", fingerprint: int | None = None
+    ) -> "Candidate":
+        """A caller that already has the fingerprint passes it, to save computing it again."""
+        priority = queued.request.priority if queued.extras else 0
+        fingerprint = queued.id if fingerprint is None else fingerprint
+        return cls(str(fingerprint), host_of(queued.url), site, priority, found_as, queued.encode())
+
+
+@dataclass
+class SeedBatch:
+    """Some seeds, and what they add to the run's scope and privileges."""
+
+    candidates: list[Candidate] = field(default_factory=list)
+    sites: set[str] = field(default_factory=set)
+    private_hosts: set[str] = field(default_factory=set)
+    # For each seed's origin, the USER:PASSWORD in its URL, or "".
+    origins: dict[str, str] = field(default_factory=dict)
+    cookies: Sequence[Cookie] = ()
+
+    def add(self, seed: Request, options: Options) -> None:
+        queued = QueuedRequest(seed.url, seed.extras(), queue_for(seed, options), role="seed")
+        self.candidates.append(Candidate.of(queued, "seed", fingerprint=seed.fingerprint()))
+        origin = origin_of(seed.url)
+        if origin in self.origins and not seed.credentials:
+            return
+        host = host_of(seed.url)
+        self.sites.add(site_of(seed.url))
+        if is_plainly_private(host):
+            self.private_hosts.add(host)
+        self.origins[origin] = seed.credentials or ""
+        if origin == f"http://{host}":
+            # A site that redirects from http to https still gets its credentials.
+            self.origins.setdefault(f"https://{host}", self.origins[origin])

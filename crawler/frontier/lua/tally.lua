@@ -1,9 +1,0 @@
--- Give a finished run the counts of work that was done outside the frontier, as by a reparse.
--- Takes:   run; counts, for the run itself; stats
--- include runs
-
-local run = get_run(args.run)
-if is_gone(run) then return {} end
-for name, value in pairs(args.counts) do run[name] = value end
-for name, value in pairs(args.stats) do call('HSET', run_key(run, 'stats'), name, value) end
-return {}

@@ -1,0 +1,212 @@
+"""The connection to Redis, which runs commands and scripts, and retries them while Redis is away."""
+
+import json
+import logging
+import os
+import queue
+import re
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.exceptions import NoScriptError, ReadOnlyError
+from redis.retry import Retry
+
+from crawler.errors import CrawleryError, UsageError
+from crawler.frontier.redis.layout import FORMAT, Key
+from crawler.frontier.redis.scripts import Script, load_script
+
+OLDEST_REDIS = (6, 2)
+_CONNECTIONS = 32
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class RedisUnreachable(CrawleryError):
+    """Redis did not answer for as long as the caller would wait."""
+
+
+class RedisConnection:
+    """One project's keys on one Redis. A call is retried for up to `timeout` seconds while Redis is away."""
+
+    def __init__(self, url: str, project: str | None = None, *, timeout: float = 60) -> None:
+        self.url = url
+        self.project = project
+        self.prefix = f"crawlery:{project or ''}:"
+        self.timeout = timeout
+        # This grows with each new connection. Redis may have restarted and lost its last writes before one,
+        # so whatever caches Redis's state must start afresh when this changes.
+        self.generation = 0
+        # For each run, when this process last added seeds. The next batch checks that Redis still has those.
+        self.seeded_at: dict[str, int] = {}
+        try:
+            pool = redis.BlockingConnectionPool.from_url(
+                url,
+                max_connections=_CONNECTIONS,
+                timeout=None,
+                protocol=2,
+                socket_timeout=20,
+                socket_connect_timeout=3,
+                retry=Retry(NoBackoff(), 0),
+                redis_connect_func=self._on_connect,
+            )
+        except ValueError:
+            raise UsageError(
+                f'"{shown_url(url)}" is not a Redis URL; it should look like redis://HOST:6379/0'
+            ) from None
+        # redis-py types every reply as "maybe awaitable", which no caller here could use.
+        self.client: Any = redis.Redis(connection_pool=pool)
+        # Scripts run twice for each page, and the client's own pool would double their cost, so they have
+        # a simpler pool. Its connections open on first use, and the most recently used one is taken first.
+        self._connections = [pool.connection_class(**pool.connection_kwargs) for _ in range(_CONNECTIONS)]
+        self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
+        for connection in self._connections:
+            self._idle.put(connection)
+
+    def _on_connect(self, connection: Any) -> None:
+        connection.on_connect()
+        self.generation += 1
+
+    def clone(self) -> "RedisConnection":
+        """Another connection to the same keys. Under gevent, each real thread needs its own."""
+        return RedisConnection(self.url, self.project, timeout=self.timeout)
+
+    def close(self) -> None:
+        self.client.connection_pool.disconnect()
+        for connection in self._connections:
+            connection.disconnect()
+
+    def key(self, key: Key, **parts: object) -> str:
+        return self.prefix + key.format(**parts)
+
+    def load_script(self, name: str) -> Script:
+        """Tests override this, to give the script a clock that they control."""
+        return load_script(name)
+
+    def script(self, name: str, /, *blobs: bytes, **arguments: object) -> dict[str, Any]:
+        """Run lua/NAME.lua. It gets `arguments` as `args`, without those that are None, and then the blobs.
+
+        Each script is called from a typed function in this folder, which is what other code uses.
+        """
+        source, digest = self.load_script(name)
+        given = {key: value for key, value in arguments.items() if value is not None}
+
+        def run() -> Any:
+            # Tokens are made from the nonce. A repeated call may lease other requests, so it gets a new one.
+            given["nonce"] = os.urandom(8).hex()
+            values = (0, self.prefix, _compact(given), *blobs)
+            try:
+                return self._round_trip("EVALSHA", digest, *values)
+            except NoScriptError:
+                return self._round_trip("EVAL", source, *values)
+
+        reply: dict[str, Any] = json.loads(self.with_retries(run))
+        return reply
+
+    def scan_script(self, name: str, /, **arguments: object) -> list[dict[str, Any]]:
+        """Run a script that works through a cursor, one batch at a time, until it has reached the end."""
+        replies = [self.script(name, cursor="0", **arguments)]
+        while (cursor := replies[-1]["cursor"]) != "0":
+            replies.append(self.script(name, cursor=cursor, **arguments))
+        return replies
+
+    def _round_trip(self, *words: object) -> Any:
+        connection = self._idle.get()
+        try:
+            connection.send_packed_command(connection.pack_command(*words), check_health=False)
+            return connection.read_response()
+        except BaseException as error:
+            # Unless Redis has answered, its reply may still come and be mistaken for the next one's.
+            if not isinstance(error, redis.ResponseError) or isinstance(error, ReadOnlyError):
+                connection.disconnect()
+            raise
+        finally:
+            self._idle.put(connection)
+
+    def command(self, *words: object) -> Any:
+        return self.with_retries(lambda: self.client.execute_command(*words))
+
+    def commands(self, *calls: tuple[object, ...]) -> list[Any]:
+        """Send several reads in one round trip. This is no transaction, since a full Redis refuses those."""
+
+        def run() -> Any:
+            pipeline = self.client.pipeline(transaction=False)
+            for words in calls:
+                pipeline.execute_command(*words)
+            return pipeline.execute()
+
+        return list(self.with_retries(run))
+
+    def with_retries(self, call: Callable[[], T]) -> T:
+        """Repeat a call that is safe to replay until Redis answers."""
+        failing_since = None
+        while True:
+            try:
+                return call()
+            except redis.AuthenticationError as error:
+                raise self._unreachable(error, "put the right password in its URL") from None
+            except (redis.ConnectionError, redis.TimeoutError, redis.ResponseError) as error:
+                if isinstance(error, redis.ResponseError) and not _is_temporary(error):
+                    raise
+                if failing_since is None:
+                    failing_since = time.monotonic()
+                elif time.monotonic() - failing_since >= self.timeout:
+                    raise self._unreachable(error, "check that it runs there") from None
+                log.debug("Waiting for Redis: %s", error)
+                time.sleep(0.2)
+
+    def _unreachable(self, error: Exception, advice: str) -> RedisUnreachable:
+        cause = str(error).rstrip(".")
+        return RedisUnreachable(f"cannot use Redis at {shown_url(self.url)} ({cause}); {advice}")
+
+    def is_full(self) -> bool:
+        return bool(self.script("full")["full"])
+
+    def check(self) -> list[str]:
+        """Refuse a server that cannot hold a frontier, and return warnings about one that may lose it."""
+        try:
+            info = self.command("INFO")
+            stored = self.command("GET", self.key(Key.FORMAT))
+        except (redis.RedisError, TypeError) as error:
+            raise self._unreachable(error, "check the URL") from None
+        where = f"Redis at {shown_url(self.url)}"
+        version = str(info["redis_version"])
+        if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_REDIS:
+            raise CrawleryError(f"{where} is version {version}; Crawlery needs 6.2 or newer")
+        if info.get("cluster_enabled"):
+            raise CrawleryError(f"{where} is a Redis Cluster; Crawlery needs a single server")
+        if stored and int(stored) > FORMAT:
+            raise CrawleryError(
+                f"{where} holds crawls in format {int(stored)}, and this Crawlery reads format {FORMAT}; "
+                "upgrade Crawlery"
+            )
+        warnings = []
+        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+            warnings.append(
+                f"{where} may evict keys (maxmemory-policy {policy}), which loses pages; set it to noeviction"
+            )
+        if not info.get("aof_enabled"):
+            warnings.append(
+                f"{where} does not persist each change, so a restart loses progress; set appendonly yes"
+            )
+        return warnings
+
+
+def shown_url(url: str) -> str:
+    """A server's URL without its password."""
+    try:
+        scheme = urlsplit(url).scheme
+    except ValueError:
+        scheme = ""
+    start = f"{scheme}://" if url.startswith(f"{scheme}://") else ""
+    return start + url.removeprefix(start).rpartition("@")[2].partition("?")[0]
+
+
+def _is_temporary(error: redis.ResponseError) -> bool:
+    """Whether Redis refuses for now only: a failover, a full disk, or another client's slow script."""
+    return isinstance(error, ReadOnlyError) or bool(re.search(r"\b(MISCONF|BUSY|READONLY)\b", str(error)))

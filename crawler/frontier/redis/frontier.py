@@ -1,0 +1,173 @@
+"""The Frontier protocol on Redis, as one worker process sees one run."""
+
+import random
+import time
+from dataclasses import replace
+
+from crawler.errors import PageError
+from crawler.frontier.discovery import Discovery
+from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
+from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.feedback import Feedback, feedback_from
+from crawler.frontier.redis.layout import BATCH, Key
+from crawler.frontier.redis.leases import ClaimReply, Lease
+from crawler.frontier.redis.runs import Run
+from crawler.model.download import Download, Skipped
+from crawler.model.queued_request import PageTask, QueuedRequest
+from crawler.model.urls import host_of, origin_of
+from crawler.reasons import Reason
+
+CRASHED_DETAIL = "it hung or killed its worker three times, the last while running alone"
+_HOST_DOWN_DETAIL = "the host gave no answer to many requests in a row, so this was not tried again"
+
+# A task waits this long for its host to be due. After that, its request goes back to the queue.
+_CLAIM_TIMEOUT_SECONDS = 1.5
+
+# Once this many pages in a row were parsed this quickly, a page of this size keeps its connection until it
+# commits. That saves a round trip to Redis, and costs the host's other requests almost no time.
+_QUICK_PARSES_NEEDED = 3
+_QUICK_PARSE_SECONDS = 0.05
+_QUICK_BODY_BYTES = 1_000_000
+
+
+class RedisFrontier:
+    def __init__(self, redis: RedisConnection, run: Run, worker: str) -> None:
+        self.redis = redis
+        self._run_id = run.id
+        self._options = run.config.options
+        self._worker = worker
+        self._discovery = Discovery(self._options)
+        self._generation = redis.generation
+        self._quick_parses = 0
+
+    def peek(self, task: PageTask) -> QueuedRequest | None:
+        return Lease(self.redis, task).peek()
+
+    def access(self, url: str) -> Access:
+        is_private_seed, credentials = self.redis.commands(
+            ("SISMEMBER", self.redis.key(Key.PRIVATE_HOSTS, run=self._run_id), host_of(url)),
+            ("HGET", self.redis.key(Key.ORIGINS, run=self._run_id), origin_of(url)),
+        )
+        return Access(bool(is_private_seed), None if credentials is None else credentials.decode())
+
+    def claim(self, task: PageTask, crawl_delay: float | None = 0) -> Claim | None:
+        allowed_seconds = 2 * (self._options.timeout + self._options.parse_timeout)
+        try:
+            reply = self.claim_host(task, task.url, allowed_seconds, crawl_delay)
+        except PageError as error:
+            return self.claim_without_fetch(task, error)
+        if reply is None:
+            return None
+        return Claim(
+            task,
+            QueuedRequest.decode(reply.entry),
+            time.time(),
+            access=reply.access,
+            jar=reply.jar,
+            scope_size=reply.scope_size,
+            holds_connection=True,
+        )
+
+    def claim_without_fetch(self, task: PageTask, error: PageError) -> Claim | None:
+        queued = self.peek(task)
+        return Claim(task, queued, time.time(), error) if queued else None
+
+    def claim_host(
+        self, task: PageTask, url: str, allowed_seconds: float, crawl_delay: float | None = None
+    ) -> ClaimReply | None:
+        """Wait until the host of `url` is due, and take one of its connections.
+
+        Returns None if the task no longer holds its request. Raises PageError if the request must end now.
+        """
+        lease, deadline = Lease(self.redis, task), time.monotonic() + _CLAIM_TIMEOUT_SECONDS
+        while True:
+            reply = lease.claim(
+                url,
+                worker=self._worker,
+                allowed_seconds=allowed_seconds,
+                may_wait=time.monotonic() < deadline,
+                crawl_delay=crawl_delay,
+            )
+            match reply.verdict:
+                case "go":
+                    return reply
+                case "wait":
+                    time.sleep(reply.wait_seconds)
+                case "requeued" | "stale":
+                    return None
+                case "dropped":
+                    raise Skipped(Reason.HOST_DROPPED)
+                case "down":
+                    raise PageError(Reason.HOST_DOWN, _HOST_DOWN_DETAIL)
+                case "crashed":
+                    raise PageError(Reason.CRASHED, CRASHED_DETAIL)
+
+    def end_fetch(self, claim: Claim, download: Download) -> Claim:
+        if download.response is None:
+            return claim
+        if self._quick_parses < _QUICK_PARSES_NEEDED or len(download.response.body) > _QUICK_BODY_BYTES:
+            claim = self._release_connection(claim, download)
+        return replace(claim, fetch_ended_at=time.monotonic())
+
+    def retry(self, claim: Claim, outcome: Outcome) -> float | None:
+        self._note_parse_time(claim)
+        feedback = _unsent_feedback(claim, outcome.download)
+        return Lease(self.redis, claim.task).retry(feedback, self.backoff(claim.queued.attempts))
+
+    def backoff(self, failures_before: int) -> float:
+        """Jitter only lengthens the wait, and by less than the next doubling, so the waits always grow."""
+        return self._options.backoff(failures_before) * random.uniform(1, 1.25)
+
+    def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
+        self._note_parse_time(claim)
+        generation = self.redis.generation
+        if generation != self._generation:
+            # Redis may have lost its last writes, and with them some of the links that are cached as known.
+            self._discovery.known.forget()
+            self._generation = generation
+        discovered = self._discovery.discover(claim, outcome)
+        if len(discovered.candidates) > BATCH:
+            claim = self._release_connection(claim, outcome.download)
+
+        lease, candidates = Lease(self.redis, claim.task), discovered.candidates
+        refused: dict[int, str] = {}
+        released: list[PageTask] = []
+        # One script takes at most a batch, so only the last batch goes with the commit itself.
+        for number, start in enumerate(range(0, max(len(candidates), 1), BATCH)):
+            batch, site = candidates[start : start + BATCH], outcome.joins_scope
+            if start + BATCH < len(candidates):
+                while not (reply := lease.admit(batch, batches_before=number, joins_scope=site)):
+                    time.sleep(1)
+            else:
+                reply = lease.commit(
+                    outcome.to_commit(discovered.refusals),
+                    batch,
+                    batches_before=number,
+                    joins_scope=site,
+                    feedback=_unsent_feedback(claim, outcome.download),
+                    spends_page_budget=outcome.spends_page_budget,
+                    refunds_host_budget=outcome.refunds_host_budget,
+                )
+            if not reply.held:
+                return Receipt(committed=False, released=released)
+            refused |= {start + position: reason for position, reason in reply.refused.items()}
+            released += reply.released
+
+        if generation == self.redis.generation:
+            self._discovery.remember(discovered, refused, claim.scope_size)
+        return Receipt(committed=True, released=released)
+
+    def _release_connection(self, claim: Claim, download: Download) -> Claim:
+        if feedback := _unsent_feedback(claim, download):
+            Lease(self.redis, claim.task).end_fetch(feedback)
+        return replace(claim, holds_connection=False)
+
+    def _note_parse_time(self, claim: Claim) -> None:
+        if claim.fetch_ended_at:
+            is_quick = time.monotonic() - claim.fetch_ended_at < _QUICK_PARSE_SECONDS
+            self._quick_parses = self._quick_parses + 1 if is_quick else 0
+
+
+def _unsent_feedback(claim: Claim, download: Download) -> Feedback | None:
+    """A fetch's feedback is sent once, by whichever call gives its connection back."""
+    return feedback_from(download, claim.jar) if claim.holds_connection else None

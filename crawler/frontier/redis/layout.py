@@ -1,0 +1,281 @@
+"""All that the frontier keeps in Redis: its keys, the fields of its hashes, and the numbers that it shares.
+
+The scripts get these from here too (see scripts.py). Times are milliseconds on Redis's clock. Stored keys and
+fields keep the spelling that they were released with: a "lane" is a broker queue, and "room" is capacity.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+FORMAT = 1
+LEASE_SECONDS = 10
+# The most requests that one script handles, so that no call holds Redis for long.
+BATCH = 500
+# Fetching pauses while this much is waiting for the result store.
+OUTBOX_ENTRIES = 10_000
+OUTBOX_BYTES = 64_000_000
+# A request that was running when this many workers died gets a worker to itself.
+CRASHES_BEFORE_ALONE = 2
+
+
+class Key(StrEnum):
+    """Each key follows the project's prefix. A script writes `Key.LEASE(token)` for "lease:{token}"."""
+
+    # A string: the version of this layout.
+    FORMAT = "format"
+    # A hash from each crawl's name to the id of its current run.
+    CRAWLS = "crawls"
+    # Sets of the ids of the runs that are running, and of deleted runs whose keys are still being removed.
+    RUNNING = "running"
+    DELETED = "doomed"
+    # A hash: `ClusterFields`.
+    CLUSTER = "cluster"
+    # A sorted set of "QUEUE CAPACITY NAME", by the time at which each worker counts as gone.
+    WORKERS = "workers"
+    # A string: the broker's address, for a few seconds after a worker last failed to reach it.
+    LOST_BROKER = "lost-broker"
+    # A pub/sub channel, which the `crawlery run` command that drives a crawl subscribes to as a lock.
+    RUN_LOCK = "driver:{database}:{crawl}"
+    # A key that never exists; see `FULL` in lua/lib/base.lua.
+    NOTHING = "nothing"
+
+    # A hash: `LeaseFields`.
+    LEASE = "lease:{token}"
+    # Sorted sets of tokens: by when each lease expires, and, until a worker receives it, by when it began.
+    DEADLINES = "deadlines"
+    UNRECEIVED = "unreceived:{queue}"
+    # A hash: `HostFields`.
+    HOST = "host:{host}"
+    # A sorted set of the connections that rendered pages have borrowed, by when each loan expires.
+    LOANS = "loans:{host}"
+    # A string: an origin's robots.txt, kept for a day. And a hash: `RobotsJobFields`.
+    ROBOTS = "robots:{origin}"
+    ROBOTS_JOB = "robots-job:{origin}"
+
+    # A hash: `RunFields`. All the run's other keys start with this one.
+    RUN = "run:{run}"
+    # A string: its `RunConfig`, as JSON.
+    CONFIG = "run:{run}:config"
+    # A hash of counters: by reason, by status and by latency, and for bytes, retries and crashes.
+    STATS = "run:{run}:stats"
+    # A hash from each command that is still adding seeds to the time when it last added some.
+    SEEDERS = "run:{run}:seeders"
+    # Sets of the sites (host and port) that links may lead to, and of the private hosts among the seeds.
+    SCOPE = "run:{run}:scope"
+    PRIVATE_HOSTS = "run:{run}:private"
+    # A hash from each seed's origin to the credentials in that seed's URL, if any.
+    ORIGINS = "run:{run}:origins"
+    # A set: one shard of the seen fingerprints. Or a string: one layer of a Bloom filter in their place.
+    SEEN = "run:{run}:seen:{shard}"
+    BLOOM = "run:{run}:bloom:{layer}"
+    # A sorted set of the hosts that have queued requests, by when the scheduler should look at them next.
+    READY = "run:{run}:ready"
+    # A hash: `RunHostFields`.
+    RUN_HOST = "run:{run}:host:{host}"
+    # A host has a list of encoded requests for each rank, and a sorted set of its ranks, lowest first.
+    QUEUE = "run:{run}:queue:{rank}:{host}"
+    RANKS = "run:{run}:ranks:{host}"
+    # A set of the tokens of leases that are neither being fetched nor parsed.
+    WAITING = "run:{run}:waiting"
+    # A hash from a failed request's id to "PAGES ITEMS REASON", which `retry` takes off the counts again.
+    FAILED = "run:{run}:failed"
+    # A hash: `RobotsFailureFields`.
+    ROBOTS_FAILURE = "run:{run}:robots:{origin}"
+    # A hash from each cookie's key to the cookie, as JSON.
+    COOKIES = "run:{run}:cookies:{site}"
+    # A stream of the commits that are on their way to the result store.
+    OUTBOX = "run:{run}:outbox"
+
+
+@dataclass(frozen=True)
+class RunLimits:
+    """The options that the scripts apply. 0 stands for no limit, and switches are 0 or 1."""
+
+    # The time between two requests to a host, and the connections to it.
+    interval: float = 0
+    connections: int = 0
+    parse_time: int = 0
+    max_pages: int = 0
+    max_time: int = 0
+    # One more than --max-depth, so that 0 can mean no limit.
+    depth_limit: int = 0
+    max_per_host: int = 0
+    max_queued: int = 0
+    ignores_robots: int = 0
+    # Whether the scheduler is `simple`.
+    simple: int = 0
+    # The Bloom filter's error rate, or 0 for the exact set.
+    bloom: float = 0
+    # A host is down after this many tries in a row had no answer, over at least this much time.
+    outage_tries: int = 0
+    outage_time: int = 0
+
+
+@dataclass(frozen=True)
+class RunFields(RunLimits):
+    id: str = ""
+    name: str = ""
+    number: int = 0
+    # "running", "stopped" or "finished".
+    state: str = ""
+    # Grows with each change of the config.
+    version: int = 0
+    # Switches: it runs under --serial; it has had a page to render; it has finished and written its files.
+    serial: int = 0
+    renders: int = 0
+    delivered: int = 0
+    # Requests by state. `active` counts leases, and `resting` those among them that are in a long back-off.
+    discovered: int = 0
+    queued: int = 0
+    active: int = 0
+    resting: int = 0
+    done: int = 0
+    failed: int = 0
+    skipped: int = 0
+    items: int = 0
+    pages: int = 0
+    # How many fingerprints the seen set holds, and how many times a shard of it has been split.
+    seen: int = 0
+    splits: int = 0
+    scope_size: int = 0
+    # How many times `crawlery retry` has queued requests again.
+    fresh_starts: int = 0
+    # The time that it has spent running, up to `ticked_at`.
+    elapsed: int = 0
+    ticked_at: int = 0
+    started_at: int = 0
+    # When it last accepted seeds, leased a request and granted a claim.
+    seeded_at: int = 0
+    released_at: int = 0
+    claimed_at: int = 0
+    # No request is leased before this time, because workers cannot load the spider.
+    held_until: int = 0
+    spider_problem: str = ""
+    spider_problem_at: int = 0
+    # Running totals of what has entered the outbox, and of what has left it.
+    committed: int = 0
+    committed_bytes: int = 0
+    drained: int = 0
+    drained_bytes: int = 0
+    # The process that is draining the outbox, and when it last said so.
+    drainer: str = ""
+    drainer_at: int = 0
+    store_reached_at: int = 0
+    store_problem: str = ""
+    store_problem_at: int = 0
+
+
+# Only the scripts use the hashes below. A test checks that they use no field that is not declared here.
+
+
+class ClusterFields:
+    """There are also three fields for each broker queue.
+
+    "room:QUEUE" is the capacity of its workers, "busy:QUEUE" is how much of that leases are using, and
+    "read:QUEUE" is when the newest task that a worker has received was sent.
+    """
+
+    # When a worker last looked for expired leases, and the time before which none may expire.
+    swept_at: int
+    grace_until: int
+
+
+class LeaseFields:
+    token: str
+    run: str
+    # See lua/lib/leases.lua for the states.
+    state: str
+    # The encoded request, its broker queue, and the host and rank that it is requeued under.
+    entry: str
+    lane: str
+    host: str
+    rank: int
+    # The host whose connection it holds. For a redirected robots.txt, that is not the request's own.
+    slot: str
+    # Whether a worker has received its task, which worker, and which copy of the task has claimed it.
+    received: int
+    worker: str
+    owner: str
+    # When its task was sent, when its host is expected to be due, and when it was claimed.
+    sent_at: int
+    turn_at: int
+    claimed_at: int
+    # The lease is not renewed beyond this time, so a page that hangs loses it.
+    overdue_at: int
+    # How many batches of links the page has had accepted ahead of its commit.
+    batches: int
+
+
+class HostFields:
+    """A host's politeness, which all crawls share. It also has a field "run:ID" for each run using it."""
+
+    # When the last request started, and the end of the pause that a Retry-After header asked for.
+    last_at: int
+    paused_until: int
+    # How many leases are on their way to a worker, and how many hold a connection.
+    sent: int
+    fetching: int
+    # When the last connection that a rendered page has borrowed expires.
+    lent_until: int
+    # Slow start: the connections allowed beyond the first. Each success adds one.
+    earned: int
+    # AIMD: the share of the rate that has been taken away, and when it was last halved.
+    slowdown: float
+    cut_at: int
+    # Server errors and time-outs in a row.
+    errors: int
+
+
+class RunHostFields:
+    """One run's counts and settings for one host."""
+
+    accepted: int
+    queued: int
+    active: int
+    done: int
+    failed: int
+    skipped: int
+    # The depth of the requests that are leased, under a depth limit.
+    level: int
+    # Its Crawl-delay, and the time until which its requests wait for its robots.txt.
+    delay: int
+    held_until: int
+    # Tries in a row that had no answer, when the first of them was, and until when the host counts as down.
+    unanswered: int
+    unanswered_since: int
+    down_until: int
+    # These are set by `crawlery tune`.
+    has_interval: int
+    interval: float
+    connections: int
+    paused: int
+    dropped: int
+
+
+class RobotsJobFields:
+    """The lease that is fetching a robots.txt, and where that file's redirects have led so far."""
+
+    token: str
+    url: str
+    hops: int
+
+
+class RobotsFailureFields:
+    """One run's failures to fetch a robots.txt. They count only while `fresh_starts` equals the run's."""
+
+    failures: int
+    final: int
+    reason: str
+    detail: str
+    fresh_starts: int
+
+
+HASHES = (
+    RunFields,
+    ClusterFields,
+    LeaseFields,
+    HostFields,
+    RunHostFields,
+    RobotsJobFields,
+    RobotsFailureFields,
+)

@@ -1,0 +1,169 @@
+"""What a task does with its lease. Each method runs one script, and is safe to repeat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from crawler.frontier.candidates import Candidate
+from crawler.frontier.protocol import NO_ACCESS, Access
+from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.feedback import Feedback, milliseconds
+from crawler.frontier.redis.layout import CRASHES_BEFORE_ALONE, Key
+from crawler.frontier.redis.outbox import pack
+from crawler.http.cookies import cookie_site
+from crawler.model.cookie import Cookie
+from crawler.model.queued_request import PageTask, QueuedRequest
+from crawler.model.record import Commit
+from crawler.model.urls import host_of, origin_of
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimReply:
+    """lua/claim.lua explains the verdicts. The fields after `wait_seconds` come only with "go"."""
+
+    verdict: Literal["go", "wait", "requeued", "stale", "down", "dropped", "crashed"]
+    wait_seconds: float = 0
+    entry: str = ""
+    jar: Sequence[Cookie] = ()
+    access: Access = NO_ACCESS
+    scope_size: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class AdmitReply:
+    # False if the lease had been lost, so that nothing changed.
+    held: bool
+    # The reasons of the candidates that were refused, by their positions.
+    refused: dict[int, str]
+    released: list[PageTask]
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    """One task's hold on one request."""
+
+    redis: RedisConnection
+    task: PageTask
+
+    def script(self, name: str, /, *blobs: bytes, **arguments: object) -> dict[str, Any]:
+        task = self.task
+        return self.redis.script(
+            name, *blobs, token=task.token, attempts=task.attempts, owner=task.owner, **arguments
+        )
+
+    def peek(self) -> QueuedRequest | None:
+        entry = self.redis.command("HGET", self.redis.key(Key.LEASE, token=self.task.token), "entry")
+        return QueuedRequest.decode(entry.decode()) if entry else None
+
+    def claim(
+        self,
+        url: str,
+        *,
+        worker: str,
+        allowed_seconds: float,
+        may_wait: bool,
+        crawl_delay: float | None = None,
+    ) -> ClaimReply:
+        """Ask to fetch `url` now. It is the request's own URL, or one on the way to its robots.txt."""
+        host = host_of(url)
+        reply = self.script(
+            "claim",
+            host=host,
+            origin=origin_of(url),
+            cookie_site=cookie_site(host),
+            worker=worker,
+            allowed_time=milliseconds(allowed_seconds),
+            may_wait=may_wait,
+            delay=None if crawl_delay is None else milliseconds(crawl_delay),
+        )
+        if reply["verdict"] != "go":
+            return ClaimReply(reply["verdict"], reply.get("wait", 0) / 1000)
+        jar = [Cookie.from_json(text) for text in reply["cookies"]]
+        access = Access(reply["is_private_seed"], reply.get("credentials"))
+        return ClaimReply("go", 0, reply["entry"], jar, access, reply["scope_size"])
+
+    def end_fetch(self, feedback: Feedback, *, will_claim_again: bool = False) -> None:
+        self.script("end_fetch", feedback=feedback.to_lua(), will_claim_again=will_claim_again)
+
+    def borrow(self, host: str, loan: str, seconds: float, crawl_delay: float | None) -> float | None:
+        """Ask for one more connection. Returns the seconds to wait, 0 once it is lent, or None if stale."""
+        delay = None if crawl_delay is None else milliseconds(crawl_delay)
+        reply = self.script("borrow", host=host, loan=loan, duration=milliseconds(seconds), delay=delay)
+        return reply["wait"] / 1000 if "wait" in reply else None
+
+    def end_loan(self, host: str, loan: str, feedback: Feedback, seconds: float) -> None:
+        self.script(
+            "end_loan", host=host, loan=loan, feedback=feedback.to_lua(), duration=milliseconds(seconds)
+        )
+
+    def requeue(self, *, hold_seconds: float | None = None, spider_problem: str | None = None) -> None:
+        """Put the request back without spending an attempt, and hold its host back for `hold_seconds`."""
+        hold = None if hold_seconds is None else milliseconds(hold_seconds)
+        self.script("requeue", hold=hold, spider_problem=spider_problem)
+
+    def retry(self, feedback: Feedback | None, backoff_seconds: float) -> float | None:
+        """Spend an attempt. Returns the task's countdown, or None if the frontier does the waiting."""
+        reply = self.script(
+            "retry", feedback=feedback and feedback.to_lua(), backoff=milliseconds(backoff_seconds)
+        )
+        return reply["countdown"] / 1000 if "countdown" in reply else None
+
+    def admit(
+        self, candidates: Sequence[Candidate], *, batches_before: int, joins_scope: str | None = None
+    ) -> AdmitReply | None:
+        """Offer one batch of candidates ahead of the commit. Returns None while Redis is full."""
+        payload, _ = pack(Commit(0, referrer=self.task.url))
+        reply = self.script(
+            "admit", payload, batches=batches_before, candidates=candidates, joins_scope=joins_scope
+        )
+        return None if reply.get("full") else _admit_reply(reply)
+
+    def commit(
+        self,
+        commit: Commit,
+        candidates: Sequence[Candidate] = (),
+        *,
+        batches_before: int = 0,
+        joins_scope: str | None = None,
+        feedback: Feedback | None = None,
+        spends_page_budget: bool = False,
+        refunds_host_budget: bool = False,
+        release: bool = True,
+    ) -> AdmitReply:
+        """End the request. With `release`, also lease whatever has come due."""
+        record = commit.record
+        assert record is not None
+        reply = self.script(
+            "commit",
+            *pack(commit),
+            id=str(record.id),
+            outcome=record.outcome,
+            reason=record.reason,
+            items=len(commit.items),
+            candidates=candidates,
+            batches=batches_before,
+            joins_scope=joins_scope,
+            feedback=feedback and feedback.to_lua(),
+            spends_page_budget=spends_page_budget,
+            refunds_host_budget=refunds_host_budget,
+            release=release,
+        )
+        return _admit_reply(reply)
+
+
+def _admit_reply(reply: dict[str, Any]) -> AdmitReply:
+    return AdmitReply(reply["held"], dict(reply.get("refused", ())), released_tasks(reply))
+
+
+def released_tasks(reply: dict[str, Any]) -> list[PageTask]:
+    """The tasks for the leases that a script has started."""
+    tasks = []
+    for token, run, version, entry in reply.get("released", ()):
+        queued = QueuedRequest.decode(entry)
+        alone = queued.crashes >= CRASHES_BEFORE_ALONE
+        tasks.append(
+            PageTask(
+                token, run, version, queued.url, queued.attempts, alone, queued.queue, queued.parent_task
+            )
+        )
+    return tasks

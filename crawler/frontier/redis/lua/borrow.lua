@@ -1,0 +1,23 @@
+-- Start a request that a rendered page makes: advance the host's clock, and lend the page one of its connections.
+-- Takes:   token, attempts, owner; host; delay, its Crawl-delay; loan, a name for it; duration, its longest
+-- Returns: wait, which is 0 once the connection is lent; nothing if the lease or its run is gone
+-- include leases
+
+local CONNECTION_POLL = 25
+
+local lease, loans = owned_lease(), Key.LOANS(args.host)
+if not lease or is_gone(get_run(lease.run)) then return {} end
+if call('ZSCORE', loans, args.loan) then return { wait = 0 } end
+
+local run, host = get_run(lease.run), get_host(args.host)
+if args.delay then get_run_host(run, args.host).delay = args.delay end
+local limits = host_limits(run, args.host)
+local wait = max(limits.due - NOW, connections_in_use(args.host) >= limits.max_connections and CONNECTION_POLL or 0)
+if wait > 0 then return { wait = wait } end
+
+advance_host_clock(args.host, limits)
+host.lent_until = max(host.lent_until, NOW + args.duration)
+call('ZREMRANGEBYSCORE', loans, 0, NOW)
+call('ZADD', loans, NOW + args.duration, args.loan)
+call('PEXPIREAT', loans, host.lent_until)
+return { wait = 0 }

@@ -1,0 +1,33 @@
+-- End a request, once: count it, put its record and items in the outbox, and accept the requests that it found.
+-- Takes:   token; id, outcome, reason and items, from its record; candidates; joins_scope; feedback;
+--          batches, the number sent to admit.lua before; spends_page_budget; refunds_host_budget;
+--          release, to lease whatever has come due. ARGV[3] is the outbox payload, and ARGV[4] its files.
+-- Returns: held, which is false if the lease was lost; refused, as {position, reason}; released
+-- include admission
+-- include feedback
+-- include scheduler
+
+local lease = lease_if_no_batch_lost()
+if not lease then return { held = false } end
+local run = get_run(lease.run)
+apply_feedback(lease, args.feedback)
+end_lease(lease)
+if is_gone(run) then return { held = false } end
+
+local run_host = get_run_host(run, lease.host)
+run[args.outcome], run_host[args.outcome] = run[args.outcome] + 1, run_host[args.outcome] + 1
+run.items = run.items + args.items
+if args.reason then count_stat(run, args.outcome .. ':' .. args.reason) end
+if args.spends_page_budget then run.pages = run.pages + 1 end
+if args.refunds_host_budget then run_host.accepted = run_host.accepted - 1 end
+if args.outcome == 'failed' then
+  local pages = args.spends_page_budget and 1 or 0
+  call('HSET', Key.FAILED(run.id), args.id, pages .. ' ' .. args.items .. ' ' .. args.reason)
+end
+if args.joins_scope then add_to_scope(run, args.joins_scope) end
+
+local positions, entries = admit(run, args.candidates)
+add_to_outbox(run, ARGV[3], entries, ARGV[4])
+-- A process under --serial has no broker to send other runs' tasks to.
+if args.release and lease.lane ~= 'serial' then release() end
+return { held = true, refused = positions, released = released }

@@ -1,0 +1,62 @@
+-- A worker's heartbeat: announce its capacity, renew its leases, and requeue those that others have let expire.
+-- Takes:   worker; held, as {token, attempts}; capacity and empty_at, by broker queue
+-- Returns: the fields of `HeartbeatReply` in workers.py
+-- include leases
+
+-- If there has been no heartbeat for a while, Redis was away or no worker ran. Live workers then get a grace
+-- period in which to renew their leases.
+local SILENCE, GRACE = 3000, 3000
+local BROKER_QUEUES = { 'fetch', 'render', 'serial' }
+
+local function change_capacity(member, sign)
+  local broker_queue, capacity = member:match('^(%S+) (%d+)')
+  cluster['room:' .. broker_queue] = cluster['room:' .. broker_queue] + sign * capacity
+end
+
+for broker_queue, capacity in pairs(args.capacity) do
+  local member = broker_queue .. ' ' .. capacity .. ' ' .. args.worker
+  if call('ZADD', Key.WORKERS(), NOW + LEASE, member) == 1 then change_capacity(member, 1) end
+end
+for _, member in ipairs(call('ZRANGEBYSCORE', Key.WORKERS(), 0, NOW, 'LIMIT', 0, BATCH)) do
+  call('ZREM', Key.WORKERS(), member)
+  change_capacity(member, -1)
+end
+
+for _, held in ipairs(args.held) do
+  local lease = get_lease(held[1])
+  if lease and lease.state ~= 'resting' and select(2, read_entry(lease.entry)) == held[2] then
+    renew(lease, args.worker)
+  end
+end
+
+-- A task that is still in the broker must not expire. So its lease gets a deadline only once the task seems lost:
+-- a later task has been received, or the broker's queue has been found empty.
+local unreceived, has_more = {}, false
+for _, broker_queue in ipairs(BROKER_QUEUES) do
+  local key = Key.UNRECEIVED(broker_queue)
+  local read = broker_queue == 'serial' and NOW
+    or max(cluster['read:' .. broker_queue], args.empty_at[broker_queue] or 0)
+  local overtaken = call('ZRANGEBYSCORE', key, 0, read - 1, 'LIMIT', 0, BATCH)
+  for _, token in ipairs(overtaken) do
+    call('ZREM', key, token)
+    call('ZADD', Key.DEADLINES(), 'NX', NOW + LEASE, token)
+  end
+  has_more = has_more or #overtaken == BATCH
+  if call('ZCOUNT', key, 0, NOW - 500) > 0 then unreceived[#unreceived + 1] = broker_queue end
+end
+
+if NOW - cluster.swept_at > SILENCE then cluster.grace_until = NOW + GRACE end
+cluster.swept_at = NOW
+if NOW >= cluster.grace_until then
+  local expired = call('ZRANGEBYSCORE', Key.DEADLINES(), 0, NOW, 'LIMIT', 0, BATCH)
+  for _, token in ipairs(expired) do requeue_after_crash(get_lease(token)) end
+  has_more = has_more or #expired == BATCH
+end
+
+for _, id in ipairs(call('SMEMBERS', Key.RUNNING())) do
+  local run = get_run(id)
+  run.elapsed, run.ticked_at = elapsed(run), NOW
+  if is_out_of_time(run) and #requeue_waiting(run) == BATCH then has_more = true end
+  finish_if_over(run)
+end
+return { now = NOW, unreceived = unreceived, has_more = has_more }

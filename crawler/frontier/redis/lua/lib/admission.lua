@@ -1,0 +1,68 @@
+-- Accepting requests. Marking one as seen and queueing it happen together or not at all.
+--
+-- A candidate is {fingerprint, host, site, priority, found_as, entry}; see `Candidate` in candidates.py.
+-- include seen
+-- include leases
+
+-- This is wider than the range of priorities, so that under a depth limit each host is crawled breadth first.
+local RANKS_PER_LEVEL = 4000000
+
+local function add_to_scope(run, site)
+  run.scope_size = run.scope_size + call('SADD', Key.SCOPE(run.id), site)
+end
+
+local function queue_or_lease(run, name, priority, entry, at_front)
+  local broker_queue, _, _, depth = read_entry(entry)
+  if broker_queue == 'render' then run.renders = 1 end
+  local rank = (run.depth_limit > 0 and depth * RANKS_PER_LEVEL or 0) - priority
+  -- The workers must have capacity for two: this request, and one from whichever run has been served least.
+  if run.simple == 1 and run.serial == 0 and run.depth_limit == 0 and may_lease(run)
+    and not would_starve_others(run, broker_queue, 2) then
+    start_lease(run, name, rank, entry, 0)
+  else
+    enqueue(run, name, rank, entry, at_front)
+  end
+end
+
+local function refusal(run, candidate, in_scope)
+  local name, site, found_as = candidate[2], candidate[3], candidate[5]
+  if site ~= '' then
+    if in_scope[site] == nil then in_scope[site] = call('SISMEMBER', Key.SCOPE(run.id), site) == 1 end
+    if not in_scope[site] then return Reason.OUT_OF_SCOPE end
+  end
+  if found_as == 'sitemap' then return nil end
+  if run.depth_limit > 0 and select(4, read_entry(candidate[6])) >= run.depth_limit then return Reason.TOO_DEEP end
+  if run.max_per_host > 0 and get_run_host(run, name).accepted >= run.max_per_host then return Reason.HOST_FULL end
+  if found_as == 'link' and run.max_queued > 0 and run.queued + run.active >= run.max_queued then
+    return Reason.QUEUE_FULL
+  end
+end
+
+-- The caller's lease, if it still exists. Redis may have lost a batch of links that the page sent ahead of its
+-- commit, as after a power cut. The page is then requeued, since nothing else would offer those links again.
+local function lease_if_no_batch_lost()
+  local lease = get_lease(args.token)
+  if lease and lease.batches < args.batches then return requeue(lease) end
+  return lease
+end
+
+-- Returns the refused candidates twice: by position for the caller, and by entry for the outbox.
+local function admit(run, candidates)
+  local positions, entries, in_scope = {}, {}, {}
+  for position, candidate in ipairs(candidates) do
+    local fingerprint, name, found_as, entry = candidate[1], candidate[2], candidate[5], candidate[6]
+    local reason = refusal(run, candidate, in_scope)
+    if not reason and mark_seen(run, fingerprint) then
+      run.discovered = run.discovered + 1
+      if found_as ~= 'sitemap' then
+        local run_host = get_run_host(run, name)
+        run_host.accepted = run_host.accepted + 1
+      end
+      queue_or_lease(run, name, candidate[4], entry, found_as == 'redirect')
+    elseif reason and not has_seen(run, fingerprint) then
+      positions[#positions + 1] = { position - 1, reason }
+      entries[#entries + 1] = { entry, reason }
+    end
+  end
+  return positions, entries
+end

@@ -1,0 +1,171 @@
+-- Queues and leases. A request is either in its host's queue or under one lease, never both.
+--
+-- An entry is an encoded request: "BROKER_QUEUE ATTEMPTS CRASHES DEPTH JSON". A lease is in one of these states:
+--   sent       its task is on the way to a worker, or has yet to claim the host
+--   fetching   it holds a connection to a host
+--   parsing    it has given the connection back, or is ending without a fetch
+--   retrying   its task is waiting in a worker for a short back-off to pass
+--   resting    it is waiting here for a long back-off to pass, and has no task
+-- include hosts
+
+local cluster = hash(Key.CLUSTER())
+local WAITING = { sent = true, retrying = true, resting = true }
+
+local function read_entry(entry)
+  local broker_queue, attempts, crashes, depth, json = entry:match('^(%S+) (%d+) (%d+) (%d+) ()')
+  return broker_queue, tonumber(attempts), tonumber(crashes), tonumber(depth), json
+end
+
+local function add_to_entry(entry, more_attempts, more_crashes)
+  local broker_queue, attempts, crashes, depth, json = read_entry(entry)
+  return table.concat({ broker_queue, attempts + more_attempts, crashes + more_crashes, depth, entry:sub(json) }, ' ')
+end
+
+local function enqueue(run, name, rank, entry, at_front)
+  local run_host = get_run_host(run, name)
+  if call(at_front and 'LPUSH' or 'RPUSH', Key.QUEUE(run.id, rank, name), entry) == 1 then
+    call('ZADD', Key.RANKS(run.id, name), rank, rank)
+    call('ZADD', Key.READY(run.id), 'LT', NOW, name)
+  end
+  run_host.queued, run.queued = run_host.queued + 1, run.queued + 1
+end
+
+local function get_lease(token)
+  local lease = hash(Key.LEASE(token))
+  return lease.state ~= 0 and lease or nil
+end
+
+-- Add `n`, which is 1 or -1, to each counter that includes leases in this state.
+local function count_lease(lease, n)
+  local state = lease.state
+  if state == 'sent' or state == 'fetching' then
+    local host = get_host(state == 'sent' and lease.host or lease.slot)
+    host[state] = max(0, host[state] + n)
+  elseif state == 'resting' then
+    local run = get_run(lease.run)
+    run.resting = run.resting + n
+  end
+  if state == 'sent' or state == 'fetching' or state == 'parsing' then
+    cluster['busy:' .. lease.lane] = cluster['busy:' .. lease.lane] + n
+  end
+end
+
+-- The only place where a lease's state changes. A state of nil means that the lease ends.
+local function set_lease_state(lease, state)
+  local before = lease.state
+  count_lease(lease, -1)
+  lease.state = state
+  count_lease(lease, 1)
+  if WAITING[before] ~= WAITING[state] then
+    local run = get_run(lease.run)
+    call(WAITING[state] and not is_gone(run) and 'SADD' or 'SREM', Key.WAITING(run.id), lease.token)
+  end
+  if before == 'fetching' then wake_host(lease.slot) end
+end
+
+-- The leases that this script has started. The caller sends a task for each.
+local released = {}
+
+-- A run under --serial has a queue of its own, which no Celery worker serves.
+local function broker_queue_of(run, entry) return run.serial == 1 and 'serial' or entry:match('^%S+') end
+
+-- The broker is first in, first out, so the simple scheduler must not fill it while another run needs a share.
+-- `spare` is how much of the workers' capacity it must leave free.
+local function would_starve_others(run, broker_queue, spare)
+  return run.simple == 1 and run.serial == 0
+    and cluster['busy:' .. broker_queue] + spare > cluster['room:' .. broker_queue]
+    and call('SCARD', Key.RUNNING()) > 1
+end
+
+local function start_lease(run, name, rank, entry, turn_at)
+  local token = args.nonce .. string.format('%x', #released)
+  local lease, run_host = hash(Key.LEASE(token), true), get_run_host(run, name)
+  lease.token, lease.run, lease.host, lease.rank, lease.entry = token, run.id, name, rank, entry
+  lease.lane, lease.sent_at, lease.turn_at = broker_queue_of(run, entry), NOW, turn_at
+  get_host(name)['run:' .. run.id] = 1
+  set_lease_state(lease, 'sent')
+  run_host.active, run.active, run.released_at = run_host.active + 1, run.active + 1, NOW
+  call('ZADD', Key.UNRECEIVED(lease.lane), NOW, token)
+  released[#released + 1] = { token, run.id, run.version, entry }
+end
+
+local function mark_received(lease)
+  if lease.received == 0 then
+    lease.received = 1
+    call('ZREM', Key.UNRECEIVED(lease.lane), lease.token)
+    cluster['read:' .. lease.lane] = max(cluster['read:' .. lease.lane], lease.sent_at)
+  end
+end
+
+local function renew(lease, worker)
+  mark_received(lease)
+  -- A worker that holds a duplicate of the task must not be mistaken for the one that is running the page.
+  if WAITING[lease.state] or lease.worker == 0 then lease.worker = worker end
+  local deadline = NOW + LEASE
+  -- A page that hangs must lose its lease even though its worker lives.
+  if not WAITING[lease.state] then deadline = min(deadline, lease.overdue_at) end
+  call('ZADD', Key.DEADLINES(), 'GT', deadline, lease.token)
+end
+
+local function end_lease(lease)
+  local run = get_run(lease.run)
+  local run_host = get_run_host(run, lease.host)
+  local woken = lease.state == 'fetching' and lease.slot == lease.host
+  set_lease_state(lease, nil)
+  if not woken then wake_host(lease.host) end
+  run_host.active, run.active = run_host.active - 1, run.active - 1
+  if lease.received == 0 then call('ZREM', Key.UNRECEIVED(lease.lane), lease.token) end
+  call('ZREM', Key.DEADLINES(), lease.token)
+  delete_hash(Key.LEASE(lease.token))
+end
+
+-- The simple scheduler leases a new request at once, without waiting for its host to be due.
+local function bypassed_host_queue(lease) return lease.state == 'sent' and lease.turn_at == 0 end
+
+-- End the lease, and put the request back at the front of its queue. A request that has never waited there goes to
+-- the back. Otherwise, a stream of new links would keep a dead worker's pages from ever reaching the front.
+local function requeue(lease)
+  local run, at_front = get_run(lease.run), not bypassed_host_queue(lease)
+  end_lease(lease)
+  if not is_gone(run) then enqueue(run, lease.host, lease.rank, lease.entry, at_front) end
+end
+
+local function requeue_after_crash(lease)
+  if not WAITING[lease.state] then
+    lease.entry = add_to_entry(lease.entry, 0, 1)
+    count_stat(get_run(lease.run), 'crashes')
+  end
+  requeue(lease)
+end
+
+local function has_crashed_alone(lease) return select(3, read_entry(lease.entry)) > CRASHES_BEFORE_ALONE end
+
+-- Give the lease to the copy of the task that is calling, for at most `allowed_time`.
+local function take_ownership(lease, allowed_time)
+  lease.owner = args.owner
+  -- Under --serial, a person at a debugger may take any time.
+  lease.overdue_at = NOW + (lease.lane == 'serial' and 365 * DAY or allowed_time) + LEASE
+end
+
+-- A request that fails without a fetch still goes to the spider's on_error, so a crash there must count against it.
+local function start_failing(lease)
+  if not WAITING[lease.state] then return end
+  local run = get_run(lease.run)
+  take_ownership(lease, run.parse_time)
+  set_lease_state(lease, 'parsing')
+end
+
+-- Requeue a batch of a run's waiting leases, and return their tokens.
+local function requeue_waiting(run)
+  local tokens = call('SRANDMEMBER', Key.WAITING(run.id), BATCH)
+  for _, token in ipairs(tokens) do requeue(get_lease(token)) end
+  return tokens
+end
+
+-- The lease, if the calling task may act on it. A duplicate or outdated task may not.
+local function owned_lease()
+  local lease = get_lease(args.token)
+  if not lease or lease.state == 'resting' then return nil end
+  local _, attempts = read_entry(lease.entry)
+  if attempts == args.attempts and (WAITING[lease.state] or lease.owner == args.owner) then return lease end
+end

@@ -1,0 +1,73 @@
+-- A run: its budgets, its state and its outbox.
+-- include base
+
+local function is_gone(run) return run.state == 0 end
+
+-- A lease can outlive its run, and must not create the deleted run's keys again.
+local function get_run(id)
+  local key = Key.RUN(id)
+  local run = hash(key)
+  if is_gone(run) then
+    run.id = id
+    loaded[key].read_only = true
+  end
+  return run
+end
+
+local function get_run_host(run, name)
+  local key = Key.RUN_HOST(run.id, name)
+  local run_host = hash(key)
+  loaded[key].read_only = is_gone(run)
+  return run_host
+end
+
+local function count_stat(run, name, amount)
+  if not is_gone(run) then call('HINCRBY', Key.STATS(run.id), name, amount or 1) end
+end
+
+-- Only heartbeats advance the run's time, so time without workers does not count against --max-time.
+local function elapsed(run)
+  local since = NOW - run.ticked_at
+  return run.elapsed + ((run.state == 'running' and since <= LEASE) and since or 0)
+end
+
+local function is_out_of_time(run) return run.max_time > 0 and elapsed(run) >= run.max_time end
+
+local function is_spent(run)
+  return (run.max_pages > 0 and run.pages >= run.max_pages) or is_out_of_time(run)
+end
+
+local function store_is_behind(run)
+  return run.committed - run.drained >= OUTBOX_ENTRIES
+    or run.committed_bytes - run.drained_bytes >= OUTBOX_BYTES
+end
+
+local function may_fetch(run)
+  return run.state == 'running' and not FULL and not is_spent(run) and not store_is_behind(run)
+end
+
+-- Every lease may become a page, so leases count against the page budget in advance.
+local function may_lease(run)
+  return may_fetch(run) and run.held_until <= NOW
+    and (run.max_pages == 0 or run.pages + run.active < run.max_pages)
+end
+
+local function set_state(run, state)
+  run.elapsed, run.ticked_at = elapsed(run), 0
+  run.state = state
+  call(state == 'running' and 'SADD' or 'SREM', Key.RUNNING(), run.id)
+end
+
+local function finish_if_over(run)
+  if run.state == 'running' and run.active == 0 and run.committed == run.drained
+    and (run.queued == 0 or is_spent(run)) and call('EXISTS', Key.SEEDERS(run.id)) == 0 then
+    set_state(run, 'finished')
+  end
+end
+
+local function add_to_outbox(run, payload, refused, files)
+  run.committed = run.committed + 1
+  run.committed_bytes = run.committed_bytes + #payload + #files
+  call('XADD', Key.OUTBOX(run.id), '*', 'count', run.committed, 'bytes', run.committed_bytes,
+    'payload', payload, 'refused', #refused > 0 and cjson.encode(refused) or '[]', 'files', files)
+end

@@ -1,0 +1,30 @@
+-- Make a run the current one of its crawl, or change its config if it already is.
+-- Takes:   name, run, number; replaces, the run that the caller found to be current; config; limits;
+--          seeder, a command that the run must wait for; start and serial
+-- Returns: conflict, if another command got there first; full, if Redis has no memory left
+-- include runs
+
+local current = call('HGET', Key.CRAWLS(), args.name) or nil
+if current ~= args.run and current ~= args.replaces then return { conflict = true } end
+local run = hash(Key.RUN(args.run))
+if current ~= args.run then
+  if FULL then return { full = true } end
+  if current then
+    call('SREM', Key.RUNNING(), current)
+    call('SADD', Key.DELETED(), current)
+    delete_hash(Key.RUN(current))
+  end
+  call('HSET', Key.CRAWLS(), args.name, args.run)
+  run.id, run.name, run.number, run.state, run.started_at = args.run, args.name, args.number, 'stopped', NOW
+end
+
+call('SET', Key.CONFIG(run.id), args.config)
+for name, value in pairs(args.limits) do run[name] = value end
+run.version = run.version + 1
+if args.seeder then call('HSET', Key.SEEDERS(run.id), args.seeder, NOW) end
+if args.start then
+  run.serial, run.delivered, run.held_until, run.spider_problem_at = args.serial and 1 or 0, 0, 0, 0
+  if run.state ~= 'running' then set_state(run, 'running') end
+end
+finish_if_over(run)
+return {}

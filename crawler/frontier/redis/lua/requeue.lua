@@ -1,0 +1,18 @@
+-- Put a request back without spending an attempt.
+-- Takes:   token, attempts, owner; hold, the time for which its host must wait; spider_problem
+-- include leases
+
+local SPIDER_RECHECK = 1000
+
+local lease = owned_lease()
+if not lease then return {} end
+local run = get_run(lease.run)
+local run_host = get_run_host(run, lease.host)
+if args.hold then run_host.held_until = max(run_host.held_until, NOW + args.hold) end
+if args.spider_problem then
+  run.spider_problem, run.spider_problem_at = args.spider_problem, NOW
+  -- While other workers do have the spider, they should not be kept waiting.
+  if NOW - run.claimed_at > SPIDER_RECHECK then run.held_until = NOW + SPIDER_RECHECK end
+end
+requeue(lease)
+return {}

@@ -1,0 +1,24 @@
+-- Queue a batch of failed requests again. One that is no longer failed is left alone.
+-- Takes:   run; candidates
+-- Returns: added; released
+-- include admission
+
+local run, added = get_run(args.run), 0
+for _, candidate in ipairs(is_gone(run) and {} or args.candidates) do
+  local failure = call('HGET', Key.FAILED(run.id), candidate[1])
+  if failure then
+    local run_host = get_run_host(run, candidate[2])
+    call('HDEL', Key.FAILED(run.id), candidate[1])
+    local pages, items, reason = failure:match('^(%d) (%d+) (.*)')
+    count_stat(run, 'failed:' .. reason, -1)
+    run.failed, run_host.failed = run.failed - 1, run_host.failed - 1
+    -- The next result replaces the items that the spider's on_error gave.
+    run.pages, run.items = run.pages - pages, run.items - items
+    run_host.unanswered, run_host.down_until, run.delivered = 0, 0, 0
+    if run.state == 'finished' then set_state(run, 'running') end
+    queue_or_lease(run, candidate[2], candidate[4], candidate[6], false)
+    added = added + 1
+  end
+end
+if added > 0 then run.fresh_starts, run.serial = run.fresh_starts + 1, 0 end
+return { added = added, released = released }

@@ -1,0 +1,251 @@
+"""Opening, finding, changing and removing runs."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+from crawler.errors import CrawleryError
+from crawler.frontier.candidates import Candidate, SeedBatch
+from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.feedback import cookie_changes, milliseconds
+from crawler.frontier.redis.layout import BATCH, LEASE_SECONDS, Key, RunLimits
+from crawler.frontier.redis.leases import released_tasks
+from crawler.frontier.redis.outbox import pack
+from crawler.model.queued_request import PageTask
+from crawler.model.record import Commit
+from crawler.options import Options, validate_options
+from crawler.spiders.spider import SpiderSource
+
+_REDIS_IS_FULL = "Redis is full; raise its maxmemory or delete a crawl, then run the command again"
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """All that a worker needs to work on a run."""
+
+    spider: SpiderSource
+    store_id: str
+    store_url: str
+    # The spider's own options, and those that were given to the command, which win.
+    spider_options: dict[str, Any] = field(default_factory=dict)
+    flags: dict[str, Any] = field(default_factory=dict)
+    # Where the spider was on the machine that seeded it. Only `resume` looks there, never a worker.
+    spider_path: str | None = None
+    ca_pem: str | None = None
+    # Redis holds only the counts of a reparse, and not its seen set, so such a run takes no more requests.
+    is_reparse: bool = False
+
+    @cached_property
+    def options(self) -> Options:
+        return Options(**validate_options(self.spider_options | self.flags, "the crawl's stored options"))
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    name: str
+    number: int
+    state: str
+    # This grows with each change of the config.
+    version: int
+    # The run has finished and its output files are written, so the next `crawlery run` starts a new one.
+    delivered: bool
+    config: RunConfig
+
+
+def names(redis: RedisConnection) -> list[str]:
+    return sorted(name.decode() for name in redis.command("HKEYS", redis.key(Key.CRAWLS)))
+
+
+def running(redis: RedisConnection) -> list[str]:
+    return [run_id.decode() for run_id in redis.command("SMEMBERS", redis.key(Key.RUNNING))]
+
+
+def needs_browser(redis: RedisConnection) -> bool:
+    """Whether a running crawl has asked for a page to be rendered."""
+    return any(redis.command("HGET", redis.key(Key.RUN, run=run_id), "renders") for run_id in running(redis))
+
+
+def find(redis: RedisConnection, name: str) -> Run | None:
+    """A crawl's current run."""
+    run_id = redis.command("HGET", redis.key(Key.CRAWLS), name)
+    return load(redis, run_id.decode()) if run_id else None
+
+
+def load(redis: RedisConnection, run_id: str) -> Run | None:
+    # The version is read first. If the config changes in between, a worker merely reads it once more.
+    (name, number, state, version, delivered), text = redis.commands(
+        ("HMGET", redis.key(Key.RUN, run=run_id), "name", "number", "state", "version", "delivered"),
+        ("GET", redis.key(Key.CONFIG, run=run_id)),
+    )
+    if state is None or text is None:
+        return None
+    values = json.loads(text)
+    config = RunConfig(**values | {"spider": SpiderSource(**values["spider"])})
+    return Run(run_id, name.decode(), int(number), state.decode(), int(version), delivered == b"1", config)
+
+
+def put(
+    redis: RedisConnection,
+    run: Run,
+    *,
+    replaces: str | None = None,
+    start: bool = True,
+    seeder: str | None = None,
+    serial: bool = False,
+) -> bool:
+    """Make `run` its crawl's current run, with its config. Returns False if another command got there first.
+
+    `seeder` identifies a command that is about to add seeds. The run cannot finish until that has ended.
+    """
+    reply = redis.script(
+        "open",
+        name=run.name,
+        run=run.id,
+        number=run.number,
+        replaces=replaces,
+        config=json.dumps(asdict(run.config)),
+        limits=asdict(_limits(run.config.options)),
+        start=start,
+        seeder=seeder,
+        serial=serial,
+    )
+    if reply.get("full"):
+        raise CrawleryError(_REDIS_IS_FULL)
+    if reply.get("conflict"):
+        return False
+    if run.version and not seeder:
+        # The limits may have changed, so hosts may be due sooner than the scheduler expects.
+        redis.scan_script("wake", run=run.id)
+    return True
+
+
+def _limits(options: Options) -> RunLimits:
+    backoff = sum(options.backoff(attempt) for attempt in range(options.retries))
+    return RunLimits(
+        interval=_interval(options.rate),
+        connections=options.host_concurrency,
+        parse_time=milliseconds(2 * options.parse_timeout),
+        max_pages=options.max_pages or 0,
+        max_time=milliseconds(options.max_time or 0),
+        depth_limit=0 if options.max_depth is None else options.max_depth + 1,
+        max_per_host=options.max_pages_per_host or 0,
+        max_queued=options.max_queued or 0,
+        ignores_robots=int(options.ignore_robots),
+        simple=int(options.scheduler == "simple"),
+        bloom=options.bloom_error_rate if options.dedup == "bloom" else 0,
+        # These are more tries than a few bad pages cause, and more time than a site takes to restart.
+        outage_tries=max(10, 3 * (options.retries + 1)),
+        outage_time=milliseconds(max(15, 4 * backoff)),
+    )
+
+
+def _interval(rate: float) -> float:
+    return 1000 / max(rate, 1e-6) if rate else 0
+
+
+def add_seeds(redis: RedisConnection, run: Run, seeder: str, batch: SeedBatch) -> tuple[int, list[PageTask]]:
+    """Returns how many of the seeds were new, and the tasks to send."""
+    reply = redis.script(
+        "seed",
+        pack(Commit(0))[0],
+        run=run.id,
+        seeder=seeder,
+        candidates=batch.candidates,
+        sites=list(batch.sites),
+        private_hosts=list(batch.private_hosts),
+        origins=batch.origins,
+        cookies=cookie_changes(batch.cookies),
+        last_at=redis.seeded_at.get(run.id, 0),
+    )
+    _check_no_seeds_lost(run, reply)
+    if reply.get("gone"):
+        raise CrawleryError(f'the crawl "{run.name}" was deleted or started over while it was being seeded')
+    if reply.get("full"):
+        raise CrawleryError(_REDIS_IS_FULL)
+    redis.seeded_at[run.id] = reply["at"]
+    return reply["added"], released_tasks(reply)
+
+
+def end_seeding(redis: RedisConnection, run: Run, seeder: str) -> None:
+    last_at = redis.seeded_at.pop(run.id, None)
+    _check_no_seeds_lost(run, redis.script("end_seeding", run=run.id, seeder=seeder, last_at=last_at))
+
+
+def _check_no_seeds_lost(run: Run, reply: dict[str, Any]) -> None:
+    if reply.get("seeds_lost"):
+        raise CrawleryError(
+            f'Redis lost its last writes while "{run.name}" was being seeded; run the same command again'
+        )
+
+
+def end_stale_seeding(redis: RedisConnection, run: Run) -> None:
+    """Let the run finish without the remaining seeds of commands that were killed."""
+    redis.script("end_seeding", run=run.id, idle=milliseconds(LEASE_SECONDS))
+
+
+def stop(redis: RedisConnection, run: Run) -> Iterator[list[str]]:
+    """Stop a run, and requeue its waiting leases. Yields their tokens in batches, to be revoked."""
+    while tokens := redis.script("stop", run=run.id)["tokens"]:
+        yield tokens
+
+
+def requeue_failed(
+    redis: RedisConnection, run: Run, candidates: Sequence[Candidate]
+) -> tuple[int, list[PageTask]]:
+    """Returns how many of the candidates were queued again, and the tasks to send."""
+    reply = redis.script("requeue_failed", run=run.id, candidates=candidates)
+    return reply["added"], released_tasks(reply)
+
+
+def tune_host(
+    redis: RedisConnection,
+    run: Run,
+    host: str,
+    flags: Mapping[str, Any],
+    *,
+    paused: bool | None,
+    dropped: bool | None,
+) -> None:
+    """`flags` may hold a rate and a connection limit, which replace the crawl's for this host."""
+    given = {"paused": paused, "dropped": dropped, "connections": flags.get("host_concurrency")}
+    settings: dict[str, float] = {name: int(value) for name, value in given.items() if value is not None}
+    if "rate" in flags:
+        settings |= {"interval": _interval(flags["rate"]), "has_interval": 1}
+    redis.script("tune_host", run=run.id, host=host, settings=settings)
+
+
+def mark_delivered(redis: RedisConnection, run: Run) -> None:
+    redis.script("mark_delivered", run=run.id)
+
+
+def set_counts(redis: RedisConnection, run: Run, counts: Mapping[str, int], stats: Mapping[str, int]) -> None:
+    """Store the counts of a run that was made in a memory frontier, so that `status` can show it."""
+    redis.script("set_counts", run=run.id, counts=counts, stats=stats)
+
+
+def has_host(redis: RedisConnection, run: Run, host: str) -> bool:
+    """Whether the run has accepted a request for this host."""
+    return redis.command("HGET", redis.key(Key.RUN_HOST, run=run.id, host=host), "accepted") is not None
+
+
+def in_scope(redis: RedisConnection, run: Run, site: str) -> bool:
+    return bool(redis.command("SISMEMBER", redis.key(Key.SCOPE, run=run.id), site))
+
+
+def delete(redis: RedisConnection, run: Run) -> None:
+    redis.script("delete", name=run.name, run=run.id)
+    purge(redis)
+
+
+def purge(redis: RedisConnection) -> None:
+    """Remove the keys of runs that were deleted or replaced, even by a command that was then killed."""
+    for run_id in redis.command("SMEMBERS", redis.key(Key.DELETED)):
+        cursor, pattern = None, redis.key(Key.RUN, run=run_id.decode()) + ":*"
+        while cursor != 0:
+            cursor, keys = redis.command("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 2 * BATCH)
+            if keys:
+                redis.command("UNLINK", *keys)
+        redis.command("SREM", redis.key(Key.DELETED), run_id)

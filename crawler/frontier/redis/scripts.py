@@ -1,0 +1,70 @@
+"""Assembling a script's source from its file in lua/, the libraries that it includes, and layout.py."""
+
+import re
+from functools import cache
+from hashlib import sha1
+from pathlib import Path
+from typing import NamedTuple, get_type_hints
+
+from crawler.frontier.redis import layout
+from crawler.frontier.redis.layout import Key
+from crawler.reasons import Reason
+
+LUA = Path(__file__).parent / "lua"
+
+_CONSTANTS = {
+    "FORMAT": layout.FORMAT,
+    "LEASE": layout.LEASE_SECONDS * 1000,
+    "BATCH": layout.BATCH,
+    "OUTBOX_ENTRIES": layout.OUTBOX_ENTRIES,
+    "OUTBOX_BYTES": layout.OUTBOX_BYTES,
+    "CRASHES_BEFORE_ALONE": layout.CRASHES_BEFORE_ALONE,
+}
+
+
+class Script(NamedTuple):
+    source: str
+    digest: str
+
+    @classmethod
+    def of(cls, source: str) -> "Script":
+        return cls(source, sha1(source.encode(), usedforsecurity=False).hexdigest())
+
+
+@cache
+def load_script(name: str) -> Script:
+    """The file's body becomes a function. After it, changed hashes are saved and its reply is encoded."""
+    libraries: dict[str, str] = {}
+
+    def read(path: Path) -> str:
+        text = path.read_text(encoding="utf-8")
+        for library in re.findall(r"^-- include (\w+)$", text, re.MULTILINE):
+            if library not in libraries:
+                libraries[library] = read(LUA / "lib" / f"{library}.lua")
+        return text
+
+    body = read(LUA / f"{name}.lua")
+    source = (
+        f"{_declarations()}{''.join(libraries.values())}"
+        f"local function main()\n{body}end\nlocal reply = main()\nsave()\nreturn cjson.encode(reply)\n"
+    )
+    source = re.sub(r"\bKey\.(\w+)\(([^()]*)\)", _expand_key, source)
+    return Script.of(re.sub(r"\bReason\.(\w+)", lambda found: f"'{Reason[found[1]]}'", source))
+
+
+@cache
+def _declarations() -> str:
+    fields = (field for hash_type in layout.HASHES for field in get_type_hints(hash_type).items())
+    text_fields = ", ".join(sorted({f"{name} = true" for name, kind in fields if kind is str}))
+    constants = _CONSTANTS | {"TEXT_FIELDS": f"{{ {text_fields} }}"}
+    return "".join(f"local {name} = {value}\n" for name, value in constants.items())
+
+
+def _expand_key(call: re.Match[str]) -> str:
+    """`Key.LEASE(token)` becomes `(PREFIX .. 'lease:' .. (token))`, so it costs no call at run time."""
+    arguments = [argument.strip() for argument in call[2].split(",") if argument]
+    literals = re.split(r"\{\w+\}", Key[call[1]])
+    parts = [f"'{literals[0]}'"]
+    for argument, literal in zip(arguments, literals[1:], strict=True):
+        parts += [f"({argument})", f"'{literal}'"] if literal else [f"({argument})"]
+    return f"(PREFIX .. {' .. '.join(parts)})"

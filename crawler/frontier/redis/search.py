@@ -1,0 +1,42 @@
+"""Finding a URL among the requests that have not ended. This reads whole queues, so only `why` uses it."""
+
+from collections.abc import Iterator
+
+from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.layout import BATCH, Key
+from crawler.model.queued_request import QueuedRequest
+from crawler.model.urls import canonical, host_of
+
+
+def find_unfinished(redis: RedisConnection, run_id: str, url: str) -> tuple[str, QueuedRequest] | None:
+    """The state, "queued" or "active", of a request for this URL, and the request."""
+    wanted = canonical(url)
+    for state, entries in (
+        ("queued", _queued(redis, run_id, host_of(url))),
+        ("active", _leased(redis, run_id)),
+    ):
+        for entry in entries:
+            if canonical((queued := QueuedRequest.decode(entry.decode())).url) == wanted:
+                return state, queued
+    return None
+
+
+def _queued(redis: RedisConnection, run_id: str, host: str) -> Iterator[bytes]:
+    for rank in redis.command("ZRANGE", redis.key(Key.RANKS, run=run_id, host=host), 0, -1):
+        # Read from the back, because requests leave at the front meanwhile.
+        queue, end = redis.key(Key.QUEUE, run=run_id, rank=rank.decode(), host=host), -1
+        while batch := redis.command("LRANGE", queue, end - BATCH + 1, end):
+            yield from batch
+            end -= BATCH
+
+
+def _leased(redis: RedisConnection, run_id: str) -> Iterator[bytes]:
+    waiting = redis.client.sscan_iter(redis.key(Key.WAITING, run=run_id), count=BATCH)
+    received = (token for token, _ in redis.client.zscan_iter(redis.key(Key.DEADLINES), count=BATCH))
+    for tokens in (received, waiting):
+        for token in tokens:
+            its_run, entry = redis.command(
+                "HMGET", redis.key(Key.LEASE, token=token.decode()), "run", "entry"
+            )
+            if its_run == run_id.encode():
+                yield entry

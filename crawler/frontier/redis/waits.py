@@ -1,0 +1,101 @@
+"""Why a running crawl, or one of its hosts, is not moving. crawler/cluster/status_text.py has the words."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from crawler.frontier.redis.layout import LEASE_SECONDS
+from crawler.frontier.redis.snapshot import HostSnapshot, RunSnapshot
+
+# A problem is over once no worker has reported it for this many milliseconds.
+RECENT = 5000
+# A host's interval is worth mentioning only if it is longer than this many milliseconds.
+_LONG_INTERVAL = 2000
+
+
+class WaitReason(Enum):
+    REDIS_FULL = auto()
+    SERIAL_RUN_ENDED = auto()
+    NO_WORKERS = auto()
+    BROKER_LOST = auto()
+    NO_BROWSER = auto()
+    SPIDER_PROBLEM = auto()
+    STORE_PROBLEM = auto()
+    STORE_NOT_DRAINED = auto()
+    STORE_SLOW = auto()
+    SEEDING_STALLED = auto()
+    LONG_BACKOFF = auto()
+    # The rest are about one host.
+    HOST_PAUSED = auto()
+    HOST_DROPPED = auto()
+    HOST_DOWN = auto()
+    RETRY_AFTER = auto()
+    ROBOTS_TXT = auto()
+    CRAWL_DELAY = auto()
+    RATE = auto()
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: WaitReason
+    # The broker's address, or the message of the error.
+    detail: str = ""
+    # How many commits or requests are waiting, or the seconds of a Crawl-delay.
+    amount: float = 0
+    # When the wait ends, in seconds since the epoch.
+    until: float = 0
+    # The result store is so far behind that fetching has paused.
+    pauses_fetching: bool = False
+
+
+def run_waits(snapshot: RunSnapshot) -> list[Wait]:
+    run, now, waits = snapshot.run, snapshot.now, []
+    if snapshot.is_full:
+        waits.append(Wait(WaitReason.REDIS_FULL))
+    if wait := _wait_for_workers(snapshot):
+        waits.append(wait)
+    if now - run.spider_problem_at < RECENT:
+        waits.append(Wait(WaitReason.SPIDER_PROBLEM, run.spider_problem))
+    if snapshot.store_is_behind or now - snapshot.outbox_since > RECENT:
+        waits.append(_wait_for_store(snapshot))
+    if any(now - int(seeded_at) > LEASE_SECONDS * 1000 for seeded_at in snapshot.seeders):
+        waits.append(Wait(WaitReason.SEEDING_STALLED))
+    if run.resting:
+        waits.append(Wait(WaitReason.LONG_BACKOFF, amount=run.resting))
+    return waits
+
+
+def _wait_for_workers(snapshot: RunSnapshot) -> Wait | None:
+    if snapshot.run.serial:
+        return None if "serial" in snapshot.served_queues else Wait(WaitReason.SERIAL_RUN_ENDED)
+    if snapshot.served_queues <= {"serial"}:
+        return Wait(WaitReason.NO_WORKERS)
+    if snapshot.lost_broker:
+        return Wait(WaitReason.BROKER_LOST, snapshot.lost_broker)
+    return Wait(WaitReason.NO_BROWSER) if snapshot.lacks_browser else None
+
+
+def _wait_for_store(snapshot: RunSnapshot) -> Wait:
+    run, now = snapshot.run, snapshot.now
+    if run.store_problem and now - run.store_problem_at < 3 * RECENT:
+        reason = WaitReason.STORE_PROBLEM
+    else:
+        reason = WaitReason.STORE_NOT_DRAINED if now - run.drainer_at > RECENT else WaitReason.STORE_SLOW
+    return Wait(reason, run.store_problem, run.committed - run.drained, 0, snapshot.store_is_behind)
+
+
+def host_wait(host: HostSnapshot, now: int) -> Wait | None:
+    if host.is_paused:
+        return Wait(WaitReason.HOST_PAUSED)
+    if host.abandoned:
+        return Wait(WaitReason.HOST_DROPPED if host.abandoned == "dropped" else WaitReason.HOST_DOWN)
+    if host.paused_until > now:
+        return Wait(WaitReason.RETRY_AFTER, until=host.paused_until / 1000)
+    # A shorter hold is only the wait while another task fetches the file.
+    if host.held_until > now + 500:
+        return Wait(WaitReason.ROBOTS_TXT, until=host.held_until / 1000)
+    if host.interval > _LONG_INTERVAL and host.due > now:
+        # The interval comes from the stricter of the rate and the Crawl-delay, stretched by any slowdown.
+        is_delayed = host.delay >= round(host.interval * (1 - host.slowdown))
+        reason = WaitReason.CRAWL_DELAY if is_delayed else WaitReason.RATE
+        return Wait(reason, amount=host.delay / 1000, until=host.due / 1000)
+    return None

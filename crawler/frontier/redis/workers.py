@@ -1,0 +1,76 @@
+"""Workers as the frontier sees them: their capacity, their heartbeats, and the tasks released to them."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from redis import ResponseError
+
+from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.layout import BATCH, Key
+from crawler.frontier.redis.leases import released_tasks
+from crawler.model.queued_request import PageTask
+
+# This spans a few heartbeats, so the report expires soon after the last worker has connected again.
+_LOST_BROKER_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class HeartbeatReply:
+    # Redis's clock, in milliseconds.
+    now: int
+    # The broker queues with tasks that no worker has received. If such a queue is empty, they were lost.
+    unreceived: list[str]
+    # There were more expired leases than one call may requeue.
+    has_more: bool
+
+
+def beat(
+    redis: RedisConnection,
+    worker: str,
+    capacity: Mapping[str, int],
+    held: Sequence[tuple[str, int]],
+    empty_at: Mapping[str, int],
+) -> HeartbeatReply:
+    """Renew the leases that are `held`, as tokens with their attempts, and requeue any that have expired.
+
+    `capacity` and `empty_at` are by broker queue: how many pages this worker runs at once, and when it last
+    found that queue empty.
+    """
+    for start in range(0, max(len(held), 1), BATCH):
+        batch = held[start : start + BATCH]
+        reply = redis.script("heartbeat", worker=worker, capacity=capacity, held=batch, empty_at=empty_at)
+    return HeartbeatReply(reply["now"], list(reply["unreceived"]), reply["has_more"])
+
+
+def release(
+    redis: RedisConnection, *, serial_run: str | None = None, retrying: int = 0
+) -> tuple[list[PageTask], float | None]:
+    """Lease what has come due. Returns the tasks to send, and the seconds until more is due, if known.
+
+    A process that runs a crawl under --serial names that run, and says how many of its tasks await a retry.
+    """
+    reply = redis.script("release", serial_run=serial_run, retrying=retrying)
+    return released_tasks(reply), reply["due_in"] / 1000 if "due_in" in reply else None
+
+
+def report_lost_broker(redis: RedisConnection, address: str) -> None:
+    # A full Redis refuses the report, and `status` then names that cause instead.
+    with suppress(ResponseError):
+        redis.command("SET", redis.key(Key.LOST_BROKER), address, "EX", _LOST_BROKER_SECONDS)
+
+
+def leave(redis: RedisConnection, worker: str) -> None:
+    """Take a worker's capacity out of the cluster, so that no more tasks are released for it."""
+    redis.script("remove_worker", worker=worker)
+
+
+def requeue_unstarted(redis: RedisConnection, tokens: Sequence[str]) -> None:
+    """Requeue the leases of tasks that will never start."""
+    for start in range(0, len(tokens), BATCH):
+        redis.script("requeue_unstarted", tokens=tokens[start : start + BATCH])
+
+
+def remove_dead(redis: RedisConnection, worker: str, *, crashed: bool) -> None:
+    """Requeue all that a dead worker held, without waiting for its leases to expire."""
+    redis.scan_script("remove_worker", worker=worker, is_dead=True, crashed=crashed)

@@ -1,0 +1,80 @@
+"""What is sent to a site, what comes back, and the protocol of the downloaders in between."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from urllib3 import HTTPHeaderDict
+
+from crawler.errors import PageError
+from crawler.model.cookie import Cookie
+
+if TYPE_CHECKING:
+    from crawler.model.request import Request
+
+
+@dataclass(frozen=True, slots=True)
+class HttpRequest:
+    """One HTTP request. Redirects are not followed, because each hop is a request of its own."""
+
+    url: str
+    method: str = "GET"
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+    # Whether the host may resolve to a private, loopback or link-local address.
+    allow_private: bool = False
+    # Given the media type of a 2xx response, says whether its body is worth downloading.
+    wants: Callable[[str], bool] | None = None
+    # Keep only this many decoded bytes, without failing, in place of the limit on the body's size.
+    truncate_at: int | None = None
+    # The spider's request that this was made from. There is none for robots.txt, or for what a page loads.
+    source: "Request | None" = None
+    render: bool = False
+    # All of the site's cookies, for a browser. `headers` already has those that match the URL.
+    jar: Sequence[Cookie] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """One HTTP response. Header values are the raw bytes read as Latin-1."""
+
+    url: str
+    status: int
+    headers: HTTPHeaderDict
+    # The body is already decompressed. It is empty if it was not downloaded.
+    body: bytes
+    # In lower case and without parameters. It is sniffed from the body if the server gave none.
+    media_type: str
+    seconds: float = 0.0
+    downloaded: bool = True
+    # The cookies that changed while a browser ran the page. An expired one stands for a deletion.
+    browser_cookies: Sequence[Cookie] = ()
+    # A stored response has no Set-Cookie headers, only the names of the cookies that it once set.
+    stored_cookie_names: Sequence[str] = ()
+    # The site answered 304, and this is the stored response that it confirmed.
+    revalidated: bool = False
+
+
+class Downloader(Protocol):
+    """Anything that answers requests: HTTP, a browser, an archive, or a test's dict of pages."""
+
+    def fetch(self, request: HttpRequest, /) -> Response:
+        """Return a response, whatever its status. Raise PageError if there is none."""
+
+
+class Skipped(PageError):
+    """There is no response because none was meant to be had, so the request is skipped and not failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    """What a fetch gave: a response and the cookies that it set, or an error."""
+
+    response: Response | None = None
+    error: PageError | None = None
+    cookies: Sequence[Cookie] = ()
+
+    @property
+    def cookie_names(self) -> set[str]:
+        stored = self.response.stored_cookie_names if self.response else ()
+        return {*stored, *(cookie.name for cookie in self.cookies)}

@@ -1,0 +1,139 @@
+"""A request as the frontier keeps it, and the task that asks a worker to fetch it."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Literal
+
+from crawler.model.request import Request, url_fingerprint
+from crawler.model.urls import origin_of
+from crawler.options import Options
+
+# A "guess" is a /sitemap.xml that no robots.txt names, so it is no failure if it does not exist.
+Role = Literal["page", "seed", "sitemap", "guess"]
+
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+# Cached, because all the links of a page have the same referrer.
+_plain_id = lru_cache(maxsize=16)(url_fingerprint)
+
+
+@dataclass(frozen=True, slots=True)
+class QueuedRequest:
+    """A request, and how the crawl came to it."""
+
+    url: str
+    # What sets the request apart from a plain GET for the default parser; see `Request.extras`.
+    extras: dict[str, Any] = field(default_factory=dict)
+    # The broker queue that its task goes to: "fetch", or "render" for workers that have a browser.
+    queue: str = "fetch"
+    depth: int = 0
+    referrer: str | None = None
+    seed: str | None = None
+    # The id of the request that led to this one, and the id of that request's task, for Flower.
+    parent: int | None = None
+    parent_task: str | None = None
+    role: Role = "page"
+    # The URLs that redirected to this one, and whether any of them set a cookie.
+    chain: tuple[str, ...] = ()
+    chain_set_cookie: bool = False
+    # Replaces the fingerprint as the id when a redirect chain comes back to a URL that it has visited.
+    revisit_id: int | None = None
+    # How many tries have failed, and how many workers have died while running it.
+    attempts: int = 0
+    crashes: int = 0
+
+    @property
+    def is_sitemap(self) -> bool:
+        return self.role in ("sitemap", "guess")
+
+    @property
+    def request(self) -> Request:
+        return Request.restore(self.url, self.extras)
+
+    @property
+    def id(self) -> int:
+        return self.request.fingerprint() if self.revisit_id is None else self.revisit_id
+
+    def encode(self) -> str:
+        """The stored form, "QUEUE ATTEMPTS CRASHES DEPTH JSON".
+
+        Millions of these wait in Redis, so the JSON omits a repeated origin and any trailing defaults.
+        """
+        root = origin_of(self.url) + "/"
+        values: list[object] = [
+            self.url,
+            _relative(self.referrer, root),
+            _relative(self.seed, root),
+            # The parent is usually a plain request for the referrer, so its id can be computed again.
+            True if self.referrer and self.parent == _plain_id(self.referrer) else self.parent,
+            self.parent_task,
+            self.role,
+            self.extras,
+            self.chain,
+            self.chain_set_cookie,
+            self.revisit_id,
+        ]
+        while len(values) > 1 and values[-1] in (None, "page", {}, (), False):
+            values.pop()
+        return f"{self.queue} {self.attempts} {self.crashes} {self.depth} {_compact(values)}"
+
+    @classmethod
+    def decode(cls, text: str) -> "QueuedRequest":
+        queue, attempts, crashes, depth, rest = text.split(" ", 4)
+        values = json.loads(rest)
+        values += (None, None, None, None, None, "page", {}, (), False, None)[len(values) :]
+        url, referrer, seed, parent, parent_task, role, extras, chain, set_cookie, revisit_id = values
+        origin = origin_of(url)
+        referrer = _absolute(referrer, origin)
+        return cls(
+            url,
+            extras,
+            queue,
+            int(depth),
+            referrer,
+            _absolute(seed, origin),
+            _plain_id(referrer) if parent is True else parent,
+            parent_task,
+            role,
+            tuple(chain),
+            set_cookie,
+            revisit_id,
+            int(attempts),
+            int(crashes),
+        )
+
+
+def _relative(url: str | None, root: str) -> str | None:
+    return url[len(root) - 1 :] if url and url.startswith(root) else url
+
+
+def _absolute(url: str | None, origin: str) -> str | None:
+    return origin + url if url and url.startswith("/") else url
+
+
+def queue_for(request: Request, options: Options) -> str:
+    return "render" if (options.render if request.render is None else request.render) else "fetch"
+
+
+@dataclass(frozen=True, slots=True)
+class PageTask:
+    """Asks a worker to fetch one leased request. Flower shows it, so it holds no header, body or argument."""
+
+    # The lease's token, which is also the id of the Celery task.
+    token: str
+    run: str
+    # The version of the run's config when the lease began, so that a worker knows when to read it again.
+    version: int
+    url: str
+    attempts: int = 0
+    # The page is suspected of crashing workers, so no other page may run beside it.
+    alone: bool = False
+    queue: str = "fetch"
+    parent_task: str | None = None
+    # A broker may deliver a task twice. This is not sent with it, so each copy gets a different one.
+    owner: str = field(default_factory=lambda: os.urandom(4).hex(), compare=False)
+
+
+Send = Callable[[Sequence[PageTask]], None]

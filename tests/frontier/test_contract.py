@@ -1,0 +1,232 @@
+"""The Redis frontier and the memory frontier keep the same rules, as the real pipeline sees them."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from urllib3 import HTTPHeaderDict
+
+from crawler import Request
+from crawler.engine.pipeline import process
+from crawler.frontier.candidates import SeedBatch
+from crawler.frontier.memory import MemoryFrontier
+from crawler.frontier.protocol import Access
+from crawler.frontier.redis import outbox, runs, workers
+from crawler.frontier.redis.frontier import RedisFrontier
+from crawler.frontier.redis.status import read_status
+from crawler.model.download import Response
+from crawler.options import Options
+from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
+from tests.support.frontiers import open_run
+
+A, B = "http://a.test/", "http://b.test/"
+COUNTS = ("discovered", "done", "failed", "skipped", "items", "pages")
+
+
+class InMemory:
+    def __init__(self, redis, seeds, flags):
+        self.frontier = MemoryFrontier(seeds, Options(**flags))
+
+    def next_task(self):
+        return self.frontier.next_task()
+
+    def after(self, task, result):
+        assert (result.released, result.retry_in) == ((), None)
+
+    def commits(self):
+        return list(self.frontier.outbox)
+
+    def counts(self):
+        return {name: self.frontier.counts[name] for name in COUNTS}
+
+
+class InRedis:
+    """One worker with capacity for one page, and a list for a broker."""
+
+    def __init__(self, redis, seeds, flags):
+        self.redis, self.run = redis, open_run(redis, rate=0, **flags)
+        self.frontier = RedisFrontier(redis, self.run, "worker")
+        batch = SeedBatch()
+        for seed in seeds:
+            batch.add(seed, self.run.config.options)
+        self.broker = runs.add_seeds(redis, self.run, "test", batch)[1]
+
+    def next_task(self):
+        for _ in range(3):
+            if self.broker:
+                break
+            self.redis.now += 1000
+            workers.beat(self.redis, "worker", {"fetch": 1}, [], {})
+            self.broker += workers.release(self.redis)[0]
+        # Time passes, so that a host that an error has slowed down is due again.
+        self.redis.now += 1000
+        return self.broker.pop(0) if self.broker else None
+
+    def after(self, task, result):
+        self.broker += result.released
+        if result.retry_in is not None:
+            self.broker.insert(0, replace(task, attempts=task.attempts + 1))
+
+    def commits(self):
+        backlog = outbox.offer_to_drain(self.redis, self.run.id, "test", has_store=True, force=True)
+        return outbox.read(self.redis, self.run.id, backlog).commits
+
+    def counts(self):
+        status = read_status(self.redis, self.run.id)
+        return {name: getattr(status, name) for name in COUNTS}
+
+
+class Site:
+    """A downloader. A page is a list of links, a URL to redirect to, or a status. Others have no links."""
+
+    def __init__(self, pages):
+        self.pages, self.requests = pages, []
+
+    def fetch(self, request):
+        self.requests.append(request)
+        page, headers = self.pages.get(request.url, []), HTTPHeaderDict({"Set-Cookie": "visited=1"})
+        if isinstance(page, str):
+            headers["Location"] = page
+        status = page if isinstance(page, int) else 302 if isinstance(page, str) else 200
+        return Response(request.url, status, headers, json.dumps(page).encode(), "application/json")
+
+
+class FollowAll(Spider):
+    """A link that ends in "!" gets a higher priority."""
+
+    def _parse(self, request, page):
+        requests = [page.follow(link).replace(priority=int(link.endswith("!"))) for link in page.json()]
+        return SpiderOutput(["{}"], requests)
+
+
+class Crawl:
+    def __init__(self, harness, pages, flags):
+        self.frontier, self.site, self.tasks = harness.frontier, Site(pages), []
+        self.spider, self.options = FollowAll(SpiderSource("python")), Options(**flags)
+        while task := harness.next_task():
+            self.tasks.append(task)
+            harness.after(task, self.process(task))
+        commits = harness.commits()
+        self.records = {commit.record.url: commit.record for commit in commits if commit.record}
+        self.refused = {url: reason for commit in commits for url, reason in commit.refusals}
+        self.fetched = [request.url for request in self.site.requests]
+        self.counts = harness.counts()
+
+    def process(self, task):
+        return process(task, self.frontier, self.site, self.spider, self.options)
+
+
+@pytest.fixture(params=[InMemory, InRedis])
+def crawl(request, redis):
+    def run(pages, seeds=(A,), **flags):
+        return Crawl(request.param(redis, [Request(url) for url in seeds], flags), pages, flags)
+
+    return run
+
+
+def test_each_request_is_fetched_once_in_the_order_found(crawl):
+    done = crawl({A: ["1", "2", "1", "/"], A + "1": ["2", "3#top", "3"]})
+    assert done.fetched == [A, A + "1", A + "2", A + "3"]
+    assert done.counts == {"discovered": 4, "done": 4, "failed": 0, "skipped": 0, "items": 4, "pages": 4}
+
+
+def test_a_higher_priority_goes_first(crawl):
+    assert crawl({A: ["1", "2!", "3"]}).fetched == [A, A + "2!", A + "1", A + "3"]
+
+
+def test_a_link_to_another_site_is_out_of_scope_unless_its_domain_is_allowed(crawl):
+    done = crawl({A: [B, "http://www.c.test/"]}, allow_domain=("c.test",))
+    assert done.fetched == [A, "http://www.c.test/"]
+    assert done.refused == {B: "out_of_scope"}
+
+
+def test_the_filters_refuse_links_but_not_seeds(crawl):
+    long = "keep" + "x" * 50
+    done = crawl(
+        {A: ["keep", "keep-not", "other", long]}, include=("keep",), exclude=("not",), max_url_length=50
+    )
+    assert done.fetched == [A, A + "keep"]
+    assert done.refused == {A + "keep-not": "excluded", A + "other": "not_included", A + long: "url_too_long"}
+
+
+def test_a_seed_that_has_moved_takes_the_scope_along(crawl):
+    assert crawl({A: B, B: ["1"]}).fetched == [A, B, B + "1"]
+
+
+def test_a_seeds_redirect_to_some_other_page_does_not_widen_the_scope(crawl):
+    done = crawl({A: B + "login", B + "login": ["1"]})
+    assert (done.fetched, done.refused) == ([A, B + "login"], {B + "1": "out_of_scope"})
+
+
+def test_a_redirects_target_goes_first_and_keeps_its_depth(crawl):
+    done = crawl({A: ["1", "2"], A + "1": A + "moved"})
+    assert done.fetched == [A, A + "1", A + "moved", A + "2"]
+    assert done.records[A + "moved"].depth == 1
+
+
+def test_a_depth_limit_goes_breadth_first_whatever_the_priorities(crawl):
+    done = crawl({A: ["1", "2"], A + "1": ["3!"], A + "3!": ["4"]}, max_depth=2)
+    assert done.fetched == [A, A + "1", A + "2", A + "3!"]
+    assert done.refused == {A + "4": "too_deep"}
+
+
+def test_the_page_budget_counts_failures_but_not_redirects(crawl):
+    done = crawl({A: ["1", "2", "3"], A + "1": A + "moved", A + "2": 404}, max_pages=3)
+    assert done.fetched == [A, A + "1", A + "moved", A + "2"]
+    assert done.counts == {"discovered": 5, "done": 3, "failed": 1, "skipped": 0, "items": 2, "pages": 3}
+
+
+def test_the_host_budget_is_for_each_host(crawl):
+    done = crawl({A: list("123456789"), B: ["1"]}, seeds=[A, B], max_pages_per_host=2)
+    assert sorted(done.fetched) == [A, A + "1", B, B + "1"]
+    assert done.refused == {A + name: "host_full" for name in "23456789"}
+
+
+def test_a_redirect_does_not_spend_the_host_budget(crawl):
+    assert crawl({A: A + "home", A + "home": ["1", "2"]}, max_pages_per_host=2).fetched == [
+        A,
+        A + "home",
+        A + "1",
+    ]
+
+
+def test_the_host_budget_refuses_seeds_too(crawl):
+    done = crawl({}, seeds=[A, A + "1"], max_pages_per_host=1)
+    assert (done.fetched, done.refused) == ([A], {A + "1": "host_full"})
+
+
+def test_a_link_that_found_the_queue_full_is_accepted_from_a_later_page(crawl):
+    done = crawl({A: ["1", "2", "3", "4"], A + "2": ["3"]}, max_queued=2)
+    assert done.fetched == [A, A + "1", A + "2", A + "3"]
+    assert done.refused == {A + "3": "queue_full", A + "4": "queue_full"}
+
+
+def test_more_links_than_one_batch_are_all_accepted_or_refused(crawl):
+    links = [f"{site}{number}" for number in range(600) for site in (A, B)]
+    done = crawl({A: links}, max_pages=1)
+    assert done.counts["discovered"] == 601
+    assert done.refused == dict.fromkeys(links[1::2], "out_of_scope")
+
+
+def test_a_server_error_is_tried_again_and_then_recorded_once(crawl):
+    done = crawl({A: 500}, retries=2)
+    assert done.fetched == [A] * 3
+    assert (done.records[A].reason, done.records[A].attempts, done.counts["failed"]) == ("http_500", 3, 1)
+
+
+def test_a_task_that_is_delivered_again_does_nothing(crawl):
+    done = crawl({A: ["1"]})
+    assert [done.process(task).outcome for task in done.tasks] == [None, None]
+    assert len(done.site.requests) == 2
+
+
+def test_cookies_come_back_to_their_own_site(crawl):
+    sent = {request.url: request.headers.get("Cookie") for request in crawl({A: ["1"]}, [A, B]).site.requests}
+    assert sent == {A: None, B: None, A + "1": "visited=1"}
+
+
+def test_only_a_seeds_origin_has_its_credentials_and_only_its_host_may_be_private(crawl):
+    frontier = crawl({}, seeds=["http://me:pw@a.test/"]).frontier
+    assert frontier.access(A + "1") == frontier.access("https://a.test/") == Access(True, "me:pw")
+    assert frontier.access("http://a.test:81/") == Access(True, None)
+    assert frontier.access(B) == Access(False, None)
