@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from crawler.archive.recording import stored_response
 from crawler.engine.pipeline import process
 from crawler.errors import PageError
-from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
+from crawler.frontier.memory import MemoryFrontier
+from crawler.frontier.protocol import Claim, FrontierWrapper, Outcome
 from crawler.model.capture import Capture
-from crawler.model.download import Download, HttpRequest, Response, Skipped
-from crawler.model.queued_request import PageTask, QueuedRequest
-from crawler.options import Options
+from crawler.model.download import HttpRequest, Response, Skipped
+from crawler.model.queued_request import PageTask
+from crawler.options import DEFAULTS, Options
 from crawler.reasons import Reason
 from crawler.spiders.spider import Spider
 
@@ -57,26 +58,12 @@ class ArchiveDownloader:
         return response
 
 
-@dataclass(frozen=True)
-class _OneClaim:
-    """Stands in for the frontier of the other process: it hands over that one claim, and keeps nothing."""
+class _OneClaim(FrontierWrapper):
+    """An empty frontier that grants the other process's claim. It has no lease, so it commits nothing."""
 
-    given: Claim
-
-    def peek(self, task: PageTask) -> QueuedRequest:
-        return self.given.queued
-
-    def access(self, url: str) -> Access:
-        return self.given.access
+    def __init__(self, claim: Claim) -> None:
+        super().__init__(MemoryFrontier((), DEFAULTS))
+        self._claim = claim
 
     def claim(self, task: PageTask) -> Claim:
-        return self.given
-
-    def end_fetch(self, claim: Claim, download: Download) -> Claim:
-        return claim
-
-    def retry(self, claim: Claim, outcome: Outcome) -> None:
-        return None
-
-    def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
-        return Receipt(committed=False)
+        return self._claim

@@ -1,14 +1,19 @@
 """A run's status in words, for the terminal and for `status --json`."""
 
 import time
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
 from crawler.cluster.settings import Settings
 from crawler.frontier.redis.status import HostStatus, Status
-from crawler.frontier.redis.waits import Wait, WaitReason
+from crawler.frontier.redis.waits import Wait, WaitReason, host_wait, run_waits
 
+_RUN_KEYS = (
+    *("name", "run", "state", "discovered", "queued", "active", "done", "failed", "skipped", "items"),
+    *("pages", "in_flight", "elapsed", "budget_spent", "workers", "outbox", "outbox_seconds"),
+    *("reasons", "statuses", "retries", "bytes", "host_count"),
+)
+_HOST_KEYS = ("host", "queued", "active", "done", "failed", "rate", "connections", "crawl_delay", "slowed")
 _HOSTS_NAMED = 3
 # The latest time that a datetime can hold is a little after this.
 _LATEST_TIME = 250e9
@@ -28,9 +33,7 @@ _SENTENCES = {
     WaitReason.STORE_SLOW: _STORE_IS_BEHIND + "it is slow",
     WaitReason.SEEDING_STALLED: "seeding has not completed; run that command again, or go on with `{resume}`",
     WaitReason.LONG_BACKOFF: "long back-offs: {amount:,} requests will be retried later",
-}
-# Each of these follows "HOST is".
-_HOST_PHRASES = {
+    # Each of the rest follows "HOST is".
     WaitReason.HOST_PAUSED: "paused by `crawlery tune`",
     WaitReason.HOST_DROPPED: "dropped, so its queue is ending unfetched",
     WaitReason.HOST_DOWN: "down, so its queue is ending unfetched",
@@ -43,32 +46,33 @@ _HOST_PHRASES = {
 
 def waiting_for(status: Status, settings: Settings) -> list[str]:
     """A sentence for each thing that a running crawl is waiting for, with the command that helps."""
-    sentences = [_sentence(wait, settings) for wait in status.waits]
-    hosts = [f"{host.host} is {host_waiting_for(host)}" for host in status.hosts if host.wait]
-    return sentences + (hosts[:_HOSTS_NAMED] if status.state == "running" else [])
+    sentences = [describe(wait, settings) for wait in run_waits(status)]
+    waits = ((host.host, host_waiting_for(host, status, settings)) for host in status.hosts)
+    hosts = [f"{host} is {phrase}" for host, phrase in waits if phrase and status.state == "running"]
+    return sentences + hosts[:_HOSTS_NAMED]
 
 
-def host_waiting_for(host: HostStatus) -> str | None:
-    if not (wait := host.wait):
-        return None
-    return _HOST_PHRASES[wait.reason].format(until=_clock_time(wait.until), amount=wait.amount)
+def host_waiting_for(host: HostStatus, status: Status, settings: Settings) -> str | None:
+    wait = host_wait(host, status.now)
+    return describe(wait, settings) if wait else None
 
 
 def status_json(status: Status, settings: Settings) -> dict[str, Any]:
     """What `status --json` and `Crawl.stats()` give."""
-    shown = asdict(status)
-    for internal in ("counters", "store_reached", "lacks_browser", "waits"):
-        del shown[internal]
-    for fields, host in zip(shown["hosts"], status.hosts, strict=True):
-        del fields["wait"]
-        fields["waiting_for"] = host_waiting_for(host)
-    return shown | {"waiting_for": waiting_for(status, settings)}
+    hosts = [
+        {key: getattr(host, key) for key in _HOST_KEYS}
+        | {"waiting_for": host_waiting_for(host, status, settings)}
+        for host in status.hosts
+    ]
+    shown = {key: getattr(status, key) for key in _RUN_KEYS}
+    return shown | {"hosts": hosts, "waiting_for": waiting_for(status, settings)}
 
 
-def _sentence(wait: Wait, settings: Settings) -> str:
+def describe(wait: Wait, settings: Settings) -> str:
     return _SENTENCES[wait.reason].format(
         detail=wait.detail,
         amount=wait.amount,
+        until=_clock_time(wait.until),
         on_hold=", so fetching is on hold" if wait.pauses_fetching else "",
         worker=settings.command("worker"),
         resume=settings.command("resume"),

@@ -45,7 +45,9 @@ class Drainer:
         self._redis = redis
         self._local_urls = local_urls
         self._name = os.urandom(6).hex()
+        # The open stores, by their own ids.
         self._stores = {store.id: store} if store else {}
+        # By run: its store, whether that has it marked as complete, and when to try again after an error.
         self._store_of: dict[str, Store] = {}
         self._complete: dict[str, bool] = {}
         self._paused_until: dict[str, float] = {}

@@ -9,6 +9,7 @@ from crawler.frontier.redis import outbox, robots_cache, runs, workers
 from crawler.frontier.redis.feedback import Feedback
 from crawler.frontier.redis.layout import LEASE_SECONDS, OUTBOX_BYTES, Key
 from crawler.frontier.redis.status import read_status
+from crawler.frontier.redis.waits import run_waits
 from tests.support.frontiers import SteeredRedis, candidates, commit_of, open_run, received, seed
 from tests.support.redis_server import cut_log, log_size
 
@@ -120,7 +121,7 @@ def test_fetching_holds_while_the_store_is_far_behind_and_goes_on_once_it_is_dra
     run, lease = fetching(redis)
     lease.commit(replace(commit_of(HOME), items=["x" * OUTBOX_BYTES]), candidates([HOME + "next"]))
     assert next_lease(redis, within=5) is None
-    assert read_status(redis, run.id).waits[0].pauses_fetching
+    assert run_waits(read_status(redis, run.id))[0].pauses_fetching
     waiting = outbox.offer_to_drain(redis, run.id, "drainer", has_store=True, force=True)
     outbox.confirm(redis, run.id, "drainer", outbox.read(redis, run.id, waiting))
     assert next_lease(redis).task.url == HOME + "next"

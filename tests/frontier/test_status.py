@@ -1,15 +1,14 @@
 """What `status` says that a quiet crawl waits for."""
 
-from dataclasses import replace
 
 import pytest
 
 from crawler.cluster.settings import Settings
-from crawler.cluster.status_text import waiting_for
+from crawler.cluster.status_text import describe, waiting_for
 from crawler.engine.heartbeat import Heartbeat
 from crawler.frontier.redis import workers
 from crawler.frontier.redis.layout import Key
-from crawler.frontier.redis.status import HostStatus, read_status
+from crawler.frontier.redis.status import read_status
 from crawler.frontier.redis.waits import Wait, WaitReason
 from tests.frontier.test_recovery import HOME, next_lease
 from tests.support.frontiers import open_run, seed
@@ -50,14 +49,6 @@ def test_a_hosts_wait_is_put_down_to_the_stricter_of_rate_and_crawl_delay(redis,
     assert wait.endswith(f"under its {cause}")
 
 
-def test_every_wait_has_words(redis):
-    status = read_status(redis, open_run(redis).id)
-    host = HostStatus("a.test", 1, 0, 0, 0, 1, 1, 0, False, None)
-    said = set()
-    for reason in WaitReason:
-        wait = Wait(reason, "the detail", 3)
-        is_about_host = reason.value >= WaitReason.HOST_PAUSED.value
-        waits = {"waits": [], "hosts": [replace(host, wait=wait)]} if is_about_host else {"waits": [wait]}
-        [sentence] = waiting_for(replace(status, **waits), Settings.resolve())
-        said.add(sentence)
+def test_every_wait_has_words_of_its_own():
+    said = {describe(Wait(reason, "the detail", 3), Settings.resolve()) for reason in WaitReason}
     assert len(said) == len(WaitReason)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from crawler.frontier.redis.waits import WaitReason
+from crawler.frontier.redis.waits import WaitReason, run_waits
 from tests.support.redis_server import cut_log, log_size
 from tests.support.waiting import eventually
 
@@ -101,7 +101,7 @@ def fill_redis(crawl):
     crawl.redis.command("CONFIG", "SET", "maxmemory", 1)
     try:
         eventually(lambda: not crawl.status().in_flight, "the pages in flight to commit")
-        assert WaitReason.REDIS_FULL in [wait.reason for wait in crawl.status().waits]
+        assert WaitReason.REDIS_FULL in [wait.reason for wait in run_waits(crawl.status())]
         time.sleep(crawl.chance.uniform(0.5, 1.5))
     finally:
         crawl.redis.command("CONFIG", "SET", "maxmemory", 0)

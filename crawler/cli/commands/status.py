@@ -93,7 +93,11 @@ def _crawl_lines(crawl: Status, settings: Settings, not_followed: dict[str, int]
     if crawl.hosts:
         columns = ("host", "queued", "active", "done", "failed", "connections")
         rows = [
-            [*(getattr(host, column) for column in columns), _describe_rate(host)] for host in crawl.hosts
+            [
+                *(getattr(host, column) for column in columns),
+                _describe_rate(host, host_waiting_for(host, crawl, settings)),
+            ]
+            for host in crawl.hosts
         ]
         yield ""
         yield from _table_lines([*columns, "rate"], rows)
@@ -101,12 +105,12 @@ def _crawl_lines(crawl: Status, settings: Settings, not_followed: dict[str, int]
         yield f"and {more:,} more with requests queued"
 
 
-def _describe_rate(host: HostStatus) -> str:
+def _describe_rate(host: HostStatus, wait: str | None) -> str:
     notes = [
         f"{host.rate:.3g}/s" if host.rate is not None else "no limit",
         f"Crawl-delay {host.crawl_delay:g} s" if host.crawl_delay else None,
         "slowed by errors" if host.slowed else None,
-        host_waiting_for(host),
+        wait,
     ]
     return "; ".join(filter(None, notes))
 

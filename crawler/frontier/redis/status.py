@@ -1,12 +1,14 @@
-"""A run at one instant: its counts, its hosts, and what it waits for."""
+"""A run at one instant, as lua/status.lua reads it. waits.py works out from this what the run waits for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Literal
 
 from crawler.frontier.redis.connection import RedisConnection
-from crawler.frontier.redis.layout import Key
-from crawler.frontier.redis.snapshot import HostSnapshot, read_snapshot
-from crawler.frontier.redis.waits import RECENT, Wait, host_wait, run_waits
+from crawler.frontier.redis.layout import Key, RunFields
 from crawler.reasons import Reason
+
+# What a worker reports, such as a problem, holds for this many milliseconds unless it reports it again.
+REPORT_LIFETIME = 5000
 
 
 @dataclass(frozen=True)
@@ -16,12 +18,26 @@ class HostStatus:
     active: int
     done: int
     failed: int
-    # The requests a second that are allowed now, after Crawl-delay and any slowdown. None is no limit.
-    rate: float | None
     connections: int
+    # In seconds.
     crawl_delay: float
-    slowed: bool
-    wait: Wait | None
+    is_paused: bool
+    # `HostFields` and `RunHostFields` explain these, and `host_limits` in lua/lib/hosts.lua the last two.
+    slowdown: float
+    paused_until: int
+    held_until: int
+    interval: float
+    due: float
+    abandoned: Literal["dropped", "down"] | None = None
+
+    @property
+    def rate(self) -> float | None:
+        """The requests a second that are allowed now, after Crawl-delay and slowdown. None is no limit."""
+        return round(1000 / self.interval, 6) if self.interval else None
+
+    @property
+    def slowed(self) -> bool:
+        return self.slowdown > 0
 
 
 @dataclass(frozen=True)
@@ -36,22 +52,18 @@ class Status:
     failed: int
     skipped: int
     items: int
-    # What counts against --max-pages: requests that were fetched, except redirects and sitemaps.
+    # What counts against --max-pages: the requests that were fetched, except redirects and sitemaps.
     pages: int
-    # Of `active`, those being fetched or parsed.
+    # How many of the active requests are being fetched or parsed.
     in_flight: int
-    # Seconds spent running.
+    # The seconds that it has spent running.
     elapsed: float
     budget_spent: bool
     workers: int
-    # Commits that have yet to reach the result store, and the age of the oldest.
+    # The commits that have yet to reach the result store, and the age of the oldest.
     outbox: int
     outbox_seconds: float
-    # Whether some process that drains the outbox has had the result store open lately.
-    store_reached: bool
-    # What the run as a whole is waiting for. Each host has its own `wait`.
-    waits: list[Wait]
-    # Counts by outcome, then by reason.
+    # Counts by outcome, and then by reason.
     reasons: dict[str, dict[str, int]]
     statuses: dict[str, int]
     retries: int
@@ -59,53 +71,51 @@ class Status:
     # How many hosts have requests queued, and the first of them.
     host_count: int
     hosts: list[HostStatus]
-    # It has pages to render, and no worker with a browser is running.
-    lacks_browser: bool
-    # Every counter of the run, by its name in Redis.
-    counters: dict[str, int] = field(repr=False)
+
+    # Users do not see the rest. Times are milliseconds on Redis's clock.
+    now: int
+    fields: RunFields
+    counters: dict[str, int]
+    is_full: bool
+    store_is_behind: bool
+    # When each command that is still seeding last added seeds.
+    seeders: list[str]
+    # The broker queues that live workers serve.
+    served_queues: set[str]
+    lost_broker: str | None = None
 
     @property
     def succeeded(self) -> int:
         """The pages that were fetched and parsed, or whose type the spider did not want."""
-        return self.done - sum(
-            self.reasons["done"].get(reason, 0) for reason in (Reason.REDIRECT, Reason.SITEMAP)
-        )
+        done = self.reasons["done"]
+        return self.done - done.get(Reason.REDIRECT, 0) - done.get(Reason.SITEMAP, 0)
+
+    @property
+    def store_reached(self) -> bool:
+        """Whether some process that drains the outbox has had the result store open lately."""
+        return self.now - self.fields.store_reached_at < REPORT_LIFETIME
+
+    @property
+    def lacks_browser(self) -> bool:
+        return bool(self.fields.renders) and not self.fields.serial and "render" not in self.served_queues
 
 
 def read_status(redis: RedisConnection, run_id: str, hosts: int = 20) -> Status | None:
     """The status, with the first few `hosts` that have requests queued. None if the run is gone."""
-    if not (snapshot := read_snapshot(redis, run_id, hosts)):
+    if not (reply := redis.script("status", run=run_id, hosts=hosts)):
         return None
-    run, stats, now = snapshot.run, snapshot.stats, snapshot.now
+    counters = reply["counters"]
+    workers = [worker.split(" ", 2) for worker in reply.pop("workers")]
     return Status(
-        name=run.name,
-        run=run.number,
-        state=run.state,
-        discovered=run.discovered,
-        # A request in a long back-off has a lease, but to a user it is waiting in the queue.
-        queued=run.queued + run.resting,
-        active=run.active - run.resting,
-        done=run.done,
-        failed=run.failed,
-        skipped=run.skipped,
-        items=run.items,
-        pages=run.pages,
-        in_flight=run.active - snapshot.waiting,
-        elapsed=snapshot.elapsed / 1000,
-        budget_spent=snapshot.is_spent,
-        workers=len({worker.split(" ", 2)[2] for worker in snapshot.workers}),
-        outbox=run.committed - run.drained,
-        outbox_seconds=(now - snapshot.outbox_since) / 1000,
-        store_reached=now - run.store_reached_at < RECENT,
-        waits=run_waits(snapshot) if run.state == "running" else [],
-        reasons={outcome: _counts(stats, outcome) for outcome in ("done", "failed", "skipped")},
-        statuses=_counts(stats, "status"),
-        retries=stats.get("retries", 0),
-        bytes=stats.get("bytes", 0),
-        host_count=snapshot.host_count,
-        hosts=[_host_status(host, now) for host in snapshot.hosts],
-        lacks_browser=snapshot.lacks_browser,
-        counters=stats,
+        fields=RunFields(**reply.pop("fields")),
+        hosts=[HostStatus(**host) for host in reply.pop("hosts")],
+        workers=len({name for _queue, _capacity, name in workers}),
+        served_queues={queue for queue, _capacity, _name in workers},
+        reasons={outcome: _group(counters, outcome) for outcome in ("done", "failed", "skipped")},
+        statuses=_group(counters, "status"),
+        retries=counters.get("retries", 0),
+        bytes=counters.get("bytes", 0),
+        **reply,
     )
 
 
@@ -127,22 +137,7 @@ def read_memory(redis: RedisConnection) -> tuple[int, int]:
     return info["used_memory"] - info.get("mem_not_counted_for_evict", 0), info.get("maxmemory", 0)
 
 
-def _counts(stats: dict[str, int], group: str) -> dict[str, int]:
+def _group(counters: dict[str, int], group: str) -> dict[str, int]:
     """The counters named "GROUP:NAME", by NAME, with the largest first."""
-    found = {name.partition(":")[2]: n for name, n in stats.items() if name.startswith(f"{group}:") and n}
+    found = {name.partition(":")[2]: n for name, n in counters.items() if name.startswith(f"{group}:") and n}
     return dict(sorted(found.items(), key=lambda pair: (-pair[1], pair[0])))
-
-
-def _host_status(host: HostSnapshot, now: int) -> HostStatus:
-    return HostStatus(
-        host=host.host,
-        queued=host.queued,
-        active=host.active,
-        done=host.done,
-        failed=host.failed,
-        rate=round(1000 / host.interval, 6) if host.interval else None,
-        connections=host.connections,
-        crawl_delay=host.delay / 1000,
-        slowed=host.slowdown > 0,
-        wait=host_wait(host, now),
-    )

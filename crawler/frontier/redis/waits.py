@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from crawler.frontier.redis.layout import LEASE_SECONDS
-from crawler.frontier.redis.snapshot import HostSnapshot, RunSnapshot
+from crawler.frontier.redis.status import REPORT_LIFETIME, HostStatus, Status
 
-# A problem is over once no worker has reported it for this many milliseconds.
-RECENT = 5000
 # A host's interval is worth mentioning only if it is longer than this many milliseconds.
 _LONG_INTERVAL = 2000
 
@@ -47,43 +45,47 @@ class Wait:
     pauses_fetching: bool = False
 
 
-def run_waits(snapshot: RunSnapshot) -> list[Wait]:
-    run, now, waits = snapshot.run, snapshot.now, []
-    if snapshot.is_full:
+def run_waits(status: Status) -> list[Wait]:
+    if status.state != "running":
+        return []
+    run, now, waits = status.fields, status.now, []
+    if status.is_full:
         waits.append(Wait(WaitReason.REDIS_FULL))
-    if wait := _wait_for_workers(snapshot):
+    if wait := _wait_for_workers(status):
         waits.append(wait)
-    if now - run.spider_problem_at < RECENT:
+    if now - run.spider_problem_at < REPORT_LIFETIME:
         waits.append(Wait(WaitReason.SPIDER_PROBLEM, run.spider_problem))
-    if snapshot.store_is_behind or now - snapshot.outbox_since > RECENT:
-        waits.append(_wait_for_store(snapshot))
-    if any(now - int(seeded_at) > LEASE_SECONDS * 1000 for seeded_at in snapshot.seeders):
+    if status.store_is_behind or status.outbox_seconds * 1000 > REPORT_LIFETIME:
+        waits.append(_wait_for_store(status))
+    if any(now - int(seeded_at) > LEASE_SECONDS * 1000 for seeded_at in status.seeders):
         waits.append(Wait(WaitReason.SEEDING_STALLED))
     if run.resting:
         waits.append(Wait(WaitReason.LONG_BACKOFF, amount=run.resting))
     return waits
 
 
-def _wait_for_workers(snapshot: RunSnapshot) -> Wait | None:
-    if snapshot.run.serial:
-        return None if "serial" in snapshot.served_queues else Wait(WaitReason.SERIAL_RUN_ENDED)
-    if snapshot.served_queues <= {"serial"}:
+def _wait_for_workers(status: Status) -> Wait | None:
+    if status.fields.serial:
+        return None if "serial" in status.served_queues else Wait(WaitReason.SERIAL_RUN_ENDED)
+    if status.served_queues <= {"serial"}:
         return Wait(WaitReason.NO_WORKERS)
-    if snapshot.lost_broker:
-        return Wait(WaitReason.BROKER_LOST, snapshot.lost_broker)
-    return Wait(WaitReason.NO_BROWSER) if snapshot.lacks_browser else None
+    if status.lost_broker:
+        return Wait(WaitReason.BROKER_LOST, status.lost_broker)
+    return Wait(WaitReason.NO_BROWSER) if status.lacks_browser else None
 
 
-def _wait_for_store(snapshot: RunSnapshot) -> Wait:
-    run, now = snapshot.run, snapshot.now
-    if run.store_problem and now - run.store_problem_at < 3 * RECENT:
+def _wait_for_store(status: Status) -> Wait:
+    run, now = status.fields, status.now
+    if run.store_problem and now - run.store_problem_at < 3 * REPORT_LIFETIME:
         reason = WaitReason.STORE_PROBLEM
     else:
-        reason = WaitReason.STORE_NOT_DRAINED if now - run.drainer_at > RECENT else WaitReason.STORE_SLOW
-    return Wait(reason, run.store_problem, run.committed - run.drained, 0, snapshot.store_is_behind)
+        reason = (
+            WaitReason.STORE_NOT_DRAINED if now - run.drainer_at > REPORT_LIFETIME else WaitReason.STORE_SLOW
+        )
+    return Wait(reason, run.store_problem, status.outbox, 0, status.store_is_behind)
 
 
-def host_wait(host: HostSnapshot, now: int) -> Wait | None:
+def host_wait(host: HostStatus, now: int) -> Wait | None:
     if host.is_paused:
         return Wait(WaitReason.HOST_PAUSED)
     if host.abandoned:
@@ -95,7 +97,7 @@ def host_wait(host: HostSnapshot, now: int) -> Wait | None:
         return Wait(WaitReason.ROBOTS_TXT, until=host.held_until / 1000)
     if host.interval > _LONG_INTERVAL and host.due > now:
         # The interval comes from the stricter of the rate and the Crawl-delay, stretched by any slowdown.
-        is_delayed = host.delay >= round(host.interval * (1 - host.slowdown))
+        is_delayed = host.crawl_delay >= round(host.interval * (1 - host.slowdown)) / 1000
         reason = WaitReason.CRAWL_DELAY if is_delayed else WaitReason.RATE
-        return Wait(reason, amount=host.delay / 1000, until=host.due / 1000)
+        return Wait(reason, amount=host.crawl_delay, until=host.due / 1000)
     return None

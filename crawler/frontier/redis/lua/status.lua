@@ -1,6 +1,6 @@
 -- Read a run as it is at one instant. This changes nothing.
 -- Takes:   run; hosts, how many of them to describe
--- Returns: the fields of `RunSnapshot` in snapshot.py; nothing if the run is gone
+-- Returns: what `read_status` in status.py makes a `Status` from; nothing if the run is gone
 -- include hosts
 
 local run = get_run(args.run)
@@ -12,7 +12,7 @@ for _, name in ipairs(names) do
   local run_host, host, limits = get_run_host(run, name), get_host(name), host_limits(run, name)
   hosts[#hosts + 1] = {
     host = name, queued = run_host.queued, active = run_host.active, done = run_host.done, failed = run_host.failed,
-    interval = limits.interval, delay = run_host.delay, slowdown = host.slowdown, due = limits.due,
+    interval = limits.interval, crawl_delay = run_host.delay / 1000, slowdown = host.slowdown, due = limits.due,
     connections = min(limits.window, 1 + host.earned), paused_until = host.paused_until,
     held_until = run_host.held_until, is_paused = run_host.paused == 1, abandoned = abandoned_because(run_host),
   }
@@ -20,15 +20,19 @@ end
 
 local oldest = call('XRANGE', Key.OUTBOX(run.id), '-', '+', 'COUNT', 1)[1]
 local reply = {
-  now = NOW, run = run, hosts = hosts, is_full = FULL,
-  elapsed = elapsed(run), is_spent = is_spent(run), store_is_behind = store_is_behind(run),
-  host_count = call('ZCARD', Key.READY(run.id)),
-  waiting = call('SCARD', Key.WAITING(run.id)),
-  outbox_since = oldest and tonumber(oldest[1]:match('%d+')) or NOW,
-  lost_broker = call('GET', Key.LOST_BROKER()) or nil,
-  stats = hash(Key.STATS(run.id)),
+  name = run.name, run = run.number, state = run.state, fields = run, now = NOW,
+  -- A request in a long back-off has a lease, but to a user it is waiting in the queue.
+  queued = run.queued + run.resting, active = run.active - run.resting,
+  discovered = run.discovered, done = run.done, failed = run.failed, skipped = run.skipped,
+  items = run.items, pages = run.pages, counters = hash(Key.STATS(run.id)),
+  in_flight = run.active - call('SCARD', Key.WAITING(run.id)),
+  elapsed = elapsed(run) / 1000, budget_spent = is_spent(run), is_full = FULL,
+  outbox = run.committed - run.drained, store_is_behind = store_is_behind(run),
+  outbox_seconds = oldest and (NOW - oldest[1]:match('%d+')) / 1000 or 0,
+  hosts = hosts, host_count = call('ZCARD', Key.READY(run.id)),
   seeders = call('HVALS', Key.SEEDERS(run.id)),
   workers = call('ZRANGEBYSCORE', Key.WORKERS(), NOW, '+inf'),
+  lost_broker = call('GET', Key.LOST_BROKER()) or nil,
 }
 -- Discard the changes that computing the limits has made to the cached hashes.
 loaded = {}
