@@ -8,9 +8,10 @@ from typing import Annotated
 import typer
 
 from crawler.cli.exit_codes import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE
-from crawler.cli.group import DESCRIPTION, LazyGroup, plain_help
+from crawler.cli.group import LazyGroup, print_help
 from crawler.cli.output import print_stderr
 from crawler.errors import CrawleryError, UsageError
+from crawler.spiders import imports
 from crawler.version import VERSION
 
 app = typer.Typer(cls=LazyGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -22,7 +23,7 @@ def _print_version(requested: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(help=DESCRIPTION)
+@app.callback()
 def _global_flags(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -37,9 +38,10 @@ def main() -> None:
     # One thread reads seeds while another sends them. At the default interval, the sender would wait 5 ms
     # for the GIL after each system call.
     sys.setswitchinterval(0.0002)
+    imports.keep_until_exit = True
     try:
         if sys.argv[1:] in (["--help"], ["-h"]):
-            print(plain_help())
+            print_help()
         else:
             app(prog_name="crawlery")
     except CrawleryError as error:
@@ -51,11 +53,6 @@ def main() -> None:
         # A reader such as `head` has closed the pipe. Python would fail again when it flushes stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     finally:
-        _skip_garbage_collection_at_exit()
-
-
-def _skip_garbage_collection_at_exit() -> None:
-    """Save a third of a second, unless a spider has run: the collection closes any files it left open."""
-    imports = sys.modules.get("crawler.spiders.imports")
-    if not (imports and imports.has_run_a_spider()):
-        gc.freeze()
+        # Skipping the garbage collection at exit saves a third of a second, but a spider's files need it.
+        if not imports.has_run_a_spider():
+            gc.freeze()

@@ -1,6 +1,6 @@
 """Groups of flags, each of which a command receives as one parameter.
 
-A command that is decorated with `with_flag_groups` asks for a group by the name of the parameter:
+A command asks for a group by the name of the parameter:
 
     flags      the crawl options that the user gave, such as --rate, as a dict
     pool       the worker flags, such as --workers, as a `WorkerOptions`
@@ -8,16 +8,15 @@ A command that is decorated with `with_flag_groups` asks for a group by the name
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import wraps
-from inspect import Parameter, signature
-from pathlib import Path
+from inspect import Parameter, Signature, signature
+from types import GenericAlias
 from typing import Annotated, Any
 
-import typer
+from typer import Exit, Option
 
-from crawler.cluster.settings import SETTING_VARIABLES, WORKER_OPTION_HELP, Settings, WorkerOptions
-from crawler.options import DECLARED, DEFAULTS, flag, validate_options
+from crawler.cli.interrupts import handle_interrupts
+from crawler.cluster.settings import SETTING_VARIABLES, Settings, WorkerOptions
+from crawler.options import DECLARED, Declaration, declarations, flag, validate_options
 
 _SETTINGS_HELP = {
     "redis": ("URL", "A Redis that other machines share. Without it, one runs in the state folder."),
@@ -28,15 +27,11 @@ _SETTINGS_HELP = {
 }
 
 
-@dataclass(frozen=True)
-class _FlagGroup:
-    parameters: list[Parameter]
-    # Makes the value that the command receives from the flags that the user gave.
-    build: Callable[[dict[str, Any]], object]
-
-
-def option_help(name: str) -> str:
-    declared, default = DECLARED[name], getattr(DEFAULTS, name)
+def option_help(declared: Declaration) -> str:
+    # Some defaults are not one value, so the option's own help describes them.
+    if "Default" in declared.help:
+        return declared.help
+    default = declared.default
     notes = ["May be repeated."] if default == () else []
     if declared.choices and default is None:
         notes.append(f"One of: {', '.join(declared.choices)}.")
@@ -45,55 +40,48 @@ def option_help(name: str) -> str:
     return " ".join([declared.help, *notes])
 
 
-def _parameter(name: str, kind: Any, spelling: str, metavar: str | None, text: str, panel: str) -> Parameter:
+def _parameter(declared: Declaration) -> Parameter:
     """A parameter that Typer turns into a flag. Its value is None unless the user gives the flag."""
-    option = typer.Option(spelling, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+    name, spelling = declared.name, flag(declared.name)
+    kind: Any = GenericAlias(list, declared.kind) if declared.default == () else declared.kind
+    if kind is bool and name in DECLARED:
+        # With the --no- form, the user can turn off what a spider turns on.
+        spelling += f"/{flag('no_' + name)}"
+    option = Option(
+        spelling, metavar=declared.unit or None, help=option_help(declared), rich_help_panel=declared.group
+    )
     return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
 
 
-def _option_parameter(name: str) -> Parameter:
-    declared = DECLARED[name]
-    kind = list[declared.kind] if getattr(DEFAULTS, name) == () else declared.kind  # type: ignore[name-defined]
-    # Each switch has a --no- form, so that the user can turn off what a spider turns on.
-    spelling = f"{flag(name)}/{flag('no_' + name)}" if kind is bool else flag(name)
-    return _parameter(name, kind, spelling, declared.unit or None, option_help(name), declared.group)
-
-
-def _build_pool(given: dict[str, Any]) -> WorkerOptions:
-    folders = tuple(Path(folder) for folder in given.pop("spiders", ()))
-    return WorkerOptions(**given, spiders=folders)
-
-
-_POOL_PARAMETERS = [
-    _parameter(name, kind, flag(name), metavar, text, "Workers")
-    for name, (kind, metavar, text) in WORKER_OPTION_HELP.items()
-]
-_SETTINGS_PARAMETERS = [
-    _parameter(name, str, flag(name), metavar, f"{text} (${SETTING_VARIABLES[name]})", "Cluster")
-    for name, (metavar, text) in _SETTINGS_HELP.items()
-]
-_GROUPS = {
-    "flags": _FlagGroup([_option_parameter(name) for name in DECLARED], validate_options),
-    "pool": _FlagGroup(_POOL_PARAMETERS, _build_pool),
-    "settings": _FlagGroup(_SETTINGS_PARAMETERS, lambda given: Settings.resolve(**given)),
+_SETTINGS = {
+    name: Declaration(name, None, str, unit, "Cluster", f"{text} (${SETTING_VARIABLES[name]})")
+    for name, (unit, text) in _SETTINGS_HELP.items()
+}
+# Each group's flags, and the function that makes the command's argument from those that the user gave.
+_GROUPS: dict[str, tuple[dict[str, Declaration], Callable[..., object]]] = {
+    "flags": (DECLARED, lambda **given: validate_options(given)),
+    "pool": (declarations(WorkerOptions), WorkerOptions),
+    "settings": (_SETTINGS, Settings.resolve),
 }
 
 
-def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+def with_flag_groups(command: Callable[..., int | None]) -> Callable[..., None]:
     """Show Typer a signature with one parameter for each flag, and pass the command one for each group."""
-    declared = signature(command).parameters
-    groups = {name: group for name, group in _GROUPS.items() if name in declared}
+    own = signature(command).parameters
+    groups = {name: group for name, group in _GROUPS.items() if name in own}
 
-    @wraps(command)
     def wrapper(**values: Any) -> None:
-        built = {}
-        for name, group in groups.items():
-            given = {parameter.name: values.pop(parameter.name) for parameter in group.parameters}
-            built[name] = group.build({key: value for key, value in given.items() if value is not None})
-        command(**values, **built)
+        for name, (declared, build) in groups.items():
+            given = {key: values.pop(key) for key in declared}
+            values[name] = build(**{key: value for key, value in given.items() if value is not None})
+        if "settings" in groups:
+            # A command that uses a cluster has connections, and often processes, to close.
+            handle_interrupts()
+        raise Exit(command(**values) or 0)
 
-    parameters = [own.replace(kind=own.KEYWORD_ONLY) for name, own in declared.items() if name not in groups]
-    parameters += [parameter for group in groups.values() for parameter in group.parameters]
-    wrapper.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for name, each in own.items() if name not in groups]
+    for declared, _ in groups.values():
+        parameters += map(_parameter, declared.values())
+    wrapper.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper

@@ -1,10 +1,9 @@
-"""Runs a crawl on this machine for `run` and `demo`, from checking the outputs to choosing the exit code."""
+"""Runs a crawl on this machine for `run` and `demo`, from checking the outputs to writing them."""
 
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from crawler.cli.exit_codes import EXIT_INTERRUPTED, check_results
 from crawler.cli.interrupts import Interrupts, handle_interrupts
 from crawler.cli.output import print_stderr, print_warnings, print_written
 from crawler.cli.progress import progress_display
@@ -31,13 +30,11 @@ def run_crawl(
     pool: WorkerOptions,
     outputs: Sequence[str],
     *,
-    min_items: int | None = None,
-    max_failed: int | None = None,
     new_run: bool = False,
     serial: bool = False,
     keeps_state: bool = True,
-) -> int:
-    """Return the exit code. Without `keeps_state`, no advice is printed on how to resume or export later."""
+) -> Status | None:
+    """Return the last status. Without `keeps_state`, no advice on resuming or exporting is printed."""
     _check_outputs(plan, outputs)
     log_to_stderr(pool.log_level, pool.log_json)
     interrupts = handle_interrupts()
@@ -53,12 +50,12 @@ def run_crawl(
         if not status or status.state != "finished":
             if keeps_state:
                 print_stderr(f"To carry on, run the same command. For the items so far: {export_command}")
-            return EXIT_INTERRUPTED
+            return status
         _write_outputs(cluster, run, status, outputs)
         if keeps_state and not outputs and status.items:
             print_stderr(f"To save the items: {export_command} -o items.jsonl")
         runs.mark_delivered(cluster.redis, run)
-        return check_results(status, min_items, max_failed)
+        return status
 
 
 def _check_outputs(plan: Plan, outputs: Sequence[str]) -> None:

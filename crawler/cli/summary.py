@@ -1,10 +1,11 @@
-"""The summaries that are printed when a crawl ends, and when two runs have been compared."""
+"""How a crawl ended, as a summary and as an exit code, and how two runs differ."""
 
 from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from textwrap import indent
 
+from crawler.cli.exit_codes import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_THRESHOLD_MISSED
 from crawler.cli.output import print_stderr
 from crawler.cluster.cluster import Cluster
 from crawler.frontier.redis.runs import Run
@@ -72,6 +73,23 @@ def _print_stored_details(cluster: Cluster, run: Run, status: Status) -> None:
         ]
         for warning in warnings[:_MAX_EMPTY_FIELDS]:
             print_stderr(warning)
+
+
+def exit_code(status: Status | None, min_items: int | None = None, max_failed: int | None = None) -> int:
+    """Return a crawl's exit code, and print the cause if its results are not good enough."""
+    if not status or status.state != "finished":
+        return EXIT_INTERRUPTED
+    if not status.succeeded:
+        print_stderr("error: no page succeeded")
+        return EXIT_FAILED
+    if min_items is not None and status.items < min_items:
+        print_stderr(f"error: {pluralize(status.items, 'item')} is fewer than --min-items {min_items}")
+        return EXIT_THRESHOLD_MISSED
+    if max_failed is not None and status.failed > max_failed:
+        failed = pluralize(status.failed, "failed page")
+        print_stderr(f"error: {failed} is more than --max-failed {max_failed}")
+        return EXIT_THRESHOLD_MISSED
+    return 0
 
 
 def format_change_totals(totals: Counter[str], unchecked: int) -> str:

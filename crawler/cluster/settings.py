@@ -6,10 +6,9 @@ import shlex
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 from crawler.errors import UsageError
-from crawler.options import flag
+from crawler.options import declarations, flag, option
 
 SETTING_VARIABLES = {
     "redis": "CRAWLERY_REDIS_URL",
@@ -99,77 +98,34 @@ def cpu_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+# fmt: off
 @dataclass(frozen=True)
 class WorkerOptions:
     """The options for the worker processes that one command keeps running."""
 
-    workers: int = field(default_factory=cpu_count)
-    concurrency: int = 128
-    task_rate: float = 1000
-    browsers: int = 1
-    browser_concurrency: int = 4
-    max_memory_mb: int = 1500
-    spiders: tuple[Path, ...] = ()
-    log_level: str = "warning"
-    log_json: bool = False
+    workers: int = option(cpu_count(), int, "N", "Workers", "Worker processes. Default: one for each CPU")
+    concurrency: int = option(128, int, "N", "Workers", "Pages at once in each worker.", least=1)
+    task_rate: float = option(1000, float, "PER_SECOND", "Workers",
+        "Celery's rate_limit for each worker; 0 lifts it.")
+    browsers: int = option(1, int, "N", "Workers", "Browser workers, started once a crawl renders a page.")
+    browser_concurrency: int = option(4, int, "N", "Workers", "Pages at once in each of those.", least=1)
+    max_memory_mb: int = option(1500, int, "MB", "Workers",
+        "Replace a worker that grows past this.", least=100)
+    spiders: tuple[Path, ...] = option((), str, "FOLDER", "Workers",
+        "Where workers may load spiders from. Default for `worker`: this folder")
+    log_level: str = option("warning", str, "LEVEL", "Workers",
+        "One of: debug, info, warning, error.", choices=("debug", "info", "warning", "error"))
+    log_json: bool = option(False, bool, "", "Workers", "Log a JSON object on each line.")
+    # fmt: on
 
     def __post_init__(self) -> None:
-        for name, minimum in _MINIMUMS.items():
-            value, kind = getattr(self, name), WORKER_OPTION_HELP[name][0]
-            if not isinstance(value, kind | int) or not minimum <= value <= 1e9:
-                noun = "a whole number" if kind is int else "a number"
-                raise UsageError(f"{flag(name)} is {value!r}, but must be {noun}, at least {minimum}")
-        if self.log_level.lower() not in _LOG_LEVELS:
-            raise UsageError(
-                f'--log-level is "{self.log_level}", but must be one of: {", ".join(_LOG_LEVELS)}'
-            )
+        object.__setattr__(self, "log_level", self.log_level.lower())
+        for name, declared in declarations(WorkerOptions).items():
+            object.__setattr__(self, name, declared.validate(getattr(self, name), flag(name)))
         for folder in self.spiders:
-            if not folder.is_dir():
+            if not Path(folder).is_dir():
                 raise UsageError(f"--spiders is {folder}, which is not a folder")
-        object.__setattr__(self, "spiders", tuple(folder.resolve() for folder in self.spiders))
-
-
-_LOG_LEVELS = ("debug", "info", "warning", "error")
-_MINIMUMS = {
-    "workers": 0,
-    "concurrency": 1,
-    "task_rate": 0,
-    "browsers": 0,
-    "browser_concurrency": 1,
-    "max_memory_mb": 100,
-}
-# For each field of WorkerOptions: the type of its flag, its unit, and its help.
-WORKER_OPTION_HELP: dict[str, tuple[Any, str | None, str]] = {
-    "workers": (int, "N", "Worker processes. Default: one for each CPU"),
-    "concurrency": (int, "N", f"Pages at once in each worker. Default: {WorkerOptions.concurrency}"),
-    "task_rate": (
-        float,
-        "PER_SECOND",
-        f"Celery's rate_limit for each worker; 0 lifts it. Default: {WorkerOptions.task_rate}",
-    ),
-    "browsers": (
-        int,
-        "N",
-        f"Browser workers, started once a crawl renders a page. Default: {WorkerOptions.browsers}",
-    ),
-    "browser_concurrency": (
-        int,
-        "N",
-        f"Pages at once in each of those. Default: {WorkerOptions.browser_concurrency}",
-    ),
-    "max_memory_mb": (
-        int,
-        "MB",
-        f"Replace a worker that grows past this. Default: {WorkerOptions.max_memory_mb}",
-    ),
-    "spiders": (
-        list[str],
-        "FOLDER",
-        "Where workers may load spiders from. Default for `worker`: this folder",
-    ),
-    "log_level": (str, "LEVEL", f"One of: {', '.join(_LOG_LEVELS)}. Default: {WorkerOptions.log_level}"),
-    "log_json": (bool, None, "Log a JSON object on each line."),
-}
+        object.__setattr__(self, "spiders", tuple(Path(folder).resolve() for folder in self.spiders))
 
 
 @dataclass(frozen=True)

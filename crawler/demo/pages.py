@@ -47,14 +47,6 @@ _SESSION_COOKIE = "session=demo-is-logged-in"
 
 
 @dataclass(frozen=True)
-class DemoRequest:
-    method: str
-    target: str
-    cookies: str
-    body: bytes
-
-
-@dataclass(frozen=True)
 class DemoResponse:
     body: bytes
     content_type: str = "text/html; charset=utf-8"
@@ -62,19 +54,15 @@ class DemoResponse:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-def respond(request: DemoRequest) -> DemoResponse:
-    path = request.target.partition("?")[0]
+def respond(method: str, target: str, cookies: str, body: bytes) -> DemoResponse:
+    path = target.partition("?")[0]
     if path == "/api/books":
-        return _books(request)
-    if path == "/login" and request.method == "POST":
-        return _log_in(request)
+        return _books(method, body)
+    if path == "/login" and method == "POST":
+        return _log_in(body)
     if path == "/account" or path in _ORDERS:
-        return _ORDERS.get(path, _ACCOUNT) if _SESSION_COOKIE in request.cookies else _redirect("/login")
-    return (
-        _STATIC_PAGES.get(request.target)
-        or _STATIC_PAGES.get(path)
-        or _page("Not found", "<p>No such page.</p>", 404)
-    )
+        return _ORDERS.get(path, _ACCOUNT) if _SESSION_COOKIE in cookies else _redirect("/login")
+    return _STATIC_PAGES.get(target) or _STATIC_PAGES.get(path) or _NOT_FOUND
 
 
 def _page(title: str, content: str, status: int = 200, head: str = "") -> DemoResponse:
@@ -137,12 +125,9 @@ def _shop() -> dict[str, DemoResponse]:
         )
         cards.append(f'<div class="product"><a href="/shop/{number}">{name}</a> {price_tag}</div>\n')
     for number, first in enumerate(range(0, len(cards), _PRODUCTS_PER_PAGE), 1):
-        more = (
-            f'<a class="next" href="?page={number + 1}">Next</a>'
-            if cards[first + _PRODUCTS_PER_PAGE :]
-            else ""
-        )
-        listing = _page(f"Shop, page {number}", "".join(cards[first : first + _PRODUCTS_PER_PAGE]) + more)
+        end = first + _PRODUCTS_PER_PAGE
+        more = f'<a class="next" href="?page={number + 1}">Next</a>' if cards[end:] else ""
+        listing = _page(f"Shop, page {number}", "".join(cards[first:end]) + more)
         pages["/shop" if number == 1 else f"/shop?page={number}"] = listing
     return pages
 
@@ -158,29 +143,18 @@ def _login_form(note: str) -> DemoResponse:
     return _page("Log in", form)
 
 
-def _log_in(request: DemoRequest) -> DemoResponse:
-    if dict(parse_qsl(request.body.decode("latin-1"))) != {
-        "token": _CSRF_TOKEN,
-        "user": "demo",
-        "password": "demo",
-    }:
+def _log_in(body: bytes) -> DemoResponse:
+    if dict(parse_qsl(body.decode("latin-1"))) != {"token": _CSRF_TOKEN, "user": "demo", "password": "demo"}:
         return _login_form("Wrong user or password.")
     return _redirect("/account", {"Set-Cookie": f"{_SESSION_COOKIE}; Path=/; HttpOnly"})
 
 
-def _orders() -> dict[str, DemoResponse]:
-    return {
-        f"/account/orders/{number}": _page(f"Order {number}", f'<p class="product">{name}</p>')
-        for number, name in enumerate(PRODUCTS, 1)
-    }
-
-
-def _books(request: DemoRequest) -> DemoResponse:
+def _books(method: str, body: bytes) -> DemoResponse:
     try:
-        number = json.loads(request.body)["page"]
+        number = json.loads(body)["page"]
     except (ValueError, KeyError, TypeError):
         number = None
-    if request.method != "POST" or not isinstance(number, int) or number < 1:
+    if method != "POST" or not isinstance(number, int) or number < 1:
         return _json({"error": 'POST a body like {"page": 1}'}, 400)
     end = number * 5
     return _json({"books": BOOKS[end - 5 : end], "next_page": number + 1 if BOOKS[end:] else None})
@@ -238,7 +212,11 @@ _TIMETABLE = """<h2>Weekdays</h2>
 <p>17:40 to the harbour</p>
 <h2>Weekends</h2>
 <p>09:30 to the island</p>"""
-_ORDERS = _orders()
+_NOT_FOUND = _page("Not found", "<p>No such page.</p>", 404)
+_ORDERS = {
+    f"/account/orders/{number}": _page(f"Order {number}", f'<p class="product">{name}</p>')
+    for number, name in enumerate(PRODUCTS, 1)
+}
 _ACCOUNT = _page("Your orders", _link_list({path: path.rpartition("/")[2] for path in _ORDERS}, "order"))
 _STATIC_PAGES = {
     "/": _page("Crawlery's sample site", _link_list(SECTIONS, "section")),

@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from socketserver import TCPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 
-from crawler.demo.pages import DemoRequest, respond
+from crawler.demo.pages import respond
 from crawler.errors import CrawleryError
 
 
@@ -17,7 +17,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         length = self.headers.get("Content-Length", "0")
         body = self.rfile.read(int(length)) if length.isdecimal() else b""
-        response = respond(DemoRequest(self.command, self.path, self.headers.get("Cookie", ""), body))
+        response = respond(self.command, self.path, self.headers.get("Cookie", ""), body)
         self.send_response(response.status)
         for name, value in {"Content-Type": response.content_type, **response.headers}.items():
             self.send_header(name, value)
@@ -37,12 +37,12 @@ class _Handler(BaseHTTPRequestHandler):
         """Log nothing, because log lines would break up the crawl's progress display."""
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
+class _Server(ThreadingTCPServer):
+    """Unlike HTTPServer, this does not look up the machine's name, which takes seconds without a network."""
 
-    def server_bind(self) -> None:
-        # HTTPServer would look up the machine's name here, which takes seconds without a network.
-        TCPServer.server_bind(self)
+    allow_reuse_address = True
+    daemon_threads = True
+    request_queue_size = 128
 
 
 @contextmanager
@@ -50,15 +50,13 @@ def demo_site(port: int = 0) -> Iterator[str]:
     """Serve the sample site on loopback, by default on a free port, and yield its origin."""
     try:
         server = _Server(("127.0.0.1", port), _Handler)
-    except (OSError, OverflowError) as error:
+    except OSError as error:
         raise CrawleryError(
             f"cannot serve the sample site on port {port} ({error}); choose another"
         ) from None
     with server:
-        thread = threading.Thread(target=server.serve_forever, args=(0.05,), name="demo-site", daemon=True)
-        thread.start()
+        threading.Thread(target=server.serve_forever, args=(0.05,), name="demo-site", daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_address[1]}"
         finally:
             server.shutdown()
-            thread.join()

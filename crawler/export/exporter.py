@@ -34,7 +34,7 @@ def is_warc(target: str) -> bool:
 
 def check_output(target: str) -> None:
     """Refuse, before a crawl starts, an output that could not be written at its end."""
-    with _explaining_os_errors(target):
+    with explaining_os_errors(target):
         if is_folder(target):
             folder.check(_real_path(target))
             return
@@ -66,7 +66,7 @@ def export(target: str, rows: Rows, files: Files = list, *, content: str | None 
 
 def _write(target: str, source: Source, content: str | None = None) -> int:
     check_output(target)
-    with _explaining_os_errors(target):
+    with explaining_os_errors(target):
         if is_folder(target):
             return folder.write(_real_path(target), source, content)
         counter = _RowCounter()
@@ -127,7 +127,7 @@ def _real_path(target: str) -> Path:
 
 
 @contextmanager
-def _explaining_os_errors(target: str) -> Iterator[None]:
+def explaining_os_errors(target: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

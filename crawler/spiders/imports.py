@@ -20,6 +20,9 @@ from typing import Any
 
 PACKAGE_PREFIX = "_crawlery_spider_"
 _load_numbers = count(1)
+# A command sets this. At exit, Python flushes a file that a loaded module left open, but when it collects
+# an unloaded module it may close the file before the file's buffer.
+keep_until_exit = False
 
 
 def import_spider(path: Path) -> ModuleType:
@@ -47,6 +50,8 @@ def has_run_a_spider() -> bool:
 
 def unload(module_name: str) -> None:
     """Remove a spider and its siblings from sys.modules."""
+    if keep_until_exit:
+        return
     package = module_name.partition(".")[0]
     for name in list(sys.modules):
         if name.partition(".")[0] == package:

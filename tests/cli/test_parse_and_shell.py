@@ -27,6 +27,12 @@ def test_a_file_that_a_spider_leaves_open_is_written_as_the_command_ends(shell):
     assert (shell.folder / "notes.txt").read_text() == "seen"
 
 
+def test_a_file_that_a_spider_leaves_open_is_written_as_a_serial_run_ends(shell, serve):
+    spider = 'notes = open("notes.txt", "w")\ndef parse(page):\n    notes.write("seen")\n    yield {}\n'
+    shell.run("run", shell.write("spider.py", spider), serve({"/": html("Home")}).url(), "--serial")
+    assert (shell.folder / "notes.txt").read_text() == "seen"
+
+
 def test_parse_reads_a_saved_page_in_its_own_encoding_for_a_named_parser(shell):
     (shell.folder / "saved").write_bytes("<meta charset=gbk><title>7</title><h1>城市</h1>".encode("gbk"))
     done = shell.run(

@@ -1,6 +1,5 @@
 """What `status` says that a quiet crawl waits for."""
 
-
 import pytest
 
 from crawler.cluster.settings import Settings

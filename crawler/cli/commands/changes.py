@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from crawler.archive.changes import Change, Item, compare_runs
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import AsJson, CrawlName, KeyFields
-from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.output import print_stderr, print_stdout, print_warnings
 from crawler.cli.summary import format_change_totals
 from crawler.cluster.settings import Settings
@@ -21,7 +19,6 @@ from crawler.wording import one_line
 _MAX_VALUE_LENGTH = 60
 
 
-@with_flag_groups
 def changes(
     settings: Settings,
     name: CrawlName,
@@ -29,17 +26,16 @@ def changes(
     key: KeyFields = None,
     ignore: Annotated[
         list[str] | None,
-        typer.Option(metavar="FIELD", help="A difference in this field is no change. May be repeated."),
+        Option(metavar="FIELD", help="A difference in this field is no change. May be repeated."),
     ] = None,
     older: Annotated[
-        int | None, typer.Option("--from", metavar="N", help="The older run. Default: the one before --to.")
+        int | None, Option("--from", metavar="N", help="The older run. Default: the one before --to.")
     ] = None,
     newer: Annotated[
-        int | None, typer.Option("--to", metavar="N", help="The newer run. Default: the latest.")
+        int | None, Option("--to", metavar="N", help="The newer run. Default: the latest.")
     ] = None,
 ) -> None:
     keys, ignored = key or (), ignore or ()
-    handle_interrupts()
     with stored_run(settings, name, newer) as stored:
         old, new = two_runs(stored, name, older)
         with (

@@ -1,4 +1,3 @@
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import CrawlName
 from crawler.cli.output import print_stderr, print_warnings
 from crawler.cluster import control
@@ -6,7 +5,6 @@ from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings
 
 
-@with_flag_groups
 def delete(settings: Settings, name: CrawlName) -> None:
     with Cluster(settings) as cluster:
         problem = control.delete(cluster, name)

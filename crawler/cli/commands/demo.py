@@ -3,27 +3,26 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import Outputs
 from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.local_crawl import run_crawl
 from crawler.cli.output import print_stderr
+from crawler.cli.summary import exit_code
 from crawler.cluster.plan import make_plan
 from crawler.cluster.settings import Settings, WorkerOptions
 from crawler.demo.server import demo_site
 
 
-@with_flag_groups
 def demo(
     pool: WorkerOptions,
     output: Outputs = None,
     serve: Annotated[
         int | None,
-        typer.Option(metavar="PORT", min=0, max=65535, help="Only serve the sample site, on this port."),
+        Option(metavar="PORT", min=0, max=65535, help="Only serve the sample site, on this port."),
     ] = None,
-) -> None:
+) -> int:
     with demo_site(serve or 0) as origin:
         if serve is not None:
             handle_interrupts()
@@ -34,6 +33,6 @@ def demo(
         print_stderr(f"Serving the sample site at {origin}")
         plan = make_plan([origin], {"rate": 20.0}, name="demo")
         with tempfile.TemporaryDirectory(prefix="crawlery-") as state:
-            code = run_crawl(plan, Settings(Path(state)), pool, output or (), keeps_state=False)
+            code = exit_code(run_crawl(plan, Settings(Path(state)), pool, output or (), keeps_state=False))
     print_stderr("Now a site of your own: crawlery run https://YOUR-SITE -o pages.jsonl")
-    raise typer.Exit(code)
+    return code

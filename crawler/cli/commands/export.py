@@ -1,11 +1,9 @@
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from crawler import export as exports
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import CrawlName, Outputs, RunNumber
-from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.output import print_written
 from crawler.cluster.settings import Settings
 from crawler.cluster.stored import archive_setup, stored_run
@@ -13,14 +11,11 @@ from crawler.errors import UsageError
 from crawler.store import queries
 
 
-@with_flag_groups
 def export(
     settings: Settings,
     name: CrawlName,
     output: Outputs = None,
-    pages: Annotated[
-        bool, typer.Option("--pages", help="The record of every request, not the items.")
-    ] = False,
+    pages: Annotated[bool, Option("--pages", help="The record of every request, not the items.")] = False,
     run: RunNumber = None,
 ) -> None:
     """An output that ends in .warc.gz gets the responses that --archive kept."""
@@ -28,7 +23,6 @@ def export(
         exports.check_output(target)
         if pages and (exports.is_warc(target) or exports.is_folder(target)):
             raise UsageError(f'"{target}" cannot hold the records of --pages; end it with .jsonl or .csv')
-    handle_interrupts()
     with stored_run(settings, name, run) as stored, queries.snapshot(stored.store, stored.id) as snapshot:
         if any(map(exports.is_warc, output or ())):
             # This raises an error if the run has no archive, before any output is written.

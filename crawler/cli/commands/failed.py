@@ -1,6 +1,5 @@
 import json
 
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import AsJson, CrawlName, FailureReason, Host, RunNumber
 from crawler.cli.output import print_stderr, print_stdout
 from crawler.cluster.settings import Settings
@@ -11,7 +10,6 @@ from crawler.wording import one_line
 _COLUMNS = ("url", "reason", "status", "referrer", "detail")
 
 
-@with_flag_groups
 def failed(
     settings: Settings,
     name: CrawlName,

@@ -2,12 +2,8 @@ import os
 import secrets
 from contextlib import suppress
 
-import typer
-
 from crawler.cli.exit_codes import EXIT_FAILED
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import Address, Port
-from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.output import print_stderr
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.dashboards.flower import check_port, serve_flower
@@ -16,14 +12,12 @@ from crawler.errors import UsageError
 from crawler.wording import format_address
 
 
-@with_flag_groups
-def flower(settings: Settings, port: Port = 5555, address: Address = "127.0.0.1") -> None:
+def flower(settings: Settings, port: Port = 5555, address: Address = "127.0.0.1") -> int:
     """The password is new each time, unless $FLOWER_BASIC_AUTH gives USER:PASSWORD."""
     given_login = os.environ.get("FLOWER_BASIC_AUTH")
     if given_login and not all(given_login.partition(":")):
         raise UsageError("$FLOWER_BASIC_AUTH must look like USER:PASSWORD")
     login, port = given_login or f"admin:{secrets.token_hex(12)}", check_port(address, port)
-    handle_interrupts()
     with Cluster(settings, create=True) as cluster:
         credentials = "" if given_login else f"{login}@"
         print_stderr(f"Flower is at http://{credentials}{format_address(address, port)}/")
@@ -31,4 +25,5 @@ def flower(settings: Settings, port: Port = 5555, address: Address = "127.0.0.1"
             print_stderr("Log in as {} with the password {}".format(*login.split(":")))
         with suppress(KeyboardInterrupt):
             if serve_flower(cluster, address, port, login) != 0:
-                raise typer.Exit(EXIT_FAILED)
+                return EXIT_FAILED
+    return 0

@@ -2,9 +2,7 @@ import signal
 from contextlib import suppress
 from dataclasses import replace
 
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import Address, Port
-from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.output import print_stderr
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.dashboards.metrics import serving_metrics
@@ -13,10 +11,8 @@ from crawler.cluster.settings import Settings
 from crawler.wording import format_address
 
 
-@with_flag_groups
 def metrics(settings: Settings, port: Port = 9555, address: Address = "127.0.0.1") -> None:
     log_to_stderr("warning", as_json=False)
-    handle_interrupts()
     # This command sends no tasks, and it must start even when the broker is down.
     with Cluster(replace(settings, broker=None), create=True) as cluster:
         # When Redis is down, a scrape should report that at once rather than wait for it.

@@ -1,11 +1,9 @@
-import gc
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 from crawler.cli.exit_codes import EXIT_FAILED
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import PageSource, SavedPageUrl, parse_arg_flags
 from crawler.cli.output import print_stderr, print_stdout
 from crawler.cli.page_loading import load_page
@@ -18,24 +16,21 @@ from crawler.spiders.spider import SpiderOutput
 from crawler.wording import pluralize
 
 
-@with_flag_groups
 def parse(
     flags: dict[str, Any],
     source: PageSource,
-    spider: Annotated[
-        Path | None, typer.Argument(metavar="[SPIDER]", help="A .py spider or a .toml spec.")
-    ] = None,
+    spider: Annotated[Path | None, Argument(metavar="[SPIDER]", help="A .py spider or a .toml spec.")] = None,
     parser: Annotated[
-        str, typer.Option("--parser", metavar="NAME", help="The parser, or a spec's page type.")
+        str, Option("--parser", metavar="NAME", help="The parser, or a spec's page type.")
     ] = "parse",
     arg: Annotated[
-        list[str] | None, typer.Option("--arg", metavar="NAME=VALUE", help="An argument for the parser.")
+        list[str] | None, Option("--arg", metavar="NAME=VALUE", help="An argument for the parser.")
     ] = None,
     css: Annotated[
-        str | None, typer.Option("--css", metavar="SELECTOR", help="Only print the text of each match.")
+        str | None, Option("--css", metavar="SELECTOR", help="Only print the text of each match.")
     ] = None,
     url: SavedPageUrl = None,
-) -> None:
+) -> int:
     if source.lower().endswith((".py", ".toml")) and "://" not in source:
         raise UsageError(f"the page comes first, then the spider: crawlery parse URL_OR_FILE {source}")
     loaded_spider = load_spider(spider) if spider else site_spider()
@@ -47,25 +42,20 @@ def parse(
     page = load_page(source, url, check_options(loaded_spider, flags))
     try:
         if css is not None:
-            _print_matches(page, css)
-        else:
-            request = Request.restore(page.url, {"parser": parser, "arguments": arguments})
-            _print_spider_output(loaded_spider.parse(request, page))
+            return _print_matches(page, css)
+        request = Request.restore(page.url, {"parser": parser, "arguments": arguments})
+        _print_spider_output(loaded_spider.parse(request, page))
     except PageError as error:
         raise CrawleryError(f"{page.url}: {error}") from None
-    finally:
-        # Python closes a file that the spider left open without flushing it, unless a garbage collection
-        # has run while the spider was in use. That collection orders each buffer before its raw file.
-        gc.collect()
+    return 0
 
 
-def _print_matches(page: Page, css: str) -> None:
+def _print_matches(page: Page, css: str) -> int:
     matches = page.select(css)
     for element in matches:
         print_stdout(element.text() or element.html)
     print_stderr(f"{pluralize(len(matches), 'element')} matched")
-    if not matches:
-        raise typer.Exit(EXIT_FAILED)
+    return 0 if matches else EXIT_FAILED
 
 
 def _print_spider_output(output: SpiderOutput) -> None:

@@ -1,8 +1,7 @@
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import CrawlName
 from crawler.cli.output import print_stderr
 from crawler.cluster.settings import Settings
@@ -11,14 +10,11 @@ from crawler.errors import CrawleryError, UsageError
 from crawler.wording import pluralize
 
 
-@with_flag_groups
 def prune(
     settings: Settings,
     name: CrawlName,
-    keep: Annotated[int | None, typer.Option(metavar="N", min=1, help="Keep the N latest runs.")] = None,
-    run: Annotated[
-        list[int] | None, typer.Option(metavar="N", help="Drop this run. May be repeated.")
-    ] = None,
+    keep: Annotated[int | None, Option(metavar="N", min=1, help="Keep the N latest runs.")] = None,
+    run: Annotated[list[int] | None, Option(metavar="N", help="Drop this run. May be repeated.")] = None,
 ) -> None:
     if (keep is None) == (not run):
         raise UsageError("say which runs to drop, with either --keep N or --run N")

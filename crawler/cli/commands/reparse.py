@@ -5,15 +5,13 @@ from itertools import islice
 from textwrap import indent
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from crawler.archive.changes import compare_runs
-from crawler.cli.exit_codes import check_results
-from crawler.cli.flag_groups import option_help, with_flag_groups
+from crawler.cli.flag_groups import option_help
 from crawler.cli.flags import CrawlName, KeyFields, Outputs, StartArguments, parse_arg_flags
-from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.output import print_stderr, print_warnings, print_written
-from crawler.cli.summary import MAX_EXAMPLES, format_change_totals
+from crawler.cli.summary import MAX_EXAMPLES, exit_code, format_change_totals
 from crawler.cluster import reparsing
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings, cpu_count
@@ -22,7 +20,7 @@ from crawler.errors import UsageError
 from crawler.export import check_output, export_run
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
-from crawler.options import validate_options
+from crawler.options import DECLARED, validate_options
 from crawler.reasons import Reason
 from crawler.store import queries
 from crawler.wording import format_counts, format_duration, one_line, pluralize
@@ -31,28 +29,26 @@ _MAX_FIELDS = 20
 _SECONDS_BETWEEN_LINES = 5
 
 
-@with_flag_groups
 def reparse(
     settings: Settings,
     name: CrawlName,
     spider: Annotated[
-        str | None, typer.Argument(metavar="[SPIDER]", help="Default: the run's spider, as it is now.")
+        str | None, Argument(metavar="[SPIDER]", help="Default: the run's spider, as it is now.")
     ] = None,
     output: Outputs = None,
     run: Annotated[
-        int | None, typer.Option(metavar="N", help="The run whose archive to read. Default: the latest.")
+        int | None, Option(metavar="N", help="The run whose archive to read. Default: the latest.")
     ] = None,
     arg: StartArguments = None,
     key: KeyFields = None,
-    content: Annotated[str | None, typer.Option(metavar="FORM", help=option_help("content"))] = None,
+    content: Annotated[str | None, Option(metavar="FORM", help=option_help(DECLARED["content"]))] = None,
     workers: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Processes. Default: one for each CPU")
+        int | None, Option(metavar="N", min=1, help="Processes. Default: one for each CPU")
     ] = None,
-) -> None:
+) -> int:
     flags, arguments = validate_options({"content": content} if content else {}), parse_arg_flags(arg)
     for target in output or ():
         check_output(target)
-    handle_interrupts()
     with Cluster(settings, create=bool(settings.store)) as cluster:
         source = find_stored(cluster, name, run)
         new_run = reparsing.reparse(
@@ -79,7 +75,7 @@ def reparse(
             # The new run is already stored, so a mistyped --key must not fail the command.
             print_warnings(f"matching items by their page, since {error}")
             _print_differences(settings, source, new_run, ())
-        raise typer.Exit(check_results(status))
+        return exit_code(status)
 
 
 def _progress_printer() -> Callable[[Mapping[str, int]], None]:

@@ -1,26 +1,25 @@
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import CrawlName, RunNumber
-from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.output import print_stderr
 from crawler.cluster.settings import Settings
 from crawler.cluster.stored import stored_run
-from crawler.errors import CrawleryError, UsageError
+from crawler.errors import UsageError
 from crawler.export import atomic, streams
+from crawler.export.exporter import explaining_os_errors
 from crawler.report.overview import read_overview
 from crawler.report.sections import render_report
 
 
-@with_flag_groups
 def report(
     settings: Settings,
     name: CrawlName,
     output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="The .html file to replace; - is stdout.")
+        str, Option("--output", "-o", metavar="FILE", help="The .html file to replace; - is stdout.")
     ] = "report.html",
     run: RunNumber = None,
 ) -> None:
@@ -28,19 +27,12 @@ def report(
     # Otherwise `-o items.jsonl`, typed out of habit, would overwrite an export with HTML.
     if not is_stream and not output.lower().endswith((".html", ".htm")):
         raise UsageError(f'-o is "{output}", but must end with .html, or be "-" for standard output')
-    handle_interrupts()
     with stored_run(settings, name, run) as stored:
         html = render_report(name, stored.number, read_overview(stored.store, stored.id))
-    try:
+    with explaining_os_errors(output), suppress(BrokenPipeError):
         if not is_stream:
             atomic.check_replaceable(path)
         with streams.open_stream(output) if is_stream else atomic.atomic_write(path) as file:
             file.write(html.encode())
-    except BrokenPipeError:
-        return
-    except OSError as error:
-        raise CrawleryError(
-            f'cannot write "{output}": {error.strerror or error}; put that right, or give another -o'
-        ) from None
-    destination = "standard output" if output == "-" else output
-    print_stderr(f"Wrote the report of {name}, run {stored.number}, to {destination}")
+        destination = "standard output" if output == "-" else output
+        print_stderr(f"Wrote the report of {name}, run {stored.number}, to {destination}")

@@ -1,6 +1,5 @@
 from typing import Any
 
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import CrawlName
 from crawler.cli.output import print_stderr
 from crawler.cluster import control
@@ -9,7 +8,6 @@ from crawler.cluster.settings import Settings
 from crawler.cluster.status_text import waiting_for
 
 
-@with_flag_groups
 def resume(flags: dict[str, Any], settings: Settings, name: CrawlName) -> None:
     with Cluster(settings) as cluster:
         status = cluster.status(control.resume(cluster, cluster.find(name), flags))

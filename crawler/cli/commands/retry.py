@@ -1,4 +1,3 @@
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import CrawlName, FailureReason, Host
 from crawler.cli.output import print_stderr
 from crawler.cluster import control
@@ -7,7 +6,6 @@ from crawler.cluster.settings import Settings
 from crawler.wording import format_counts, pluralize
 
 
-@with_flag_groups
 def retry(settings: Settings, name: CrawlName, reason: FailureReason = None, host: Host = None) -> None:
     with Cluster(settings) as cluster:
         run = cluster.find(name)

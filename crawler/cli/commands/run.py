@@ -1,8 +1,7 @@
 from typing import Annotated, Any
 
-import typer
+from typer import Option
 
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import (
     MaxFailed,
     MinItems,
@@ -15,11 +14,11 @@ from crawler.cli.flags import (
     parse_arg_flags,
 )
 from crawler.cli.local_crawl import run_crawl
+from crawler.cli.summary import exit_code
 from crawler.cluster.plan import make_plan
 from crawler.cluster.settings import Settings, WorkerOptions
 
 
-@with_flag_groups
 def run(
     flags: dict[str, Any],
     pool: WorkerOptions,
@@ -31,20 +30,11 @@ def run(
     name: NewCrawlName = None,
     new_run: NewRun = False,
     serial: Annotated[
-        bool, typer.Option("--serial", help="One page at a time in this process, for a debugger.")
+        bool, Option("--serial", help="One page at a time in this process, for a debugger.")
     ] = False,
     min_items: MinItems = None,
     max_failed: MaxFailed = None,
-) -> None:
+) -> int:
     plan = make_plan(targets or (), flags, seed_files=seeds or (), arguments=parse_arg_flags(arg), name=name)
-    code = run_crawl(
-        plan,
-        settings,
-        pool,
-        output or (),
-        min_items=min_items,
-        max_failed=max_failed,
-        new_run=new_run,
-        serial=serial,
-    )
-    raise typer.Exit(code)
+    status = run_crawl(plan, settings, pool, output or (), new_run=new_run, serial=serial)
+    return exit_code(status, min_items, max_failed)

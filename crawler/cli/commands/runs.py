@@ -2,7 +2,6 @@ import json
 from datetime import UTC, datetime
 
 from crawler.archive import storage
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import AsJson, CrawlName
 from crawler.cli.output import print_stdout
 from crawler.cluster.settings import Settings
@@ -10,7 +9,6 @@ from crawler.cluster.stored import stored_run
 from crawler.store import queries
 
 
-@with_flag_groups
 def runs(settings: Settings, name: CrawlName, as_json: AsJson = False) -> None:
     with stored_run(settings, name) as stored:
         rows = [

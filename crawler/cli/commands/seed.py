@@ -1,8 +1,6 @@
 from typing import Any
 
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import NewCrawlName, NewRun, SeedFiles, StartArguments, Targets, parse_arg_flags
-from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.output import print_stderr, print_stdout, print_warnings
 from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
@@ -11,7 +9,6 @@ from crawler.cluster.settings import Settings
 from crawler.wording import pluralize
 
 
-@with_flag_groups
 def seed(
     flags: dict[str, Any],
     settings: Settings,
@@ -21,7 +18,6 @@ def seed(
     name: NewCrawlName = None,
     new_run: NewRun = False,
 ) -> None:
-    handle_interrupts()
     plan = make_plan(targets or (), flags, seed_files=seeds or (), arguments=parse_arg_flags(arg), name=name)
     with Cluster(settings, create=True) as cluster:
         print_warnings(*cluster.warnings)

@@ -2,7 +2,6 @@ import code
 from contextlib import suppress
 from typing import Any
 
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import PageSource, SavedPageUrl
 from crawler.cli.page_loading import load_page
 from crawler.cluster.plan import check_options
@@ -10,7 +9,6 @@ from crawler.model.request import Request
 from crawler.spiders.loading import site_spider
 
 
-@with_flag_groups
 def shell(flags: dict[str, Any], source: PageSource, url: SavedPageUrl = None) -> None:
     options = check_options(site_spider(), flags)
     namespace = {

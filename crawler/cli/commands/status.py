@@ -4,11 +4,9 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import AsJson
-from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.output import print_stdout
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings
@@ -22,17 +20,15 @@ _COUNTERS = ("discovered", "queued", "active", "done", "failed", "skipped", "ite
 _CLEAR_SCREEN = "\x1b[H\x1b[J"
 
 
-@with_flag_groups
 def status(
     settings: Settings,
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One crawl, with its hosts.")] = None,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="One crawl, with its hosts.")] = None,
     as_json: AsJson = False,
-    watch: Annotated[bool, typer.Option("--watch", help="Show it again each second, until Ctrl-C.")] = False,
+    watch: Annotated[bool, Option("--watch", help="Show it again each second, until Ctrl-C.")] = False,
 ) -> None:
     if not (name or settings.redis or settings.state.is_dir()):
         print_stdout("[]" if as_json else _NO_CRAWLS)
         return
-    handle_interrupts()
     with Cluster(settings) as cluster:
         while True:
             text = _describe_crawl(cluster, name, as_json) if name else _describe_all_crawls(cluster, as_json)

@@ -1,4 +1,3 @@
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import CrawlName
 from crawler.cli.output import print_stderr
 from crawler.cluster import control
@@ -7,7 +6,6 @@ from crawler.cluster.settings import Settings
 from crawler.wording import pluralize
 
 
-@with_flag_groups
 def stop(settings: Settings, name: CrawlName) -> None:
     with Cluster(settings) as cluster:
         run = cluster.find(name)

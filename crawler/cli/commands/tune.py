@@ -1,8 +1,7 @@
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import CrawlName, Host
 from crawler.cli.output import print_stderr, print_warnings
 from crawler.cluster import control
@@ -13,23 +12,18 @@ from crawler.frontier.redis.runs import has_host
 from crawler.options import validate_options
 
 
-@with_flag_groups
 def tune(
     settings: Settings,
     name: CrawlName,
-    rate: Annotated[
-        float | None, typer.Option(metavar="PER_SECOND", help="The new rate; 0 lifts it.")
-    ] = None,
-    host_concurrency: Annotated[
-        int | None, typer.Option(metavar="N", help="The new connection limit.")
-    ] = None,
-    max_pages: Annotated[int | None, typer.Option(metavar="N", help="The new page budget.")] = None,
+    rate: Annotated[float | None, Option(metavar="PER_SECOND", help="The new rate; 0 lifts it.")] = None,
+    host_concurrency: Annotated[int | None, Option(metavar="N", help="The new connection limit.")] = None,
+    max_pages: Annotated[int | None, Option(metavar="N", help="The new page budget.")] = None,
     host: Host = None,
     pause: Annotated[
-        bool | None, typer.Option("--pause/--unpause", help="Hold the host's queue, or let it go on.")
+        bool | None, Option("--pause/--unpause", help="Hold the host's queue, or let it go on.")
     ] = None,
     drop: Annotated[
-        bool | None, typer.Option("--drop/--undrop", help="Skip the host's requests, or stop skipping them.")
+        bool | None, Option("--drop/--undrop", help="Skip the host's requests, or stop skipping them.")
     ] = None,
 ) -> None:
     given = {"rate": rate, "host_concurrency": host_concurrency, "max_pages": max_pages}

@@ -1,9 +1,8 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-import typer
+from typer import Argument
 
-from crawler.cli.flag_groups import with_flag_groups
 from crawler.cli.flags import CrawlName
 from crawler.cli.output import print_stdout
 from crawler.cluster.cluster import Cluster
@@ -35,8 +34,7 @@ _WHY_NOT_FOLLOWED: dict[str, str] = {
 _MAX_ANCESTORS = 1000
 
 
-@with_flag_groups
-def why(settings: Settings, name: CrawlName, url: Annotated[str, typer.Argument(metavar="URL")]) -> None:
+def why(settings: Settings, name: CrawlName, url: Annotated[str, Argument(metavar="URL")]) -> None:
     seed = typed_seed(url)
     with Cluster(settings) as cluster:
         print_stdout("\n".join(explain(cluster, cluster.find(name), seed)))

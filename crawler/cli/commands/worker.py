@@ -5,8 +5,6 @@ from dataclasses import replace
 from math import inf
 from pathlib import Path
 
-from crawler.cli.flag_groups import with_flag_groups
-from crawler.cli.interrupts import handle_interrupts
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.logs import log_to_stderr
 from crawler.cluster.settings import Settings, WorkerOptions
@@ -14,13 +12,11 @@ from crawler.cluster.supervision.supervisor import Supervisor
 from crawler.wording import pluralize
 
 
-@with_flag_groups
 def worker(pool: WorkerOptions, settings: Settings) -> None:
     pool = replace(pool, spiders=pool.spiders or (Path.cwd(),))
     log_to_stderr(pool.log_level, pool.log_json)
     logger = logging.getLogger("crawlery.worker")
     logger.setLevel(logging.INFO)
-    handle_interrupts()
     with Cluster(settings, create=True) as cluster, closing(Supervisor(cluster, pool)) as supervisor:
         # Workers wait out a Redis outage of any length, except while they shut down.
         cluster.redis.timeout = inf
