@@ -37,7 +37,8 @@ def read_body(
             body = reader.read_optional()
             return body, media_type(content_type, body or b"")
         if succeeded and request.wants:
-            kind = media_type(content_type, reader.read_start() if needs_sniffing(content_type) else b"")
+            start = reader.read_truncated(SNIFF_BYTES) if needs_sniffing(content_type) else b""
+            kind = media_type(content_type, start)
             if not request.wants(kind):
                 return None, kind
         if request.truncate_at is None:
@@ -55,40 +56,24 @@ class _BodyReader:
         self._codings = codings_of(response.headers)
         self._spool = spool
         self._deadline = deadline
-        self._received = 0
         self._ended = False
-
-    def read_start(self) -> bytes:
-        """Return enough of the decoded body to tell its type."""
-        wanted = SNIFF_BYTES
-        while True:
-            self._receive(wanted)
-            start, _ = self._decode(SNIFF_BYTES)
-            if len(start) >= SNIFF_BYTES or self._ended or self._received > IN_MEMORY_BYTES:
-                return start
-            wanted = self._received * 2
 
     def read_whole(self, limit: int) -> bytes:
         wire_limit = self._wire_limit(limit)
-        if self._received + (self._response.length_remaining or 0) > wire_limit:
+        if self._spool.tell() + (self._response.length_remaining or 0) > wire_limit:
             raise _too_large(limit)
         self._receive(wire_limit + 1)
-        if self._received > wire_limit:
+        if self._spool.tell() > wire_limit:
             raise _too_large(limit)
-        body, is_whole = self._decode(limit)
+        body = self._decode(limit + 1)
         if len(body) > limit:
             del body  # The traceback would otherwise keep it in memory.
             raise _too_large(limit)
-        if not is_whole:
-            raise _cut_off("the compressed body stops short")
         return body
 
-    def read_truncated(self, limit: int) -> bytes:
-        self._receive(self._wire_limit(limit))
-        body, is_whole = self._decode(limit)
-        if len(body) < limit and not (is_whole and self._ended):
-            raise _cut_off("the compressed body stops short")
-        return body[:limit]
+    def read_truncated(self, size: int) -> bytes:
+        self._receive(self._wire_limit(size))
+        return self._decode(size)
 
     def read_optional(self) -> bytes | None:
         """Read the body of a redirect or an error. A fault in it must not lose the status and headers."""
@@ -106,27 +91,30 @@ class _BodyReader:
     def _receive(self, total: int) -> None:
         """Read until `total` bytes have been received in all, or the body ends."""
         reads = 0
-        while self._received < total and not self._ended:
+        while self._spool.tell() < total and not self._ended:
             if (reads := reads + 1) % _READS_BETWEEN_YIELDS == 0:
                 # gevent switches greenlets only when a read must wait, which with a fast server is never.
                 time.sleep(0)
             try:
                 piece = self._response.read1(_READ_BYTES, decode_content=False)
             except (urllib3.exceptions.HTTPError, OverflowError):
-                raise _cut_off(f"the body broke off after {self._received:,} bytes") from None
+                raise _cut_off(f"the body broke off after {self._spool.tell():,} bytes") from None
             # A socket that the watchdog has shut down looks like the end of the body.
             if self._deadline.passed:
                 raise TimeoutError
-            self._received += self._spool.write(piece)
+            self._spool.write(piece)
             self._ended = not piece or self._response.length_remaining == 0
 
-    def _decode(self, limit: int) -> tuple[bytes, bool]:
+    def _decode(self, size: int) -> bytes:
+        """Return the first `size` decoded bytes, or the whole body if it is shorter."""
         self._spool.seek(0)
-        data = self._spool.read()
-        if not data or not self._codings:
-            return data, True
-        end_is_marked = self._response.chunked or self._response.length_remaining is not None
-        return decompress(data, self._codings, limit, complete=end_is_marked and self._ended)
+        body = self._spool.read()
+        if body and self._codings:
+            end_is_marked = self._response.chunked or self._response.length_remaining is not None
+            body, is_whole = decompress(body, self._codings, size - 1, complete=end_is_marked and self._ended)
+            if len(body) < size and not (is_whole and self._ended):
+                raise _cut_off("the compressed body stops short")
+        return body[:size]
 
 
 def _too_large(limit: int) -> PageError:

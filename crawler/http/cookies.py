@@ -13,7 +13,7 @@ from publicsuffixlist import PublicSuffixList
 
 from crawler.errors import CrawleryError
 from crawler.http.addresses import is_address
-from crawler.http.dates import seconds_until
+from crawler.http.headers import seconds_until
 from crawler.model.cookie import Cookie
 from crawler.model.decoding import decode
 from crawler.model.download import Response
@@ -27,6 +27,7 @@ MAX_LIFETIME_SECONDS = 400 * 86_400.0
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _INTEGER = re.compile(r"-?\d+", re.ASCII)
 _WHITESPACE = " \t"
+_public_suffixes = cache(PublicSuffixList)
 
 
 @lru_cache(maxsize=8192)
@@ -199,8 +200,3 @@ def _path_matches(path: str, cookie_path: str) -> bool:
 
 def _path(url: str) -> str:
     return path_of(url).partition("?")[0]
-
-
-@cache
-def _public_suffixes() -> PublicSuffixList:
-    return PublicSuffixList()

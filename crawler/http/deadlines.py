@@ -10,17 +10,13 @@ import socket
 import threading
 import time
 from contextlib import suppress
-from typing import Self
 
 CHECK_INTERVAL_SECONDS = 0.05
 
 
 class Deadline:
-    """A context manager. Inside it, the socket last given to `watch` is shut down when time runs out."""
-
     def __init__(self, seconds: float) -> None:
         self._expires = time.monotonic() + seconds
-        self._socket: socket.socket | None = None
 
     @property
     def passed(self) -> bool:
@@ -36,26 +32,21 @@ class Deadline:
     def shorten_to(self, seconds: float) -> None:
         self._expires = min(self._expires, time.monotonic() + seconds)
 
-    def watch(self, sock: socket.socket | None) -> None:
+    def watch(self, sock: socket.socket) -> None:
+        """Have this socket, in place of any earlier one, shut down when time runs out."""
         with _watchdog.lock:
-            self._socket = sock
+            _watchdog.sockets[self] = sock
+            was_running, _watchdog.running = _watchdog.running, True
+        if not was_running:
+            threading.Thread(target=_watchdog.run, name="crawlery-deadlines", daemon=True).start()
 
-    def shut_down_socket(self) -> None:
-        if self._socket is not None:
-            with suppress(OSError):
-                # SSLSocket.shutdown would also discard the TLS state, which a reader may be using.
-                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
-
-    def __enter__(self) -> Self:
-        _watchdog.add(self)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        _watchdog.remove(self)
+    def stop_watching(self) -> None:
+        with _watchdog.lock:
+            _watchdog.sockets.pop(self, None)
 
 
 class _Watchdog:
-    """Checks the deadlines of this process, in a thread that runs only while there are any."""
+    """Checks the deadlines of this process, in a thread that runs only while a socket is being watched."""
 
     def __init__(self) -> None:
         self._reset()
@@ -63,30 +54,21 @@ class _Watchdog:
 
     def _reset(self) -> None:
         self.lock = threading.Lock()
-        self._deadlines: set[Deadline] = set()
-        self._running = False
+        self.sockets: dict[Deadline, socket.socket] = {}
+        self.running = False
 
-    def add(self, deadline: Deadline) -> None:
-        with self.lock:
-            self._deadlines.add(deadline)
-            was_running, self._running = self._running, True
-        if not was_running:
-            threading.Thread(target=self._run, name="crawlery-deadlines", daemon=True).start()
-
-    def remove(self, deadline: Deadline) -> None:
-        with self.lock:
-            self._deadlines.discard(deadline)
-
-    def _run(self) -> None:
+    def run(self) -> None:
         while True:
             time.sleep(CHECK_INTERVAL_SECONDS)
             with self.lock:
-                if not self._deadlines:
-                    self._running = False
+                if not self.sockets:
+                    self.running = False
                     return
-                for deadline in self._deadlines:
+                for deadline, sock in self.sockets.items():
                     if deadline.passed:
-                        deadline.shut_down_socket()
+                        with suppress(OSError):
+                            # SSLSocket.shutdown would also discard the TLS state, which may be in use.
+                            socket.socket.shutdown(sock, socket.SHUT_RDWR)
 
 
 _watchdog = _Watchdog()

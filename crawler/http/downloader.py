@@ -4,7 +4,6 @@ import re
 import time
 from functools import lru_cache
 from typing import cast
-from urllib.parse import urlsplit
 
 import requests
 import urllib3
@@ -31,7 +30,9 @@ _SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 _RESERVED_HEADERS = frozenset({"content-length", "transfer-encoding", "proxy-authorization"})
 # Printable ASCII, with no / or @ in the host.
 _RESOLVED_URL = re.compile(r"https?://[!-.0-?A-~]+/[!-~]*")
+_TOKEN = re.compile(TOKEN)
 _LINE_BREAK = re.compile(r"[\r\n\0]")
+_parse_origin = lru_cache(maxsize=4096)(urllib3.util.parse_url)
 
 
 class HttpDownloader:
@@ -47,24 +48,27 @@ class HttpDownloader:
     def fetch(self, request: HttpRequest, timeout: float | None = None) -> Response:
         """Return the response, whatever its status, or raise PageError. `timeout` replaces the crawl's."""
         timeout = self._options.timeout if timeout is None else timeout
+        deadline = Deadline(timeout)
         prepared = self._prepare(request)
-        with Deadline(timeout) as deadline:
-            failure: PageError | None = None
-            for proxy in self._proxies_for(request.url):
-                try:
-                    return self._fetch_through(proxy, request, prepared, deadline)
-                except ProxyFailed as error:
-                    assert proxy
-                    proxy.record_failure()
-                    failure = error
-                    if deadline.passed:
-                        break
-                except FETCH_ERRORS as error:
-                    failure = as_page_error(error, deadline, timeout)
-                    if proxy and failure.retryable:
-                        proxy.record_unclear_failure()
+        try:
+            proxies = self._proxies.choices(origin_of(request.url))
+        except CrawleryError as error:
+            raise PageError(Reason.PROXY, str(error), retryable=True) from None
+        failure: PageError
+        for proxy in proxies:
+            try:
+                return self._fetch_through(proxy, request, prepared, deadline)
+            except ProxyFailed as error:
+                assert proxy
+                proxy.record_failure()
+                failure = error
+                if deadline.passed:
                     break
-        assert failure
+            except FETCH_ERRORS as error:
+                failure = as_page_error(error, deadline, timeout)
+                if proxy and failure.retryable:
+                    proxy.record_unclear_failure()
+                break
         raise failure
 
     def close(self) -> None:
@@ -74,12 +78,12 @@ class HttpDownloader:
         """Build the request by hand, because requests would quote the URL again and read .netrc."""
         if not _RESOLVED_URL.fullmatch(request.url):
             raise PageError(Reason.BAD_REQUEST, "the URL is not a resolved http(s) URL")
-        if not TOKEN.fullmatch(request.method) or request.method == "CONNECT":
+        if not _TOKEN.fullmatch(request.method) or request.method == "CONNECT":
             raise PageError(Reason.BAD_REQUEST, f"{request.method!r} is not a method that can fetch a page")
         host = origin_of(request.url).partition("//")[2]
         headers = {"host": ("Host", host.encode()), **self._default_headers}
         for name, value in request.headers.items():
-            if not TOKEN.fullmatch(name):
+            if not _TOKEN.fullmatch(name):
                 raise PageError(
                     Reason.BAD_REQUEST, "a header's name may hold only letters, digits and hyphens"
                 )
@@ -94,12 +98,6 @@ class HttpDownloader:
         prepared.headers = dict(headers.values())  # type: ignore[assignment]
         return prepared
 
-    def _proxies_for(self, url: str) -> list[Proxy | None]:
-        try:
-            return self._proxies.choices(origin_of(url))
-        except CrawleryError as error:
-            raise PageError(Reason.PROXY, str(error), retryable=True) from None
-
     def _fetch_through(
         self,
         proxy: Proxy | None,
@@ -108,7 +106,10 @@ class HttpDownloader:
         deadline: Deadline,
     ) -> Response:
         started = time.monotonic()
-        route = Route(*_split_origin(origin_of(request.url)), proxy, request.allow_private)
+        origin = _parse_origin(origin_of(request.url))
+        tls = origin.scheme == "https"
+        port = (443 if tls else 80) if origin.port is None else origin.port
+        route = Route((origin.host or "").strip("[]"), port, tls, proxy, request.allow_private)
         if proxy:
             guard_proxied_host(route, deadline)
         target = request.url if route.forwarding_proxy else path_of(request.url)
@@ -161,17 +162,6 @@ def _release(raw: urllib3.HTTPResponse) -> None:
     if raw.connection:
         raw.close()
         raw.release_conn()
-
-
-@lru_cache(maxsize=4096)
-def _split_origin(origin: str) -> tuple[str, int, bool]:
-    """Return the host, the port, and whether TLS is used."""
-    try:
-        parts = urlsplit(origin)
-        tls = parts.scheme == "https"
-        return parts.hostname or "", (443 if tls else 80) if parts.port is None else parts.port, tls
-    except ValueError:
-        raise PageError(Reason.BAD_REQUEST, f'"{origin}" has no valid host and port') from None
 
 
 def _encode(value: str) -> bytes:

@@ -1,73 +1,45 @@
-"""Reading a response's status and headers as tolerantly as a browser does.
+"""The values of HTTP headers: tokens, dates and Retry-After."""
 
-http.client, which does this for urllib3, takes "103 Early Hints" for the final response, loses every
-header after a malformed one, and refuses more than 100 headers. Filtering its input would cure those,
-but its email parser would then add a quarter to the CPU time of a fetch.
-"""
-
-import http.client
-import io
 import re
+import time
+from datetime import UTC, datetime
+from email.utils import parsedate
 
-from crawler.errors import PageError
-from crawler.reasons import Reason
+from crawler.model.download import Response
 
-MAX_HEADER_BYTES = 256 * 1024
-# The syntax of a method or a header's name.
-TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+# The syntax of a method, a header's name, and each half of a media type.
+TOKEN = r"[A-Za-z0-9_!#$%&'*+.^`|~-]+"
+MAX_RETRY_AFTER_SECONDS = 86_400.0
 
-_STATUS_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*HTTP/(\d(?:\.\d)?)[ \t]+([1-9]\d\d)(?!\d)", re.IGNORECASE)
-# A well-formed header, with any continuation lines.
-_HEADER = re.compile(rf"\n({TOKEN.pattern})[ \t]*:(.*(?:\n[ \t].*)*)", re.ASCII)
-
-
-class TolerantResponse(http.client.HTTPResponse):
-    """Picks out the well-formed headers. urllib3 then unfolds them and interprets Content-Length."""
-
-    def begin(self) -> None:
-        version, self.status, head = _read_final_head(self.fp)
-        self.version, self.reason = 10 if version == b"1.0" else 11, ""
-        self.msg = self.headers = http.client.HTTPMessage()
-        framing = {"connection": "", "transfer-encoding": ""}
-        for name, value in _HEADER.findall(head.decode("latin-1")):
-            self.msg.set_raw(name, value.strip(" \t\r"))
-            if name.lower() in framing:
-                framing[name.lower()] += value.lower()
-        self.chunk_left = None
-        self.chunked = "chunked" in framing["transfer-encoding"] and self.status not in (204, 304)
-        connection = framing["connection"]
-        self.will_close = "keep-alive" not in connection if self.version == 10 else "close" in connection
+# The standard allows whole seconds only, but some rate limiters send fractions.
+_SECONDS = re.compile(r"\d+(\.\d+)?", re.ASCII)
+# Cookie dates have quotes, hyphens, slashes and spelled-out names ("Sept") where email dates do not.
+_NOT_IN_EMAIL_DATES = re.compile(r"[^A-Za-z0-9:]+|(?<=[A-Za-z]{3})[A-Za-z]+")
 
 
-def _read_final_head(socket_file: io.BufferedReader) -> tuple[bytes, int, bytes]:
-    """Return the HTTP version, the status and all the lines of the first response that is not interim."""
-    lines: list[bytes] = []
-    allowance = MAX_HEADER_BYTES
-    while (line := socket_file.readline(allowance)).endswith(b"\n"):
-        allowance -= len(line)
-        if line not in (b"\r\n", b"\n"):
-            if not lines:
-                version, status = _parse_status_line(line)
-            lines.append(line)
-        elif lines and (status >= 200 or status == 101):
-            return version, status, b"".join(lines)
-        else:
-            lines.clear()
-    if len(line) == allowance:
-        raise PageError(Reason.BAD_RESPONSE, f"the headers are longer than {MAX_HEADER_BYTES // 1024} KiB")
-    if allowance < MAX_HEADER_BYTES:
-        raise PageError(Reason.CUT_OFF, "the connection ended within the headers", retryable=True)
-    if not b"HTTP/".startswith(line[:5]):
-        raise _not_http(line)
-    raise http.client.RemoteDisconnected("the server closed the connection without an answer")
+def retry_after(response: Response) -> float | None:
+    """Return the longest valid wait that the response asks for, up to a day, or None if there is none."""
+    waits = []
+    for value in map(str.strip, response.headers.getlist("retry-after")):
+        if _SECONDS.fullmatch(value):
+            waits.append(float(value))
+        elif (seconds := seconds_until(value, response, time.time())) is not None:
+            waits.append(max(seconds, 0.0))
+    return min(max(waits), MAX_RETRY_AFTER_SECONDS) if waits else None
 
 
-def _parse_status_line(line: bytes) -> tuple[bytes, int]:
-    if match := _STATUS_LINE.match(line):
-        return match[1], int(match[2])
-    raise _not_http(line)
+def seconds_until(date: str, response: Response, now: float) -> float | None:
+    """Measure from the response's Date header where there is one, because the server's clock may be wrong."""
+    then = _read_date(date)
+    if then is None:
+        return None
+    return then - (_read_date(response.headers.get("date", "")) or now)
 
 
-def _not_http(line: bytes) -> PageError:
-    start = line.decode("latin-1").rstrip("\r\n")[:40]
-    return PageError(Reason.BAD_RESPONSE, f"the answer is not HTTP; it begins {start!a}")
+def _read_date(text: str) -> float | None:
+    """Return seconds since the epoch. As RFC 6265 asks, the time is UTC whatever zone it names."""
+    parts = parsedate(_NOT_IN_EMAIL_DATES.sub(" ", text))
+    try:
+        return datetime(*parts[:6], tzinfo=UTC).timestamp() if parts else None
+    except (ValueError, OverflowError):
+        return None

@@ -3,13 +3,13 @@
 import re
 from functools import lru_cache
 
+from crawler.http.headers import TOKEN
 from crawler.model.decoding import decode
 
 # How much of a body the standard looks at.
 SNIFF_BYTES = 1445
 
-_TOKEN = r"[\w!#$%&'*+.^`|~-]+"
-_TYPE_AND_SUBTYPE = re.compile(rf"[ \t]*({_TOKEN}/{_TOKEN})(?:[ \t;]|$)", re.ASCII)
+_TYPE_AND_SUBTYPE = re.compile(rf"[ \t]*({TOKEN}/{TOKEN})(?:[ \t;]|$)")
 _COMMA_SEPARATED = re.compile(r'(?:"(?:[^"\\]|\\.)*+"?|[^,"])++')
 _UNKNOWN_TYPES = frozenset({"unknown/unknown", "application/unknown", "*/*"})
 

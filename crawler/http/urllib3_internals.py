@@ -5,6 +5,7 @@ when one of them changes.
 """
 
 import http.client
+import io
 import re
 import socket
 import ssl
@@ -19,12 +20,16 @@ from urllib3.util.ssltransport import SSLTransport
 from crawler.errors import PageError
 from crawler.http.connections import current_attempt, open_socket
 from crawler.http.failures import ProxyFailed, describe, proxy_login_refused
-from crawler.http.headers import MAX_HEADER_BYTES, TolerantResponse
+from crawler.http.headers import TOKEN
 from crawler.reasons import Reason
 
 # Older connections are replaced, so that a long crawl notices when a site moves to another address.
 CONNECTION_LIFETIME_SECONDS = 300.0
+MAX_HEADER_BYTES = 256 * 1024
 
+_STATUS_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*HTTP/(\d(?:\.\d)?)[ \t]+([1-9]\d\d)(?!\d)", re.IGNORECASE)
+# A well-formed header, with any continuation lines.
+_HEADER = re.compile(rf"\n({TOKEN})[ \t]*:(.*(?:\n[ \t].*)*)")
 _TUNNEL_REFUSED = re.compile(r"Tunnel connection failed: (\d+)")
 
 Decoder = BrotliDecoder | DeflateDecoder | GzipDecoder | ZstdDecoder
@@ -42,12 +47,63 @@ def reached_end_of_stream(decoder: Decoder) -> bool:
     return decoder._obj.eof
 
 
-class _Response(TolerantResponse):
+class _Response(http.client.HTTPResponse):
+    def begin(self) -> None:
+        """Pick out the well-formed headers. urllib3 then unfolds them and interprets Content-Length.
+
+        The inherited method takes "103 Early Hints" for the final response, loses every header after a
+        malformed one, and refuses more than 100 headers. Filtering its input would cure the first two,
+        but its email parser would add a third to the CPU time of a fetch.
+        """
+        version, self.status, head = _read_final_head(self.fp)
+        self.version, self.reason = 10 if version == b"1.0" else 11, ""
+        self.msg = self.headers = http.client.HTTPMessage()
+        for name, value in _HEADER.findall(head.decode("latin-1")):
+            self.msg.set_raw(name, value.strip(" \t\r"))
+        transfer_encoding = ",".join(self.msg.get_all("transfer-encoding", []))
+        self.chunked = "chunked" in transfer_encoding.lower() and self.status not in (204, 304)
+        self.chunk_left = None
+        self.will_close = self._check_close()  # type: ignore[attr-defined]
+
     def _read_and_discard_trailer(self) -> None:
         # The inherited method has no limit, and under gevent an endless trailer would starve the watchdog.
         allowance = MAX_HEADER_BYTES
         while (line := self.fp.readline(allowance)).strip():
             allowance -= len(line)
+
+
+def _read_final_head(socket_file: io.BufferedReader) -> tuple[bytes, int, bytes]:
+    """Return the HTTP version, the status and all the lines of the first response that is not interim."""
+    lines: list[bytes] = []
+    allowance = MAX_HEADER_BYTES
+    while (line := socket_file.readline(allowance)).endswith(b"\n"):
+        allowance -= len(line)
+        if line not in (b"\r\n", b"\n"):
+            if not lines:
+                version, status = _parse_status_line(line)
+            lines.append(line)
+        elif lines and (status >= 200 or status == 101):
+            return version, status, b"".join(lines)
+        else:
+            lines.clear()
+    if len(line) == allowance:
+        raise PageError(Reason.BAD_RESPONSE, f"the headers are longer than {MAX_HEADER_BYTES // 1024} KiB")
+    if allowance < MAX_HEADER_BYTES:
+        raise PageError(Reason.CUT_OFF, "the connection ended within the headers", retryable=True)
+    if not b"HTTP/".startswith(line[:5]):
+        raise _not_http(line)
+    raise http.client.RemoteDisconnected("the server closed the connection without an answer")
+
+
+def _parse_status_line(line: bytes) -> tuple[bytes, int]:
+    if match := _STATUS_LINE.match(line):
+        return match[1], int(match[2])
+    raise _not_http(line)
+
+
+def _not_http(line: bytes) -> PageError:
+    start = line.decode("latin-1").rstrip("\r\n")[:40]
+    return PageError(Reason.BAD_RESPONSE, f"the answer is not HTTP; it begins {start!a}")
 
 
 class _Connection(urllib3.connection.HTTPConnection):
@@ -76,7 +132,7 @@ class _Connection(urllib3.connection.HTTPConnection):
 
     def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
         response = super().getresponse()
-        # TolerantResponse leaves Content-Length to urllib3, but http.client needs it to end the body.
+        # _Response leaves Content-Length to urllib3, but http.client needs it to end the body.
         assert response._original_response
         response._original_response.length = response.length_remaining
         return response
@@ -122,7 +178,7 @@ class _Pool(urllib3.HTTPConnectionPool):
 
     def _put_conn(self, conn: Any) -> None:
         # Another request may take the connection at once, so this one's deadline must let go of it first.
-        current_attempt.get().deadline.watch(None)
+        current_attempt.get().deadline.stop_watching()
         super()._put_conn(conn)
 
 

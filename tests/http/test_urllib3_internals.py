@@ -29,10 +29,11 @@ else:
         (HTTPSConnection, "_tunnel", [], HTTPSConnection.connect),
         (HTTPSConnection, "_connect_tls_proxy", ["hostname", "sock"], HTTPSConnection.connect),
         (urllib3.HTTPConnectionPool, "_put_conn", ["conn"], urllib3.HTTPResponse.release_conn),
+        (http.client.HTTPResponse, "_check_close", [], http.client.HTTPResponse.begin),
         (http.client.HTTPResponse, "_read_and_discard_trailer", [], http.client.HTTPResponse._get_chunk_left),
     ],
 )
-def test_each_method_that_we_override_is_still_called(owner, name, parameters, caller):
+def test_each_method_that_we_override_or_call_is_still_called(owner, name, parameters, caller):
     assert list(inspect.signature(getattr(owner, name)).parameters) == ["self", *parameters]
     assert f".{name}(" in inspect.getsource(caller)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from crawler.http.cookies import cookie_site, surplus_cookies
-from crawler.http.retry_after import retry_after
+from crawler.http.headers import retry_after
 from crawler.model.cookie import Cookie
 from crawler.model.download import Download
 from crawler.reasons import Reason

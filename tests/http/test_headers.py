@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from urllib3 import HTTPHeaderDict
 
-from crawler.http.retry_after import retry_after
+from crawler.http.headers import retry_after
 from crawler.model.download import Response
 
 
