@@ -107,6 +107,15 @@ def test_a_sitemap_at_the_protocols_limits_is_read_whole():
     assert len(read_sitemap(f"<urlset>{entries}</urlset>".encode(), URL).pages) == 50_000
 
 
+def test_an_archive_that_is_cut_short_gives_its_complete_entries():
+    archive = gzip.compress(XML.encode(), compresslevel=0)
+    assert read_sitemap(archive[: archive.index(b"copy")], URL) == Sitemap("urlset", [A], [])
+
+
+def test_a_damaged_archive_is_not_a_sitemap():
+    assert read_sitemap(gzip.compress(XML.encode())[:10] + b"\xff" * 50, URL) is None
+
+
 def test_an_archive_that_inflates_without_end_fails_by_name():
     with pytest.raises(PageError, match=r"^too_large"):
         read_sitemap(gzip.compress(b" " * 1_000_000) * 2000, URL)
