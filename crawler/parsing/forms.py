@@ -130,11 +130,8 @@ def _entries(controls: list[LexborNode], button: LexborNode | None, charset: str
         if _control_type(node) == "radio" and "checked" in node.attrs
     }
     for control in controls:
-        kind, name, value = (
-            _control_type(control),
-            attribute(control, "name") or "",
-            attribute(control, "value"),
-        )
+        kind = _control_type(control)
+        name, value = attribute(control, "name") or "", attribute(control, "value")
         if _is_disabled(control) or kind in ("reset", "button"):
             continue
         if kind in ("submit", "image") and not _is_same_node(control, button):
@@ -185,9 +182,9 @@ def _with_user_values(
         if value is True:
             boxes = (n for n in controls if attribute(n, "name") == name and _control_type(n) != "hidden")
             value = next((attribute(box, "value") for box in boxes), None) or "on"
-        values = (
-            [] if value is None or value is False else value if isinstance(value, list | tuple) else [value]
-        )
+        elif value is None or value is False:
+            value = []
+        values = value if isinstance(value, list | tuple) else [value]
         if not all(isinstance(one, str | int | float) for one in values):
             raise UsageError(f'the form field "{name}" must be text, a number, True, False, None or a list')
         place = next((index for index, entry in enumerate(entries) if entry.name == name), len(entries))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from selectolax.lexbor import LexborNode
 from urllib3 import HTTPHeaderDict
@@ -11,19 +10,13 @@ from crawler.model.urls import escape_header, resolve, resolve_all
 from crawler.parsing.robots_txt import product_token
 from crawler.parsing.tree import Tree
 
-# The elements that may be links. `node_url` gives the target of one, or None if it has none.
+# The elements that may be links. `link_target` gives the target of one, or None if it has none.
 LINK_SELECTOR = "a, area, iframe, frame, meta[http-equiv]"
 
 # The HTML Standard's "shared declarative refresh steps".
 _REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(.+)", re.I | re.S | re.ASCII)
 # These directives are written with a colon, so they could be mistaken for the name of a robot.
 _RULES_WITH_VALUES = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
-
-
-@dataclass(frozen=True, slots=True)
-class Directives:
-    nofollow: bool = False
-    noindex: bool = False
 
 
 def base_url(tree: Tree, url: str, encoding: str) -> str:
@@ -36,28 +29,22 @@ def page_urls(tree: Tree, url: str, encoding: str) -> list[str]:
     """The distinct http(s) URLs that the page leads to, in the order of the document."""
     # Most pages have only <a> links, and listing those by tag is faster than a CSS query.
     if tree.may_have(b"base", b"area", b"iframe", b"frame") or any(map(_refreshes, tree.metas())):
-        base, all_hrefs = base_url(tree, url, encoding), [_href(node) for node in tree.css(LINK_SELECTOR)]
+        targets = [link_target(node) for node in tree.css(LINK_SELECTOR)]
     else:
-        base, all_hrefs = url, [node.attrs.get("href") or _href(node) for node in tree.tags("a")]
+        targets = [node.attrs.get("href") or link_target(node) for node in tree.tags("a")]
     # Most of a long page's links differ only in their fragment, so each is resolved once. The "#"
     # stays, since a space before it is part of the URL.
-    hrefs = {href[: href.find("#") + 1] or href: None for href in all_hrefs if href is not None}
-    return list(dict.fromkeys(resolve_all(hrefs, base, encoding)))
+    hrefs = {href[: href.find("#") + 1] or href: None for href in targets if href is not None}
+    return list(dict.fromkeys(resolve_all(hrefs, base_url(tree, url, encoding), encoding)))
 
 
-def node_url(node: LexborNode, base: str, encoding: str) -> str | None:
-    """Where an element leads, or None."""
-    href = _href(node)
-    return None if href is None else resolve(href, base, encoding)
-
-
-def refresh_url(headers: Mapping[str, str], url: str) -> str | None:
+def refresh_url(headers: HTTPHeaderDict, url: str) -> str | None:
     """Where a Refresh header leads, which browsers treat like the meta tag."""
     target = _refresh_target(escape_header(headers.get("Refresh", "")))
     return None if target is None else resolve(target, url)
 
 
-def _href(node: LexborNode) -> str | None:
+def link_target(node: LexborNode) -> str | None:
     tag, attributes = node.tag, node.attrs
     if tag == "iframe" or tag == "frame":
         # A frame with an empty source stays blank, and one with its own markup loads nothing.
@@ -81,19 +68,19 @@ def _refresh_target(content: str) -> str | None:
     return target[1:].partition(target[0])[0] if target[0] in "'\"" else target
 
 
-def robots_directives(tree: Tree | None, headers: Mapping[str, str], agent: str) -> Directives:
-    """What the robots meta tags and X-Robots-Tag headers ask of every robot, or of this one by name."""
+def robots_directives(tree: Tree | None, headers: HTTPHeaderDict, agent: str) -> set[str]:
+    """Which of "noindex" and "nofollow" a page's meta tags and headers ask of all robots, or of this one."""
     token = product_token(agent)
     rules = set(_header_rules(headers, token))
     for meta in () if tree is None else tree.metas():
         if (meta.get("name") or "").strip().lower() in ("robots", token or "robots"):
             rules.update(_words(meta.get("content") or ""))
-    return Directives(nofollow=bool(rules & {"nofollow", "none"}), noindex=bool(rules & {"noindex", "none"}))
+    known = {"noindex", "nofollow"}
+    return known if "none" in rules else rules & known
 
 
-def _header_rules(headers: Mapping[str, str], token: str) -> Iterator[str]:
-    name = "X-Robots-Tag"
-    for line in headers.getlist(name) if isinstance(headers, HTTPHeaderDict) else [headers.get(name, "")]:
+def _header_rules(headers: HTTPHeaderDict, token: str) -> Iterator[str]:
+    for line in headers.getlist("X-Robots-Tag"):
         # "otherbot: noindex, nofollow" is all meant for that robot.
         is_for_us = True
         for part in line.lower().split(","):

@@ -2,7 +2,7 @@
 
 The standard's algorithm is quadratic in places, and a parse cannot be interrupted: 500 kB of
 nested <div> takes half a minute, and 37 kB of unclosed <b id=n> takes over a gigabyte. A quick
-check, which only tags_per_slice tags, lets ordinary pages through. The rest go to the slower and more exact
+check, which only counts tags, lets ordinary pages through. The rest go to the slower and more exact
 estimate in `markup_cost`.
 """
 

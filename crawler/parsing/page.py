@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import time
-from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from crawler.options import DEFAULTS, Options
 from crawler.parsing import nodes
 from crawler.parsing.file_names import file_name
 from crawler.parsing.forms import FieldValue, submission
-from crawler.parsing.links import LINK_SELECTOR, base_url, node_url
+from crawler.parsing.links import LINK_SELECTOR, base_url, link_target
 from crawler.parsing.main_content import main_content
 from crawler.parsing.markup_guard import parse_html
 from crawler.parsing.metadata import Metadata, read_metadata
@@ -44,16 +43,11 @@ class Link:
     text: str
 
 
-class _Selectable(ABC):
+class _Selectable:
     """The methods that a page and its elements share. Selectors match what is inside, not the element."""
 
-    @property
-    @abstractmethod
-    def _node(self) -> LexborNode: ...
-
-    @property
-    @abstractmethod
-    def _page(self) -> Page: ...
+    _node: LexborNode
+    _page: Page
 
     def select(self, css: str) -> list[Element]:
         """Every element that matches."""
@@ -98,16 +92,8 @@ class Element(_Selectable):
     """One element of a page."""
 
     def __init__(self, node: LexborNode, page: Page) -> None:
-        self._own_node = node
-        self._own_page = page
-
-    @property
-    def _node(self) -> LexborNode:
-        return self._own_node
-
-    @property
-    def _page(self) -> Page:
-        return self._own_page
+        self._node = node
+        self._page = page
 
     @property
     def html(self) -> str:
@@ -260,13 +246,14 @@ class Page(_Selectable):
         return f"<Page {self.status} {self.url}>"
 
     @property
-    def _node(self) -> LexborNode:
+    def _node(self) -> LexborNode:  # type: ignore[override]
         root = self.tree.root
         assert root is not None and root.parent is not None, "HTML parsing always gives a document"
         return root.parent
 
     @property
-    def _page(self) -> Page:
+    def _page(self) -> Page:  # type: ignore[override]
+        # An attribute would be a reference cycle, which would delay freeing the tree.
         return self
 
     @property
@@ -286,7 +273,8 @@ class Page(_Selectable):
 
     def _link(self, node: LexborNode) -> Link | None:
         if node.tag in ("a", "area", "frame", "iframe", "meta"):
-            url = node_url(node, self._base_url, self.encoding)
+            href = link_target(node)
+            url = None if href is None else urls.resolve(href, self._base_url, self.encoding)
         else:
             href = node.attrs.get("href") or node.attrs.get("src")
             url = self.resolve(href) if href else None

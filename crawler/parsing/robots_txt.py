@@ -24,7 +24,6 @@ _LINE = re.compile(
 )
 # Some files begin with only part of a byte order mark.
 _BOM = re.compile(rb"\A\xef(?:\xbb\xbf?)?")
-_ALREADY_NORMALIZED = re.compile(r"[\w/.~?=&-]*", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,8 +85,7 @@ class Robots:
         """The line that forbids a resolved URL, like "Disallow: /private", or None if it is allowed."""
         if not self.rules or (path := path_of(url)) == "/robots.txt":
             return None
-        if not _ALREADY_NORMALIZED.fullmatch(path):
-            path = _normalize_path(path.encode())
+        path = _normalize_path(path.encode())
         for rule in self.rules if path.startswith(self.prefixes) else self.wildcard_rules:
             if rule.matches(path):
                 return None if rule.allows else f"Disallow: {rule.written}"

@@ -150,9 +150,9 @@ def check_link_count(count: int, options: Options) -> None:
 def _obey_directives(output: SpiderOutput, page: Page) -> SpiderOutput:
     tree = page.tree if is_html(page.media_type) else None
     directives = robots_directives(tree, page.headers, page.options.user_agent)
-    if directives.noindex and (output.items or output.files):
+    if "noindex" in directives and (output.items or output.files):
         output = replace(output, items=[], files={}, withheld=[Reason.NOINDEX])
-    if directives.nofollow:
+    if "nofollow" in directives:
         # Posting a form is not following a link, and login pages are often marked nofollow.
         posts = [request for request in output.requests if request.method != "GET"]
         if output.urls or len(posts) < len(output.requests):

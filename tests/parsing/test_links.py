@@ -5,8 +5,8 @@ from urllib3 import HTTPHeaderDict
 
 from crawler.model.decoding import decode
 from crawler.parsing import links
-from crawler.parsing.links import Directives
 from crawler.parsing.markup_guard import parse_html
+from crawler.testing import page
 
 URL = "http://a.test/dir/page"
 
@@ -68,34 +68,32 @@ def test_a_refresh_header_leads_on_with_its_raw_bytes():
 
 
 def test_each_selected_node_gives_its_own_url():
-    tree = parse_html("<base href=/b/><a href=x></a><a></a><iframe src=y></iframe>", 5000)
-    base = links.base_url(tree, URL, "utf-8")
-    found = [links.node_url(node, base, "utf-8") for node in tree.css(links.LINK_SELECTOR)]
-    assert found == ["http://a.test/b/x", None, "http://a.test/b/y"]
+    found = page("<base href=/b/><a href=x></a><a></a><iframe src=y></iframe>", url=URL).links()
+    assert [link.url for link in found] == ["http://a.test/b/x", "http://a.test/b/y"]
 
 
 @pytest.mark.parametrize(
     ("html", "wanted"),
     [
-        ('<META NAME="Robots" CONTENT="NOINDEX,FOLLOW">', Directives(noindex=True)),
-        ('<meta content="none" name="robots">', Directives(True, True)),
-        ('<meta name=robots content=all><p><meta name=crawlery content="index nofollow">', Directives(True)),
-        ('<meta name=otherbot content="noindex"><meta name=robots>', Directives()),
-        ('<meta name=robots content="max-image-preview: none">', Directives()),
+        ('<META NAME="Robots" CONTENT="NOINDEX,FOLLOW">', {"noindex"}),
+        ('<meta content="none" name="robots">', {"noindex", "nofollow"}),
+        ('<meta name=robots content=all><p><meta name=crawlery content="index nofollow">', {"nofollow"}),
+        ('<meta name=otherbot content="noindex"><meta name=robots>', set()),
+        ('<meta name=robots content="max-image-preview: none">', set()),
     ],
 )
 def test_meta_tags_for_all_robots_or_for_this_one_are_obeyed(html, wanted):
-    assert links.robots_directives(parse_html(html, 5000), {}, "Crawlery/1.0") == wanted
+    assert links.robots_directives(parse_html(html, 5000), HTTPHeaderDict(), "Crawlery/1.0") == wanted
 
 
 @pytest.mark.parametrize(
     ("lines", "wanted"),
     [
-        (["NoIndex, nofollow"], Directives(True, True)),
-        (["otherbot: noindex, nofollow"], Directives()),
-        (["otherbot: noindex", "nofollow"], Directives(nofollow=True)),
-        (["otherbot: nofollow, crawlery: noindex"], Directives(noindex=True)),
-        (["unavailable_after: Friday, 25 Jun 2100 15:00:00 GMT, noindex"], Directives(noindex=True)),
+        (["NoIndex, nofollow"], {"noindex", "nofollow"}),
+        (["otherbot: noindex, nofollow"], set()),
+        (["otherbot: noindex", "nofollow"], {"nofollow"}),
+        (["otherbot: nofollow, crawlery: noindex"], {"noindex"}),
+        (["unavailable_after: Friday, 25 Jun 2100 15:00:00 GMT, noindex"], {"noindex"}),
     ],
 )
 def test_x_robots_tag_is_obeyed_unless_it_names_another_robot(lines, wanted):
@@ -134,6 +132,7 @@ def test_any_bytes_and_headers_give_only_http_links(body, header):
     text, encoding = decode(body, None)
     # The limit is low enough to send most inputs through the check of their nesting.
     tree = parse_html(text + "<br>" * 101, 100)
-    links.robots_directives(tree, {"X-Robots-Tag": header}, "crawlery")
-    found = [*links.page_urls(tree, URL, encoding), links.refresh_url({"Refresh": "0;" + header}, URL) or URL]
+    headers = HTTPHeaderDict({"X-Robots-Tag": header, "Refresh": "0;" + header})
+    links.robots_directives(tree, headers, "crawlery")
+    found = [*links.page_urls(tree, URL, encoding), links.refresh_url(headers, URL) or URL]
     assert all(url.startswith(("http://", "https://")) for url in found)
