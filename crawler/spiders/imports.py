@@ -11,7 +11,7 @@ import builtins
 import sys
 from collections.abc import Iterator, Sequence
 from importlib import import_module
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from itertools import count
 from pathlib import Path
@@ -144,12 +144,4 @@ class _Finder:
     def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if not name.startswith(PACKAGE_PREFIX) or not path:
             return None
-        folder = Path(path[0], name.rpartition(".")[2])
-        for file in (folder / "__init__.py", folder.with_name(f"{folder.name}.py")):
-            if file.is_file():
-                return spec_from_file_location(name, file, loader=_Loader(name, str(file)))
-        if not folder.is_dir():
-            return None
-        spec = ModuleSpec(name, None, is_package=True)
-        spec.submodule_search_locations = [str(folder)]
-        return spec
+        return FileFinder(path[0], (_Loader, [".py"])).find_spec(name)
