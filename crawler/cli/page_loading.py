@@ -8,7 +8,7 @@ from crawler.engine.one_page import fetch_page, read_page
 from crawler.model.urls import parse_url
 from crawler.options import Options
 from crawler.parsing.page import Page
-from crawler.spiders.seeds import typed_seed
+from crawler.spiders.seeds.typed_urls import typed_seed
 
 
 def load_page(source: str, saved_page_url: str | None, options: Options) -> Page:
@@ -19,6 +19,6 @@ def load_page(source: str, saved_page_url: str | None, options: Options) -> Page
     if "://" not in source and (looks_like_path or path.is_file()):
         url = saved_page_url or f"http://localhost/{quote(bytes(Path(path.name)))}"
         return read_page(path, parse_url(url), options)
-    page = fetch_page(typed_seed(source).request(), options)
+    page = fetch_page(typed_seed(source), options)
     print_stderr(f"{page.url}: status {page.status}, {page.media_type}, {len(page.body):,} bytes")
     return page

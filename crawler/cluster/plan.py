@@ -19,7 +19,8 @@ from crawler.model.request import Request
 from crawler.model.urls import host_of
 from crawler.options import Options
 from crawler.spiders.loading import load_spider, site_spider
-from crawler.spiders.seeds import Seed, read_seeds, typed_seed
+from crawler.spiders.seeds.lists import read_seeds
+from crawler.spiders.seeds.typed_urls import typed_seed
 from crawler.spiders.spider import Spider
 
 _CRAWL_NAME = re.compile(r"\w[\w.+-]{0,99}")
@@ -75,7 +76,7 @@ def make_plan(
     problems: list[str] = []
     file_seeds = [read_seeds(source, problems) for source in seed_files]
     spider_seeds = spider.start(arguments) if arguments or not has_urls else iter(())
-    seeds = chain(spider_seeds, map(Seed.request, chain(url_seeds, *file_seeds)))
+    seeds = chain(spider_seeds, url_seeds, *file_seeds)
     if (first := next(seeds, None)) is None:
         cause = (
             f"{', '.join(seed_files)} lists no URL" if seed_files else f"{spider_files[0]} has no start URLs"
@@ -108,7 +109,7 @@ def _is_spider(target: str) -> bool:
     return "://" not in target and target.lower().endswith((".py", ".toml"))
 
 
-def _seed_from_target(target: str) -> Seed:
+def _seed_from_target(target: str) -> Request:
     # Many file names look like hosts. A folder is let through, since a site's mirror is named after its host.
     if target == "-" or os.path.isfile(target) or _FILE_NAME.fullmatch(target):
         advice = f"for a list of URLs, use --seeds {target}"
@@ -118,7 +119,7 @@ def _seed_from_target(target: str) -> Seed:
     return typed_seed(target)
 
 
-def _default_name(paths: list[str], url_seeds: list[Seed], arguments: dict[str, str], digest: str) -> str:
+def _default_name(paths: list[str], url_seeds: list[Request], arguments: dict[str, str], digest: str) -> str:
     """A site's home page or a spider in this folder gets a plain name. Any other name ends in a hash."""
     stem = Path(paths[0]).stem if paths else host_of(min(seed.url for seed in url_seeds))
     readable = re.sub(r"[^\w.]+", "-", stem).strip("-.")[:60] or ("stdin" if stem == "-" else "crawl")

@@ -51,9 +51,8 @@ class Changes(TypedDict, total=False):
     key: str | None
     render: bool | None
     wait_for: str | None
-    # These two describe a seed as it was typed; spiders have no use for them.
+    # This describes a seed as it was typed; spiders have no use for it.
     scheme_was_guessed: bool
-    credentials: str | None
 
 
 class Request:
@@ -68,6 +67,7 @@ class Request:
     key: str | None = None
     render: bool | None = None
     wait_for: str | None = None
+    # The URL was typed without a scheme, so https is tried first and then http.
     scheme_was_guessed: bool = False
     credentials: str | None = None
     # The parser as it was given, until the spider has looked up the name that workers know it by.
@@ -85,7 +85,7 @@ class Request:
     @classmethod
     def to(cls, url: str, parser: Any, values: tuple[object, ...], arguments: dict[str, Any]) -> Request:
         """The same as calling the class, for a URL that is already resolved."""
-        return cls._from_state({"url": url, **_parser_state(parser, values, arguments)})
+        return cls.from_fields(url=url, **_parser_state(parser, values, arguments))
 
     @classmethod
     def restore(cls, url: str, extras: Mapping[str, Any]) -> Request:
@@ -95,12 +95,13 @@ class Request:
             state["body"] = b64decode(state["body"])
         if "bare" in state:
             state["scheme_was_guessed"] = state.pop("bare")
-        return cls._from_state(state)
+        return cls.from_fields(**state)
 
     @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Request:
+    def from_fields(cls, **fields: Any) -> Request:
+        """A request with these values, which are not checked."""
         request = object.__new__(cls)
-        vars(request).update(state)
+        object.__setattr__(request, "__dict__", fields)
         return request
 
     @property
@@ -120,11 +121,11 @@ class Request:
             state["method"] = "POST"
         if state.get("wait_for") and "render" not in changes:
             state["render"] = True
-        return self._from_state(state)
+        return self.from_fields(**state)
 
     def named(self, parser: str) -> Request:
         """A copy whose parser is given by this name, and no longer as a function."""
-        return self._from_state({**vars(self), "parser": parser, "function": None})
+        return self.from_fields(**vars(self) | {"parser": parser, "function": None})
 
     def redirected(self, url: str, status: int) -> Request:
         """The request that follows a redirect, by the Fetch standard's "HTTP-redirect fetch"."""
@@ -136,14 +137,14 @@ class Request:
         if urls.origin_of(url) != urls.origin_of(self.url):
             state["credentials"] = None
             headers = {name: value for name, value in headers.items() if is_harmless_header(name)}
-        return self._from_state({**state, "headers": headers})
+        return self.from_fields(**state | {"headers": headers})
 
     def extras(self) -> dict[str, Any]:
         """What differs from a plain request for the URL, ready for JSON. Credentials are left out."""
         extras = {
             name: value
             for name, value in vars(self).items()
-            if name in _STORED_DEFAULTS and value != _STORED_DEFAULTS[name]
+            if name in _STORED_FIELDS and value != getattr(_DEFAULTS, name)
         }
         if self.scheme_was_guessed:
             # Stored fields keep the spelling that they were released with.
@@ -173,14 +174,8 @@ class Request:
         return f"<Request {self.method} {self.url} for {self.parser}({', '.join(('page', *self.arguments))})>"
 
 
-_STORED_DEFAULTS: dict[str, object] = {
-    "arguments": {},
-    "headers": {},
-    **{
-        name: getattr(Request, name)
-        for name in ("parser", "priority", "method", "body", "key", "render", "wait_for")
-    },
-}
+_DEFAULTS = Request.from_fields()
+_STORED_FIELDS = {"parser", "arguments", "priority", "headers", "method", "body", "key", "render", "wait_for"}
 
 
 def url_fingerprint(url: str) -> int:
@@ -246,7 +241,7 @@ def _changed_state(name: str, value: object, state: Mapping[str, Any]) -> dict[s
             return {"body": dumps(json_copy(value, name), separators=(",", ":")).encode(), "headers": headers}
         case (
             ("body", bytes() | None)
-            | ("key" | "wait_for" | "credentials", str() | None)
+            | ("key" | "wait_for", str() | None)
             | ("render", bool() | None)
             | ("scheme_was_guessed", bool())
         ):

@@ -15,7 +15,7 @@ from crawler.parsing.page import Link, Page
 from crawler.reasons import Reason
 from crawler.spiders import imports
 from crawler.spiders.items import is_item, item_json
-from crawler.spiders.seeds import typed_seed
+from crawler.spiders.seeds.typed_urls import typed_seed
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource, check_link_count
 from crawler.spiders.tracebacks import describe
 
@@ -29,7 +29,7 @@ class PythonSpider(Spider):
             raise UsageError(f'{source.name}: options must be a dict, like {{"rate": 2}}')
         super().__init__(source, validate_options(options, source.name))
         self._module = module
-        self.path = self._file = Path(module.__file__ or source.name)
+        self.path: Path = Path(module.__file__ or source.name)
         self.has_start = hasattr(module, "start")
         self._parsers = {name: one for name, one in vars(module).items() if isinstance(one, FunctionType)}
         # A function with two names is one parser, or its pages would be fetched once under each.
@@ -109,7 +109,7 @@ class PythonSpider(Spider):
         # Quitting the debugger acts as Ctrl-C. A worker has no terminal, and its debugger quits by itself.
         if type(error).__name__ == "BdbQuit" and os.isatty(0):
             raise KeyboardInterrupt
-        return PageError(Reason.PARSER_ERROR, describe(error, self._file, results))
+        return PageError(Reason.PARSER_ERROR, describe(error, self.path, results))
 
     def _follows(self, url: str) -> bool:
         return not hasattr(self._module, "should_follow") or bool(self._module.should_follow(url))
@@ -120,9 +120,9 @@ class PythonSpider(Spider):
             for seed in _as_iterable(start):
                 if not isinstance(seed, str | Request):
                     raise UsageError(f"start must give URLs or Requests, not {type(seed).__name__}")
-                yield self._with_parser_name(typed_seed(seed).request() if isinstance(seed, str) else seed)
+                yield self._with_parser_name(typed_seed(seed) if isinstance(seed, str) else seed)
         except (Exception, SystemExit) as error:
-            raise CrawleryError(describe(error, self._file, start)) from error
+            raise CrawleryError(describe(error, self.path, start)) from error
 
     def _with_parser_name(self, request: Request) -> Request:
         """The request with the name that any worker will find its parser by."""
@@ -166,7 +166,7 @@ class PythonSpider(Spider):
             return None
 
     def _is_in_spider_folder(self, module: ModuleType) -> bool:
-        return Path(getattr(module, "__file__", None) or "").parent == self._file.parent
+        return Path(getattr(module, "__file__", None) or "").parent == self.path.parent
 
     def _require_parser(self, name: str) -> FunctionType:
         parser = self._find_parser(name)

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from crawler.cli.commands.why import explain
-from crawler.spiders.seeds import typed_seed
+from crawler.spiders.seeds.typed_urls import typed_seed
 from tests.support.commands import json_lines
 from tests.support.server import Reply, held, html, links, redirect, text
 from tests.support.sites import page_hits, titles, tree

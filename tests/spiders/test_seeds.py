@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler.errors import CrawleryError, UsageError
-from crawler.spiders.seeds import MAX_PROBLEMS, Seed, read_seeds, typed_seed
+from crawler.spiders.seeds.lists import MAX_PROBLEMS, read_seeds
+from crawler.spiders.seeds.typed_urls import typed_seed
 
 A, B = "https://a.test/one", "http://b.test/two?x=1"
 
@@ -26,19 +27,20 @@ def read(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("text", "seed"),
+    ("text", "expected"),
     [
-        (" HTTP://A.test ", Seed("http://a.test/", False, None)),
-        ("example.com/x?to=http://b.test", Seed("https://example.com/x?to=http://b.test", True, None)),
-        ("localhost:8000", Seed("https://localhost:8000/", True, None)),
-        ("127.0.0.1:81/a", Seed("https://127.0.0.1:81/a", True, None)),
-        ("пример.рф", Seed("https://xn--e1afmkfd.xn--p1ai/", True, None)),
-        ("http://me:p%40ss@a.test/", Seed("http://a.test/", False, "me:p@ss")),
-        ("me:pass@a.test", Seed("https://a.test/", True, "me:pass")),
+        (" HTTP://A.test ", ("http://a.test/", False, None)),
+        ("example.com/x?to=http://b.test", ("https://example.com/x?to=http://b.test", True, None)),
+        ("localhost:8000", ("https://localhost:8000/", True, None)),
+        ("127.0.0.1:81/a", ("https://127.0.0.1:81/a", True, None)),
+        ("пример.рф", ("https://xn--e1afmkfd.xn--p1ai/", True, None)),
+        ("http://me:p%40ss@a.test/", ("http://a.test/", False, "me:p@ss")),
+        ("me:pass@a.test", ("https://a.test/", True, "me:pass")),
     ],
 )
-def test_a_typed_seed_may_be_bare_or_carry_credentials(text, seed):
-    assert typed_seed(text) == seed
+def test_a_typed_seed_may_lack_its_scheme_or_carry_credentials(text, expected):
+    seed = typed_seed(text)
+    assert (seed.url, seed.scheme_was_guessed, seed.credentials) == expected
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,11 @@ from crawler.frontier.redis import robots_cache, runs
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.search import find_unfinished
 from crawler.model.record import Record
+from crawler.model.request import Request
 from crawler.model.urls import origin_of, with_http
 from crawler.parsing.robots_txt import Robots
 from crawler.reasons import Reason
-from crawler.spiders.seeds import Seed, typed_seed
+from crawler.spiders.seeds.typed_urls import typed_seed
 from crawler.store import queries
 from crawler.store.store import Store
 from crawler.wording import pluralize
@@ -40,7 +41,7 @@ def why(settings: Settings, name: CrawlName, url: Annotated[str, Argument(metava
         print_stdout("\n".join(explain(cluster, cluster.find(name), seed)))
 
 
-def explain(cluster: Cluster, run: Run, seed: Seed) -> list[str]:
+def explain(cluster: Cluster, run: Run, seed: Request) -> list[str]:
     urls = [seed.url, with_http(seed.url)] if seed.scheme_was_guessed else [seed.url]
     lines = [line for url in urls for line in _explain_if_seen(cluster, run, url)]
     return lines or list(_explain_unseen(cluster, run, seed.url))

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from crawler.errors import UsageError
+from crawler.model.request import Request
 from crawler.model.urls import without_secrets
-from crawler.spiders.seeds.layout import Layout, find_layout
 from crawler.spiders.seeds.rows import Line, read_lines, split_rows, unwrap
-from crawler.spiders.seeds.typed_urls import WITH_SCHEME, Seed, is_url, typed_seed
+from crawler.spiders.seeds.sniffing import Layout, find_layout
+from crawler.spiders.seeds.typed_urls import WITH_SCHEME, is_url, typed_seed
 
 # After this many bad lines, one last entry counts the rest.
 MAX_PROBLEMS = 100
@@ -30,7 +31,7 @@ _REMARK = re.compile(r"\s+(?:#|//\s|[-–—]\s|\()|\s\s|\t")
 _FILE_NAME_WITH_SPACES = re.compile(r"\S+ [^#\t]*\.[a-zA-Z]\w{1,3}")
 
 
-def read_seeds(source: str, problems: list[str]) -> Iterator[Seed]:
+def read_seeds(source: str, problems: list[str]) -> Iterator[Request]:
     """The seeds in a text or CSV file, or in standard input for "-", read as they are needed.
 
     Bad lines are described in `problems`. If the file cannot be read, or could be read in two ways,
@@ -47,7 +48,7 @@ def read_seeds(source: str, problems: list[str]) -> Iterator[Seed]:
     return _seeds(chain(sample, lines), find_layout(sample, name), name, problems)
 
 
-def _seeds(lines: Iterator[Line], layout: Layout, name: str, problems: list[str]) -> Iterator[Seed]:
+def _seeds(lines: Iterator[Line], layout: Layout, name: str, problems: list[str]) -> Iterator[Request]:
     bad_lines = last_problem = 0
     for number, cells in split_rows(lines, layout.separator):
         if number < layout.first_line or cells == layout.header:
@@ -55,7 +56,7 @@ def _seeds(lines: Iterator[Line], layout: Layout, name: str, problems: list[str]
         try:
             cell = _url_cell(cells, layout) if layout.separator else cells[0]
             if _ALREADY_RESOLVED.fullmatch(cell):
-                yield Seed(cell)
+                yield Request.from_fields(url=cell)
             else:
                 yield from [_listed_seed(url) for url in _urls_in(cell, layout)]
         except UsageError as error:
@@ -119,7 +120,7 @@ def _has_path(url: str) -> bool:
     return "/" in url.replace("://", "")
 
 
-def _listed_seed(text: str) -> Seed:
+def _listed_seed(text: str) -> Request:
     seed = typed_seed(text)
     # This is stricter than for a typed seed, since a list may also hold stray words and file names.
     if not is_url(text):

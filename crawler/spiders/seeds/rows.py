@@ -54,19 +54,19 @@ def read_lines(source: str, name: str) -> Iterator[Line]:
 
 
 def _decoded_lines(file: IO[bytes], name: str) -> Iterator[str]:
-    block = _read_block(file)
-    text, encoding = decode(block)
-    if other_format := _other_format(block, text):
-        raise CrawleryError(f"{name} is not a list of URLs: it is {other_format}")
-    while True:
-        *lines, unfinished = _split_lines(text) or [""]
-        yield from lines
-        if not (block := _read_block(file)):
-            break
+    encoding = unfinished = ""
+    while block := _read_block(file):
+        is_start = not encoding
         # ASCII counts as UTF-8, so a list that has been UTF-8 so far may yet prove to be something else.
-        more, encoding = decode(block, None if encoding == "utf-8" else f"text/plain; charset={encoding}")
-        text = unfinished + more
-    yield from _split_lines(unfinished)
+        text, encoding = decode(block, None if encoding == "utf-8" else f"text/plain; charset={encoding}")
+        if is_start and (other_format := _other_format(block, text)):
+            raise CrawleryError(f"{name} is not a list of URLs: it is {other_format}")
+        # macOS writes "é" as two characters, but sites expect one.
+        text = unicodedata.normalize("NFC", unfinished + text)
+        *lines, unfinished = io.StringIO(text, newline="").readlines() or [""]
+        yield from lines
+    if unfinished:
+        yield unfinished
 
 
 def _read_block(file: IO[bytes]) -> bytes:
@@ -76,11 +76,6 @@ def _read_block(file: IO[bytes]) -> bytes:
     while block and block[-1] >= ord("0") and (pair := file.read(2)):
         block += pair
     return bytes(block)
-
-
-def _split_lines(text: str) -> list[str]:
-    # macOS writes "é" as two characters, but sites expect one.
-    return io.StringIO(unicodedata.normalize("NFC", text), newline="").readlines()
 
 
 def _other_format(start: bytes, text: str) -> str | None:

@@ -1,7 +1,6 @@
 """One seed, and how to tell a URL from the other things that people write in a list."""
 
 import re
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
@@ -23,26 +22,14 @@ _WITHOUT_SCHEME = re.compile(
 _PRIVATE_DOMAINS = {"corp", "example", "home", "internal", "invalid", "lan", "local", "localhost", "test"}
 
 
-@dataclass(frozen=True, slots=True)
-class Seed:
-    url: str
-    # The seed was written without a scheme, so https is tried first and then http.
-    scheme_was_guessed: bool = False
-    credentials: str | None = None
-
-    def request(self) -> Request:
-        request = Request.restore(self.url, {})
-        if self.scheme_was_guessed or self.credentials:
-            return request.replace(scheme_was_guessed=self.scheme_was_guessed, credentials=self.credentials)
-        return request
-
-
-def typed_seed(text: str) -> Seed:
-    """The seed for a URL, which may lack its scheme. Raises UsageError for anything else."""
+def typed_seed(text: str) -> Request:
+    """The request for a URL, which may lack its scheme. Raises UsageError for anything else."""
     text = text.strip()
-    scheme_was_guessed = _WITHOUT_SCHEME.match(text) is not None
-    url = "https://" + text.removeprefix("//") if scheme_was_guessed else text
-    return Seed(resolve(url) or parse_url(text), scheme_was_guessed, credentials(url))
+    if _WITHOUT_SCHEME.match(text) is None:
+        return Request(text)
+    written = "https://" + text.removeprefix("//")
+    url = resolve(written) or parse_url(text)
+    return Request.from_fields(url=url, scheme_was_guessed=True, credentials=credentials(written))
 
 
 def is_url(text: str) -> bool:

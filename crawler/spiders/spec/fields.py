@@ -36,12 +36,12 @@ class Field:
     # The file and the key, for error messages.
     location: str
     css: str | None
-    xpath: str | None
-    attr: str | None
-    regex: re.Pattern[str] | None
-    type: str
-    decimal: str
-    is_list: bool
+    xpath: str | None = None
+    attr: str | None = None
+    regex: re.Pattern[str] | None = None
+    type: str = "text"
+    decimal: str = "."
+    is_list: bool = False
 
     def read(self, scope: Page | Element, page: Page) -> object:
         """The first value or None; for a list, all of them."""
@@ -93,13 +93,13 @@ def read_fields(table: TomlTable, in_rows: bool) -> dict[str, Field]:
     return {name: _field(table, name, in_rows) for name in table.values}
 
 
-def selector(table: TomlTable, key: str) -> str | None:
+def selector(table: TomlTable, key: str, is_xpath: bool = False) -> str | None:
     """A CSS selector or an XPath expression, tried out now so that a mistake stops the crawl early."""
     text = table.get(key, str)
     if text is not None:
         page = Page(Response("http://localhost/", 200, HTTPHeaderDict(), b"<p>", "text/html"))
         try:
-            page.xpath(text) if key == "xpath" else page.select(text)
+            page.xpath(text) if is_xpath else page.select(text)
         except UsageError as error:
             raise table.error(key, str(error)) from None
     return text
@@ -108,8 +108,7 @@ def selector(table: TomlTable, key: str) -> str | None:
 def _field(fields: TomlTable, name: str, in_rows: bool) -> Field:
     location = f"{fields.file}: {fields.dotted_key(name)}"
     if isinstance(fields.values[name], str):
-        css = selector(TomlTable(fields.file, fields.dotted_key(name), {"": fields.values[name]}), "")
-        return Field(location, css, None, None, None, "text", ".", False)
+        return Field(location, selector(fields, name))
     if not isinstance(fields.values[name], dict):
         raise fields.error(name, 'must be a selector in quotes, or a table like { css = "li", list = true }')
     table = fields.table(name)
@@ -117,7 +116,7 @@ def _field(fields: TomlTable, name: str, in_rows: bool) -> Field:
     field = Field(
         location,
         css=selector(table, "css"),
-        xpath=selector(table, "xpath"),
+        xpath=selector(table, "xpath", is_xpath=True),
         attr=table.get("attr", str),
         regex=_pattern(table),
         type=table.choice("type", _TYPES, "text"),

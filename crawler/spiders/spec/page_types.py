@@ -13,7 +13,7 @@ from crawler.parsing.page import Element, Page
 from crawler.reasons import Reason
 from crawler.spiders.items import item_json
 from crawler.spiders.python import check_arguments
-from crawler.spiders.seeds import typed_seed
+from crawler.spiders.seeds.typed_urls import typed_seed
 from crawler.spiders.spec.fields import Field, read_fields, selector
 from crawler.spiders.spec.toml_file import TomlTable
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
@@ -72,7 +72,7 @@ class SpecSpider(Spider):
         requests = []
         for key, url in self._start_urls.items():
             try:
-                requests.append(typed_seed(_PLACEHOLDER.sub(lambda name: arguments[name[1]], url)).request())
+                requests.append(typed_seed(_PLACEHOLDER.sub(lambda name: arguments[name[1]], url)))
             except UsageError as error:
                 raise self._start.error(key, str(error)) from None
         return iter(requests)

@@ -11,7 +11,7 @@ from crawler.model.decoding import decode
 
 T = TypeVar("T")
 
-_KINDS = {str: "text in quotes", bool: "true or false", dict: "a table", list: "a list"}
+_KINDS = {str: "text in quotes", bool: "true or false", dict: "a table"}
 
 
 def spec_text(data: bytes, name: str) -> str:

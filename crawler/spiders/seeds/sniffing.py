@@ -1,8 +1,11 @@
-"""Working out from the start of a seed list where its URLs are: the separator, the header and the column."""
+"""Working out from the start of a seed list where its URLs are: the separator, the header and the column.
+
+csv.Sniffer is not used, because it takes a comma inside URLs for a separator and never reports doubt.
+"""
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import multimode
 
 from crawler.errors import CrawleryError
@@ -23,41 +26,28 @@ _MISTYPED_URL = re.compile(r"\S*(:/|//|www\.)|\S+\.[a-z]+/|(h?t+ps?[:;]|\*\.)\w"
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    """One way to read a list, and the rows of the sample that hold a URL when it is read that way."""
+
     # The separator is empty in a plain list.
     separator: str
     header: list[str]
     # The lines before this one are titles or the header.
     first_line: int
+    url_rows: list[Row]
+    # Most lines of this plain list have other words before their URL.
+    has_labels: bool
     column: int = 0
     width: int = 1
-    # Most lines of this plain list have other words before their URL.
-    has_labels: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class _Table:
-    """The sample, as one separator splits it."""
-
-    separator: str
-    header: list[str]
-    first_line: int
-    url_rows: list[Row]
-    has_labels: bool
-
-    @property
-    def usual_width(self) -> int:
-        # The narrower wins a tie, so that the wider rows are checked for a URL that was cut short.
-        return min(multimode(len(cells) for _, cells in self.url_rows))
 
 
 def find_layout(sample: list[Line], name: str) -> Layout:
-    """Raises CrawleryError if the list could be read in two ways."""
+    """Try each separator and take the best. Raises CrawleryError if the list could be read in two ways."""
     lines = {number: text.strip() for number, text in sample}
     plain = _split(sample, "")
     candidates = (_split(sample, separator) for separator in _SEPARATORS)
     tables = [table for table in candidates if _has_columns(table, plain, lines)]
     if not tables:
-        return Layout("", plain.header, plain.first_line, has_labels=plain.has_labels)
+        return plain
     table = max(tables, key=lambda table: (bool(table.header), _count_regular_rows(table)))
     if not table.header and all(_may_be_one_url(lines[number]) for number, _ in table.url_rows):
         number, mark = table.url_rows[0][0], table.separator
@@ -66,21 +56,23 @@ def find_layout(sample: list[Line], name: str) -> Layout:
             f'URL or start another column; add a first line "url" if each line is one URL, '
             f'or "url{mark}other" if not'
         )
-    width = max(len(table.header), table.usual_width)
-    return Layout(table.separator, table.header, table.first_line, _url_column(table, name), width)
+    # The narrower of two usual widths wins, so that the wider rows are checked for a URL that was cut short.
+    usual_width = min(multimode(len(cells) for _, cells in table.url_rows))
+    width = max(len(table.header), usual_width)
+    return replace(table, has_labels=False, column=_url_column(table, name), width=width)
 
 
-def _split(sample: list[Line], separator: str) -> _Table:
+def _split(sample: list[Line], separator: str) -> Layout:
     rows = list(split_rows(sample, separator))
     url_rows = [row for row in rows if _has_url(row[1])]
     labelled = [row for row in rows if row not in url_rows and _has_url(row[1][0].split())]
     has_labels = len(labelled) > len(url_rows)
     if header := _find_header(rows[:20], url_rows, separator):
         below = [row for row in url_rows if row > header]
-        return _Table(separator, header[1], header[0] + 1, below, has_labels)
+        return Layout(separator, header[1], header[0] + 1, below, has_labels)
     data = url_rows + labelled if has_labels else url_rows
     first_line = next(row[0] for row in rows if row in data or _is_mistyped(row)) if data else 1
-    return _Table(separator, [], first_line, url_rows, has_labels)
+    return Layout(separator, [], first_line, url_rows, has_labels)
 
 
 def _has_url(cells: list[str]) -> bool:
@@ -111,11 +103,12 @@ def _is_mistyped(row: Row) -> bool:
     return any(map(_MISTYPED_URL.match, row[1]))
 
 
-def _count_regular_rows(table: _Table) -> int:
-    return [len(cells) for _, cells in table.url_rows].count(table.usual_width)
+def _count_regular_rows(table: Layout) -> int:
+    """How many rows have the most usual number of cells."""
+    return max(Counter(len(cells) for _, cells in table.url_rows).values())
 
 
-def _has_columns(table: _Table, plain: _Table, lines: dict[int, str]) -> bool:
+def _has_columns(table: Layout, plain: Layout, lines: dict[int, str]) -> bool:
     """Whether the separator divides columns, and is not just a character in some URLs."""
     rows = table.url_rows
     divided = [(number, cells) for number, cells in rows if cells[1:] or lines[number][-1] == table.separator]
@@ -138,7 +131,7 @@ def _may_be_one_url(line: str) -> bool:
     return is_url(line) and not re.search(r'[\s"]|^[^?]*[,;|]https?://|[,;|]$', line)
 
 
-def _url_column(table: _Table, name: str) -> int:
+def _url_column(table: Layout, name: str) -> int:
     cells = [(column, cell) for _, row in table.url_rows for column, cell in enumerate(row)]
     counts = Counter(column for column, cell in cells if is_url(cell))
     with_scheme = {column for column, cell in cells if WITH_SCHEME.match(cell)}
