@@ -9,7 +9,7 @@ from sqlalchemy import Column, bindparam, literal, select
 
 from crawler.model.capture import Capture
 from crawler.model.record import StoreError
-from crawler.store.queries import run_key, stream, with_body
+from crawler.store.queries import run_key, with_body
 from crawler.store.store import ROW_OVERHEAD_BYTES, ROWS_PER_TRANSACTION, Store
 from crawler.store.tables import IS_VISIBLE, captures, run_bodies, runs
 from crawler.store.text import storable
@@ -46,8 +46,7 @@ class RunSetup:
 
 
 def save_setup(store: Store, run_id: str, setup: RunSetup) -> None:
-    with store.database.writing() as connection:
-        connection.execute(runs.update().where(runs.c.id == run_id).values(setup=setup.to_json()))
+    store.database.execute(runs.update().where(runs.c.id == run_id).values(setup=setup.to_json()))
 
 
 def setup_of(store: Store, run_id: str) -> RunSetup | None:
@@ -59,9 +58,8 @@ def setup_of(store: Store, run_id: str) -> RunSetup | None:
 
 def seeds_of(store: Store, run_id: str) -> Iterator[Capture]:
     query = select(captures.c.data).where(captures.c.run == run_key(run_id), captures.c.is_seed)
-    with store.database.reading() as connection:
-        for (data,) in stream(connection, query.order_by(captures.c.sequence)):
-            yield Capture.from_json(data)
+    for (data,) in store.database.stream(query.order_by(captures.c.sequence)):
+        yield Capture.from_json(data)
 
 
 def find_capture(store: Store, run_id: str, request: Capture) -> Capture | None:

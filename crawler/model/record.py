@@ -4,12 +4,10 @@ import json
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from operator import attrgetter
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from crawler.errors import CrawleryError
-
-if TYPE_CHECKING:
-    from crawler.model.capture import Capture
+from crawler.model.capture import Capture
 
 EndState = Literal["done", "failed", "skipped"]
 
@@ -82,7 +80,7 @@ class Commit:
     # Named by the hash of their content.
     files: dict[str, bytes] = field(default_factory=dict)
     # Only with --archive.
-    capture: "Capture | None" = None
+    capture: Capture | None = None
 
     def __post_init__(self) -> None:
         if self.items and self.record is None:

@@ -1,91 +1,88 @@
-"""Connections and transactions, with one interface for SQLite and PostgreSQL."""
+"""Connections and transactions. The subclasses have what differs between SQLite and PostgreSQL."""
 
-import re
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Any
+from zlib import crc32
 
-from sqlalchemy import ColumnElement, Connection, Engine, Insert, Table
+from sqlalchemy import Connection, Engine, Executable, Insert, Row, Table, func, select
 from sqlalchemy.exc import SQLAlchemyError
 
-from crawler.errors import UsageError, require_extra
 from crawler.model.record import StoreError
-from crawler.store.sqlite import SQLite
 
 
-class Backend(Protocol):
-    """What differs between the two databases."""
-
-    engine: Engine
-    # The address that other processes open. It may hold a password.
-    url: str
-    # The address for messages, without any password.
-    display_url: str
-
-    def prepare(self, create: bool) -> None:
-        """Refuse a database that cannot hold a store. With `create`, make a missing SQLite file."""
-
-    def begin_reading(self, connection: Connection) -> None:
-        """Start a transaction that reads from a snapshot, and blocks no writer."""
-
-    def begin_writing(self, connection: Connection, size: int) -> None:
-        """Start a transaction, with timeouts long enough to send about `size` bytes."""
-
-    def lock(self, connection: Connection, name: str, *, shared: bool = False) -> None:
-        """Take an advisory lock, and hold it until the writing transaction ends."""
-
-    def insert_or_ignore(self, table: Table) -> Insert:
-        """Return an INSERT that skips rows whose key already exists."""
-
-    def values_column(self, numbers: list[int]) -> ColumnElement[int]:
-        """Return the only column of a derived table that has a row for each number."""
-
-    def explain(self, error: BaseException) -> str:
-        """Return the cause of a driver's error and how to fix it, on one line."""
-
-
-class Database:
+class Database(ABC):
     """Hands out transactions, and turns every failure inside them into a StoreError."""
 
-    def __init__(self, url: str) -> None:
-        self.backend = _backend_for(url)
+    engine: Engine
+    # `url` is for other processes to open, and may hold a password. `display_url` is for messages.
+    url: str
+    display_url: str
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self.translating_errors("read"), self.backend.engine.connect() as connection:
-            self.backend.begin_reading(connection)
+        with self.translating_errors("read"), self.engine.connect() as connection:
+            self._begin_reading(connection)
             yield connection
 
     @contextmanager
     def writing(self, size: int = 0) -> Iterator[Connection]:
-        with self.translating_errors("write to"), self.backend.engine.begin() as connection:
-            self.backend.begin_writing(connection, size)
+        with self.translating_errors("write to"), self.engine.begin() as connection:
+            self._begin_writing(connection, size)
             yield connection
+
+    def rows(self, query: Executable) -> Sequence[Row[Any]]:
+        with self.reading() as connection:
+            return connection.execute(query).all()
+
+    def stream(self, query: Executable) -> Iterator[Row[Any]]:
+        with self.reading() as connection:
+            yield from stream_rows(connection, query)
+
+    def execute(self, statement: Executable) -> int:
+        """Write in a transaction of its own, and return the number of rows affected."""
+        with self.writing() as connection:
+            return connection.execute(statement).rowcount
 
     @contextmanager
     def translating_errors(self, verb: str) -> Iterator[None]:
         try:
             yield
-        except (SQLAlchemyError, self.backend.engine.dialect.loaded_dbapi.Error) as error:
-            reason = self.backend.explain(getattr(error, "orig", None) or error)
+        except (SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error) as error:
+            reason = self._explain(getattr(error, "orig", None) or error)
             # The driver's error is not chained, because it can quote a failed request, and so a secret.
-            raise StoreError(f"cannot {verb} the result store {self.backend.display_url}: {reason}") from None
+            raise StoreError(f"cannot {verb} the result store {self.display_url}: {reason}") from None
+
+    @abstractmethod
+    def prepare(self, create: bool) -> None:
+        """Refuse a database that cannot hold a store. With `create`, make a missing SQLite file."""
+
+    @abstractmethod
+    def insert_or_ignore(self, table: Table) -> Insert:
+        """Return an INSERT that skips rows whose key already exists."""
+
+    @abstractmethod
+    def _begin_reading(self, connection: Connection) -> None:
+        """Start a transaction that reads from a snapshot, and blocks no writer."""
+
+    @abstractmethod
+    def _begin_writing(self, connection: Connection, size: int) -> None:
+        """Start a transaction, with timeouts long enough to send about `size` bytes."""
+
+    @abstractmethod
+    def _explain(self, error: BaseException) -> str:
+        """Return the cause of a driver's error and how to fix it, on one line."""
 
 
-def _backend_for(url: str) -> Backend:
-    match = re.match(r"([A-Za-z][\w+.-]*)://", url)
-    scheme = match[1].lower() if match else None
-    if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
-        require_extra("postgres", "psycopg", "A PostgreSQL result store")
-        # Imported here, because psycopg is an optional extra.
-        from crawler.store.postgres import Postgres
+def stream_rows(connection: Connection, query: Executable) -> Generator[Row[Any], None, None]:
+    # Fetch few rows at a time, since one item can take megabytes.
+    with connection.execute(query, execution_options={"yield_per": 100}) as rows:
+        yield from rows
 
-        return Postgres(url.partition("://")[2])
-    # A mistyped URL must not become a file that is named after a password.
-    if url and (scheme == "sqlite" or not (scheme or re.search(r"^postgres\w*:|\bpassword=", url))):
-        return SQLite(url.partition("://")[2] if scheme else url)
-    given = f'a "{scheme}://" URL' if scheme else "what was given"
-    raise UsageError(
-        f"the result store cannot be {given}; give the path of a SQLite file, "
-        "or a URL like postgresql://USER:PASSWORD@HOST/DATABASE"
-    )
+
+def advisory_lock(connection: Connection, name: str, *, shared: bool = False) -> None:
+    """Hold a lock until the writing transaction ends. In SQLite, a writer already has the whole file."""
+    if connection.dialect.name == "postgresql":
+        acquire = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+        connection.execute(select(acquire(crc32(f"crawlery {name}".encode()))))

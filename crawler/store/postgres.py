@@ -7,27 +7,15 @@
 import re
 from typing import Any, TypeVar, cast
 from urllib.parse import unquote
-from zlib import crc32
 
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import (
-    ARRAY,
-    BigInteger,
-    ColumnElement,
-    Connection,
-    Insert,
-    Table,
-    create_engine,
-    event,
-    func,
-    literal,
-    select,
-)
+from sqlalchemy import Connection, Insert, Table, create_engine, event, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from crawler.model.record import StoreError
+from crawler.store.database import Database
 
 LOCK_TIMEOUT_SECONDS = 4.0
 # How long to wait for the server's reply. A read waits longer, because it may sort a whole run.
@@ -71,7 +59,7 @@ class _TimeoutConnection(psycopg.Connection[Any]):
             raise psycopg.OperationalError(f"no answer in {self.reply_timeout:.0f} s") from None
 
 
-class Postgres:
+class Postgres(Database):
     def __init__(self, address: str) -> None:
         """`address` is what follows the URL's "://"."""
         self.url = f"postgresql://{address}"
@@ -88,11 +76,7 @@ class Postgres:
 
     def _connect(self) -> _TimeoutConnection:
         # libpq quotes a URL that it cannot read, so the secrets go to it separately.
-        settings: dict[str, Any] = {
-            **_DEFAULT_SETTINGS,
-            **conninfo_to_dict(self.display_url),
-            **self._secrets,
-        }
+        settings: dict[str, Any] = _DEFAULT_SETTINGS | conninfo_to_dict(self.display_url) | self._secrets
         return _TimeoutConnection.connect(**{**settings, "client_encoding": "utf8"})
 
     def prepare(self, create: bool) -> None:
@@ -105,14 +89,14 @@ class Postgres:
                 "use one made with: createdb --encoding=UTF8 --template=template0"
             )
 
-    def begin_reading(self, connection: Connection) -> None:
+    def _begin_reading(self, connection: Connection) -> None:
         connection.exec_driver_sql(
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; "
             f"SET LOCAL lock_timeout = {LOCK_TIMEOUT_SECONDS * 1000:.0f}"
         )
         _driver(connection).reply_timeout = READ_TIMEOUT_SECONDS
 
-    def begin_writing(self, connection: Connection, size: int) -> None:
+    def _begin_writing(self, connection: Connection, size: int) -> None:
         send_seconds = size / MIN_BYTES_PER_SECOND
         idle_seconds = IDLE_TIMEOUT_SECONDS + send_seconds
         connection.exec_driver_sql(
@@ -125,17 +109,10 @@ class Postgres:
         )
         _driver(connection).reply_timeout = REPLY_TIMEOUT_SECONDS + send_seconds
 
-    def lock(self, connection: Connection, name: str, *, shared: bool = False) -> None:
-        acquire = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
-        connection.execute(select(acquire(crc32(f"crawlery {name}".encode()))))
-
     def insert_or_ignore(self, table: Table) -> Insert:
         return insert(table).on_conflict_do_nothing()
 
-    def values_column(self, numbers: list[int]) -> ColumnElement[int]:
-        return func.unnest(literal(numbers, ARRAY(BigInteger))).table_valued("value").render_derived().c.value
-
-    def explain(self, error: BaseException) -> str:
+    def _explain(self, error: BaseException) -> str:
         # Only the first line is used, because later ones can quote a row, and so a secret.
         reason = " ".join(str(error).strip().partition("\n")[0].split())
         state = getattr(error, "sqlstate", None)

@@ -2,17 +2,17 @@
 
 import json
 from collections import Counter
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
-from weakref import WeakSet
 
 from sqlalchemy import Connection, Executable, Row, ScalarSelect, bindparam, func, select
 
 from crawler.model.capture import Capture
 from crawler.model.record import RECORD_FIELDS, Record, StoreError
 from crawler.model.urls import ascii_host, host_of, origin_of
+from crawler.store.database import stream_rows
 from crawler.store.store import Store
 from crawler.store.tables import (
     IS_FAILED,
@@ -34,14 +34,14 @@ _RECORDS = select(*(pages.c[name] for name in RECORD_FIELDS))
 _BODY = select(bodies.c.body).where(bodies.c.name == bindparam("name"))
 
 
+@dataclass(frozen=True)
 class Snapshot:
     """A run as it was at one moment. Each method gives the same results whenever it is called."""
 
-    def __init__(self, store: Store, connection: Connection, run: int) -> None:
-        self._store = store
-        self._connection = connection
-        self._run = run
-        self._streams: WeakSet[Generator[Row[Any], None, None]] = WeakSet()
+    _connection: Connection
+    _run: int
+    # Closes any stream that was left unfinished, before the connection returns to the pool.
+    _streams: ExitStack
 
     def items(self) -> Iterator[str]:
         """Each item as JSON, in the order in which they were stored."""
@@ -59,18 +59,13 @@ class Snapshot:
         # The content is fetched file by file, so that only one is ever in memory.
         names = select(run_files.c.name).where(run_files.c.run == self._run).order_by(run_files.c.name)
         for (name,) in self._stream(names):
-            with self._store.database.translating_errors("read"):
-                query = select(files.c.body).where(files.c.name == name)
-                body = self._connection.execute(query).scalar_one()
-            yield name, body
+            yield name, self._connection.scalars(select(files.c.body).where(files.c.name == name)).one()
 
     def responses(self) -> Iterator[Capture]:
         """The archived responses, in the order in which they were committed."""
         query = select(captures.c.data).where(captures.c.run == self._run, captures.c.status.is_not(None))
         for (data,) in self._stream(query.order_by(captures.c.sequence)):
-            with self._store.database.translating_errors("read"):
-                capture = with_body(self._connection, Capture.from_json(data))
-            yield capture
+            yield with_body(self._connection, Capture.from_json(data))
 
     def items_by_page(self) -> Iterator[tuple[int, str]]:
         """The id of each item's request, and the item."""
@@ -84,40 +79,27 @@ class Snapshot:
     def refused_urls(self) -> Iterator[str]:
         return (url for (url,) in self._stream(select(refusals.c.url).where(refusals.c.run == self._run)))
 
-    def close(self) -> None:
-        """End any stream that was left unfinished, before the connection returns to the pool."""
-        for rows in list(self._streams):
-            rows.close()
-
     def _stream(self, query: Executable) -> Iterator[Row[Any]]:
-        rows = self._rows(query)
-        self._streams.add(rows)
-        return rows
-
-    def _rows(self, query: Executable) -> Generator[Row[Any], None, None]:
-        with self._store.database.translating_errors("read"):
-            yield from stream(self._connection, query)
+        return self._streams.enter_context(closing(stream_rows(self._connection, query)))
 
 
 @contextmanager
 def snapshot(store: Store, run_id: str) -> Iterator[Snapshot]:
     """Raises StoreError for an unknown run, so that an empty export never replaces a good one by mistake."""
-    with store.database.reading() as connection:
+    with store.database.reading() as connection, ExitStack() as streams:
         run = connection.scalar(select(run_key(run_id)))
         if run is None:
             raise StoreError(
                 f"the result store {store.display_url} does not hold this run; "
                 "it was deleted, or the crawl was seeded with another --store"
             )
-        with closing(Snapshot(store, connection, run)) as run_snapshot:
-            yield run_snapshot
+        yield Snapshot(connection, run, streams)
 
 
 def items_after(store: Store, run_id: str, after: int, limit: int) -> list[tuple[int, str]]:
     """The next items and their ids, by keyset pagination: `after` is 0, and then the last id returned."""
     query = select(items.c.id, items.c.data).where(items.c.run == run_key(run_id), items.c.id > after)
-    with store.database.reading() as connection:
-        return [(id, data) for id, data in connection.execute(query.order_by(items.c.id).limit(limit))]
+    return [(row.id, row.data) for row in store.database.rows(query.order_by(items.c.id).limit(limit))]
 
 
 def failures(
@@ -128,16 +110,14 @@ def failures(
     if reason is not None:
         query = query.where(pages.c.reason == storable(reason))
     wanted = None if host is None else _normalised_host(host)
-    with store.database.reading() as connection:
-        for row in stream(connection, query):
-            if wanted is None or wanted in (host_of(row.url), origin_of(row.url).partition("://")[2]):
-                yield _record(row)
+    for row in store.database.stream(query):
+        if wanted is None or wanted in (host_of(row.url), origin_of(row.url).partition("://")[2]):
+            yield _record(row)
 
 
 def first_with_reason(store: Store, run_id: str, reason: str, limit: int) -> list[Record]:
     query = _RECORDS.where(pages.c.run == run_key(run_id), pages.c.reason == reason)
-    with store.database.reading() as connection:
-        return [_record(row) for row in connection.execute(query.order_by(pages.c.sequence).limit(limit))]
+    return [_record(row) for row in store.database.rows(query.order_by(pages.c.sequence).limit(limit))]
 
 
 def item_count(store: Store, run_id: str) -> int:
@@ -148,15 +128,13 @@ def item_count(store: Store, run_id: str) -> int:
 def records_of(store: Store, run_id: str, url: str) -> list[Record]:
     """The records of every request for this page, the oldest first."""
     query = _RECORDS.where(pages.c.run == run_key(run_id), pages.c.url_hash == url_hash(url))
-    with store.database.reading() as connection:
-        rows = connection.execute(query.order_by(pages.c.sequence))
-        return [_record(row) for row in rows if url_key(row.url) == url_key(url)]
+    rows = store.database.rows(query.order_by(pages.c.sequence))
+    return [_record(row) for row in rows if url_key(row.url) == url_key(url)]
 
 
 def record_by_id(store: Store, run_id: str, id: int) -> Record | None:
-    with store.database.reading() as connection:
-        row = connection.execute(_RECORDS.where(pages.c.run == run_key(run_id), pages.c.id == id)).first()
-    return None if row is None else _record(row)
+    rows = store.database.rows(_RECORDS.where(pages.c.run == run_key(run_id), pages.c.id == id))
+    return _record(rows[0]) if rows else None
 
 
 def refusal_of(store: Store, run_id: str, url: str) -> tuple[str, str | None] | None:
@@ -173,13 +151,12 @@ def refusal_counts(store: Store, run_id: str) -> dict[str, int]:
     same_url = (pages.c.run == refusals.c.run) & (pages.c.url_hash == refusals.c.url_hash)
     records = select(func.count()).select_from(pages).where(same_url).scalar_subquery()
     query = (
-        select(refusals.c.reason, func.count())
+        select(refusals.c.reason, func.count().label("urls"))
         .where(refusals.c.run == run_key(run_id), records == 0)
         .group_by(refusals.c.reason)
         .order_by(func.count().desc(), refusals.c.reason)
     )
-    with store.database.reading() as connection:
-        return {reason: count for reason, count in connection.execute(query)}  # noqa: C416
+    return {row.reason: row.urls for row in store.database.rows(query)}
 
 
 def field_coverage(store: Store, run_id: str, limit: int | None) -> tuple[int, dict[str, tuple[int, int]]]:
@@ -193,13 +170,12 @@ def field_coverage(store: Store, run_id: str, limit: int | None) -> tuple[int, d
     count = 0
     present: Counter[str] = Counter()
     filled: Counter[str] = Counter()
-    with store.database.reading() as connection:
-        for (data,) in stream(connection, query):
-            # Integers are read as floats, since Python refuses to read an integer of thousands of digits.
-            item = json.loads(data, parse_int=float)
-            count += 1
-            present.update(item.keys())
-            filled.update(name for name, value in item.items() if not _is_empty(value))
+    for (data,) in store.database.stream(query):
+        # Integers are read as floats, since Python refuses to read an integer of thousands of digits.
+        item = json.loads(data, parse_int=float)
+        count += 1
+        present.update(item.keys())
+        filled.update(name for name, value in item.items() if not _is_empty(value))
     return count, {name: (having, filled[name]) for name, having in present.items()}
 
 
@@ -224,12 +200,6 @@ def _normalised_host(host: str) -> str:
 def run_key(run_id: str) -> ScalarSelect[Any]:
     """A subquery for the number by which tables refer to a run. It is NULL for a draft or a deleted run."""
     return select(runs.c.run).where(runs.c.id == run_id, IS_VISIBLE).scalar_subquery()
-
-
-def stream(connection: Connection, query: Executable) -> Generator[Row[Any], None, None]:
-    # Fetch few rows at a time, since one item can take megabytes.
-    with connection.execute(query, execution_options={"yield_per": 100}) as rows:
-        yield from rows
 
 
 def _record(row: Row[Any]) -> Record:

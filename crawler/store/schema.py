@@ -7,7 +7,7 @@ from sqlalchemy import Connection, inspect, select
 
 from crawler.model.record import StoreError
 from crawler.store import tables
-from crawler.store.database import Database
+from crawler.store.database import Database, advisory_lock
 from crawler.version import VERSION
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -17,19 +17,18 @@ _MIGRATION_BYTES = 10**11
 
 def ensure_current(database: Database, create: bool) -> str:
     """Create or migrate the tables as needed, and return the store's id."""
-    display_url = database.backend.display_url
     with database.translating_errors("open"):
-        database.backend.prepare(create)
+        database.prepare(create)
     with database.reading() as connection:
-        version = _format_version(connection, display_url)
+        version = _format_version(connection, database.display_url)
         if version == tables.FORMAT:
             return _store_id(connection)
     if version is None and not create:
-        raise StoreError(f"there is no result store in {display_url}; check --store and --state")
+        raise StoreError(f"there is no result store in {database.display_url}; check --store and --state")
     with database.writing(0 if version is None else _MIGRATION_BYTES) as connection:
-        database.backend.lock(connection, "schema")
+        advisory_lock(connection, "schema")
         # Another process may have done the work while this one waited.
-        version = _format_version(connection, display_url)
+        version = _format_version(connection, database.display_url)
         if version is None:
             _create(connection)
         elif version < tables.FORMAT:
@@ -55,8 +54,8 @@ def _format_version(connection: Connection, display_url: str) -> int | None:
     if not version.isdecimal() or int(version) > tables.FORMAT:
         raise StoreError(
             f"the result store {display_url} has format {version}, "
-            f"and Crawlery {VERSION} knows formats up to "
-            f"{tables.FORMAT}; upgrade Crawlery, or give another --store"
+            f"and Crawlery {VERSION} knows formats up to {tables.FORMAT}; "
+            "upgrade Crawlery, or give another --store"
         )
     return int(version)
 

@@ -1,16 +1,16 @@
 """A result store in a SQLite file."""
 
-import json
 import os
 import sqlite3
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, Connection, Insert, QueuePool, Table, create_engine, func
+from sqlalchemy import Connection, Insert, QueuePool, Table, create_engine
 from sqlalchemy.dialects.sqlite import insert
 
 from crawler.model.record import StoreError
+from crawler.store.database import Database
 
 LOCK_TIMEOUT_SECONDS = 4.0
 
@@ -25,7 +25,7 @@ _ADVICE = {
 }
 
 
-class SQLite:
+class SQLite(Database):
     def __init__(self, path: str) -> None:
         self._path = Path(os.path.realpath(os.path.expanduser(path)))
         self.url = f"sqlite://{self._path}"
@@ -44,16 +44,12 @@ class SQLite:
             isolation_level=None,
             check_same_thread=False,
         )
-        try:
-            # Redis forgets what has been written here, so a commit must survive a power cut.
-            connection.execute("PRAGMA synchronous = FULL")
-            # The write-ahead log grows during a long export, and this shrinks it afterwards.
-            connection.execute("PRAGMA journal_size_limit = 64000000")
-            # A batch touches index pages all over the file. A negative size is in kilobytes.
-            connection.execute("PRAGMA cache_size = -16000")
-        except sqlite3.Error:
-            connection.close()
-            raise
+        # Redis forgets what has been written here, so a commit must survive a power cut.
+        connection.execute("PRAGMA synchronous = FULL")
+        # The write-ahead log grows during a long export, and this shrinks it afterwards.
+        connection.execute("PRAGMA journal_size_limit = 64000000")
+        # A batch touches index pages all over the file. A negative size is in kilobytes.
+        connection.execute("PRAGMA cache_size = -16000")
         return connection
 
     def prepare(self, create: bool) -> None:
@@ -89,22 +85,16 @@ class SQLite:
                     raise
                 time.sleep(0.01)
 
-    def begin_reading(self, connection: Connection) -> None:
+    def _begin_reading(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN")
 
-    def begin_writing(self, connection: Connection, size: int) -> None:
+    def _begin_writing(self, connection: Connection, size: int) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
-
-    def lock(self, connection: Connection, name: str, *, shared: bool = False) -> None:
-        """Do nothing, because a writer already has the whole file to itself."""
 
     def insert_or_ignore(self, table: Table) -> Insert:
         return insert(table).on_conflict_do_nothing()
 
-    def values_column(self, numbers: list[int]) -> ColumnElement[int]:
-        return func.json_each(json.dumps(numbers)).table_valued("value").c.value
-
-    def explain(self, error: BaseException) -> str:
+    def _explain(self, error: BaseException) -> str:
         advice = _ADVICE.get(_primary_code(error))
         return f"{error}; {advice}" if advice else str(error)
 

@@ -1,24 +1,18 @@
 """Opens the result store, and begins, writes and deletes its runs. `queries.py` reads them."""
 
+import re
 import time
 from collections.abc import Iterable
 from typing import Any, Self
 
 from sqlalchemy import Column, ColumnElement, Table, bindparam, exists, select
 
+from crawler.errors import UsageError, require_extra
 from crawler.model.record import Commit, StoredRun, StoreError
 from crawler.store import schema
-from crawler.store.database import Database
-from crawler.store.tables import (
-    IS_VISIBLE,
-    REFERENCE_TABLES,
-    captures,
-    identity,
-    items,
-    pages,
-    refusals,
-    runs,
-)
+from crawler.store.database import Database, advisory_lock
+from crawler.store.sqlite import SQLite
+from crawler.store.tables import IS_VISIBLE, REFERENCE_TABLES, RUN_ROW_KEYS, identity, runs
 from crawler.store.text import storable
 from crawler.store.writing import write_batch
 
@@ -40,22 +34,21 @@ class Store:
         self.database = database
         # This random id tells the store apart from another at the same path on another machine.
         self.id = id
-        # `url` is for other processes to open, and may hold a password. `display_url` is for messages.
-        self.url = database.backend.url
-        self.display_url = database.backend.display_url
+        self.url = database.url
+        self.display_url = database.display_url
 
     @classmethod
     def open(cls, url: str, *, create: bool) -> Self:
         """Open a path, sqlite:///absolute/path or a PostgreSQL URL. With `create`, make a missing store."""
-        database = Database(url)
+        database = database_at(url)
         try:
             return cls(database, schema.ensure_current(database, create))
         except BaseException:
-            database.backend.engine.dispose()
+            database.engine.dispose()
             raise
 
     def close(self) -> None:
-        self.database.backend.engine.dispose()
+        self.database.engine.dispose()
 
     def __enter__(self) -> Self:
         return self
@@ -69,11 +62,9 @@ class Store:
         The store knows crawls by name alone, so two projects would read and delete each other's runs.
         """
         if claim:
-            with self.database.writing() as connection:
-                unowned = identity.update().where(identity.c.project.is_(None))
-                connection.execute(unowned.values(project=project))
-        with self.database.reading() as connection:
-            owner = connection.scalar(select(identity.c.project))
+            unowned = identity.update().where(identity.c.project.is_(None))
+            self.database.execute(unowned.values(project=project))
+        [(owner,)] = self.database.rows(select(identity.c.project))
         if owner not in (None, project):
             whose = f"--project {owner}" if owner else "crawls without a --project"
             raise StoreError(
@@ -83,22 +74,21 @@ class Store:
 
     def begin_run(self, crawl: str, number: int, run_id: str) -> None:
         """Do nothing if the run has already begun, even if it has been deleted since."""
-        row = {"id": run_id, "crawl": storable(crawl), "number": number, "started_at": time.time()}
-        with self.database.writing() as connection:
-            connection.execute(self.database.backend.insert_or_ignore(runs), {**row, "state": "open"})
+        self._insert_run(crawl, number, run_id, "open")
 
     def begin_draft(self, crawl: str, run_id: str) -> None:
-        """Begin a draft: a run that readers do not see until `publish`. It replaces any earlier draft."""
+        """Begin a draft: a run that readers see only once it is published. It replaces any earlier one."""
         self._delete(_IS_DRAFT & (runs.c.crawl == storable(crawl)))
-        row = {"id": run_id, "crawl": storable(crawl), "number": 0, "started_at": time.time()}
-        with self.database.writing() as connection:
-            connection.execute(runs.insert(), {**row, "state": "draft"})
+        self._insert_run(crawl, 0, run_id, "draft")
+
+    def _insert_run(self, crawl: str, number: int, run_id: str, state: str) -> None:
+        row = {"id": run_id, "crawl": storable(crawl), "number": number, "started_at": time.time()}
+        self.database.execute(self.database.insert_or_ignore(runs).values(**row, state=state))
 
     def publish_draft(self, run_id: str, number: int) -> bool:
         """Turn a draft into a complete run. Return False if the draft was deleted."""
         update = runs.update().where(runs.c.id == run_id, _IS_DRAFT).values(number=number, state="complete")
-        with self.database.writing() as connection:
-            return connection.execute(update).rowcount == 1
+        return self.database.execute(update) == 1
 
     def delete_draft(self, run_id: str) -> None:
         """Do nothing if the draft has been published."""
@@ -109,16 +99,14 @@ class Store:
         query = select(runs).where(IS_VISIBLE).order_by(runs.c.crawl, runs.c.number, runs.c.run)
         if crawl is not None:
             query = query.where(runs.c.crawl == storable(crawl))
-        with self.database.reading() as connection:
-            return [
-                StoredRun(row.crawl, row.number, row.id, row.started_at, row.state == "complete")
-                for row in connection.execute(query)
-            ]
+        return [
+            StoredRun(row.crawl, row.number, row.id, row.started_at, row.state == "complete")
+            for row in self.database.rows(query)
+        ]
 
     def mark_complete(self, run_id: str, complete: bool) -> None:
         state = "complete" if complete else "open"
-        with self.database.writing() as connection:
-            connection.execute(runs.update().where(runs.c.id == run_id, IS_VISIBLE).values(state=state))
+        self.database.execute(runs.update().where(runs.c.id == run_id, IS_VISIBLE).values(state=state))
 
     def write(self, run_id: str, commits: Iterable[Commit]) -> bool:
         """Store the commits in one transaction. If the run was deleted or never begun, return False."""
@@ -126,7 +114,7 @@ class Store:
         with self.database.writing(sum(map(estimated_bytes, batch))) as connection:
             run = connection.scalar(_LOCK_RUN, {"id": run_id})
             if run is not None:
-                write_batch(self.database.backend, connection, run, batch)
+                write_batch(self.database, connection, run, batch)
         return run is not None
 
     def delete_run(self, run_id: str) -> None:
@@ -136,20 +124,16 @@ class Store:
         self._delete(((runs.c.id == run_id) & IS_VISIBLE) | ((runs.c.crawl == crawl) & _IS_DRAFT))
 
     def _delete(self, condition: ColumnElement[bool]) -> None:
-        with self.database.writing() as connection:
-            connection.execute(runs.update().where(condition).values(state="deleting"))
+        self.database.execute(runs.update().where(condition).values(state="deleting"))
         # This also finishes any deletion that was interrupted.
-        with self.database.reading() as connection:
-            being_deleted = connection.scalars(select(runs.c.run).where(runs.c.state == "deleting")).all()
-        for run in being_deleted:
-            for key in (items.c.id, pages.c.id, refusals.c.url_hash, captures.c.page):
+        for (run,) in self.database.rows(select(runs.c.run).where(runs.c.state == "deleting")):
+            for key in RUN_ROW_KEYS:
                 while self._delete_rows(run, key):
                     _let_others_write()
             for table in REFERENCE_TABLES:
                 while self._delete_content(run, table):
                     _let_others_write()
-            with self.database.writing() as connection:
-                connection.execute(runs.update().where(runs.c.run == run).values(state="deleted", setup=None))
+            self.database.execute(runs.update().where(runs.c.run == run).values(state="deleted", setup=None))
 
     def _delete_rows(self, run: int, key: Column[Any]) -> bool:
         """Delete one batch of a run's rows, and return whether there may be more."""
@@ -166,7 +150,7 @@ class Store:
         references = REFERENCE_TABLES[table]
         of_run = references.c.run == run
         with self.database.writing() as connection:
-            self.database.backend.lock(connection, "files")
+            advisory_lock(connection, "files")
             names = connection.scalars(
                 select(references.c.name).where(of_run).limit(FILES_PER_TRANSACTION)
             ).all()
@@ -174,6 +158,25 @@ class Store:
             in_use = exists().where(references.c.name == table.c.name)
             connection.execute(table.delete().where(table.c.name.in_(names), ~in_use))
         return len(names) == FILES_PER_TRANSACTION
+
+
+def database_at(url: str) -> Database:
+    match = re.match(r"([A-Za-z][\w+.-]*)://", url)
+    scheme = match[1].lower() if match else None
+    if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
+        require_extra("postgres", "psycopg", "A PostgreSQL result store")
+        # Imported here, because psycopg is an optional extra.
+        from crawler.store.postgres import Postgres
+
+        return Postgres(url.partition("://")[2])
+    # A mistyped URL must not become a file that is named after a password.
+    if url and (scheme == "sqlite" or not (scheme or re.search(r"^postgres\w*:|\bpassword=", url))):
+        return SQLite(url.partition("://")[2] if scheme else url)
+    given = f'a "{scheme}://" URL' if scheme else "what was given"
+    raise UsageError(
+        f"the result store cannot be {given}; give the path of a SQLite file, "
+        "or a URL like postgresql://USER:PASSWORD@HOST/DATABASE"
+    )
 
 
 def estimated_bytes(commit: Commit) -> int:

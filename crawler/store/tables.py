@@ -160,6 +160,8 @@ bodies = _content_table("crawlery_bodies")
 run_bodies = _reference_table("crawlery_run_bodies")
 
 REFERENCE_TABLES = {files: run_files, bodies: run_bodies}
+# For each other table that holds a run's rows, the column by which they are deleted in batches.
+RUN_ROW_KEYS = (items.c.id, pages.c.id, refusals.c.url_hash, captures.c.page)
 
 
 def url_key(url: str) -> str:

@@ -12,7 +12,5 @@ def storable(text: str) -> str:
 
 def storable_json(text: str) -> str:
     """Escape each character that cannot be stored, so that the JSON keeps its value."""
-    if text.isascii() and "\0" not in text:
-        return text
     # Inside a JSON string, Python's escape for a surrogate is also JSON's.
     return text.encode("utf-8", "backslashreplace").decode().replace("\0", "\\u0000")

@@ -4,14 +4,15 @@ Writing is idempotent. A request's rows are replaced only by a commit with a hig
 batch may be written twice, and batches may arrive in any order.
 """
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, select
+from sqlalchemy import ARRAY, BigInteger, Connection, Table, bindparam, func, literal, select
 
 from crawler.model.capture import Capture
 from crawler.model.record import RECORD_FIELDS, Commit, Record
-from crawler.store.database import Backend
+from crawler.store.database import Database, advisory_lock
 from crawler.store.tables import REFERENCE_TABLES, bodies, captures, files, items, pages, refusals, url_hash
 from crawler.store.text import storable, storable_json
 
@@ -27,8 +28,8 @@ _DELETE_ITEMS = items.delete().where(
 )
 
 
-def write_batch(backend: Backend, connection: Connection, run: int, batch: Sequence[Commit]) -> None:
-    newest = _supersede_stored(backend, connection, run, batch)
+def write_batch(database: Database, connection: Connection, run: int, batch: Sequence[Commit]) -> None:
+    newest = _supersede_stored(connection, run, batch)
     if newest:
         connection.execute(
             pages.insert(), [_page_row(run, commit.sequence, record) for record, commit in newest]
@@ -41,20 +42,20 @@ def write_batch(backend: Backend, connection: Connection, run: int, batch: Seque
     if item_rows:
         connection.execute(items.insert(), item_rows)
     if refusal_rows := _refusal_rows(run, batch):
-        connection.execute(backend.insert_or_ignore(refusals), refusal_rows)
+        connection.execute(database.insert_or_ignore(refusals), refusal_rows)
 
     # A commit without a record can still bring saved files.
     commits = [commit for _, commit in newest] + [commit for commit in batch if commit.record is None]
     if saved := {storable(name): body for commit in commits for name, body in commit.files.items()}:
-        _write_content(backend, connection, run, files, saved)
+        _write_content(database, connection, run, files, saved)
     if captured := [(commit.sequence, commit.capture) for _, commit in newest if commit.capture]:
         connection.execute(captures.insert(), [_capture_row(run, *pair) for pair in captured])
         if compressed := {capture.digest: capture.packed for _, capture in captured if capture.digest}:
-            _write_content(backend, connection, run, bodies, compressed)
+            _write_content(database, connection, run, bodies, compressed)
 
 
 def _supersede_stored(
-    backend: Backend, connection: Connection, run: int, batch: Sequence[Commit]
+    connection: Connection, run: int, batch: Sequence[Commit]
 ) -> list[tuple[Record, Commit]]:
     """Return the commits that are the newest for their request, in order. Delete the rows they replace."""
     newest: dict[int, tuple[Record, Commit]] = {}
@@ -65,7 +66,7 @@ def _supersede_stored(
             newest[commit.record.id] = commit.record, commit
 
     replaced = []
-    for id, stored_sequence in _stored_sequences(backend, connection, run, list(newest)):
+    for id, stored_sequence in _stored_sequences(connection, run, list(newest)):
         if newest[id][1].sequence > stored_sequence:
             replaced.append({"run": run, "page": id, "sequence": stored_sequence})
         else:
@@ -76,12 +77,13 @@ def _supersede_stored(
     return list(newest.values())
 
 
-def _stored_sequences(
-    backend: Backend, connection: Connection, run: int, ids: list[int]
-) -> list[tuple[int, int]]:
+def _stored_sequences(connection: Connection, run: int, ids: list[int]) -> list[tuple[int, int]]:
+    if connection.dialect.name == "postgresql":
+        id = func.unnest(literal(ids, ARRAY(BigInteger))).table_valued("value").render_derived().c.value
+    else:
+        id = func.json_each(json.dumps(ids)).table_valued("value").c.value
     # The subquery forces a look-up for each id. With "id IN (...)" and stale statistics, PostgreSQL would
     # read the whole run.
-    id = backend.values_column(ids)
     stored = select(pages.c.sequence).where(pages.c.run == run, pages.c.id == id).scalar_subquery()
     return [(id, sequence) for id, sequence in connection.execute(select(id, stored)) if sequence is not None]
 
@@ -126,15 +128,15 @@ def _refusal_rows(run: int, batch: Sequence[Commit]) -> list[dict[str, Any]]:
 
 
 def _write_content(
-    backend: Backend, connection: Connection, run: int, table: Table, contents: dict[str, bytes]
+    database: Database, connection: Connection, run: int, table: Table, contents: dict[str, bytes]
 ) -> None:
     # The lock stops the deletion of another run from removing content that this run is about to refer to.
-    backend.lock(connection, "files", shared=True)
+    advisory_lock(connection, "files", shared=True)
     # All writers insert in the same order, which prevents a deadlock between the writers of two runs.
     names = sorted(contents)
     connection.execute(
-        backend.insert_or_ignore(table), [{"name": name, "body": contents[name]} for name in names]
+        database.insert_or_ignore(table), [{"name": name, "body": contents[name]} for name in names]
     )
     connection.execute(
-        backend.insert_or_ignore(REFERENCE_TABLES[table]), [{"run": run, "name": name} for name in names]
+        database.insert_or_ignore(REFERENCE_TABLES[table]), [{"run": run, "name": name} for name in names]
     )

@@ -10,8 +10,7 @@ from crawler.model.record import StoreError
 from crawler.store import postgres as postgres_module
 from crawler.store import queries
 from crawler.store import sqlite as sqlite_module
-from crawler.store.database import Database
-from crawler.store.store import Store
+from crawler.store.store import Store, database_at
 from crawler.store.writing import write_batch
 from tests.support.postgres import Postgres
 from tests.support.stores import items_of, page, sql
@@ -133,7 +132,7 @@ def test_a_password_is_never_shown(address: str, shown: str) -> None:
         not_listening.bind(("127.0.0.1", 0))
         place = f"127.0.0.1:{not_listening.getsockname()[1]}"
         url = "postgres://" + address.format(place)
-        assert Database(url).backend.display_url == "postgresql://" + shown.format(place)
+        assert database_at(url).display_url == "postgresql://" + shown.format(place)
         with pytest.raises(StoreError) as caught:
             Store.open(url, create=True)
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
@@ -158,7 +157,5 @@ def test_a_write_does_not_read_the_whole_run_when_statistics_are_stale(postgres_
     postgres_store.write("new", [page(n, "{}") for n in range(1000)])
     with postgres_store.database.writing() as connection:
         before = rows_read(connection)
-        write_batch(
-            postgres_store.database.backend, connection, 2, [page(n, sequence=2000 + n) for n in range(20)]
-        )
+        write_batch(postgres_store.database, connection, 2, [page(n, sequence=2000 + n) for n in range(20)])
         assert 20 <= rows_read(connection) - before < 500

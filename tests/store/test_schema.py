@@ -12,8 +12,7 @@ from sqlalchemy import inspect
 from crawler.errors import UsageError
 from crawler.model.record import StoreError
 from crawler.store import schema, tables
-from crawler.store.database import Database
-from crawler.store.store import Store
+from crawler.store.store import Store, database_at
 from tests.support.postgres import Postgres
 from tests.support.stores import items_of, page, sql
 
@@ -27,8 +26,8 @@ def upgrade():
 
 
 def test_the_migrations_build_the_declared_tables(store_url: str) -> None:
-    database = Database(store_url)
-    database.backend.prepare(create=True)
+    database = database_at(store_url)
+    database.prepare(create=True)
     with database.writing() as connection:
         schema.migrate(connection)
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
@@ -36,7 +35,7 @@ def test_the_migrations_build_the_declared_tables(store_url: str) -> None:
         for table in tables.metadata.tables.values():
             key = inspect(connection).get_pk_constraint(table.name)["constrained_columns"]
             assert key == table.primary_key.columns.keys()
-    database.backend.engine.dispose()
+    database.engine.dispose()
     with Store.open(store_url, create=False) as store:
         assert sql(store, "SELECT version_num FROM crawlery_format") == [(str(tables.FORMAT),)]
 
