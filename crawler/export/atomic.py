@@ -26,22 +26,21 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
     """Open a file that replaces `path` if the block raises nothing. `durable` syncs it to the disk first."""
     temporary = temporary_path(path.parent)
     unnamed = _open_unnamed(path.parent)
-    descriptor = unnamed if unnamed is not None else _open_named(temporary)
     try:
-        _mark_in_use(descriptor)
-        with suppress(FileNotFoundError, PermissionError):
-            os.fchmod(descriptor, stat.S_IMODE(path.stat().st_mode))
-        with open(descriptor, "wb", buffering=1 << 16, closefd=False) as output:
+        with open(temporary if unnamed is None else unnamed, "xb", buffering=1 << 16) as output:
+            _mark_in_use(output.fileno())
+            with suppress(FileNotFoundError, PermissionError):
+                os.fchmod(output.fileno(), stat.S_IMODE(path.stat().st_mode))
             yield output
-        if durable:
-            os.fsync(descriptor)
-        if unnamed is not None:
-            # A hard link cannot replace a file, so the file gets the temporary name first. `src_dir_fd` is
-            # given only to make Python call linkat(), which can follow the symbolic link under /proc.
-            os.link(f"/proc/self/fd/{descriptor}", temporary, src_dir_fd=descriptor, follow_symlinks=True)
-        os.replace(temporary, path)
+            output.flush()
+            if durable:
+                os.fsync(output)
+            if unnamed is not None:
+                # A hard link cannot replace a file, so the file gets the temporary name first. `src_dir_fd`
+                # only makes Python call linkat(), which can follow the symbolic link under /proc.
+                os.link(f"/proc/self/fd/{unnamed}", temporary, src_dir_fd=unnamed, follow_symlinks=True)
+            os.replace(temporary, path)
     finally:
-        os.close(descriptor)
         temporary.unlink(missing_ok=True)
 
 
@@ -94,10 +93,6 @@ def _open_unnamed(folder: Path) -> int | None:
         with suppress(OSError):
             return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
     return None
-
-
-def _open_named(path: Path) -> int:
-    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
 
 
 def _mark_in_use(descriptor: int) -> None:

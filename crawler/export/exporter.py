@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -65,19 +66,28 @@ def export(target: str, rows: Rows, files: Files = list, *, content: str | None 
 
 
 def _write(target: str, source: Source, content: str | None = None) -> int:
+    count = 0
+
+    def counted(read: Callable[[], Iterable[T]]) -> Iterator[T]:
+        """Count the rows or responses that the writer takes in its last pass, even if it stops early."""
+        nonlocal count
+        count = 0
+        for value in read():
+            yield value
+            count += 1
+
     check_output(target)
     with explaining_os_errors(target):
         if is_folder(target):
             return folder.write(_real_path(target), source, content)
-        counter = _RowCounter()
-        source = replace(source, rows=counter.wrap(source.rows), responses=counter.wrap(source.responses))
+        source = Source(partial(counted, source.rows), source.files, partial(counted, source.responses))
         if streams.is_stream(target):
             # A reader such as `head` closes the pipe once it has enough, which is not a failure.
             with suppress(BrokenPipeError), streams.open_stream(target) as output:
                 _format_of(target).write(output, source)
         else:
             _write_file(target, source)
-        return counter.count
+        return count
 
 
 def _write_file(target: str, source: Source) -> None:
@@ -88,21 +98,6 @@ def _write_file(target: str, source: Source) -> None:
         # The saved files go first, so that no item ever refers to a file that is missing.
         add_files(Path(target).expanduser().parent, source.files)
         format.before_replace(path)
-
-
-class _RowCounter:
-    """Counts the rows or responses that a writer took in its last pass, even if it stopped early."""
-
-    count = 0
-
-    def wrap(self, read: Callable[[], Iterable[T]]) -> Callable[[], Iterator[T]]:
-        def read_and_count() -> Iterator[T]:
-            self.count = 0
-            for value in read():
-                yield value
-                self.count += 1
-
-        return read_and_count
 
 
 def _format_named_by(target: str) -> Format | None:

@@ -3,10 +3,11 @@
 import gzip
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
-from crawler.export import csv_file, json_array, json_lines, parquet_file, sqlite_file, warc_file
+from crawler.export import csv_file, json_file, parquet_file, sqlite_file, warc_file
 from crawler.export.source import Source
 
 Writer = Callable[[IO[bytes], Source], None]
@@ -38,10 +39,10 @@ def gzipped(write: Writer) -> Writer:
 
 # The end of an output's name chooses its format. A folder has no extension: see folder.py.
 FORMATS = {
-    ".jsonl": Format(json_lines.write),
-    ".jsonl.gz": Format(gzipped(json_lines.write)),
-    ".json": Format(json_array.write),
-    ".json.gz": Format(gzipped(json_array.write)),
+    ".jsonl": Format(json_file.write_lines),
+    ".jsonl.gz": Format(gzipped(json_file.write_lines)),
+    ".json": Format(json_file.write_array),
+    ".json.gz": Format(gzipped(json_file.write_array)),
     ".csv": Format(csv_file.write),
     ".csv.gz": Format(gzipped(csv_file.write)),
     ".parquet": Format(parquet_file.write, check_installed=parquet_file.check_installed),
@@ -51,5 +52,5 @@ FORMATS = {
         before_replace=sqlite_file.remove_journals,
     ),
     ".warc": Format(warc_file.write, holds_responses=True),
-    ".warc.gz": Format(warc_file.write_compressed, holds_responses=True),
+    ".warc.gz": Format(partial(warc_file.write, compress=True), holds_responses=True),
 }

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
-_STANDARD_DESCRIPTORS = {"/dev/stdout": 1, "/dev/stderr": 2}
 _MAX_SYMLINKS = 40
 
 
@@ -56,11 +55,9 @@ def open_stream(target: str) -> Iterator[IO[bytes]]:
 
 
 def _descriptor(target: str) -> int | None:
-    """The file descriptor of this process that the path names, directly or through symbolic links."""
+    """The file descriptor of this process that the path names, directly or by links such as /dev/stdout."""
     path = os.path.abspath(os.path.expanduser(target))
     for _ in range(_MAX_SYMLINKS):
-        if path in _STANDARD_DESCRIPTORS:
-            return _STANDARD_DESCRIPTORS[path]
         if numbered := re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", path):
             return int(numbered[1])
         if not os.path.islink(path):

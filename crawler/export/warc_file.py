@@ -29,26 +29,16 @@ class _HttpHead(StatusAndHeaders):  # type: ignore[misc]
 
 
 def write(output: IO[bytes], source: Source, *, compress: bool = False) -> None:
+    """With `compress`, each record is compressed separately, so that a reader can seek to one."""
     writer = WARCWriter(output, gzip=compress, warc_version="1.1")
-    writer.write_record(_warcinfo(writer))
+    about = {"software": f"crawlery/{VERSION}", "format": "WARC File Format 1.1"}
+    writer.write_record(writer.create_warcinfo_record(filename="", info=about))
     for capture in source.responses():
         # The server never sent the DOM that a browser rendered, so that is a resource and not a response.
         if capture.rendered and capture.status == 200:
             writer.write_record(_record(writer, capture, "resource", capture.body()))
         else:
             writer.write_request_response_pair(_request(writer, capture), _response(writer, capture))
-
-
-def write_compressed(output: IO[bytes], source: Source) -> None:
-    """WARC compresses each record separately, so that a reader can seek to one."""
-    write(output, source, compress=True)
-
-
-def _warcinfo(writer: WARCWriter) -> Any:
-    text = f"software: crawlery/{VERSION}\r\nformat: WARC File Format 1.1\r\n".encode()
-    return writer.create_warc_record(
-        "", "warcinfo", payload=BytesIO(text), length=len(text), warc_content_type="application/warc-fields"
-    )
 
 
 def _response(writer: WARCWriter, capture: Capture) -> Any:
