@@ -5,11 +5,11 @@ import threading
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from crawler.browser.chromium import START_SECONDS, STOP_SECONDS, Chromium, find_chromium
-from crawler.browser.subrequests import AssetCache, RenderJob, SubrequestRules
+from crawler.browser.subrequests import AssetCache, SubrequestRules, Subrequests
 from crawler.errors import PageError
 from crawler.http.downloader import HttpDownloader
 from crawler.http.media import is_html
@@ -22,8 +22,6 @@ PAGES_PER_CHROMIUM = 200
 # How long past a page's own time limit Chromium may take before it counts as frozen.
 GRACE_SECONDS = 10.0
 
-T = TypeVar("T")
-
 
 class Browser:
     """Renders for any number of OS threads at once, but not under gevent. Chromium starts on first use.
@@ -34,7 +32,9 @@ class Browser:
     def __init__(self, pages_per_chromium: int = PAGES_PER_CHROMIUM) -> None:
         self._pages_per_chromium = pages_per_chromium
         self._lock = threading.Lock()
-        self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
         self._closed = False
         self._caches: WeakKeyDictionary[HttpDownloader, AssetCache] = WeakKeyDictionary()
         # Only the event loop's thread uses the rest.
@@ -46,61 +46,29 @@ class Browser:
         """A downloader that renders pages here. It fetches them, and all that they load, through `http`."""
         with self._lock:
             cache = self._caches.setdefault(http, AssetCache())
-        return _BrowserDownloader(self, http, options, rules, cache)
-
-    def render(self, job: RenderJob) -> Response:
-        return self._run(self._render(job))
+        return _BrowserDownloader(self, options, Subrequests(http, rules, cache))
 
     def close(self) -> None:
         with self._lock:
-            running, self._running, self._closed = self._running, None, True
-        if running:
-            loop, thread = running
-            asyncio.run_coroutine_threadsafe(self._stop_all(), loop).result()
-            loop.call_soon_threadsafe(loop.stop)
-            thread.join()
-            loop.close()
+            was_closed, self._closed = self._closed, True
+        if not was_closed:
+            asyncio.run_coroutine_threadsafe(self._stop_all(), self._loop).result()
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
 
-    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+    def run(self, work: Coroutine[Any, Any, Response]) -> Response:
+        """Run a coroutine on the browser's event loop, and wait for its result."""
         with self._lock:
             if self._closed:
                 work.close()
                 raise PageError(Reason.BROWSER_CRASHED, "the browser has been closed", retryable=True)
-            if self._running is None:
-                loop = asyncio.new_event_loop()
-                self._running = loop, threading.Thread(target=loop.run_forever, daemon=True)
-                self._running[1].start()
-            future = asyncio.run_coroutine_threadsafe(work, self._running[0])
+            future = asyncio.run_coroutine_threadsafe(work, self._loop)
         return future.result()
 
-    async def _render(self, job: RenderJob) -> Response:
-        # Playwright is an optional extra, and slow to import.
-        from playwright.async_api import Error
-
-        from crawler.browser.tab import Tab, crashed
-
-        try:
-            async with self._chromium() as chromium, asyncio.timeout(job.options.timeout + GRACE_SECONDS):
-                # Each page gets its own context, so that nothing but the crawl's cookies carries over.
-                context = await chromium.browser.new_context(
-                    user_agent=job.options.agent, service_workers="block", accept_downloads=False
-                )
-                try:
-                    return await Tab(job).run(context)
-                finally:
-                    await asyncio.wait_for(context.close(), STOP_SECONDS)
-        except TimeoutError:
-            raise crashed("Chromium stopped answering") from None
-        except asyncio.CancelledError:
-            raise crashed("the browser has been closed") from None
-        except Exception as error:
-            # Playwright reports the death of its driver with a bare Exception.
-            if not isinstance(error, Error) and type(error) is not Exception:
-                raise
-            raise crashed(str(error).partition("\n")[0]) from None
-
     @asynccontextmanager
-    async def _chromium(self) -> AsyncIterator[Chromium]:
+    async def chromium(self) -> AsyncIterator[Chromium]:
+        """Lend the current Chromium for one page, and retire it if the page finds it broken."""
         async with self._starting:
             if self._current and not self._current.alive:
                 await self._retire(self._current)
@@ -147,22 +115,45 @@ class Browser:
 @dataclass(frozen=True)
 class _BrowserDownloader:
     browser: Browser
-    http: HttpDownloader
     options: Options
-    rules: SubrequestRules
-    cache: AssetCache
+    subrequests: Subrequests
 
     def fetch(self, request: HttpRequest) -> Response:
         """The page's DOM as UTF-8 HTML. A redirect, an error or anything but HTML is returned as it came."""
-        document = self.http.fetch(request)
-        self.rules.on_document(request, document)
+        document = self.subrequests.http.fetch(request)
+        self.subrequests.rules.on_document(request, document)
         if not (200 <= document.status < 300 and is_html(document.media_type) and document.body):
             return document
-        wait_for = request.source.wait_for if request.source else None
-        job = RenderJob(document, request.jar, wait_for, self.http, self.options, self.rules, self.cache)
         try:
-            return self.browser.render(job)
+            return self.browser.run(self._render(request, document))
         except PageError as error:
             # The site did answer, whatever went wrong in the browser afterwards.
             error.status = document.status
             raise
+
+    async def _render(self, request: HttpRequest, document: Response) -> Response:
+        # Playwright is an optional extra, and slow to import.
+        from playwright.async_api import Error
+
+        from crawler.browser.tab import Tab, crashed
+
+        time_limit = self.options.timeout + GRACE_SECONDS
+        try:
+            async with self.browser.chromium() as chromium, asyncio.timeout(time_limit):
+                # Each page gets its own context, so that nothing but the crawl's cookies carries over.
+                context = await chromium.browser.new_context(
+                    user_agent=self.options.agent, service_workers="block", accept_downloads=False
+                )
+                try:
+                    return await Tab(request, document, self.options, self.subrequests).run(context)
+                finally:
+                    await asyncio.wait_for(context.close(), STOP_SECONDS)
+        except TimeoutError:
+            raise crashed("Chromium stopped answering") from None
+        except asyncio.CancelledError:
+            raise crashed("the browser has been closed") from None
+        except Exception as error:
+            # Playwright reports the death of its driver with a bare Exception.
+            if not isinstance(error, Error) and type(error) is not Exception:
+                raise
+            raise crashed(str(error).partition("\n")[0]) from None

@@ -2,16 +2,14 @@
 
 import re
 import threading
-import time
-from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+
+from cachetools import TLRUCache
 
 from crawler.errors import PageError
 from crawler.http.downloader import HttpDownloader
-from crawler.model.cookie import Cookie
 from crawler.model.download import HttpRequest, Response
-from crawler.options import Options
 from crawler.reasons import Reason
 
 CACHE_BYTES = 32_000_000
@@ -45,73 +43,55 @@ class AssetCache:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._entries: OrderedDict[tuple[str, str], tuple[float, Response]] = OrderedDict()
-        self._bytes = 0
+        self._responses: TLRUCache[tuple[str, str], Response] = TLRUCache(
+            CACHE_BYTES, lambda key, response, now: now + _fresh_for(response), getsizeof=_cached_size
+        )
 
     def get(self, request: HttpRequest) -> Response | None:
         with self._lock:
-            expires, response = self._entries.get(_cache_key(request), (0.0, None))
-        return response if time.monotonic() < expires else None
+            return self._responses.get(_cache_key(request))
 
     def put(self, request: HttpRequest, response: Response) -> None:
-        if not (seconds := _fresh_for(response)):
-            return
-        with self._lock:
-            if old := self._entries.pop(_cache_key(request), None):
-                self._bytes -= _cached_size(old[1])
-            self._entries[_cache_key(request)] = (time.monotonic() + seconds, response)
-            self._bytes += _cached_size(response)
-            while self._bytes > CACHE_BYTES:
-                self._bytes -= _cached_size(self._entries.popitem(last=False)[1][1])
+        if _fresh_for(response) and _cached_size(response) <= CACHE_BYTES:
+            with self._lock:
+                self._responses[_cache_key(request)] = response
 
 
 @dataclass(frozen=True)
-class RenderJob:
-    """One page to render: its response, and all that is needed to load the rest of it."""
-
-    document: Response
-    jar: Sequence[Cookie]
-    # A CSS selector to wait for, in place of an idle network.
-    wait_for: str | None
+class Subrequests:
     http: HttpDownloader
-    options: Options
     rules: SubrequestRules
     cache: AssetCache
 
+    def fetch(
+        self, request: HttpRequest, is_asset: bool, seconds_left: Callable[[], float]
+    ) -> Response | None:
+        """The response to one of a page's requests, or None if it was refused or failed. This blocks."""
 
-def serve(
-    request: HttpRequest,
-    http: HttpDownloader,
-    rules: SubrequestRules,
-    cache: AssetCache | None,
-    seconds_left: Callable[[], float],
-) -> Response | None:
-    """The response to one of a page's requests, or None if it was refused or failed. This blocks."""
+        def send() -> Response:
+            if (seconds := seconds_left()) <= 0:
+                raise PageError(Reason.TIMEOUT, "the page no longer waits for this request", retryable=True)
+            return self.http.fetch(outgoing, seconds)
 
-    def send() -> Response:
-        if (seconds := seconds_left()) <= 0:
-            raise PageError(Reason.TIMEOUT, "the page no longer waits for this request", retryable=True)
-        return http.fetch(outgoing, seconds)
-
-    try:
-        if not rules.may_fetch(request.url):
+        try:
+            if not self.rules.may_fetch(request.url):
+                return None
+            if is_asset and (cached := self.cache.get(request)):
+                return cached
+            outgoing = replace(
+                request,
+                headers=_merged(request.headers, self.rules.headers_for(request.url)),
+                allow_private=self.rules.allow_private(request.url),
+                wants=_can_affect_dom,
+            )
+            response = self.rules.when_due(request.url, seconds_left(), send)
+        except PageError:
             return None
-        if cache and (cached := cache.get(request)):
-            return cached
-        outgoing = replace(
-            request,
-            headers=_merged(request.headers, rules.headers_for(request.url)),
-            allow_private=rules.allow_private(request.url),
-            wants=_can_affect_dom,
-        )
-        response = rules.when_due(request.url, seconds_left(), send)
-    except PageError:
-        return None
-    if not response.downloaded and 200 <= response.status < 300:
-        return None
-    if cache:
-        cache.put(request, response)
-    return response
+        if not response.downloaded and 200 <= response.status < 300:
+            return None
+        if is_asset:
+            self.cache.put(request, response)
+        return response
 
 
 def _merged(from_page: Mapping[str, str], from_crawl: Mapping[str, str]) -> dict[str, str]:

@@ -18,14 +18,14 @@ from playwright.async_api import BrowserContext, CDPSession, Error, Page
 from urllib3 import HTTPHeaderDict
 
 from crawler.browser import devtools
-from crawler.browser.subrequests import RenderJob, serve
+from crawler.browser.subrequests import Subrequests
 from crawler.errors import PageError
 from crawler.http.cookies import cookie_site
 from crawler.model.cookie import Cookie
 from crawler.model.decoding import decode
 from crawler.model.download import HttpRequest, Response
 from crawler.model.urls import host_of
-from crawler.options import MB
+from crawler.options import MB, Options
 from crawler.reasons import Reason
 
 IDLE_SECONDS = 0.5
@@ -64,11 +64,17 @@ class Tab:
     _frame: str
     _world: int
 
-    def __init__(self, job: RenderJob) -> None:
-        self._job = job
-        self._limit = int(job.options.max_body_mb * MB)
-        self._deadline = time.monotonic() + job.options.timeout - job.document.seconds
-        self._result: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
+    def __init__(
+        self, request: HttpRequest, document: Response, options: Options, subrequests: Subrequests
+    ) -> None:
+        self._document, self._options, self._subrequests = document, options, subrequests
+        self._jar = request.jar
+        # A CSS selector to wait for, in place of an idle network.
+        self._selector = request.source.wait_for if request.source else None
+        self._limit = int(options.max_body_mb * MB)
+        self._deadline = time.monotonic() + options.timeout - document.seconds
+        # Tasks and events put the page's response or an error here, and the first one counts.
+        self._results: asyncio.Queue[Response | BaseException] = asyncio.Queue()
         self._threads = ThreadPoolExecutor(REQUESTS_AT_ONCE, "crawlery-page")
         self._tasks: set[asyncio.Task[None]] = set()
         self._request_counts: Counter[int] = Counter()
@@ -83,40 +89,42 @@ class Tab:
 
     async def run(self, context: BrowserContext) -> Response:
         self._context = context
-        context.on("close", lambda _: self._fail(crashed("Chromium went away")))
+        context.on("close", lambda _: self._results.put_nowait(crashed("Chromium went away")))
         self._spawn(self._load())
         try:
-            await asyncio.wait([self._result], timeout=self._seconds_left())
-            if not self._result.done():
-                raise self._timed_out()
-            return replace(self._result.result(), browser_cookies=await self._changed_cookies())
+            result = await asyncio.wait_for(self._results.get(), self._seconds_left())
+        except TimeoutError:
+            raise self._timed_out() from None
         finally:
             self._deadline = 0.0
-            self._result.cancel()
             self._threads.shutdown(wait=False, cancel_futures=True)
             for task in self._tasks:
                 task.cancel()
+        if isinstance(result, BaseException):
+            raise result
+        return replace(result, browser_cookies=await self._changed_cookies())
 
     async def _load(self) -> None:
         page = await self._open_page()
-        await page.goto(self._job.document.url, wait_until="commit", timeout=0)
+        await page.goto(self._document.url, wait_until="commit", timeout=0)
         # In an isolated world, the page's scripts cannot have replaced the functions that we call.
         world = await self._session.send("Page.createIsolatedWorld", {"frameId": self._frame})
         self._world = world["executionContextId"]
         while not await self._has_loaded():
             await asyncio.sleep(_CHECK_SECONDS)
-        html = await self._call(_SNAPSHOT, self._limit, self._job.document.url)
+        html = await self._call(_SNAPSHOT, self._limit, self._document.url)
         if html is None or len(body := html.encode(errors="replace")) > self._limit:
             raise PageError(Reason.TOO_LARGE, "the rendered page is larger than --max-body-mb allows")
-        headers = _with_content_type(self._job.document.headers, "text/html; charset=utf-8")
-        self._finish(replace(self._job.document, headers=headers, body=body, media_type="text/html"))
+        headers = _with_content_type(self._document.headers, "text/html; charset=utf-8")
+        self._results.put_nowait(replace(self._document, headers=headers, body=body, media_type="text/html"))
 
     async def _open_page(self) -> Page:
         page = await self._context.new_page()
-        page.on("crash", lambda _: self._fail(crashed("the page's process died, perhaps out of memory")))
+        died = crashed("the page's process died, perhaps out of memory")
+        page.on("crash", lambda _: self._results.put_nowait(died))
         page.on("popup", lambda popup: self._spawn(_close(popup)))
         self._session = session = await self._context.new_cdp_session(page)
-        for cookie in self._job.jar:
+        for cookie in self._jar:
             with suppress(Error):  # A cookie that Chromium refuses is no reason to fail the page.
                 await session.send("Network.setCookie", devtools.cookie_parameters(cookie))
         self._cookies_before = await self._context.cookies()
@@ -128,7 +136,7 @@ class Tab:
         return page
 
     async def _has_loaded(self) -> bool:
-        selector = self._job.wait_for
+        selector = self._selector
         ready = await self._call(_READY, selector)
         if ready is None:
             raise PageError(Reason.BAD_REQUEST, f"wait_for is {selector!r}, which is not a CSS selector")
@@ -156,7 +164,7 @@ class Tab:
             await self._session.send("Fetch.failRequest", reply | {"errorReason": "BlockedByClient"})
 
     async def _answer_navigation(self, request: HttpRequest) -> Response:
-        document = self._job.document
+        document = self._document
         if not self._document_served:
             self._document_served = True
             # Chromium is told the encoding, so that a page reads the same rendered or not.
@@ -168,25 +176,22 @@ class Tab:
         # A reload counts only after a new cookie, as when a page tests for JavaScript.
         scripted = self._navigation_reason in _SCRIPTED_NAVIGATIONS and request.method == "GET"
         if scripted and (request.url != document.url or await self._changed_cookies()):
-            self._finish(
-                replace(document, status=302, headers=HTTPHeaderDict(Location=request.url), body=b"")
-            )
+            redirect = replace(document, status=302, headers=HTTPHeaderDict(Location=request.url), body=b"")
+            self._results.put_nowait(redirect)
         # 204 tells a browser to stay where it is.
         return Response(request.url, 204, HTTPHeaderDict(), b"", "")
 
     async def _answer_subrequest(self, request: HttpRequest, kind: str, request_id: str) -> Response | None:
-        job = self._job
         identity = hash((request.url, request.body))
-        if self._request_counts.total() >= MAX_REQUESTS or len(request.url) > job.options.max_url_length:
+        if self._request_counts.total() >= MAX_REQUESTS or len(request.url) > self._options.max_url_length:
             return None
         self._request_counts[identity] += 1
         if self._request_counts[identity] <= POLLING_REPEATS:
-            is_own = cookie_site(host_of(request.url)) == cookie_site(host_of(job.document.url))
+            is_own = cookie_site(host_of(request.url)) == cookie_site(host_of(self._document.url))
             until = self._deadline if is_own else time.monotonic() + OTHER_SITE_SECONDS
             self._pending[request_id] = (request.url, until)
-        cache = job.cache if kind in _CACHED_TYPES else None
         response = await asyncio.get_running_loop().run_in_executor(
-            self._threads, serve, request, job.http, job.rules, cache, self._seconds_left
+            self._threads, self._subrequests.fetch, request, kind in _CACHED_TYPES, self._seconds_left
         )
         if request_id in self._pending and self._seconds_left() > 0:
             del self._pending[request_id]
@@ -212,7 +217,7 @@ class Tab:
         return self._deadline - time.monotonic()
 
     def _timed_out(self) -> PageError:
-        if selector := self._job.wait_for:
+        if selector := self._selector:
             problem = f"nothing matched {selector!r}"
         elif self._pending:
             problem = f"the page was still waiting for {next(iter(self._pending.values()))[0][:200]}"
@@ -220,28 +225,20 @@ class Tab:
             problem = "the page had not settled"
         advice = "--timeout allows more" + ("" if selector else ", and wait_for can end the wait sooner")
         return PageError(
-            Reason.TIMEOUT, f"{problem} after {self._job.options.timeout:g} s; {advice}", retryable=True
+            Reason.TIMEOUT, f"{problem} after {self._options.timeout:g} s; {advice}", retryable=True
         )
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._on_task_done)
-        if self._result.done():
+        if self._seconds_left() <= 0:
             task.cancel()
 
     def _on_task_done(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            self._fail(error)
-
-    def _finish(self, response: Response) -> None:
-        if not self._result.done():
-            self._result.set_result(response)
-
-    def _fail(self, error: BaseException) -> None:
-        if not self._result.done():
-            self._result.set_exception(error)
+            self._results.put_nowait(error)
 
 
 def crashed(detail: str) -> PageError:
