@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, Literal
 
-from crawler.archive.removals import NEW, OLD, Removals, load_pages
+from crawler.archive.removals import NEW, OLD, Removals
 from crawler.errors import CrawleryError, UsageError, suggestion
 from crawler.store.queries import Snapshot
 
@@ -73,8 +73,7 @@ def compare_runs(
         # With no name, SQLite makes a private file that vanishes with the process.
         with closing(sqlite3.connect("")) as database:
             database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000; {_CREATE_TABLES}")
-            load_pages(database, old, new)
-            comparison = Comparison(database, Removals(database, new_is_complete), keys, ignored)
+            comparison = Comparison(database, Removals(database, old, new, new_is_complete), keys, ignored)
             comparison.load(old, new)
             yield comparison
     except sqlite3.OperationalError as error:

@@ -48,17 +48,6 @@ class _Page(NamedTuple):
     is_conclusive: bool
 
 
-def load_pages(database: sqlite3.Connection, old: Snapshot, new: Snapshot) -> None:
-    database.executescript(_CREATE_TABLES)
-    for side, run in ((OLD, old), (NEW, new)):
-        rows = ((side, *_row(record)) for record in run.records())
-        database.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-    database.executemany(
-        "INSERT OR IGNORE INTO refused VALUES (?)", ((url_key(url),) for url in new.refused_urls())
-    )
-    database.executescript(_FIND_ANCESTORS_OF_FAILURES)
-
-
 def _row(record: Record) -> tuple[object, ...]:
     is_conclusive = (
         record.outcome == "done"
@@ -72,9 +61,19 @@ def _row(record: Record) -> tuple[object, ...]:
 
 
 class Removals:
-    def __init__(self, database: sqlite3.Connection, new_is_complete: bool) -> None:
+    def __init__(
+        self, database: sqlite3.Connection, old: Snapshot, new: Snapshot, new_is_complete: bool
+    ) -> None:
+        """Copy both runs' records to the database's table `pages`."""
         self._database = database
         self._new_is_complete = new_is_complete
+        database.executescript(_CREATE_TABLES)
+        for side, run in ((OLD, old), (NEW, new)):
+            rows = ((side, *_row(record)) for record in run.records())
+            database.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        refused = ((url_key(url),) for url in new.refused_urls())
+        database.executemany("INSERT OR IGNORE INTO refused VALUES (?)", refused)
+        database.executescript(_FIND_ANCESTORS_OF_FAILURES)
 
     def is_gone(self, old_id: int) -> bool:
         """Whether the new run would have given this old page's items, if the site still had them."""

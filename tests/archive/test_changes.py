@@ -56,7 +56,7 @@ def redirect(id: int, to: int) -> Commit:
 
 
 HOME, LIST = page(1), page(2, parent=1)
-# In the old run, the home page (1) links to a list (2), which links to a product (3). Each case page_with the
+# In the old run, the home page (1) links to a list (2), which links to a product (3). Each case gives the
 # pages of the new run, and whether the product counts as removed.
 CASES = {
     "it gives no item": ([HOME, LIST, page(3, parent=2)], True),
