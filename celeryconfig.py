@@ -3,19 +3,11 @@
 from crawler.cluster.broker.config import TASK_NAME, connection_config
 from crawler.cluster.settings import Settings, WorkerEnvironment
 
-_connection = connection_config(Settings.resolve())
-
-# Commands send and revoke tasks without importing this file, so these come from a function that they share.
-broker_url = _connection["broker_url"]
-broker_use_ssl = _connection.get("broker_use_ssl")
-broker_transport_options = _connection.get("broker_transport_options", {})
-task_default_queue = _connection["task_default_queue"]
-task_default_delivery_mode = _connection["task_default_delivery_mode"]
-control_exchange = _connection["control_exchange"]
-event_exchange = _connection["event_exchange"]
+# Commands send and revoke tasks without importing this file, so the settings that they share with workers,
+# such as `broker_url` and `task_default_queue`, come from a function.
+globals().update(connection_config(Settings.resolve()))
 
 # Pickle is never accepted, since whoever can write to the broker could then run code here.
-task_serializer = _connection["task_serializer"]
 accept_content = ["json"]
 
 # A worker keeps reconnecting for as long as the broker is down.

@@ -1,13 +1,13 @@
-"""Crawlery's public API. Names load on first use, so that commands start quickly."""
+"""Crawlery's public API. Most names load on first use, so that commands start quickly."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from crawler.errors import CrawleryError, PageError, Retry
 from crawler.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from crawler.api import Crawl, crawl
-    from crawler.errors import CrawleryError, PageError, Retry
     from crawler.model.request import Request
     from crawler.parsing.page import Element, Link, Page
 
@@ -26,7 +26,6 @@ __all__ = [
 
 _NAMES_BY_MODULE = {
     "crawler.api": ("Crawl", "crawl"),
-    "crawler.errors": ("CrawleryError", "PageError", "Retry"),
     "crawler.parsing.page": ("Element", "Link", "Page"),
     "crawler.model.request": ("Request",),
 }

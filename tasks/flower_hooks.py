@@ -6,15 +6,15 @@ import threading
 
 from celery import signals
 
-from crawler.cluster.settings import FLOWER_SOCKET_VARIABLE
+from crawler.cluster.settings import parent_socket
 
 
 def _prepare_flower(**_: object) -> None:
     # Without an address, Flower would listen on every interface, and it has no password by default.
     if flower := sys.modules.get("flower.options"):
         flower.options.address = flower.options.address or "127.0.0.1"
-    if descriptor := os.environ.get(FLOWER_SOCKET_VARIABLE):
-        threading.Thread(target=_exit_with_parent, args=(int(descriptor),), daemon=True).start()
+        if descriptor := parent_socket():
+            threading.Thread(target=_exit_with_parent, args=(descriptor,), daemon=True).start()
 
 
 def _exit_with_parent(descriptor: int) -> None:

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from crawler.archive.feature import ArchiveFeature
@@ -17,7 +18,7 @@ from crawler.cluster.broker.broker import Broker
 from crawler.cluster.broker.celery_internals import ReceivedTasks
 from crawler.cluster.broker.config import queue_name
 from crawler.cluster.embedded.embedded_redis import EmbeddedRedis
-from crawler.cluster.settings import Settings, WorkerEnvironment
+from crawler.cluster.settings import Settings, WorkerEnvironment, parent_socket
 from crawler.engine.drain import Drainer
 from crawler.engine.engine import Engine
 from crawler.engine.heartbeat import Heartbeat, repeat
@@ -36,25 +37,21 @@ class Runtime:
 
     def __init__(self, app: Any) -> None:
         self._settings = settings = Settings.resolve()
-        self._environment = environment = WorkerEnvironment.read()
+        environment = WorkerEnvironment.read()
         self._name = environment.name or _random_worker_name()
-        self._startup_folder = os.getcwd()
+        self._working_folder = environment.working_folder
         self._broker = Broker(settings, app)
         self._redis = RedisConnection(settings.redis_url, settings.project, timeout=math.inf)
-        self.engine = Engine(
-            self._redis,
-            self._name,
-            environment.spiders,
-            self._broker.send,
-            [ArchiveFeature([settings.store_url])],
-        )
+        spider_folders = [Path(folder).resolve() for folder in environment.spiders]
+        features = [ArchiveFeature([settings.store_url])]
+        self.engine = Engine(self._redis, self._name, spider_folders, self._broker.send, features)
         self.received = ReceivedTasks()
         self._heartbeat: Heartbeat | None = None
-        self._watchdog = Watchdog(self.engine, environment.supervisor_socket, self.stop)
+        self._watchdog = Watchdog(self.engine, parent_socket(), self.stop)
 
     def start(self, *, is_pool_child: bool) -> None:
         """A child of the prefork pool only runs tasks. Its parent connects to the broker and holds leases."""
-        is_supervised = self._environment.supervisor_socket is not None
+        is_supervised = parent_socket() is not None
         _repeat_in_os_thread(lambda: self._watchdog.check(will_be_replaced=is_supervised or is_pool_child))
         if is_pool_child:
             return
@@ -66,7 +63,6 @@ class Runtime:
     def stop(self) -> None:
         """Take no more work, and requeue the tasks that have not started. Any thread may call this, often."""
         self.engine.is_shutting_down = True
-        self._chdir_to_working_folder()
         # A new connection works in any thread. It does not wait for Redis, since leases expire anyway.
         redis = RedisConnection(self._settings.redis_url, self._settings.project, timeout=0)
         with closing(redis), suppress(CrawleryError):
@@ -80,7 +76,8 @@ class Runtime:
             workers.requeue_unstarted(self._redis, self.received.pop_unstarted())
             return
         # Celery has now finished importing, and a spider may open files by relative paths.
-        self._chdir_to_working_folder()
+        with suppress(OSError):
+            os.chdir(self._working_folder)
         queues = [queue for queue in ("fetch", "render") if queue_name(self._settings, queue) in queue_names]
         self._start_heartbeat(dict.fromkeys(queues, concurrency))
         _tune_garbage_collector()
@@ -127,13 +124,6 @@ class Runtime:
         threading.Thread(
             target=repeat, args=(dispatch, lambda: not self.engine.is_shutting_down), daemon=True
         ).start()
-
-    def _chdir_to_working_folder(self) -> None:
-        """Leave and remove the empty folder that a supervisor made, in case the supervisor is killed."""
-        if self._environment.working_folder:
-            with suppress(OSError):
-                os.chdir(self._environment.working_folder)
-                os.rmdir(self._startup_folder)
 
 
 @cache

@@ -8,7 +8,7 @@ from celery import bootsteps, signals
 from crawler.cluster.broker import celery_internals
 from crawler.cluster.broker.config import TASK_NAME
 from crawler.cluster.logs import log_to_stderr
-from crawler.cluster.settings import WorkerEnvironment
+from crawler.cluster.settings import WorkerEnvironment, parent_socket
 from tasks.application import app, current_runtime
 from tasks.gevent_internals import log_greenlet_errors
 
@@ -30,11 +30,10 @@ class RuntimeStep(bootsteps.StartStopStep):  # type: ignore[misc]
 
 
 def _set_up_logging(loglevel: int, logfile: str | None, **_: object) -> None:
-    environment = WorkerEnvironment.read()
-    log_to_stderr(loglevel, environment.log_json, logfile)
+    log_to_stderr(loglevel, WorkerEnvironment.read().log_json, logfile)
     log_greenlet_errors()
     # Celery logs every task, and a traceback for every lost connection. Our own lines are shorter.
-    logging.getLogger("celery").setLevel(logging.ERROR if environment.supervisor_socket else loglevel)
+    logging.getLogger("celery").setLevel(logging.ERROR if parent_socket() else loglevel)
 
 
 def _on_worker_init(**_: object) -> None:

@@ -1,9 +1,9 @@
 """One command's connections to Redis, the broker and the result stores."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from crawler.cluster.broker.broker import Broker
 from crawler.cluster.embedded.embedded_redis import EmbeddedRedis, make_state_folder
@@ -15,6 +15,8 @@ from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status, read_status
 from crawler.model.queued_request import PageTask
+from crawler.model.record import StoreError
+from crawler.options import SECRET
 
 if TYPE_CHECKING:
     from crawler.store.store import Store
@@ -24,10 +26,11 @@ class UnknownCrawl(CrawleryError):
     pass
 
 
-class Cluster:
+class Cluster(ExitStack):
     """Use this in a `with`. Unless `create` is true, a missing state folder is an error and is not made."""
 
     def __init__(self, settings: Settings, *, create: bool = False) -> None:
+        super().__init__()
         if not (create or settings.redis or settings.state.is_dir()):
             raise UnknownCrawl(
                 f"there are no crawls here, since {settings.state} does not exist; "
@@ -36,32 +39,24 @@ class Cluster:
         self.settings = settings
         self.embedded = None
         self._stores: dict[str, Store] = {}
-        with ExitStack() as self._exit_stack:
+        with ExitStack() as on_error:
+            on_error.push(self)
             if not settings.redis:
-                self.embedded = EmbeddedRedis(settings)
-                self._exit_stack.callback(self.embedded.close)
+                self.embedded = self.enter_context(closing(EmbeddedRedis(settings)))
             # A wrong URL is reported at once; a Redis that goes away later is waited for.
             self.redis = RedisConnection(
                 settings.redis_url, settings.project, timeout=10 if self.embedded else 0
             )
-            self._exit_stack.callback(self.redis.close)
+            self.callback(self.redis.close)
             self.warnings = self.redis.check()
             self.redis.timeout = 120
             if settings.broker and create:
                 self.broker.check()
-            self._exit_stack = self._exit_stack.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._exit_stack.close()
+            on_error.pop_all()
 
     @cached_property
     def broker(self) -> Broker:
-        broker = Broker(self.settings)
-        self._exit_stack.callback(broker.close)
-        return broker
+        return self.enter_context(closing(Broker(self.settings)))
 
     def send(self, tasks: Sequence[PageTask]) -> None:
         # Celery is slow to import, and most commands send nothing.
@@ -97,7 +92,7 @@ class Cluster:
         return cached or self._cache_store(open_store_of(run, [self.settings.store_url]))
 
     def _cache_store(self, store: "Store") -> "Store":
-        self._exit_stack.callback(store.close)
+        self.callback(store.close)
         return self._stores.setdefault(store.id, store)
 
     def flush(self, run: Run) -> "Store":
@@ -105,3 +100,24 @@ class Cluster:
         store = self.store_of(run)
         Drainer(self.redis, store=store).flush(run.id)
         return store
+
+    def save_archive_setup(self, run: Run, uses_default_start: bool | None = None) -> None:
+        """Keep what a reparse of an archived run needs, since Redis forgets a run when the next begins.
+
+        `uses_default_start` comes from the plan, and is given only when seeds are added.
+        """
+        config = run.config
+        if not config.options.archive:
+            return
+        # This imports SQLAlchemy, which is slow, and most crawls keep no archive.
+        from crawler.archive.storage import RunSetup, save_setup, setup_of
+
+        flags = {name: value for name, value in config.flags.items() if name not in SECRET}
+        with suppress(StoreError):
+            store = self.store_of(run)
+            known = setup_of(store, run.id)
+            if known and (uses_default_start is None or known.own_start is False):
+                uses_default_start = known.own_start
+            setup = RunSetup(flags, config.spider.name, config.spider_path, uses_default_start)
+            if not known or known.to_json() != setup.to_json():
+                save_setup(store, run.id, setup)

@@ -33,11 +33,8 @@ def open_run(
     # This is a compare-and-set: `put` fails if another command has replaced the run meanwhile.
     while True:
         current = runs.find(cluster.redis, plan.name)
-        if (
-            current
-            and not new_run
-            and not (is_run_command and (current.delivered or current.config.is_reparse))
-        ):
+        is_over = current and is_run_command and (current.delivered or current.config.is_reparse)
+        if current and not (new_run or is_over):
             run = _continued_run(cluster, current, plan, is_run_command)
         else:
             run = _next_run(cluster, current, plan)
@@ -50,17 +47,9 @@ def open_run(
             break
     if not run.version:
         cluster.store_of(run).begin_run(run.name, run.number, run.id)
-    _save_archive_setup(cluster, run, plan.uses_default_start)
+    cluster.save_archive_setup(run, plan.uses_default_start)
     runs.purge(cluster.redis)
     return replace(run, version=run.version + 1, state="running" if start else run.state)
-
-
-def _save_archive_setup(cluster: Cluster, run: Run, uses_default_start: bool | None = None) -> None:
-    if run.config.options.archive:
-        # This imports SQLAlchemy, which is slow, and most actions need no store.
-        from crawler.cluster.stored import remember_setup
-
-        remember_setup(cluster, run, uses_default_start)
 
 
 def _continued_run(cluster: Cluster, run: Run, plan: Plan, is_run_command: bool) -> Run:
@@ -82,49 +71,36 @@ def _continued_run(cluster: Cluster, run: Run, plan: Plan, is_run_command: bool)
         raise CrawleryError(f"{error}; to crawl into this store, {start_over}") from None
     # `crawlery run` replaces all of the run's flags, while `crawlery seed` changes only those it is given.
     flags = plan.flags if is_run_command else run.config.flags | plan.flags
-    return _updated_run(
-        run,
-        None if only_adds_urls else plan.spider,
-        flags,
-        reread_ca_bundle=is_run_command or "ca_bundle" in plan.flags,
-    )
+    spider = None if only_adds_urls else plan.spider
+    return _updated_run(run, spider, flags, reread_ca_bundle=is_run_command or "ca_bundle" in plan.flags)
 
 
 def _next_run(cluster: Cluster, current: Run | None, plan: Plan) -> Run:
     store = cluster.configured_store(create=True)
-    config = _updated_config(
-        RunConfig(plan.spider.source, store.id, store.url), plan.spider, plan.flags, reread_ca_bundle=True
-    )
+    config = RunConfig(plan.spider.source, store.id, store.url)
+    run = Run(os.urandom(5).hex(), plan.name, 0, "running", 0, False, config)
+    run = _updated_run(run, plan.spider, plan.flags, reread_ca_bundle=True)
     if current:
         stop(cluster, current)
         # Earlier runs are kept, but a store that is gone must not block a new start.
         with suppress(StoreError):
             cluster.flush(current)
-    number = max([current.number if current else 0, *(run.number for run in store.runs(plan.name))]) + 1
-    return Run(os.urandom(5).hex(), plan.name, number, "running", 0, False, config)
-
-
-def _updated_config(
-    config: RunConfig, spider: Spider | None, flags: dict[str, Any], *, reread_ca_bundle: bool
-) -> RunConfig:
-    config = replace(config, flags=flags)
-    if spider:
-        path = str(spider.path) if spider.path else None
-        config = replace(config, spider=spider.source, spider_options=spider.options, spider_path=path)
-    # This raises if an allowed domain is not valid.
-    allowed_domains(config.options)
-    if reread_ca_bundle:
-        bundle = config.options.ca_bundle
-        config = replace(config, ca_pem=read_ca_bundle(bundle) if bundle else None)
-    return config
+    number = max([current.number if current else 0, *(stored.number for stored in store.runs(plan.name))])
+    return replace(run, number=number + 1)
 
 
 def _updated_run(run: Run, spider: Spider | None, flags: dict[str, Any], *, reread_ca_bundle: bool) -> Run:
-    config, old = (
-        _updated_config(run.config, spider, flags, reread_ca_bundle=reread_ca_bundle),
-        run.config.options,
-    )
-    if (config.options.dedup, config.options.bloom_error_rate) != (old.dedup, old.bloom_error_rate):
+    config = replace(run.config, flags=flags)
+    if spider:
+        path = str(spider.path) if spider.path else None
+        config = replace(config, spider=spider.source, spider_options=spider.options, spider_path=path)
+    old, new = run.config.options, config.options
+    # This raises if an allowed domain is not valid.
+    allowed_domains(new)
+    if reread_ca_bundle:
+        config = replace(config, ca_pem=read_ca_bundle(new.ca_bundle) if new.ca_bundle else None)
+    # A run that is not in Redis yet has version 0.
+    if run.version and (new.dedup, new.bloom_error_rate) != (old.dedup, old.bloom_error_rate):
         raise UsageError(
             f'the crawl "{run.name}" was started with --dedup {old.dedup} --bloom-error-rate '
             f"{old.bloom_error_rate:g}, which cannot change within a run; keep them, or add --new-run"
@@ -169,7 +145,7 @@ def resume(cluster: Cluster, run: Run, flags: dict[str, Any]) -> Run:
         cookies = read_cookie_file(flags["cookies"])
         list(seeding.add_seeds(cluster.redis, run, "resume", (), cookies, cluster.send))
     _save_run(cluster, run, start=True)
-    _save_archive_setup(cluster, run)
+    cluster.save_archive_setup(run)
     runs.end_stale_seeding(cluster.redis, run)
     return run
 

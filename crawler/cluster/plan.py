@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
@@ -37,12 +37,14 @@ class Plan:
     seeding_id: str
     spider: Spider
     flags: dict[str, Any]
+    # The spider's options, overridden by the flags.
+    options: Options
     seeds: Iterator[Request]
-    cookies: Sequence[Cookie] = ()
+    cookies: Sequence[Cookie]
     # Messages about bad lines in seed files. The list grows as `seeds` is read.
-    problems: list[str] = field(default_factory=list)
+    problems: list[str]
     # Whether all seeds come from the spider's `start`, called without arguments.
-    uses_default_start: bool = False
+    uses_default_start: bool
 
 
 def make_plan(
@@ -89,9 +91,8 @@ def make_plan(
     cookies = read_cookie_file(options.cookies) if options.cookies else ()
     name = name or _default_name(paths, url_seeds, arguments, digest)
     uses_default_start = not (has_urls or arguments)
-    return Plan(
-        name, digest[:16], spider, flags, chain([first], seeds), cookies, problems, uses_default_start
-    )
+    seeds = chain([first], seeds)
+    return Plan(name, digest[:16], spider, flags, options, seeds, cookies, problems, uses_default_start)
 
 
 def check_options(spider: Spider, flags: dict[str, Any]) -> Options:
@@ -124,8 +125,6 @@ def _default_name(paths: list[str], url_seeds: list[Request], arguments: dict[st
     stem = Path(paths[0]).stem if paths else host_of(min(seed.url for seed in url_seeds))
     readable = re.sub(r"[^\w.]+", "-", stem).strip("-.")[:60] or ("stdin" if stem == "-" else "crawl")
     is_plain = paths == [f"{readable}.py"] if paths else url_seeds[0].url == f"https://{readable}/"
-    return (
-        readable
-        if is_plain and len(paths) + len(url_seeds) == 1 and not arguments
-        else f"{readable}-{digest[:6]}"
-    )
+    if is_plain and len(paths) + len(url_seeds) == 1 and not arguments:
+        return readable
+    return f"{readable}-{digest[:6]}"

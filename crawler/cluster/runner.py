@@ -2,16 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from typing import Self
 
 from redis import RedisError
 
 from crawler.archive.feature import ArchiveFeature
 from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.plan import Plan, check_options
+from crawler.cluster.plan import Plan
 from crawler.cluster.settings import WorkerOptions
 from crawler.cluster.supervision.supervisor import Supervisor, check_browser
 from crawler.engine.drain import Drainer
@@ -59,7 +58,7 @@ class RunWatcher:
         yield status
 
 
-class CrawlRunner:
+class CrawlRunner(ExitStack):
     """Use this in a `with`. Leaving it kills the workers, so call `shut_down` first to let pages finish."""
 
     def __init__(
@@ -71,33 +70,25 @@ class CrawlRunner:
         new_run: bool = False,
         serial: bool = False,
     ) -> None:
+        super().__init__()
         self._cluster, self._plan = cluster, plan
         self._supervisor = self._serial_engine = None
-        if (worker_options.browsers or serial) and (
-            check_options(plan.spider, plan.flags).render or plan.spider.needs_browser
-        ):
+        if (worker_options.browsers or serial) and (plan.options.render or plan.spider.needs_browser):
             check_browser()
-        with ExitStack() as self._exit_stack:
+        with ExitStack() as on_error:
+            on_error.push(self)
             self._acquire_run_lock()
             if not serial:
-                # The workers come first, so that they start up while the store is being opened.
+                # The workers come first, so that they start up while the store is being self.
                 folders = (plan.spider.path.parent,) if plan.spider.path else ()
-                self._supervisor = Supervisor(
-                    cluster, replace(worker_options, spiders=folders + worker_options.spiders)
-                )
-                self._exit_stack.callback(self._supervisor.close)
+                worker_options = replace(worker_options, spiders=folders + worker_options.spiders)
+                self._supervisor = self.enter_context(closing(Supervisor(cluster, worker_options)))
             self.run = control.open_run(cluster, plan, new_run=new_run, is_run_command=True, serial=serial)
             self._watcher = RunWatcher(cluster, self.run)
             if serial:
                 self._serial_engine = SerialEngine(cluster.redis, self.run, plan.spider, [ArchiveFeature()])
-                self._exit_stack.callback(self._serial_engine.close)
-            self._exit_stack = self._exit_stack.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._exit_stack.close()
+                self.callback(self._serial_engine.close)
+            on_error.pop_all()
 
     def _acquire_run_lock(self) -> None:
         """Allow one command to run a crawl at a time.
@@ -108,8 +99,7 @@ class CrawlRunner:
         # Channels are shared by all of a server's databases.
         database = redis.client.get_connection_kwargs().get("db", 0)
         channel = redis.key(Key.RUN_LOCK, database=database, crawl=self._plan.name)
-        self._run_lock = redis.client.pubsub()
-        self._exit_stack.callback(self._run_lock.close)
+        self._run_lock = self.enter_context(redis.client.pubsub())
         redis.with_retries(lambda: (self._run_lock.subscribe(channel), self._run_lock.get_message(timeout=5)))
         if redis.command("PUBSUB NUMSUB", channel)[0][1] > 1:
             raise CrawleryError(

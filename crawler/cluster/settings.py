@@ -1,8 +1,10 @@
 """Where a cluster's servers are, and how its workers are set up. Workers get both from the environment."""
 
+import json
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -17,9 +19,9 @@ SETTING_VARIABLES = {
     "broker": "CRAWLERY_BROKER_URL",
     "project": "CRAWLERY_PROJECT",
 }
-# In a child process, these hold the file descriptor of a socket to the command that started it.
-SUPERVISOR_SOCKET_VARIABLE = "CRAWLERY_SUPERVISOR_SOCKET"
-FLOWER_SOCKET_VARIABLE = "CRAWLERY_FLOWER_SOCKET"
+# In a worker or Flower, this holds the file descriptor of a socket to the command that started it.
+PARENT_SOCKET_VARIABLE = "CRAWLERY_PARENT_SOCKET"
+_WORKER_VARIABLE = "CRAWLERY_WORKER"
 # macOS allows 104 bytes, and Linux 108.
 _MAX_SOCKET_PATH_BYTES = 100
 
@@ -130,35 +132,22 @@ class WorkerOptions:
 
 @dataclass(frozen=True)
 class WorkerEnvironment:
-    """What one worker process reads from its environment. A plain `celery worker` gets the defaults."""
+    """What a supervisor tells a worker, as JSON in one variable. A plain `celery worker` has the defaults."""
 
-    task_rate: float
-    spiders: tuple[Path, ...]
-    log_json: bool
-    # Only a supervisor sets the rest. The working folder is the one that its command was started in.
-    name: str | None
-    working_folder: str | None
-    supervisor_socket: int | None = None
+    name: str | None = None
+    task_rate: float = WorkerOptions.task_rate
+    spiders: Sequence[str] = (".",)
+    log_json: bool = False
+    # The folder that the supervisor's command was started in.
+    working_folder: str = "."
 
     @classmethod
     def read(cls) -> "WorkerEnvironment":
-        get = os.environ.get
-        return cls(
-            float(get("CRAWLERY_TASK_RATE") or WorkerOptions.task_rate),
-            tuple(
-                Path(folder).resolve() for folder in get("CRAWLERY_SPIDERS", ".").split(os.pathsep) if folder
-            ),
-            get("CRAWLERY_LOG_JSON", "").lower() in ("1", "true", "yes"),
-            get("CRAWLERY_WORKER_NAME"),
-            get("CRAWLERY_WORKING_FOLDER"),
-            int(descriptor) if (descriptor := get(SUPERVISOR_SOCKET_VARIABLE)) else None,
-        )
+        return cls(**json.loads(os.environ.get(_WORKER_VARIABLE, "{}")))
 
     def variables(self) -> dict[str, str]:
-        return {
-            "CRAWLERY_TASK_RATE": str(self.task_rate),
-            "CRAWLERY_SPIDERS": os.pathsep.join(map(str, self.spiders)),
-            "CRAWLERY_LOG_JSON": str(self.log_json),
-            "CRAWLERY_WORKER_NAME": self.name or "",
-            "CRAWLERY_WORKING_FOLDER": self.working_folder or "",
-        }
+        return {_WORKER_VARIABLE: json.dumps(vars(self))}
+
+
+def parent_socket() -> int | None:
+    return int(os.environ.get(PARENT_SOCKET_VARIABLE, 0)) or None

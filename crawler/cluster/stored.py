@@ -1,16 +1,14 @@
 """Finding a crawl's results, whether or not Redis still knows the crawl."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from crawler.archive.storage import RunSetup, save_setup, setup_of
+from crawler.archive.storage import RunSetup, setup_of
 from crawler.cluster.cluster import Cluster, UnknownCrawl
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
-from crawler.frontier.redis.runs import Run
 from crawler.model.record import StoredRun, StoreError
-from crawler.options import SECRET
 from crawler.store.store import Store
 
 
@@ -32,9 +30,8 @@ def stored_run(settings: Settings, name: str, number: int | None = None) -> Iter
 
 def find_stored(cluster: Cluster, name: str, number: int | None = None) -> OpenRun:
     try:
-        current: Run | None = (found := cluster.find(name))
+        current = cluster.find(name)
     except UnknownCrawl as unknown:
-        current = None
         try:
             store = cluster.configured_store(create=False)
         except StoreError:
@@ -44,11 +41,11 @@ def find_stored(cluster: Cluster, name: str, number: int | None = None) -> OpenR
         if not store.runs(name):
             raise
     else:
-        store = cluster.flush(found)
+        store = cluster.flush(current)
         # The command that last changed the run may have been unable to reach the store.
-        remember_setup(cluster, found)
-    if current and number in (None, current.number):
-        return OpenRun(store, current.id, current.number, current.config.options.content)
+        cluster.save_archive_setup(current)
+        if number in (None, current.number):
+            return OpenRun(store, current.id, current.number, current.config.options.content)
     runs = store.runs(name)
     run = runs[-1] if number is None else run_numbered(runs, name, number)
     setup = setup_of(store, run.id)
@@ -71,25 +68,6 @@ def two_runs(stored: OpenRun, name: str, older: int | None) -> tuple[StoredRun, 
     if before := [run for run in runs if run.number < new.number]:
         return before[-1], new
     raise CrawleryError(f'"{name}" has no run before run {new.number} to compare with; crawl it again first')
-
-
-def remember_setup(cluster: Cluster, run: Run, own_start: bool | None = None) -> None:
-    """Keep what a reparse of an archived run needs, since Redis forgets a run when the next begins.
-
-    `own_start` is given when seeds are added: whether they come from the spider's start, with no arguments.
-    """
-    config = run.config
-    if not config.options.archive:
-        return
-    flags = {name: value for name, value in config.flags.items() if name not in SECRET}
-    with suppress(StoreError):
-        store = cluster.store_of(run)
-        known = setup_of(store, run.id)
-        if known and (own_start is None or known.own_start is False):
-            own_start = known.own_start
-        setup = RunSetup(flags, config.spider.name, config.spider_path, own_start)
-        if not known or known.to_json() != setup.to_json():
-            save_setup(store, run.id, setup)
 
 
 def archive_setup(stored: OpenRun, name: str) -> RunSetup:

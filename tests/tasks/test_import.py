@@ -33,7 +33,7 @@ def state():
         "environment": dict(os.environ),
         "warnings filters": repr(warnings.filters),
         "fork hooks": list(fork_hooks),
-        "socket blocks": os.get_blocking(int(os.environ["CRAWLERY_SUPERVISOR_SOCKET"])),
+        "socket blocks": os.get_blocking(int(os.environ["CRAWLERY_PARENT_SOCKET"])),
         "kombu": QoS.restore_at_shutdown,
         "gevent": repr(Hub.print_exception),
         "log handlers": repr(logging.root.handlers),
@@ -49,7 +49,6 @@ print(json.dumps([before, state(), sorted(tasks.app.tasks)]))
 
 def test_importing_tasks_has_no_side_effects(tmp_path):
     reader, writer = os.pipe()
-    variables = dict.fromkeys(("CRAWLERY_SUPERVISOR_SOCKET", "CRAWLERY_FLOWER_SOCKET"), str(reader))
 
     def python(code, stdin=""):
         return subprocess.check_output(
@@ -57,7 +56,7 @@ def test_importing_tasks_has_no_side_effects(tmp_path):
             input=stdin,
             text=True,
             cwd=tmp_path,
-            env={"PYTHONPATH": str(ROOT), **variables},
+            env={"PYTHONPATH": str(ROOT), "CRAWLERY_PARENT_SOCKET": str(reader)},
             pass_fds=[reader],
         )
 

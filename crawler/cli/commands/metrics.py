@@ -5,7 +5,7 @@ from dataclasses import replace
 from crawler.cli.flags import Address, Port
 from crawler.cli.output import print_stderr
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.dashboards.metrics import serving_metrics
+from crawler.cluster.dashboards.metrics import serve_metrics
 from crawler.cluster.logs import log_to_stderr
 from crawler.cluster.settings import Settings
 from crawler.wording import format_address
@@ -17,6 +17,7 @@ def metrics(settings: Settings, port: Port = 9555, address: Address = "127.0.0.1
     with Cluster(replace(settings, broker=None), create=True) as cluster:
         # When Redis is down, a scrape should report that at once rather than wait for it.
         cluster.redis.timeout = 0
-        with serving_metrics(cluster.redis, address, port) as bound_port, suppress(KeyboardInterrupt):
+        bound_port = serve_metrics(cluster.redis, address, port)
+        with suppress(KeyboardInterrupt):
             print_stderr(f"Metrics are at http://{format_address(address, bound_port)}/metrics")
             signal.pause()

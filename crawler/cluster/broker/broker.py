@@ -3,8 +3,8 @@
 import logging
 import threading
 from collections import deque
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from crawler.cluster.broker.celery_internals import publish
@@ -56,31 +56,23 @@ class Broker:
                 self._send_lock.release()
 
     def _send_batch(self, tasks: Sequence[PageTask]) -> None:
-        try:
-            with (
-                self._app.producer_or_acquire() as producer,
-                producer.batch() if len(tasks) > 1 else nullcontext(),
-            ):
-                for task in tasks:
-                    queue = queue_name(self._settings, task.queue)
-                    publish(self._app, producer, task, queue, is_redis=self._is_redis)
-        except Exception as error:
-            self._warn_once(f"{len(tasks)} tasks could not be sent, and will be sent again", error)
-        else:
-            self._last_error = ""
+        with (
+            self._warning_on_error(f"{len(tasks)} tasks could not be sent, and will be sent again"),
+            self._app.producer_or_acquire() as producer,
+            producer.batch() if len(tasks) > 1 else nullcontext(),
+        ):
+            for task in tasks:
+                queue = queue_name(self._settings, task.queue)
+                publish(self._app, producer, task, queue, is_redis=self._is_redis)
 
     def revoke(self, tokens: Sequence[str]) -> None:
         """This never raises. The leases have ended already, so revoking only saves the workers some time."""
-        try:
+        with self._warning_on_error("Tasks could not be revoked, but will do nothing"):
             self._app.control.revoke(list(tokens))
-        except Exception as error:
-            self._warn_once("Tasks could not be revoked, but will do nothing", error)
 
     def disable_events(self) -> None:
-        try:
+        with self._warning_on_error("Workers could not be told to stop sending events"):
             self._app.control.disable_events()
-        except Exception as error:
-            self._warn_once("Workers could not be told to stop sending events", error)
 
     def is_empty(self, queue: str) -> bool:
         broker_queue = self._app.amqp.queues[queue_name(self._settings, queue)]
@@ -91,10 +83,16 @@ class Broker:
             )
             return bool(declare()[0].message_count == 0)
 
-    def _warn_once(self, problem: str, error: Exception) -> None:
-        if str(error) != self._last_error:
-            self._last_error = str(error)
-            log.warning("%s: %s", problem, error)
+    @contextmanager
+    def _warning_on_error(self, problem: str) -> Iterator[None]:
+        """Log an error in place of raising it, but only once while it keeps repeating."""
+        try:
+            yield
+            self._last_error = ""
+        except Exception as error:
+            if str(error) != self._last_error:
+                self._last_error = str(error)
+                log.warning("%s: %s", problem, error)
 
     def close(self) -> None:
         self._app.close()

@@ -4,7 +4,6 @@ import socket
 
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.dashboards.ports import explaining_listen_errors
-from crawler.cluster.settings import FLOWER_SOCKET_VARIABLE
 from crawler.cluster.supervision.processes import CeleryProcess
 
 
@@ -30,7 +29,7 @@ def serve_flower(cluster: Cluster, address: str, port: int, login: str) -> int:
         "--tasks_columns=uuid,state,args,result,retries,received,runtime,worker",
     ]
     # The password goes in the environment, since anyone on the machine can read a command line.
-    flower = CeleryProcess(cluster, arguments, {"FLOWER_BASIC_AUTH": login}, FLOWER_SOCKET_VARIABLE)
+    flower = CeleryProcess(cluster, arguments, {"FLOWER_BASIC_AUTH": login})
     try:
         return flower.process.wait()
     finally:

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -73,7 +72,8 @@ class EmbeddedRedis:
 
     def _wait_until_ready(self) -> None:
         self._ensure_monitor()
-        while not self._is_ready():
+        # Redis answers with an error while it loads its data, and with an integer afterwards.
+        while not monitor.send_command(str(self._socket), b"DBSIZE").startswith(b":"):
             if self._monitor and self._monitor.poll():
                 log = self._state / "redis.log"
                 last_lines = log.read_text(errors="replace").strip().splitlines()[-3:] if log.exists() else []
@@ -83,23 +83,12 @@ class EmbeddedRedis:
             time.sleep(_POLL_SECONDS)
             self._ensure_monitor()
 
-    def _is_ready(self) -> bool:
-        with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
-            connection.settimeout(5)
-            connection.connect(str(self._socket))
-            connection.sendall(b"DBSIZE\r\n")
-            # Redis answers with an error while it loads its data, and with an integer afterwards.
-            return connection.recv(64).startswith(b":")
-        return False
-
     def _replace_dead_monitors(self) -> None:
         while not self._closed.wait(0.5):
             with suppress(OSError, CrawleryError):
                 self._ensure_monitor()
 
     def close(self) -> None:
-        if self._closed.is_set():
-            return
         self._closed.set()
         if self._thread.is_alive():
             self._thread.join()

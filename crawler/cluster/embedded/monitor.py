@@ -68,12 +68,14 @@ def _start_redis(program: str, state: Path, socket_path: str) -> "subprocess.Pop
         os.close(lock)
 
 
-def _send_shutdown(socket_path: str) -> None:
+def send_command(socket_path: str, command: bytes) -> bytes:
+    """Return the start of Redis's reply, or nothing if Redis cannot be reached."""
     with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(5)
         connection.connect(socket_path)
-        connection.sendall(b"SHUTDOWN\r\n")
-        connection.recv(1)
+        connection.sendall(command + b"\r\n")
+        return connection.recv(64)
+    return b""
 
 
 def main(program: str, state: Path, socket_path: str) -> int:
@@ -94,7 +96,7 @@ def main(program: str, state: Path, socket_path: str) -> int:
         server.wait()
     # A Redis that an earlier monitor started is not our child, so it is stopped through its socket.
     while state.exists() and is_locked(state / _REDIS_LOCK):
-        _send_shutdown(socket_path)
+        send_command(socket_path, b"SHUTDOWN")
         time.sleep(_POLL_SECONDS)
     return 0
 

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import platform
 import re
 import shutil
 import subprocess
@@ -12,9 +11,10 @@ from pathlib import Path
 from crawler.errors import CrawleryError
 from crawler.frontier.redis.connection import OLDEST_REDIS
 
+_IS_MACOS = sys.platform == "darwin"
+_CACHE_FOLDER = "~/Library/Caches" if _IS_MACOS else "~/.cache"
 _PROGRAM_NAMES = ("valkey-server", "redis-server")
 _INSTALL_COMMANDS = {
-    "brew": "brew install valkey",
     "apt-get": "sudo apt-get install redis-server",
     "dnf": "sudo dnf install valkey",
     "pacman": "sudo pacman -S valkey",
@@ -28,7 +28,7 @@ def find_redis() -> str:
     found = [path for name in _PROGRAM_NAMES if (path := shutil.which(name))]
     if usable := next(filter(_is_supported, found), None):
         return os.path.abspath(usable)
-    prefix = _cache_folder() / "redis"
+    prefix = Path(os.environ.get("XDG_CACHE_HOME") or _CACHE_FOLDER).expanduser() / "crawlery" / "redis"
     program = prefix / "bin" / "redis-server"
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     problem = f"{found[0]} is too old" if found else "neither valkey-server nor redis-server is on PATH"
@@ -68,14 +68,9 @@ def _install(conda: str, prefix: Path, program: Path) -> str | None:
     return (result.stderr.strip().splitlines() or ["it failed"])[-1] if result.returncode else None
 
 
-def _cache_folder() -> Path:
-    default = "~/Library/Caches" if platform.system() == "Darwin" else "~/.cache"
-    return Path(os.environ.get("XDG_CACHE_HOME") or default).expanduser() / "crawlery"
-
-
 def _how_to_install() -> str:
-    if platform.system() == "Darwin":
-        return f"install it with `{_INSTALL_COMMANDS['brew']}`"
+    if _IS_MACOS:
+        return "install it with `brew install valkey`"
     for tool, command in _INSTALL_COMMANDS.items():
         if shutil.which(tool, path="/usr/bin:/sbin:/usr/sbin"):
             return f"install it with `{command}`"

@@ -4,39 +4,30 @@ import os
 import socket
 import subprocess
 import sys
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from crawler.cluster.cluster import Cluster
+from crawler.cluster.settings import PARENT_SOCKET_VARIABLE
 
 # The folder that holds the `crawler` and `tasks` packages.
 PACKAGES_FOLDER = Path(__file__).parents[3]
 
 
 class CeleryProcess:
-    """A child Python process, with a socket pair through which it notices when its parent dies.
+    """A child Python process, with a socket pair through which it notices when its parent dies."""
 
-    The child finds its end of the pair in the environment variable named `socket_variable`.
-    """
-
-    def __init__(
-        self, cluster: Cluster, arguments: Sequence[str], variables: Mapping[str, str], socket_variable: str
-    ) -> None:
-        # Celery imports from the folder that it starts in, where a user's tasks.py would hide ours.
-        self._empty_folder = tempfile.TemporaryDirectory(prefix="crawlery-worker-")
+    def __init__(self, cluster: Cluster, arguments: Sequence[str], variables: dict[str, str]) -> None:
         self.socket, child_socket = socket.socketpair()
         self.socket.setblocking(False)
-        variables = {
-            **cluster.settings.environment(),
-            **variables,
-            socket_variable: str(child_socket.fileno()),
-        }
+        environment = _inherited_environment() | cluster.settings.environment() | variables
+        environment[PARENT_SOCKET_VARIABLE] = str(child_socket.fileno())
         with child_socket:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-u", *arguments],
-                cwd=self._empty_folder.name,
-                env=_inherited_environment() | variables,
+                # Celery imports from the folder that it starts in, where a user's tasks.py would hide ours.
+                cwd=Path(__file__).parent,
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 # Standard output is for data, so what a spider prints goes to standard error.
                 stdout=2,
@@ -49,7 +40,6 @@ class CeleryProcess:
         self.process.kill()
         self.process.wait()
         self.socket.close()
-        self._empty_folder.cleanup()
 
 
 def _inherited_environment() -> dict[str, str]:

@@ -12,7 +12,7 @@ import psutil
 
 from crawler.cluster.broker.config import queue_name
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.settings import SUPERVISOR_SOCKET_VARIABLE, WorkerEnvironment, WorkerOptions
+from crawler.cluster.settings import WorkerEnvironment, WorkerOptions
 from crawler.cluster.supervision import time_limits
 from crawler.cluster.supervision.processes import PACKAGES_FOLDER, CeleryProcess
 from crawler.errors import CrawleryError, require_extra
@@ -38,19 +38,10 @@ class WorkerProcess(CeleryProcess):
             ("gevent", options.concurrency) if queue == "fetch" else ("threads", options.browser_concurrency)
         )
         broker_queue = queue_name(cluster.settings, queue)
-        arguments = [
-            _WORKER_SCRIPT,
-            "worker",
-            pool,
-            str(concurrency),
-            self.name,
-            broker_queue,
-            options.log_level,
-        ]
-        environment = WorkerEnvironment(
-            options.task_rate, options.spiders, options.log_json, self.name, os.getcwd()
-        )
-        super().__init__(cluster, arguments, environment.variables(), SUPERVISOR_SOCKET_VARIABLE)
+        arguments = [pool, str(concurrency), self.name, broker_queue, options.log_level]
+        folders = [str(folder) for folder in options.spiders]
+        environment = WorkerEnvironment(self.name, options.task_rate, folders, options.log_json, os.getcwd())
+        super().__init__(cluster, [_WORKER_SCRIPT, "worker", *arguments], environment.variables())
 
     def read_pings(self, interval: float) -> None:
         # Adding up intervals, in place of reading a clock, leaves out the time that the machine was asleep.
@@ -59,17 +50,14 @@ class WorkerProcess(CeleryProcess):
             if self.socket.recv(65536):
                 self._silent_seconds, self.has_started = 0, True
 
-    def is_stalled(self) -> bool:
-        if not self.has_started:
-            return self._silent_seconds > time_limits.SILENT_WORKER_AT_STARTUP
-        if self.is_shutting_down:
-            return self._silent_seconds > time_limits.SILENT_WORKER_AT_SHUTDOWN
-        return self._silent_seconds > time_limits.SILENT_WORKER
-
-    def memory_mb(self) -> float:
+    def reason_to_replace(self, max_memory_mb: int) -> str | None:
+        limit = time_limits.SILENT_WORKER_AT_SHUTDOWN if self.is_shutting_down else time_limits.SILENT_WORKER
+        if self._silent_seconds > (limit if self.has_started else time_limits.SILENT_WORKER_AT_STARTUP):
+            return "has stalled"
         with suppress(psutil.Error):
-            return psutil.Process(self.process.pid).memory_info().rss / 1e6
-        return 0
+            if (size := psutil.Process(self.process.pid).memory_info().rss / 1e6) > max_memory_mb:
+                return f"has grown to {size:.0f} MB, past --max-memory-mb"
+        return None
 
     def ask_to_stop(self) -> None:
         self.is_shutting_down = True
@@ -106,6 +94,7 @@ class Supervisor:
         """Ask the workers to stop, and wait until they have committed their pages in flight."""
         self._is_shutting_down = True
         self._interval = time_limits.SUPERVISOR_INTERVAL_AT_SHUTDOWN
+        # In some versions of Python, Ctrl-C during `join` marks the thread as ended although it still runs.
         while self._thread.is_alive():
             time.sleep(0.01)
 
@@ -141,18 +130,11 @@ class Supervisor:
                 log.warning("Worker %s ended with code %d, and is being replaced", worker.name, code)
                 self._count_failed_starts(worker, code)
             self._remove(worker, crashed=code != 0)
-        elif problem := self._reason_to_replace(worker):
+        elif problem := worker.reason_to_replace(self._options.max_memory_mb):
             log.warning("Worker %s %s, and is being replaced", worker.name, problem)
             self._remove(worker, crashed=True)
         elif self._is_shutting_down and not worker.is_shutting_down:
             worker.ask_to_stop()
-
-    def _reason_to_replace(self, worker: WorkerProcess) -> str | None:
-        if worker.is_stalled():
-            return "has stalled"
-        if (size := worker.memory_mb()) > self._options.max_memory_mb:
-            return f"has grown to {size:.0f} MB, past --max-memory-mb"
-        return None
 
     def _count_failed_starts(self, worker: WorkerProcess, code: int) -> None:
         has_failed = not worker.has_started and code not in (0, -signal.SIGKILL, -signal.SIGTERM)
