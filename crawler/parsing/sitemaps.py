@@ -5,8 +5,11 @@ well-formed: they have a bare "&", a warning before the declaration, or no end. 
 expands no entities and holds no tree, which bounds its memory.
 """
 
+import gzip
 import html
+import io
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +17,6 @@ from itertools import islice
 from typing import Literal
 
 from crawler.errors import PageError
-from crawler.http.compression import decompress
 from crawler.model.decoding import decode
 from crawler.model.urls import host_of, resolve
 from crawler.reasons import Reason
@@ -99,14 +101,22 @@ def read_sitemap(body: bytes, url: str) -> Sitemap | None:
 def _unpacked(body: bytes) -> bytes:
     for _ in range(_MAX_GZIP_LAYERS):
         if len(body) <= MAX_BYTES and body.startswith(b"\x1f\x8b"):
-            # A damaged archive stays as it is, so it is found to be no sitemap.
-            with suppress(PageError):
-                body, _ = decompress(body, ["gzip"], MAX_BYTES)
+            body = _gunzip(body)
     if len(body) > MAX_BYTES:
         raise PageError(
             Reason.TOO_LARGE, f"the sitemap is over {MAX_BYTES >> 20} MiB; the protocol allows 50"
         )
     return body
+
+
+def _gunzip(body: bytes) -> bytes:
+    # The downloader's decompression is not used, since it would make every command import requests.
+    unpacked = io.BytesIO()
+    # If the archive is cut short or has junk after it, what was unpacked so far is still good.
+    with suppress(OSError, EOFError, zlib.error), gzip.GzipFile(fileobj=io.BytesIO(body)) as archive:
+        while unpacked.tell() <= MAX_BYTES and (chunk := archive.read1(1 << 16)):
+            unpacked.write(chunk)
+    return unpacked.getvalue()
 
 
 def _check_count(count: int) -> None:
