@@ -13,7 +13,6 @@ from crawler.model.query_encoding import encode_query
 _SCHEMES = ("http://", "https://")
 _CONTROLS_AND_SPACE = "".join(map(chr, range(0x21)))
 _ASCII = bytes(range(0x80))
-_USER_AND_PASSWORD = re.compile(r"\A(https?://)[^/@]*@")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Most links are a prefix that names a folder ("https://host/", "/" or "../"), followed by a path and
 # a query that resolving would leave as they are.
@@ -53,8 +52,14 @@ def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str 
     url = _parse(href, base)
     if url is None:
         return None
-    url = url.partition("#")[0]
-    return _USER_AND_PASSWORD.sub(r"\1", url) if "@" in url else url
+    if "#" in url:
+        url = url[: url.index("#")]
+    if "@" in url:
+        start = url.index("//") + 2
+        at = url.find("@", start, url.index("/", start))
+        if at >= 0:
+            url = url[:start] + url[at + 1 :]
+    return url
 
 
 def resolve_all(hrefs: Iterable[str], base: str, encoding: str) -> Iterator[str]:
