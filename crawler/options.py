@@ -143,7 +143,7 @@ class Options:
     cookies: str | None = option(None, str, "FILE", "Requests",
         "Start with the cookies in this cookies.txt file.")
     proxy: tuple[str, ...] = option((), str, "URL", "Requests",
-        "Fetch through this proxy. Several take turns, and one that fails is rested.")
+        "Fetch through this proxy. Several take turns, and one that fails is skipped for a while.")
     ca_bundle: str | None = option(None, str, "FILE", "Requests",
         "Also trust the certificate authorities in this PEM file.")
     render: bool = option(False, bool, "", "Requests",

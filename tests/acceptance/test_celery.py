@@ -111,17 +111,17 @@ def test_a_plain_celery_worker_crawls_the_three_level_example(idle_fleet, pool):
 def chromium_page(user, password):
     playwright = pytest.importorskip("playwright.sync_api")
     program = need("chromium")
-    with playwright.sync_playwright() as runner:
+    with playwright.sync_playwright() as driver:
         # Chromium's own calls home go nowhere.
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = runner.chromium.launch(executable_path=program, args=[offline])
+        browser = driver.chromium.launch(executable_path=program, args=[offline])
         page = browser.new_page(http_credentials={"username": user, "password": password})
         page.set_default_timeout(60_000)
         yield page
         browser.close()
 
 
-def find_capture(url, **how):
+def answer_to(url, **how):
     with requests.Session() as session, suppress(requests.ConnectionError):
         session.trust_env = False
         return session.get(url, timeout=60, **how)
@@ -134,16 +134,14 @@ def test_flower_shows_workers_and_pages_and_can_revoke_and_limit_them(idle_fleet
     flower = fleet.shell.start("flower", "--port", 0)
     *login, host = eventually(lambda: re.search(r"http://(\w+):(\w{24})@(\S+)/", flower.stderr)).groups()
     origin, login = f"http://{host}", tuple(login)
-    eventually(lambda: find_capture(origin) is not None, "Flower to listen")
-    assert (
-        find_capture(origin).status_code == find_capture(origin, auth=("admin", "wrong")).status_code == 401
-    )
+    eventually(lambda: answer_to(origin) is not None, "Flower to listen")
+    assert answer_to(origin).status_code == answer_to(origin, auth=("admin", "wrong")).status_code == 401
     (process,) = psutil.Process(flower.process.pid).children()
     assert [c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"] == ["127.0.0.1"]
     assert login[1] not in " ".join(process.cmdline())
 
     def api(path):
-        return find_capture(f"{origin}/api/{path}", auth=login).json()
+        return answer_to(f"{origin}/api/{path}", auth=login).json()
 
     with chromium_page(*login) as page:
         (worker,) = eventually(lambda: api("workers?refresh=1"))
@@ -161,7 +159,9 @@ def test_flower_shows_workers_and_pages_and_can_revoke_and_limit_them(idle_fleet
         page.screenshot(path=tmp_path / "tasks.png")
         page.goto(f"{origin}/task/{waiting}")
         page.screenshot(path=tmp_path / "task.png")
-        page.get_by_role("button", name="Revoke").click()
+        # Flower reloads the page five seconds after such a click, which would interrupt the next `goto`.
+        with page.expect_event("load"):
+            page.get_by_role("button", name="Revoke").click()
         assert fleet.finish(name).record(server.url("/2"))["reason"] == "revoked"
 
         stalled = site({"/": HANG})
@@ -169,7 +169,8 @@ def test_flower_shows_workers_and_pages_and_can_revoke_and_limit_them(idle_fleet
         eventually(lambda: page_hits(stalled))
         (fetching,) = eventually(lambda: api("tasks?state=STARTED"))
         page.goto(f"{origin}/task/{fetching}")
-        page.get_by_role("button", name="Terminate").click()
+        with page.expect_event("load"):
+            page.get_by_role("button", name="Terminate").click()
         assert fleet.finish(name).record(stalled.url())["reason"] == "revoked"
 
         page.goto(f"{origin}/worker/{worker}")

@@ -6,7 +6,7 @@ import pytest
 
 from crawler.http import bodies
 from crawler.http.media import is_html
-from tests.support.fetching import find_capture
+from tests.support.fetching import answer_to
 from tests.support.server import Raw, Reply, drip, endless
 
 GZIP = ["Content-Encoding: gzip"]
@@ -25,20 +25,20 @@ NOISE = b"<html>" + random.Random(0).randbytes(300_000).hex().encode()
     ],
 )
 def test_a_body_past_the_limit_fails_by_name(reply):
-    error = find_capture(reply, SMALL)
+    error = answer_to(reply, SMALL)
     assert (error.reason, error.retryable, error.status) == ("too_large", False, 200)
 
 
 def test_a_body_at_the_limit_passes_even_if_compression_made_it_longer():
     body = random.Random(0).randbytes(10_000)
-    assert find_capture(Reply(body), SMALL).body == body
-    assert find_capture(Reply(gzip.compress(body), headers=GZIP), SMALL).body == body
+    assert answer_to(Reply(body), SMALL).body == body
+    assert answer_to(Reply(gzip.compress(body), headers=GZIP), SMALL).body == body
 
 
 def test_an_endless_body_does_not_pile_up_in_memory():
     tracemalloc.start()
     try:
-        assert find_capture(Reply(endless()), {"max_body_mb": 30}).reason == "too_large"
+        assert answer_to(Reply(endless()), {"max_body_mb": 30}).reason == "too_large"
         assert tracemalloc.get_traced_memory()[1] < 10_000_000
     finally:
         tracemalloc.stop()
@@ -46,23 +46,23 @@ def test_an_endless_body_does_not_pile_up_in_memory():
 
 @pytest.mark.parametrize("reply", [Reply(endless(NOISE)), Reply(endless(gzip.compress(NOISE)), headers=GZIP)])
 def test_truncation_keeps_the_start_in_place_of_failing(reply):
-    assert find_capture(reply, SMALL, truncate_at=20_000).body == NOISE[:20_000]
+    assert answer_to(reply, SMALL, truncate_at=20_000).body == NOISE[:20_000]
 
 
 def test_truncation_does_not_excuse_a_body_that_was_cut_off():
-    assert find_capture(Reply("Allow: /", length=99), truncate_at=500).reason == "cut_off"
+    assert answer_to(Reply("Allow: /", length=99), truncate_at=500).reason == "cut_off"
 
 
 @pytest.mark.parametrize(
     "reply", [Reply(endless(b"x", 1), type="audio/mpeg"), Reply(endless(b"ID3" * 999, 1), type=None)]
 )
 def test_an_unwanted_body_is_not_downloaded(reply):
-    response = find_capture(reply, wants=is_html)
+    response = answer_to(reply, wants=is_html)
     assert (response.media_type, response.body, response.downloaded) == ("audio/mpeg", b"", False)
 
 
 def test_a_missing_type_is_sniffed_through_compression():
-    response = find_capture(Reply(gzip.compress(NOISE), type=None, headers=GZIP), wants=is_html)
+    response = answer_to(Reply(gzip.compress(NOISE), type=None, headers=GZIP), wants=is_html)
     assert (response.media_type, response.body) == ("text/html", NOISE)
 
 
@@ -80,11 +80,11 @@ def test_a_missing_type_is_sniffed_through_compression():
 )
 def test_no_fault_in_its_body_spoils_a_redirect_or_an_error(status, fault, monkeypatch):
     monkeypatch.setattr(bodies, "OPTIONAL_BODY_SECONDS", 0.1)
-    response = find_capture(Reply(status=status, **fault()), {"timeout": 3600})
+    response = answer_to(Reply(status=status, **fault()), {"timeout": 3600})
     assert (response.status, response.body, response.downloaded) == (status, b"", False)
 
 
 def test_a_status_that_is_to_be_parsed_gets_its_whole_body():
-    assert find_capture(Reply("short", 404)).body == b"short"
-    assert find_capture(Reply(NOISE, 404)).body == b""
-    assert find_capture(Reply(NOISE, 404), {"parse_status": (404,)}).body == NOISE
+    assert answer_to(Reply("short", 404)).body == b"short"
+    assert answer_to(Reply(NOISE, 404)).body == b""
+    assert answer_to(Reply(NOISE, 404), {"parse_status": (404,)}).body == NOISE

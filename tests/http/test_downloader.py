@@ -8,7 +8,7 @@ from crawler.errors import CrawleryError
 from crawler.http.downloader import HttpDownloader
 from crawler.http.tls import read_ca_bundle
 from crawler.options import Options
-from tests.support.fetching import downloader_with, failure, find_capture, get, refusing_port
+from tests.support.fetching import downloader_with, failure, answer_to, get, refusing_port
 from tests.support.server import HANG_UP, RESET, Raw, Reply, Server, authority, ca_pem, html, redirect, text
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -38,7 +38,7 @@ def test_the_url_goes_on_the_wire_byte_for_byte():
 
 
 def test_a_redirect_is_returned_with_its_raw_location():
-    response = find_capture(redirect(b"/caf\xe9\x85\xa0"))
+    response = answer_to(redirect(b"/caf\xe9\x85\xa0"))
     assert (response.status, response.headers["location"]) == (302, "/caf\xe9\x85\xa0")
 
 
@@ -93,18 +93,18 @@ ODD_RESPONSES = {
 
 @pytest.mark.parametrize("name", ODD_RESPONSES)
 def test_a_response_that_browsers_accept_is_accepted(name):
-    response = find_capture(Raw(ODD_RESPONSES[name]))
+    response = answer_to(Raw(ODD_RESPONSES[name]))
     assert (response.status, response.body) == (200, b"hi")
 
 
 def test_urllib3_logs_nothing_about_our_requests(caplog):
     caplog.set_level("DEBUG", "urllib3")
-    assert find_capture(Raw(ODD_RESPONSES["length and chunks"])).body == b"hi"
+    assert answer_to(Raw(ODD_RESPONSES["length and chunks"])).body == b"hi"
     assert caplog.records == []
 
 
 def test_folded_and_repeated_headers_are_kept():
-    headers = find_capture(Raw(OK + b"A: 1\r\n\t2\r\nA: 3\x004\r\n" + BODY)).headers
+    headers = answer_to(Raw(OK + b"A: 1\r\n\t2\r\nA: 3\x004\r\n" + BODY)).headers
     assert headers.getlist("a") == ["1 2", "3 4"]
 
 
@@ -126,7 +126,7 @@ def test_folded_and_repeated_headers_are_kept():
     ],
 )
 def test_a_broken_response_fails_by_name(route, reason, retryable):
-    error = find_capture(route)
+    error = answer_to(route)
     assert (error.reason, error.retryable) == (reason, retryable)
 
 

@@ -14,7 +14,7 @@ from tests.support.sites import page_hits, titles
 from tests.support.waiting import eventually
 
 PAGES = 300
-# RabbitMQ starts twice, and needs over a minute for that on a most_shared_key machine.
+# RabbitMQ starts twice, and needs over a minute for that on a busy machine.
 pytestmark = pytest.mark.timeout(480)
 
 

@@ -28,7 +28,7 @@ def failure(downloader: HttpDownloader, url: str, **fields: Any) -> PageError:
     return caught.value
 
 
-def find_capture(route: Route, options: dict[str, Any] | None = None, **fields: Any) -> Response | PageError:
+def answer_to(route: Route, options: dict[str, Any] | None = None, **fields: Any) -> Response | PageError:
     """Serve this one route, fetch it, and return the response or the error."""
     with Server({"/": route}) as server, downloader_with(**options or {}) as downloader:
         try:
