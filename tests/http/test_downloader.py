@@ -8,7 +8,7 @@ from crawler.errors import CrawleryError
 from crawler.http.downloader import HttpDownloader
 from crawler.http.tls import read_ca_bundle
 from crawler.options import Options
-from tests.support.fetching import downloader_with, failure, answer_to, get, refusing_port
+from tests.support.fetching import answer_to, downloader_with, failure, get, refusing_port
 from tests.support.server import HANG_UP, RESET, Raw, Reply, Server, authority, ca_pem, html, redirect, text
 
 OK = b"HTTP/1.1 200 OK\r\n"
