@@ -47,10 +47,11 @@ class Reason(StrEnum):
     # The request is done, but was not an ordinary page.
     REDIRECT = auto()
     SITEMAP = auto()
+    DUPLICATE = auto()
     NOINDEX = auto()
     NOFOLLOW = auto()
 
-    # The link was not followed, so it never became a request.
+    # The link was not followed, so it never became a request. Or a redirect ended on such a page.
     OUT_OF_SCOPE = auto()
     EXCLUDED = auto()
     NOT_INCLUDED = auto()

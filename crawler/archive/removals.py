@@ -55,7 +55,9 @@ def _row(record: Record) -> tuple[object, ...]:
         or record.reason == Reason.NO_HTTPS
         or (record.reason == Reason.NO_SITEMAP and record.status == 200)
     )
-    target = record.location and url_key(record.location)
+    # A duplicate stands for the other request that gave its page.
+    location = record.url if record.reason == Reason.DUPLICATE else record.location
+    target = location and url_key(location)
     page = _Page(record.id, record.parent, url_key(record.url), record.method, target, is_conclusive)
     return *page, record.reason, record.url, record.depth, record.referrer
 

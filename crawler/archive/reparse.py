@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from crawler.archive import storage
-from crawler.archive.recording import WITHHELD, blank_capture
+from crawler.archive.recording import WITHHELD, blank_capture, stored_response
 from crawler.archive.reparse_pool import ReparsePool
 from crawler.archive.storage import RunSetup
 from crawler.errors import CrawleryError, UsageError
 from crawler.frontier.memory import MemoryFrontier
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.frontier.redis.layout import BATCH
+from crawler.model.download import Download
 from crawler.model.record import Commit, StoreError
 from crawler.model.request import Request
 from crawler.options import Options, validate_options
@@ -127,6 +128,10 @@ def _commits(store: Store, run_id: str, frontier: MemoryFrontier, pool: ReparseP
     while True:
         while has_capacity() and (task := frontier.next_task()) and (claim := frontier.claim(task)):
             capture = storage.find_capture(store, run_id, blank_capture(claim.queued))
+            if claim.queued.chain_id and capture and not capture.problem:
+                # The frontier needs only the status, to decide whether a redirect has ended on a duplicate.
+                head = stored_response(capture, task.url, wants=lambda media_type: False)
+                claim = frontier.end_fetch(claim, Download(head))
             pending.append((claim, len(capture.packed) if capture else 0, pool.submit(claim, capture)))
         if not pending:
             return

@@ -19,6 +19,8 @@ def replay(claim: Claim, capture: Capture | None, spider: Spider, options: Optio
     """The outcome of a claim that another process has made, and will commit."""
     if capture:
         claim = replace(claim, started_at=capture.fetched_at, sitemaps=capture.sitemaps)
+    elif claim.refusal:
+        claim = replace(claim, error=Skipped(claim.refusal))
     else:
         claim = replace(
             claim, error=Skipped(Reason.NOT_ARCHIVED, "the archived run did not make this request")

@@ -30,7 +30,7 @@ def fetch(claim: Claim, downloader: Downloader, spider: Spider, options: Options
         headers_for(queued.url, options, claim.access, source.headers, claim.jar),
         source.body,
         allow_private=options.allow_private or claim.access.is_private_seed,
-        wants=partial(_wants_body, queued, spider),
+        wants=partial(_wants_body, claim, spider),
         source=source,
         render=queued.queue == "render",
         jar=claim.jar,
@@ -73,5 +73,8 @@ def headers_for(
     return headers
 
 
-def _wants_body(queued: QueuedRequest, spider: Spider, media_type: str) -> bool:
+def _wants_body(claim: Claim, spider: Spider, media_type: str) -> bool:
+    queued = claim.queued
+    if claim.refusal:
+        return False
     return spider.wants(queued.request, media_type) or may_give_sitemap(queued, media_type)

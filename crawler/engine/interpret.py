@@ -41,6 +41,10 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
             raise status_error(response)
         hop = redirects.next_hop(queued, response, options, set_cookie=bool(download.cookie_names))
         return outcome_of(claim, download, "done", Reason.REDIRECT, follow_ups=[hop], location=hop.url)
+    if claim.refusal:
+        return outcome_of(
+            claim, download, "done" if claim.refusal == Reason.DUPLICATE else "skipped", claim.refusal
+        )
     if sitemap := sitemap_requests.sitemap_in(queued, response, spider):
         pages = sitemap_requests.listed_pages(sitemap, spider)
         sitemaps = sitemap_requests.listed_sitemaps(queued, sitemap)
@@ -70,6 +74,10 @@ def _from_error(
         )
     if isinstance(error, Skipped):
         return outcome_of(claim, download, "skipped", error.reason, error.detail, error=error)
+
+    if claim.refusal and download.response and not error.retryable:
+        # The redirect ended on a page that the crawl does not want, so its being broken is no failure.
+        return outcome_of(claim, download, "skipped", claim.refusal, str(error))
 
     failure = outcome_of(claim, download, "failed", error.reason, error.detail, error=error)
     if error.retryable and queued.attempts < options.retries:
@@ -125,5 +133,5 @@ def outcome_of(
         location=location,
         request=replace(queued, attempts=0, crashes=0).encode() if state == "failed" else None,
     )
-    moved_to = redirects.moved_site(queued, redirects_again=reason == Reason.REDIRECT)
+    moved_to = redirects.moved_scope(queued, redirects_again=reason == Reason.REDIRECT)
     return Outcome(queued, download, record, output or SpiderOutput(), follow_ups, moved_to, error)

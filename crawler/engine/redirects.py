@@ -1,4 +1,8 @@
-"""Redirects. Each hop is a request of its own, so it passes the scope, robots.txt and the host's rate."""
+"""Redirects. Each hop is a request of its own, so it obeys its host's robots.txt, rate and address guard.
+
+A chain is followed through URLs that were seen before and through other sites. Scope and dedup apply to the
+page that it ends on; see `Claim.refusal`.
+"""
 
 from dataclasses import replace
 
@@ -6,7 +10,7 @@ from crawler.errors import PageError
 from crawler.model.download import Response
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.request import hash64
-from crawler.model.urls import canonical, path_of, redirect_target, resolve, site_of, with_http
+from crawler.model.urls import path_of, redirect_target, resolve, site_of, with_http
 from crawler.options import Options
 from crawler.reasons import Reason
 
@@ -26,12 +30,9 @@ def next_hop(queued: QueuedRequest, response: Response, options: Options, set_co
         )
     request = queued.request.redirected(target, status)
     set_cookie = set_cookie or queued.chain_set_cookie
-    revisit_id = None
-    if canonical(target) in map(canonical, chain):
-        # A cookie, a session id in the URL or a new method may get another answer from the same page.
-        if target in chain and not set_cookie and request.method == queued.request.method:
-            raise PageError(Reason.REDIRECT_LOOP, f"it leads back to {target}", status=status)
-        revisit_id = hash64(f"after {queued.id}".encode())
+    # A URL may answer differently once the server has seen the detour, or once it has set a cookie.
+    if chain.count(target) > 1 and not set_cookie:
+        raise PageError(Reason.REDIRECT_LOOP, f"it leads back to {target}", status=status)
     return replace(
         queued,
         url=target,
@@ -40,7 +41,9 @@ def next_hop(queued: QueuedRequest, response: Response, options: Options, set_co
         parent=queued.id,
         chain=chain,
         chain_set_cookie=set_cookie,
-        revisit_id=revisit_id,
+        hop_id=hash64(f"after {queued.id}".encode()),
+        chain_id=queued.chain_id or queued.id,
+        chain_method=queued.chain_method if queued.chain_id else queued.request.method,
         attempts=0,
         crashes=0,
     )
@@ -52,16 +55,18 @@ def over_http(seed: QueuedRequest) -> QueuedRequest:
     return replace(seed, url=resolve(with_http(seed.url)) or seed.url, extras=extras, attempts=0, crashes=0)
 
 
-def moved_site(queued: QueuedRequest, *, redirects_again: bool) -> str | None:
-    """The site that a seed has moved to, if this request is the target of such a redirect.
+def moved_scope(queued: QueuedRequest, *, redirects_again: bool) -> str | None:
+    """The site or the folder that a seed has moved to, if this request is the target of such a redirect.
 
-    A redirect to another host's root, or to the same path there, means that the site has moved. One to any
-    other path may lead to an unrelated site, such as a login service, which must stay out of scope.
+    A redirect to another host's root, or to the same path there, means that the site has moved. After one to
+    any other path, the rest of that host may be unrelated, as on a social network, so only the folder counts.
     """
     if queued.role != "seed" or not queued.chain:
         return None
     path, _, query = path_of(queued.url).partition("?")
     if query and redirects_again:
         return None
-    seed_path = path_of(queued.chain[0]).partition("?")[0]
-    return site_of(queued.url) if path.rstrip("/") in ("", seed_path.rstrip("/")) else None
+    if path.rstrip("/") in ("", path_of(queued.chain[0]).partition("?")[0].rstrip("/")):
+        return site_of(queued.url)
+    folder = path[: path.rindex("/") + 1]
+    return None if redirects_again or folder == "/" else site_of(queued.url) + folder

@@ -7,15 +7,15 @@ from dataclasses import replace
 from itertools import islice
 
 from crawler.frontier.candidates import Candidate, SeedBatch
+from crawler.frontier.identity import Identity
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import BATCH
-from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.runs import Run, RunConfig
 from crawler.model.cookie import Cookie
 from crawler.model.queued_request import QueuedRequest, Send
 from crawler.model.record import Record
 from crawler.model.request import Request
-from crawler.options import Options
 
 # A slow source of seeds, such as a spider's start, need not fill a batch before they are crawled.
 _BATCH_SECONDS = 0.5
@@ -39,7 +39,7 @@ def add_seeds(
     # Redis takes as long over a batch as Python does, so it works on one while the next is being read.
     with ThreadPoolExecutor(1) as thread:
         adding = None
-        for batch in _batches(seeds, cookies, run.config.options):
+        for batch in _batches(seeds, cookies, run.config):
             if adding:
                 yield adding.result()
             adding = thread.submit(add, batch)
@@ -48,12 +48,13 @@ def add_seeds(
     runs.end_seeding(redis, run, seeder)
 
 
-def _batches(seeds: Iterable[Request], cookies: Sequence[Cookie], options: Options) -> Iterator[SeedBatch]:
+def _batches(seeds: Iterable[Request], cookies: Sequence[Cookie], config: RunConfig) -> Iterator[SeedBatch]:
+    options, identity = config.options, Identity(config.identity)
     batch, started = SeedBatch(cookies=cookies), time.monotonic()
     # A Bloom filter costs many commands for each seed, so a whole batch would hold Redis for too long.
     size = BATCH // 4 if options.dedup == "bloom" else BATCH
     for seed in seeds:
-        batch.add(seed, options)
+        batch.add(seed, options, identity)
         if len(batch.candidates) >= size or time.monotonic() - started > _BATCH_SECONDS:
             yield batch
             batch, started = SeedBatch(), time.monotonic()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from crawler.frontier.identity import Identity
 from crawler.http.addresses import is_plainly_private
 from crawler.model.cookie import Cookie
 from crawler.model.queued_request import QueuedRequest, queue_for
@@ -21,12 +22,14 @@ class Candidate(NamedTuple):
     # This is text, because Lua's numbers cannot hold 64 bits.
     fingerprint: str
     host: str
-    # The site that must be in scope for it to be accepted, or "" if the scope does not apply.
+    # Its site, which must be in scope unless its folder is. This is "" if the scope does not apply.
     site: str
     priority: int
     found_as: FoundAs
     # The QueuedRequest, encoded.
     entry: str
+    # For a permanent redirect: its target's fingerprint. It is dropped if another request has that page.
+    moved_to: str = ""
 
     @classmethod
     def of(
@@ -49,9 +52,9 @@ class SeedBatch:
     origins: dict[str, str] = field(default_factory=dict)
     cookies: Sequence[Cookie] = ()
 
-    def add(self, seed: Request, options: Options) -> None:
+    def add(self, seed: Request, options: Options, identity: Identity) -> None:
         queued = QueuedRequest(seed.url, seed.extras(), queue_for(seed, options), role="seed")
-        self.candidates.append(Candidate.of(queued, "seed", fingerprint=seed.fingerprint()))
+        self.candidates.append(Candidate.of(queued, "seed", fingerprint=identity.of(seed)))
         origin = origin_of(seed.url)
         if origin in self.origins and not seed.credentials:
             return

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from crawler.errors import UsageError
-from crawler.frontier.candidates import Candidate
+from crawler.frontier.candidates import Candidate, FoundAs
+from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.frontier.known_links import KnownLinks
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.model.queued_request import QueuedRequest, queue_for
-from crawler.model.request import Request, url_fingerprint
-from crawler.model.urls import ascii_host, host_of, repeats_itself, site_of
+from crawler.model.request import Request
+from crawler.model.urls import ascii_host, host_of, path_of, repeats_itself, site_of
 from crawler.options import Options
 from crawler.reasons import Reason
 
@@ -38,11 +39,18 @@ def allowed_domains(options: Options) -> tuple[str, ...]:
     return tuple(hosts)
 
 
+def scope_names(url: str) -> list[str]:
+    """The site of a URL and each of its folders, as in "a.test/en/". It is in scope if any of them is."""
+    site, path = site_of(url), path_of(url).partition("?")[0]
+    return [site, *(site + path[: end + 1] for end in range(1, len(path)) if path[end] == "/")]
+
+
 class Discovery:
     """One crawl's URL filters, and a cache of the links that this process has already offered."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, identity: Identity = LATEST_IDENTITY) -> None:
         self._options = options
+        self._identity = identity
         self._suffixes = tuple(f".{domain}" for domain in allowed_domains(options))
         self._include = [re.compile(pattern) for pattern in options.include]
         self._exclude = [re.compile(pattern) for pattern in options.exclude]
@@ -72,14 +80,12 @@ class Discovery:
         refusals: list[tuple[str, str]] = []
         for queued in outcome.follow_ups:
             queued = replace(queued, parent_task=claim.task.token)
-            if queued.role == "seed":
-                # A seed's redirect may lead anywhere.
-                candidates.append(Candidate.of(queued, "redirect"))
-            elif reason := self.refusal(queued.url, is_sitemap=queued.is_sitemap):
+            # A seed's redirect may lead anywhere. Any other may pass through URLs that match no --include.
+            reason = None if queued.role == "seed" else self.refusal(queued.url, is_sitemap=queued.is_sitemap)
+            if reason and reason != Reason.NOT_INCLUDED:
                 refusals.append((queued.url, reason))
             else:
-                site = self.needed_site(queued.url)
-                candidates.append(Candidate.of(queued, "sitemap" if queued.is_sitemap else "redirect", site))
+                candidates.append(self._follow_up(queued, outcome))
         for key, fingerprint, queued in self._unknown_links(claim, outcome):
             if reason := self.refusal(queued.url):
                 refusals.append((queued.url, reason))
@@ -91,16 +97,29 @@ class Discovery:
         longest = self._options.max_url_length + 1000
         return Discovered(candidates, link_keys, [(url[:longest], reason) for url, reason in refusals])
 
+    def _follow_up(self, queued: QueuedRequest, outcome: Outcome) -> Candidate:
+        found_as: FoundAs = "sitemap" if queued.is_sitemap else "redirect"
+        fingerprint = self._identity.of(queued.request)
+        if not queued.chain_id:
+            return Candidate.of(
+                queued, found_as, self.needed_site(queued.url) if queued.is_sitemap else "", fingerprint
+            )
+        # A body may hold a password, so a 307 or a 308 does not take it out of the scope.
+        site = self.needed_site(queued.url) if queued.request.body and queued.role == "page" else ""
+        candidate = Candidate.of(queued, found_as, site)
+        has_moved = outcome.record.status in (301, 308) and queued.chain_method == "GET"
+        return candidate._replace(moved_to=str(fingerprint)) if has_moved else candidate
+
     def _unknown_links(self, claim: Claim, outcome: Outcome) -> Iterator[tuple[str, int, QueuedRequest]]:
         """Each link that is not in the cache, with its key there and its fingerprint."""
         page = claim.queued
         ancestry = (page.depth + 1, page.url, page.seed or page.url, outcome.record.id, claim.task.token)
         queue = "render" if self._options.render else "fetch"
         for url in self.known.unknown(outcome.output.urls, claim.scope_size):
-            yield url, url_fingerprint(url), QueuedRequest(url, {}, queue, *ancestry)
+            yield url, self._identity.of_url(url), QueuedRequest(url, {}, queue, *ancestry)
         requests: dict[str, Request] = {}
         for request in outcome.output.requests:
-            requests.setdefault(str(request.fingerprint()), request)
+            requests.setdefault(str(self._identity.of(request)), request)
         for key in self.known.unknown(requests, claim.scope_size):
             request = requests[key]
             queue = queue_for(request, self._options)

@@ -11,8 +11,10 @@ from heapq import heappop, heappush
 from itertools import count
 
 from crawler.frontier.candidates import Candidate, SeedBatch
-from crawler.frontier.discovery import Discovery
+from crawler.frontier.discovery import Discovery, scope_names
+from crawler.frontier.identity import LATEST_IDENTITY
 from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
+from crawler.frontier.redirect_chains import ChainRules
 from crawler.model.cookie import Cookie
 from crawler.model.download import Download
 from crawler.model.queued_request import PageTask, QueuedRequest
@@ -27,12 +29,15 @@ class MemoryFrontier:
     def __init__(self, seeds: Iterable[Request], options: Options, cookies: Sequence[Cookie] = ()) -> None:
         self._options = options
         self._discovery = Discovery(options)
+        self._chains = ChainRules(options, LATEST_IDENTITY, self._discovery, self._in_scope)
         self._seeds = SeedBatch()
         for seed in seeds:
-            self._seeds.add(seed, options)
+            self._seeds.add(seed, options, LATEST_IDENTITY)
         self._scope = self._seeds.sites
         self._jar = {cookie.key: cookie for cookie in cookies}
         self._seen: set[int] = set()
+        # See `Key.CHAIN_ENDS`.
+        self._chain_ends: dict[str, int | None] = {}
         self._accepted_by_host: Counter[str] = Counter()
         # A heap of encoded requests, each after its level, its priority and its place in the queue.
         self._queue: list[tuple[int, int, int, str]] = []
@@ -71,11 +76,29 @@ class MemoryFrontier:
         if not (queued := self.peek(task)):
             return None
         access, jar = self.access(task.url), list(self._jar.values())
-        return Claim(task, queued, time.time(), access=access, jar=jar, scope_size=len(self._scope))
+        refusal = self._chains.refusal(queued)
+        return Claim(
+            task, queued, time.time(), access=access, jar=jar, refusal=refusal, scope_size=len(self._scope)
+        )
+
+    def _in_scope(self, names: list[str]) -> bool:
+        return not self._scope.isdisjoint(names)
 
     def end_fetch(self, claim: Claim, download: Download) -> Claim:
         self._jar |= {cookie.key: cookie for cookie in download.cookies}
-        return claim
+        return self._chains.settle_page(
+            claim, download, lambda page: self._take_page(page, claim.queued.chain_id)
+        )
+
+    def _take_page(self, fingerprint: str, chain_id: int | None) -> bool:
+        if not self._has_page(fingerprint):
+            self._seen.add(int(fingerprint))
+            self._chain_ends[fingerprint] = chain_id
+        return self._chain_ends.get(fingerprint) == chain_id
+
+    def _has_page(self, fingerprint: str) -> bool:
+        """Whether some request has given this page, or still may."""
+        return bool(self._chain_ends.get(fingerprint, int(fingerprint) in self._seen))
 
     def retry(self, claim: Claim, outcome: Outcome) -> None:
         if queued := self._leased.pop(claim.task.token, None):
@@ -87,6 +110,8 @@ class MemoryFrontier:
         self._count(outcome)
         if outcome.joins_scope:
             self._scope.add(outcome.joins_scope)
+        for page in self._chains.left_pages(outcome):
+            self._chain_ends.setdefault(page, None)
         discovered = self._discovery.discover(claim, outcome)
         refused = self._admit(discovered.candidates)
         self._discovery.remember(discovered, refused, claim.scope_size)
@@ -109,7 +134,9 @@ class MemoryFrontier:
         """Queue the new candidates. Returns the reasons of those that were refused, by position."""
         refused: dict[int, str] = {}
         for position, candidate in enumerate(candidates):
-            if int(candidate.fingerprint) in self._seen:
+            if int(candidate.fingerprint) in self._seen or (
+                candidate.moved_to and self._has_page(candidate.moved_to)
+            ):
                 continue
             if reason := self._refusal(candidate):
                 refused[position] = reason
@@ -122,7 +149,8 @@ class MemoryFrontier:
 
     def _refusal(self, candidate: Candidate) -> Reason | None:
         options = self._options
-        if candidate.site and candidate.site not in self._scope:
+        is_on_another_site = candidate.site and candidate.site not in self._scope
+        if is_on_another_site and not self._in_scope(scope_names(QueuedRequest.decode(candidate.entry).url)):
             return Reason.OUT_OF_SCOPE
         if candidate.found_as == "sitemap":
             return None

@@ -13,6 +13,17 @@ from crawler.model.record import Commit, Record
 from crawler.reasons import Reason
 from crawler.spiders.spider import SpiderOutput
 
+# A request that is done for one of these reasons only led to other requests, or to another request's page.
+NOT_PAGES = (Reason.REDIRECT, Reason.SITEMAP, Reason.DUPLICATE)
+_REFUNDED = (
+    Reason.REDIRECT,
+    Reason.DUPLICATE,
+    Reason.NO_HTTPS,
+    Reason.ROBOTS,
+    Reason.OUT_OF_SCOPE,
+    Reason.NOT_INCLUDED,
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Access:
@@ -41,6 +52,9 @@ class Claim:
     jar: Sequence[Cookie] = ()
     # The sitemaps that the origin's robots.txt names, or None if that file was not read.
     sitemaps: Sequence[str] | None = None
+    # Set if this is a redirect's target whose page must give no items, because it is out of scope, matches no
+    # --include, or is another request's. It is still fetched, since it may redirect onwards.
+    refusal: Reason | None = None
     # How many sites were in scope. A link that was out of scope is offered again once this has grown.
     scope_size: int = 0
     # Whether it still counts against its host's connection limit, and when its fetch ended (monotonic).
@@ -58,7 +72,7 @@ class Outcome:
     output: SpiderOutput
     # Requests that the spider did not ask for: a redirect's target, and sitemaps.
     follow_ups: Sequence[QueuedRequest] = ()
-    # The site that a seed has moved to, which the scope takes in.
+    # The site or folder that a seed has moved to, which the scope takes in.
     joins_scope: str | None = None
     # Why the request failed or was skipped, and what the spider's on_error raised in turn.
     error: PageError | None = None
@@ -69,16 +83,16 @@ class Outcome:
 
     @property
     def spends_page_budget(self) -> bool:
-        """Whether it counts against --max-pages: it was fetched, and was not a redirect or a sitemap."""
+        """Whether it counts against --max-pages: it was fetched, and is a page of its own."""
         record = self.record
         was_fetched = record.attempts > self.queued.attempts and record.outcome != "skipped"
-        is_page = not self.queued.is_sitemap and record.reason not in (Reason.REDIRECT, Reason.SITEMAP)
+        is_page = not self.queued.is_sitemap and record.reason not in NOT_PAGES
         return was_fetched and is_page
 
     @property
     def refunds_host_budget(self) -> bool:
         """Whether it stops counting against --max-pages-per-host, which counts queued requests."""
-        return self.record.reason in (Reason.REDIRECT, Reason.NO_HTTPS, Reason.ROBOTS)
+        return self.record.reason in _REFUNDED
 
     def to_commit(self, refusals: list[tuple[str, str]], sequence: int = 0) -> Commit:
         """What the result store keeps of it, with the URL and reason of each link that was not followed."""
@@ -111,7 +125,7 @@ class Frontier(Protocol):
         """Wait until the task may fetch. None if its request is back in the queue, or with another task."""
 
     def end_fetch(self, claim: Claim, download: Download) -> Claim:
-        """Let the frontier give the host's connection to another request while this one is parsed."""
+        """Let another request have the host's connection, and refuse a page that is a duplicate."""
 
     def retry(self, claim: Claim, outcome: Outcome) -> float | None:
         """Spend an attempt. Returns the seconds until the task must run again, or None if requeued."""

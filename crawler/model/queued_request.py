@@ -38,11 +38,15 @@ class QueuedRequest:
     # The URLs that redirected to this one, and whether any of them set a cookie.
     chain: tuple[str, ...] = ()
     chain_set_cookie: bool = False
-    # Replaces the fingerprint as the id when a redirect chain comes back to a URL that it has visited.
-    revisit_id: int | None = None
+    # A hop has an id of its own in place of its fingerprint, since many chains may pass through one URL.
+    hop_id: int | None = None
     # How many tries have failed, and how many workers have died while running it.
     attempts: int = 0
     crashes: int = 0
+    # For a hop: the id and the method of the chain's first request. Hops stored in Redis format 1 have no
+    # such id. They were checked for scope and dedup as they were queued, as links are.
+    chain_id: int | None = None
+    chain_method: str = "GET"
 
     @property
     def is_sitemap(self) -> bool:
@@ -54,7 +58,7 @@ class QueuedRequest:
 
     @property
     def id(self) -> int:
-        return self.request.fingerprint() if self.revisit_id is None else self.revisit_id
+        return self.request.fingerprint() if self.hop_id is None else self.hop_id
 
     def encode(self) -> str:
         """The stored form, "QUEUE ATTEMPTS CRASHES DEPTH JSON".
@@ -73,7 +77,9 @@ class QueuedRequest:
             self.extras,
             self.chain,
             self.chain_set_cookie,
-            self.revisit_id,
+            self.hop_id,
+            self.chain_id,
+            None if self.chain_method == "GET" else self.chain_method,
         ]
         while len(values) > 1 and values[-1] in (None, "page", {}, (), False):
             values.pop()
@@ -83,8 +89,9 @@ class QueuedRequest:
     def decode(cls, text: str) -> "QueuedRequest":
         queue, attempts, crashes, depth, rest = text.split(" ", 4)
         values = json.loads(rest)
-        values += (None, None, None, None, None, "page", {}, (), False, None)[len(values) :]
-        url, referrer, seed, parent, parent_task, role, extras, chain, set_cookie, revisit_id = values
+        values += (None, None, None, None, None, "page", {}, (), False, None, None, None)[len(values) :]
+        url, referrer, seed, parent, parent_task, role, extras, chain, set_cookie = values[:9]
+        hop_id, chain_id, chain_method = values[9:]
         origin = origin_of(url)
         referrer = _absolute(referrer, origin)
         return cls(
@@ -99,9 +106,11 @@ class QueuedRequest:
             role,
             tuple(chain),
             set_cookie,
-            revisit_id,
+            hop_id,
             int(attempts),
             int(crashes),
+            chain_id,
+            chain_method or "GET",
         )
 
 

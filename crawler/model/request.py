@@ -123,6 +123,10 @@ class Request:
             state["render"] = True
         return self.from_fields(**state)
 
+    def at(self, url: str) -> Request:
+        """A copy for another spelling of its URL."""
+        return self if url == self.url else self.from_fields(**vars(self) | {"url": url})
+
     def named(self, parser: str) -> Request:
         """A copy whose parser is given by this name, and no longer as a function."""
         return self.from_fields(**vars(self) | {"parser": parser, "function": None})

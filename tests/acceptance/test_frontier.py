@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from crawler.cluster import control
-from tests.support.server import Reply, html, in_turn, links, redirect
+from tests.support.server import Reply, html, in_turn, links, redirect, text
 from tests.support.sites import page_hits, titles, tree
 
 SCHEDULERS = pytest.mark.parametrize("scheduler", ["queued", "simple"])
@@ -112,7 +112,7 @@ def test_spellings_of_a_url_are_one_page_but_case_and_slashes_are_not(fleet, sit
     assert sorted(targets(server)) == ["/", "/A", "/a", "/a/"]
 
 
-def test_another_host_or_port_is_out_of_scope_by_link_and_by_redirect(fleet, site, serve):
+def test_another_host_or_port_gives_no_page_by_link_or_by_redirect(fleet, site, serve):
     server, other_host = site({}), site(tree(1))
     other_port = serve(tree(1), address=server.address)
     server.routes |= {
@@ -120,8 +120,33 @@ def test_another_host_or_port_is_out_of_scope_by_link_and_by_redirect(fleet, sit
         "/away": redirect(other_host.url("/landing")),
     }
     outcome = fleet.crawl(server.url(), allow_private=True)
-    assert other_host.hits == other_port.hits == []
-    assert outcome.not_followed == {"out_of_scope": 3}
+    assert (targets(other_host), other_port.hits) == (["/landing"], [])
+    assert outcome.not_followed == {"out_of_scope": 2}
+    assert outcome.status.reasons["skipped"] == {"out_of_scope": 1}
+    assert [item["title"] for item in outcome.items] == ["home"]
+
+
+def test_a_detour_obeys_the_other_hosts_robots_txt_and_gets_no_secret(fleet, site):
+    server, sign_on = site({}), site({"/robots.txt": text("User-agent: *\nDisallow: /closed")})
+    sign_on.routes["/open"] = redirect(server.url("/one"), "Set-Cookie: theirs=1")
+    server.routes |= {
+        "/": html("home", links("/one", "/two"), "Set-Cookie: ours=1"),
+        "/one": in_turn(redirect(sign_on.url("/open")), html("one")),
+        "/two": redirect(sign_on.url("/closed")),
+    }
+    outcome = fleet.crawl(server.url(), allow_private=True, auth="me:pw", header=["X-Key: secret"])
+    assert [item["title"] for item in outcome.items] == ["home", "one"]
+    assert outcome.status.reasons["skipped"] == {"robots": 1}
+    assert sign_on.targets() == ["/robots.txt", "/open"]
+    assert not any({"authorization", "x-key", "cookie"} & set(hit.headers) for hit in sign_on.hits)
+    assert all({"authorization", "x-key"} <= set(hit.headers) for hit in server.hits_of("/one"))
+
+
+def test_a_detour_cannot_reach_a_private_address(fleet, site):
+    private = site({"/": html("private")})
+    outcome = fleet.crawl(site({"/": html("home", links("/away")), "/away": redirect(private.url())}).url())
+    assert outcome.status.reasons["failed"] == {"private_address": 1}
+    assert private.connections == 0
 
 
 @pytest.mark.parametrize(

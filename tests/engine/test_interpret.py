@@ -95,7 +95,7 @@ def test_a_redirect_gives_the_next_hop_and_spends_no_budget():
     ("headers", "chain", "reason"),
     [
         ({}, (), "bad_redirect"),
-        ({"Location": URL}, (), "redirect_loop"),
+        ({"Location": URL}, [""], "redirect_loop"),
         ({"Location": "/b"}, "ab", "too_many_redirects"),
     ],
 )

@@ -9,6 +9,7 @@ from urllib3 import HTTPHeaderDict
 from crawler import Request
 from crawler.engine.pipeline import process
 from crawler.frontier.candidates import SeedBatch
+from crawler.frontier.identity import LATEST_IDENTITY
 from crawler.frontier.memory import MemoryFrontier
 from crawler.frontier.protocol import Access
 from crawler.frontier.redis import outbox, runs, workers
@@ -48,7 +49,7 @@ class InRedis:
         self.frontier = RedisFrontier(redis, self.run, "worker")
         batch = SeedBatch()
         for seed in seeds:
-            batch.add(seed, self.run.config.options)
+            batch.add(seed, self.run.config.options, LATEST_IDENTITY)
         self.broker = runs.add_seeds(redis, self.run, "test", batch)[1]
 
     def next_task(self):
@@ -77,7 +78,11 @@ class InRedis:
 
 
 class Site:
-    """A downloader. A page is a list of links, a URL to redirect to, or a status. Others have no links."""
+    """A downloader. A page is a list of links, a URL to redirect to, or a status. Others have no links.
+
+    A tuple holds a page's answers in turn, of which the last repeats. A redirect is a 302, or a 301 if
+    its URL starts with "=", or a 307 if it starts with "+".
+    """
 
     def __init__(self, pages):
         self.pages, self.requests = pages, []
@@ -85,17 +90,20 @@ class Site:
     def fetch(self, request):
         self.requests.append(request)
         page, headers = self.pages.get(request.url, []), HTTPHeaderDict({"Set-Cookie": "visited=1"})
+        if isinstance(page, tuple):
+            page = page[min(len(page), [sent.url for sent in self.requests].count(request.url)) - 1]
+        status = page if isinstance(page, int) else 200
         if isinstance(page, str):
-            headers["Location"] = page
-        status = page if isinstance(page, int) else 302 if isinstance(page, str) else 200
+            status, headers["Location"] = {"=": 301, "+": 307}.get(page[0], 302), page.lstrip("=+")
         return Response(request.url, status, headers, json.dumps(page).encode(), "application/json")
 
 
 class FollowAll(Spider):
-    """A link that ends in "!" gets a higher priority."""
+    """A link that ends in "!" gets a higher priority, and one that starts with "post" is a POST."""
 
     def _parse(self, request, page):
         requests = [page.follow(link).replace(priority=int(link.endswith("!"))) for link in page.json()]
+        requests = [one.replace(body="form") if "/post" in one.url else one for one in requests]
         return SpiderOutput(["{}"], requests)
 
 
@@ -109,6 +117,8 @@ class Crawl:
         commits = harness.commits()
         self.records = {commit.record.url: commit.record for commit in commits if commit.record}
         self.refused = {url: reason for commit in commits for url, reason in commit.refusals}
+        self.parsed = [commit.record.url for commit in commits if commit.items]
+        self.reasons = [commit.record.reason for commit in commits if commit.record]
         self.fetched = [request.url for request in self.site.requests]
         self.counts = harness.counts()
 
@@ -156,6 +166,78 @@ def test_a_seed_that_has_moved_takes_the_scope_along(crawl):
 def test_a_seeds_redirect_to_some_other_page_does_not_widen_the_scope(crawl):
     done = crawl({A: B + "login", B + "login": ["1"]})
     assert (done.fetched, done.refused) == ([A, B + "login"], {B + "1": "out_of_scope"})
+
+
+def test_a_seed_that_has_moved_into_a_folder_takes_only_that_folder_along(crawl):
+    done = crawl({A: B + "en/home", B + "en/home": ["a/b", "/de/a", "/english", "/?to=/en/"]})
+    assert done.parsed == [B + "en/home", B + "en/a/b"]
+    assert done.refused == dict.fromkeys([B + "de/a", B + "english", B + "?to=/en/"], "out_of_scope")
+
+
+@pytest.mark.parametrize("dedup", ["set", "bloom"])
+@pytest.mark.parametrize("permanent", ["", "="])
+def test_every_chain_may_take_the_same_detour(crawl, permanent, dedup):
+    gate = A + "gate"
+    pages = {A: ["gate", "1", "2"], A + "1": (permanent + gate, []), A + "2": (permanent + gate, [])}
+    done = crawl(pages | {gate: (A, A + "1", A + "2")}, dedup=dedup)
+    assert done.parsed == [A, A + "1", A + "2"]
+
+
+def test_chains_that_end_on_each_others_pages_give_both(crawl):
+    pages = {A: ["1", "2"], A + "1": (A + "2", []), A + "2": (A + "gate", A + "gate", [])}
+    assert sorted(crawl(pages | {A + "gate": (A + "1", A + "2")}).parsed) == [A, A + "1", A + "2"]
+
+
+@pytest.mark.parametrize("links", [["1", "2"], ["1", "end", "2"], ["end", "1", "2"]])
+def test_gets_that_end_on_one_page_give_its_items_once(crawl, links):
+    done = crawl({A: links, A + "1": A + "end", A + "2": A + "end", A + "end": ["end"]})
+    assert (done.parsed, done.counts["pages"]) == ([A, A + "end"], 2)
+    assert done.reasons.count("duplicate") == len(links) - 1
+
+
+def test_a_page_that_has_moved_for_good_to_a_known_one_is_not_fetched_again(crawl):
+    assert crawl({A: ["new", "old"], A + "old": f"={A}new"}).fetched == [A, A + "new", A + "old"]
+
+
+def test_every_post_gives_the_page_that_it_ends_on_and_a_link_does_not_give_it_again(crawl):
+    pages = {
+        A: ["post1", "post2"],
+        A + "post1": A + "result",
+        A + "post2": A + "result",
+        A + "result": ["result"],
+    }
+    assert crawl(pages).parsed == [A, A + "result", A + "result"]
+
+
+def test_a_chain_may_pass_through_another_site_but_not_end_there(crawl):
+    pages = {A: ["1", "2"], A + "1": (B + "sign-on", []), B + "sign-on": A + "1", A + "2": B, B: ["x"]}
+    done = crawl(pages)
+    assert done.parsed == [A, A + "1"]
+    assert (done.records[B].outcome, done.records[B].reason) == ("skipped", "out_of_scope")
+    assert [sent.wants("text/html") for sent in done.site.requests if sent.url == B] == [False]
+
+
+def test_a_chain_may_pass_through_what_is_not_included_but_never_through_what_is_excluded(crawl):
+    pages = {A: ["in1", "in2", "in3"], A + "in1": (A + "gate", []), A + "gate": A + "in1"}
+    done = crawl(
+        pages | {A + "in2": A + "other", A + "in3": A + "logout"}, include=("/in",), exclude=("logout",)
+    )
+    assert done.parsed == [A, A + "in1"]
+    assert (done.records[A + "other"].reason, done.refused) == ("not_included", {A + "logout": "excluded"})
+
+
+def test_a_form_is_not_sent_on_to_another_site(crawl):
+    done = crawl({A: ["post"], A + "post": "+" + B})
+    assert (done.fetched, done.refused) == ([A, A + "post"], {B: "out_of_scope"})
+
+
+def test_a_detour_that_fails_is_a_failure_though_its_url_worked_before(crawl):
+    done = crawl({A: ["gate", "1"], A + "1": A + "gate", A + "gate": ([], 403)})
+    assert done.reasons == [None, None, "redirect", "http_403"]
+
+
+def test_two_spellings_of_an_escape_are_one_request(crawl):
+    assert crawl({A: ["%7eann/cr%c3%a8me", "~ann/crème", "a%2Fb", "a/b"]}).counts["discovered"] == 4
 
 
 def test_a_redirects_target_goes_first_and_keeps_its_depth(crawl):

@@ -188,3 +188,23 @@ def test_a_host_that_is_down_ends_its_queue_in_a_time_that_does_not_grow_with_it
             lease.commit(commit_of(lease.task.url, "failed"), release=False)
     assert tries <= 20
     assert redis.now - started < (90 + 12 * seconds_a_try) * 1000
+
+
+def test_a_chain_keeps_the_page_that_it_took_when_its_worker_dies(redis):
+    _, first = fetching(redis)
+    redis.replays = True
+    assert first.take_page("7", chain_id=1)
+    redis.replays = False
+    second = next_lease(redis, within=LEASE_SECONDS + 1)
+    assert [second.take_page("7", chain_id) for chain_id in (2, 1)] == [False, True]
+    assert not first.take_page("8", chain_id=1)
+
+
+@pytest.mark.parametrize("write", [open_run, lambda redis: workers.beat(redis, "worker", {}, [], {})])
+def test_the_first_write_upgrades_the_format_and_reading_does_not(redis, write):
+    redis.client.set(redis.key(Key.FORMAT), 1)
+    redis.check()
+    read_status(redis, "crawl")
+    assert redis.client.get(redis.key(Key.FORMAT)) == b"1"
+    write(redis)
+    assert redis.client.get(redis.key(Key.FORMAT)) == b"2"

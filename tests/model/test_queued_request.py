@@ -20,7 +20,8 @@ HOME = "https://example.com/"
         QueuedRequest(
             HOME, {"parser": "p", "arguments": {"city": "杭州 \ud800"}}, "render", attempts=2, crashes=1
         ),
-        QueuedRequest(HOME, role="seed", chain=(HOME,), chain_set_cookie=True, revisit_id=-(2**63)),
+        QueuedRequest(HOME, role="seed", chain=(HOME,), chain_set_cookie=True, hop_id=-(2**63)),
+        QueuedRequest(HOME, chain=(HOME,), hop_id=1, chain_id=2, chain_method="POST"),
     ],
 )
 def test_an_entry_is_read_back_as_it_was_stored(entry):

@@ -7,7 +7,7 @@ from crawler.cli.flags import CrawlName
 from crawler.cli.output import print_stdout
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings
-from crawler.frontier.discovery import Discovery
+from crawler.frontier.discovery import Discovery, scope_names
 from crawler.frontier.redis import robots_cache, runs
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.search import find_unfinished
@@ -100,7 +100,7 @@ def _explain_unseen(cluster: Cluster, run: Run, url: str) -> Iterator[str]:
     discovery = Discovery(options)
     site = discovery.needed_site(url)
     reason = discovery.refusal(url)
-    if not reason and site and not runs.in_scope(cluster.redis, run, site):
+    if not reason and site and not runs.in_scope(cluster.redis, run, scope_names(url)):
         reason = Reason.OUT_OF_SCOPE
     if reason:
         yield f"  a link to it would not be followed: {_WHY_NOT_FOLLOWED[reason]}"

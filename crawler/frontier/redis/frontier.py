@@ -3,15 +3,18 @@
 import random
 import time
 from dataclasses import replace
+from functools import partial
 
 from crawler.errors import PageError
 from crawler.frontier.discovery import Discovery
+from crawler.frontier.identity import Identity
 from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
+from crawler.frontier.redirect_chains import ChainRules
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.feedback import Feedback, feedback_from
 from crawler.frontier.redis.layout import BATCH, Key
 from crawler.frontier.redis.leases import ClaimReply, Lease
-from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.runs import Run, in_scope
 from crawler.model.download import Download, Skipped
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.urls import host_of, origin_of
@@ -33,10 +36,12 @@ _QUICK_BODY_BYTES = 1_000_000
 class RedisFrontier:
     def __init__(self, redis: RedisConnection, run: Run, worker: str) -> None:
         self.redis = redis
-        self._run_id = run.id
+        self._run = run
         self._options = run.config.options
         self._worker = worker
-        self._discovery = Discovery(self._options)
+        identity = Identity(run.config.identity)
+        self._discovery = Discovery(self._options, identity)
+        self._chains = ChainRules(self._options, identity, self._discovery, partial(in_scope, redis, run))
         self._generation = redis.generation
         self._quick_parses = 0
 
@@ -45,8 +50,8 @@ class RedisFrontier:
 
     def access(self, url: str) -> Access:
         is_private_seed, credentials = self.redis.commands(
-            ("SISMEMBER", self.redis.key(Key.PRIVATE_HOSTS, run=self._run_id), host_of(url)),
-            ("HGET", self.redis.key(Key.ORIGINS, run=self._run_id), origin_of(url)),
+            ("SISMEMBER", self.redis.key(Key.PRIVATE_HOSTS, run=self._run.id), host_of(url)),
+            ("HGET", self.redis.key(Key.ORIGINS, run=self._run.id), origin_of(url)),
         )
         return Access(bool(is_private_seed), None if credentials is None else credentials.decode())
 
@@ -58,12 +63,14 @@ class RedisFrontier:
             return self.claim_without_fetch(task, error)
         if reply is None:
             return None
+        queued = QueuedRequest.decode(reply.entry)
         return Claim(
             task,
-            QueuedRequest.decode(reply.entry),
+            queued,
             time.time(),
             access=reply.access,
             jar=reply.jar,
+            refusal=self._chains.refusal(queued),
             scope_size=reply.scope_size,
             holds_connection=True,
         )
@@ -105,6 +112,8 @@ class RedisFrontier:
     def end_fetch(self, claim: Claim, download: Download) -> Claim:
         if download.response is None:
             return claim
+        lease, chain_id = Lease(self.redis, claim.task), claim.queued.chain_id
+        claim = self._chains.settle_page(claim, download, lambda page: lease.take_page(page, chain_id))
         if self._quick_parses < _QUICK_PARSES_NEEDED or len(download.response.body) > _QUICK_BODY_BYTES:
             claim = self._release_connection(claim, download)
         return replace(claim, fetch_ended_at=time.monotonic())
@@ -144,6 +153,7 @@ class RedisFrontier:
                     batch,
                     batches_before=number,
                     joins_scope=site,
+                    left_pages=self._chains.left_pages(outcome),
                     feedback=_unsent_feedback(claim, outcome.download),
                     spends_page_budget=outcome.spends_page_budget,
                     refunds_host_budget=outcome.refunds_host_budget,

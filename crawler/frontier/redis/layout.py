@@ -7,7 +7,8 @@ fields keep the spelling that they were released with: a "lane" is a broker queu
 from dataclasses import dataclass
 from enum import StrEnum
 
-FORMAT = 1
+# Format 2 adds to format 1 and changes nothing in it, so upgrading only stores the new number.
+FORMAT = 2
 LEASE_SECONDS = 10
 # The most requests that one script handles, so that no call holds Redis for long.
 BATCH = 500
@@ -60,7 +61,7 @@ class Key(StrEnum):
     STATS = "run:{run}:stats"
     # A hash from each command that is still adding seeds to the time when it last added some.
     SEEDERS = "run:{run}:seeders"
-    # Sets of the sites (host and port) that links may lead to, and of the private hosts among the seeds.
+    # Sets of the sites (host and port) and folders that links may lead to, and of the seeds' private hosts.
     SCOPE = "run:{run}:scope"
     PRIVATE_HOSTS = "run:{run}:private"
     # A hash from each seed's origin to the credentials in that seed's URL, if any.
@@ -68,6 +69,9 @@ class Key(StrEnum):
     # A set: one shard of the seen fingerprints. Or a string: one layer of a Bloom filter in their place.
     SEEN = "run:{run}:seen:{shard}"
     BLOOM = "run:{run}:bloom:{layer}"
+    # A hash from a page's fingerprint to the id of the redirect chain that ended on it and gave its items.
+    # The value is "" if the request that marked the page as seen was redirected, so that a chain may have it.
+    CHAIN_ENDS = "run:{run}:chain-ends"
     # A sorted set of the hosts that have queued requests, by when the scheduler should look at them next.
     READY = "run:{run}:ready"
     # A hash: `RunHostFields`.
@@ -138,6 +142,8 @@ class RunFields(RunLimits):
     seen: int = 0
     splits: int = 0
     scope_size: int = 0
+    # A switch: the scope holds a folder.
+    has_folders: int = 0
     # How many times `crawlery retry` has queued requests again.
     fresh_starts: int = 0
     # The time that it has spent running, up to `ticked_at`.

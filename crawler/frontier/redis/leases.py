@@ -85,6 +85,9 @@ class Lease:
     def end_fetch(self, feedback: Feedback, *, will_claim_again: bool = False) -> None:
         self.script("end_fetch", feedback=feedback.to_lua(), will_claim_again=will_claim_again)
 
+    def take_page(self, fingerprint: str, chain_id: int | None) -> bool:
+        return bool(self.script("take_page", fingerprint=fingerprint, chain=str(chain_id))["taken"])
+
     def borrow(self, host: str, loan: str, seconds: float, crawl_delay: float | None) -> float | None:
         """Ask for one more connection. Returns the seconds to wait, 0 once it is lent, or None if stale."""
         delay = None if crawl_delay is None else milliseconds(crawl_delay)
@@ -125,6 +128,7 @@ class Lease:
         *,
         batches_before: int = 0,
         joins_scope: str | None = None,
+        left_pages: Sequence[str] = (),
         feedback: Feedback | None = None,
         spends_page_budget: bool = False,
         refunds_host_budget: bool = False,
@@ -143,6 +147,7 @@ class Lease:
             candidates=candidates,
             batches=batches_before,
             joins_scope=joins_scope,
+            left_pages=left_pages,
             feedback=feedback and feedback.to_lua(),
             spends_page_budget=spends_page_budget,
             refunds_host_budget=refunds_host_budget,

@@ -8,6 +8,7 @@ from typing import Any
 
 from crawler.errors import CrawleryError
 from crawler.frontier.candidates import Candidate, SeedBatch
+from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.feedback import cookie_changes, milliseconds
 from crawler.frontier.redis.layout import BATCH, LEASE_SECONDS, Key, RunLimits
@@ -36,6 +37,8 @@ class RunConfig:
     ca_pem: str | None = None
     # Redis holds only the counts of a reparse, and not its seen set, so such a run takes no more requests.
     is_reparse: bool = False
+    # The version of the rules by which its requests are told apart; see `Identity`.
+    identity: int = LATEST_IDENTITY
 
     @cached_property
     def options(self) -> Options:
@@ -83,7 +86,8 @@ def load(redis: RedisConnection, run_id: str) -> Run | None:
     if state is None or text is None:
         return None
     values = json.loads(text)
-    config = RunConfig(**values | {"spider": SpiderSource(**values["spider"])})
+    # A run from Redis format 1 does not name its identity rules.
+    config = RunConfig(**{"identity": Identity.V1} | values | {"spider": SpiderSource(**values["spider"])})
     return Run(run_id, name.decode(), int(number), state.decode(), int(version), delivered == b"1", config)
 
 
@@ -231,8 +235,9 @@ def has_host(redis: RedisConnection, run: Run, host: str) -> bool:
     return redis.command("HGET", redis.key(Key.RUN_HOST, run=run.id, host=host), "accepted") is not None
 
 
-def in_scope(redis: RedisConnection, run: Run, site: str) -> bool:
-    return bool(redis.command("SISMEMBER", redis.key(Key.SCOPE, run=run.id), site))
+def in_scope(redis: RedisConnection, run: Run, names: Sequence[str]) -> bool:
+    """Whether the scope holds any of these sites and folders."""
+    return any(redis.command("SMISMEMBER", redis.key(Key.SCOPE, run=run.id), *names))
 
 
 def delete(redis: RedisConnection, run: Run) -> None:

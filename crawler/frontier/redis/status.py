@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from crawler.frontier.protocol import NOT_PAGES
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import Key, RunFields
-from crawler.reasons import Reason
 
 # What a worker reports, such as a problem, holds for this many milliseconds unless it reports it again.
 REPORT_LIFETIME = 5000
@@ -52,7 +52,7 @@ class Status:
     failed: int
     skipped: int
     items: int
-    # What counts against --max-pages: the requests that were fetched, except redirects and sitemaps.
+    # What counts against --max-pages: the requests that were fetched, except those in `NOT_PAGES`.
     pages: int
     # How many of the active requests are being fetched or parsed.
     in_flight: int
@@ -88,7 +88,7 @@ class Status:
     def succeeded(self) -> int:
         """The pages that were fetched and parsed, or whose type the spider did not want."""
         done = self.reasons["done"]
-        return self.done - done.get(Reason.REDIRECT, 0) - done.get(Reason.SITEMAP, 0)
+        return self.done - sum(done.get(reason, 0) for reason in NOT_PAGES)
 
     @property
     def store_reached(self) -> bool:

@@ -13,6 +13,8 @@ local function change_capacity(member, sign)
   cluster['room:' .. broker_queue] = cluster['room:' .. broker_queue] + sign * capacity
 end
 
+upgrade_format()
+
 for broker_queue, capacity in pairs(args.capacity) do
   local member = broker_queue .. ' ' .. capacity .. ' ' .. args.worker
   if call('ZADD', Key.WORKERS(), NOW + LEASE, member) == 1 then change_capacity(member, 1) end

@@ -6,6 +6,7 @@
 
 local current = call('HGET', Key.CRAWLS(), args.name) or nil
 if current ~= args.run and current ~= args.replaces then return { conflict = true } end
+upgrade_format()
 local run = hash(Key.RUN(args.run))
 if current ~= args.run then
   if FULL then return { full = true } end

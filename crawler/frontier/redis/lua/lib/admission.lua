@@ -1,14 +1,30 @@
 -- Accepting requests. Marking one as seen and queueing it happen together or not at all.
 --
--- A candidate is {fingerprint, host, site, priority, found_as, entry}; see `Candidate` in candidates.py.
+-- A candidate is {fingerprint, host, site, priority, found_as, entry, moved_to}; see `Candidate` in candidates.py.
 -- include seen
 -- include leases
 
 -- This is wider than the range of priorities, so that under a depth limit each host is crawled breadth first.
 local RANKS_PER_LEVEL = 4000000
 
-local function add_to_scope(run, site)
-  run.scope_size = run.scope_size + call('SADD', Key.SCOPE(run.id), site)
+local function add_to_scope(run, site_or_folder)
+  run.scope_size = run.scope_size + call('SADD', Key.SCOPE(run.id), site_or_folder)
+  if site_or_folder:find('/') then run.has_folders = 1 end
+end
+
+local function is_in_scoped_folder(run, site, entry)
+  if run.has_folders == 0 then return false end
+  local folder = site .. '/'
+  for segment in entry:match('"https?://[^/]+/([^"?]*)'):gmatch('[^/]*/') do
+    folder = folder .. segment
+    if call('SISMEMBER', Key.SCOPE(run.id), folder) == 1 then return true end
+  end
+  return false
+end
+
+-- Whether some request has given this page, or still may.
+local function has_page(run, fingerprint)
+  return has_seen(run, fingerprint) and call('HGET', Key.CHAIN_ENDS(run.id), fingerprint) ~= ''
 end
 
 local function queue_or_lease(run, name, priority, entry, at_front)
@@ -28,7 +44,7 @@ local function refusal(run, candidate, in_scope)
   local name, site, found_as = candidate[2], candidate[3], candidate[5]
   if site ~= '' then
     if in_scope[site] == nil then in_scope[site] = call('SISMEMBER', Key.SCOPE(run.id), site) == 1 end
-    if not in_scope[site] then return Reason.OUT_OF_SCOPE end
+    if not in_scope[site] and not is_in_scoped_folder(run, site, candidate[6]) then return Reason.OUT_OF_SCOPE end
   end
   if found_as == 'sitemap' then return nil end
   if run.depth_limit > 0 and select(4, read_entry(candidate[6])) >= run.depth_limit then return Reason.TOO_DEEP end
@@ -52,7 +68,9 @@ local function admit(run, candidates)
   for position, candidate in ipairs(candidates) do
     local fingerprint, name, found_as, entry = candidate[1], candidate[2], candidate[5], candidate[6]
     local reason = refusal(run, candidate, in_scope)
-    if not reason and mark_seen(run, fingerprint) then
+    if candidate[7] ~= '' and has_page(run, candidate[7]) then
+      -- The page has moved for good to one that the run has, so there is nothing to fetch.
+    elseif not reason and mark_seen(run, fingerprint) then
       run.discovered = run.discovered + 1
       if found_as ~= 'sitemap' then
         local run_host = get_run_host(run, name)

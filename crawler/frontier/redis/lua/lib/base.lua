@@ -18,6 +18,11 @@ local probe = redis.pcall('SET', Key.FORMAT(), FORMAT, 'NX')
 local FULL = type(probe) == 'table' and probe.err ~= nil
 if FULL then call('DEL', Key.NOTHING()) end
 
+-- Whatever may write in the current format calls this, so that an older Crawlery refuses the state from then on.
+local function upgrade_format()
+  if tonumber(call('GET', Key.FORMAT()) or FORMAT) < FORMAT then call('SET', Key.FORMAT(), FORMAT) end
+end
+
 -- A hash is read once into a table, and `save` writes back the fields that changed. A field that is not stored
 -- reads as 0. layout.py declares every field, and a test fails if a script uses any other.
 local ZEROS = { __index = function() return 0 end }

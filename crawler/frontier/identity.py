@@ -1,0 +1,25 @@
+"""Which requests count as the same one. The rules have versions, because a run's seen set depends on them."""
+
+from enum import IntEnum
+
+from crawler.model.request import Request, url_fingerprint
+from crawler.model.urls import normalized
+
+
+class Identity(IntEnum):
+    """A run keeps the version that it began with. Under another, it would fetch its pages a second time."""
+
+    # Tracking parameters and a few session ids are ignored.
+    V1 = 1
+    # So are the spelling of percent-escapes, and more session ids.
+    V2 = 2
+
+    def of(self, request: Request) -> int:
+        """The fingerprint under which the seen set knows a request."""
+        return (request if self is Identity.V1 else request.at(normalized(request.url))).fingerprint()
+
+    def of_url(self, url: str) -> int:
+        return url_fingerprint(url if self is Identity.V1 else normalized(url))
+
+
+LATEST_IDENTITY = Identity.V2

@@ -1,0 +1,48 @@
+"""Scope and dedup for redirects. A chain may pass through any URL, so they apply to its last page."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from crawler.frontier.discovery import Discovery, scope_names
+from crawler.frontier.identity import Identity
+from crawler.frontier.protocol import Claim, Outcome
+from crawler.model.download import Download
+from crawler.model.queued_request import QueuedRequest
+from crawler.options import Options
+from crawler.reasons import Reason
+
+
+@dataclass(frozen=True)
+class ChainRules:
+    options: Options
+    identity: Identity
+    discovery: Discovery
+    # Says whether the run's scope holds any of some sites and folders.
+    in_scope: Callable[[list[str]], bool]
+
+    def refusal(self, queued: QueuedRequest) -> Reason | None:
+        """Why a hop's page would be unwanted. A seed's redirect, or a sitemap's, may end anywhere."""
+        if not queued.chain_id or queued.role != "page":
+            return None
+        if self.discovery.needed_site(queued.url) and not self.in_scope(scope_names(queued.url)):
+            return Reason.OUT_OF_SCOPE
+        return self.discovery.refusal(queued.url)
+
+    def settle_page(self, claim: Claim, download: Download, take_page: Callable[[str], bool]) -> Claim:
+        """If a chain has ended on a page, ask the frontier for it by its fingerprint. Another may have it."""
+        queued, response = claim.queued, download.response
+        if not queued.chain_id or claim.refusal or not response:
+            return claim
+        if not (200 <= response.status < 300 or response.status in self.options.parse_status):
+            return claim
+        # The answer to a form is never a duplicate. It is still taken, so that links do not fetch it again.
+        if take_page(str(self.identity.of(queued.request))) or queued.chain_method != "GET":
+            return claim
+        return replace(claim, refusal=Reason.DUPLICATE)
+
+    def left_pages(self, outcome: Outcome) -> list[str]:
+        """The fingerprints that a redirected request had marked as seen, which any chain may now take."""
+        queued = outcome.queued
+        if queued.chain_id or outcome.record.reason != Reason.REDIRECT:
+            return []
+        return [str(self.identity.of(queued.request.at(url))) for url in (*queued.chain, queued.url)]
