@@ -20,6 +20,7 @@ _FORMS = {
     "proxy": (r"(https?://)?[^\s/]+/?", "look like http://HOST:PORT or http://USER:PASSWORD@HOST:PORT"),
     "user_agent": (rf"{_ONE_LINE}+", "be one line of text"),
     "contact": (rf"{_ONE_LINE}+", "be one line of text"),
+    "no_verify": (r"[^\s/:*@?#,]+|\[[0-9a-fA-F:.]+\]", "be a bare host like example.com, without a port"),
     "allow_domain": (r"(\*?\.)?[^\s/:*@?#,]+|\[[0-9a-fA-F:.]+\]", "be a bare domain like example.com"),
 }
 # These options may hold passwords, so their values are never shown or archived.
@@ -146,6 +147,8 @@ class Options:
         "Fetch through this proxy. Several take turns, and one that fails is skipped for a while.")
     ca_bundle: str | None = option(None, str, "FILE", "Requests",
         "Also trust the certificate authorities in this PEM file.")
+    no_verify: tuple[str, ...] = option((), str, "HOST", "Requests",
+        "Accept any certificate from this one host, which lets others on the network pose as it.")
     render: bool = option(False, bool, "", "Requests",
         "Load each page in Chromium, so that its JavaScript runs.")
 

@@ -35,6 +35,8 @@ def print_summary(cluster: Cluster, run: Run, status: Status) -> None:
         print_stderr("  The budget is spent; a higher --max-pages or --max-time continues this run.")
     if run.config.options.archive and (unchanged := status.statuses.get("304")):
         print_stderr(f"  Unchanged since an earlier run, so not downloaded: {unchanged:,}")
+    if unverified := run.config.options.no_verify:
+        print_stderr(f"  Certificates were not verified for: {', '.join(unverified)} (--no-verify)")
     withheld = {reason: count for reason, count in status.reasons["done"].items() if reason in _HINTS}
     _print_reasons("Held back", withheld)
     _print_reasons("Skipped", status.reasons["skipped"])

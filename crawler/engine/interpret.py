@@ -6,12 +6,13 @@ from dataclasses import replace
 from crawler.engine import redirects, sitemap_requests
 from crawler.errors import PageError
 from crawler.frontier.protocol import Claim, Outcome
-from crawler.model.download import Download, Response, Skipped
+from crawler.http.failures import status_error
+from crawler.model.download import Download, Skipped
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import EndState, Record
 from crawler.options import Options
 from crawler.parsing.page import Page
-from crawler.reasons import Reason, http_reason
+from crawler.reasons import Reason
 from crawler.spiders.spider import Spider, SpiderOutput
 
 
@@ -92,11 +93,6 @@ def _from_error(
     except PageError as second:
         detail = f"{error.detail or error.reason}; then on_error failed: {second.detail}"
         return replace(failure, record=replace(failure.record, detail=detail), on_error_failure=second)
-
-
-def status_error(response: Response) -> PageError:
-    status = response.status
-    return PageError(http_reason(status), status=status, retryable=status in (408, 429) or status >= 500)
 
 
 def outcome_of(

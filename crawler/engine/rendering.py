@@ -9,13 +9,13 @@ from dataclasses import replace
 from crawler.browser.subrequests import SubrequestRules
 from crawler.engine.crawls import LoadedCrawl
 from crawler.engine.fetch import download_of, headers_for
-from crawler.engine.interpret import status_error
 from crawler.engine.robots_fetching import asks_to_try_later, robots_request
 from crawler.errors import PageError
 from crawler.frontier.protocol import Frontier
 from crawler.frontier.redis.feedback import Feedback, feedback_from
 from crawler.frontier.redis.leases import Lease
 from crawler.frontier.redis.robots_cache import RobotsJob
+from crawler.http.failures import status_error
 from crawler.model.download import Download, HttpRequest, Response
 from crawler.model.urls import host_of, origin_of
 from crawler.options import Options

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 
 from crawler.engine.fetch import headers_for, should_try_http
-from crawler.engine.interpret import status_error
 from crawler.errors import PageError
 from crawler.frontier.protocol import Claim, FrontierWrapper
 from crawler.frontier.redis import robots_cache
@@ -14,6 +13,7 @@ from crawler.frontier.redis.feedback import Feedback, feedback_from
 from crawler.frontier.redis.frontier import CRASHED_DETAIL, RedisFrontier
 from crawler.frontier.redis.leases import Lease
 from crawler.frontier.redis.robots_cache import RobotsJob
+from crawler.http.failures import status_error
 from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
 from crawler.model.queued_request import PageTask
 from crawler.model.urls import origin_of, redirect_target

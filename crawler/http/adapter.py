@@ -4,29 +4,82 @@ import logging
 import os
 import resource
 import threading
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import urllib3
-from cachetools import TTLCache
+from cachetools import LRUCache, TTLCache
 from requests.adapters import HTTPAdapter
 
-from crawler.http.connections import Route, current_attempt
+from crawler.http.connections import Route, TlsSettings, current_attempt
+from crawler.http.failures import FETCH_ERRORS, original_error
 from crawler.http.proxies import host_and_port
-from crawler.http.tls import tls_context
+from crawler.http.tls import IssuerNotFound, context_for, usual_context
 from crawler.http.urllib3_internals import POOL_CLASSES
+from crawler.model.download import HttpRequest, Response
+from crawler.model.urls import ascii_host
+from crawler.options import Options
+
+if TYPE_CHECKING:
+    from crawler.http.intermediates import IntermediateFetcher
 
 IDLE_SECONDS = 30.0
 MAX_IDLE_CONNECTIONS = 1000
+MAX_REMEMBERED_SERVERS = 1000
 
 
 class Adapter(HTTPAdapter):
     """Sends a request along the route of `current_attempt`."""
 
-    def __init__(self, connections_per_host: int, ca_pem: str | None) -> None:
+    def __init__(
+        self, options: Options, ca_pem: str | None, fetch: Callable[[HttpRequest, float], Response]
+    ) -> None:
+        """`fetch` is the downloader's own method, through which missing certificates are fetched."""
         super().__init__(max_retries=urllib3.Retry(total=False))
-        self._connections_per_host = connections_per_host
+        self._options = options
         self._ca_pem = ca_pem
+        self._fetch = fetch
+        self._unverified = {(ascii_host(host) or host).strip("[].") for host in options.no_verify}
+        # The settings that have worked, by host and port, where the usual ones did not.
+        self._learned: LRUCache[tuple[str, int], TlsSettings] = LRUCache(MAX_REMEMBERED_SERVERS)
+        self._learned_lock = threading.Lock()
+
+    def send(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        """If the server's chain is incomplete, complete it and connect again. Nothing was sent before."""
+        attempt, send = current_attempt.get(), partial(super().send, request, *args, **kwargs)
+        if not attempt.route.tls:
+            return send()
+        server = attempt.route.host, attempt.route.port
+        with self._learned_lock:
+            settings = self._learned.get(server)
+        first = settings = settings or TlsSettings(verifies=server[0].rstrip(".") not in self._unverified)
+        completions = None
+        while True:
+            attempt.route = attempt.route._replace(tls_settings=settings)
+            try:
+                response = send()
+                break
+            except FETCH_ERRORS as error:
+                cause = original_error(error)
+                if not isinstance(cause, IssuerNotFound):
+                    raise
+                completions = completions or self._intermediates.completions(cause.chain, attempt)
+                if not (intermediates := next(completions, None)):
+                    raise
+                settings = TlsSettings(intermediates=intermediates)
+        if settings is not first:
+            with self._learned_lock:
+                self._learned[server] = settings
+        return response
+
+    @cached_property
+    def _intermediates(self) -> "IntermediateFetcher":
+        # Few crawls need the cryptography package, which is slow to import.
+        from crawler.http.intermediates import IntermediateFetcher
+
+        return IntermediateFetcher(self._fetch, self._options.allow_private)
 
     def get_connection_with_tls_context(self, *_: Any, **__: Any) -> urllib3.HTTPConnectionPool:
         route = current_attempt.get().route
@@ -58,9 +111,12 @@ class Adapter(HTTPAdapter):
 
     def _new_pool(self, route: Route) -> urllib3.HTTPConnectionPool:
         proxy = route.proxy
-        context = tls_context(self._ca_pem) if route.tls or (proxy and proxy.tls) else None
+        # What was waived or fetched for a site does not apply to the proxy.
+        context = proxy_context = usual_context(self._ca_pem) if proxy and proxy.tls else None
+        if route.tls_settings:
+            context = context_for(self._ca_pem, route.tls_settings)
         settings: dict[str, Any] = {
-            "maxsize": min(self._connections_per_host, int(POOLS.cache.maxsize)),
+            "maxsize": min(self._options.host_concurrency, int(POOLS.cache.maxsize)),
             "ssl_context": context,
         }
         if proxy:
@@ -69,7 +125,7 @@ class Adapter(HTTPAdapter):
                 # Before Python 3.12, CONNECT is sent without the Host header that some proxies require.
                 headers["Host"] = host_and_port(route.host, route.port)
             manager: urllib3.PoolManager = urllib3.ProxyManager(
-                proxy.url, proxy_headers=headers, proxy_ssl_context=context, **settings
+                proxy.url, proxy_headers=headers, proxy_ssl_context=proxy_context, **settings
             )
         else:
             manager = urllib3.PoolManager(**settings)

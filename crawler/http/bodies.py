@@ -8,9 +8,11 @@ from typing import IO
 import urllib3
 
 from crawler.errors import PageError
-from crawler.http.compression import codings_of, decompress, max_compressed_size
+from crawler.http.compression import codings_of, decompress, is_whole_stream, max_compressed_size
 from crawler.http.deadlines import Deadline
+from crawler.http.failures import too_large
 from crawler.http.media import SNIFF_BYTES, media_type, needs_sniffing
+from crawler.http.urllib3_internals import keep_connection, read_ignoring_length
 from crawler.model.download import HttpRequest
 from crawler.options import MB, Options
 from crawler.reasons import Reason
@@ -20,6 +22,8 @@ OPTIONAL_BODY_BYTES = 64 * 1024
 OPTIONAL_BODY_SECONDS = 1.0
 # A larger body waits on disk, so that a hundred endless bodies at once do not fill the memory.
 IN_MEMORY_BYTES = 1024 * 1024
+# After this long without a byte, a compressed body is checked for having ended despite its Content-Length.
+SILENCE_SECONDS = 2.0
 
 _READ_BYTES = 256 * 1024
 _READS_BETWEEN_YIELDS = 64
@@ -31,8 +35,12 @@ def read_body(
     """Return the decoded body, or None if it was not downloaded, and its media type."""
     content_type = response.headers.get("content-type")
     succeeded = 200 <= response.status < 300
+    codings, limit = codings_of(response.headers), int(options.max_body_mb * MB)
     with SpooledTemporaryFile(IN_MEMORY_BYTES) as spool:
-        reader = _BodyReader(response, spool, deadline)
+        if codings and response.length_remaining:
+            reader: _BodyReader = _CompressedBodyReader(response, codings, spool, deadline, limit)
+        else:
+            reader = _BodyReader(response, codings, spool, deadline)
         if not succeeded and response.status not in options.parse_status:
             body = reader.read_optional()
             return body, media_type(content_type, body or b"")
@@ -42,7 +50,7 @@ def read_body(
             if not request.wants(kind):
                 return None, kind
         if request.truncate_at is None:
-            body = reader.read_whole(int(options.max_body_mb * MB))
+            body = reader.read_whole(limit)
         else:
             body = reader.read_truncated(request.truncate_at)
     return body, media_type(content_type, body)
@@ -51,24 +59,26 @@ def read_body(
 class _BodyReader:
     """Collects the bytes as they were sent and decodes them afterwards, when a wrong label can be seen."""
 
-    def __init__(self, response: urllib3.HTTPResponse, spool: IO[bytes], deadline: Deadline) -> None:
+    def __init__(
+        self, response: urllib3.HTTPResponse, codings: list[str], spool: IO[bytes], deadline: Deadline
+    ) -> None:
         self._response = response
-        self._codings = codings_of(response.headers)
+        self._codings = codings
         self._spool = spool
         self._deadline = deadline
         self._ended = False
 
     def read_whole(self, limit: int) -> bytes:
         wire_limit = self._wire_limit(limit)
-        if self._spool.tell() + (self._response.length_remaining or 0) > wire_limit:
-            raise _too_large(limit)
+        if not self._codings and self._spool.tell() + (self._response.length_remaining or 0) > limit:
+            raise too_large(limit)
         self._receive(wire_limit + 1)
         if self._spool.tell() > wire_limit:
-            raise _too_large(limit)
+            raise too_large(limit)
         body = self._decode(limit + 1)
         if len(body) > limit:
             del body  # The traceback would otherwise keep it in memory.
-            raise _too_large(limit)
+            raise too_large(limit)
         return body
 
     def read_truncated(self, size: int) -> bytes:
@@ -95,20 +105,29 @@ class _BodyReader:
             if (reads := reads + 1) % _READS_BETWEEN_YIELDS == 0:
                 # gevent switches greenlets only when a read must wait, which with a fast server is never.
                 time.sleep(0)
-            try:
-                piece = self._response.read1(_READ_BYTES, decode_content=False)
-            except (urllib3.exceptions.HTTPError, OverflowError):
-                raise _cut_off(f"the body broke off after {self._spool.tell():,} bytes") from None
+            self._receive_piece()
             # A socket that the watchdog has shut down looks like the end of the body.
             if self._deadline.passed:
                 raise TimeoutError
-            self._spool.write(piece)
-            self._ended = not piece or self._response.length_remaining == 0
+
+    def _receive_piece(self) -> None:
+        try:
+            piece = self._response.read1(_READ_BYTES, decode_content=False)
+        except (urllib3.exceptions.HTTPError, OverflowError):
+            raise self._broke_off() from None
+        self._spool.write(piece)
+        self._ended = not piece or self._response.length_remaining == 0
+
+    def _broke_off(self) -> PageError:
+        return _cut_off(f"the body broke off after {self._spool.tell():,} bytes")
+
+    def _received(self) -> bytes:
+        self._spool.seek(0)
+        return self._spool.read()
 
     def _decode(self, size: int) -> bytes:
         """Return the first `size` decoded bytes, or the whole body if it is shorter."""
-        self._spool.seek(0)
-        body = self._spool.read()
+        body = self._received()
         if body and self._codings:
             end_is_marked = self._response.chunked or self._response.length_remaining is not None
             body, is_whole = decompress(body, self._codings, size - 1, complete=end_is_marked and self._ended)
@@ -117,10 +136,61 @@ class _BodyReader:
         return body[:size]
 
 
-def _too_large(limit: int) -> PageError:
-    return PageError(
-        Reason.TOO_LARGE, f"the body is larger than {limit / MB:g} MB; --max-body-mb raises the limit"
-    )
+class _CompressedBodyReader(_BodyReader):
+    """For a compressed body with a Content-Length, which some servers work out before they compress.
+
+    Where the two disagree, the end of the compressed stream is the end of the body.
+    """
+
+    def __init__(
+        self,
+        response: urllib3.HTTPResponse,
+        codings: list[str],
+        spool: IO[bytes],
+        deadline: Deadline,
+        max_size: int,
+    ) -> None:
+        super().__init__(response, codings, spool, deadline)
+        self._length = response.length_remaining or 0
+        self._max_size = max_size
+        self._is_past_length = False
+        # How many bytes there were when the stream was last checked for its end.
+        self._checked_at = 0
+
+    def _receive_piece(self) -> None:
+        size = _READ_BYTES if self._is_past_length else min(_READ_BYTES, self._length - self._spool.tell())
+        seconds = min(SILENCE_SECONDS, self._deadline.remaining() / 2)
+        try:
+            piece = read_ignoring_length(self._response, size, seconds)
+        except OSError:
+            piece = b""
+        if piece:
+            self._spool.write(piece)
+            self._ended = self._spool.tell() == self._length
+        elif self._has_whole_stream():
+            self._ended = True
+        # Silence is waited out only while Content-Length promises more.
+        elif piece is not None or self._is_past_length:
+            raise self._broke_off()
+
+    def _has_whole_stream(self) -> bool:
+        if self._checked_at == self._spool.tell():
+            return False
+        self._checked_at = self._spool.tell()
+        return is_whole_stream(self._received(), self._codings[-1], self._max_size)
+
+    def _decode(self, size: int) -> bytes:
+        try:
+            body = super()._decode(size)
+        except PageError as error:
+            if error.reason != Reason.CUT_OFF or self._spool.tell() != self._length:
+                raise
+            self._is_past_length, self._ended = True, False
+            self._receive(self._wire_limit(size))
+            return super()._decode(size)
+        if len(body) < size and self._spool.tell() == self._length:
+            keep_connection(self._response)
+        return body
 
 
 def _cut_off(detail: str) -> PageError:

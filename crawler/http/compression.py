@@ -8,6 +8,7 @@ from urllib3 import HTTPHeaderDict, HTTPResponse
 from urllib3.response import BrotliDecoder, DeflateDecoder, GzipDecoder, ZstdDecoder
 
 from crawler.errors import PageError
+from crawler.http.failures import too_large
 from crawler.http.media import looks_binary
 from crawler.http.urllib3_internals import Decoder, reached_end_of_stream
 from crawler.reasons import Reason
@@ -68,6 +69,22 @@ def decompress(
     return data, whole
 
 
+def is_whole_stream(data: bytes, coding: str, limit: int) -> bool:
+    """Whether the data itself proves that none is missing. Unlike `decompress`, this forgives nothing."""
+    _refuse_too_many_streams(data)
+    decoder_class = GzipDecoder if data.startswith(_GZIP_MAGIC) else _decoder_class(data, coding)
+    output = _run(decoder_class(), data, limit) if decoder_class else None
+    if output and len(output.data) > limit:
+        raise too_large(limit)
+    return bool(output and output.data and output.ended)
+
+
+def _decoder_class(data: bytes, coding: str) -> type[Decoder] | None:
+    if data.startswith(_ZSTD_MAGIC):
+        return ZstdDecoder
+    return _DECODERS.get(coding, DeflateDecoder if data.startswith(_ZLIB_MAGIC) else None)
+
+
 def _decompress_layer(data: bytes, coding: str, limit: int) -> _Output:
     # Labels are wrong more often than magic numbers are, so a magic number wins.
     if data.startswith(_GZIP_MAGIC):
@@ -75,7 +92,7 @@ def _decompress_layer(data: bytes, coding: str, limit: int) -> _Output:
     elif data.startswith(_ZSTD_MAGIC):
         output = _run(ZstdDecoder(), data, limit)
     else:
-        decoder_class = _DECODERS.get(coding, DeflateDecoder if data.startswith(_ZLIB_MAGIC) else None)
+        decoder_class = _decoder_class(data, coding)
         output = _run(decoder_class(), data, limit) if decoder_class else None
         # The start of a text can happen to be a valid, empty stream.
         succeeded = output and output.ended and (output.data or len(data) < 8)

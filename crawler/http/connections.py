@@ -20,6 +20,14 @@ ADDRESS_TIMEOUT = 4.0
 PROXY_TIMEOUT = 10.0
 
 
+class TlsSettings(NamedTuple):
+    """How the connections to one server differ from the usual."""
+
+    verifies: bool = True
+    # Certificates in DER that may complete the server's chain. They are not trusted.
+    intermediates: frozenset[bytes] = frozenset()
+
+
 class Route(NamedTuple):
     """Where a connection leads and on what terms. Only requests with equal routes share a connection."""
 
@@ -28,6 +36,8 @@ class Route(NamedTuple):
     tls: bool
     proxy: Proxy | None
     allow_private: bool
+    # The adapter fills this in for https.
+    tls_settings: TlsSettings | None = None
 
     @property
     def forwarding_proxy(self) -> Proxy | None:

@@ -41,7 +41,7 @@ class HttpDownloader:
     def __init__(self, options: Options, ca_pem: str | None = None) -> None:
         self._options = options
         self._proxies = Proxies(options)
-        self._adapter = Adapter(options.host_concurrency, ca_pem)
+        self._adapter = Adapter(options, ca_pem, self.fetch)
         defaults = {"User-Agent": options.agent, "Accept": ACCEPT, "Accept-Encoding": ACCEPT_ENCODING}
         self._default_headers = {name.lower(): (name, _encode(value)) for name, value in defaults.items()}
 

@@ -7,7 +7,9 @@ import urllib3.exceptions
 from crawler.errors import PageError
 from crawler.http.deadlines import Deadline
 from crawler.http.proxies import Proxy
-from crawler.reasons import Reason
+from crawler.model.download import Response
+from crawler.options import MB
+from crawler.reasons import Reason, http_reason
 
 # What a fetch can raise. The exceptions of requests are OSErrors.
 FETCH_ERRORS = (PageError, OSError, UnicodeError, urllib3.exceptions.HTTPError)
@@ -24,8 +26,19 @@ def proxy_login_refused(proxy: Proxy) -> ProxyFailed:
     return ProxyFailed(proxy, "wants a valid login; give it as http://USER:PASSWORD@HOST:PORT")
 
 
+def too_large(limit: int) -> PageError:
+    return PageError(
+        Reason.TOO_LARGE, f"the body is larger than {limit / MB:g} MB; --max-body-mb raises the limit"
+    )
+
+
+def status_error(response: Response) -> PageError:
+    status = response.status
+    return PageError(http_reason(status), status=status, retryable=status in (408, 429) or status >= 500)
+
+
 def as_page_error(error: Exception, deadline: Deadline, timeout: float) -> PageError:
-    error = _original(error)
+    error = original_error(error)
     # After the deadline, most errors only mean that the watchdog has shut the socket down.
     if isinstance(error, PageError) and (
         error.reason in (Reason.DNS, Reason.TOO_LARGE) or not deadline.passed
@@ -55,7 +68,7 @@ def describe(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
-def _original(error: Exception) -> Exception:
+def original_error(error: Exception) -> Exception:
     """requests and urllib3 each wrap an exception by passing it as the last argument of their own."""
     while error.args and isinstance(error.args[-1], Exception):
         error = error.args[-1]

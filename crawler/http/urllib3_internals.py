@@ -47,6 +47,25 @@ def reached_end_of_stream(decoder: Decoder) -> bool:
     return decoder._obj.eof
 
 
+def read_ignoring_length(response: urllib3.HTTPResponse, size: int, seconds: float) -> bytes | None:
+    """Read what has arrived, even past Content-Length. Return None if nothing comes within `seconds`."""
+    reader: Any = response._original_response.fp  # type: ignore[union-attr]
+    reader.raw._sock.settimeout(seconds)
+    try:
+        return reader.read1(size)  # type: ignore[no-any-return]
+    except TimeoutError:
+        # The socket's file would otherwise refuse every later read.
+        reader.raw._timeout_occurred = False
+        return None
+
+
+def keep_connection(response: urllib3.HTTPResponse) -> None:
+    """Pool the connection once `read_ignoring_length` has read the whole body."""
+    assert response._original_response
+    response._original_response.close()
+    response.release_conn()
+
+
 class _Response(http.client.HTTPResponse):
     def begin(self) -> None:
         """Pick out the well-formed headers. urllib3 then unfolds them and interprets Content-Length.
@@ -184,6 +203,11 @@ class _Pool(urllib3.HTTPConnectionPool):
 
 class _TLSPool(_Pool, urllib3.HTTPSConnectionPool):
     ConnectionCls = _TLSConnection
+
+    def _validate_conn(self, conn: Any) -> None:
+        # The inherited method also prints a warning under --no-verify, which the summary reports instead.
+        if conn.is_closed:
+            conn.connect()
 
 
 POOL_CLASSES = {"http": _Pool, "https": _TLSPool}

@@ -1,13 +1,22 @@
 import gzip
 import random
+import sys
+import time
 import tracemalloc
+import zlib
 
+import brotli
 import pytest
 
 from crawler.http import bodies
 from crawler.http.media import is_html
-from tests.support.fetching import answer_to
-from tests.support.server import Raw, Reply, drip, endless
+from tests.support.fetching import answer_to, downloader_with, get
+from tests.support.server import Raw, Reply, Server, drip, endless
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 GZIP = ["Content-Encoding: gzip"]
 SMALL = {"max_body_mb": 0.01}
@@ -88,3 +97,69 @@ def test_a_status_that_is_to_be_parsed_gets_its_whole_body():
     assert answer_to(Reply("short", 404)).body == b"short"
     assert answer_to(Reply(NOISE, 404)).body == b""
     assert answer_to(Reply(NOISE, 404), {"parse_status": (404,)}).body == NOISE
+
+
+PAGE = NOISE[:30_000]
+COMPRESS = {"gzip": gzip.compress, "deflate": zlib.compress, "br": brotli.compress, "zstd": zstd.compress}
+each_coding = pytest.mark.parametrize("coding", COMPRESS)
+each_ending = pytest.mark.parametrize("then", ["close", "keep"])
+
+
+@pytest.fixture
+def short_silence(monkeypatch):
+    monkeypatch.setattr(bodies, "SILENCE_SECONDS", 0.1)
+
+
+def head(coding, length):
+    return f"HTTP/1.1 200 OK\r\nContent-Encoding: {coding}\r\nContent-Length: {length}\r\n\r\n".encode()
+
+
+@each_coding
+@each_ending
+@pytest.mark.parametrize("length", [100, len(PAGE), 10**12])
+def test_a_whole_stream_is_whole_whatever_its_content_length(coding, then, length, short_silence):
+    assert answer_to(Raw(head(coding, length) + COMPRESS[coding](PAGE), then), wants=is_html).body == PAGE
+
+
+@each_coding
+@pytest.mark.parametrize("missing", [3, 5000])
+@pytest.mark.parametrize(("length", "then"), [(100, "close"), (100, "keep"), (len(PAGE), "close")])
+def test_a_cut_stream_fails_whatever_its_content_length(coding, missing, length, then, short_silence):
+    error = answer_to(Raw(head(coding, length) + COMPRESS[coding](PAGE)[:-missing], then))
+    assert (error.reason, error.retryable) == ("cut_off", True)
+
+
+@each_coding
+def test_cut_text_that_is_only_labelled_as_compressed_fails(coding):
+    assert answer_to(Raw(head(coding, len(PAGE)) + PAGE[:900])).reason == "cut_off"
+
+
+def test_a_cut_stream_on_a_silent_connection_times_out(short_silence):
+    reply = Raw(head("gzip", len(PAGE)) + gzip.compress(PAGE)[:900], "keep")
+    assert answer_to(reply, {"timeout": 0.5}).reason == "timeout"
+
+
+@pytest.mark.parametrize("length", [100, 10**6])
+def test_a_wrong_content_length_does_not_lift_the_limit(length):
+    assert answer_to(Raw(head("gzip", length) + gzip.compress(PAGE)), SMALL).reason == "too_large"
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_a_pause_within_a_stream_is_waited_out_and_the_connection_is_kept(tls, short_silence):
+    def with_a_pause(stream):
+        yield head("gzip", len(stream)) + stream[:900]
+        time.sleep(0.3)
+        yield stream[900:]
+
+    routes = {"/": lambda hit: Raw(with_a_pause(gzip.compress(PAGE)), "keep")}
+    with Server(routes, tls=tls) as server, downloader_with() as downloader:
+        assert [get(downloader, server.url()).body for _ in range(2)] == [PAGE, PAGE]
+    assert server.connections == 1
+
+
+@pytest.mark.parametrize("length", [100, len(PAGE)])
+def test_a_connection_is_not_used_again_after_a_wrong_content_length(length, short_silence):
+    routes = {"/": Raw(head("gzip", length) + gzip.compress(PAGE), "keep")}
+    with Server(routes, tls=True) as server, downloader_with() as downloader:
+        assert [get(downloader, server.url()).body for _ in range(2)] == [PAGE, PAGE]
+    assert server.connections == 2

@@ -13,6 +13,7 @@ from crawler.http import dns, proxies
 from crawler.http.downloader import HttpDownloader
 from crawler.http.proxies import Proxies
 from crawler.options import Options
+from tests.support.chains import issue, sending, trusted_root
 from tests.support.fetching import downloader_with, failure, get, refusing_port
 from tests.support.programs import need
 from tests.support.server import HANG, HANG_UP, Reply, Server, authority, text
@@ -45,8 +46,8 @@ def tinyproxy(tmp_path_factory):
 
 
 @contextmanager
-def behind_tls(address):
-    """A TLS front for one connection to a plain proxy."""
+def behind_tls(address, connections=1):
+    """A TLS front for a few connections to a plain proxy."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority().issue_cert("127.0.0.1").configure_cert(context)
 
@@ -60,7 +61,8 @@ def behind_tls(address):
                 (back if source is front else front).sendall(data)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=relay, daemon=True).start()
+        for _ in range(connections):
+            threading.Thread(target=relay, daemon=True).start()
         yield f"127.0.0.1:{listener.getsockname()[1]}"
 
 
@@ -85,6 +87,20 @@ def test_the_proxy_itself_may_be_reached_over_tls(tinyproxy, tls):
         downloader_with(proxy=(f"https://me:hunter2@{address}",)) as downloader,
     ):
         assert get(downloader, site.url()).body == b"hi"
+
+
+@both_schemes
+def test_a_missing_intermediate_is_fetched_through_the_proxy(tinyproxy, serve, tls):
+    address, log = tinyproxy
+    middle = issue("middle", trusted_root())
+    store = serve({"/middle": Reply(middle.der)})
+    own = issue("site", middle, store.url("/middle"), address="127.0.0.1")
+    site = serve({"/": text("hi")}, tls=sending(own))
+    with behind_tls(address, connections=3 * tls) as front:
+        proxy = f"https://me:hunter2@{front}" if tls else f"me:hunter2@{address}"
+        with downloader_with(proxy=(proxy,)) as downloader:
+            assert get(downloader, site.url()).body == b"hi"
+    assert f"GET {store.url('/middle')}" in log.read_text()
 
 
 def test_certificates_are_verified_through_a_tunnel(tinyproxy):

@@ -4,6 +4,7 @@ import gzip
 import http.client
 import inspect
 import io
+import socket
 import sys
 import zlib
 
@@ -29,6 +30,7 @@ else:
         (HTTPSConnection, "_tunnel", [], HTTPSConnection.connect),
         (HTTPSConnection, "_connect_tls_proxy", ["hostname", "sock"], HTTPSConnection.connect),
         (urllib3.HTTPConnectionPool, "_put_conn", ["conn"], urllib3.HTTPResponse.release_conn),
+        (urllib3.HTTPSConnectionPool, "_validate_conn", ["conn"], urllib3.HTTPConnectionPool._make_request),
         (http.client.HTTPResponse, "_check_close", [], http.client.HTTPResponse.begin),
         (http.client.HTTPResponse, "_read_and_discard_trailer", [], http.client.HTTPResponse._get_chunk_left),
     ],
@@ -36,6 +38,11 @@ else:
 def test_each_method_that_we_override_or_call_is_still_called(owner, name, parameters, caller):
     assert list(inspect.signature(getattr(owner, name)).parameters) == ["self", *parameters]
     assert f".{name}(" in inspect.getsource(caller)
+
+
+def test_a_sockets_file_still_keeps_its_socket_and_remembers_a_timeout():
+    with socket.socket() as sock, sock.makefile("rb") as reader:
+        assert (reader.raw._sock, reader.raw._timeout_occurred) == (sock, False)
 
 
 def test_a_response_still_keeps_http_clients_response():

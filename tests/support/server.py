@@ -126,6 +126,7 @@ class Server:
     """Serves `routes`, by exact request target, from the moment it is made. "*" catches the rest.
 
     With `tls`, its certificate is for `names` (by default its address and localhost), signed by `ca_pem()`.
+    `tls` may also be a context of the test's own.
     """
 
     def __init__(
@@ -134,14 +135,14 @@ class Server:
         *,
         address: str = "127.0.0.1",
         port: int = 0,
-        tls: bool = False,
+        tls: bool | ssl.SSLContext = False,
         names: Sequence[str] = (),
     ) -> None:
         assert address.startswith("127.") or address == "::1", "tests stay on loopback"
         self.routes: dict[str, Route] = dict(routes or {})
         self.hits: list[Hit] = []
         self.connections = 0
-        self._tls = _tls_context(names or (address, "localhost")) if tls else None
+        self._tls = _tls_context(names or (address, "localhost")) if tls is True else tls
         self._lock = threading.Lock()
         self._open: set[socket.socket] = set()
         self._unanswered: set[int] = set()
