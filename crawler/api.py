@@ -20,6 +20,7 @@ from crawler.errors import CrawleryError, UsageError
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.status import Status
 from crawler.options import validate_options
+from crawler.spiders.spider import unused_options
 from crawler.store.queries import items_after
 
 Target = str | os.PathLike[str]
@@ -64,7 +65,7 @@ def crawl(
         exit_stack.enter_context(runner)
         for _ in runner.seed():
             pass
-        for warning in (*cluster.warnings, *plan.problems):
+        for warning in (*cluster.warnings, *unused_options(plan.spider.source, plan.options), *plan.problems):
             log.warning("%s", warning)
         return Crawl(cluster, runner, exit_stack.pop_all())
 

@@ -108,6 +108,8 @@ class Options:
         "Where site owners can reach you; added to the user agent.")
     ignore_robots: bool = option(False, bool, "", "Politeness",
         "Ignore robots.txt, and the nofollow and noindex rules of pages.")
+    ignore_meta_robots: bool = option(False, bool, "", "Politeness",
+        "Ignore the nofollow and noindex rules of pages, but still obey robots.txt.")
 
     allow_domain: tuple[str, ...] = option((), str, "DOMAIN", "Scope",
         "Also crawl this domain and its subdomains, beside the seeds' hosts.")

@@ -1,6 +1,7 @@
 """Test a spider on pages that you supply, with no network and no Redis."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -22,7 +23,7 @@ from crawler.parsing.page import Page
 from crawler.reasons import Reason
 from crawler.spiders.loading import load_spider
 from crawler.spiders.python import PythonSpider
-from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
+from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource, unused_options
 
 __all__ = ["Reply", "Result", "Visit", "page", "run", "walk"]
 
@@ -84,6 +85,8 @@ def run(
     else:
         loaded = load_spider(Path(spider))
     chosen = Options(**loaded.options | validate_options(options, "run()"))
+    for warning in unused_options(loaded.source, chosen):
+        logging.getLogger(__name__).warning("%s", warning)
     seeds = list(loaded.start(dict(arguments or {})))
     if not loaded.has_start:
         seeds = [Request(url) for url in list(pages)[:1]]

@@ -20,8 +20,8 @@ _SAMPLED_ITEMS = 2000
 _HINTS: dict[str, str] = {
     Reason.OUT_OF_SCOPE: "--allow-domain widens the scope",
     Reason.ROBOTS: "the site's robots.txt forbids them",
-    Reason.NOINDEX: "the pages ask not to be indexed, so they gave no items; --ignore-robots overrides that",
-    Reason.NOFOLLOW: "the pages ask that their links not be followed; --ignore-robots overrides that",
+    Reason.NOINDEX: "the pages ask not to be indexed, so gave no items; --ignore-meta-robots overrides that",
+    Reason.NOFOLLOW: "the pages ask that their links not be followed; --ignore-meta-robots overrides that",
 }
 
 

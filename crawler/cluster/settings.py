@@ -49,9 +49,7 @@ class Settings:
             raise UsageError(
                 "--broker must be a URL like amqp://USER:PASSWORD@HOST:5672/ or redis://HOST:6379/0"
             )
-        if store and "://" not in store:
-            store = str(Path(store).expanduser().absolute())
-        state = _state_folder(values["state"])
+        state, store = _state_folder(values["state"]), _store_location(store)
         return cls(state, values["redis"] or None, store or None, broker or None, project or None)
 
     def environment(self) -> dict[str, str]:
@@ -65,6 +63,10 @@ class Settings:
             flags += ["--state", shlex.quote(str(self.state))]
         if self.redis and self.redis != inherited["redis"]:
             flags += ["--redis", "URL"]
+        if self.store and self.store != _store_location(inherited["store"]):
+            flags += ["--store", "URL" if "://" in self.store else shlex.quote(self.store)]
+        if self.broker and self.broker != inherited["broker"]:
+            flags += ["--broker", "URL"]
         if self.project and self.project != inherited["project"]:
             flags += ["--project", self.project]
         return " ".join(["crawlery", *words, *flags])
@@ -94,6 +96,10 @@ class Settings:
 
 def _state_folder(given: str) -> Path:
     return Path(given or ".crawlery").expanduser().resolve()
+
+
+def _store_location(given: str) -> str:
+    return str(Path(given).expanduser().absolute()) if given and "://" not in given else given
 
 
 def cpu_count() -> int:

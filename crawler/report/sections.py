@@ -20,7 +20,8 @@ _MAX_DEPTH = 20
 _MAX_FIELDS = 200
 
 
-def render_report(name: str, number: int, run: Overview) -> str:
+def render_report(name: str, number: int, run: Overview, failed_command: str) -> str:
+    """`failed_command` is the command that lists all of the run's failures."""
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -47,7 +48,7 @@ def render_report(name: str, number: int, run: Overview) -> str:
         ),
         _section("Slow hosts", _slow_hosts(run)),
         _section("Fields", *_fields(run)),
-        _section("Broken links", *_broken_links(name, run)),
+        _section("Broken links", *_broken_links(run, failed_command)),
     )
     return f"<!doctype html>\n{tostring(tag('html', head, body, lang='en'), 'unicode', method='html')}\n"
 
@@ -112,13 +113,11 @@ def _fields(run: Overview) -> list[Element]:
     return parts
 
 
-def _broken_links(name: str, run: Overview) -> list[Element]:
+def _broken_links(run: Overview, failed_command: str) -> list[Element]:
     rows = ((link(failure.url), _cause(failure), _referrer(failure, run)) for failure in run.failures)
     parts = [table("links", ("URL", "Failure", "First found on"), rows)]
     if (failed := run.outcomes.get("failed", 0)) > len(run.failures):
-        parts.append(
-            note(f"The first {len(run.failures):,} of {failed:,}; `crawlery failed {name}` has all.")
-        )
+        parts.append(note(f"The first {len(run.failures):,} of {failed:,}; `{failed_command}` has all."))
     return parts
 
 

@@ -99,7 +99,9 @@ class Spider(ABC):
         check_link_count(len(output.requests) + len(output.urls), page.options)
         if page.saved_as:
             output = replace(output, files={page.saved_as: page.body})
-        return output if page.options.ignore_robots else _obey_directives(output, page)
+        if page.options.ignore_robots or page.options.ignore_meta_robots:
+            return output
+        return _obey_directives(output, page)
 
     def on_error(self, request: Request, error: PageError, options: Options) -> SpiderOutput:
         """What the spider gives for a request that failed after its last retry. Raises only PageError."""
@@ -140,6 +142,19 @@ class SiteSpider(Spider):
         if "Refresh" in page.headers and (target := refresh_url(page.headers, page.url)):
             urls.append(target)
         return SpiderOutput([item_json(item, page.options.max_item_mb)], urls=urls)
+
+
+def unused_options(source: SpiderSource, options: Options) -> list[str]:
+    """A warning for each option that has no effect on this spider's items."""
+    if not options.content or source.kind == "site":
+        return []
+    if source.kind == "spec":
+        field = {"text": '"body"', "markdown": '{ type = "markdown" }', "html": '{ type = "html" }'}
+        advice = f"add fields.content = {field[options.content]}"
+    else:
+        call = {"text": "page.text()", "markdown": "page.markdown()", "html": "page.html"}
+        advice = f'put "content": {call[options.content]} in them'
+    return [f"--content is for the built-in spider, and adds nothing to the items of {source.name}; {advice}"]
 
 
 def check_link_count(count: int, options: Options) -> None:

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.server import Reply, html, links, redirect
 
 SPIDER = """
@@ -80,3 +82,14 @@ def test_the_shell_has_the_page_ready_even_an_error_page_and_can_fetch_another(s
     site = serve({"/": Reply(f"<h1>Gone</h1>{links('/next')}", 404), "/next": html("Next")})
     typed = 'print(page.status, page.text("h1"), fetch(page.links()[0]).text("title"))\n'
     assert "404 Gone Next" in shell.run("shell", site.url(), stdin=typed).stdout
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "latin-1", "utf-8"])
+def test_parse_prints_valid_json_whatever_the_terminals_encoding(shell, encoding):
+    text = "é 城 😀 \x7f\x9b \u202e \u2028 \\é"
+    shell.environment["PYTHONIOENCODING"] = encoding
+    spider = shell.write("spider.py", f"def parse(page):\n    yield {{'é': {text!a}}}")
+    printed = shell.run("parse", shell.write("page.html", "<p>"), spider).stdout
+    assert json.loads(printed) == {"é": text}
+    assert printed.strip().isprintable()
+    assert ("城" in printed) == (encoding == "utf-8")

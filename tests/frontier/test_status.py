@@ -49,5 +49,5 @@ def test_a_hosts_wait_is_put_down_to_the_stricter_of_rate_and_crawl_delay(redis,
 
 
 def test_every_wait_has_words_of_its_own():
-    said = {describe(Wait(reason, "the detail", 3), Settings.resolve()) for reason in WaitReason}
+    said = {describe(Wait(reason, "the detail", 3), "shop", Settings.resolve()) for reason in WaitReason}
     assert len(said) == len(WaitReason)

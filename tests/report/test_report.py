@@ -1,6 +1,7 @@
 """`crawlery report`, as Chromium shows it."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -107,7 +108,9 @@ def test_sqlite_and_postgresql_give_the_same_figures(tmp_path):
 
 
 def test_a_run_with_nothing_in_it_has_a_report(tmp_path):
-    assert "No request has ended" in render_report("shop", 1, overview_of(tmp_path / "results.sqlite", []))
+    assert "No request has ended" in render_report(
+        "shop", 1, overview_of(tmp_path / "results.sqlite", []), ""
+    )
 
 
 def test_a_report_is_bounded_and_says_what_it_leaves_out(tmp_path):
@@ -116,9 +119,19 @@ def test_a_report_is_bounded_and_says_what_it_leaves_out(tmp_path):
         Commit(n + 1, Record(n, f'http://a/"><i>{n}', "failed", "http_404", "<i>" * 999, depth=n), [odd])
         for n in range(MAX_FAILURES + 500)
     ]
-    page = render_report("<i>", 1, overview_of(tmp_path / "results.sqlite", commits))
+    page = render_report("<i>", 1, overview_of(tmp_path / "results.sqlite", commits), "<i>")
     assert "The first 1,000 of 1,500" in page
     assert "20 or more" in page
     assert "<i>" not in page
     assert "\x1b" not in page
     assert len(page.encode()) < 1_500_000
+
+
+def test_the_command_that_a_report_suggests_lists_all_of_that_runs_failures(shell):
+    record = Record(0, "http://a/", "failed", "dns")
+    overview_of(
+        shell.folder / "kept.sqlite", [Commit(n + 1, replace(record, id=n)) for n in range(MAX_FAILURES + 1)]
+    )
+    page = shell.run("report", "shop", "-o", "-", "--state", "elsewhere", "--store", "kept.sqlite").stdout
+    suggested = re.search("`crawlery (failed shop --run 1 --state .*?)`", page)[1]
+    assert len(shell.run(*suggested.split()).stdout.splitlines()) == MAX_FAILURES + 1

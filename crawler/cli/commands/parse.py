@@ -5,14 +5,14 @@ from typer import Argument, Option
 
 from crawler.cli.exit_codes import EXIT_FAILED
 from crawler.cli.flags import PageSource, SavedPageUrl, parse_arg_flags
-from crawler.cli.output import print_stderr, print_stdout
+from crawler.cli.output import print_json, print_stderr, print_stdout, print_warnings
 from crawler.cli.page_loading import load_page
 from crawler.cluster.plan import check_options
 from crawler.errors import CrawleryError, PageError, UsageError
 from crawler.model.request import Request
 from crawler.parsing.page import Page
 from crawler.spiders.loading import load_spider, site_spider
-from crawler.spiders.spider import SpiderOutput
+from crawler.spiders.spider import SpiderOutput, unused_options
 from crawler.wording import pluralize
 
 
@@ -39,7 +39,12 @@ def parse(
             f'{spider or "the built-in spider"} has no parser "{parser}"; name one with --parser'
         )
     arguments = parse_arg_flags(arg)
-    page = load_page(source, url, check_options(loaded_spider, flags))
+    options = check_options(loaded_spider, flags)
+    if css is None:
+        print_warnings(*unused_options(loaded_spider.source, options))
+    elif "content" in flags:
+        print_warnings("--content has no effect with --css, which prints no items")
+    page = load_page(source, url, options)
     try:
         if css is not None:
             return _print_matches(page, css)
@@ -61,7 +66,7 @@ def _print_matches(page: Page, css: str) -> int:
 def _print_spider_output(output: SpiderOutput) -> None:
     print_stderr(pluralize(len(output.items), "item"))
     for item in output.items:
-        print_stdout(item)
+        print_json(item)
     print_stderr(pluralize(len(output.urls) + len(output.requests), "request"))
     for url in output.urls:
         print_stdout(f"GET {url}")
@@ -74,5 +79,5 @@ def _print_spider_output(output: SpiderOutput) -> None:
         print_stderr(f"A crawl would save the file {name}")
     for rule in output.withheld:
         print_stderr(
-            f"The page says {rule}, which held some of its output back; --ignore-robots overrides that."
+            f"The page says {rule}, which held some of its output back; --ignore-meta-robots overrides that."
         )

@@ -1,3 +1,4 @@
+import shlex
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -22,6 +23,7 @@ from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
 from crawler.options import DECLARED, validate_options
 from crawler.reasons import Reason
+from crawler.spiders.spider import unused_options
 from crawler.store import queries
 from crawler.wording import format_counts, format_duration, one_line, pluralize
 
@@ -61,6 +63,7 @@ def reparse(
             processes=workers or cpu_count(),
             progress=_progress_printer(),
         )
+        print_warnings(*unused_options(new_run.config.spider, new_run.config.options))
         status = cluster.status(new_run, hosts=0)
         _print_summary(settings, source, new_run, status)
         with queries.snapshot(source.store, new_run.id) as snapshot:
@@ -128,4 +131,6 @@ def _print_differences(settings: Settings, source: OpenRun, run: Run, keys: Sequ
         print_stderr(f'  "{one_line(name)}" changed on {pluralize(count, "item")}')
     if len(changed_fields) > _MAX_FIELDS:
         more = pluralize(len(changed_fields) - _MAX_FIELDS, "more field")
-        print_stderr(f"  and {more}; `{settings.command('changes', run.name)}` has all")
+        flags = [f"--from {source.number}"] if source.number != run.number - 1 else []
+        flags += [f"--key {shlex.quote(key)}" for key in keys]
+        print_stderr(f"  and {more}; `{settings.command('changes', run.name, *flags)}` has all")

@@ -28,7 +28,9 @@ def report(
     if not is_stream and not output.lower().endswith((".html", ".htm")):
         raise UsageError(f'-o is "{output}", but must end with .html, or be "-" for standard output')
     with stored_run(settings, name, run) as stored:
-        html = render_report(name, stored.number, read_overview(stored.store, stored.id))
+        # The report outlives this run's being the latest, so the command names the run.
+        failed_command = settings.command("failed", name, "--run", str(stored.number))
+        html = render_report(name, stored.number, read_overview(stored.store, stored.id), failed_command)
     with explaining_os_errors(output), suppress(BrokenPipeError):
         if not is_stream:
             atomic.check_replaceable(path)

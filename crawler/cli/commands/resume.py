@@ -1,16 +1,19 @@
 from typing import Any
 
 from crawler.cli.flags import CrawlName
-from crawler.cli.output import print_stderr
+from crawler.cli.output import print_stderr, print_warnings
 from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings
 from crawler.cluster.status_text import waiting_for
+from crawler.spiders.spider import unused_options
 
 
 def resume(flags: dict[str, Any], settings: Settings, name: CrawlName) -> None:
     with Cluster(settings) as cluster:
-        status = cluster.status(control.resume(cluster, cluster.find(name), flags))
+        run = control.resume(cluster, cluster.find(name), flags)
+        status = cluster.status(run)
+    print_warnings(*unused_options(run.config.spider, run.config.options))
     if status.state == "running":
         print_stderr(
             "; ".join([f"Resumed {name} with {status.queued:,} queued", *waiting_for(status, settings)])

@@ -6,6 +6,7 @@ from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.plan import make_plan
 from crawler.cluster.settings import Settings
+from crawler.spiders.spider import unused_options
 from crawler.wording import pluralize
 
 
@@ -22,6 +23,7 @@ def seed(
     with Cluster(settings, create=True) as cluster:
         print_warnings(*cluster.warnings)
         run = control.open_run(cluster, plan, new_run=new_run, is_run_command=False)
+        print_warnings(*unused_options(run.config.spider, run.config.options))
         given = added = 0
         for given_in_batch, added_in_batch in control.seed(cluster, run, plan):
             given, added = given + given_in_batch, added + added_in_batch

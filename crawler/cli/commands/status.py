@@ -15,7 +15,6 @@ from crawler.frontier.redis.status import HostStatus, Status, all_statuses
 from crawler.model.record import StoreError
 from crawler.wording import format_counts, format_duration, one_line, pluralize
 
-_NO_CRAWLS = "There are no crawls yet. Start one with: crawlery run URL"
 _COUNTERS = ("discovered", "queued", "active", "done", "failed", "skipped", "items")
 _CLEAR_SCREEN = "\x1b[H\x1b[J"
 
@@ -27,7 +26,7 @@ def status(
     watch: Annotated[bool, Option("--watch", help="Show it again each second, until Ctrl-C.")] = False,
 ) -> None:
     if not (name or settings.redis or settings.state.is_dir()):
-        print_stdout("[]" if as_json else _NO_CRAWLS)
+        print_stdout("[]" if as_json else _no_crawls(settings))
         return
     with Cluster(settings) as cluster:
         while True:
@@ -41,12 +40,16 @@ def status(
             time.sleep(1)
 
 
+def _no_crawls(settings: Settings) -> str:
+    return f"There are no crawls yet. Start one with: {settings.command('run', 'URL')}"
+
+
 def _describe_all_crawls(cluster: Cluster, as_json: bool) -> str:
     crawls = all_statuses(cluster.redis).values()
     if as_json:
         return json.dumps([status_json(crawl, cluster.settings) for crawl in crawls])
     if not crawls:
-        return _NO_CRAWLS
+        return _no_crawls(cluster.settings)
     columns = ("name", "state", "run", *_COUNTERS)
     rows = [[getattr(crawl, column) for column in columns] for crawl in crawls]
     waits = [
