@@ -30,7 +30,7 @@ class LoadedCrawl:
         self.options = options = run.config.options
         self.spider = spider
         self.http = HttpDownloader(options, run.config.ca_pem)
-        self.robots = RobotsFiles(options.user_agent)
+        self.robots = RobotsFiles(redis, run)
         self.frontier = RobotsFrontier(RedisFrontier(redis, run, worker), self.robots, self.http, options)
         self.used_at = time.monotonic()
         # The parser errors that have already been logged as warnings.

@@ -3,19 +3,20 @@
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from crawler.browser.subrequests import SubrequestRules
 from crawler.engine.crawls import LoadedCrawl
 from crawler.engine.fetch import download_of, headers_for
-from crawler.engine.robots_fetching import asks_to_try_later, robots_request
+from crawler.engine.robots_fetching import asks_to_try_later, redirect_cookies, robots_request
 from crawler.errors import PageError
 from crawler.frontier.protocol import Frontier
 from crawler.frontier.redis.feedback import Feedback, feedback_from
 from crawler.frontier.redis.leases import Lease
 from crawler.frontier.redis.robots_cache import RobotsJob
 from crawler.http.failures import status_error
+from crawler.model.cookie import Cookie
 from crawler.model.download import Download, HttpRequest, Response
 from crawler.model.urls import host_of, origin_of
 from crawler.options import Options
@@ -39,6 +40,8 @@ class PoliteSubrequests:
         self._robots_lock = threading.Lock()
         # This page loads nothing from origins whose robots.txt could not be had.
         self._unreachable: set[str] = set()
+        # The cookies of the page's site.
+        self._jar: Sequence[Cookie] = ()
         self.rules = replace(
             access_rules(crawl.frontier, crawl.options),
             on_document=self._release_connection,
@@ -47,6 +50,7 @@ class PoliteSubrequests:
         )
 
     def _release_connection(self, request: HttpRequest, document: Response) -> None:
+        self._jar = request.jar
         # The page's own connection is given back first, or its subrequests might wait for it for ever.
         self._lease.end_fetch(feedback_from(download_of(document, time.time()), request.jar))
 
@@ -86,13 +90,16 @@ class PoliteSubrequests:
     def _wait_for_robots(self, origin: str) -> Robots:
         """A page that is half loaded cannot go back to the queue, so this waits, and does not retry."""
         deadline = time.monotonic() + self._options.timeout
+        jar = {cookie.key: cookie for cookie in self._jar}
 
         def download(url: str, _: RobotsJob) -> Response:
-            request = robots_request(url, dict(self.rules.headers_for(url)), self.rules.allow_private(url))
+            headers = headers_for(url, self._options, self._crawl.frontier.access(url), jar=[*jar.values()])
+            request = robots_request(url, headers, self.rules.allow_private(url))
             timeout = deadline - time.monotonic()
             response = self._send_when_due(url, timeout, lambda: self._crawl.http.fetch(request, timeout))
-            if asks_to_try_later(response, is_last_try=False):
+            if asks_to_try_later(response):
                 raise status_error(response)
+            jar.update({cookie.key: cookie for cookie in redirect_cookies(response)})
             return response
 
         while not (robots := self._crawl.robots.get(self._lease, origin, download)):

@@ -9,11 +9,15 @@ from crawler.engine.fetch import headers_for, should_try_http
 from crawler.errors import PageError
 from crawler.frontier.protocol import Claim, FrontierWrapper
 from crawler.frontier.redis import robots_cache
+from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.feedback import Feedback, feedback_from
 from crawler.frontier.redis.frontier import CRASHED_DETAIL, RedisFrontier
 from crawler.frontier.redis.leases import Lease
-from crawler.frontier.redis.robots_cache import RobotsJob
+from crawler.frontier.redis.robots_cache import Requester, RobotsJob
+from crawler.frontier.redis.runs import Run
+from crawler.http.cookies import received_cookies
 from crawler.http.failures import status_error
+from crawler.model.cookie import Cookie
 from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
 from crawler.model.queued_request import PageTask
 from crawler.model.urls import origin_of, redirect_target
@@ -35,8 +39,9 @@ _CACHE_ENTRY_BYTES = 400
 class RobotsFiles:
     """One crawl's robots.txt files. Each comes from this process's cache, from Redis, or from the site."""
 
-    def __init__(self, user_agent: str) -> None:
-        self._user_agent = user_agent
+    def __init__(self, redis: RedisConnection, run: Run) -> None:
+        self._user_agent = run.config.options.user_agent
+        self.requester = partial(Requester.of, redis, run)
         self._cache: dict[str, tuple[Robots, float]] = {}
         self._cached_bytes = 0
 
@@ -52,9 +57,10 @@ class RobotsFiles:
         `download` makes one request on the way to the file, or returns None if it cannot do so now.
         """
         while not (robots := self.cached(origin)):
-            if stored := robots_cache.stored(lease.redis, origin):
+            requester = self.requester(origin)
+            if stored := robots_cache.stored(lease.redis, origin, requester):
                 return self._remember(origin, *stored)
-            job = robots_cache.take_job(lease, origin)
+            job = robots_cache.take_job(lease, origin, requester)
             if job.verdict == "failed":
                 raise PageError(job.reason, job.detail)
             if job.verdict == "crashed":
@@ -65,10 +71,12 @@ class RobotsFiles:
                 return None
             status = response.status
             if 300 <= status < 400 and job.hops < _MAX_REDIRECTS and (target := redirect_target(response)):
-                robots_cache.put_redirect(lease, origin, target, job.hops + 1)
+                robots_cache.put_redirect(lease, origin, requester, target, job.hops + 1)
+            elif 200 <= status < 300:
+                robots_cache.put_file(lease, origin, requester, response.body)
             else:
                 # A file that is unavailable has no rules (section 2.3.1.3).
-                robots_cache.put_file(lease, origin, response.body if 200 <= status < 300 else b"")
+                robots_cache.put_file(lease, origin, requester, b"", is_refusal=status not in (404, 410))
         return robots
 
     def _remember(self, origin: str, body: bytes, seconds: float) -> Robots:
@@ -137,8 +145,9 @@ class RobotsFrontier(FrontierWrapper):
             self._record_failure(lease, job, error)
             return None
         # Requests for robots.txt are left out of the crawl's figures.
-        lease.end_fetch(replace(feedback_from(Download(response)), stats={}), will_claim_again=True)
-        if asks_to_try_later(response, is_last_try=job.failures >= options.retries):
+        feedback = feedback_from(Download(response, cookies=redirect_cookies(response)), reply.jar)
+        lease.end_fetch(replace(feedback, stats={}), will_claim_again=True)
+        if asks_to_try_later(response):
             self._record_failure(lease, job, status_error(response))
             return None
         return response
@@ -149,7 +158,9 @@ class RobotsFrontier(FrontierWrapper):
         is_final = not error.retryable or job.failures >= self._options.retries
         if error.reason not in _REPORTED_AS_THEY_ARE:
             error = PageError(Reason.ROBOTS_UNREACHABLE, f"{origin}/robots.txt: {error}")
-        robots_cache.put_failure(lease, origin, error, job.failures + 1, final=is_final)
+        robots_cache.put_failure(
+            lease, origin, self._files.requester(origin), error, job.failures + 1, final=is_final
+        )
         if is_final:
             raise error
         lease.requeue(hold_seconds=self.inner.backoff(job.failures))
@@ -160,6 +171,11 @@ def robots_request(url: str, headers: dict[str, str], allow_private: bool) -> Ht
     return HttpRequest(url, "GET", headers, None, allow_private, truncate_at=MAX_BYTES + 1)
 
 
-def asks_to_try_later(response: Response, *, is_last_try: bool) -> bool:
-    # Any 4xx allows everything (section 2.3.1.3), but a 408 or a 429 is worth another try first.
-    return response.status >= 500 or (response.status in (408, 429) and not is_last_try)
+def redirect_cookies(response: Response) -> list[Cookie]:
+    """The cookies that the next hop may need. The file's own are left out, lest they replace a session."""
+    return received_cookies(response, time.time()) if 300 <= response.status < 400 else []
+
+
+def asks_to_try_later(response: Response) -> bool:
+    # Section 2.3.1.3 lets a crawler take any 4xx for a file without rules, but these two only mean "not now".
+    return response.status >= 500 or response.status in (408, 429)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from crawler.errors import PageError
+from crawler.http.media import is_html
 from crawler.model.download import Response
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.queued_request import QueuedRequest, Role
@@ -16,7 +17,13 @@ _SITEMAP_PARSER = "(sitemap)"
 
 
 def may_give_sitemap(queued: QueuedRequest, media_type: str) -> bool:
-    """Whether the request is for a sitemap, or is a seed whose response may turn out to be one."""
+    """Whether the request is for a sitemap, or its response may turn out to be one."""
+    if queued.role == "listed":
+        # Sitemaps also list large downloads, so a vague type is not reason enough to read the body.
+        is_xml = media_type.endswith("/xml") or queued.url.endswith((".xml", ".xml.gz"))
+        return is_xml or (
+            "sitemap" in queued.url.lower() and (may_be_sitemap(media_type) or is_html(media_type))
+        )
     if queued.role != "seed":
         return queued.is_sitemap
     looks_like_one = may_be_sitemap(media_type) or queued.url.endswith((".xml", ".xml.gz"))
@@ -29,7 +36,8 @@ def sitemap_in(queued: QueuedRequest, response: Response, spider: Spider) -> Sit
         return None
     sitemap = read_sitemap(response.body, queued.url)
     if not queued.is_sitemap:
-        return sitemap if sitemap and sitemap.kind in spider.seed_sitemap_kinds else None
+        kinds = ("urlset", "index") if queued.role == "listed" else spider.seed_sitemap_kinds
+        return sitemap if sitemap and sitemap.kind in kinds else None
     if not sitemap:
         raise PageError(Reason.BAD_SITEMAP, f"this {response.media_type} response is not a sitemap")
     return sitemap
@@ -60,7 +68,7 @@ def _sitemap_request(parent: QueuedRequest, url: str, role: Role, referrer: str 
     return QueuedRequest(
         url,
         {"parser": _SITEMAP_PARSER},
-        depth=parent.depth,
+        depth=parent.sitemap_depth,
         referrer=referrer,
         seed=parent.seed or parent.url,
         parent=parent.id,

@@ -9,7 +9,7 @@ from crawler.frontier.candidates import Candidate, FoundAs
 from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.frontier.known_links import KnownLinks
 from crawler.frontier.protocol import Claim, Outcome
-from crawler.model.queued_request import QueuedRequest, queue_for
+from crawler.model.queued_request import QueuedRequest, Role, queue_for
 from crawler.model.request import Request
 from crawler.model.urls import ascii_host, host_of, path_of, repeats_itself, site_of
 from crawler.options import Options
@@ -43,6 +43,14 @@ def scope_names(url: str) -> list[str]:
     """The site of a URL and each of its folders, as in "a.test/en/". It is in scope if any of them is."""
     site, path = site_of(url), path_of(url).partition("?")[0]
     return [site, *(site + path[: end + 1] for end in range(1, len(path)) if path[end] == "/")]
+
+
+def _may_be_anywhere(sitemap: QueuedRequest) -> bool:
+    """A robots.txt may name a sitemap on any site, and that one may list others on the same site."""
+    named_in = sitemap.referrer
+    return bool(
+        named_in and (path_of(named_in) == "/robots.txt" or site_of(named_in) == site_of(sitemap.url))
+    )
 
 
 class Discovery:
@@ -101,11 +109,12 @@ class Discovery:
         found_as: FoundAs = "sitemap" if queued.is_sitemap else "redirect"
         fingerprint = self._identity.of(queued.request)
         if not queued.chain_id:
+            needs_scope = queued.is_sitemap and not _may_be_anywhere(queued)
             return Candidate.of(
-                queued, found_as, self.needed_site(queued.url) if queued.is_sitemap else "", fingerprint
+                queued, found_as, self.needed_site(queued.url) if needs_scope else "", fingerprint
             )
         # A body may hold a password, so a 307 or a 308 does not take it out of the scope.
-        site = self.needed_site(queued.url) if queued.request.body and queued.role == "page" else ""
+        site = self.needed_site(queued.url) if queued.request.body and queued.is_page else ""
         candidate = Candidate.of(queued, found_as, site)
         has_moved = outcome.record.status in (301, 308) and queued.chain_method == "GET"
         return candidate._replace(moved_to=str(fingerprint)) if has_moved else candidate
@@ -113,10 +122,13 @@ class Discovery:
     def _unknown_links(self, claim: Claim, outcome: Outcome) -> Iterator[tuple[str, int, QueuedRequest]]:
         """Each link that is not in the cache, with its key there and its fingerprint."""
         page = claim.queued
-        ancestry = (page.depth + 1, page.url, page.seed or page.url, outcome.record.id, claim.task.token)
+        is_sitemap = outcome.record.reason == Reason.SITEMAP
+        depth = page.sitemap_depth if is_sitemap else page.depth
+        role: Role = "listed" if is_sitemap else "page"
+        ancestry = (depth + 1, page.url, page.seed or page.url, outcome.record.id, claim.task.token)
         queue = "render" if self._options.render else "fetch"
         for url in self.known.unknown(outcome.output.urls, claim.scope_size):
-            yield url, self._identity.of_url(url), QueuedRequest(url, {}, queue, *ancestry)
+            yield url, self._identity.of_url(url), QueuedRequest(url, {}, queue, *ancestry, role)
         requests: dict[str, Request] = {}
         for request in outcome.output.requests:
             requests.setdefault(str(self._identity.of(request)), request)

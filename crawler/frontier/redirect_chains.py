@@ -22,7 +22,7 @@ class ChainRules:
 
     def refusal(self, queued: QueuedRequest) -> Reason | None:
         """Why a hop's page would be unwanted. A seed's redirect, or a sitemap's, may end anywhere."""
-        if not queued.chain_id or queued.role != "page":
+        if not queued.chain_id or not queued.is_page:
             return None
         if self.discovery.needed_site(queued.url) and not self.in_scope(scope_names(queued.url)):
             return Reason.OUT_OF_SCOPE

@@ -12,7 +12,8 @@ from crawler.model.urls import origin_of
 from crawler.options import Options
 
 # A "guess" is a /sitemap.xml that no robots.txt names, so it is no failure if it does not exist.
-Role = Literal["page", "seed", "sitemap", "guess"]
+# A "listed" page was found in a sitemap, and may turn out to be a sitemap itself.
+Role = Literal["page", "listed", "seed", "sitemap", "guess"]
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 # Cached, because all the links of a page have the same referrer.
@@ -51,6 +52,15 @@ class QueuedRequest:
     @property
     def is_sitemap(self) -> bool:
         return self.role in ("sitemap", "guess")
+
+    @property
+    def is_page(self) -> bool:
+        return self.role in ("page", "listed")
+
+    @property
+    def sitemap_depth(self) -> int:
+        """Its depth if it is a sitemap. Going from one sitemap to another follows no link."""
+        return self.depth - (self.role == "listed")
 
     @property
     def request(self) -> Request:

@@ -23,7 +23,11 @@ _LINE = re.compile(
     re.IGNORECASE,
 )
 # Some files begin with only part of a byte order mark.
-_BOM = re.compile(rb"\A\xef(?:\xbb\xbf?)?")
+_BOM = re.compile(rb"\A(?:\xef(?:\xbb\xbf?)?)+")
+_BOM_BEFORE_RULE = (b"\xef\xbb\xbfallow", b"\xef\xbb\xbfdisallow")
+# What editors and web pages leave in a line unseen: Unicode's spaces and zero-width characters, a byte order
+# mark (also one that was encoded twice), and Latin-1's no-break space, which is not valid UTF-8.
+_BLANKS = re.compile(r"(?:[\s\u200b-\u200f\u2060\ufeff\udca0]|\xef\xbb\xbf)+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,8 +115,24 @@ def _lines(body: bytes) -> Iterator[tuple[str, bytes]]:
     if body.startswith((b"\xff\xfe", b"\xfe\xff")):
         body = decode(body)[0].encode()
     for line in _BOM.sub(b"", body).splitlines():
+        line = line.partition(b"#")[0]
+        # A byte order mark may start a second file that was joined on. Before a rule it voids the line, as
+        # Google's test suite requires.
+        if not line.isascii() and not line.lower().startswith(_BOM_BEFORE_RULE):
+            line = _with_plain_spaces(line)
         if (key := _LINE.match(line)) and key.lastgroup:
-            yield key.lastgroup, line[key.end() :].partition(b"#")[0].strip()
+            yield key.lastgroup, line[key.end() :].strip()
+
+
+def _with_plain_spaces(line: bytes) -> bytes:
+    """Make each run of blanks a space, except within a path, where it may be part of a page's name."""
+    text = line.decode(errors="surrogateescape")
+    path_start = text.find("/")
+
+    def replacement(blanks: re.Match[str]) -> str:
+        return blanks[0] if 0 <= path_start < blanks.start() and blanks.end() < len(text) else " "
+
+    return _BLANKS.sub(replacement, text).encode(errors="surrogateescape")
 
 
 def _lines_for(token: str, lines: list[tuple[str, bytes]]) -> list[tuple[str, bytes]]:

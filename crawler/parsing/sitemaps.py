@@ -18,7 +18,7 @@ from typing import Literal
 
 from crawler.errors import PageError
 from crawler.model.decoding import decode
-from crawler.model.urls import host_of, resolve
+from crawler.model.urls import host_of, path_of, resolve
 from crawler.reasons import Reason
 
 # The protocol allows 50,000 URLs and 52,428,800 bytes. Real sitemaps exceed both, so ours are higher.
@@ -57,6 +57,7 @@ _ATTRIBUTE = re.compile(r"""\s([\w:.-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
 _ESCAPED = re.compile(
     rf"{_COMMENT}|{_CDATA}|&(?:amp|lt|gt|quot|apos|#\d{{1,8}}|#x[\da-fA-F]{{1,8}});", re.DOTALL
 )
+_SITEMAP_PATH = re.compile(r"sitemap(?:s?/)?[^/]*\.xml(?:\.gz)?$", re.IGNORECASE)
 _LINE = re.compile(r"\S[^\r\n]*")
 
 
@@ -94,8 +95,14 @@ def read_sitemap(body: bytes, url: str) -> Sitemap | None:
         if found := resolve(
             _repair_missing_scheme(href, url), (own_base and resolve(own_base, base)) or base
         ):
-            (sitemaps if entry == "sitemap" else pages)[found] = None
+            is_sitemap = entry == "sitemap" or (entry == "url" and _has_sitemaps_name(found))
+            (sitemaps if is_sitemap else pages)[found] = None
     return Sitemap(_KIND_OF_ROOT[root["name"].lower()], list(pages), list(sitemaps))
+
+
+def _has_sitemaps_name(url: str) -> bool:
+    """Some indexes are written as a <urlset>. An entry like "/post-sitemap.xml" is plainly no page."""
+    return ".xml" in url and bool(_SITEMAP_PATH.search(path_of(url).partition("?")[0][-200:]))
 
 
 def _unpacked(body: bytes) -> bytes:

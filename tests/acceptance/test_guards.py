@@ -7,6 +7,8 @@ import csv
 import json
 from base64 import b64decode, b64encode
 
+from tests.support.chains import issue, sending, trusted_root
+from tests.support.commands import json_lines
 from tests.support.server import Reply, ca_pem, html, links, redirect, text
 
 SECRET = "hunter2"
@@ -58,6 +60,19 @@ def test_tls_is_verified_and_a_private_authority_travels_with_the_crawl(fleet, s
     name = fleet.seed(server.url(), ca_bundle=bundle)
     bundle.unlink()
     assert [item["title"] for item in fleet.finish(name).items] == ["home"]
+
+
+def test_workers_fetch_a_missing_intermediate_and_the_summary_names_an_unverified_host(shell, serve):
+    middle = issue("middle", trusted_root())
+    store = serve({"/middle": Reply(middle.der)})
+    own = issue("site", middle, store.url("/middle"), address=store.address)
+    incomplete = serve({"/": html("incomplete")}, tls=sending(own))
+    stranger = serve({"/": html("stranger")}, tls=sending(issue("stranger")))
+    seeds = [incomplete.url(), stranger.url(), f"https://localhost:{stranger.port}/"]
+    flags = ["--ca-bundle", shell.write("ca.pem", ca_pem()), "--no-verify", "localhost", "--workers=1"]
+    ended = shell.run("run", *seeds, *flags, "-o", "-")
+    assert sorted(item["url"] for item in json_lines(ended.stdout)) == [seeds[0], seeds[2]]
+    assert "Certificates were not verified for: localhost" in ended.stderr and "Warning" not in ended.stderr
 
 
 def test_credentials_go_to_the_seeds_origin_and_show_nowhere_else(shell, serve):

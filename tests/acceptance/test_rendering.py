@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.support.programs import need
-from tests.support.server import Reply, held, html, in_turn, text
+from tests.support.server import Reply, held, html, in_turn, redirect, text
 from tests.support.sites import most_in_a_second
 from tests.support.waiting import eventually
 
@@ -60,6 +60,22 @@ def test_a_robots_txt_that_asks_to_try_later_is_not_taken_for_one_without_rules(
     outer.routes["/"] = scripted(f"await fetch('{cdn.url('/data')}', {{mode: 'no-cors'}}).catch(() => 0)")
     assert fleet.crawl(outer.url(), render=True).status.items == 1
     assert cdn.targets() == ["/robots.txt"]
+
+
+def test_the_robots_txt_for_what_a_page_loads_is_read_through_a_cookie_gate(fleet, site, serve):
+    def gated(hit):
+        if "cookie" in hit.headers:
+            return text("User-agent: *\nDisallow: /no")
+        return redirect("/robots.txt", "Set-Cookie: seen=1")
+
+    outer = site({})
+    cdn = serve({"/robots.txt": gated, "*": text("")}, address=outer.address)
+    urls = [cdn.url("/no"), cdn.url("/yes")]
+    outer.routes["/"] = scripted(
+        f"await Promise.allSettled({urls}.map(url => fetch(url, {{mode: 'no-cors'}})))"
+    )
+    fleet.crawl(outer.url(), render=True)
+    assert cdn.targets() == ["/robots.txt", "/robots.txt", "/yes"]
 
 
 def test_what_a_page_loads_keeps_to_the_hosts_rate_and_connections(fleet, site):

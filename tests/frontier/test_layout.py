@@ -20,6 +20,7 @@ VARIABLES = {
     layout.HostFields: "host",
     layout.RunHostFields: "run_host",
     layout.RobotsJobFields: "job",
+    layout.RobotsRedirectFields: "redirect",
     layout.RobotsFailureFields: "failure",
 }
 

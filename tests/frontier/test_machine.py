@@ -40,6 +40,8 @@ FEEDBACK = st.sampled_from(
 )
 TIMER_SLACK = 10
 
+ANYONE = robots_cache.Requester("crawl", "digest", is_anonymous=True)
+
 
 @dataclass
 class Task:
@@ -171,19 +173,21 @@ class Machine(RuleBasedStateMachine):
             task.lease.end_fetch(feedback, will_claim_again=again)
             task.has_claimed = not again
 
-    @rule(which=ANY, outcome=st.sampled_from(["file", "redirect", "failure", "last failure"]))
+    @rule(which=ANY, outcome=st.sampled_from(["file", "refusal", "redirect", "failure", "last failure"]))
     def fetch_robots(self, which, outcome):
         if not (task := self.task(which)) or task.has_claimed:
             return
         origin = origin_of(task.lease.task.url)
-        if robots_cache.take_job(task.lease, origin).verdict != "yours":
+        if robots_cache.take_job(task.lease, origin, ANYONE).verdict != "yours":
             return
-        if outcome == "file":
-            robots_cache.put_file(task.lease, origin, b"")
+        if outcome in ("file", "refusal"):
+            robots_cache.put_file(task.lease, origin, ANYONE, b"", is_refusal=outcome == "refusal")
         elif outcome == "redirect":
-            robots_cache.put_redirect(task.lease, origin, f"{origin}/moved.txt", 1)
+            robots_cache.put_redirect(task.lease, origin, ANYONE, f"{origin}/moved.txt", 1)
         else:
-            robots_cache.put_failure(task.lease, origin, PageError("timeout"), 1, final=outcome != "failure")
+            robots_cache.put_failure(
+                task.lease, origin, ANYONE, PageError("timeout"), 1, final=outcome != "failure"
+            )
 
     @rule(which=ANY, repays=st.booleans())
     def borrow(self, which, repays):

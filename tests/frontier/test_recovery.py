@@ -15,6 +15,8 @@ from tests.support.redis_server import cut_log, log_size
 
 HOME = "http://a.test/"
 
+ANYONE = robots_cache.Requester("crawl", "digest", is_anonymous=True)
+
 
 def next_lease(redis, within=120):
     """Be a worker that holds nothing, until a request is released."""
@@ -143,10 +145,10 @@ def test_what_a_rendered_page_loads_keeps_the_rate_after_a_stop(redis):
 
 def test_a_full_redis_can_still_be_read_and_emptied(redis):
     run, lease = fetching(redis)
-    robots_cache.take_job(lease, "http://a.test")
-    robots_cache.put_file(lease, "http://a.test", b"rules")
+    robots_cache.take_job(lease, "http://a.test", ANYONE)
+    robots_cache.put_file(lease, "http://a.test", ANYONE, b"rules")
     redis.client.config_set("maxmemory", 1)
-    assert robots_cache.stored(redis, "http://a.test")[0] == b"rules"
+    assert robots_cache.stored(redis, "http://a.test", ANYONE)[0] == b"rules"
     assert runs.find(redis, run.name).id == run.id
     assert lease.commit(commit_of(HOME)).held
     runs.delete(redis, run)
@@ -154,9 +156,11 @@ def test_a_full_redis_can_still_be_read_and_emptied(redis):
 
 
 def fail_for_robots(lease):
-    job = robots_cache.take_job(lease, "http://a.test")
+    job = robots_cache.take_job(lease, "http://a.test", ANYONE)
     if job.verdict == "yours":
-        robots_cache.put_failure(lease, "http://a.test", PageError("robots_unreachable"), 1, final=True)
+        robots_cache.put_failure(
+            lease, "http://a.test", ANYONE, PageError("robots_unreachable"), 1, final=True
+        )
     return "crashed" if job.verdict == "crashed" else job.reason
 
 

@@ -115,3 +115,24 @@ def test_a_crawler_that_names_itself_after_compatible_obeys_its_own_group():
     agent = "Mozilla/5.0 (compatible; ExampleBot/0.1; https://a.test/bot.html)"
     robots = Robots.parse(b"User-agent: *\nAllow: /\n\nUser-agent: ExampleBot\nDisallow: /", agent)
     assert robots.forbidding_rule("http://a.test/") == "Disallow: /"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "\ufeff\ufeff\ufeffUser-agent: *\nDisallow: /x".encode(),
+        "\ufeffUser-agent: *\nDisallow: /x".encode("utf-16"),
+        "\ufeff# Two files, joined\n\ufeffUser-agent: *\nDisallow: /x".encode(),
+        "\ufeffUser-agent: *\nDisallow: /x".encode().decode("latin-1").encode(),
+        "User-agent:\xa0*\nDisallow:\xa0/x".encode(),
+        "User-agent:\xa0*\xa0\nDisallow:\xa0/x\xa0".encode("latin-1"),
+        "\xa0User\xa0agent\u202f:\u3000Crawlery/1\n\xa0\xa0Disallow\xa0: /x\u200b\xa0# why".encode(),
+    ],
+)
+def test_unseen_characters_lose_no_rule(body):
+    assert forbidden(body, "/x", "/y") == ["/x"]
+
+
+def test_a_path_keeps_its_own_no_break_spaces_and_the_bytes_that_look_like_one():
+    paths = ["/a%C2%A0b", "/a%20b", "/voil%C3%A0", "/voil%C3%A9"]
+    assert forbidden("User-agent: *\nDisallow: /a\xa0b\nDisallow: /voilà", *paths) == paths[::2]

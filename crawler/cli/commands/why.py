@@ -104,7 +104,8 @@ def _explain_unseen(cluster: Cluster, run: Run, url: str) -> Iterator[str]:
         reason = Reason.OUT_OF_SCOPE
     if reason:
         yield f"  a link to it would not be followed: {_WHY_NOT_FOLLOWED[reason]}"
-    cached = None if options.ignore_robots else robots_cache.stored(cluster.redis, origin_of(url))
+    requester = robots_cache.Requester.of(cluster.redis, run, origin_of(url))
+    cached = None if options.ignore_robots else robots_cache.stored(cluster.redis, origin_of(url), requester)
     if cached and (rule := Robots.parse(cached[0], options.user_agent).forbidding_rule(url)):
         yield f'  robots.txt would forbid it by the rule "{rule}"'
     if options.dedup == "bloom":

@@ -49,7 +49,8 @@ class Key(StrEnum):
     HOST = "host:{host}"
     # A sorted set of the connections that rendered pages have borrowed, by when each loan expires.
     LOANS = "loans:{host}"
-    # A string: an origin's robots.txt, kept for a day. And a hash: `RobotsJobFields`.
+    # A string: an origin's robots.txt as anyone gets it, kept for a day. And a hash: `RobotsJobFields`.
+    # Format 1 stored "" after a 401 or a 429 too, so an empty string counts as missing.
     ROBOTS = "robots:{origin}"
     ROBOTS_JOB = "robots-job:{origin}"
 
@@ -85,6 +86,9 @@ class Key(StrEnum):
     FAILED = "run:{run}:failed"
     # A hash: `RobotsFailureFields`.
     ROBOTS_FAILURE = "run:{run}:robots:{origin}"
+    # A string: a robots.txt that may depend on who asked for it. And a hash: `RobotsRedirectFields`.
+    OWN_ROBOTS = "run:{run}:robots-file:{requester}:{origin}"
+    ROBOTS_REDIRECT = "run:{run}:robots-redirect:{requester}:{origin}"
     # A hash from each cookie's key to the cookie, as JSON.
     COOKIES = "run:{run}:cookies:{site}"
     # A stream of the commits that are on their way to the result store.
@@ -259,9 +263,14 @@ class RunHostFields:
 
 
 class RobotsJobFields:
-    """The lease that is fetching a robots.txt, and where that file's redirects have led so far."""
+    """The lease that is fetching a robots.txt."""
 
     token: str
+
+
+class RobotsRedirectFields:
+    """Where a robots.txt's redirects have led so far. That depends on the run's cookies and credentials."""
+
     url: str
     hops: int
 
@@ -283,5 +292,6 @@ HASHES = (
     HostFields,
     RunHostFields,
     RobotsJobFields,
+    RobotsRedirectFields,
     RobotsFailureFields,
 )

@@ -1,5 +1,5 @@
 -- Take the job of fetching an origin's robots.txt. The job lasts as long as the lease that takes it.
--- Takes:   token, attempts, owner; origin
+-- Takes:   token, attempts, owner; origin; requester and is_anonymous (see `Requester` in robots_cache.py)
 -- Returns: verdict, which is one of:
 --            yours     with url, hops and failures
 --            ready     the file is already stored
@@ -11,7 +11,10 @@
 
 local lease = owned_lease()
 if not lease then return { verdict = 'stale' } end
-if call('EXISTS', Key.ROBOTS(args.origin)) == 1 then return { verdict = 'ready' } end
+if call('EXISTS', Key.OWN_ROBOTS(lease.run, args.requester, args.origin)) == 1
+  or args.is_anonymous and call('STRLEN', Key.ROBOTS(args.origin)) > 0 then
+  return { verdict = 'ready' }
+end
 
 local run = get_run(lease.run)
 local failure = hash(Key.ROBOTS_FAILURE(run.id, args.origin))
@@ -25,4 +28,5 @@ end
 local job = expiring_hash(Key.ROBOTS_JOB(args.origin), DAY)
 if job.token ~= 0 and job.token ~= args.token and get_lease(job.token) then return { verdict = 'busy' } end
 job.token = args.token
-return { verdict = 'yours', url = rawget(job, 'url'), hops = job.hops, failures = failures }
+local redirect = hash(Key.ROBOTS_REDIRECT(run.id, args.requester, args.origin))
+return { verdict = 'yours', url = rawget(redirect, 'url'), hops = redirect.hops, failures = failures }
