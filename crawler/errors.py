@@ -27,6 +27,8 @@ class PageError(CrawleryError):
         self.detail = detail
         self.status = status
         self.retryable = retryable
+        # Set when it is certain that the site has not acted on the request, as when no connection was made.
+        self.was_not_sent = False
 
 
 class Retry(PageError):

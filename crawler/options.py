@@ -141,8 +141,10 @@ class Options:
         "Wait before the first retry; it doubles each time, up to an hour.", most=3600)
     header: tuple[str, ...] = option((), str, "'NAME: VALUE'", "Requests",
         "Send this header. One that could hold a secret goes to the seeds' origins only.")
+    referer: bool = option(True, bool, "", "Requests",
+        "Name the page that led to a request in a Referer header, as browsers do. Default: on")
     auth: str | None = option(None, str, "USER:PASSWORD", "Requests",
-        "HTTP basic authentication, sent to the seeds' origins only.")
+        "HTTP Basic or Digest authentication, sent to the seeds' origins only.")
     cookies: str | None = option(None, str, "FILE", "Requests",
         "Start with the cookies in this cookies.txt file.")
     proxy: tuple[str, ...] = option((), str, "URL", "Requests",

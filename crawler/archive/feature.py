@@ -33,9 +33,8 @@ class ArchiveFeature:
             return frontier, downloader
         # The store is asked before the claim. After it, a slow store would bunch up the host's requests.
         queued = frontier.peek(task) if crawl.run.number > 1 else None
-        if queued and (stored := self._lookup.newest_page(crawl.run, queued)):
-            downloader = RevalidatingDownloader(downloader, stored)
-        return RecordingFrontier(frontier), downloader
+        stored = self._lookup.newest_page(crawl.run, queued) if queued else None
+        return RecordingFrontier(frontier), RevalidatingDownloader(downloader, stored, crawl.options)
 
     def close(self) -> None:
         if "_lookup" in vars(self):

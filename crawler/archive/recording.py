@@ -68,6 +68,7 @@ def _capture(claim: Claim, outcome: Outcome) -> Capture:
         media_type=response.media_type,
         cookies=sorted(outcome.download.cookie_names),
         digest=digest,
+        variant=response.variant,
         packed=packed,
     )
 

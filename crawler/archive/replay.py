@@ -27,6 +27,8 @@ def replay(claim: Claim, capture: Capture | None, spider: Spider, options: Optio
         )
     # Another try would get the same answer.
     options = replace(options, retries=0)
+    extras = {name: value for name, value in claim.queued.extras.items() if name != "retries"}
+    claim = replace(claim, queued=replace(claim.queued, extras=extras))
     outcome = process(
         claim.task, _OneClaim(claim), ArchiveDownloader(capture, options), spider, options
     ).outcome

@@ -4,26 +4,43 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from crawler.archive.recording import stored_headers, stored_response
+from crawler.archive.vary import is_same_variant, variant_of
+from crawler.http.downloader import default_headers
 from crawler.model.capture import Capture
 from crawler.model.download import Downloader, HttpRequest, Response
+from crawler.options import Options
 
 # A 304 may update any stored header except those that describe the stored body (RFC 9111, section 3.2).
-_BODY_HEADERS = frozenset({"content-encoding", "content-length", "content-type", "transfer-encoding"})
+# Vary is kept too, because some servers leave part of it out of a 304.
+_BODY_HEADERS = frozenset({"content-encoding", "content-length", "content-type", "transfer-encoding", "vary"})
 
 
 @dataclass(frozen=True)
 class RevalidatingDownloader:
-    """Wraps another downloader, and answers with the stored response when the site says 304."""
+    """Wraps another downloader, and answers with the stored response when the site says 304.
+
+    It also notes which variant each response is, for the next run to compare.
+    """
 
     inner: Downloader
-    stored: Capture
+    stored: Capture | None
+    options: Options
 
     def fetch(self, request: HttpRequest) -> Response:
-        conditions = _conditional_headers(self.stored, request.headers)
+        headers = (*default_headers(self.options).items(), *request.headers.items())
+        sent = {name.lower(): value for name, value in headers}
+        if self.stored and is_same_variant(self.stored, sent):
+            response = self._revalidate(self.stored, request)
+        else:
+            response = self.inner.fetch(request)
+        return replace(response, variant=variant_of(request.url, sent, response.headers))
+
+    def _revalidate(self, stored: Capture, request: HttpRequest) -> Response:
+        conditions = _conditional_headers(stored, request.headers)
         fresh = self.inner.fetch(replace(request, headers={**request.headers, **conditions}))
         if not conditions or fresh.status != 304:
             return fresh
-        response = stored_response(self.stored, request.url, request.wants)
+        response = stored_response(stored, request.url, request.wants)
         updates = [
             (name, value) for name, value in fresh.headers.items() if name.lower() not in _BODY_HEADERS
         ]

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,7 @@ from cachetools import TLRUCache
 
 from crawler.errors import PageError
 from crawler.http.downloader import HttpDownloader
+from crawler.http.given_cookies import overridden, with_jar
 from crawler.model.download import HttpRequest, Response
 from crawler.reasons import Reason
 
@@ -29,8 +31,8 @@ class SubrequestRules:
 
     # Gets the page's own request and response, before any subrequest is made.
     on_document: Callable[[HttpRequest, Response], None] = lambda request, response: None
-    # Each of these three takes a URL: whether robots.txt allows it, the crawl's headers for it without
-    # cookies, and whether its host may be at a private address.
+    # Each of these three takes a URL: whether robots.txt allows it, the crawl's headers for it without the
+    # jar's cookies, and whether its host may be at a private address.
     may_fetch: Callable[[str], bool] = lambda url: True
     headers_for: Callable[[str], Mapping[str, str]] = lambda url: {}
     allow_private: Callable[[str], bool] = lambda url: False
@@ -80,7 +82,7 @@ class Subrequests:
                 return cached
             outgoing = replace(
                 request,
-                headers=_merged(request.headers, self.rules.headers_for(request.url)),
+                headers=_merged(request, self.rules.headers_for(request.url)),
                 allow_private=self.rules.allow_private(request.url),
                 wants=_can_affect_dom,
             )
@@ -94,12 +96,16 @@ class Subrequests:
         return response
 
 
-def _merged(from_page: Mapping[str, str], from_crawl: Mapping[str, str]) -> dict[str, str]:
-    """The crawl's headers win, except those by which the page's script says what it sends or accepts."""
-    merged = {name.lower(): value for name, value in from_page.items()}
+def _merged(request: HttpRequest, crawl_headers: Mapping[str, str]) -> dict[str, str]:
+    """The crawl's headers win, except the page's cookies and what its script says it sends or accepts."""
+    merged = {name.lower(): value for name, value in request.headers.items()}
+    from_crawl = {name.lower(): value for name, value in crawl_headers.items()}
+    given = with_jar(from_crawl.pop("cookie", ""), request.jar, request.url, time.time())
+    if cookies := overridden(given, merged.get("cookie", "")):
+        merged["cookie"] = cookies
     for name, value in from_crawl.items():
-        if name.lower() not in merged or name.lower() not in ("accept", "content-type", "authorization"):
-            merged[name.lower()] = value
+        if name not in merged or name not in ("accept", "content-type", "authorization"):
+            merged[name] = value
     return merged
 
 

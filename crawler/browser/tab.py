@@ -20,11 +20,12 @@ from urllib3 import HTTPHeaderDict
 from crawler.browser import devtools
 from crawler.browser.subrequests import Subrequests
 from crawler.errors import PageError
-from crawler.http.cookies import cookie_site
+from crawler.http.cookies import cookie_site, received_cookies
+from crawler.http.given_cookies import replacement_markers
 from crawler.model.cookie import Cookie
 from crawler.model.decoding import decode
 from crawler.model.download import HttpRequest, Response
-from crawler.model.urls import host_of
+from crawler.model.urls import host_of, resolve, wire_url
 from crawler.options import MB, Options
 from crawler.reasons import Reason
 
@@ -68,7 +69,10 @@ class Tab:
         self, request: HttpRequest, document: Response, options: Options, subrequests: Subrequests
     ) -> None:
         self._document, self._options, self._subrequests = document, options, subrequests
-        self._jar = request.jar
+        self._request = request
+        # Chromium holds the jar, but not the cookies given with --header, nor their markers.
+        self._markers = [cookie for cookie in request.jar if cookie.is_marker]
+        self._note_replaced_cookies(document)
         # A CSS selector to wait for, in place of an idle network.
         self._selector = request.source.wait_for if request.source else None
         self._limit = int(options.max_body_mb * MB)
@@ -102,17 +106,19 @@ class Tab:
                 task.cancel()
         if isinstance(result, BaseException):
             raise result
-        return replace(result, browser_cookies=await self._changed_cookies())
+        new_markers = [marker for marker in self._markers if marker not in self._request.jar]
+        return replace(result, browser_cookies=[*await self._changed_cookies(), *new_markers])
 
     async def _load(self) -> None:
         page = await self._open_page()
-        await page.goto(self._document.url, wait_until="commit", timeout=0)
+        referer = resolve(self._request.headers.get("Referer", ""))
+        await page.goto(self._document.url, referer=referer, wait_until="commit", timeout=0)
         # In an isolated world, the page's scripts cannot have replaced the functions that we call.
         world = await self._session.send("Page.createIsolatedWorld", {"frameId": self._frame})
         self._world = world["executionContextId"]
         while not await self._has_loaded():
             await asyncio.sleep(_CHECK_SECONDS)
-        html = await self._call(_SNAPSHOT, self._limit, self._document.url)
+        html = await self._call(_SNAPSHOT, self._limit, wire_url(self._document.url))
         if html is None or len(body := html.encode(errors="replace")) > self._limit:
             raise PageError(Reason.TOO_LARGE, "the rendered page is larger than --max-body-mb allows")
         headers = _with_content_type(self._document.headers, "text/html; charset=utf-8")
@@ -124,7 +130,7 @@ class Tab:
         page.on("crash", lambda _: self._results.put_nowait(died))
         page.on("popup", lambda popup: self._spawn(_close(popup)))
         self._session = session = await self._context.new_cdp_session(page)
-        for cookie in self._jar:
+        for cookie in (cookie for cookie in self._request.jar if not cookie.is_marker):
             with suppress(Error):  # A cookie that Chromium refuses is no reason to fail the page.
                 await session.send("Network.setCookie", devtools.cookie_parameters(cookie))
         self._cookies_before = await self._context.cookies()
@@ -175,8 +181,9 @@ class Tab:
         # A script that leaves the page is a redirect, whose target must pass the engine's checks.
         # A reload counts only after a new cookie, as when a page tests for JavaScript.
         scripted = self._navigation_reason in _SCRIPTED_NAVIGATIONS and request.method == "GET"
-        if scripted and (request.url != document.url or await self._changed_cookies()):
-            redirect = replace(document, status=302, headers=HTTPHeaderDict(Location=request.url), body=b"")
+        if scripted and (wire_url(request.url) != wire_url(document.url) or await self._changed_cookies()):
+            headers, referer = HTTPHeaderDict(Location=request.url), request.headers.get("referer", "")
+            redirect = replace(document, status=302, headers=headers, body=b"", script_referer=referer)
             self._results.put_nowait(redirect)
         # 204 tells a browser to stay where it is.
         return Response(request.url, 204, HTTPHeaderDict(), b"", "")
@@ -190,16 +197,27 @@ class Tab:
             is_own = cookie_site(host_of(request.url)) == cookie_site(host_of(self._document.url))
             until = self._deadline if is_own else time.monotonic() + OTHER_SITE_SECONDS
             self._pending[request_id] = (request.url, until)
+        headers = dict(request.headers)
+        if not self._options.referer:
+            headers.pop("referer", None)
+        request = replace(
+            request, headers=headers, jar=tuple(self._markers), wait_for_turn=self._request.wait_for_turn
+        )
         response = await asyncio.get_running_loop().run_in_executor(
             self._threads, self._subrequests.fetch, request, kind in _CACHED_TYPES, self._seconds_left
         )
         if request_id in self._pending and self._seconds_left() > 0:
             del self._pending[request_id]
             self._last_activity = time.monotonic()
-        self._bytes += len(response.body) if response else 0
+        if response:
+            self._bytes += len(response.body)
+            self._note_replaced_cookies(response)
         if self._bytes > self._limit * MAX_BODIES:
             raise PageError(Reason.TOO_LARGE, f"the page loads more than {MAX_BODIES} times --max-body-mb")
         return response
+
+    def _note_replaced_cookies(self, response: Response) -> None:
+        self._markers += replacement_markers(received_cookies(response, time.time()), self._options)
 
     def _note_navigation(self, event: dict[str, Any]) -> None:
         if event["frameId"] == self._frame:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -112,7 +112,7 @@ class _HttpOrBrowser:
     lease: Lease
 
     def fetch(self, request: HttpRequest) -> Response:
-        crawl = self.crawl
+        crawl, request = self.crawl, replace(request, wait_for_turn=self.lease.wait_for_turn)
         if not request.render:
             return crawl.http.fetch(request)
         rules = PoliteSubrequests(crawl, self.lease).rules

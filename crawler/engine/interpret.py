@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from crawler.engine import redirects, sitemap_requests
+from crawler.engine import redirects, retries, sitemap_requests
 from crawler.errors import PageError
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.http.failures import status_error
@@ -80,8 +80,9 @@ def _from_error(
         # The redirect ended on a page that the crawl does not want, so its being broken is no failure.
         return outcome_of(claim, download, "skipped", claim.refusal, str(error))
 
-    failure = outcome_of(claim, download, "failed", error.reason, error.detail, error=error)
-    if error.retryable and queued.attempts < options.retries:
+    detail = retries.failure_detail(queued.request, error)
+    failure = outcome_of(claim, download, "failed", error.reason, detail, error=error)
+    if retries.should_retry(queued, error, options):
         return replace(failure, should_retry=True)
     if queued.role == "guess":
         return outcome_of(claim, download, "skipped", Reason.NO_SITEMAP, str(error), error=error)
@@ -91,7 +92,7 @@ def _from_error(
     try:
         return replace(failure, output=spider.on_error(queued.request, error, options))
     except PageError as second:
-        detail = f"{error.detail or error.reason}; then on_error failed: {second.detail}"
+        detail = f"{detail or error.reason}; then on_error failed: {second.detail}"
         return replace(failure, record=replace(failure.record, detail=detail), on_error_failure=second)
 
 

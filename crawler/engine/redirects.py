@@ -9,6 +9,7 @@ from dataclasses import replace
 from crawler.errors import PageError
 from crawler.model.download import Response
 from crawler.model.queued_request import QueuedRequest
+from crawler.model.referrer_policy import DEFAULT_POLICY, NO_REFERRER
 from crawler.model.request import hash64
 from crawler.model.urls import path_of, redirect_target, resolve, site_of, with_http
 from crawler.options import Options
@@ -28,13 +29,13 @@ def next_hop(queued: QueuedRequest, response: Response, options: Options, set_co
         raise PageError(
             Reason.TOO_MANY_REDIRECTS, f"more than {options.max_redirects} in a row", status=status
         )
-    request = queued.request.redirected(target, status)
+    request = queued.request.redirected(target, status, queued.referer_header)
     set_cookie = set_cookie or queued.chain_set_cookie
     # A URL may answer differently once the server has seen the detour, or once it has set a cookie.
     if chain.count(target) > 1 and not set_cookie:
         raise PageError(Reason.REDIRECT_LOOP, f"it leads back to {target}", status=status)
     return replace(
-        queued,
+        _with_next_referer(queued, response),
         url=target,
         extras=request.extras(),
         seed=queued.seed or queued.url,
@@ -47,6 +48,16 @@ def next_hop(queued: QueuedRequest, response: Response, options: Options, set_co
         attempts=0,
         crashes=0,
     )
+
+
+def _with_next_referer(queued: QueuedRequest, redirect: Response) -> QueuedRequest:
+    if (referer := redirect.script_referer) is not None:
+        policy = DEFAULT_POLICY if referer else NO_REFERRER
+        return replace(queued, referrer_policy=policy, script_referer=referer or None)
+    if source := queued.script_referer or queued.referrer:
+        policy = queued.referrer_policy.after_redirect(source, queued.url, redirect.headers)
+        return replace(queued, referrer_policy=policy)
+    return queued
 
 
 def over_http(seed: QueuedRequest) -> QueuedRequest:

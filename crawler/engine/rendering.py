@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from crawler.browser.subrequests import SubrequestRules
 from crawler.engine.crawls import LoadedCrawl
-from crawler.engine.fetch import download_of, headers_for
+from crawler.engine.fetch import download_of
+from crawler.engine.request_headers import headers_for
 from crawler.engine.robots_fetching import asks_to_try_later, redirect_cookies, robots_request
 from crawler.errors import PageError
 from crawler.frontier.protocol import Frontier
@@ -52,7 +53,7 @@ class PoliteSubrequests:
     def _release_connection(self, request: HttpRequest, document: Response) -> None:
         self._jar = request.jar
         # The page's own connection is given back first, or its subrequests might wait for it for ever.
-        self._lease.end_fetch(feedback_from(download_of(document, time.time()), request.jar))
+        self._lease.end_fetch(feedback_from(download_of(document, time.time(), self._options), request.jar))
 
     def _send_when_due(self, url: str, timeout: float, send: Callable[[], Response]) -> Response:
         host, loan, deadline = host_of(url), os.urandom(8).hex(), time.monotonic() + timeout
@@ -94,12 +95,12 @@ class PoliteSubrequests:
 
         def download(url: str, _: RobotsJob) -> Response:
             headers = headers_for(url, self._options, self._crawl.frontier.access(url), jar=[*jar.values()])
-            request = robots_request(url, headers, self.rules.allow_private(url))
+            request = robots_request(url, headers, self.rules.allow_private(url), self._lease)
             timeout = deadline - time.monotonic()
             response = self._send_when_due(url, timeout, lambda: self._crawl.http.fetch(request, timeout))
             if asks_to_try_later(response):
                 raise status_error(response)
-            jar.update({cookie.key: cookie for cookie in redirect_cookies(response)})
+            jar.update({cookie.key: cookie for cookie in redirect_cookies(response, self._options)})
             return response
 
         while not (robots := self._crawl.robots.get(self._lease, origin, download)):

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from crawler.engine.fetch import headers_for, should_try_http
+from crawler.engine.fetch import download_of, should_try_http
+from crawler.engine.request_headers import headers_for
 from crawler.errors import PageError
 from crawler.frontier.protocol import Claim, FrontierWrapper
 from crawler.frontier.redis import robots_cache
@@ -15,7 +16,6 @@ from crawler.frontier.redis.frontier import CRASHED_DETAIL, RedisFrontier
 from crawler.frontier.redis.leases import Lease
 from crawler.frontier.redis.robots_cache import Requester, RobotsJob
 from crawler.frontier.redis.runs import Run
-from crawler.http.cookies import received_cookies
 from crawler.http.failures import status_error
 from crawler.model.cookie import Cookie
 from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
@@ -134,7 +134,7 @@ class RobotsFrontier(FrontierWrapper):
         headers = headers_for(url, options, reply.access, jar=reply.jar)
         try:
             response = self._http.fetch(
-                robots_request(url, headers, options.allow_private or reply.access.is_private_seed)
+                robots_request(url, headers, options.allow_private or reply.access.is_private_seed, lease)
             )
         except PageError as error:
             queued = lease.peek()
@@ -145,7 +145,7 @@ class RobotsFrontier(FrontierWrapper):
             self._record_failure(lease, job, error)
             return None
         # Requests for robots.txt are left out of the crawl's figures.
-        feedback = feedback_from(Download(response, cookies=redirect_cookies(response)), reply.jar)
+        feedback = feedback_from(Download(response, cookies=redirect_cookies(response, options)), reply.jar)
         lease.end_fetch(replace(feedback, stats={}), will_claim_again=True)
         if asks_to_try_later(response):
             self._record_failure(lease, job, status_error(response))
@@ -166,14 +166,16 @@ class RobotsFrontier(FrontierWrapper):
         lease.requeue(hold_seconds=self.inner.backoff(job.failures))
 
 
-def robots_request(url: str, headers: dict[str, str], allow_private: bool) -> HttpRequest:
+def robots_request(url: str, headers: dict[str, str], allow_private: bool, lease: Lease) -> HttpRequest:
     # One byte more than the limit is read, so that the parser can tell whether the last line was cut.
-    return HttpRequest(url, "GET", headers, None, allow_private, truncate_at=MAX_BYTES + 1)
+    return HttpRequest(
+        url, "GET", headers, None, allow_private, truncate_at=MAX_BYTES + 1, wait_for_turn=lease.wait_for_turn
+    )
 
 
-def redirect_cookies(response: Response) -> list[Cookie]:
+def redirect_cookies(response: Response, options: Options) -> list[Cookie]:
     """The cookies that the next hop may need. The file's own are left out, lest they replace a session."""
-    return received_cookies(response, time.time()) if 300 <= response.status < 400 else []
+    return [*download_of(response, time.time(), options).cookies] if 300 <= response.status < 400 else []
 
 
 def asks_to_try_later(response: Response) -> bool:

@@ -127,15 +127,19 @@ class Discovery:
         role: Role = "listed" if is_sitemap else "page"
         ancestry = (depth + 1, page.url, page.seed or page.url, outcome.record.id, claim.task.token)
         queue = "render" if self._options.render else "fetch"
+        by_link, page_policy = outcome.output.link_policies, outcome.output.referrer_policy
         for url in self.known.unknown(outcome.output.urls, claim.scope_size):
-            yield url, self._identity.of_url(url), QueuedRequest(url, {}, queue, *ancestry, role)
+            policy = by_link.get(url, page_policy)
+            queued = QueuedRequest(url, {}, queue, *ancestry, role, referrer_policy=policy)
+            yield url, self._identity.of_url(url), queued
         requests: dict[str, Request] = {}
         for request in outcome.output.requests:
             requests.setdefault(str(self._identity.of(request)), request)
         for key in self.known.unknown(requests, claim.scope_size):
             request = requests[key]
-            queue = queue_for(request, self._options)
-            yield key, int(key), QueuedRequest(request.url, request.extras(), queue, *ancestry)
+            queue, policy = queue_for(request, self._options), by_link.get(request.url, page_policy)
+            queued = QueuedRequest(request.url, request.extras(), queue, *ancestry, referrer_policy=policy)
+            yield key, int(key), queued
 
     def remember(self, discovered: Discovered, refused: Mapping[int, str], scope_size: int) -> None:
         """Cache the links that need not be offered again. `refused` has the frontier's reasons by position.

@@ -55,6 +55,8 @@ class Attempt:
     deadline: Deadline
     may_reuse_connection: bool
     reused_connection: bool = False
+    # A new connection was made, with its tunnel and TLS handshake. Until then, none of the request is sent.
+    has_connected: bool = False
 
 
 # requests and urllib3 cannot pass extra arguments down to a connection, so it finds them here.

@@ -17,7 +17,7 @@ from crawler.http.headers import seconds_until
 from crawler.model.cookie import Cookie
 from crawler.model.decoding import decode
 from crawler.model.download import Response
-from crawler.model.urls import ascii_host, host_of, path_of
+from crawler.model.urls import ascii_host, host_of, path_of, wire_url
 
 MAX_COOKIE_BYTES = 4096
 MAX_ATTRIBUTE_BYTES = 1024
@@ -48,22 +48,32 @@ def received_cookies(response: Response, now: float) -> list[Cookie]:
 
 def cookie_header(cookies: Iterable[Cookie], url: str, now: float) -> str | None:
     """Return the value of a request's Cookie header, or None if no cookie applies."""
+    matching = matching_cookies(cookies, url, now)
+    return to_header((cookie.name, cookie.value) for cookie in matching if not cookie.is_marker) or None
+
+
+def to_header(names_and_values: Iterable[tuple[str, str]]) -> str:
+    return "; ".join(f"{name}={value}" if name else value for name, value in names_and_values)
+
+
+def matching_cookies(cookies: Iterable[Cookie], url: str, now: float) -> list[Cookie]:
+    """Return the cookies that apply to a URL, in the order in which they are sent."""
     host, path, secure = host_of(url), _path(url), _is_secure(url)
     matching = [
         cookie
         for cookie in cookies
         if (host == cookie.domain if cookie.host_only else _domain_matches(host, cookie.domain))
-        and _path_matches(path, cookie.path)
+        and _path_matches(path, wire_url(cookie.path))
         and (secure or not cookie.secure)
         and not cookie.expired(now)
     ]
-    matching.sort(key=lambda cookie: (-len(cookie.path), cookie.created))
-    return "; ".join(f"{c.name}={c.value}" if c.name else c.value for c in matching) or None
+    return sorted(matching, key=lambda cookie: (-len(cookie.path), cookie.created))
 
 
 def surplus_cookies(jar: Iterable[Cookie], now: float) -> list[Cookie]:
     """Choose which of one site's cookies to drop: expired ones, and the oldest beyond MAX_PER_SITE."""
-    newest_first = sorted(jar, key=lambda cookie: -cookie.created)
+    # Markers go last of all, or a given cookie that the site has replaced would be sent again.
+    newest_first = sorted(jar, key=lambda cookie: (not cookie.is_marker, -cookie.created))
     live = [cookie for cookie in newest_first if not cookie.expired(now)]
     return [cookie for cookie in newest_first if cookie.expired(now)] + live[MAX_PER_SITE:]
 
@@ -199,4 +209,4 @@ def _path_matches(path: str, cookie_path: str) -> bool:
 
 
 def _path(url: str) -> str:
-    return path_of(url).partition("?")[0]
+    return path_of(wire_url(url)).partition("?")[0]

@@ -2,7 +2,7 @@
 
 import re
 import time
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import cast
 
 import requests
@@ -14,15 +14,17 @@ from crawler.http.bodies import read_body
 from crawler.http.compression import ACCEPT_ENCODING
 from crawler.http.connections import Attempt, Route, current_attempt, guard_proxied_host
 from crawler.http.deadlines import Deadline
+from crawler.http.digest import DigestLogins
 from crawler.http.failures import FETCH_ERRORS, ProxyFailed, as_page_error, proxy_login_refused
 from crawler.http.headers import TOKEN
 from crawler.http.proxies import Proxies, Proxy
 from crawler.model.download import HttpRequest, Response
-from crawler.model.urls import origin_of, path_of
+from crawler.model.urls import origin_of, path_of, wire_url
 from crawler.options import Options
 from crawler.reasons import Reason
 
 ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+ACCEPT_LANGUAGE = "en-US,en;q=0.9"
 
 # An idle connection may turn out to be closed, so only methods that are safe to send twice use one.
 _SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
@@ -35,6 +37,16 @@ _LINE_BREAK = re.compile(r"[\r\n\0]")
 _parse_origin = lru_cache(maxsize=4096)(urllib3.util.parse_url)
 
 
+def default_headers(options: Options) -> dict[str, str]:
+    """What every request says, unless it has a header of the same name."""
+    return {
+        "User-Agent": options.agent,
+        "Accept": ACCEPT,
+        "Accept-Encoding": ACCEPT_ENCODING,
+        "Accept-Language": ACCEPT_LANGUAGE,
+    }
+
+
 class HttpDownloader:
     """Fetches for one crawl. Any number of threads or greenlets may share it."""
 
@@ -42,22 +54,32 @@ class HttpDownloader:
         self._options = options
         self._proxies = Proxies(options)
         self._adapter = Adapter(options, ca_pem, self.fetch)
-        defaults = {"User-Agent": options.agent, "Accept": ACCEPT, "Accept-Encoding": ACCEPT_ENCODING}
+        self._logins = DigestLogins()
+        defaults = default_headers(options)
         self._default_headers = {name.lower(): (name, _encode(value)) for name, value in defaults.items()}
 
     def fetch(self, request: HttpRequest, timeout: float | None = None) -> Response:
         """Return the response, whatever its status, or raise PageError. `timeout` replaces the crawl's."""
         timeout = self._options.timeout if timeout is None else timeout
+        return self._logins.fetch(request, partial(self._fetch, timeout=timeout), timeout)
+
+    def close(self) -> None:
+        self._adapter.close()
+
+    def _fetch(self, request: HttpRequest, timeout: float) -> Response:
         deadline = Deadline(timeout)
         prepared = self._prepare(request)
         try:
             proxies = self._proxies.choices(origin_of(request.url))
         except CrawleryError as error:
-            raise PageError(Reason.PROXY, str(error), retryable=True) from None
-        failure: PageError
+            failure = PageError(Reason.PROXY, str(error), retryable=True)
+            failure.was_not_sent = True
+            raise failure from None
         for proxy in proxies:
+            attempt = None
             try:
-                return self._fetch_through(proxy, request, prepared, deadline)
+                attempt = _attempt_through(proxy, request, deadline)
+                return self._fetch_in(attempt, request, prepared)
             except ProxyFailed as error:
                 assert proxy
                 proxy.record_failure()
@@ -66,13 +88,11 @@ class HttpDownloader:
                     break
             except FETCH_ERRORS as error:
                 failure = as_page_error(error, deadline, timeout)
+                failure.was_not_sent = not (attempt and (attempt.has_connected or attempt.reused_connection))
                 if proxy and failure.retryable:
                     proxy.record_unclear_failure()
                 break
         raise failure
-
-    def close(self) -> None:
-        self._adapter.close()
 
     def _prepare(self, request: HttpRequest) -> requests.PreparedRequest:
         """Build the request by hand, because requests would quote the URL again and read .netrc."""
@@ -98,22 +118,12 @@ class HttpDownloader:
         prepared.headers = dict(headers.values())  # type: ignore[assignment]
         return prepared
 
-    def _fetch_through(
-        self,
-        proxy: Proxy | None,
-        request: HttpRequest,
-        prepared: requests.PreparedRequest,
-        deadline: Deadline,
+    def _fetch_in(
+        self, attempt: Attempt, request: HttpRequest, prepared: requests.PreparedRequest
     ) -> Response:
-        started = time.monotonic()
-        origin = _parse_origin(origin_of(request.url))
-        tls = origin.scheme == "https"
-        port = (443 if tls else 80) if origin.port is None else origin.port
-        route = Route((origin.host or "").strip("[]"), port, tls, proxy, request.allow_private)
+        started, proxy = time.monotonic(), attempt.route.proxy
         if proxy:
-            guard_proxied_host(route, deadline)
-        target = request.url if route.forwarding_proxy else path_of(request.url)
-        attempt = Attempt(route, target, deadline, may_reuse_connection=request.method in _SAFE_METHODS)
+            guard_proxied_host(attempt.route, attempt.deadline)
         token = current_attempt.set(attempt)
         try:
             raw = self._send(prepared, attempt)
@@ -155,6 +165,15 @@ class HttpDownloader:
             raise
         finally:
             _release(raw)
+
+
+def _attempt_through(proxy: Proxy | None, request: HttpRequest, deadline: Deadline) -> Attempt:
+    url, origin = wire_url(request.url), _parse_origin(origin_of(request.url))
+    tls = origin.scheme == "https"
+    port = (443 if tls else 80) if origin.port is None else origin.port
+    route = Route((origin.host or "").strip("[]"), port, tls, proxy, request.allow_private)
+    target = url if route.forwarding_proxy else path_of(url)
+    return Attempt(route, target, deadline, may_reuse_connection=request.method in _SAFE_METHODS)
 
 
 def _release(raw: urllib3.HTTPResponse) -> None:

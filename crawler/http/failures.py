@@ -20,6 +20,7 @@ class ProxyFailed(PageError):
 
     def __init__(self, proxy: Proxy, problem: str) -> None:
         super().__init__(Reason.PROXY, f"the proxy {proxy} {problem}", retryable=True)
+        self.was_not_sent = True
 
 
 def proxy_login_refused(proxy: Proxy) -> ProxyFailed:

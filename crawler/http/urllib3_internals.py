@@ -135,6 +135,10 @@ class _Connection(urllib3.connection.HTTPConnection):
         self._expires = time.monotonic() + CONNECTION_LIFETIME_SECONDS
         return sock
 
+    def connect(self) -> None:
+        super().connect()
+        current_attempt.get().has_connected = True
+
     @property
     def is_connected(self) -> bool:
         """The pool asks this before it reuses an idle connection, and reconnects if the answer is no."""

@@ -35,6 +35,8 @@ class Capture:
     cookies: list[str] = field(default_factory=list)
     # The body's SHA-256, or None if it was not downloaded.
     digest: str | None = None
+    # A hash of the request headers that the response varies on.
+    variant: str | None = None
 
     # In place of a response: the outcome, the reason and the detail.
     problem: list[str] | None = None

@@ -18,10 +18,12 @@ class Cookie:
     secure: bool = False
     http_only: bool = False
     created: float = 0.0
+    # A marker is never sent. It says that the site has replaced a given cookie; see http/given_cookies.py.
+    is_marker: bool = False
 
     @property
     def key(self) -> str:
-        return f"{self.name};{self.domain};{self.path}"
+        return f"{self.name};{self.domain};{self.path}" + (";marker" if self.is_marker else "")
 
     def expired(self, now: float) -> bool:
         return self.expires is not None and self.expires <= now

@@ -32,6 +32,8 @@ class HttpRequest:
     render: bool = False
     # All of the site's cookies, for a browser. `headers` already has those that match the URL.
     jar: Sequence[Cookie] = ()
+    # Waits, for at most some seconds, until a URL's host is due again. A Digest login takes a second request.
+    wait_for_turn: Callable[[str, float], None] = lambda url, seconds: None
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,10 @@ class Response:
     stored_cookie_names: Sequence[str] = ()
     # The site answered 304, and this is the stored response that it confirmed.
     revalidated: bool = False
+    # For the archive: a hash of the request headers that it varies on.
+    variant: str | None = None
+    # Set if this is a redirect that stands for a script's navigation: the Referer that it had, or "".
+    script_referer: str | None = None
 
 
 class Downloader(Protocol):

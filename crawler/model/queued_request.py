@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
+from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
 from crawler.model.request import Request, url_fingerprint
 from crawler.model.urls import origin_of
 from crawler.options import Options
@@ -48,6 +49,13 @@ class QueuedRequest:
     # such id. They were checked for scope and dedup as they were queued, as links are.
     chain_id: int | None = None
     chain_method: str = "GET"
+    referrer_policy: ReferrerPolicy = DEFAULT_POLICY
+    # For a hop after a script's navigation: what Referer is made from, in place of `referrer`.
+    script_referer: str | None = None
+
+    @property
+    def referer_header(self) -> str | None:
+        return self.referrer_policy.referer(self.script_referer or self.referrer, self.url)
 
     @property
     def is_sitemap(self) -> bool:
@@ -90,6 +98,8 @@ class QueuedRequest:
             self.hop_id,
             self.chain_id,
             None if self.chain_method == "GET" else self.chain_method,
+            None if self.referrer_policy == DEFAULT_POLICY else self.referrer_policy,
+            self.script_referer,
         ]
         while len(values) > 1 and values[-1] in (None, "page", {}, (), False):
             values.pop()
@@ -99,9 +109,9 @@ class QueuedRequest:
     def decode(cls, text: str) -> "QueuedRequest":
         queue, attempts, crashes, depth, rest = text.split(" ", 4)
         values = json.loads(rest)
-        values += (None, None, None, None, None, "page", {}, (), False, None, None, None)[len(values) :]
+        values += (None, None, None, None, None, "page", {}, (), False, *[None] * 5)[len(values) :]
         url, referrer, seed, parent, parent_task, role, extras, chain, set_cookie = values[:9]
-        hop_id, chain_id, chain_method = values[9:]
+        hop_id, chain_id, chain_method, policy, script_referer = values[9:]
         origin = origin_of(url)
         referrer = _absolute(referrer, origin)
         return cls(
@@ -121,6 +131,8 @@ class QueuedRequest:
             int(crashes),
             chain_id,
             chain_method or "GET",
+            ReferrerPolicy(*policy) if policy else DEFAULT_POLICY,
+            script_referer,
         )
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 
 MAX_PRIORITY = 1_000_000
+MAX_RETRIES = 1000
 
 _TOKEN = re.compile(r"[A-Za-z0-9_!#$%&'*+.^`|~-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -51,6 +52,7 @@ class Changes(TypedDict, total=False):
     key: str | None
     render: bool | None
     wait_for: str | None
+    retries: int | None
     # This describes a seed as it was typed; spiders have no use for it.
     scheme_was_guessed: bool
 
@@ -67,6 +69,10 @@ class Request:
     key: str | None = None
     render: bool | None = None
     wait_for: str | None = None
+    # This overrides the crawl's --retries, and the rule that a form is not sent twice.
+    retries: int | None = None
+    # It posts a form, so sending it twice might place an order twice.
+    is_form: bool = False
     # The URL was typed without a scheme, so https is tried first and then http.
     scheme_was_guessed: bool = False
     credentials: str | None = None
@@ -131,13 +137,23 @@ class Request:
         """A copy whose parser is given by this name, and no longer as a function."""
         return self.from_fields(**vars(self) | {"parser": parser, "function": None})
 
-    def redirected(self, url: str, status: int) -> Request:
-        """The request that follows a redirect, by the Fetch standard's "HTTP-redirect fetch"."""
+    def as_form(self) -> Request:
+        """A copy that is marked as the submission of a form, unless it is a GET."""
+        return self.from_fields(**vars(self) | {"is_form": self.method != "GET"})
+
+    def redirected(self, url: str, status: int, referer: str | None = None) -> Request:
+        """The request that follows a redirect, by the Fetch standard's "HTTP-redirect fetch".
+
+        `referer` is the header that the referrer policy gave for this request.
+        """
         state = {**vars(self), "url": url, "scheme_was_guessed": False}
         headers = self.headers
         if (status in (301, 302) and self.method == "POST") or (status == 303 and self.method != "HEAD"):
-            state |= {"method": "GET", "body": None}
+            state |= {"method": "GET", "body": None, "is_form": False}
             headers = {name: value for name, value in headers.items() if name.lower() not in _BODY_HEADERS}
+        if self.headers.get("Referer") == referer:
+            # A form's own Referer came from its page's policy, which each hop applies anew.
+            headers.pop("Referer", None)
         if urls.origin_of(url) != urls.origin_of(self.url):
             state["credentials"] = None
             headers = {name: value for name, value in headers.items() if is_harmless_header(name)}
@@ -179,7 +195,19 @@ class Request:
 
 
 _DEFAULTS = Request.from_fields()
-_STORED_FIELDS = {"parser", "arguments", "priority", "headers", "method", "body", "key", "render", "wait_for"}
+_STORED_FIELDS = {
+    "parser",
+    "arguments",
+    "priority",
+    "headers",
+    "method",
+    "body",
+    "key",
+    "render",
+    "wait_for",
+    "retries",
+    "is_form",
+}
 
 
 def url_fingerprint(url: str) -> int:
@@ -233,6 +261,8 @@ def _changed_state(name: str, value: object, state: Mapping[str, Any]) -> dict[s
             return address if same_host else {"credentials": None, **address}
         case "priority", int(number) if abs(number) <= MAX_PRIORITY:
             return {name: int(number)}
+        case "retries", int(number) if 0 <= number <= MAX_RETRIES and not isinstance(number, bool):
+            return {name: number}
         case "headers", Mapping() as headers:
             return {name: _merge_headers(state.get("headers", {}), headers)}
         case "method", str(method) if _TOKEN.fullmatch(method):
@@ -247,17 +277,19 @@ def _changed_state(name: str, value: object, state: Mapping[str, Any]) -> dict[s
             ("body", bytes() | None)
             | ("key" | "wait_for", str() | None)
             | ("render", bool() | None)
+            | ("retries", None)
             | ("scheme_was_guessed", bool())
         ):
             return {name: value}
     if name not in _EXPECTED:
         raise UsageError(f'replace() has no "{name}"{suggestion(name, ["url", "json", *_EXPECTED])}')
-    shown = repr(value) if name in ("priority", "method") else f"of type {type(value).__name__}"
+    shown = repr(value) if name in ("priority", "retries", "method") else f"of type {type(value).__name__}"
     raise UsageError(f"{name} is {shown}, but must be {_EXPECTED[name]}")
 
 
 _EXPECTED = {
     "priority": f"a whole number from -{MAX_PRIORITY} to {MAX_PRIORITY}",
+    "retries": f"a whole number from 0 to {MAX_RETRIES}",
     "headers": "a dict of names and values",
     "method": 'an HTTP method such as "POST"',
     "body": "text or bytes; to send JSON, use json=",

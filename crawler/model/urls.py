@@ -160,6 +160,14 @@ def _normal_escape(escape: re.Match[str]) -> str:
     return character if _UNRESERVED.fullmatch(character) else escape[0].upper()
 
 
+def wire_url(url: str) -> str:
+    """A resolved URL as it is sent. Chromium escapes one character more than the standard: "|" in a path."""
+    if "|" not in url:
+        return url
+    path, mark, query = url.partition("?")
+    return path.replace("|", "%7C") + mark + query
+
+
 def _path_start(url: str) -> int:
     # "https://" is 8 characters long, and "http://" has at least one of the host after it.
     start = url.find("/", 8)

@@ -57,13 +57,11 @@ def submission(
         )
     charset = _charset(form, encoding)
     entries = _with_user_values(list(_entries(controls, button, charset)), controls, fields)
-    origin = urls.origin_of(url)
-    # Sites check Referer and Origin to guard against cross-site request forgery.
-    headers = {"Referer": url if urls.origin_of(action) == origin else origin + "/"}
     if setting("method").lower() != "post":
-        return HttpRequest(f"{action.partition('?')[0]}?{_urlencoded(entries, charset)}", "GET", headers)
+        return HttpRequest(f"{action.partition('?')[0]}?{_urlencoded(entries, charset)}")
     content_type, body = _body(setting("enctype").lower(), entries, charset)
-    return HttpRequest(action, "POST", {**headers, "Origin": origin, "Content-Type": content_type}, body)
+    # Sites check Origin to guard against cross-site request forgery.
+    return HttpRequest(action, "POST", {"Origin": urls.origin_of(url), "Content-Type": content_type}, body)
 
 
 def _is_same_node(node: LexborNode | None, other: LexborNode | None) -> bool:

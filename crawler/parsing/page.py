@@ -25,6 +25,7 @@ from crawler.parsing.links import LINK_SELECTOR, base_url, link_target
 from crawler.parsing.main_content import main_content
 from crawler.parsing.markup_guard import parse_html
 from crawler.parsing.metadata import Metadata, read_metadata
+from crawler.parsing.referrer_policies import page_policy
 from crawler.parsing.tree import Tree
 
 if TYPE_CHECKING:
@@ -239,8 +240,12 @@ class Page(_Selectable):
     ) -> Request:
         """The request that a browser sends for a form, or for one of its buttons, with `fields` filled in."""
         sent = submission(self._node, form, fields or {}, self.url, self._base_url, self.encoding)
+        headers = dict(sent.headers)
+        is_left_to_us = self.options.referer and "referer" not in map(str.lower, self.options.headers)
+        if is_left_to_us and (referer := page_policy(self.tree, self.headers).referer(self.url, sent.url)):
+            headers["Referer"] = referer
         request = Request.to(sent.url, parser, values, named)
-        return request.replace(method=sent.method, headers=sent.headers, body=sent.body)
+        return request.replace(method=sent.method, headers=headers, body=sent.body).as_form()
 
     def __repr__(self) -> str:
         return f"<Page {self.status} {self.url}>"

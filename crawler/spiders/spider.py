@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,12 +11,14 @@ from typing import Any, Literal, get_args
 from crawler.errors import PageError, UsageError, require_extra
 from crawler.http.media import is_html
 from crawler.model.parsers import DEFAULT_PARSER
+from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
 from crawler.model.request import Request
 from crawler.options import Options
 from crawler.parsing import metadata
 from crawler.parsing.links import page_urls, refresh_url, robots_directives
 from crawler.parsing.main_content import main_content, require_trafilatura
 from crawler.parsing.page import Page
+from crawler.parsing.referrer_policies import link_policies, mentions_referrer, page_policy
 from crawler.parsing.sitemaps import SitemapKind
 from crawler.reasons import Reason
 from crawler.spiders.items import item_json
@@ -49,6 +52,9 @@ class SpiderOutput:
     declined: list[str] = field(default_factory=list)
     # Holds "noindex" if that directive on the page removed items, and "nofollow" if it removed links.
     withheld: list[str] = field(default_factory=list)
+    # The page's referrer policy, and by URL those of the links that have their own.
+    referrer_policy: ReferrerPolicy = DEFAULT_POLICY
+    link_policies: dict[str, ReferrerPolicy] = field(default_factory=dict)
 
 
 class Spider(ABC):
@@ -97,6 +103,8 @@ class Spider(ABC):
         """Run the request's parser on its page. Raises only PageError."""
         output = self._parse(request, page)
         check_link_count(len(output.requests) + len(output.urls), page.options)
+        if output.urls or output.requests:
+            output = _with_referrer_policies(output, page)
         if page.saved_as:
             output = replace(output, files={page.saved_as: page.body})
         if page.options.ignore_robots or page.options.ignore_meta_robots:
@@ -160,6 +168,21 @@ def unused_options(source: SpiderSource, options: Options) -> list[str]:
 def check_link_count(count: int, options: Options) -> None:
     if count > options.max_links:
         raise PageError(Reason.TOO_MANY_LINKS, f"more than {options.max_links} links; raise --max-links")
+
+
+def _with_referrer_policies(output: SpiderOutput, page: Page) -> SpiderOutput:
+    if not page.options.referer:
+        return output
+    tree = None
+    if is_html(page.media_type) and mentions_referrer(page.html):
+        # A spider that needs no tree must not fail because the markup is too complex for one.
+        with suppress(PageError):
+            tree = page.tree
+    policy = page_policy(tree, page.headers)
+    by_link = {} if tree is None else link_policies(tree, page.url, page.encoding)
+    if policy is DEFAULT_POLICY and not by_link:
+        return output
+    return replace(output, referrer_policy=policy, link_policies=by_link)
 
 
 def _obey_directives(output: SpiderOutput, page: Page) -> SpiderOutput:

@@ -18,7 +18,8 @@ from crawler.browser import tab
 from crawler.browser.browser import Browser
 from crawler.browser.chromium import find_chromium
 from crawler.browser.subrequests import SubrequestRules
-from crawler.engine.fetch import download_of, headers_for
+from crawler.engine.fetch import download_of
+from crawler.engine.request_headers import headers_for
 from crawler.errors import CrawleryError, PageError
 from crawler.frontier.protocol import Access
 from crawler.http.downloader import HttpDownloader
@@ -156,7 +157,7 @@ def test_what_is_not_a_page_comes_back_untouched_without_chromium(site, reply, m
     with closing(Browser()) as browser:
         response = render(browser, site)
     assert (response.status, response.body.decode()) == (reply.status, reply.body or "")
-    assert [cookie.name for cookie in download_of(response, 0).cookies] == (
+    assert [cookie.name for cookie in download_of(response, 0, Options()).cookies] == (
         ["a"] if reply.status == 302 else []
     )
     assert site.targets() == ["/"]

@@ -194,12 +194,22 @@ class Machine(RuleBasedStateMachine):
         if (task := self.task(which)) and task.has_claimed:
             host, loan = host_of(task.lease.task.url), os.urandom(4).hex()
             if task.lease.borrow(host, loan, 1, None) == 0:
-                if ledger := self.ledgers.get(task.lease.task.run):
-                    rate, gap = ledger.run.config.options.rate, self.redis.now - self.started_at[host]
-                    assert not rate or gap >= 1000 / rate - TIMER_SLACK
-                self.started_at[host] = self.redis.now
+                self.check_extra_request(task, host)
                 if repays:
                     task.lease.end_loan(host, loan, Feedback("ok"), 0)
+
+    @rule(which=ANY)
+    def take_turn(self, which):
+        if (task := self.task(which)) and task.has_claimed:
+            host = host_of(task.lease.task.url)
+            if task.lease.script("take_turn", host=host).get("wait") == 0:
+                self.check_extra_request(task, host)
+
+    def check_extra_request(self, task, host):
+        if ledger := self.ledgers.get(task.lease.task.run):
+            rate, gap = ledger.run.config.options.rate, self.redis.now - self.started_at[host]
+            assert not rate or gap >= 1000 / rate - TIMER_SLACK
+        self.started_at[host] = self.redis.now
 
     @rule(which=ANY, urls=URLS)
     def admit(self, which, urls):

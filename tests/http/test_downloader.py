@@ -29,12 +29,12 @@ def test_a_page_is_fetched(tls):
     assert server.hits[0].headers["user-agent"].endswith("(+me@example.com)")
 
 
-def test_the_url_goes_on_the_wire_byte_for_byte():
+def test_the_url_goes_on_the_wire_byte_for_byte_except_a_pipe_in_its_path():
     targets = ["/%7Ea%2f", "/100%/%20x", "/a[1]|^?q=[]{}|`\\", "/a?", "//a//b", "/%E9?%zz", "/a;b=c"]
     with Server() as server, downloader_with() as downloader:
         for target in targets:
             get(downloader, server.url(target))
-    assert server.targets() == targets
+    assert server.targets() == [target.replace("|^?", "%7C^?") for target in targets]
 
 
 def test_a_redirect_is_returned_with_its_raw_location():

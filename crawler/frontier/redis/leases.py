@@ -1,9 +1,11 @@
 """What a task does with its lease. Each method runs one script, and is safe to repeat."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from crawler.errors import PageError
 from crawler.frontier.candidates import Candidate
 from crawler.frontier.protocol import NO_ACCESS, Access
 from crawler.frontier.redis.connection import RedisConnection
@@ -15,6 +17,7 @@ from crawler.model.cookie import Cookie
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import Commit
 from crawler.model.urls import host_of, origin_of
+from crawler.reasons import Reason
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +90,19 @@ class Lease:
 
     def take_page(self, fingerprint: str, chain_id: int | None) -> bool:
         return bool(self.script("take_page", fingerprint=fingerprint, chain=str(chain_id))["taken"])
+
+    def wait_for_turn(self, url: str, seconds: float) -> None:
+        """Wait until the host is due for the answer to a 401, over a connection that the task still holds."""
+        deadline = time.monotonic() + seconds
+        while wait := self.script("take_turn", host=host_of(url)).get("wait"):
+            if time.monotonic() + wait / 1000 > deadline:
+                detail = "the host was not due in time for the login's second request; --timeout allows more"
+                error = PageError(Reason.TIMEOUT, detail, status=401, retryable=True)
+                error.was_not_sent = True
+                raise error
+            time.sleep(wait / 1000)
+        if wait is None:
+            raise PageError(Reason.LEASE_LOST, retryable=True)
 
     def borrow(self, host: str, loan: str, seconds: float, crawl_delay: float | None) -> float | None:
         """Ask for one more connection. Returns the seconds to wait, 0 once it is lent, or None if stale."""
