@@ -18,6 +18,7 @@ from crawler.http.media import media_type
 from crawler.model import urls
 from crawler.model.download import HttpRequest, Response, Skipped
 from crawler.model.request import Request
+from crawler.model.spellings import normalized
 from crawler.options import DEFAULTS, Options, validate_options
 from crawler.parsing.page import Page
 from crawler.reasons import Reason
@@ -90,10 +91,10 @@ def run(
     seeds = list(loaded.start(dict(arguments or {})))
     if not loaded.has_start:
         seeds = [Request(url) for url in list(pages)[:1]]
-    supplied = {urls.canonical(urls.parse_url(url)): reply for url, reply in pages.items()}
+    supplied = {normalized(urls.parse_url(url)): reply for url, reply in pages.items()}
 
     def fetch(request: Request) -> Response | None:
-        reply = supplied.get(urls.canonical(request.url))
+        reply = supplied.get(normalized(request.url))
         return None if reply is None else _response(request.url, reply(request) if callable(reply) else reply)
 
     result = Result()

@@ -15,6 +15,7 @@ from typing import Any, Literal
 
 from crawler.archive.removals import NEW, OLD, Removals
 from crawler.errors import CrawleryError, UsageError, suggestion
+from crawler.model.spellings import normalized
 from crawler.store.queries import Snapshot
 
 Item = dict[str, Any]
@@ -22,11 +23,11 @@ Item = dict[str, Any]
 # `side` is OLD or NEW, `digest` is a hash of the compared fields, and `partner` is the id of the matching
 # item on the other side. The JSON has a table of its own, so that matching does not have to read it.
 _CREATE_TABLES = """
-CREATE TABLE items (id INTEGER PRIMARY KEY, side, page, canonical_url, key, digest, partner);
+CREATE TABLE items (id INTEGER PRIMARY KEY, side, page, canonical_url, spelling, key, digest, partner);
 CREATE TABLE texts (id INTEGER PRIMARY KEY, data);
 """
 # Items are matched in passes, from the strictest to the loosest, so that each finds the most similar one.
-_MATCH_PASSES = ("key, digest, canonical_url", "key, digest", "key, canonical_url", "key")
+_MATCH_PASSES = ("key, digest, canonical_url", "key, digest", "key, spelling", "key, canonical_url", "key")
 # Among the unmatched items that are equal in these columns, the nth old one is matched with the nth new one.
 _MATCH = """
 CREATE TABLE ranked AS
@@ -39,6 +40,16 @@ INSERT INTO pairs
 UPDATE items SET partner = (SELECT partner FROM pairs WHERE id = items.id) WHERE id IN (SELECT id FROM pairs);
 DROP TABLE ranked;
 DROP TABLE pairs;
+"""
+# A run under `Identity.V1` may have an item twice, from two spellings of one URL. The spare one is no change.
+_DROP_SPARE_SPELLINGS = """
+CREATE TABLE matched AS SELECT DISTINCT side, canonical_url, key, spelling FROM items WHERE partner NOT NULL;
+CREATE INDEX matched_by_url ON matched (side, canonical_url, key);
+DELETE FROM items WHERE partner IS NULL AND EXISTS (
+    SELECT 1 FROM matched
+    WHERE (side, canonical_url, key) = (items.side, items.canonical_url, items.key)
+        AND spelling != items.spelling
+);
 """
 _SELECT_DIFFERENCES = f"""
 SELECT a.side, a.id, a.partner, a.page FROM items a LEFT JOIN items b ON b.id = a.partner
@@ -110,17 +121,19 @@ class Comparison:
             self.unknown_ignored_fields[name] = hint
         for columns in _MATCH_PASSES:
             self._database.executescript(_MATCH.format(columns=columns))
+        self._database.executescript(_DROP_SPARE_SPELLINGS)
 
     def _add(self, side: int, page: int, item: Item, text: str) -> None:
-        query = "SELECT canonical_url, depth, referrer FROM pages WHERE side = ? AND id = ?"
-        canonical_url, depth, referrer = self._database.execute(query, (side, page)).fetchone()
+        query = "SELECT canonical_url, spelling, url, depth, referrer FROM pages WHERE side = ? AND id = ?"
+        canonical_url, spelling, url, depth, referrer = self._database.execute(query, (side, page)).fetchone()
+        item = _comparable(item, url)
         values = [item.get(name) for name in self._keys]
         key = _digest(values) if any(value is not None for value in values) else canonical_url
         skipped = self._skipped_fields(item, depth, referrer)
         digest = _digest({name: value for name, value in item.items() if name not in skipped})
         row = self._database.execute(
-            "INSERT INTO items (side, page, canonical_url, key, digest) VALUES (?, ?, ?, ?, ?)",
-            (side, page, canonical_url, key, digest),
+            "INSERT INTO items (side, page, canonical_url, spelling, key, digest) VALUES (?, ?, ?, ?, ?, ?)",
+            (side, page, canonical_url, spelling, key, digest),
         )
         self._database.execute("INSERT INTO texts VALUES (?, ?)", (row.lastrowid, text))
 
@@ -139,9 +152,16 @@ class Comparison:
 
     def most_shared_key(self) -> tuple[str, int] | None:
         """Find the key that most items of one run share. Return a page that has it, and the item count."""
+        # Items from different spellings of one URL count as one.
         query = """
-            SELECT url, size FROM (SELECT side, min(page) AS id, count(*) AS size FROM items
-                GROUP BY side, key HAVING size > 1 ORDER BY size DESC LIMIT 1) JOIN pages USING (side, id)"""
+            SELECT url, size FROM (
+                SELECT side, min(page) AS id, sum(copies) AS size FROM (
+                    SELECT side, key, min(page) AS page, max(copies) AS copies FROM (
+                        SELECT side, key, canonical_url, min(page) AS page, count(*) AS copies FROM items
+                        GROUP BY side, key, canonical_url, spelling
+                    ) GROUP BY side, key, canonical_url
+                ) GROUP BY side, key HAVING size > 1 ORDER BY size DESC LIMIT 1
+            ) JOIN pages USING (side, id)"""
         found: tuple[str, int] | None = self._database.execute(query).fetchone()
         return found
 
@@ -156,9 +176,12 @@ class Comparison:
             elif partner is None:
                 yield Change("added", url, [], None, item)
             else:
-                old, _, skipped_in_old = self._item(partner)
+                old, old_url, skipped_in_old = self._item(partner)
                 names = (name for name in item | old if name not in skipped & skipped_in_old)
-                fields = [name for name in names if _field_as_json(old, name) != _field_as_json(item, name)]
+                before, after = _comparable(old, old_url), _comparable(item, url)
+                fields = [
+                    name for name in names if _field_as_json(before, name) != _field_as_json(after, name)
+                ]
                 if fields:
                     yield Change("changed", url, fields, old, item)
 
@@ -166,6 +189,11 @@ class Comparison:
         text, url, depth, referrer = self._database.execute(_SELECT_ITEM, (id,)).fetchone()
         item = json.loads(text)
         return item, url, self._skipped_fields(item, depth, referrer)
+
+
+def _comparable(item: Item, url: str) -> Item:
+    """A field that holds the page's own URL has not changed if only its spelling has."""
+    return {name: normalized(url) if value == url else value for name, value in item.items()}
 
 
 def _field_as_json(item: Item, name: str) -> str | None:

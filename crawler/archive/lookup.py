@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import gevent
 from gevent import monkey, threadpool
 
-from crawler.archive.recording import blank_capture
 from crawler.engine.drain import open_store_of
 from crawler.errors import CrawleryError
+from crawler.frontier.identity import Identity
 from crawler.frontier.redis.runs import Run
 from crawler.model.capture import Capture
 from crawler.model.queued_request import QueuedRequest
@@ -63,16 +63,12 @@ class ArchiveLookup:
         # Look-ups that queued behind one that failed need not each fail too.
         if self._is_paused(run):
             return None
-        request, store_id = queued.request, run.config.store_id
-        # A request with its own headers or key may get a different page from the same URL.
-        same_id = bool(request.headers) or request.key is not None
+        store_id, identity = run.config.store_id, Identity(run.config.identity)
         try:
             if store_id not in self._stores:
                 self._stores[store_id] = open_store_of(run, self._store_urls)
             statuses = run.config.options.parse_status
-            return newest_page(
-                self._stores[store_id], run.name, blank_capture(queued), statuses, same_id=same_id
-            )
+            return newest_page(self._stores[store_id], run.name, queued, statuses, identity)
         except CrawleryError:
             self._paused_until[store_id] = time.monotonic() + _PAUSE_AFTER_ERROR_SECONDS
             raise

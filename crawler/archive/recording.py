@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from urllib3 import HTTPHeaderDict
 
+from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.frontier.protocol import Claim, FrontierWrapper, Outcome, Receipt
 from crawler.model.capture import Capture, pack_body
 from crawler.model.download import Response, Skipped
 from crawler.model.queued_request import QueuedRequest
-from crawler.model.request import hash64
-from crawler.model.urls import canonical
+from crawler.model.request import Request, hash64
 
 _SECRET_HEADERS = frozenset({"set-cookie", "set-cookie2", "authentication-info", "authorization", "cookie"})
 # These are the parts of a seed that are kept. A reparse does not need its headers. It would need its body and
@@ -29,7 +29,6 @@ class RecordingFrontier(FrontierWrapper):
 def blank_capture(queued: QueuedRequest) -> Capture:
     """A capture that describes the request and has no response yet. The archive is searched with it."""
     request, rendered = queued.request, queued.queue == "render"
-    head = f"{request.method} {canonical(queued.url)} {rendered}\n".encode()
     seed = None
     if queued.role == "seed" and queued.parent is None:
         seed = {name: value for name, value in queued.extras.items() if name in _SEED_PARTS}
@@ -37,7 +36,7 @@ def blank_capture(queued: QueuedRequest) -> Capture:
             seed[WITHHELD] = True
     return Capture(
         queued.id,
-        hash64(head + (request.body or b"")),
+        capture_key(request, rendered),
         queued.url,
         request.method,
         depth=queued.depth,
@@ -45,6 +44,11 @@ def blank_capture(queued: QueuedRequest) -> Capture:
         rendered=rendered,
         seed=seed,
     )
+
+
+def capture_key(request: Request, rendered: bool, identity: Identity = LATEST_IDENTITY) -> int:
+    head = f"{request.method} {identity.key(request.url)} {rendered}\n"
+    return hash64(head.encode() + (request.body or b""))
 
 
 def _capture(claim: Claim, outcome: Outcome) -> Capture:

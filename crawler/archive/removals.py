@@ -4,18 +4,21 @@ import sqlite3
 from typing import NamedTuple
 
 from crawler.model.record import Record
+from crawler.model.spellings import normalized
+from crawler.model.urls import canonical
 from crawler.reasons import Reason
 from crawler.store.queries import Snapshot
-from crawler.store.tables import url_key
 
 # The values of the `side` column, which says which of the two runs a row is from.
 OLD, NEW = 0, 1
 
-# `refused` has the links that the new run did not follow. `verdicts` memoises `Removals._is_unlinked`.
+# `canonical_url` is equal for all spellings of a page's URL. `spelling` keeps apart those that a run under
+# `Identity.V1` took for different pages. `refused` has the links that the new run did not follow.
+# `verdicts` memoises `Removals._is_unlinked`.
 _CREATE_TABLES = """
 CREATE TABLE pages (
-    side, id, parent, canonical_url, method, redirect_target, is_conclusive, reason, url, depth, referrer,
-    PRIMARY KEY (side, id)
+    side, id, parent, canonical_url, method, redirect_target, is_conclusive, spelling,
+    reason, url, depth, referrer, PRIMARY KEY (side, id)
 );
 CREATE TABLE refused (canonical_url PRIMARY KEY);
 CREATE TABLE verdicts (id INTEGER PRIMARY KEY, is_gone);
@@ -46,6 +49,7 @@ class _Page(NamedTuple):
     redirect_target: str | None
     # Whether the run learned what the site has at this URL: a page, a redirect, or certainly nothing.
     is_conclusive: bool
+    spelling: str
 
 
 def _row(record: Record) -> tuple[object, ...]:
@@ -57,8 +61,16 @@ def _row(record: Record) -> tuple[object, ...]:
     )
     # A duplicate stands for the other request that gave its page.
     location = record.url if record.reason == Reason.DUPLICATE else record.location
-    target = location and url_key(location)
-    page = _Page(record.id, record.parent, url_key(record.url), record.method, target, is_conclusive)
+    target = location and normalized(location)
+    page = _Page(
+        record.id,
+        record.parent,
+        normalized(record.url),
+        record.method,
+        target,
+        is_conclusive,
+        canonical(record.url),
+    )
     return *page, record.reason, record.url, record.depth, record.referrer
 
 
@@ -72,8 +84,8 @@ class Removals:
         database.executescript(_CREATE_TABLES)
         for side, run in ((OLD, old), (NEW, new)):
             rows = ((side, *_row(record)) for record in run.records())
-            database.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-        refused = ((url_key(url),) for url in new.refused_urls())
+            database.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        refused = ((normalized(url),) for url in new.refused_urls())
         database.executemany("INSERT OR IGNORE INTO refused VALUES (?)", refused)
         database.executescript(_FIND_ANCESTORS_OF_FAILURES)
 
@@ -114,12 +126,18 @@ class Removals:
         return False if self._has("refused", "canonical_url", page.canonical_url) else None
 
     def _in_new_run(self, old: _Page) -> list[_Page]:
-        """Find the same request in the new run or, failing that, the same URL under a renamed parser."""
+        """Find the same request in the new run or, failing that, another that took its place at that URL."""
         same = self._pages(NEW, "id = ?", old.id)
         if same or old.method != "GET":
             return same
         others = self._pages(NEW, "canonical_url = ? AND method = 'GET'", old.canonical_url)
-        return [page for page in others if not self._pages(OLD, "id = ?", page.id)]
+        # One that gave a page of its own at this very URL in the old run too is for some other parser.
+        was_apart = f"reason IS NOT '{Reason.DUPLICATE}' AND id = ?"
+        return [
+            page
+            for page in others
+            if not any(before.spelling == old.spelling for before in self._pages(OLD, was_apart, page.id))
+        ]
 
     def _follow_redirects(self, pages: list[_Page]) -> set[int] | None:
         """Return the ids of these pages and of all that they redirect to, or None if any is inconclusive."""

@@ -10,13 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from crawler.archive import storage
-from crawler.archive.recording import WITHHELD, blank_capture, stored_response
+from crawler.archive.recording import WITHHELD, stored_response
 from crawler.archive.reparse_pool import ReparsePool
 from crawler.archive.storage import RunSetup
+from crawler.engine.redirects import hop_id_after
 from crawler.errors import CrawleryError, UsageError
+from crawler.frontier.identity import Identity
 from crawler.frontier.memory import MemoryFrontier
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.frontier.redis.layout import BATCH
+from crawler.model.capture import Capture
 from crawler.model.download import Download
 from crawler.model.record import Commit, StoreError
 from crawler.model.request import Request
@@ -61,9 +64,8 @@ def plan_reparse(
     uses_start = bool(arguments or (spider.has_start and (is_another_spider or source.own_start)))
     seeds = spider.start(arguments) if uses_start else _stored_seeds(store, source_id, spider)
     path = str(spider.path) if spider.path else None
-    return ReparsePlan(
-        spider, options, seeds, RunSetup(flags, spider.source.name, path, uses_start and not arguments)
-    )
+    setup = RunSetup(flags, spider.source.name, path, uses_start and not arguments, source.identity)
+    return ReparsePlan(spider, options, seeds, setup)
 
 
 def _spider_of(setup: RunSetup) -> Spider:
@@ -102,44 +104,62 @@ def reparse_into(
     """Fill a run with the results of parsing its own archive. Returns the frontier, which has the counts."""
     # These budgets protect a site or Redis, and a reparse uses neither.
     unlimited = replace(plan.options, max_pages=None, max_pages_per_host=None, max_queued=None)
-    frontier = MemoryFrontier(plan.seeds, unlimited)
+    identity = Identity(plan.setup.identity)
+    frontier = MemoryFrontier(plan.seeds, unlimited, identity=identity)
     batch: list[Commit] = []
     size = 0
     with closing(ReparsePool(processes, plan.spider, plan.options)) as pool:
-        for commit in _commits(store, run_id, frontier, pool):
+        for commit in _commits(store, run_id, frontier, pool, identity):
             batch.append(commit)
             size += estimated_bytes(commit)
             if len(batch) >= BATCH or size >= _BATCH_BYTES:
-                _write(store, run_id, batch)
+                _write(store, run_id, batch, identity)
                 batch, size = [], 0
                 progress(frontier.counts)
-    _write(store, run_id, batch)
+    _write(store, run_id, batch, identity)
     return frontier
 
 
-def _commits(store: Store, run_id: str, frontier: MemoryFrontier, pool: ReparsePool) -> Iterator[Commit]:
+def _commits(
+    store: Store, run_id: str, frontier: MemoryFrontier, pool: ReparsePool, identity: Identity
+) -> Iterator[Commit]:
     """Pages are parsed in parallel but committed in order, so the result does not depend on timing."""
-    pending: deque[tuple[Claim, int, Future[Outcome]]] = deque()
+    pending: deque[tuple[Claim, Capture | None, Future[Outcome]]] = deque()
+    # For each redirected request: the id that it has in the archive, where its parser or spelling may differ.
+    # Many chains may pass through one URL, and this leads each to the answers that it got itself.
+    archived_ids: dict[int | None, int] = {}
 
     def has_capacity() -> bool:
-        fits = len(pending) < pool.size or sum(size for _, size, _ in pending) < _BYTES_AHEAD
+        sizes = (len(capture.packed) for _, capture, _ in pending if capture)
+        fits = len(pending) < pool.size or sum(sizes) < _BYTES_AHEAD
         return fits and len(pending) < _PAGES_AHEAD * pool.size
 
     while True:
         while has_capacity() and (task := frontier.next_task()) and (claim := frontier.claim(task)):
-            capture = storage.find_capture(store, run_id, blank_capture(claim.queued))
-            if claim.queued.chain_id and capture and not capture.problem:
-                # The frontier needs only the status, to decide whether a redirect has ended on a duplicate.
-                head = stored_response(capture, task.url, wants=lambda media_type: False)
-                claim = frontier.end_fetch(claim, Download(head))
-            pending.append((claim, len(capture.packed) if capture else 0, pool.submit(claim, capture)))
+            queued = claim.queued
+            id = hop_id_after(archived_ids.pop(queued.parent)) if queued.chain_id else queued.id
+            capture = storage.find_capture(store, run_id, queued, id, identity)
+            if queued.chain_id and capture and not capture.problem:
+                claim = _settle_page(frontier, claim, capture, is_own=capture.id == id)
+            pending.append((claim, capture, pool.submit(claim, capture)))
         if not pending:
             return
-        claim, _, outcome = pending.popleft()
-        frontier.commit(claim, outcome.result())
+        claim, capture, parsing = pending.popleft()
+        outcome = parsing.result()
+        if capture and outcome.record.location:
+            archived_ids[claim.queued.id] = capture.id
+        frontier.commit(claim, outcome)
         yield frontier.outbox.popleft()
 
 
-def _write(store: Store, run_id: str, batch: list[Commit]) -> None:
-    if not store.write(run_id, batch):
+def _settle_page(frontier: MemoryFrontier, claim: Claim, capture: Capture, *, is_own: bool) -> Claim:
+    """Have the frontier decide whether a redirect has ended on a duplicate. It needs only the status."""
+    head = stored_response(capture, claim.queued.url, wants=lambda media_type: False)
+    # A form's answer is exempt from dedup because it may differ, but one that another request got does not.
+    queued = claim.queued if is_own else replace(claim.queued, chain_method="GET")
+    return replace(claim, refusal=frontier.end_fetch(replace(claim, queued=queued), Download(head)).refusal)
+
+
+def _write(store: Store, run_id: str, batch: list[Commit], identity: Identity) -> None:
+    if not store.write(run_id, batch, identity):
         raise StoreError(REPLACED)

@@ -7,8 +7,12 @@ from typing import Any
 
 from sqlalchemy import Column, bindparam, literal, select
 
+from crawler.archive.recording import capture_key
+from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.model.capture import Capture
+from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import StoreError
+from crawler.model.request import Request
 from crawler.store.queries import run_key, with_body
 from crawler.store.store import ROW_OVERHEAD_BYTES, ROWS_PER_TRANSACTION, Store
 from crawler.store.tables import IS_VISIBLE, captures, run_bodies, runs
@@ -16,7 +20,7 @@ from crawler.store.text import storable
 
 # Adding 0 stops PostgreSQL from using the index on `run`, through which it would read the whole run.
 _RUN = captures.c.run + 0
-_BY_KEY = select(captures.c.data).where(captures.c.key == bindparam("key"))
+_BY_KEY = select(captures.c.data).where(captures.c.key.in_(bindparam("keys", expanding=True)))
 _BY_KEY_IN_RUN = _BY_KEY.where(
     select(runs.c.run).where(runs.c.id == bindparam("run")).scalar_subquery() == _RUN
 )
@@ -40,6 +44,8 @@ class RunSetup:
     spider_path: str | None = None
     # Whether all seeds came from the spider's start, with no arguments. None if that is not known.
     own_start: bool | None = None
+    # The version of the run's `Identity`. Runs that had the first one did not store it.
+    identity: int = Identity.V1
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -62,42 +68,86 @@ def seeds_of(store: Store, run_id: str) -> Iterator[Capture]:
         yield Capture.from_json(data)
 
 
-def find_capture(store: Store, run_id: str, request: Capture) -> Capture | None:
-    """Find a run's response to a request. If it sent several equal requests, take the most similar."""
+def _keys(queued: QueuedRequest) -> list[int]:
+    """A capture is stored under the latest identity's key, unless an earlier release stored it."""
+    return list({capture_key(queued.request, queued.queue == "render", identity) for identity in Identity})
+
+
+def find_capture(
+    store: Store, run_id: str, queued: QueuedRequest, id: int, identity: Identity
+) -> Capture | None:
+    """Find a run's response to a request. Among several, take the one with this id, or the most similar."""
 
     def similarity(capture: Capture) -> tuple[object, ...]:
         return (
-            capture.id == request.id,
+            capture.id == id,
             capture.problem is None,
-            capture.redirects == request.redirects,
-            capture.depth == request.depth,
+            capture.redirects == len(queued.chain),
+            capture.depth == queued.depth,
             capture.digest is not None,
             capture.fetched_at,
         )
 
     with store.database.reading() as connection:
-        found = connection.scalars(_BY_KEY_IN_RUN, {"key": request.key, "run": run_id})
-        best = max(map(Capture.from_json, found), key=similarity, default=None)
+        found = connection.scalars(_BY_KEY_IN_RUN, {"keys": _keys(queued), "run": run_id})
+        key = identity.key(queued.url)
+        same = (capture for capture in map(Capture.from_json, found) if identity.key(capture.url) == key)
+        best = max(same, key=similarity, default=None)
         return best and with_body(connection, best)
 
 
 def newest_page(
-    store: Store, crawl: str, request: Capture, statuses: tuple[int, ...], *, same_id: bool
+    store: Store, crawl: str, queued: QueuedRequest, statuses: tuple[int, ...], identity: Identity
 ) -> Capture | None:
     """Find the newest whole page that any run of a crawl got for a request.
 
-    `statuses` are accepted as well as 200 and 203. With `same_id`, the request's id must match too.
+    `statuses` are accepted as well as 200 and 203.
     """
-    values = {"key": request.key, "crawl": storable(crawl), "statuses": [*_WHOLE_PAGE_STATUSES, *statuses]}
+    request, key = queued.request, identity.key(queued.url)
+    # A request with its own headers or key may get a different page from the same URL.
+    needs_same_id = bool(request.headers) or request.key is not None
+    values = {"keys": _keys(queued), "crawl": storable(crawl), "statuses": [*_WHOLE_PAGE_STATUSES, *statuses]}
     with store.database.reading() as connection:
         found = [
             capture
             for capture in map(Capture.from_json, connection.scalars(_PAGES_BY_KEY_IN_CRAWL, values))
-            if capture.id == request.id or not same_id
+            if identity.key(capture.url) == key
+            and (not needs_same_id or capture.id in (queued.id, request.at(capture.url).fingerprint()))
         ]
         # The last run's page may not be the newest, because a reparse is a new run with old responses.
         newest = max(found, key=lambda capture: capture.fetched_at, default=None)
         return newest and with_body(connection, newest)
+
+
+def update_keys(store: Store, crawl: str) -> None:
+    """Give the pages of a crawl's last archived run the latest keys, so that any spelling finds them."""
+    archived = select(runs.c.run, runs.c.setup).where(IS_VISIBLE, runs.c.setup.is_not(None))
+    last = store.database.rows(
+        archived.where(runs.c.crawl == storable(crawl)).order_by(runs.c.run.desc()).limit(1)
+    )
+    if not last or RunSetup(**json.loads(last[0].setup)).identity == LATEST_IDENTITY:
+        return
+    of_run = captures.c.run == last[0].run
+    query = select(captures.c.page, captures.c.key, captures.c.data).where(of_run).order_by(captures.c.page)
+    update = captures.update().where(of_run, captures.c.page == bindparam("id")).values(key=bindparam("new"))
+    batch = store.database.rows(query.limit(ROWS_PER_TRANSACTION))
+    while batch:
+        if changed := [
+            {"id": row.page, "new": key}
+            for row in batch
+            if (key := _latest_key(row.data, row.key)) != row.key
+        ]:
+            with store.database.writing(ROW_OVERHEAD_BYTES * len(changed)) as connection:
+                connection.execute(update, changed)
+        batch = store.database.rows(query.where(captures.c.page > batch[-1].page).limit(ROWS_PER_TRANSACTION))
+
+
+def _latest_key(data: str, stored_key: int) -> int:
+    capture = Capture.from_json(data)
+    request = Request.from_fields(url=capture.url, method=capture.method)
+    # A request's body is part of its key and is not stored, so such a request keeps its key.
+    had_no_body = stored_key == capture_key(request, capture.rendered, Identity.V1)
+    return capture_key(request, capture.rendered) if had_no_body else stored_key
 
 
 def copy_archive(store: Store, source_id: str, target_id: str) -> None:

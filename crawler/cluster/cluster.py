@@ -110,14 +110,18 @@ class Cluster(ExitStack):
         if not config.options.archive:
             return
         # This imports SQLAlchemy, which is slow, and most crawls keep no archive.
-        from crawler.archive.storage import RunSetup, save_setup, setup_of
+        from crawler.archive.storage import RunSetup, save_setup, setup_of, update_keys
 
         flags = {name: value for name, value in config.flags.items() if name not in SECRET}
         with suppress(StoreError):
             store = self.store_of(run)
             known = setup_of(store, run.id)
+            if not known:
+                update_keys(store, run.name)
             if known and (uses_default_start is None or known.own_start is False):
                 uses_default_start = known.own_start
-            setup = RunSetup(flags, config.spider.name, config.spider_path, uses_default_start)
+            setup = RunSetup(
+                flags, config.spider.name, config.spider_path, uses_default_start, config.identity
+            )
             if not known or known.to_json() != setup.to_json():
                 save_setup(store, run.id, setup)

@@ -57,6 +57,7 @@ def reparse(
             setup.flags,
             setup.spider_path,
             is_reparse=True,
+            identity=setup.identity,
         )
         run = _publish(cluster, store, current, Run(run_id, name, 0, "finished", 0, True, config))
         runs.set_counts(cluster.redis, run, counts, frontier.stats)

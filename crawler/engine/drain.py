@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from crawler.frontier.identity import Identity
 from crawler.frontier.redis import outbox, runs
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import BATCH
@@ -47,8 +48,9 @@ class Drainer:
         self._name = os.urandom(6).hex()
         # The open stores, by their own ids.
         self._stores = {store.id: store} if store else {}
-        # By run: its store, whether that has it marked as complete, and when to try again after an error.
+        # By run: its store, its identity rules, whether it is marked as complete, and when to try again.
         self._store_of: dict[str, Store] = {}
+        self._identity_of: dict[str, Identity] = {}
         self._complete: dict[str, bool] = {}
         self._paused_until: dict[str, float] = {}
 
@@ -62,7 +64,7 @@ class Drainer:
         try:
             store = self._store(run_id)
             if store and backlog.waiting and (batch := outbox.read(self._redis, run_id, backlog)):
-                if not store.write(run_id, batch.commits):
+                if not store.write(run_id, batch.commits, self._identity_of[run_id]):
                     raise StoreError(f"the result store {store.display_url} no longer holds this run")
                 outbox.confirm(self._redis, run_id, self._name, batch)
             if store and self._complete.get(run_id) != backlog.is_complete:
@@ -96,7 +98,7 @@ class Drainer:
                 backlog.may_drain and (backlog.waiting > BATCH or backlog.bytes > outbox.BATCH_BYTES)
             )
             if backlog.is_idle:
-                for known in (self._paused_until, self._store_of, self._complete):
+                for known in (self._paused_until, self._store_of, self._identity_of, self._complete):
                     known.pop(run_id, None)
         return 0 if is_behind else _POLL_SECONDS
 
@@ -112,5 +114,5 @@ class Drainer:
                 self._stores[run.config.store_id] = open_store_of(run, self._local_urls)
             store = self._stores[run.config.store_id]
             store.begin_run(run.name, run.number, run.id)
-            self._store_of[run_id] = store
+            self._store_of[run_id], self._identity_of[run_id] = store, Identity(run.config.identity)
         return self._store_of[run_id]

@@ -42,7 +42,7 @@ def next_hop(queued: QueuedRequest, response: Response, options: Options, set_co
         parent=queued.id,
         chain=chain,
         chain_set_cookie=set_cookie,
-        hop_id=hash64(f"after {queued.id}".encode()),
+        hop_id=hop_id_after(queued.id),
         chain_id=queued.chain_id or queued.id,
         chain_method=queued.chain_method if queued.chain_id else queued.request.method,
         attempts=0,
@@ -58,6 +58,10 @@ def _with_next_referer(queued: QueuedRequest, redirect: Response) -> QueuedReque
         policy = queued.referrer_policy.after_redirect(source, queued.url, redirect.headers)
         return replace(queued, referrer_policy=policy)
     return queued
+
+
+def hop_id_after(parent_id: int) -> int:
+    return hash64(f"after {parent_id}".encode())
 
 
 def over_http(seed: QueuedRequest) -> QueuedRequest:

@@ -2,8 +2,9 @@
 
 from enum import IntEnum
 
-from crawler.model.request import Request, url_fingerprint
-from crawler.model.urls import normalized
+from crawler.model.request import Request, hash64
+from crawler.model.spellings import normalized
+from crawler.model.urls import canonical
 
 
 class Identity(IntEnum):
@@ -14,12 +15,16 @@ class Identity(IntEnum):
     # So are the spelling of percent-escapes, and more session ids.
     V2 = 2
 
+    def key(self, url: str) -> str:
+        """The form that all spellings of a page's URL share. URLs that share V1's key share V2's too."""
+        return canonical(url) if self is Identity.V1 else normalized(url)
+
     def of(self, request: Request) -> int:
         """The fingerprint under which the seen set knows a request."""
         return (request if self is Identity.V1 else request.at(normalized(request.url))).fingerprint()
 
     def of_url(self, url: str) -> int:
-        return url_fingerprint(url if self is Identity.V1 else normalized(url))
+        return hash64(self.key(url).encode())
 
 
 LATEST_IDENTITY = Identity.V2

@@ -12,7 +12,7 @@ from itertools import count
 
 from crawler.frontier.candidates import Candidate, SeedBatch
 from crawler.frontier.discovery import Discovery, scope_names
-from crawler.frontier.identity import LATEST_IDENTITY
+from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
 from crawler.frontier.redirect_chains import ChainRules
 from crawler.model.cookie import Cookie
@@ -26,13 +26,19 @@ from crawler.reasons import Reason
 
 
 class MemoryFrontier:
-    def __init__(self, seeds: Iterable[Request], options: Options, cookies: Sequence[Cookie] = ()) -> None:
+    def __init__(
+        self,
+        seeds: Iterable[Request],
+        options: Options,
+        cookies: Sequence[Cookie] = (),
+        identity: Identity = LATEST_IDENTITY,
+    ) -> None:
         self._options = options
-        self._discovery = Discovery(options)
-        self._chains = ChainRules(options, LATEST_IDENTITY, self._discovery, self._in_scope)
+        self._discovery = Discovery(options, identity)
+        self._chains = ChainRules(options, identity, self._discovery, self._in_scope)
         self._seeds = SeedBatch()
         for seed in seeds:
-            self._seeds.add(seed, options, LATEST_IDENTITY)
+            self._seeds.add(seed, options, identity)
         self._scope = self._seeds.sites
         self._jar = {cookie.key: cookie for cookie in cookies}
         self._seen: set[int] = set()

@@ -13,8 +13,6 @@ from crawler.model.query_encoding import encode_query
 _SCHEMES = ("http://", "https://")
 _CONTROLS_AND_SPACE = "".join(map(chr, range(0x21)))
 _ASCII = bytes(range(0x80))
-_ESCAPE = re.compile("%([0-9a-fA-F]{2})")
-_UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Most links are a prefix that names a folder ("https://host/", "/" or "../"), followed by a path and
 # a query that resolving would leave as they are.
@@ -136,7 +134,7 @@ def credentials(text: str) -> str | None:
 
 
 def canonical(url: str) -> str:
-    """A resolved URL without its tracking parameters and session ids, for telling duplicates apart."""
+    """A resolved URL without tracking parameters and a few session ids. Stored ids depend on this form."""
     if "?" not in url and ";" not in url and "(" not in url:
         return url
     start = _path_start(url)
@@ -148,16 +146,6 @@ def canonical(url: str) -> str:
         query = "&".join(part for part in query.split("&") if part and not _IGNORED_PARAMETER.match(part))
         mark = "?" if query else ""
     return url[:start] + path + mark + query
-
-
-def normalized(url: str) -> str:
-    """A resolved URL with its percent-escapes in their normal form (RFC 3986, section 6.2.2)."""
-    return _ESCAPE.sub(_normal_escape, url) if "%" in url else url
-
-
-def _normal_escape(escape: re.Match[str]) -> str:
-    character = chr(int(escape[1], 16))
-    return character if _UNRESERVED.fullmatch(character) else escape[0].upper()
 
 
 def wire_url(url: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Integer, cast, func, select
 
+from crawler.frontier.identity import Identity
 from crawler.model.record import Record
 from crawler.store import queries
 from crawler.store.store import Store
@@ -130,7 +131,8 @@ def _slow_hosts(connection: Connection, run: int) -> list[HostTiming]:
 
 def _title(connection: Connection, run: int, url: str) -> str | None:
     """The `title` field of a page's only item. Where a page has several items, none describes the page."""
-    page = select(pages.c.sequence, pages.c.id).where(pages.c.url_hash == url_hash(url), pages.c.run == run)
+    hashes = {url_hash(url, rules) for rules in Identity}
+    page = select(pages.c.sequence, pages.c.id).where(pages.c.url_hash.in_(hashes), pages.c.run == run)
     if not (row := connection.execute(page.order_by(pages.c.sequence.desc()).limit(1)).first()):
         return None
     query = select(items.c.data).where(items.c.sequence == row.sequence, items.c.page == row.id)

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Executable, Row, ScalarSelect, bindparam, func, select
 
+from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.model.capture import Capture
 from crawler.model.record import RECORD_FIELDS, Record, StoreError
 from crawler.model.urls import ascii_host, host_of, origin_of
@@ -125,11 +126,11 @@ def item_count(store: Store, run_id: str) -> int:
         return connection.execute(select(func.count()).where(items.c.run == run_key(run_id))).scalar_one()
 
 
-def records_of(store: Store, run_id: str, url: str) -> list[Record]:
+def records_of(store: Store, run_id: str, url: str, rules: Identity = LATEST_IDENTITY) -> list[Record]:
     """The records of every request for this page, the oldest first."""
-    query = _RECORDS.where(pages.c.run == run_key(run_id), pages.c.url_hash == url_hash(url))
+    query = _RECORDS.where(pages.c.run == run_key(run_id), pages.c.url_hash == url_hash(url, rules))
     rows = store.database.rows(query.order_by(pages.c.sequence))
-    return [_record(row) for row in rows if url_key(row.url) == url_key(url)]
+    return [_record(row) for row in rows if url_key(row.url, rules) == url_key(url, rules)]
 
 
 def record_by_id(store: Store, run_id: str, id: int) -> Record | None:
@@ -137,12 +138,16 @@ def record_by_id(store: Store, run_id: str, id: int) -> Record | None:
     return _record(rows[0]) if rows else None
 
 
-def refusal_of(store: Store, run_id: str, url: str) -> tuple[str, str | None] | None:
+def refusal_of(
+    store: Store, run_id: str, url: str, rules: Identity = LATEST_IDENTITY
+) -> tuple[str, str | None] | None:
     """Why a link to this URL was first refused, and the page that it was on."""
-    query = select(refusals).where(refusals.c.run == run_key(run_id), refusals.c.url_hash == url_hash(url))
+    query = select(refusals).where(
+        refusals.c.run == run_key(run_id), refusals.c.url_hash == url_hash(url, rules)
+    )
     with store.database.reading() as connection:
         row = connection.execute(query).first()
-    return (row.reason, row.referrer) if row and url_key(row.url) == url_key(url) else None
+    return (row.reason, row.referrer) if row and url_key(row.url, rules) == url_key(url, rules) else None
 
 
 def refusal_counts(store: Store, run_id: str) -> dict[str, int]:

@@ -8,6 +8,7 @@ from typing import Any, Self
 from sqlalchemy import Column, ColumnElement, Table, bindparam, exists, select
 
 from crawler.errors import UsageError, require_extra
+from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.model.record import Commit, StoredRun, StoreError
 from crawler.store import schema
 from crawler.store.database import Database, advisory_lock
@@ -108,13 +109,13 @@ class Store:
         state = "complete" if complete else "open"
         self.database.execute(runs.update().where(runs.c.id == run_id, IS_VISIBLE).values(state=state))
 
-    def write(self, run_id: str, commits: Iterable[Commit]) -> bool:
+    def write(self, run_id: str, commits: Iterable[Commit], rules: Identity = LATEST_IDENTITY) -> bool:
         """Store the commits in one transaction. If the run was deleted or never begun, return False."""
         batch = list(commits)
         with self.database.writing(sum(map(estimated_bytes, batch))) as connection:
             run = connection.scalar(_LOCK_RUN, {"id": run_id})
             if run is not None:
-                write_batch(self.database, connection, run, batch)
+                write_batch(self.database, connection, run, batch, rules)
         return run is not None
 
     def delete_run(self, run_id: str) -> None:

@@ -19,8 +19,7 @@ from sqlalchemy import (
     text,
 )
 
-from crawler.model.request import hash64
-from crawler.model.urls import canonical
+from crawler.frontier.identity import Identity
 from crawler.store.text import storable
 
 # The newest revision under migrations/versions.
@@ -164,14 +163,14 @@ REFERENCE_TABLES = {files: run_files, bodies: run_bodies}
 RUN_ROW_KEYS = (items.c.id, pages.c.id, refusals.c.url_hash, captures.c.page)
 
 
-def url_key(url: str) -> str:
-    """The canonical URL, which is equal for any two URLs of the same page."""
-    return canonical(storable(url))
+def url_key(url: str, rules: Identity) -> str:
+    """What is equal for any two URLs of the same page."""
+    return rules.key(storable(url))
 
 
-def url_hash(url: str) -> int:
-    """URLs can be too long for PostgreSQL's indexes, so this hash is stored. It must never change."""
-    return hash64(url_key(url).encode())
+def url_hash(url: str, rules: Identity) -> int:
+    """URLs can be too long for PostgreSQL's indexes, so this hash is stored. `rules` are the run's."""
+    return rules.of_url(storable(url))
 
 
 # jsonb refuses the escapes of NUL and of lone surrogates, so one such item would break every query.

@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import ARRAY, BigInteger, Connection, Table, bindparam, func, literal, select
 
+from crawler.frontier.identity import Identity
 from crawler.model.capture import Capture
 from crawler.model.record import RECORD_FIELDS, Commit, Record
 from crawler.store.database import Database, advisory_lock
@@ -28,11 +29,13 @@ _DELETE_ITEMS = items.delete().where(
 )
 
 
-def write_batch(database: Database, connection: Connection, run: int, batch: Sequence[Commit]) -> None:
+def write_batch(
+    database: Database, connection: Connection, run: int, batch: Sequence[Commit], rules: Identity
+) -> None:
     newest = _supersede_stored(connection, run, batch)
     if newest:
         connection.execute(
-            pages.insert(), [_page_row(run, commit.sequence, record) for record, commit in newest]
+            pages.insert(), [_page_row(run, commit.sequence, record, rules) for record, commit in newest]
         )
     item_rows = [
         {"run": run, "page": record.id, "sequence": commit.sequence, "data": storable_json(item)}
@@ -41,7 +44,7 @@ def write_batch(database: Database, connection: Connection, run: int, batch: Seq
     ]
     if item_rows:
         connection.execute(items.insert(), item_rows)
-    if refusal_rows := _refusal_rows(run, batch):
+    if refusal_rows := _refusal_rows(run, batch, rules):
         connection.execute(database.insert_or_ignore(refusals), refusal_rows)
 
     # A commit without a record can still bring saved files.
@@ -88,8 +91,8 @@ def _stored_sequences(connection: Connection, run: int, ids: list[int]) -> list[
     return [(id, sequence) for id, sequence in connection.execute(select(id, stored)) if sequence is not None]
 
 
-def _page_row(run: int, sequence: int, record: Record) -> dict[str, Any]:
-    row: dict[str, Any] = {"run": run, "sequence": sequence, "url_hash": url_hash(record.url)}
+def _page_row(run: int, sequence: int, record: Record, rules: Identity) -> dict[str, Any]:
+    row: dict[str, Any] = {"run": run, "sequence": sequence, "url_hash": url_hash(record.url, rules)}
     for name in RECORD_FIELDS:
         value = getattr(record, name)
         row[name] = storable(value) if isinstance(value, str) else value
@@ -111,7 +114,7 @@ def _capture_row(run: int, sequence: int, capture: Capture) -> dict[str, Any]:
     }
 
 
-def _refusal_rows(run: int, batch: Sequence[Commit]) -> list[dict[str, Any]]:
+def _refusal_rows(run: int, batch: Sequence[Commit], rules: Identity) -> list[dict[str, Any]]:
     # A site's pages share most of their outward links, so each URL is hashed only once in a batch.
     rows: dict[str, dict[str, Any]] = {}
     for commit in batch:
@@ -119,7 +122,7 @@ def _refusal_rows(run: int, batch: Sequence[Commit]) -> list[dict[str, Any]]:
             if url not in rows:
                 rows[url] = {
                     "run": run,
-                    "url_hash": url_hash(url),
+                    "url_hash": url_hash(url, rules),
                     "url": storable(url),
                     "reason": storable(reason),
                     "referrer": commit.referrer and storable(commit.referrer),

@@ -171,3 +171,42 @@ def test_memory_does_not_grow_with_the_runs(store: Store) -> None:
         assert tracemalloc.get_traced_memory()[1] < 3_000_000
     finally:
         tracemalloc.stop()
+
+
+def spelled(id: int, path: str, **fields: Any) -> Commit:
+    url = f"https://shop.test/{path}"
+    return page_with(id, {"url": url, **fields}, url=url, parent=1)
+
+
+@pytest.mark.parametrize("keys", [(), ("url",)])
+def test_a_page_is_matched_under_another_spelling(store: Store, keys: Sequence[str]) -> None:
+    old = [HOME, spelled(2, "%7ea", price=1), spelled(3, f"t?s={'a' * 32}&n=1")]
+    new = [HOME, spelled(4, "~a", price=2), spelled(5, f"t?s={'b' * 32}&n=1")]
+    assert [(one.change, one.fields) for one in changes(store, old, new, keys)] == [("changed", ["price"])]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_page_that_only_one_run_fetched_under_two_spellings_is_no_change(store: Store, order: int) -> None:
+    runs = [[HOME, spelled(2, "%7ea"), spelled(3, "~a")], [HOME, spelled(3, "~a")]]
+    assert changes(store, *runs[::order]) == []
+    with (
+        snapshot(store, "old") as old,
+        snapshot(store, "new") as new,
+        compare_runs(old, new, new_is_complete=True, keys=()) as comparison,
+    ):
+        assert comparison.most_shared_key() is None
+
+
+def test_a_page_that_failed_under_one_spelling_is_not_removed_under_another(store: Store) -> None:
+    old = [HOME, spelled(2, "%7ea"), spelled(3, "~a")]
+    assert changes(store, old, [HOME, failed(3, 500, url="https://shop.test/~a", parent=1)]) == []
+
+
+def test_a_page_that_only_a_redirect_still_leads_to_is_not_removed_when_it_fails(store: Store) -> None:
+    old = [
+        HOME,
+        redirect(2, 3),
+        page_with(3, {}, parent=1),
+        page(4, url=url(3), reason="duplicate", parent=2),
+    ]
+    assert changes(store, old, [HOME, redirect(2, 3), failed(4, 500, url=url(3), parent=2)]) == []

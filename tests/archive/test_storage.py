@@ -4,12 +4,15 @@ from typing import Any
 import pytest
 
 from crawler.archive import storage
-from crawler.model.capture import Capture
+from crawler.archive.recording import capture_key
+from crawler.frontier.identity import Identity
+from crawler.model.queued_request import QueuedRequest
+from crawler.model.request import Request
 from crawler.store.queries import snapshot
 from crawler.store.store import Store
 from tests.support.stores import captured, sql
 
-REQUEST = Capture(1, 7, "https://shop.test/")
+REQUEST = QueuedRequest("https://shop.test/")
 
 
 def bodies_of(store: Store, run_id: str) -> list[bytes]:
@@ -62,16 +65,16 @@ def test_a_reparse_keeps_the_archive_after_its_source_is_deleted(
 def test_a_repeated_request_gets_the_response_of_the_most_similar_one(store: Store) -> None:
     store.write("run", [captured(1, b"before login"), captured(2, b"after login", redirects=1)])
 
-    def answer(**fields: Any) -> bytes | None:
-        capture = storage.find_capture(store, "run", replace(REQUEST, **fields))
+    def answer(id: int, **fields: Any) -> bytes | None:
+        capture = storage.find_capture(store, "run", replace(REQUEST, **fields), id, Identity.V2)
         return capture and capture.body()
 
-    assert (answer(id=2), answer(id=8), answer(id=9, redirects=1)) == (
+    assert (answer(id=2), answer(id=8), answer(id=9, chain=("https://shop.test/in",))) == (
         b"after login",
         b"before login",
         b"after login",
     )
-    assert answer(key=8) is None
+    assert answer(id=1, url="https://shop.test/other") is None
 
 
 def test_a_recrawl_finds_the_newest_page_of_its_own_crawl(store: Store) -> None:
@@ -83,6 +86,32 @@ def test_a_recrawl_finds_the_newest_page_of_its_own_crawl(store: Store) -> None:
     ]:
         store.begin_run(crawl, 2, run_id)
         store.write(run_id, [commit])
-    found = storage.newest_page(store, "shop", replace(REQUEST, id=5), (), same_id=False)
+    found = storage.newest_page(store, "shop", REQUEST, (), Identity.V2)
     assert found and found.body() == b"newest"
-    assert storage.newest_page(store, "shop", replace(REQUEST, id=5), (), same_id=True) is None
+    assert (
+        storage.newest_page(store, "shop", replace(REQUEST, extras={"key": "own"}), (), Identity.V2) is None
+    )
+
+
+def test_pages_that_an_earlier_release_archived_are_found_by_the_rules_of_whoever_asks(
+    store: Store, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(storage, "ROWS_PER_TRANSACTION", 2)
+    requests = [Request(f"https://shop.test/%7e{n}").replace(key="own") for n in range(5)]
+    requests.append(requests[0].replace(body="form"))
+    for request in requests:
+        key = capture_key(request, False, Identity.V1)
+        fields = {"url": request.url, "method": request.method, "key": key}
+        store.write("run", [captured(request.fingerprint(), request.method.encode(), **fields)], Identity.V1)
+    storage.save_setup(store, "run", storage.RunSetup({}))
+    storage.update_keys(store, "shop")
+
+    for request in requests:
+        queued = QueuedRequest(request.url, request.extras())
+        found = storage.find_capture(store, "run", queued, queued.id, Identity.V1)
+        assert found and found.id == queued.id
+    for n in range(5):
+        respelled = QueuedRequest(f"https://shop.test/~{n}", {"key": "own"})
+        assert storage.newest_page(store, "shop", respelled, (), Identity.V2)
+        assert not storage.newest_page(store, "shop", respelled, (), Identity.V1)
+        assert not storage.find_capture(store, "run", respelled, respelled.id, Identity.V1)

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from crawler.model.capture import Capture, pack_body
+from crawler.archive.recording import blank_capture
+from crawler.model.capture import pack_body
+from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import Commit, Record
 from crawler.store.queries import snapshot
 from crawler.store.store import Store
@@ -17,9 +19,10 @@ def page(id: int, *items: str, sequence: int | None = None, **fields: Any) -> Co
 
 
 def captured(id: int, body: bytes, sequence: int | None = None, **fields: Any) -> Commit:
-    """A page with an archived response. All such pages have the same request key, 7."""
+    """A page with an archived response. All such pages are for the same URL."""
     digest, packed = pack_body(body)
-    capture = Capture(id, 7, "https://shop.test/", digest=digest, packed=packed, **{"status": 200, **fields})
+    blank = blank_capture(QueuedRequest("https://shop.test/"))
+    capture = replace(blank, id=id, digest=digest, packed=packed, **{"status": 200, **fields})
     return replace(page(id, sequence=sequence), capture=capture)
 
 

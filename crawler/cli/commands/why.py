@@ -8,6 +8,7 @@ from crawler.cli.output import print_stdout
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings
 from crawler.frontier.discovery import Discovery, scope_names
+from crawler.frontier.identity import Identity
 from crawler.frontier.redis import robots_cache, runs
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.search import find_unfinished
@@ -50,20 +51,20 @@ def explain(cluster: Cluster, run: Run, seed: Request) -> list[str]:
 def _explain_if_seen(cluster: Cluster, run: Run, url: str) -> Iterator[str]:
     # A request moves from the frontier to the result store when it ends. Looking in the frontier first
     # means that one which ends between the two lookups is still found.
-    unfinished = find_unfinished(cluster.redis, run.id, url)
-    store = cluster.flush(run)
+    unfinished = find_unfinished(cluster.redis, run, url)
+    store, identity = cluster.flush(run), Identity(run.config.identity)
     if unfinished:
         state, request = unfinished
         attempts = f" after {pluralize(request.attempts, 'attempt')}" if request.attempts else ""
         yield f"{url}: {state}{attempts}"
         yield from _path_to_seed(store, run, request.parent)
-    elif records := queries.records_of(store, run.id, url):
+    elif records := queries.records_of(store, run.id, url, identity):
         for record in records:
             yield f"{record.url}: {_describe_outcome(record)}"
             yield from _path_to_seed(store, run, record.parent)
-    elif refusal := queries.refusal_of(store, run.id, url):
+    elif refusal := queries.refusal_of(store, run.id, url, identity):
         reason, referrer = refusal
-        referrer_records = queries.records_of(store, run.id, referrer) if referrer else []
+        referrer_records = queries.records_of(store, run.id, referrer, identity) if referrer else []
         yield f"{url}: not followed ({reason}): {_WHY_NOT_FOLLOWED.get(reason, reason)}"
         yield from _path_to_seed(store, run, referrer_records[0].id if referrer_records else None)
 

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 
+from crawler.frontier.identity import Identity
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import BATCH, Key
+from crawler.frontier.redis.runs import Run
 from crawler.model.queued_request import QueuedRequest
-from crawler.model.urls import canonical, host_of
+from crawler.model.urls import host_of
 
 
-def find_unfinished(redis: RedisConnection, run_id: str, url: str) -> tuple[str, QueuedRequest] | None:
+def find_unfinished(redis: RedisConnection, run: Run, url: str) -> tuple[str, QueuedRequest] | None:
     """The state, "queued" or "active", of a request for this URL, and the request."""
-    wanted = canonical(url)
+    identity = Identity(run.config.identity)
+    wanted = identity.key(url)
     for state, entries in (
-        ("queued", _queued(redis, run_id, host_of(url))),
-        ("active", _leased(redis, run_id)),
+        ("queued", _queued(redis, run.id, host_of(url))),
+        ("active", _leased(redis, run.id)),
     ):
         for entry in entries:
-            if canonical((queued := QueuedRequest.decode(entry.decode())).url) == wanted:
+            if identity.key((queued := QueuedRequest.decode(entry.decode())).url) == wanted:
                 return state, queued
     return None
 
