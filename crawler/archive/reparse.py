@@ -21,6 +21,7 @@ from crawler.frontier.protocol import Claim, Outcome
 from crawler.frontier.redis.layout import BATCH
 from crawler.model.capture import Capture
 from crawler.model.download import Download
+from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import Commit, StoreError
 from crawler.model.request import Request
 from crawler.options import Options, validate_options
@@ -137,7 +138,7 @@ def _commits(
     while True:
         while has_capacity() and (task := frontier.next_task()) and (claim := frontier.claim(task)):
             queued = claim.queued
-            id = hop_id_after(archived_ids.pop(queued.parent)) if queued.chain_id else queued.id
+            id = _archived_id(queued, archived_ids)
             capture = storage.find_capture(store, run_id, queued, id, identity)
             if queued.chain_id and capture and not capture.problem:
                 claim = _settle_page(frontier, claim, capture, is_own=capture.id == id)
@@ -150,6 +151,14 @@ def _commits(
             archived_ids[claim.queued.id] = capture.id
         frontier.commit(claim, outcome)
         yield frontier.outbox.popleft()
+
+
+def _archived_id(queued: QueuedRequest, archived_ids: Mapping[int | None, int]) -> int:
+    if not queued.chain_id:
+        return queued.id
+    id = hop_id_after(archived_ids[queued.parent])
+    # A second try begins a chain of its own, and takes its id from the hop beside it.
+    return hop_id_after(id) if queued.id == queued.chain_id else id
 
 
 def _settle_page(frontier: MemoryFrontier, claim: Claim, capture: Capture, *, is_own: bool) -> Claim:

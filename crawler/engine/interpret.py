@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from crawler.engine import redirects, retries, sitemap_requests
+from crawler.engine import detours, redirects, retries, sitemap_requests
 from crawler.errors import PageError
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.http.failures import status_error
-from crawler.model.download import Download, Skipped
+from crawler.model.download import Download, Response, Skipped
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import EndState, Record
 from crawler.options import Options
@@ -40,8 +40,9 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
     ):
         if response.status not in redirects.REDIRECT_STATUSES:
             raise status_error(response)
-        hop = redirects.next_hop(queued, response, options, set_cookie=bool(download.cookie_names))
-        return outcome_of(claim, download, "done", Reason.REDIRECT, follow_ups=[hop], location=hop.url)
+        return _redirected(claim, download, response, options)
+    if redirect := detours.refresh_as_redirect(queued, download, options):
+        return _redirected(claim, download, redirect, options)
     if claim.refusal:
         return outcome_of(
             claim, download, "done" if claim.refusal == Reason.DUPLICATE else "skipped", claim.refusal
@@ -62,6 +63,15 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
     )
     output = spider.parse(queued.request, page)
     return outcome_of(claim, download, "done", output.withheld[0] if output.withheld else None, output=output)
+
+
+def _redirected(claim: Claim, download: Download, redirect: Response, options: Options) -> Outcome:
+    hop = redirects.next_hop(claim.queued, redirect, options, set_cookie=bool(download.cookie_names))
+    return replace(
+        outcome_of(claim, download, "done", Reason.REDIRECT, follow_ups=[hop], location=hop.url),
+        has_moved_for_good=redirects.has_moved_for_good(hop, redirect),
+        second_try=detours.second_try(claim.queued, redirect.status, hop),
+    )
 
 
 def _from_error(

@@ -4,6 +4,7 @@ A chain is followed through URLs that were seen before and through other sites. 
 page that it ends on; see `Claim.refusal`.
 """
 
+import re
 from dataclasses import replace
 
 from crawler.errors import PageError
@@ -16,6 +17,11 @@ from crawler.options import Options
 from crawler.reasons import Reason
 
 REDIRECT_STATUSES = (301, 302, 303, 307, 308)
+PERMANENT_STATUSES = (301, 308)
+
+_NOT_CACHEABLE = re.compile(r"no-store|no-cache|max-age=0\b", re.IGNORECASE)
+# A path such as "/en" or "/pt-BR", which stands for a folder although no slash ends it.
+_LANGUAGE_PATH = re.compile(r"/[a-z]{2}(?:[-_][a-z]{2,4})?", re.IGNORECASE)
 
 
 def next_hop(queued: QueuedRequest, response: Response, options: Options, set_cookie: bool) -> QueuedRequest:
@@ -64,6 +70,13 @@ def hop_id_after(parent_id: int) -> int:
     return hash64(f"after {parent_id}".encode())
 
 
+def has_moved_for_good(hop: QueuedRequest, redirect: Response) -> bool:
+    """Whether the hop stands for the page that was asked for, and cannot be a step on the way back to it."""
+    is_permanent = redirect.status in PERMANENT_STATUSES
+    is_plain = len(hop.chain) == 1 and hop.chain_method == "GET" and not hop.chain_set_cookie
+    return is_permanent and is_plain and not _NOT_CACHEABLE.search(redirect.headers.get("Cache-Control", ""))
+
+
 def over_http(seed: QueuedRequest) -> QueuedRequest:
     """The same seed with http:// in place of the https:// that was guessed for it."""
     extras = seed.request.replace(scheme_was_guessed=False).extras()
@@ -83,5 +96,5 @@ def moved_scope(queued: QueuedRequest, *, redirects_again: bool) -> str | None:
         return None
     if path.rstrip("/") in ("", path_of(queued.chain[0]).partition("?")[0].rstrip("/")):
         return site_of(queued.url)
-    folder = path[: path.rindex("/") + 1]
+    folder = f"{path}/" if _LANGUAGE_PATH.fullmatch(path) else path[: path.rindex("/") + 1]
     return None if redirects_again or folder == "/" else site_of(queued.url) + folder

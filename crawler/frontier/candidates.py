@@ -28,8 +28,10 @@ class Candidate(NamedTuple):
     found_as: FoundAs
     # The QueuedRequest, encoded.
     entry: str
-    # For a permanent redirect: its target's fingerprint. It is dropped if another request has that page.
-    moved_to: str = ""
+    # For a hop: the fingerprint of a page. The hop is dropped if another request has that page.
+    unless_page: str = ""
+    # For a second try: it is dropped unless this fingerprint has been seen.
+    only_if_seen: str = ""
 
     @classmethod
     def of(

@@ -94,6 +94,9 @@ class Discovery:
                 refusals.append((queued.url, reason))
             else:
                 candidates.append(self._follow_up(queued, outcome))
+        if outcome.second_try:
+            queued = replace(outcome.second_try, parent_task=claim.task.token)
+            candidates.append(self._second_try(queued, outcome.follow_ups[0]))
         for key, fingerprint, queued in self._unknown_links(claim, outcome):
             if reason := self.refusal(queued.url):
                 refusals.append((queued.url, reason))
@@ -116,8 +119,11 @@ class Discovery:
         # A body may hold a password, so a 307 or a 308 does not take it out of the scope.
         site = self.needed_site(queued.url) if queued.request.body and queued.is_page else ""
         candidate = Candidate.of(queued, found_as, site)
-        has_moved = outcome.record.status in (301, 308) and queued.chain_method == "GET"
-        return candidate._replace(moved_to=str(fingerprint)) if has_moved else candidate
+        return candidate._replace(unless_page=str(fingerprint)) if outcome.has_moved_for_good else candidate
+
+    def _second_try(self, queued: QueuedRequest, hop: QueuedRequest) -> Candidate:
+        page, target = (str(self._identity.of(one.request)) for one in (queued, hop))
+        return Candidate.of(queued, "redirect")._replace(unless_page=page, only_if_seen=target)
 
     def _unknown_links(self, claim: Claim, outcome: Outcome) -> Iterator[tuple[str, int, QueuedRequest]]:
         """Each link that is not in the cache, with its key there and its fingerprint."""

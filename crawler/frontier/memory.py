@@ -117,7 +117,8 @@ class MemoryFrontier:
         if outcome.joins_scope:
             self._scope.add(outcome.joins_scope)
         for page in self._chains.left_pages(outcome):
-            self._chain_ends.setdefault(page, None)
+            if self._chain_ends.get(page) == claim.queued.chain_id:
+                self._chain_ends[page] = None
         discovered = self._discovery.discover(claim, outcome)
         refused = self._admit(discovered.candidates)
         self._discovery.remember(discovered, refused, claim.scope_size)
@@ -140,9 +141,7 @@ class MemoryFrontier:
         """Queue the new candidates. Returns the reasons of those that were refused, by position."""
         refused: dict[int, str] = {}
         for position, candidate in enumerate(candidates):
-            if int(candidate.fingerprint) in self._seen or (
-                candidate.moved_to and self._has_page(candidate.moved_to)
-            ):
+            if int(candidate.fingerprint) in self._seen or self._is_needless(candidate):
                 continue
             if reason := self._refusal(candidate):
                 refused[position] = reason
@@ -152,6 +151,11 @@ class MemoryFrontier:
             self._accepted_by_host[candidate.host] += candidate.found_as != "sitemap"
             self._enqueue(candidate, at_front=candidate.found_as == "redirect")
         return refused
+
+    def _is_needless(self, candidate: Candidate) -> bool:
+        if candidate.only_if_seen and int(candidate.only_if_seen) not in self._seen:
+            return True
+        return bool(candidate.unless_page) and self._has_page(candidate.unless_page)
 
     def _refusal(self, candidate: Candidate) -> Reason | None:
         options = self._options

@@ -80,6 +80,10 @@ class Outcome:
     # The request gets another try, so nothing of this one is committed.
     should_retry: bool = False
     capture: Capture | None = None
+    # For a redirect: whether its target may be left to another request for that page.
+    has_moved_for_good: bool = False
+    # For a redirect: its chain's first request, to make again if the target is another request's page.
+    second_try: QueuedRequest | None = None
 
     @property
     def spends_page_budget(self) -> bool:

@@ -41,8 +41,12 @@ class ChainRules:
         return replace(claim, refusal=Reason.DUPLICATE)
 
     def left_pages(self, outcome: Outcome) -> list[str]:
-        """The fingerprints that a redirected request had marked as seen, which any chain may now take."""
+        """The pages that a redirected request will not give after all, so that any chain may take them.
+
+        A hop has a page to leave only if an earlier try took it, and then its worker died.
+        """
         queued = outcome.queued
-        if queued.chain_id or outcome.record.reason != Reason.REDIRECT:
+        if not outcome.record.location:
             return []
-        return [str(self.identity.of(queued.request.at(url))) for url in (*queued.chain, queued.url)]
+        urls = [queued.url] if queued.chain_id else [*queued.chain, queued.url]
+        return [str(self.identity.of(queued.request.at(url))) for url in urls]

@@ -95,6 +95,8 @@ class Site:
         status = page if isinstance(page, int) else 200
         if isinstance(page, str):
             status, headers["Location"] = {"=": 301, "+": 307}.get(page[0], 302), page.lstrip("=+")
+        if status == 301:
+            del headers["Set-Cookie"]
         return Response(request.url, status, headers, json.dumps(page).encode(), "application/json")
 
 
@@ -197,6 +199,45 @@ def test_gets_that_end_on_one_page_give_its_items_once(crawl, links):
 
 def test_a_page_that_has_moved_for_good_to_a_known_one_is_not_fetched_again(crawl):
     assert crawl({A: ["new", "old"], A + "old": f"={A}new"}).fetched == [A, A + "new", A + "old"]
+
+
+def test_a_permanent_redirect_within_a_detour_is_followed_to_a_url_that_is_queued(crawl):
+    pages = {
+        A: ["1", "gate/"],
+        A + "1": (A + "gate", []),
+        A + "gate": f"={A}gate/",
+        A + "gate/": (A + "1", []),
+    }
+    assert crawl(pages).parsed == [A, A + "1", A + "gate/"]
+
+
+def test_two_pages_that_have_moved_to_each_other_fail(crawl):
+    done = crawl({A: ["1", "2"], A + "1": f"={A}2", A + "2": f"={A}1"})
+    assert (done.parsed, done.reasons[-1]) == ([A], "redirect_loop")
+
+
+@pytest.mark.parametrize("dedup", ["set", "bloom"])
+def test_a_page_is_asked_for_again_if_its_detour_leads_to_another_requests_page(crawl, dedup):
+    pages = {A: ["1", "2"], A + "1": (A + "gate", []), A + "gate": A + "2"}
+    assert sorted(crawl(pages, dedup=dedup).parsed) == [A, A + "1", A + "2"]
+
+
+@pytest.mark.parametrize(
+    ("gate", "end", "tries"), [("gate", "", 2), ("gate", "new", 1), ("gate?next=%2F1", "", 1), ("1/", "", 1)]
+)
+def test_a_second_try_is_made_once_and_only_where_a_gate_may_have_lost_track(crawl, gate, end, tries):
+    done = crawl({A: ["1"], A + "1": A + gate, A + gate: A + end})
+    assert done.fetched.count(A + "1") == tries
+    assert done.parsed == sorted({A, A + end})
+
+
+def test_a_form_gets_no_second_try(crawl):
+    assert crawl({A: ["post"], A + "post": A + "gate", A + "gate": A}).fetched.count(A + "post") == 1
+
+
+def test_a_seed_that_has_moved_to_a_language_takes_its_folder_along(crawl):
+    done = crawl({A: B + "pt-BR", B + "pt-BR": ["/pt-BR/a", "/de/a"]})
+    assert done.parsed == [B + "pt-BR", B + "pt-BR/a"]
 
 
 def test_every_post_gives_the_page_that_it_ends_on_and_a_link_does_not_give_it_again(crawl):

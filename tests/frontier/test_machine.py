@@ -12,11 +12,14 @@ from crawler.frontier.redis import outbox, robots_cache, runs, workers
 from crawler.frontier.redis.feedback import Feedback
 from crawler.frontier.redis.leases import Lease
 from crawler.frontier.redis.status import read_status
+from crawler.model.request import url_fingerprint
 from crawler.model.urls import host_of, origin_of
 from tests.support.frontiers import SteeredRedis, candidates, commit_of, open_run, received, seed
 from tests.support.ledger import WAITING, Ledger, check_cluster, leases_in
 
 URLS = st.lists(st.sampled_from([f"http://{host}.test/{n}" for n in range(8) for host in "ab"]), max_size=5)
+# No link leads to these.
+CHAIN_ENDS = ["http://a.test/end", "http://b.test/end"]
 WORKERS = st.sampled_from(["one", "two"])
 ANY = st.integers(0, 11)
 FLAGS = st.fixed_dictionaries(
@@ -62,6 +65,8 @@ class Machine(RuleBasedStateMachine):
         self.ledgers, self.deleted, self.broker, self.tasks = {}, [], [], []
         self.is_full = False
         self.started_at = {}
+        # By run and URL: the chain that has taken the page, or None if its own request was redirected.
+        self.chain_ends = {}
         self.is_consistent = False
 
     @initialize(first=FLAGS, second=FLAGS, urls=URLS, replays=st.booleans())
@@ -225,8 +230,37 @@ class Machine(RuleBasedStateMachine):
             else:
                 assert not ledger
 
+    @rule(which=ANY, url=st.sampled_from([None, "http://a.test/0", *CHAIN_ENDS]), chain=st.integers(1, 2))
+    def take_page(self, which, url, chain):
+        """A page goes to the first chain that asks, unless a request for it may still give it."""
+        if not (task := self.task(which)):
+            return
+        run, url = task.lease.task.run, url or task.lease.task.url
+        ledger = self.lease_of(task) and self.ledgers.get(run)
+        if ledger and url in CHAIN_ENDS:
+            ledger.taken.add(url)
+            self.chain_ends.setdefault((run, url), None)
+        if ledger and self.chain_ends.get((run, url), "its own request") is None:
+            self.chain_ends[run, url] = chain
+        taken = task.lease.take_page(str(url_fingerprint(url)), chain)
+        assert taken == bool(ledger and self.chain_ends.get((run, url)) == chain)
+
+    @rule(
+        which=ANY, url=st.sampled_from(["http://a.test/0", *CHAIN_ENDS]), chain=st.sampled_from([None, 1, 2])
+    )
+    def redirect(self, which, url, chain):
+        """A request that is no hop leaves its own page. A hop leaves only a page that its chain has taken."""
+        if not (task := self.task(which)):
+            return
+        run, url = task.lease.task.run, url if chain else task.lease.task.url
+        if self.lease_of(task) and self.chain_ends.get((run, url)) == chain:
+            self.chain_ends[run, url] = None
+        self.commit(which, [], "done", Feedback("ok"), left_pages=[str(url_fingerprint(url))], chain_id=chain)
+        self.start_fetching("one")
+        self.take_page(0, url, 2)
+
     @rule(which=ANY, urls=URLS, outcome=st.sampled_from(["done", "failed", "skipped"]), feedback=FEEDBACK)
-    def commit(self, which, urls, outcome, feedback):
+    def commit(self, which, urls, outcome, feedback, **redirect):
         if not (task := self.task(which)):
             return
         url, items = task.lease.task.url, len(urls) % 3
@@ -237,6 +271,7 @@ class Machine(RuleBasedStateMachine):
             batches_before=task.batches,
             feedback=feedback,
             spends_page_budget=task.has_claimed,
+            **redirect,
         )
         assert admitted.held == bool(ledger and not self.redis.replays)
         self.broker += admitted.released

@@ -16,6 +16,8 @@ class Ledger:
 
     run: Run
     accepted: set[str] = field(default_factory=set)
+    # The pages that only a redirect chain has marked as seen.
+    taken: set[str] = field(default_factory=set)
     # For each request that has ended: its outcome, its items, and whether it spent the budget.
     ended: dict[str, tuple[str, int, bool]] = field(default_factory=dict)
     # The same, as a result store that was given the outbox would have it.
@@ -36,7 +38,7 @@ class Ledger:
             urls[outcome] = [url for url, ending in self.ended.items() if ending[0] == outcome]
 
         assert sorted(url for some in urls.values() for url in some) == sorted(self.accepted)
-        assert run["discovered"] == run["seen"] == len(self.accepted)
+        assert run["discovered"] == run["seen"] - len(self.taken) == len(self.accepted)
         for state, some in urls.items():
             assert run[state] == len(some), state
             for host in {host_of(url) for url in self.accepted}:

@@ -154,6 +154,7 @@ class RedisFrontier:
                     batches_before=number,
                     joins_scope=site,
                     left_pages=self._chains.left_pages(outcome),
+                    chain_id=claim.queued.chain_id,
                     feedback=_unsent_feedback(claim, outcome.download),
                     spends_page_budget=outcome.spends_page_budget,
                     refunds_host_budget=outcome.refunds_host_budget,

@@ -1,5 +1,6 @@
 -- End a request, once: count it, put its record and items in the outbox, and accept the requests that it found.
--- Takes:   token; id, outcome, reason and items, from its record; candidates; joins_scope; left_pages; feedback;
+-- Takes:   token; id, outcome, reason and items, from its record; candidates; joins_scope; feedback;
+--          left_pages; chain, the id of its redirect chain, or "" if it is no hop;
 --          batches, the number sent to admit.lua before; spends_page_budget; refunds_host_budget;
 --          release, to lease whatever has come due. ARGV[3] is the outbox payload, and ARGV[4] its files.
 -- Returns: held, which is false if the lease was lost; refused, as {position, reason}; released
@@ -26,7 +27,10 @@ if args.outcome == 'failed' then
 end
 if args.joins_scope then add_to_scope(run, args.joins_scope) end
 
-for _, page in ipairs(args.left_pages) do call('HSETNX', Key.CHAIN_ENDS(run.id), page, '') end
+for _, page in ipairs(args.left_pages) do
+  local owner = call('HGET', Key.CHAIN_ENDS(run.id), page) or ''
+  if owner == args.chain then call('HSET', Key.CHAIN_ENDS(run.id), page, '') end
+end
 local positions, entries = admit(run, args.candidates)
 add_to_outbox(run, ARGV[3], entries, ARGV[4])
 -- A process under --serial has no broker to send other runs' tasks to.

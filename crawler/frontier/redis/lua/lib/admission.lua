@@ -1,6 +1,6 @@
 -- Accepting requests. Marking one as seen and queueing it happen together or not at all.
 --
--- A candidate is {fingerprint, host, site, priority, found_as, entry, moved_to}; see `Candidate` in candidates.py.
+-- A candidate is {fingerprint, host, site, priority, found_as, entry, unless_page, only_if_seen}; see candidates.py.
 -- include seen
 -- include leases
 
@@ -25,6 +25,12 @@ end
 -- Whether some request has given this page, or still may.
 local function has_page(run, fingerprint)
   return has_seen(run, fingerprint) and call('HGET', Key.CHAIN_ENDS(run.id), fingerprint) ~= ''
+end
+
+local function is_needless(run, candidate)
+  local unless_page, only_if_seen = candidate[7], candidate[8]
+  if only_if_seen ~= '' and not has_seen(run, only_if_seen) then return true end
+  return unless_page ~= '' and has_page(run, unless_page)
 end
 
 local function queue_or_lease(run, name, priority, entry, at_front)
@@ -68,8 +74,8 @@ local function admit(run, candidates)
   for position, candidate in ipairs(candidates) do
     local fingerprint, name, found_as, entry = candidate[1], candidate[2], candidate[5], candidate[6]
     local reason = refusal(run, candidate, in_scope)
-    if candidate[7] ~= '' and has_page(run, candidate[7]) then
-      -- The page has moved for good to one that the run has, so there is nothing to fetch.
+    if is_needless(run, candidate) then
+      -- There is nothing to fetch, and nothing to report.
     elseif not reason and mark_seen(run, fingerprint) then
       run.discovered = run.discovered + 1
       if found_as ~= 'sitemap' then
