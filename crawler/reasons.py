@@ -29,6 +29,7 @@ class Reason(StrEnum):
     REDIRECT_LOOP = auto()
     TOO_MANY_REDIRECTS = auto()
     BAD_SITEMAP = auto()
+    BAD_XML = auto()
     TOO_LARGE = auto()
     MARKUP_TOO_COMPLEX = auto()
     TOO_MANY_LINKS = auto()

@@ -12,9 +12,11 @@ from crawler.browser.chromium import START_SECONDS, STOP_SECONDS, Chromium, find
 from crawler.browser.subrequests import AssetCache, SubrequestRules, Subrequests
 from crawler.errors import PageError
 from crawler.http.downloader import HttpDownloader
-from crawler.http.media import is_html
+from crawler.http.media import is_html, is_xml
+from crawler.model.decoding import decode
 from crawler.model.download import Downloader, HttpRequest, Response
 from crawler.options import Options
+from crawler.parsing import xhtml
 from crawler.reasons import Reason
 
 # Chromium's memory keeps growing, so each one serves only this many pages.
@@ -122,7 +124,7 @@ class _BrowserDownloader:
         """The page's DOM as UTF-8 HTML. A redirect, an error or anything but HTML is returned as it came."""
         document = self.subrequests.http.fetch(request)
         self.subrequests.rules.on_document(request, document)
-        if not (200 <= document.status < 300 and is_html(document.media_type) and document.body):
+        if not (200 <= document.status < 300 and document.body and _is_page(document)):
             return document
         try:
             return self.browser.run(self._render(request, document))
@@ -157,3 +159,9 @@ class _BrowserDownloader:
             if not isinstance(error, Error) and type(error) is not Exception:
                 raise
             raise crashed(str(error).partition("\n")[0]) from None
+
+
+def _is_page(document: Response) -> bool:
+    if is_html(kind := document.media_type):
+        return True
+    return is_xml(kind) and xhtml.is_xhtml(kind, decode(document.body, document.headers.get("content-type"))[0])

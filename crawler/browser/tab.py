@@ -27,6 +27,7 @@ from crawler.model.decoding import decode
 from crawler.model.download import HttpRequest, Response
 from crawler.model.urls import host_of, resolve, wire_url
 from crawler.options import MB, Options
+from crawler.parsing import xhtml
 from crawler.reasons import Reason
 
 IDLE_SECONDS = 0.5
@@ -119,10 +120,18 @@ class Tab:
         while not await self._has_loaded():
             await asyncio.sleep(_CHECK_SECONDS)
         html = await self._call(_SNAPSHOT, self._limit, wire_url(self._document.url))
+        if html is not None and b"shadowrootmode" in self._document.body.lower():
+            html = await self._html_with_shadow_roots()
         if html is None or len(body := html.encode(errors="replace")) > self._limit:
             raise PageError(Reason.TOO_LARGE, "the rendered page is larger than --max-body-mb allows")
         headers = _with_content_type(self._document.headers, "text/html; charset=utf-8")
         self._results.put_nowait(replace(self._document, headers=headers, body=body, media_type="text/html"))
+
+    async def _html_with_shadow_roots(self) -> str:
+        """outerHTML leaves out the shadow roots that the page declared, and no script sees a closed one."""
+        root = (await self._session.send("DOM.getDocument", {"depth": 0}))["root"]
+        parameters = {"nodeId": root["nodeId"], "includeShadowDOM": True}
+        return str((await self._session.send("DOM.getOuterHTML", parameters))["outerHTML"])
 
     async def _open_page(self) -> Page:
         page = await self._context.new_page()
@@ -174,7 +183,11 @@ class Tab:
         if not self._document_served:
             self._document_served = True
             # Chromium is told the encoding, so that a page reads the same rendered or not.
-            encoding = decode(document.body, document.headers.get("content-type"))[1]
+            text, encoding = decode(document.body, document.headers.get("content-type"))
+            if document.media_type != "text/html":
+                # Given XHTML as XML, Chromium would drop all that follows the first mistake.
+                body, encoding = xhtml.as_html(text).encode(errors="replace"), "utf-8"
+                document = replace(document, body=body, media_type="text/html")
             headers = _with_content_type(document.headers, f"{document.media_type}; charset={encoding}")
             headers.discard("content-disposition")
             return replace(document, status=200, headers=headers)

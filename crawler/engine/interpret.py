@@ -50,6 +50,10 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
     if sitemap := sitemap_requests.sitemap_in(queued, response, spider):
         pages = sitemap_requests.listed_pages(sitemap, spider)
         sitemaps = sitemap_requests.listed_sitemaps(queued, sitemap)
+        if sitemap.damage:
+            error = PageError(Reason.BAD_XML, f"{sitemap.damage}; its other entries were followed")
+            failure = outcome_of(claim, download, "failed", error.reason, error.detail, error=error)
+            return replace(failure, output=pages, follow_ups=sitemaps)
         return outcome_of(claim, download, "done", Reason.SITEMAP, output=pages, follow_ups=sitemaps)
     if not response.downloaded:
         return outcome_of(claim, download, "done")

@@ -8,6 +8,7 @@ from crawler.model.decoding import decode
 
 # How much of a body the standard looks at.
 SNIFF_BYTES = 1445
+XHTML_NAMESPACE = "http://www.w3.org/1999/xhtml"
 
 _TYPE_AND_SUBTYPE = re.compile(rf"[ \t]*({TOKEN}/{TOKEN})(?:[ \t;]|$)")
 _COMMA_SEPARATED = re.compile(r'(?:"(?:[^"\\]|\\.)*+"?|[^,"])++')
@@ -49,6 +50,10 @@ def is_html(media_type: str) -> bool:
     return media_type in ("text/html", "application/xhtml+xml")
 
 
+def is_xml(media_type: str) -> bool:
+    return media_type.endswith(("/xml", "+xml"))
+
+
 def looks_binary(data: bytes) -> bool:
     return _BINARY.search(data) is not None
 
@@ -70,7 +75,9 @@ def _sniffed(start: bytes) -> str:
         start = decode(start)[0].encode()
     text = start.lstrip()
     if _XML_ROOT.match(text):
-        return "text/html" if _XHTML.search(text) else "text/xml"
+        if not _XHTML.search(text):
+            return "text/xml"
+        return "application/xhtml+xml" if XHTML_NAMESPACE.encode() in text else "text/html"
     if _HTML.match(text):
         return "text/html"
     return "application/octet-stream" if looks_binary(start) else "text/plain"

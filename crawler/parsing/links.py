@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from selectolax.lexbor import LexborNode
 from urllib3 import HTTPHeaderDict
 
+from crawler.http.media import is_html
 from crawler.model.urls import escape_header, resolve, resolve_all
 from crawler.parsing.robots_txt import product_token
 from crawler.parsing.tree import Tree
@@ -13,6 +14,16 @@ from crawler.parsing.tree import Tree
 # The elements that may be links. `link_target` gives the target of one, or None if it has none.
 LINK_SELECTOR = "a, area, iframe, frame, meta[http-equiv]"
 
+# The kinds of <link> that lead to another page. "canonical" is left out, because it names the same page.
+_HYPERLINK_KINDS = frozenset(
+    "alternate next prev previous first last start up index contents toc chapter section subsection "  # noqa: SIM905
+    "appendix glossary archives author help search license copyright privacy-policy terms-of-service".split()
+)
+_NOT_A_PAGE = re.compile(
+    r"[^?#]*\.(?:svgz?|png|jpe?g|gif|webp|avif|bmp|tiff?|ico|swf|flv|mp[34g]|mpeg|m4[av]|mov|avi|wm[av]|webm"
+    r"|og[agv]|wav|midi?|ra?m|jar|class|xap|pdf|css|js|json|rss|atom|rdf|txt|md)(?:[?#]|$)",
+    re.IGNORECASE,
+)
 # The HTML Standard's "shared declarative refresh steps".
 _REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(.+)", re.I | re.S | re.ASCII)
 # These directives are written with a colon, so they could be mistaken for the name of a robot.
@@ -26,12 +37,13 @@ def base_url(tree: Tree, url: str, encoding: str) -> str:
 
 
 def page_urls(tree: Tree, url: str, encoding: str) -> list[str]:
-    """The distinct http(s) URLs that the page leads to, in the order of the document."""
+    """The distinct http(s) URLs that the page's own tree leads to, in its order, with <link> ones last."""
     # Most pages have only <a> links, and listing those by tag is faster than a CSS query.
     if tree.may_have(b"base", b"area", b"iframe", b"frame") or any(map(_refreshes, tree.metas())):
         targets = [link_target(node) for node in tree.css(LINK_SELECTOR)]
     else:
         targets = [node.attrs.get("href") or link_target(node) for node in tree.tags("a")]
+    targets += map(_linked_page, tree.head_tags("link"))
     # Most of a long page's links differ only in their fragment, so each is resolved once. The "#"
     # stays, since a space before it is part of the URL.
     hrefs = {href[: href.find("#") + 1] or href: None for href in targets if href is not None}
@@ -54,6 +66,22 @@ def link_target(node: LexborNode) -> str | None:
     if href := attributes.get("href"):
         return href
     return "" if "href" in attributes else node.attributes.get("xlink:href")
+
+
+def may_be_page(href: str) -> bool:
+    """False if the URL's extension is that of a picture, a film or the like."""
+    return not _NOT_A_PAGE.match(href)
+
+
+def _linked_page(link: LexborNode) -> str | None:
+    attributes = link.attrs
+    kinds = attributes.sget("rel").lower().split()
+    # "alternate stylesheet" and "alternate icon" are not pages.
+    if _HYPERLINK_KINDS.isdisjoint(kinds) or "stylesheet" in kinds or "icon" in kinds:
+        return None
+    href, media_type = attributes.sget("href").strip(), attributes.sget("type")
+    is_page = is_html(media_type.partition(";")[0].strip().lower()) if media_type else may_be_page(href)
+    return href if href and is_page else None
 
 
 def _refreshes(meta: Mapping[str, str | None]) -> bool:

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, overload
 from selectolax.lexbor import LexborNode
 
 from crawler.errors import UsageError
-from crawler.http.media import is_html
+from crawler.http.media import is_xml
 from crawler.model import urls
 from crawler.model.decoding import decode
 from crawler.model.download import Response
 from crawler.model.request import Request
 from crawler.options import DEFAULTS, Options
-from crawler.parsing import nodes
+from crawler.parsing import nodes, xhtml
+from crawler.parsing.embedded import embedded_links, may_embed
 from crawler.parsing.file_names import file_name
 from crawler.parsing.forms import FieldValue, submission
 from crawler.parsing.links import LINK_SELECTOR, base_url, link_target
@@ -79,10 +80,12 @@ class _Selectable:
     def links(self, css: str | None = None) -> list[Link]:
         """The http(s) links that match, or that are inside what matches. An image gives its source."""
         found: dict[int, LexborNode] = {}
-        for node in [self._node] if css is None else nodes.find_all(self._node, css):
+        scopes = [self._node] if css is None else nodes.find_all(self._node, css)
+        for node in scopes:
             is_link = node.is_element_node and ("href" in node.attrs or "src" in node.attrs)
             found |= {link.mem_id: link for link in ([node] if is_link else node.css(LINK_SELECTOR))}
-        return [link for node in found.values() if (link := self._page._link(node))]
+        links = [link for node in found.values() if (link := self._page._link(node))]
+        return links + self._page._embedded_links(scopes, links)
 
     def xpath(self, expression: str) -> list[str]:
         """The text of each element, attribute or value that an XPath 1.0 expression gives."""
@@ -131,6 +134,7 @@ class Page(_Selectable):
         self.saved_as: str | None = None
         # These are cached by hand, because in Python 3.11 cached_property holds one lock for all instances.
         self._decoded: tuple[str, str] | None = None
+        self._is_html: bool | None = None
         self._tree: Tree | None = None
         self._base: str | None = None
         self._soup: BeautifulSoup | None = None
@@ -146,13 +150,18 @@ class Page(_Selectable):
         return self._decode()[1]
 
     @property
+    def is_html(self) -> bool:
+        """Whether a browser shows this as a web page: it is HTML, or XHTML under any XML type."""
+        if self._is_html is None:
+            kind = self.media_type
+            self._is_html = kind == "text/html" or (is_xml(kind) and xhtml.is_xhtml(kind, self.html))
+        return self._is_html
+
+    @property
     def tree(self) -> Tree:
         """The selectolax document behind the selectors."""
         if self._tree is None:
-            # The parser takes UTF-8. Most bodies are valid UTF-8 already, and need not be encoded again.
-            is_valid_utf8 = self.encoding == "utf-8" and "\ufffd" not in self.html
-            source = self.body.removeprefix(BOM_UTF8) if is_valid_utf8 else self.html
-            self._tree = parse_html(source, self.options.max_nesting)
+            self._tree = self._parse()
         return self._tree
 
     @property
@@ -162,7 +171,13 @@ class Page(_Selectable):
             # Imported here to save start-up time, since few spiders use it.
             from bs4 import BeautifulSoup
 
-            self._soup = BeautifulSoup(self.html, "xml" if self._is_xml else "lxml")
+            from crawler.parsing.xml_document import well_formed
+
+            if self._is_xml:
+                self._soup = BeautifulSoup(well_formed(self.html), "xml", huge_tree=True)
+            else:
+                markup = xhtml.as_html(self.html) if is_xml(self.media_type) else self.html
+                self._soup = BeautifulSoup(markup, "lxml")
         return self._soup
 
     @property
@@ -191,7 +206,7 @@ class Page(_Selectable):
 
     def resolve(self, href: str) -> str | None:
         """The absolute URL that `href` means on this page; None unless it is an http(s) URL."""
-        if not is_html(self.media_type):
+        if not self.is_html:
             return urls.resolve(href, self.url)
         return urls.resolve(href, self._base_url, self.encoding)
 
@@ -263,7 +278,8 @@ class Page(_Selectable):
 
     @property
     def _is_xml(self) -> bool:
-        return self.media_type.endswith(("/xml", "+xml")) and not is_html(self.media_type)
+        """Whether this is XML other than XHTML. HTML that is sent as XML by mistake is read as XHTML."""
+        return is_xml(self.media_type) and not self.is_html and not xhtml.has_html_root(self.html)
 
     @property
     def _base_url(self) -> str:
@@ -275,6 +291,31 @@ class Page(_Selectable):
         if self._decoded is None:
             self._decoded = decode(self.body, self.headers.get("Content-Type"))
         return self._decoded
+
+    def _parse(self) -> Tree:
+        if self._is_xml:
+            # Imported here to save the start-up time of lxml.
+            from crawler.parsing.xml_document import selector_tree
+
+            return selector_tree(self.html, self.options.max_nesting)
+        if is_xml(self.media_type):
+            return parse_html(xhtml.as_html(self.html), self.options.max_nesting)
+        # The parser takes UTF-8. Most bodies are valid UTF-8 already, and need not be encoded again.
+        is_valid_utf8 = self.encoding == "utf-8" and "\ufffd" not in self.html
+        source = self.body.removeprefix(BOM_UTF8) if is_valid_utf8 else self.html
+        return parse_html(source, self.options.max_nesting)
+
+    def _embedded_links(self, scopes: list[LexborNode], known: list[Link]) -> list[Link]:
+        """The links in what these nodes embed, each once, and only to URLs that `known` lacks."""
+        if not may_embed(self.tree):
+            return []
+        found: dict[str, Link] = {}
+        known_urls = {link.url for link in known}
+        for scope in scopes:
+            for node, url in embedded_links(scope, self._base_url, self.encoding, self.options.max_nesting):
+                if url not in known_urls and url not in found:
+                    found[url] = Link(url, nodes.text_of(node) or nodes.alt_text(node))
+        return list(found.values())
 
     def _link(self, node: LexborNode) -> Link | None:
         if node.tag in ("a", "area", "frame", "iframe", "meta"):

@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from html.entities import html5
 from itertools import islice
 from typing import Literal
 
@@ -55,7 +56,7 @@ _ROOT = re.compile(
 )
 _ATTRIBUTE = re.compile(r"""\s([\w:.-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
 _ESCAPED = re.compile(
-    rf"{_COMMENT}|{_CDATA}|&(?:amp|lt|gt|quot|apos|#\d{{1,8}}|#x[\da-fA-F]{{1,8}});", re.DOTALL
+    rf"{_COMMENT}|{_CDATA}|&(?:[a-zA-Z\d]{{2,32}}|#\d{{1,8}}|#x[\da-fA-F]{{1,8}});", re.DOTALL
 )
 _SITEMAP_PATH = re.compile(r"sitemap(?:s?/)?[^/]*\.xml(?:\.gz)?$", re.IGNORECASE)
 _LINE = re.compile(r"\S[^\r\n]*")
@@ -66,6 +67,8 @@ class Sitemap:
     kind: SitemapKind
     pages: list[str]
     sitemaps: list[str]
+    # Why some of its entries could not be read, if so.
+    damage: str | None = None
 
 
 def may_be_sitemap(media_type: str) -> bool:
@@ -87,17 +90,28 @@ def read_sitemap(body: bytes, url: str) -> Sitemap | None:
     entities = set(re.findall(r"<!ENTITY\s+([\w.-]+)", text[: root.start()]))
     pages: dict[str, None] = {}
     sitemaps: dict[str, None] = {}
+    damage = None if _is_whole(text, root) else "the sitemap is cut short"
     for count, (entry, href, own_base) in enumerate(_entries(text, root), 1):
         _check_count(count)
         # Entities are never expanded, so a URL that uses one would come out wrong.
         if entities and entities.intersection(re.findall(r"&([\w.-]+);", href)):
+            damage = "some of the sitemap's URLs use entities of its own, which are not expanded"
             continue
         if found := resolve(
             _repair_missing_scheme(href, url), (own_base and resolve(own_base, base)) or base
         ):
             is_sitemap = entry == "sitemap" or (entry == "url" and _has_sitemaps_name(found))
             (sitemaps if is_sitemap else pages)[found] = None
-    return Sitemap(_KIND_OF_ROOT[root["name"].lower()], list(pages), list(sitemaps))
+    return Sitemap(_KIND_OF_ROOT[root["name"].lower()], list(pages), list(sitemaps), damage)
+
+
+def _is_whole(text: str, root: re.Match[str]) -> bool:
+    """Whether the root element has its end tag, and no open comment or CDATA section hides that."""
+    if root["attributes"].endswith("/"):
+        return True
+    end_tag = rf"(?P<end></(?:[\w.-]++:)?{root['name']}\s*+>)"
+    found = re.compile(rf"{_COMMENT}|{_CDATA}|{end_tag}", re.IGNORECASE | re.DOTALL).finditer(text, root.end())
+    return any(one["end"] for one in found)
 
 
 def _has_sitemaps_name(url: str) -> bool:
@@ -229,5 +243,6 @@ def _unescaped(content: str) -> str:
 
 def _unescape_one(escaped: re.Match[str]) -> str:
     if escaped[0].startswith("&"):
-        return html.unescape(escaped[0])
+        # html.unescape would find "&copy" in "&copying;".
+        return html.unescape(escaped[0]) if escaped[0][1] == "#" else html5.get(escaped[0][1:], escaped[0])
     return "" if escaped[0].startswith("<!--") else escaped[0].removeprefix("<![CDATA[").removesuffix("]]>")

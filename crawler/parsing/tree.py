@@ -2,10 +2,12 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 # One search of the source for all of these costs about as much as one CSS query, and saves several.
-_RARE_TAG = re.compile(rb"<(?=[abfim])(base|area|i?frame|meta)", re.IGNORECASE)
+_RARE_TAG = re.compile(
+    rb"<(?=[abefilmot][abefimr])(base|area|i?frame|meta|link|object|embed|template)", re.IGNORECASE
+)
 
 
 class Tree(LexborHTMLParser):
@@ -14,18 +16,19 @@ class Tree(LexborHTMLParser):
     _metas: list[dict[str, str | None]] | None = None
 
     def may_have(self, *names: bytes) -> bool:
-        """False if the source has none of these tags. Only base, area, iframe and frame may be asked for."""
+        """False if the source has none of these tags. Only those in `_RARE_TAG` may be asked for."""
         return any(name in self._rare_tags_in_source() for name in names)
 
     def metas(self) -> list[dict[str, str | None]]:
         """The attributes of each meta element, in the order of the document."""
         if self._metas is None:
-            # The whole tree is searched only if some meta tags are outside the head.
-            nodes = self.head.css("meta") if self.head else []
-            if len(nodes) < self._rare_tags_in_source().count(b"meta"):
-                nodes = self.tags("meta")
-            self._metas = [node.attributes for node in nodes]
+            self._metas = [node.attributes for node in self.head_tags("meta")]
         return self._metas
+
+    def head_tags(self, name: str) -> list[LexborNode]:
+        """Every meta or link element. The whole tree is searched only if some are outside the head."""
+        nodes = self.head.css(name) if self.head else []
+        return self.tags(name) if len(nodes) < self._rare_tags_in_source().count(name.encode()) else nodes
 
     def _rare_tags_in_source(self) -> list[bytes]:
         if self._rare_tags is None:

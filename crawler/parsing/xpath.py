@@ -1,6 +1,5 @@
 """XPath through lxml, because Lexbor, the HTML parser behind selectolax, has none."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -10,8 +9,9 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.errors import UsageError
 from crawler.parsing.nodes import collapse_whitespace, text_of
+from crawler.parsing.xml_document import parse_xml
+from crawler.parsing.xml_repair import NOT_XML_CHARACTER
 
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
 
 
@@ -35,18 +35,13 @@ class XPathTree:
             copy.copies[node.mem_id], copy.originals[element] = element, node
             for name, value in node.attributes.items():
                 with suppress(ValueError):
-                    element.set(name, _NOT_XML.sub(" ", value or ""))
+                    element.set(name, NOT_XML_CHARACTER.sub(" ", value or ""))
             stack += _copy_children(node, element)
         return copy
 
     @classmethod
     def of_xml(cls, text: str) -> Self:
-        parser = etree.XMLParser(encoding="utf-8", recover=True, resolve_entities=False, no_network=True)
-        root = None
-        with suppress(etree.XMLSyntaxError):
-            root = etree.fromstring(text.strip().encode(), parser)
-        if root is None:
-            return cls(etree.Element("empty"))
+        root = parse_xml(text)
         # Namespaces are removed, so that //item and //loc match without a prefix.
         for element in root.iter(etree.Element):
             with suppress(ValueError):
@@ -95,7 +90,7 @@ def _copy_children(node: LexborNode, element: Any) -> list[tuple[LexborNode, Any
             except ValueError:
                 children.append((child, etree.SubElement(element, "unknown")))
             texts.append([])
-    element.text, *tails = (_NOT_XML.sub(" ", "".join(parts)) or None for parts in texts)
+    element.text, *tails = (NOT_XML_CHARACTER.sub(" ", "".join(parts)) or None for parts in texts)
     for (_, copy), tail in zip(children, tails, strict=True):
         copy.tail = tail
     return children

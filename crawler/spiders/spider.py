@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from crawler.errors import PageError, UsageError, require_extra
-from crawler.http.media import is_html
+from crawler.http.media import is_html, is_xml
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
 from crawler.model.request import Request
 from crawler.options import Options
 from crawler.parsing import metadata
-from crawler.parsing.links import page_urls, refresh_url, robots_directives
+from crawler.parsing.embedded import embedded_links, may_embed
+from crawler.parsing.links import base_url, page_urls, refresh_url, robots_directives
 from crawler.parsing.main_content import main_content, require_trafilatura
 from crawler.parsing.page import Page
 from crawler.parsing.referrer_policies import link_policies, mentions_referrer, page_policy
@@ -125,10 +126,11 @@ class SiteSpider(Spider):
     seed_sitemap_kinds = get_args(SitemapKind)
 
     def wants(self, request: Request, media_type: str) -> bool:
-        return is_html(media_type)
+        # Only its body tells whether XML is XHTML.
+        return is_html(media_type) or (is_xml(media_type) and not media_type.startswith("image/"))
 
     def _parse(self, request: Request, page: Page) -> SpiderOutput:
-        if not is_html(page.media_type):
+        if not page.is_html:
             return SpiderOutput()
         item = {
             "url": page.url,
@@ -147,6 +149,11 @@ class SiteSpider(Spider):
             case "text" | "markdown" as form:
                 item["content"] = main_content(page.tree, page.resolve, form)
         urls = page_urls(page.tree, page.url, page.encoding)
+        if may_embed(page.tree):
+            assert page.tree.root
+            base = base_url(page.tree, page.url, page.encoding)
+            embedded = embedded_links(page.tree.root, base, page.encoding, page.options.max_nesting)
+            urls = list(dict.fromkeys([*urls, *(url for _, url in embedded)]))
         if "Refresh" in page.headers and (target := refresh_url(page.headers, page.url)):
             urls.append(target)
         return SpiderOutput([item_json(item, page.options.max_item_mb)], urls=urls)
@@ -186,7 +193,7 @@ def _with_referrer_policies(output: SpiderOutput, page: Page) -> SpiderOutput:
 
 
 def _obey_directives(output: SpiderOutput, page: Page) -> SpiderOutput:
-    tree = page.tree if is_html(page.media_type) else None
+    tree = page.tree if page.is_html else None
     directives = robots_directives(tree, page.headers, page.options.user_agent)
     if "noindex" in directives and (output.items or output.files):
         output = replace(output, items=[], files={}, withheld=[Reason.NOINDEX])

@@ -408,3 +408,20 @@ def test_a_missing_chromium_comes_with_the_install_command(tmp_path, monkeypatch
     monkeypatch.setenv("PLAYWRIGHT_BROWSERS_PATH", str(tmp_path))
     with pytest.raises(CrawleryError, match="playwright install chromium"):
         find_chromium()
+
+
+@pytest.mark.parametrize("media_type", ["application/xhtml+xml", "text/xml"])
+def test_xhtml_is_rendered_whole_even_if_it_is_not_well_formed(browser, site, media_type):
+    code = f"<![CDATA[{SHOW} show(1 < 2 && 'é')]]>"
+    body = f'<html xmlns="http://www.w3.org/1999/xhtml"><title/><body>a & b<br><script>{code}</script></html>'
+    site.routes["/"] = Reply(body, type=media_type)
+    assert shown(browser, site) == ["é"]
+
+
+def test_a_rendered_page_keeps_the_shadow_roots_that_it_declares(browser, site):
+    inner = '<p><template shadowrootmode="closed"><a href="/inner"></a></template></p>'
+    outer = f'<div><template shadowrootmode="open"><a href="/outer"></a>{inner}</template></div>'
+    site.routes["/"] = html("page", f"<input><details></details>{outer}")
+    page = Page(render(browser, site))
+    assert [link.url for link in page.links()] == [site.url("/outer"), site.url("/inner")]
+    assert page.html.count("<template") == 2

@@ -29,6 +29,7 @@ def test_a_missing_or_unknown_type_is_sniffed(header):
         (b"<meta charset=utf-8>", "text/html"),
         ("\ufeff<html>".encode("utf-16le"), "text/html"),
         (b'<?xml version="1.0"?><html xmlns="x">', "text/html"),
+        (b'<?xml version="1.0"?><html xmlns="http://www.w3.org/1999/xhtml">', "application/xhtml+xml"),
         (b'<?xml version="1.0"?><urlset>', "text/xml"),
         (b"<!-- made by a plugin --><urlset>", "text/xml"),
         (b"\x1f\x8b\x08\x00", "application/x-gzip"),

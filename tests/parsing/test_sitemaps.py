@@ -12,6 +12,7 @@ URL = "http://a.test/maps/sitemap.xml"
 A, B = "http://a.test/a", "http://a.test/b?x=1&copy=2"
 ENTRIES = f"<url><loc>{A}</loc><priority>1</priority></url><url><loc>{B.replace('&', '&amp;')}</loc></url>"
 XML = f'<?xml version="1.0"?><urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{ENTRIES}</urlset>'
+CUT_SHORT = "the sitemap is cut short"
 FORMS = {
     "plain": XML.encode(),
     "gzipped twice": gzip.compress(gzip.compress(XML.encode())),
@@ -27,6 +28,7 @@ FORMS = {
     "prefixed below the root": (
         '<urlset xmlns="urn:s" xmlns:s="urn:s" xmlns:i="urn:i"><i:loc>/no</i:loc>'
         + ENTRIES.replace("<", "<s:").replace("<s:/", "</s:")
+        + "</urlset>"
     ).encode(),
     "a tag in an entity": f"<!DOCTYPE urlset [<!ENTITY a '<x>'>]><urlset>{ENTRIES}</urlset>".encode(),
     "upper case": XML.replace("loc>", "LOC>").replace("urlset", "URLSET").encode(),
@@ -39,7 +41,6 @@ FORMS = {
     "images": XML.replace("<url>", "<url><image:loc>/no</image:loc><image><loc>/no</loc></image>").encode(),
     "relative": XML.replace(A, "../a").replace("http://a.test/b", "a.test/b").encode(),
     "empty and repeated": f"<urlset><url><loc/></url><url><loc> </loc></url>{ENTRIES * 2}</urlset>".encode(),
-    "cut off": f"<urlset>{ENTRIES}<url><loc>http://a.test/par".encode(),
 }
 
 
@@ -99,7 +100,21 @@ def test_entities_are_never_expanded(tmp_path):
     (tmp_path / "private").write_text("private")
     doctype = f'<!DOCTYPE urlset [<!ENTITY a "<x>"><!ENTITY b SYSTEM "file://{tmp_path}/private">]>'
     body = f"{doctype}<urlset><url><loc>/&a;</loc></url><url><loc>/&b;</loc></url>{ENTRIES}</urlset>"
-    assert read_sitemap(body.encode(), URL).pages == [A, B]
+    sitemap = read_sitemap(body.encode(), URL)
+    assert sitemap.pages == [A, B]
+    assert "entities" in sitemap.damage
+
+
+@pytest.mark.parametrize(
+    "end", ["<url><loc>http://a.test/par", "<!-- <url><loc>/c</loc></url></urlset>", "<![CDATA[</urlset>"]
+)
+def test_a_sitemap_without_its_end_gives_its_complete_entries_and_says_so(end):
+    assert read_sitemap(f"<urlset>{ENTRIES}{end}".encode(), URL) == Sitemap("urlset", [A, B], [], CUT_SHORT)
+
+
+def test_an_html_entity_in_a_url_is_its_character():
+    body = b"<rss><item><link>/caf&eacute;?a&copying;&copy=1&amp;eacute;</link></item></rss>"
+    assert read_sitemap(body, URL).pages == ["http://a.test/caf%C3%A9?a&copying;&copy=1&eacute;"]
 
 
 def test_a_sitemap_at_the_protocols_limits_is_read_whole():
@@ -109,7 +124,7 @@ def test_a_sitemap_at_the_protocols_limits_is_read_whole():
 
 def test_an_archive_that_is_cut_short_gives_its_complete_entries():
     archive = gzip.compress(XML.encode(), compresslevel=0)
-    assert read_sitemap(archive[: archive.index(b"copy")], URL) == Sitemap("urlset", [A], [])
+    assert read_sitemap(archive[: archive.index(b"copy")], URL) == Sitemap("urlset", [A], [], CUT_SHORT)
 
 
 def test_a_damaged_archive_is_not_a_sitemap():

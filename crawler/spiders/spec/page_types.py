@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from crawler.errors import PageError, UsageError
-from crawler.http.media import is_html
+from crawler.http.media import is_html, is_xml
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.request import Request
 from crawler.options import validate_options
@@ -78,7 +78,7 @@ class SpecSpider(Spider):
         return iter(requests)
 
     def wants(self, request: Request, media_type: str) -> bool:
-        return is_html(media_type) or media_type.endswith(("/xml", "+xml"))
+        return is_html(media_type) or is_xml(media_type)
 
     def has_parser(self, name: str) -> bool:
         return name == DEFAULT_PARSER or name in self._types
