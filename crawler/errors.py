@@ -1,4 +1,4 @@
-"""The errors that users meet, and helpers for their messages."""
+"""The errors that users see, and helpers for their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -8,7 +8,7 @@ from crawler.reasons import Reason
 
 
 class CrawleryError(Exception):
-    """Something that the user can put right. The message gives the value, the reason and the way out."""
+    """Something that the user can put right. The message gives the value, the reason and the remedy."""
 
 
 class UsageError(CrawleryError):
@@ -22,7 +22,7 @@ class PageError(CrawleryError):
         self, reason: str, detail: str = "", *, status: int | None = None, retryable: bool = False
     ) -> None:
         super().__init__(f"{reason}: {detail}" if detail else reason)
-        # Plain text, so that a spider can put it in an item or a message as it is.
+        # A Reason becomes a plain str, so that a spider can put it in an item or a message as it is.
         self.reason = str(reason)
         self.detail = detail
         self.status = status
@@ -43,7 +43,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:
-    """Refuse, with the command that installs it, when an optional part is missing."""
+    """Raise an error if an optional extra is missing, with the command that installs it."""
     if find_spec(module) is None:
         raise CrawleryError(
             f'{purpose} needs the "{extra}" extra, which is not installed; '

@@ -28,11 +28,12 @@ SECRET = frozenset({"header", "auth", "proxy"})
 
 @dataclass(frozen=True)
 class Declaration:
-    """What an option takes. `kind` is the type of one value, and a tuple as default lets it repeat."""
+    """What an option takes. `kind` is the type of one value, and a default of () lets the option repeat."""
 
     name: str
     default: Any
     kind: type
+    # The value's placeholder in --help, such as SECONDS, and the heading that the flag is listed under.
     unit: str
     group: str
     help: str
@@ -97,6 +98,8 @@ def declarations(options: type) -> dict[str, Declaration]:
 # fmt: off
 @dataclass(frozen=True)
 class Options:
+    """To add an option, add a field here. Its flag, help and validation follow from that."""
+
     rate: float = option(5.0, float, "PER_SECOND", "Politeness",
         "Requests a second to each host, over the whole cluster; 0 lifts the limit.")
     host_concurrency: int = option(4, int, "N", "Politeness",

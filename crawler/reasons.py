@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 
 
 class Reason(StrEnum):
-    """Each member's value is its name in lower case. An error status has no member: see `http_reason`."""
+    """Each member's value is its name in lower case. For HTTP error statuses, see `http_reason`."""
 
     # The request failed.
     TIMEOUT = auto()

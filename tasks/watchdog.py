@@ -33,7 +33,7 @@ class Watchdog:
 
         A process that nothing will replace carries on with a hung parser for as long as other tasks can run.
         """
-        overdue_url = self._engine.parses.overdue()
+        overdue_url = self._engine.parse_timer.overdue()
         if overdue_url and (will_be_replaced or self._is_event_loop_blocked()):
             log.error(
                 "Parsing %s has taken longer than --parse-timeout, so its worker is ending", overdue_url
@@ -60,7 +60,7 @@ class Watchdog:
             faulthandler.dump_traceback_later(time_limits.EXIT_TIMER, exit=True, file=2)
 
     def _ping_supervisor(self, descriptor: int) -> None:
-        """Write a byte to show that Python still runs. An end of file in return is a request to stop."""
+        """Write a byte to show that Python still runs. Reading an end of file means that it must stop."""
         try:
             with suppress(BlockingIOError):
                 os.write(descriptor, b".")

@@ -88,9 +88,9 @@ class Comparison:
     ) -> None:
         self._database, self._removals = database, removals
         self._keys, self._ignored = keys, set(ignored)
-        # `changes` counts here the old items that the new run lacks, but could not have seen.
+        # How many old items are missing from pages that the new run failed or never reached.
         self.unchecked = 0
-        # `load` puts here the --ignore fields that no item has, each with a hint at what was meant.
+        # The --ignore fields that no item has, each with a hint at what was meant.
         self.unknown_ignored_fields: dict[str, str] = {}
 
     def load(self, old: Snapshot, new: Snapshot) -> None:

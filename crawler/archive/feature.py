@@ -31,7 +31,7 @@ class ArchiveFeature:
     ) -> tuple[Frontier, Downloader]:
         if not crawl.options.archive:
             return frontier, downloader
-        # The store is asked before the claim. After it, a slow store would bunch up the host's requests.
+        # Look in the store before the claim. A delay after it would upset the spacing of a host's requests.
         queued = frontier.peek(task) if crawl.run.number > 1 else None
         if queued and (stored := self._lookup.newest_page(crawl.run, queued)):
             downloader = RevalidatingDownloader(downloader, stored)

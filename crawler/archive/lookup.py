@@ -32,13 +32,13 @@ class ArchiveLookup:
         self._store_urls = store_urls
         self._under_gevent = monkey.is_module_patched("threading")
         self._thread = (threadpool.ThreadPoolExecutor if self._under_gevent else ThreadPoolExecutor)(1)
-        # Both of these are by the store's id.
+        # Both of these are keyed by the store's id.
         self._stores: dict[str, Store] = {}
         self._paused_until: dict[str, float] = {}
 
     def newest_page(self, run: Run, queued: QueuedRequest) -> Capture | None:
-        """The newest stored page that a 304 could stand for."""
-        # A rendered page depends on all that it loads, of which a 304 says nothing.
+        """The newest stored response to this request, which is reused if the site answers 304."""
+        # A 304 for a rendered page would not show whether the scripts and data that it loads have changed.
         if queued.queue == "render" or queued.request.method != "GET" or self._is_paused(run):
             return None
         try:

@@ -73,7 +73,7 @@ def _capture(claim: Claim, outcome: Outcome) -> Capture:
 
 
 def stored_response(capture: Capture, url: str, wants: Callable[[str], bool] | None) -> Response:
-    """The response as a download would give it: the body of a success is there only if it is wanted."""
+    """The response as a download would give it: a 2xx has a body only if `wants` accepts its type."""
     assert capture.status is not None
     is_unwanted = 200 <= capture.status < 300 and wants is not None and not wants(capture.media_type)
     downloaded = capture.digest is not None and not is_unwanted

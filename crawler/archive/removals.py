@@ -84,7 +84,7 @@ class Removals:
         return self._new_is_complete and self._is_unlinked(page)
 
     def _is_unlinked(self, page: _Page) -> bool:
-        """Whether the site stopped linking to a page. Its nearest ancestor that the new run met decides."""
+        """Whether the site stopped linking to a page, judged by its nearest ancestor in the new run."""
         path: set[int] = set()
         while (verdict := self._verdict_at(page)) is None:
             path.add(page.id)
@@ -99,7 +99,7 @@ class Removals:
         return verdict
 
     def _verdict_at(self, page: _Page) -> bool | None:
-        """Whether the missing pages below this old page are gone, or None if the new run never met it."""
+        """Whether this old page's missing descendants are gone, or None if the new run never saw it."""
         query = "SELECT is_gone FROM verdicts WHERE id = ?"
         if known := self._database.execute(query, (page.id,)).fetchone():
             return bool(known[0])

@@ -24,9 +24,9 @@ from crawler.spiders.loading import load_spider, site_spider
 from crawler.spiders.spider import Spider
 from crawler.store.store import Store, estimated_bytes
 
-REPLACED = "another command deleted this reparse, or began one of its own; run it again"
+DRAFT_REPLACED = "another command deleted this reparse, or began one of its own; run it again"
 
-# How many pages are under way for each process, and the most that their stored bodies may add up to.
+# Read-ahead limits: the pages waiting for each process, and the total size of their stored bodies.
 _PAGES_AHEAD = 8
 _BYTES_AHEAD = 16_000_000
 _BATCH_BYTES = 4_000_000
@@ -137,4 +137,4 @@ def _commits(store: Store, run_id: str, frontier: MemoryFrontier, pool: ReparseP
 
 def _write(store: Store, run_id: str, batch: list[Commit]) -> None:
     if not store.write(run_id, batch):
-        raise StoreError(REPLACED)
+        raise StoreError(DRAFT_REPLACED)

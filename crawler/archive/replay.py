@@ -16,7 +16,7 @@ from crawler.spiders.spider import Spider
 
 
 def replay(claim: Claim, capture: Capture | None, spider: Spider, options: Options) -> Outcome:
-    """The outcome of a claim that another process has made, and will commit."""
+    """Run the pipeline in a child process. The parent has made the claim, and will commit the outcome."""
     if capture:
         claim = replace(claim, started_at=capture.fetched_at, sitemaps=capture.sitemaps)
     else:
@@ -59,7 +59,7 @@ class ArchiveDownloader:
 
 
 class _OneClaim(FrontierWrapper):
-    """An empty frontier that grants the other process's claim. It has no lease, so it commits nothing."""
+    """An empty frontier that grants the parent process's claim. It has no lease, so it commits nothing."""
 
     def __init__(self, claim: Claim) -> None:
         super().__init__(MemoryFrontier((), DEFAULTS))

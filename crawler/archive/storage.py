@@ -26,7 +26,6 @@ _PAGES_BY_KEY_IN_CRAWL = (
     .order_by(_RUN.desc())
     .limit(20)
 )
-# The statuses that come with a whole page.
 _WHOLE_PAGE_STATUSES = (200, 203)
 
 

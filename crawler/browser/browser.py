@@ -37,7 +37,7 @@ class Browser:
         self._thread.start()
         self._closed = False
         self._caches: WeakKeyDictionary[HttpDownloader, AssetCache] = WeakKeyDictionary()
-        # Only the event loop's thread uses the rest.
+        # Only the event loop's thread uses the attributes below.
         self._starting = asyncio.Lock()
         self._current: Chromium | None = None
         self._started: set[Chromium] = set()

@@ -128,7 +128,7 @@ async def _launch(playwright: "Playwright", path: str) -> "Browser":
     from playwright.async_api import Error
 
     async def launch(sandbox: bool) -> "Browser":
-        # Signals are for the worker, which lets pages in flight finish.
+        # The worker handles signals itself, so that pages in flight can finish before Chromium ends.
         return await playwright.chromium.launch(
             executable_path=path,
             args=_FLAGS,

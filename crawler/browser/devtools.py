@@ -20,7 +20,7 @@ def to_request(request: Mapping[str, Any]) -> HttpRequest | None:
     url = resolve(request["url"])
     if url is None:
         return None
-    headers = {name.lower(): _as_bytes(value) for name, value in request["headers"].items()}
+    headers = {name.lower(): _to_latin1(value) for name, value in request["headers"].items()}
     entries = request.get("postDataEntries")
     body = b"".join(b64decode(entry.get("bytes", "")) for entry in entries) if entries else None
     kept = {name: value for name, value in headers.items() if name not in _SET_BY_DOWNLOADER}
@@ -44,8 +44,8 @@ def fulfilment(response: Response) -> dict[str, Any]:
 def cookie_parameters(cookie: Cookie) -> dict[str, Any]:
     """The arguments of Network.setCookie."""
     return {
-        "name": _as_text(cookie.name),
-        "value": _as_text(cookie.value),
+        "name": _from_latin1(cookie.name),
+        "value": _from_latin1(cookie.value),
         "domain": cookie.domain if cookie.host_only else "." + cookie.domain,
         "path": cookie.path,
         "secure": cookie.secure,
@@ -65,8 +65,8 @@ def changed_cookies(
 
 def _to_cookie(saved: Mapping[str, Any]) -> Cookie:
     return Cookie(
-        _as_bytes(saved["name"]),
-        _as_bytes(saved["value"]),
+        _to_latin1(saved["name"]),
+        _to_latin1(saved["value"]),
         saved["domain"].removeprefix("."),
         saved["path"],
         None if saved["expires"] < 0 else saved["expires"],
@@ -76,10 +76,10 @@ def _to_cookie(saved: Mapping[str, Any]) -> Cookie:
     )
 
 
-def _as_bytes(text: str) -> str:
+def _to_latin1(text: str) -> str:
     """The protocol reads a header's bytes as UTF-8, where we read them as Latin-1."""
     return text.encode(errors="replace").decode("latin-1")
 
 
-def _as_text(raw: str) -> str:
+def _from_latin1(raw: str) -> str:
     return raw.encode("latin-1", "replace").decode(errors="replace")

@@ -29,7 +29,7 @@ class SubrequestRules:
 
     # Gets the page's own request and response, before any subrequest is made.
     on_document: Callable[[HttpRequest, Response], None] = lambda request, response: None
-    # Each of these three takes a URL: whether robots.txt allows it, the crawl's headers for it without
+    # These three take a URL. They return whether robots.txt allows it, the crawl's headers for it without
     # cookies, and whether its host may be at a private address.
     may_fetch: Callable[[str], bool] = lambda url: True
     headers_for: Callable[[str], Mapping[str, str]] = lambda url: {}
@@ -95,7 +95,7 @@ class Subrequests:
 
 
 def _merged(from_page: Mapping[str, str], from_crawl: Mapping[str, str]) -> dict[str, str]:
-    """The crawl's headers win, except those by which the page's script says what it sends or accepts."""
+    """The crawl's headers win, except for an Accept, Content-Type or Authorization that the page set."""
     merged = {name.lower(): value for name, value in from_page.items()}
     for name, value in from_crawl.items():
         if name.lower() not in merged or name.lower() not in ("accept", "content-type", "authorization"):

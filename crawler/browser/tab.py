@@ -35,8 +35,8 @@ OTHER_SITE_SECONDS = 5.0
 POLLING_REPEATS = 3
 REQUESTS_AT_ONCE = 6
 MAX_REQUESTS = 1000
-# All that a page loads may be this many times the limit on one body.
-MAX_BODIES = 4
+# A page's subrequests may add up to this many times --max-body-mb.
+MAX_LOAD_FACTOR = 4
 
 _CHECK_SECONDS = 0.05
 _SERVED_TYPES = frozenset({"Document", "Script", "Stylesheet", "XHR", "Fetch", "Preflight", "Other"})
@@ -61,8 +61,8 @@ _READY = """selector => {
 class Tab:
     _session: CDPSession
     _context: BrowserContext
-    _frame: str
-    _world: int
+    _frame_id: str
+    _isolated_world_id: int
 
     def __init__(
         self, request: HttpRequest, document: Response, options: Options, subrequests: Subrequests
@@ -108,8 +108,8 @@ class Tab:
         page = await self._open_page()
         await page.goto(self._document.url, wait_until="commit", timeout=0)
         # In an isolated world, the page's scripts cannot have replaced the functions that we call.
-        world = await self._session.send("Page.createIsolatedWorld", {"frameId": self._frame})
-        self._world = world["executionContextId"]
+        world = await self._session.send("Page.createIsolatedWorld", {"frameId": self._frame_id})
+        self._isolated_world_id = world["executionContextId"]
         while not await self._has_loaded():
             await asyncio.sleep(_CHECK_SECONDS)
         html = await self._call(_SNAPSHOT, self._limit, self._document.url)
@@ -128,7 +128,7 @@ class Tab:
             with suppress(Error):  # A cookie that Chromium refuses is no reason to fail the page.
                 await session.send("Network.setCookie", devtools.cookie_parameters(cookie))
         self._cookies_before = await self._context.cookies()
-        self._frame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
+        self._frame_id = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
         session.on("Page.frameRequestedNavigation", self._note_navigation)
         session.on("Fetch.requestPaused", lambda event: self._spawn(self._answer(event)))
         await session.send("Page.enable")
@@ -151,7 +151,7 @@ class Tab:
         request = devtools.to_request(event["request"])
         kind, reply = event["resourceType"], {"requestId": event["requestId"]}
         response = None
-        if request and kind == "Document" and event["frameId"] == self._frame:
+        if request and kind == "Document" and event["frameId"] == self._frame_id:
             response = await self._answer_navigation(request)
         elif request and _is_needed(request, kind):
             response = await self._answer_subrequest(request, kind, event["requestId"])
@@ -197,17 +197,19 @@ class Tab:
             del self._pending[request_id]
             self._last_activity = time.monotonic()
         self._bytes += len(response.body) if response else 0
-        if self._bytes > self._limit * MAX_BODIES:
-            raise PageError(Reason.TOO_LARGE, f"the page loads more than {MAX_BODIES} times --max-body-mb")
+        if self._bytes > self._limit * MAX_LOAD_FACTOR:
+            raise PageError(
+                Reason.TOO_LARGE, f"the page loads more than {MAX_LOAD_FACTOR} times --max-body-mb"
+            )
         return response
 
     def _note_navigation(self, event: dict[str, Any]) -> None:
-        if event["frameId"] == self._frame:
+        if event["frameId"] == self._frame_id:
             self._navigation_reason = event["reason"]
 
     async def _call(self, function: str, *arguments: object) -> Any:
         expression = f"({function})(...{json.dumps(arguments)})"
-        parameters = {"expression": expression, "contextId": self._world, "returnByValue": True}
+        parameters = {"expression": expression, "contextId": self._isolated_world_id, "returnByValue": True}
         return (await self._session.send("Runtime.evaluate", parameters))["result"].get("value")
 
     async def _changed_cookies(self) -> list[Cookie]:

@@ -53,6 +53,7 @@ def main() -> None:
         # A reader such as `head` has closed the pipe. Python would fail again when it flushes stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     finally:
-        # Skipping the garbage collection at exit saves a third of a second, but a spider's files need it.
+        # Skipping the garbage collection at exit saves a third of a second. It is not skipped after a spider
+        # has run, because it is what flushes any files that the spider left open.
         if not imports.has_run_a_spider():
             gc.freeze()

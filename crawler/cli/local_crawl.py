@@ -1,4 +1,4 @@
-"""Runs a crawl on this machine for `run` and `demo`, from checking the outputs to writing them."""
+"""Runs a crawl on this machine for `run` and `demo`, and writes its outputs."""
 
 import os
 from collections.abc import Sequence

@@ -63,7 +63,7 @@ def _print_stored_details(cluster: Cluster, run: Run, status: Status) -> None:
         failed, retry = (cluster.settings.command(name, run.name) for name in ("failed", "retry"))
         print_stderr(f"    `{failed}` lists them, and `{retry}` requeues them.")
     _print_reasons("Links not followed", queries.refusal_counts(store, run.id))
-    # A mostly empty field suggests a wrong selector, but the user did not write the built-in spider's.
+    # A mostly empty field suggests a wrong selector. The built-in spider has none that a user could fix.
     if run.config.spider.kind != "site":
         _, fields = queries.field_coverage(store, run.id, _SAMPLED_ITEMS)
         warnings = [

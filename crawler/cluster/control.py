@@ -26,7 +26,7 @@ from crawler.spiders.spider import Spider
 def open_run(
     cluster: Cluster, plan: Plan, *, new_run: bool, is_run_command: bool, serial: bool = False
 ) -> Run:
-    """Continue the crawl's current run or begin the next. It cannot finish until the plan's seeds are in.
+    """Continue the crawl's current run or begin the next. The run cannot finish until `seed` has ended.
 
     `is_run_command` is true for `crawlery run` and `crawler.crawl`, and false for `crawlery seed`.
     """
@@ -151,7 +151,7 @@ def resume(cluster: Cluster, run: Run, flags: dict[str, Any]) -> Run:
 
 
 def tune(cluster: Cluster, run: Run, flags: dict[str, Any]) -> None:
-    """Change options in place. A crawl that finished on its budget goes on if the new one is higher."""
+    """Change options in place. A crawl that had reached --max-pages resumes if that is raised."""
     changed = _updated_run(run, None, run.config.flags | flags, reread_ca_bundle=False)
     _save_run(cluster, changed, start=run.state == "finished" and "max_pages" in flags)
 

@@ -111,7 +111,7 @@ def _is_spider(target: str) -> bool:
 
 
 def _seed_from_target(target: str) -> Request:
-    # Many file names look like hosts. A folder is let through, since a site's mirror is named after its host.
+    # Many file names look like hosts. Folders are not refused, since a mirror is named after its host.
     if target == "-" or os.path.isfile(target) or _FILE_NAME.fullmatch(target):
         advice = f"for a list of URLs, use --seeds {target}"
         if _OUTPUT_NAME.fullmatch(target):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from crawler.archive import storage
-from crawler.archive.reparse import REPLACED, plan_reparse, reparse_into
+from crawler.archive.reparse import DRAFT_REPLACED, plan_reparse, reparse_into
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.stored import OpenRun, archive_setup
 from crawler.errors import CrawleryError
@@ -30,7 +30,7 @@ def reparse(
     processes: int,
     progress: Callable[[Mapping[str, int]], None],
 ) -> Run:
-    """Returns the new run. It is a draft until it is whole, so an interrupted reparse changes nothing."""
+    """Returns the new run. It is hidden until it is whole, so an interrupted reparse changes nothing."""
     store, source_setup = source.store, archive_setup(source, name)
     current = runs.find(cluster.redis, name)
     _check_not_running(cluster, current)
@@ -84,7 +84,7 @@ def _publish(cluster: Cluster, store: Store, current: Run | None, run: Run) -> R
     numbers = [current.number if current else 0, *(stored.number for stored in store.runs(run.name))]
     run = replace(run, number=max(numbers) + 1)
     if not store.publish_draft(run.id, run.number):
-        raise CrawleryError(REPLACED)
+        raise CrawleryError(DRAFT_REPLACED)
     # The run has no seeds in Redis, so it finishes as it starts.
     if not runs.put(cluster.redis, run, replaces=current.id if current else None):
         store.delete_run(run.id)

@@ -22,7 +22,7 @@ from crawler.frontier.redis.status import Status
 from crawler.model.record import StoreError
 
 _POLL_SECONDS = 0.1
-# Larger batches cost the store less for each page.
+# The outbox is drained less often than the status is polled, because larger batches cost less per page.
 _DRAIN_INTERVAL_SECONDS = 0.5
 
 
@@ -79,7 +79,7 @@ class CrawlRunner(ExitStack):
             on_error.push(self)
             self._acquire_run_lock()
             if not serial:
-                # The workers come first, so that they start up while the store is being self.
+                # The workers come first, so that they start up while the store is being opened.
                 folders = (plan.spider.path.parent,) if plan.spider.path else ()
                 worker_options = replace(worker_options, spiders=folders + worker_options.spiders)
                 self._supervisor = self.enter_context(closing(Supervisor(cluster, worker_options)))
@@ -96,7 +96,7 @@ class CrawlRunner(ExitStack):
         The lock is a pub/sub subscription, because Redis ends one as soon as its holder dies.
         """
         redis = self._cluster.redis
-        # Channels are shared by all of a server's databases.
+        # Channels are shared by all of a server's databases, so the channel's name includes the database.
         database = redis.client.get_connection_kwargs().get("db", 0)
         channel = redis.key(Key.RUN_LOCK, database=database, crawl=self._plan.name)
         self._run_lock = self.enter_context(redis.client.pubsub())

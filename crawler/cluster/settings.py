@@ -58,7 +58,7 @@ class Settings:
         return {variable: str(getattr(self, name) or "") for name, variable in SETTING_VARIABLES.items()}
 
     def command(self, *words: str) -> str:
-        """A command to suggest, with the flags for this cluster. URLs may hold passwords, so it has none."""
+        """A command to suggest, with this cluster's flags. URLs are left out, as they may hold passwords."""
         inherited = {name: os.environ.get(variable, "") for name, variable in SETTING_VARIABLES.items()}
         flags = []
         if self.state != _state_folder(inherited["state"]):

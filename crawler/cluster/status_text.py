@@ -14,7 +14,7 @@ _RUN_KEYS = (
     *("reasons", "statuses", "retries", "bytes", "host_count"),
 )
 _HOST_KEYS = ("host", "queued", "active", "done", "failed", "rate", "connections", "crawl_delay", "slowed")
-_HOSTS_NAMED = 3
+_MAX_HOSTS_NAMED = 3
 # The latest time that a datetime can hold is a little after this.
 _LATEST_TIME = 250e9
 
@@ -33,7 +33,7 @@ _SENTENCES = {
     WaitReason.STORE_SLOW: _STORE_IS_BEHIND + "it is slow",
     WaitReason.SEEDING_STALLED: "seeding has not completed; run that command again, or go on with `{resume}`",
     WaitReason.LONG_BACKOFF: "long back-offs: {amount:,} requests will be retried later",
-    # Each of the rest follows "HOST is".
+    # The phrases below are printed after "HOST is".
     WaitReason.HOST_PAUSED: "paused by `crawlery tune`",
     WaitReason.HOST_DROPPED: "dropped, so its queue is ending unfetched",
     WaitReason.HOST_DOWN: "down, so its queue is ending unfetched",
@@ -49,7 +49,7 @@ def waiting_for(status: Status, settings: Settings) -> list[str]:
     sentences = [describe(wait, settings) for wait in run_waits(status)]
     waits = ((host.host, host_waiting_for(host, status, settings)) for host in status.hosts)
     hosts = [f"{host} is {phrase}" for host, phrase in waits if phrase and status.state == "running"]
-    return sentences + hosts[:_HOSTS_NAMED]
+    return sentences + hosts[:_MAX_HOSTS_NAMED]
 
 
 def host_waiting_for(host: HostStatus, status: Status, settings: Settings) -> str | None:

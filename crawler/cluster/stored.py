@@ -14,6 +14,8 @@ from crawler.store.store import Store
 
 @dataclass(frozen=True)
 class OpenRun:
+    """A stored run, together with the open store that holds it."""
+
     store: Store
     id: str
     number: int
@@ -23,7 +25,7 @@ class OpenRun:
 
 @contextmanager
 def stored_run(settings: Settings, name: str, number: int | None = None) -> Iterator[OpenRun]:
-    """A run, by default the latest, in a store that is up to date."""
+    """Open a run, by default the latest, after draining the crawl's outbox into the store."""
     with Cluster(settings, create=bool(settings.store)) as cluster:
         yield find_stored(cluster, name, number)
 

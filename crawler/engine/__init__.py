@@ -1,1 +1,1 @@
-"""The life of a page, which starts in pipeline.py, and what a worker does beside it."""
+"""The life of a page, which starts in pipeline.py, and a worker's background loops."""

@@ -1,4 +1,4 @@
-"""What a worker keeps about each crawl between pages. All of it is bounded, and can be built again."""
+"""What a worker keeps about each crawl between pages. It is a cache, so all of it can be rebuilt."""
 
 import time
 from collections.abc import Sequence
@@ -53,7 +53,7 @@ class Crawls:
     def get(self, task: PageTask) -> LoadedCrawl | None:
         """The task's crawl, or None if it was deleted. Raises SpiderUnavailable."""
         if self._generation != self._redis.generation:
-            # Redis may have lost its last writes, so a version number may now stand for another config.
+            # Redis may have lost its last writes, so version numbers no longer prove a config unchanged.
             self._generation, self._to_reload = self._redis.generation, set(self._loaded)
         crawl = self._loaded.get(task.run)
         if not crawl or crawl.run.version < task.version or task.run in self._to_reload:

@@ -19,7 +19,7 @@ _PAUSE_AFTER_ERROR_SECONDS = 2
 
 
 def open_store_of(run: Run, local_urls: Sequence[str]) -> "Store":
-    """Open the store that a run was seeded with. This machine may know it by one of its own `local_urls`."""
+    """Open the store that a run was seeded with. `local_urls` are tried before the run's own URL for it."""
     # SQLAlchemy is slow to import, and a worker may never need it.
     from crawler.store.store import Store
 
@@ -45,15 +45,16 @@ class Drainer:
         self._redis = redis
         self._local_urls = local_urls
         self._name = os.urandom(6).hex()
-        # The open stores, by their own ids.
+        # The open stores, keyed by store id.
         self._stores = {store.id: store} if store else {}
-        # By run: its store, whether that has it marked as complete, and when to try again after an error.
+        # These are keyed by run id: the run's store, whether the run is marked as complete there, and when
+        # to try again after an error. The keys of the last are also the runs that `drain_all` visits.
         self._store_of: dict[str, Store] = {}
         self._complete: dict[str, bool] = {}
         self._paused_until: dict[str, float] = {}
 
     def drain(self, run_id: str, *, force: bool = False) -> outbox.Backlog:
-        """Store one batch, and return the backlog before it. `status` is told of any StoreError raised."""
+        """Store one batch, and return the backlog before it. A StoreError is also recorded for `status`."""
         backlog = outbox.offer_to_drain(
             self._redis, run_id, self._name, has_store=run_id in self._store_of, force=force
         )

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_MOST_PARSER_WARNINGS = 20
+_MAX_PARSER_WARNINGS = 20
 
 
 class Feature(Protocol):
@@ -54,7 +54,7 @@ class Engine:
         self._send = send
         self._features = features
         self.crawls = Crawls(redis, worker, spider_folders)
-        self.parses = ParseTimer()
+        self.parse_timer = ParseTimer()
         self.isolation = CrashIsolation()
         # Once this is set, the pages in flight finish, and no other starts.
         self.is_shutting_down = False
@@ -81,14 +81,14 @@ class Engine:
             downloader: Downloader = _HttpOrBrowser(self, crawl, lease)
             for feature in self._features:
                 frontier, downloader = feature.wrap(task, crawl, frontier, downloader)
-            timer = partial(self.parses.timing, task.url, crawl.options.parse_timeout)
+            timer = partial(self.parse_timer.timing, task.url, crawl.options.parse_timeout)
             result = pipeline.process(task, frontier, downloader, crawl.spider, crawl.options, timer)
             self._send(result.released)
             _log_result(task, crawl, result)
             return result
 
     def skip_revoked(self, token: str, run: str) -> None:
-        """End a request whose task was revoked by hand. One that `stop` revoked has lost its lease."""
+        """Skip a request whose task a user revoked, as in Flower. After `crawlery stop` it has no lease."""
         lease, error = Lease(self.redis, PageTask(token, run, 0, "")), Skipped(Reason.REVOKED)
         if queued := lease.peek():
             claim = Claim(lease.task, queued, time.time(), error)
@@ -126,10 +126,10 @@ def _log_result(task: PageTask, crawl: LoadedCrawl, result: TaskResult) -> None:
     if outcome.should_retry:
         log.info("will be retried after %s", outcome.error, extra=about)
     elif (error := outcome.error) and not isinstance(error, Skipped):
-        # A bug in a parser tends to strike every page, so only its first occurrence is a warning.
+        # A bug in a parser tends to affect every page, so it is a warning only the first time.
         logged = crawl.logged_errors
         is_new_bug = error.reason == Reason.PARSER_ERROR and error.detail not in logged
-        if warns := is_new_bug and len(logged) < _MOST_PARSER_WARNINGS:
+        if warns := is_new_bug and len(logged) < _MAX_PARSER_WARNINGS:
             logged.add(error.detail)
         log.log(logging.WARNING if warns else logging.INFO, "failed with %s", error, extra=about)
     if result.committed and log.isEnabledFor(logging.DEBUG):

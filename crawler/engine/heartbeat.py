@@ -1,4 +1,4 @@
-"""What every worker does beside its pages, so that a cluster needs no coordinator."""
+"""The loops that renew leases and send due tasks. Every worker runs them, so there is no coordinator."""
 
 import logging
 import time
@@ -11,14 +11,14 @@ from crawler.model.queued_request import Send
 log = logging.getLogger(__name__)
 
 BEAT_SECONDS = 0.5
-# This is less than the scheduler's lead time, so a request still reaches a worker before its host is due.
+# This is less than LEAD_TIME in scheduler.lua, so a request still reaches a worker before its host is due.
 _POLL_SECONDS = 0.1
 # With many hosts, one is always about to be due, and a call for each would cost as much as its page does.
 _SHORTEST_POLL_SECONDS = 0.04
 
 
 class Heartbeat:
-    """Call `beat` in an OS thread, where a long parse cannot delay it, and `dispatch` beside the tasks.
+    """Call `beat` in an OS thread, where a long parse cannot delay it, and `dispatch` in a greenlet.
 
     `capacity` is how many pages this worker runs at once, by broker queue. `held` gives the token and the
     attempts of each task that it has received and not finished.
@@ -35,6 +35,7 @@ class Heartbeat:
         self._held = held
         self._last_reply = workers.HeartbeatReply(0, [], False)
         self._checked_reply = self._last_reply
+        # For each broker queue, the latest time on Redis's clock after which it was found empty.
         self._empty_at: dict[str, int] = {}
 
     def beat(self, redis: RedisConnection) -> float:

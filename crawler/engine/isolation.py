@@ -1,4 +1,4 @@
-"""Finding the page that kills or hangs a worker, among the pages that die beside it."""
+"""Finding the page that kills or hangs a worker, among all the pages that the worker was running."""
 
 import threading
 import time
@@ -43,7 +43,7 @@ class CrashIsolation:
 
 
 class ParseTimer:
-    """The parses under way and their deadlines, for another thread to look at."""
+    """The deadlines of the parses that are running, which the watchdog's thread checks."""
 
     def __init__(self) -> None:
         self._deadlines: dict[object, tuple[float, str]] = {}

@@ -25,7 +25,7 @@ from crawler.parsing.page import Page
 from crawler.reasons import Reason
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
 
-# An error page is worth looking at too.
+# `parse` and `shell` show a page with an error status instead of failing it.
 _SHOWN_STATUSES = tuple(status for status in range(300, 600) if status not in REDIRECT_STATUSES)
 
 
@@ -75,6 +75,7 @@ class _PageKeeper(Spider):
     page: Page | None = None
 
     def parse(self, request: Request, page: Page) -> SpiderOutput:
+        # The inherited method would also parse the HTML, to look for nofollow and noindex.
         return self._parse(request, page)
 
     def _parse(self, request: Request, page: Page) -> SpiderOutput:

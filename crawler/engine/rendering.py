@@ -24,7 +24,7 @@ from crawler.reasons import Reason
 
 
 def access_rules(frontier: Frontier, options: Options) -> SubrequestRules:
-    """The rules that hold with any frontier: who gets the crawl's secrets, and which hosts may be private."""
+    """The rules for any frontier: which origins get the crawl's secrets, and which hosts may be private."""
     return SubrequestRules(
         headers_for=lambda url: headers_for(url, options, frontier.access(url)),
         allow_private=lambda url: options.allow_private or frontier.access(url).is_private_seed,
@@ -37,7 +37,7 @@ class PoliteSubrequests:
     def __init__(self, crawl: LoadedCrawl, lease: Lease) -> None:
         self._crawl, self._lease, self._options = crawl, lease, crawl.options
         self._robots_lock = threading.Lock()
-        # This page loads nothing from origins whose robots.txt could not be had.
+        # This page loads nothing from origins whose robots.txt could not be fetched.
         self._unreachable: set[str] = set()
         self.rules = replace(
             access_rules(crawl.frontier, crawl.options),

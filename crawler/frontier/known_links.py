@@ -34,7 +34,7 @@ class KnownLinks:
         self._salt = secrets.randbits(63)
 
     def unknown(self, keys: Iterable[str], scope_size: int) -> list[str]:
-        """The keys that are neither remembered for good nor known to be outside a scope of this size."""
+        """The keys that are not cached, including out-of-scope links cached before the scope grew."""
         table, salt, mask, unknown = _table(), self._salt, _SLOTS - 1, []
         for key in keys:
             hashed = _hash(key) ^ salt
@@ -46,7 +46,7 @@ class KnownLinks:
         return unknown
 
     def remember(self, key: str, outside_scope_of: int | None = None) -> None:
-        """Remember a link for good, or only for as long as the scope has the given size."""
+        """Cache a link until it is evicted, or only for as long as the scope has the given size."""
         table, hashed = _table(), _hash(key) ^ self._salt
         slot = hashed >> 32 & (_SLOTS - 1)
         # Another link in this slot moves to the neighbouring one.

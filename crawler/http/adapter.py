@@ -100,7 +100,7 @@ class PoolCache:
 
 
 def _connections_held(pool: urllib3.HTTPConnectionPool) -> int:
-    """Count a pool as a request is about to use it, which opens a connection if none is idle."""
+    """How many connections the pool will hold once the next request has taken or opened one."""
     assert pool.pool
     has_idle_connection = any(pool.pool.queue)
     return min(pool.num_connections + (not has_idle_connection), pool.pool.maxsize)

@@ -42,7 +42,7 @@ def is_address(host: str) -> bool:
 
 
 def is_plainly_private(host: str) -> bool:
-    """Whether a URL's host is plainly private, judged without a DNS lookup."""
+    """Whether a URL's host is a private address or a local name, judged without a DNS lookup."""
     host = host.lower().removesuffix(".")
     if is_address(host):
         return not is_public(host)

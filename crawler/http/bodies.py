@@ -49,7 +49,7 @@ def read_body(
 
 
 class _BodyReader:
-    """Collects the bytes as they were sent and decodes them afterwards, when a wrong label can be seen."""
+    """Collects the bytes as they were sent and then decodes them, so a wrong Content-Encoding shows."""
 
     def __init__(self, response: urllib3.HTTPResponse, spool: IO[bytes], deadline: Deadline) -> None:
         self._response = response
@@ -99,7 +99,7 @@ class _BodyReader:
                 piece = self._response.read1(_READ_BYTES, decode_content=False)
             except (urllib3.exceptions.HTTPError, OverflowError):
                 raise _cut_off(f"the body broke off after {self._spool.tell():,} bytes") from None
-            # A socket that the watchdog has shut down looks like the end of the body.
+            # A socket that the deadline has shut down looks like the end of the body.
             if self._deadline.passed:
                 raise TimeoutError
             self._spool.write(piece)

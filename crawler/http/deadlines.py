@@ -1,7 +1,7 @@
 """A time limit for a whole request.
 
 A socket's own timeout restarts with every byte, so a very slow server could hold a request for ever.
-Instead, a watchdog thread shuts the socket down when time is up, which ends any read, write or
+Instead, a timer thread shuts the socket down when time is up, which ends any read, write or
 handshake on it. Under gevent the thread is a greenlet, so the same code serves every worker pool.
 """
 
@@ -33,19 +33,19 @@ class Deadline:
         self._expires = min(self._expires, time.monotonic() + seconds)
 
     def watch(self, sock: socket.socket) -> None:
-        """Have this socket, in place of any earlier one, shut down when time runs out."""
-        with _watchdog.lock:
-            _watchdog.sockets[self] = sock
-            was_running, _watchdog.running = _watchdog.running, True
+        """Shut this socket down when time runs out. It replaces any socket that was given earlier."""
+        with _timer.lock:
+            _timer.sockets[self] = sock
+            was_running, _timer.running = _timer.running, True
         if not was_running:
-            threading.Thread(target=_watchdog.run, name="crawlery-deadlines", daemon=True).start()
+            threading.Thread(target=_timer.run, name="crawlery-deadlines", daemon=True).start()
 
     def stop_watching(self) -> None:
-        with _watchdog.lock:
-            _watchdog.sockets.pop(self, None)
+        with _timer.lock:
+            _timer.sockets.pop(self, None)
 
 
-class _Watchdog:
+class _Timer:
     """Checks the deadlines of this process, in a thread that runs only while a socket is being watched."""
 
     def __init__(self) -> None:
@@ -71,4 +71,4 @@ class _Watchdog:
                             socket.socket.shutdown(sock, socket.SHUT_RDWR)
 
 
-_watchdog = _Watchdog()
+_timer = _Timer()

@@ -26,7 +26,7 @@ def proxy_login_refused(proxy: Proxy) -> ProxyFailed:
 
 def as_page_error(error: Exception, deadline: Deadline, timeout: float) -> PageError:
     error = _original(error)
-    # After the deadline, most errors only mean that the watchdog has shut the socket down.
+    # After the deadline, most errors only mean that its timer has shut the socket down.
     if isinstance(error, PageError) and (
         error.reason in (Reason.DNS, Reason.TOO_LARGE) or not deadline.passed
     ):

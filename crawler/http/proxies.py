@@ -16,7 +16,7 @@ from crawler.options import Options
 # A proxy that fails is skipped for a while, with exponential backoff.
 FIRST_BACKOFF_SECONDS = 30.0
 MAX_BACKOFF_SECONDS = 600.0
-# A timeout may be the site's fault or the proxy's. After this many in a row, the proxy gets the blame.
+# A timeout may be the site's fault or the proxy's. After this many in a row, the proxy counts as failed.
 MAX_UNCLEAR_FAILURES = 3
 
 
@@ -54,7 +54,7 @@ class Proxy:
 
 
 class Proxies:
-    """Rotates through the crawl's proxies. If it has none, HTTP_PROXY and its relatives decide."""
+    """Rotates through the crawl's proxies. If it has none, HTTP_PROXY and similar variables apply."""
 
     def __init__(self, options: Options) -> None:
         self._proxies = [_parse(url, "--proxy") for url in options.proxy]
@@ -68,7 +68,7 @@ class Proxies:
         if self._proxies:
             now = time.monotonic()
             healthy = [proxy for proxy in self._proxies if proxy.skipped_until <= now]
-            # A direct connection would show the site an address that the user chose to hide.
+            # If all have failed, try them anyway. A direct connection would reveal the user's address.
             usable = healthy or self._proxies
             turn = next(self._turns) % len(usable)
             return [*usable[turn:], *usable[:turn]]

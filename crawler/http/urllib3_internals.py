@@ -66,7 +66,7 @@ class _Response(http.client.HTTPResponse):
         self.will_close = self._check_close()  # type: ignore[attr-defined]
 
     def _read_and_discard_trailer(self) -> None:
-        # The inherited method has no limit, and under gevent an endless trailer would starve the watchdog.
+        # The inherited method has no limit, and under gevent an endless trailer would block the deadline.
         allowance = MAX_HEADER_BYTES
         while (line := self.fp.readline(allowance)).strip():
             allowance -= len(line)
@@ -177,7 +177,7 @@ class _Pool(urllib3.HTTPConnectionPool):
     ConnectionCls = _Connection
 
     def _put_conn(self, conn: Any) -> None:
-        # Another request may take the connection at once, so this one's deadline must let go of it first.
+        # Another request may take the connection at once, so this one's deadline must stop watching it first.
         current_attempt.get().deadline.stop_watching()
         super()._put_conn(conn)
 

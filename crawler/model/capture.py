@@ -1,4 +1,4 @@
-"""What the archive keeps of one request. Light to import: no SQLAlchemy."""
+"""What the archive keeps of one request."""
 
 import json
 import sys
@@ -16,7 +16,7 @@ else:
 class Capture:
     """A response, or why there was none. It holds no header or body that was sent, and no cookie's value."""
 
-    # The request's id, and the hash of what went on the wire, which is the same under any parser.
+    # `id` is the request's id. `key` is a hash of its method, URL and body, so it ignores the parser.
     id: int
     key: int
     url: str
@@ -36,13 +36,13 @@ class Capture:
     # The body's SHA-256, or None if it was not downloaded.
     digest: str | None = None
 
-    # In place of a response: the outcome, the reason and the detail.
+    # If there was no response, this holds the outcome, the reason and the detail.
     problem: list[str] | None = None
     # For a seed: what sets it apart from a plain GET, and the sitemaps that its robots.txt named.
     seed: dict[str, Any] | None = None
     sitemaps: list[str] | None = None
 
-    # The compressed body. It travels beside the JSON, and is stored once for each digest.
+    # The compressed body. It is not part of the JSON, and is stored once for each digest.
     packed: bytes = field(default=b"", repr=False)
 
     def body(self) -> bytes:

@@ -11,7 +11,7 @@ class Cookie:
     # A host as it appears in URLs, without a leading dot.
     domain: str
     path: str = "/"
-    # Seconds since the epoch; None lasts as long as the jar.
+    # Seconds since the epoch. None is a session cookie, which lasts for the whole run.
     expires: float | None = None
     # False when subdomains get it too.
     host_only: bool = True

@@ -33,7 +33,7 @@ def decode(data: bytes, content_type: str | None = None) -> tuple[str, str]:
         codec, text = html_to_unicode(content_type, data)
     except BaseException as error:
         # w3lib 2.6 panics in Rust on data that ends in "<meta". The panic's class cannot be imported,
-        # and it is no Exception, so it would stop the whole worker instead of failing one page.
+        # and is not an Exception, so it would stop the whole worker instead of failing one page.
         if type(error).__name__ != "PanicException":
             raise
         raise PageError(Reason.BAD_ENCODING, f"the text could not be decoded: {error}") from None

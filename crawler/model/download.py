@@ -63,7 +63,7 @@ class Downloader(Protocol):
 
 
 class Skipped(PageError):
-    """There is no response because none was meant to be had, so the request is skipped and not failed."""
+    """The request ends as skipped and not as failed, as when robots.txt forbids it."""
 
 
 @dataclass(frozen=True, slots=True)

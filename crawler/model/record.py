@@ -1,4 +1,4 @@
-"""What a crawl hands to the result store, and what it reads back. Light to import: no SQLAlchemy."""
+"""What a crawl hands to the result store, and what it reads back."""
 
 import json
 from dataclasses import dataclass, field, fields
@@ -69,7 +69,7 @@ _compact = json.JSONEncoder(separators=(",", ":")).encode
 class Commit:
     """All that one commit gives to the store."""
 
-    # Grows with each commit, so that the store can tell a newer version of a request from a replay.
+    # This grows with each commit, so that the store can tell a newer version of a request from a replay.
     sequence: int
     record: Record | None = None
     # JSON objects, kept as they are written: the order of keys and the digits of decimals matter.
@@ -77,9 +77,9 @@ class Commit:
     # The URL and the reason of each link that was not accepted, and the page they were found on.
     refusals: list[tuple[str, str]] = field(default_factory=list)
     referrer: str | None = None
-    # Named by the hash of their content.
+    # The files that the spider saved, each named by the hash of its content.
     files: dict[str, bytes] = field(default_factory=dict)
-    # Only with --archive.
+    # This is set only with --archive.
     capture: Capture | None = None
 
     def __post_init__(self) -> None:

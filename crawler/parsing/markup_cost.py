@@ -34,7 +34,7 @@ TAG_WITH_MANY_ATTRIBUTES = re.compile(rb"<[a-zA-Z][^\s/>]*+(?:%b){1000}" % _ATTR
 
 
 def _closed_content(*names: bytes) -> bytes:
-    """A pattern for text and these elements, each closed and holding only those named before it."""
+    """A pattern for text mixed with these elements, closed. Each may hold only those named before it."""
     piece = rb"[^<]++"
     for name in names:
         piece += rb"|<%b(?: [^>]{0,200}+)?>(?:%b)*+</%b>" % (name, piece, name)

@@ -75,7 +75,7 @@ def may_be_sitemap(media_type: str) -> bool:
 
 
 def read_sitemap(body: bytes, url: str) -> Sitemap | None:
-    """The distinct URLs that a sitemap lists, or None if this is no sitemap."""
+    """The distinct URLs that a sitemap lists, or None if this is not a sitemap."""
     text = decode(_unpacked(body))[0]
     root = next((found for found in _ROOT.finditer(text, 0, 100_000) if found["name"]), None)
     if root is None or root["name"].lower() not in _KIND_OF_ROOT:

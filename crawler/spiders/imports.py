@@ -20,8 +20,8 @@ from typing import Any
 
 PACKAGE_PREFIX = "_crawlery_spider_"
 _load_numbers = count(1)
-# A command sets this. At exit, Python flushes a file that a loaded module left open, but when it collects
-# an unloaded module it may close the file before the file's buffer.
+# The command line sets this to turn `unload` off. If a spider leaves a file open, Python flushes it at exit
+# while the module is loaded. Garbage collection of an unloaded module may lose the buffered data.
 keep_until_exit = False
 
 

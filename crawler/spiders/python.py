@@ -79,7 +79,7 @@ class PythonSpider(Spider):
         )
 
     def _collect(self, call: Callable[[], object], options: Options) -> SpiderOutput:
-        """Call one of the user's functions, and sort what it returns or yields."""
+        """Call one of the user's functions, and divide its results into items and requests."""
         items, requests, declined = [], [], []
         results: object = None
         try:

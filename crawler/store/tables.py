@@ -44,7 +44,7 @@ identity = Table("crawlery_store", metadata, Column("id", Text, primary_key=True
 runs = Table(
     "crawlery_runs",
     metadata,
-    # Other tables refer to a run by this number. `id` is the one that the rest of the code knows.
+    # Other tables refer to a run by this number. Code outside the store uses `id`.
     Column("run", _SERIAL, primary_key=True),
     Column("id", Text, nullable=False),
     Column("crawl", Text, nullable=False),

@@ -28,7 +28,7 @@ def demo(
             handle_interrupts()
             print_stderr("Serving the sample site until Ctrl-C, at:")
             print(origin, flush=True)
-            # Only KeyboardInterrupt ends this wait, so the crawl below does not run.
+            # Only KeyboardInterrupt ends this wait, so --serve never reaches the crawl below.
             signal.pause()
         print_stderr(f"Serving the sample site at {origin}")
         plan = make_plan([origin], {"rate": 20.0}, name="demo")

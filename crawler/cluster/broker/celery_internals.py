@@ -41,7 +41,7 @@ def task_arguments(task: PageTask) -> tuple[str, str, int, int, bool]:
 
 
 def publish(app: Any, producer: Any, task: PageTask, queue: str, *, is_redis: bool) -> None:
-    """Celery's own `send_task` would name the sending task as the parent, not the one that found the link."""
+    """Send a task whose parent is the task that found its link. `send_task` would name the current one."""
     message = app.amqp.as_task_v2(
         task.token,
         TASK_NAME,

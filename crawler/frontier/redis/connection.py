@@ -1,4 +1,4 @@
-"""The connection to Redis, which runs commands and scripts, and retries them while Redis is away."""
+"""The connection to Redis, which runs commands and scripts, and retries them while Redis is down."""
 
 import json
 import logging
@@ -32,7 +32,7 @@ class RedisUnreachable(CrawleryError):
 
 
 class RedisConnection:
-    """One project's keys on one Redis. A call is retried for up to `timeout` seconds while Redis is away."""
+    """One project's keys on one Redis. A call is retried for up to `timeout` seconds while Redis is down."""
 
     def __init__(self, url: str, project: str | None = None, *, timeout: float = 60) -> None:
         self.url = url
@@ -132,7 +132,7 @@ class RedisConnection:
         return self.with_retries(lambda: self.client.execute_command(*words))
 
     def commands(self, *calls: tuple[object, ...]) -> list[Any]:
-        """Send several reads in one round trip. This is no transaction, since a full Redis refuses those."""
+        """Send several reads in one round trip. MULTI is not used, since a full Redis refuses it."""
 
         def run() -> Any:
             pipeline = self.client.pipeline(transaction=False)
@@ -208,5 +208,5 @@ def shown_url(url: str) -> str:
 
 
 def _is_temporary(error: redis.ResponseError) -> bool:
-    """Whether Redis refuses for now only: a failover, a full disk, or another client's slow script."""
+    """Whether the error will pass: a failover, a full disk, or another client's slow script."""
     return isinstance(error, ReadOnlyError) or bool(re.search(r"\b(MISCONF|BUSY|READONLY)\b", str(error)))

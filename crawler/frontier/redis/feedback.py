@@ -31,8 +31,9 @@ _NETWORK_SIGNALS: dict[str, Signal] = {
 class Feedback:
     # This is None if the fetch says nothing about the host, as when the address guard refused it.
     signal: Signal | None = None
-    # No answer came from the site itself.
+    # Whether the site itself gave no answer, which counts towards marking its host as down.
     unanswered: bool = False
+    # The wait that a Retry-After header asked for.
     pause_seconds: float | None = None
     cookies: Sequence[CookieChange] = ()
     stats: dict[str, int] = field(default_factory=dict)

@@ -55,7 +55,7 @@ def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Commit:
 class Backlog:
     # False while another process is draining.
     may_drain: bool = False
-    # How many commits the run has ever made, and how many of them, of how many bytes, are still waiting.
+    # How many commits the run has ever made, how many are still in the outbox, and the size of those.
     committed: int = 0
     waiting: int = 0
     bytes: int = 0

@@ -7,7 +7,7 @@ from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import Key, RunFields
 from crawler.reasons import Reason
 
-# What a worker reports, such as a problem, holds for this many milliseconds unless it reports it again.
+# A worker's report, such as of a problem, is shown for this many milliseconds unless it is repeated.
 REPORT_LIFETIME = 5000
 
 
@@ -22,7 +22,7 @@ class HostStatus:
     # In seconds.
     crawl_delay: float
     is_paused: bool
-    # `HostFields` and `RunHostFields` explain these, and `host_limits` in lua/lib/hosts.lua the last two.
+    # See `HostFields` and `RunHostFields` for the next three, and `host_limits` in hosts.lua for the rest.
     slowdown: float
     paused_until: int
     held_until: int
@@ -68,11 +68,11 @@ class Status:
     statuses: dict[str, int]
     retries: int
     bytes: int
-    # How many hosts have requests queued, and the first of them.
+    # How many hosts have requests queued, and the first few of them.
     host_count: int
     hosts: list[HostStatus]
 
-    # Users do not see the rest. Times are milliseconds on Redis's clock.
+    # Users do not see the fields below. Times are milliseconds on Redis's clock.
     now: int
     fields: RunFields
     counters: dict[str, int]

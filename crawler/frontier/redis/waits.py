@@ -1,4 +1,4 @@
-"""Why a running crawl, or one of its hosts, is not moving. crawler/cluster/status_text.py has the words."""
+"""Why a running crawl, or one of its hosts, is waiting. cluster/status_text.py puts it into words."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -92,7 +92,7 @@ def host_wait(host: HostStatus, now: int) -> Wait | None:
         return Wait(WaitReason.HOST_DROPPED if host.abandoned == "dropped" else WaitReason.HOST_DOWN)
     if host.paused_until > now:
         return Wait(WaitReason.RETRY_AFTER, until=host.paused_until / 1000)
-    # A shorter hold is only the wait while another task fetches the file.
+    # A longer hold is a back-off after a failure. A shorter one only waits for another task's fetch.
     if host.held_until > now + 500:
         return Wait(WaitReason.ROBOTS_TXT, until=host.held_until / 1000)
     if host.interval > _LONG_INTERVAL and host.due > now:

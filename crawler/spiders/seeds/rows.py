@@ -13,7 +13,7 @@ from typing import IO
 from crawler.errors import CrawleryError
 from crawler.model.decoding import decode
 
-# Each comes with its line number, counted from 1.
+# A line of text and a row of cells each come with their line number, counted from 1.
 Line = tuple[int, str]
 Row = tuple[int, list[str]]
 

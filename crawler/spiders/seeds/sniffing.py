@@ -94,7 +94,7 @@ def _find_header(top: list[Row], url_rows: list[Row], separator: str) -> Row | N
 
 
 def _heading_rank(heading: str) -> int:
-    """Lower is more likely to head the seeds. An unknown heading gets len(_HEADINGS)."""
+    """The lower the rank, the likelier that this column has the seeds. Unknown headings rank last."""
     word = re.sub(r"[\W_]", "", heading.lower())
     return next((rank for rank, names in enumerate(_HEADINGS) if re.fullmatch(names, word)), len(_HEADINGS))
 

@@ -1,5 +1,6 @@
--- Start a request that a rendered page makes: advance the host's clock, and lend the page one of its connections.
--- Takes:   token, attempts, owner; host; delay, its Crawl-delay; loan, a name for it; duration, its longest
+-- Start a request that a rendered page makes: use one request of the host's rate, and lend it a connection.
+-- Takes:   token, attempts, owner; host; delay, its Crawl-delay; loan, an id for the loan;
+--          duration, the time after which the loan expires
 -- Returns: wait, which is 0 once the connection is lent; nothing if the lease or its run is gone
 -- include leases
 
@@ -15,7 +16,7 @@ local limits = host_limits(run, args.host)
 local wait = max(limits.due - NOW, connections_in_use(args.host) >= limits.max_connections and CONNECTION_POLL or 0)
 if wait > 0 then return { wait = wait } end
 
-advance_host_clock(args.host, limits)
+record_request_start(args.host, limits)
 host.lent_until = max(host.lent_until, NOW + args.duration)
 call('ZREMRANGEBYSCORE', loans, 0, NOW)
 call('ZADD', loans, NOW + args.duration, args.loan)

@@ -1,4 +1,4 @@
--- Start a fetch: advance the host's clock, and take one of its connections.
+-- Start a fetch: use one request of the host's rate, and take one of its connections.
 -- Takes:   token, attempts, owner, worker; host, origin and cookie_site of the URL to fetch, which for robots.txt
 --          may not be the request's; delay, the host's Crawl-delay; may_wait; allowed_time for fetch and parse
 -- Returns: verdict, which is one of:
@@ -60,7 +60,7 @@ if wait > 0 then
   return put_back()
 end
 
-advance_host_clock(name, limits)
+record_request_start(name, limits)
 lease.slot, lease.worker, lease.claimed_at = name, args.worker, NOW
 take_ownership(lease, args.allowed_time)
 run.claimed_at = NOW

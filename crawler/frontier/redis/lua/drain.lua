@@ -3,7 +3,7 @@
 -- Returns: the fields of `Backlog` in outbox.py
 -- include runs
 
--- Two drainers at once are safe but wasteful, so one is turned away if another has called within this time.
+-- Two drainers at once are safe but wasteful, so one is refused if another has called within this time.
 local DRAINER_TIMEOUT = 1500
 
 local run = get_run(args.run)

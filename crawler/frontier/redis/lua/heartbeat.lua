@@ -3,7 +3,7 @@
 -- Returns: the fields of `HeartbeatReply` in workers.py
 -- include leases
 
--- If there has been no heartbeat for a while, Redis was away or no worker ran. Live workers then get a grace
+-- If there has been no heartbeat for a while, Redis was down or no worker ran. Live workers then get a grace
 -- period in which to renew their leases.
 local SILENCE, GRACE = 3000, 3000
 local BROKER_QUEUES = { 'fetch', 'render', 'serial' }

@@ -1,6 +1,6 @@
 -- Make a run the current one of its crawl, or change its config if it already is.
 -- Takes:   name, run, number; replaces, the run that the caller found to be current; config; limits;
---          seeder, a command that the run must wait for; start and serial
+--          seeder, the id of a command that is about to add seeds; start and serial
 -- Returns: conflict, if another command got there first; full, if Redis has no memory left
 -- include runs
 

@@ -26,7 +26,7 @@ local reply = {
   discovered = run.discovered, done = run.done, failed = run.failed, skipped = run.skipped,
   items = run.items, pages = run.pages, counters = hash(Key.STATS(run.id)),
   in_flight = run.active - call('SCARD', Key.WAITING(run.id)),
-  elapsed = elapsed(run) / 1000, budget_spent = is_spent(run), is_full = FULL,
+  elapsed = elapsed(run) / 1000, budget_spent = is_budget_spent(run), is_full = FULL,
   outbox = run.committed - run.drained, store_is_behind = store_is_behind(run),
   outbox_seconds = oldest and (NOW - oldest[1]:match('%d+')) / 1000 or 0,
   hosts = hosts, host_count = call('ZCARD', Key.READY(run.id)),

@@ -2,6 +2,7 @@
 --
 -- The rate adapts by AIMD (additive increase, multiplicative decrease): it is halved when the host is overloaded,
 -- and recovers by a fixed step with each success. Connections start at one, and each success allows another.
+-- In all the scripts, `name` is a host's name and `host` is its hash.
 -- include runs
 
 local SLOWEST_SHARE, RECOVERY_STEP = 1 / 32, 1 / 20
@@ -31,7 +32,7 @@ local function running_runs_of(host)
 end
 
 -- The interval between requests, when the next is due, and the connections allowed. The strictest running crawl
--- decides. `window` is how many of those connections the host has earned so far.
+-- decides. `window` is how many of those connections slow start allows so far.
 local function host_limits(run, name)
   local host = get_host(name)
   host['run:' .. run.id] = 1
@@ -56,7 +57,8 @@ local function host_limits(run, name)
   }
 end
 
-local function advance_host_clock(name, limits)
+-- Record that a request to the host starts now, so that the next one is due an interval later.
+local function record_request_start(name, limits)
   local host = expiring_hash(Key.HOST(name), DAY + limits.interval)
   host.last_at = NOW - limits.due <= limits.slack and limits.due or NOW
 end
@@ -68,7 +70,7 @@ local function wake_host(name)
   end
 end
 
--- Requests that were in flight together meet the same overload, so they halve the rate only once.
+-- Requests that were in flight together see the same overload, so they halve the rate only once.
 local function slow_down(host, started_at)
   if started_at >= host.cut_at then
     host.slowdown, host.cut_at = 1 - max((1 - host.slowdown) / 2, SLOWEST_SHARE), NOW
@@ -93,8 +95,8 @@ local function adapt_rate(run, name, feedback, started_at)
   end
 end
 
--- A circuit breaker: a host that has not answered many tries, over a good while, is down. Its queued requests then
--- fail without being fetched.
+-- A circuit breaker: a host that has not answered many tries, over a long enough time, is down. Its queued requests
+-- then fail without being fetched.
 local function watch_for_outage(run, name, feedback)
   local run_host = get_run_host(run, name)
   if not feedback.unanswered then

@@ -6,6 +6,8 @@
 --   parsing    it has given the connection back, or is ending without a fetch
 --   retrying   its task is waiting in a worker for a short back-off to pass
 --   resting    it is waiting here for a long back-off to pass, and has no task
+--
+-- A lease's `lane` is its broker queue, and its `slot` is the host that it is connected to. See layout.py.
 -- include hosts
 
 local cluster = hash(Key.CLUSTER())
@@ -147,7 +149,8 @@ local function take_ownership(lease, allowed_time)
   lease.overdue_at = NOW + (lease.lane == 'serial' and 365 * DAY or allowed_time) + LEASE
 end
 
--- A request that fails without a fetch still goes to the spider's on_error, so a crash there must count against it.
+-- Mark the lease as parsing. A request that fails without a fetch still goes to the spider's on_error, and a crash
+-- there must count against it.
 local function start_failing(lease)
   if not WAITING[lease.state] then return end
   local run = get_run(lease.run)

@@ -33,7 +33,7 @@ end
 
 local function is_out_of_time(run) return run.max_time > 0 and elapsed(run) >= run.max_time end
 
-local function is_spent(run)
+local function is_budget_spent(run)
   return (run.max_pages > 0 and run.pages >= run.max_pages) or is_out_of_time(run)
 end
 
@@ -43,7 +43,7 @@ local function store_is_behind(run)
 end
 
 local function may_fetch(run)
-  return run.state == 'running' and not FULL and not is_spent(run) and not store_is_behind(run)
+  return run.state == 'running' and not FULL and not is_budget_spent(run) and not store_is_behind(run)
 end
 
 -- Every lease may become a page, so leases count against the page budget in advance.
@@ -60,7 +60,7 @@ end
 
 local function finish_if_over(run)
   if run.state == 'running' and run.active == 0 and run.committed == run.drained
-    and (run.queued == 0 or is_spent(run)) and call('EXISTS', Key.SEEDERS(run.id)) == 0 then
+    and (run.queued == 0 or is_budget_spent(run)) and call('EXISTS', Key.SEEDERS(run.id)) == 0 then
     set_state(run, 'finished')
   end
 end

@@ -7,8 +7,8 @@ local LEAD_TIME = 250
 local RECHECK = 500
 -- A host can become due sooner than planned, as when a stricter crawl ends, so none is left for longer than this.
 local LONGEST_SLEEP = 5000
--- The most hosts that one call looks at.
-local STEPS = 100
+-- The most hosts that one call looks at, and the most leases that a host which is down or dropped gets at once.
+local MAX_STEPS = 100
 
 local function has_capacity(run, broker_queue)
   if broker_queue == 'serial' then return run.active - run.resting - (args.retrying or 0) <= 0 end
@@ -20,7 +20,7 @@ local function release_from_host(run, name)
   local run_host, host, limits = get_run_host(run, name), get_host(name), host_limits(run, name)
   local later, turn_at = NOW + LEAD_TIME + RECHECK, NOW
   if abandoned_because(run_host) then
-    if run_host.active >= STEPS then return later end
+    if run_host.active >= MAX_STEPS then return later end
   else
     if run_host.paused == 1 or host.sent + host.fetching >= limits.window then return later end
     turn_at = max(NOW, limits.due, run_host.held_until) + host.sent * limits.interval
@@ -48,7 +48,7 @@ local function release_from_host(run, name)
   return host.sent + host.fetching >= limits.window and later or turn_at + min(limits.interval, LONGEST_SLEEP)
 end
 
--- Look at the run's next host. Returns false if the run has nothing to release now, and then when it will, if known.
+-- Look at the run's next host. If nothing is due, returns false and, if known, the time when something will be.
 local function release_from_run(run)
   local has_worker = run.serial == 1 and has_capacity(run, 'serial')
     or run.serial == 0 and (has_capacity(run, 'fetch') or has_capacity(run, 'render'))
@@ -84,7 +84,7 @@ local function release(serial_id)
   end
   local steps = 0
   while #runs > 0 do
-    if steps >= STEPS then return 0 end
+    if steps >= MAX_STEPS then return 0 end
     local i = least_served(runs)
     local more, due = release_from_run(runs[i])
     if more then steps = steps + 1 else table.remove(runs, i) end
