@@ -46,7 +46,7 @@ _SENTENCES = {
 
 def waiting_for(status: Status, settings: Settings) -> list[str]:
     """A sentence for each thing that a running crawl is waiting for, with the command that helps."""
-    sentences = [describe(wait, settings) for wait in run_waits(status)]
+    sentences = [describe(wait, status.name, settings) for wait in run_waits(status)]
     waits = ((host.host, host_waiting_for(host, status, settings)) for host in status.hosts)
     hosts = [f"{host} is {phrase}" for host, phrase in waits if phrase and status.state == "running"]
     return sentences + hosts[:_MAX_HOSTS_NAMED]
@@ -54,7 +54,7 @@ def waiting_for(status: Status, settings: Settings) -> list[str]:
 
 def host_waiting_for(host: HostStatus, status: Status, settings: Settings) -> str | None:
     wait = host_wait(host, status.now)
-    return describe(wait, settings) if wait else None
+    return describe(wait, status.name, settings) if wait else None
 
 
 def status_json(status: Status, settings: Settings) -> dict[str, Any]:
@@ -68,14 +68,14 @@ def status_json(status: Status, settings: Settings) -> dict[str, Any]:
     return shown | {"hosts": hosts, "waiting_for": waiting_for(status, settings)}
 
 
-def describe(wait: Wait, settings: Settings) -> str:
+def describe(wait: Wait, crawl: str, settings: Settings) -> str:
     return _SENTENCES[wait.reason].format(
         detail=wait.detail,
         amount=wait.amount,
         until=_clock_time(wait.until),
         on_hold=", so fetching is on hold" if wait.pauses_fetching else "",
         worker=settings.command("worker"),
-        resume=settings.command("resume"),
+        resume=settings.command("resume", crawl),
     )
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from crawler.cluster.plan import make_plan
 from crawler.errors import UsageError
+from crawler.export.formats import FORMATS
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +56,12 @@ def test_a_name_holds_no_credentials():
 def test_a_files_name_is_not_crawled_as_a_host(target, advice):
     with pytest.raises(UsageError, match=advice):
         name_of("https://shop.test/", target)
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_an_output_that_lacks_its_flag_is_not_crawled_as_a_host(extension):
+    with pytest.raises(UsageError, match=f"use -o items{extension}"):
+        name_of("https://shop.test/", f"items{extension}")
 
 
 def test_an_error_rate_without_a_bloom_filter_is_refused():

@@ -5,7 +5,7 @@ import pytest
 from crawler.cluster.settings import Settings
 from crawler.cluster.status_text import describe, waiting_for
 from crawler.engine.heartbeat import Heartbeat
-from crawler.frontier.redis import workers
+from crawler.frontier.redis import runs, workers
 from crawler.frontier.redis.layout import Key
 from crawler.frontier.redis.status import read_status
 from crawler.frontier.redis.waits import Wait, WaitReason
@@ -49,5 +49,12 @@ def test_a_hosts_wait_is_put_down_to_the_stricter_of_rate_and_crawl_delay(redis,
 
 
 def test_every_wait_has_words_of_its_own():
-    said = {describe(Wait(reason, "the detail", 3), Settings.resolve()) for reason in WaitReason}
+    said = {describe(Wait(reason, "the detail", 3), "shop", Settings.resolve()) for reason in WaitReason}
     assert len(said) == len(WaitReason)
+
+
+def test_a_suggested_resume_names_the_crawl(redis):
+    run = open_run(redis)
+    runs.put(redis, run, serial=True, seeder="another command")
+    [sentence] = sentences(redis, run)
+    assert sentence.endswith(f"`crawlery resume {run.name}`")
