@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from crawler.archive.recording import stored_headers, stored_response
+from crawler.http.headers import FRAMING_HEADERS
 from crawler.model.capture import Capture
 from crawler.model.download import Downloader, HttpRequest, Response
 
 # A 304 may update any stored header except those that describe the stored body (RFC 9111, section 3.2).
-_BODY_HEADERS = frozenset({"content-encoding", "content-length", "content-type", "transfer-encoding"})
+_BODY_HEADERS = FRAMING_HEADERS | {"content-type"}
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ _FLAGS = (
 
 def find_chromium() -> str:
     """The path of the browser: CRAWLERY_CHROMIUM, one that is installed, or Playwright's own."""
-    require_extra("browser", "playwright", "Rendering JavaScript")
+    require_extra("browser", "playwright", "Rendering pages")
     if chosen := os.environ.get("CRAWLERY_CHROMIUM"):
         if path := shutil.which(os.path.expanduser(chosen)):
             return os.path.abspath(path)

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from crawler.http.headers import FRAMING_HEADERS
 from crawler.model.cookie import Cookie
 from crawler.model.download import HttpRequest, Response
 from crawler.model.urls import resolve
 
-# These describe the bytes on the wire, which the downloader has already decoded.
-FRAMING_HEADERS = frozenset({"content-encoding", "content-length", "transfer-encoding"})
 # The downloader sets these itself.
 _SET_BY_DOWNLOADER = frozenset({"user-agent", "accept-encoding", "host", "connection"})
 

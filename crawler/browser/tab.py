@@ -21,6 +21,7 @@ from crawler.browser import devtools
 from crawler.browser.subrequests import Subrequests
 from crawler.errors import PageError
 from crawler.http.cookies import cookie_site
+from crawler.http.headers import FRAMING_HEADERS
 from crawler.model.cookie import Cookie
 from crawler.model.decoding import decode
 from crawler.model.download import HttpRequest, Response
@@ -260,7 +261,7 @@ async def _close(popup: Page) -> None:
 
 def _with_content_type(headers: HTTPHeaderDict, content_type: str) -> HTTPHeaderDict:
     changed = headers.copy()
-    for name in devtools.FRAMING_HEADERS:
+    for name in FRAMING_HEADERS:
         changed.discard(name)
     changed["Content-Type"] = content_type
     return changed

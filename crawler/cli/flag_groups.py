@@ -2,9 +2,9 @@
 
 A command asks for a group by the name of the parameter:
 
-    flags      the crawl options that the user gave, such as --rate, as a dict
-    pool       the worker flags, such as --workers, as a `WorkerOptions`
-    settings   the cluster flags, such as --redis, as `Settings`
+    flags            the crawl options that the user gave, such as --rate, as a dict
+    worker_options   the worker flags, such as --workers, as a `WorkerOptions`
+    settings         the cluster flags, such as --redis, as `Settings`
 """
 
 from collections.abc import Callable
@@ -60,7 +60,7 @@ _SETTINGS = {
 # Each group's flags, and the function that makes the command's argument from those that the user gave.
 _GROUPS: dict[str, tuple[dict[str, Declaration], Callable[..., object]]] = {
     "flags": (DECLARED, lambda **given: validate_options(given)),
-    "pool": (declarations(WorkerOptions), WorkerOptions),
+    "worker_options": (declarations(WorkerOptions), WorkerOptions),
     "settings": (_SETTINGS, Settings.resolve),
 }
 

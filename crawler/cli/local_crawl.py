@@ -27,7 +27,7 @@ _STOPPING_MESSAGE = "Stopping once the pages in flight are in. Ctrl-C again leav
 def run_crawl(
     plan: Plan,
     settings: Settings,
-    pool: WorkerOptions,
+    worker_options: WorkerOptions,
     outputs: Sequence[str],
     *,
     new_run: bool = False,
@@ -36,11 +36,11 @@ def run_crawl(
 ) -> Status | None:
     """Return the last status. Without `keeps_state`, no advice on resuming or exporting is printed."""
     _check_outputs(plan, outputs)
-    log_to_stderr(pool.log_level, pool.log_json)
+    log_to_stderr(worker_options.log_level, worker_options.log_json)
     interrupts = handle_interrupts()
     with Cluster(settings, create=True) as cluster:
         print_warnings(*cluster.warnings)
-        with CrawlRunner(cluster, plan, pool, new_run=new_run, serial=serial) as runner:
+        with CrawlRunner(cluster, plan, worker_options, new_run=new_run, serial=serial) as runner:
             run = runner.run
             print_stderr(f"{'Resuming' if run.version > 1 else 'Crawling'} {run.name}, run {run.number}")
             status = _seed_and_crawl(cluster, runner, plan, interrupts, serial)

@@ -12,6 +12,7 @@ from crawler.model.download import Downloader
 from crawler.model.queued_request import PageTask
 from crawler.options import Options
 from crawler.spiders.spider import Spider
+from crawler.wording import pluralize
 
 
 def process(
@@ -62,7 +63,7 @@ class TaskResult:
             return "put back" if self.retry_in is None else str(record.reason)
         if not self.committed:
             return "lease lost"
-        return f"{record.outcome}: {record.reason or record.status}, {items} item{'' if items == 1 else 's'}"
+        return f"{record.outcome}: {record.reason or record.status}, {pluralize(items, 'item')}"
 
 
 def process_all(

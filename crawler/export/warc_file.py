@@ -10,12 +10,11 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from crawler.export.source import Source
+from crawler.http.headers import FRAMING_HEADERS
 from crawler.model.capture import Capture
 from crawler.model.urls import origin_of, path_of
 from crawler.version import VERSION
 
-# Bodies are archived decompressed, so these headers would describe bytes that are not in the record.
-_FRAMING_HEADERS = frozenset({"content-encoding", "content-length", "transfer-encoding"})
 # A response header is left out if its name suggests that it holds a credential.
 _SECRET_HEADER = re.compile(
     r"cookie|authoriz|authentication|token|secret|session|passw|[cx]srf|key$", re.IGNORECASE
@@ -46,7 +45,7 @@ def _response(writer: WARCWriter, capture: Capture) -> Any:
     headers = [
         (name, value)
         for name, value in capture.headers
-        if name.lower() not in _FRAMING_HEADERS and not _SECRET_HEADER.search(name)
+        if name.lower() not in FRAMING_HEADERS and not _SECRET_HEADER.search(name)
     ]
     head = _HttpHead(
         f"{status} {PHRASES.get(status, 'Unknown')}",

@@ -12,9 +12,9 @@ from cachetools import TTLCache
 from requests.adapters import HTTPAdapter
 
 from crawler.http.connections import Route, current_attempt
-from crawler.http.proxies import host_and_port
 from crawler.http.tls import tls_context
 from crawler.http.urllib3_internals import POOL_CLASSES
+from crawler.wording import format_address
 
 IDLE_SECONDS = 30.0
 MAX_IDLE_CONNECTIONS = 1000
@@ -67,7 +67,7 @@ class Adapter(HTTPAdapter):
             headers = {"Proxy-Authorization": proxy.authorization} if proxy.authorization else {}
             if route.tls:
                 # Before Python 3.12, CONNECT is sent without the Host header that some proxies require.
-                headers["Host"] = host_and_port(route.host, route.port)
+                headers["Host"] = format_address(route.host, route.port)
             manager: urllib3.PoolManager = urllib3.ProxyManager(
                 proxy.url, proxy_headers=headers, proxy_ssl_context=context, **settings
             )

@@ -12,6 +12,7 @@ from requests.utils import should_bypass_proxies
 
 from crawler.errors import CrawleryError
 from crawler.options import Options
+from crawler.wording import format_address
 
 # A proxy that fails is skipped for a while, with exponential backoff.
 FIRST_BACKOFF_SECONDS = 30.0
@@ -31,7 +32,7 @@ class Proxy:
     _unclear_failures: int = 0
 
     def __str__(self) -> str:
-        return host_and_port(self.host, self.port)
+        return format_address(self.host, self.port)
 
     @property
     def url(self) -> str:
@@ -79,10 +80,6 @@ class Proxies:
 
     def _read_variable(self, name: str) -> Proxy:
         return _parse(self._variables[name], f"{name.upper()}_PROXY")
-
-
-def host_and_port(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _parse(url: str, source: str) -> Proxy:

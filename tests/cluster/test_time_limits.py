@@ -1,12 +1,14 @@
 from crawler.cluster.supervision import time_limits as limits
+from crawler.engine.heartbeat import BEAT_SECONDS
+from crawler.frontier.redis.layout import LEASE_SECONDS
 
 
 def test_a_lease_outlasts_many_late_heartbeats():
-    assert limits.LEASE >= 10 * limits.HEARTBEAT_INTERVAL
+    assert LEASE_SECONDS >= 10 * BEAT_SECONDS
 
 
 def test_a_frozen_workers_leases_expire_well_before_its_supervisor_counts_a_crash():
-    assert limits.SILENT_WORKER > limits.LEASE + 2 * limits.HEARTBEAT_INTERVAL
+    assert limits.SILENT_WORKER > LEASE_SECONDS + 2 * BEAT_SECONDS
 
 
 def test_the_supervisor_acts_before_the_workers_own_timer_even_if_that_was_about_to_be_reset():

@@ -4,7 +4,8 @@ The command NAME is the function NAME in the file NAME.py of this folder. Its he
 followed by the function's docstring if it has one. The summaries are kept here so that `crawlery --help`
 can list the commands without importing them.
 
-The function may return an exit code. `flag_groups.py` supplies its parameters `flags`, `pool` and `settings`.
+The function may return an exit code. `flag_groups.py` supplies any parameter that is named `flags`,
+`worker_options` or `settings`.
 """
 
 SUMMARIES_BY_SECTION = {

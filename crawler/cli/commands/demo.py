@@ -16,7 +16,7 @@ from crawler.demo.server import demo_site
 
 
 def demo(
-    pool: WorkerOptions,
+    worker_options: WorkerOptions,
     output: Outputs = None,
     serve: Annotated[
         int | None,
@@ -33,6 +33,8 @@ def demo(
         print_stderr(f"Serving the sample site at {origin}")
         plan = make_plan([origin], {"rate": 20.0}, name="demo")
         with tempfile.TemporaryDirectory(prefix="crawlery-") as state:
-            code = exit_code(run_crawl(plan, Settings(Path(state)), pool, output or (), keeps_state=False))
+            code = exit_code(
+                run_crawl(plan, Settings(Path(state)), worker_options, output or (), keeps_state=False)
+            )
     print_stderr("Now a site of your own: crawlery run https://YOUR-SITE -o pages.jsonl")
     return code

@@ -21,7 +21,7 @@ from crawler.cluster.settings import Settings, WorkerOptions
 
 def run(
     flags: dict[str, Any],
-    pool: WorkerOptions,
+    worker_options: WorkerOptions,
     settings: Settings,
     targets: Targets = None,
     output: Outputs = None,
@@ -36,5 +36,5 @@ def run(
     max_failed: MaxFailed = None,
 ) -> int:
     plan = make_plan(targets or (), flags, seed_files=seeds or (), arguments=parse_arg_flags(arg), name=name)
-    status = run_crawl(plan, settings, pool, output or (), new_run=new_run, serial=serial)
+    status = run_crawl(plan, settings, worker_options, output or (), new_run=new_run, serial=serial)
     return exit_code(status, min_items, max_failed)

@@ -12,18 +12,21 @@ from crawler.cluster.supervision.supervisor import Supervisor
 from crawler.wording import pluralize
 
 
-def worker(pool: WorkerOptions, settings: Settings) -> None:
-    pool = replace(pool, spiders=pool.spiders or (Path.cwd(),))
-    log_to_stderr(pool.log_level, pool.log_json)
+def worker(worker_options: WorkerOptions, settings: Settings) -> None:
+    worker_options = replace(worker_options, spiders=worker_options.spiders or (Path.cwd(),))
+    log_to_stderr(worker_options.log_level, worker_options.log_json)
     logger = logging.getLogger("crawlery.worker")
     logger.setLevel(logging.INFO)
-    with Cluster(settings, create=True) as cluster, closing(Supervisor(cluster, pool)) as supervisor:
+    with (
+        Cluster(settings, create=True) as cluster,
+        closing(Supervisor(cluster, worker_options)) as supervisor,
+    ):
         # Workers wait out a Redis outage of any length, except while they shut down.
         cluster.redis.timeout = inf
         for warning in cluster.warnings:
             logger.warning("%s", warning)
-        folders = ", ".join(map(str, pool.spiders))
-        logger.info("Running %s, with spiders from %s", pluralize(pool.workers, "worker"), folders)
+        folders = ", ".join(map(str, worker_options.spiders))
+        logger.info("Running %s, with spiders from %s", pluralize(worker_options.workers, "worker"), folders)
         try:
             logged_problem = None
             while True:

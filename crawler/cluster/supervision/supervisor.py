@@ -15,7 +15,7 @@ from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import WorkerEnvironment, WorkerOptions
 from crawler.cluster.supervision import time_limits
 from crawler.cluster.supervision.processes import PACKAGES_FOLDER, CeleryProcess
-from crawler.errors import CrawleryError, require_extra
+from crawler.errors import CrawleryError
 from crawler.frontier.redis import runs, workers
 
 log = logging.getLogger(__name__)
@@ -163,7 +163,6 @@ class Supervisor:
 
 
 def check_browser() -> None:
-    require_extra("browser", "playwright", "Rendering pages")
     # This imports asyncio, which is slow, and most crawls need no browser.
     from crawler.browser.chromium import find_chromium
 

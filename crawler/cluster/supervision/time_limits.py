@@ -6,17 +6,10 @@
 
 When a worker freezes, or C code holds the GIL, both threads stop. Three limits then pass in this order:
 
-    LEASE            Other workers take over its pages, and it may still recover.
+    LEASE_SECONDS    Other workers take over its pages, and it may still recover. See the frontier's layout.
     SILENT_WORKER    The supervisor kills it, counts a crash against its pages, and starts another.
     EXIT_TIMER       It ends itself, which matters only if it has no supervisor any more.
 """
-
-from crawler.engine.heartbeat import BEAT_SECONDS
-from crawler.frontier.redis.layout import LEASE_SECONDS
-
-# A lease lasts for many heartbeats, so that a few late ones cost nothing.
-HEARTBEAT_INTERVAL = BEAT_SECONDS
-LEASE = LEASE_SECONDS
 
 # The watchdog pings at least once between two of the supervisor's checks.
 WATCHDOG_INTERVAL = 0.05

@@ -4,7 +4,6 @@
 -- Returns: wait, which is 0 once the connection is lent; nothing if the lease or its run is gone
 -- include leases
 
-local CONNECTION_POLL = 25
 
 local lease, loans = owned_lease(), Key.LOANS(args.host)
 if not lease or is_gone(get_run(lease.run)) then return {} end

@@ -9,7 +9,7 @@
 --            down, dropped, crashed   the request must end without a fetch
 -- include scheduler
 
-local LONGEST_WAIT, CONNECTION_POLL = 2 * LEAD_TIME, 25
+local LONGEST_WAIT = 2 * LEAD_TIME
 
 local lease = owned_lease()
 if not lease then return { verdict = 'stale' } end

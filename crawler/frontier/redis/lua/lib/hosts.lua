@@ -12,6 +12,8 @@ local UNLIMITED_INTERVAL = 10
 -- A claim that is at most this late counts as on time. Otherwise, imprecise timers would lower high rates.
 local TIMER_SLACK = 10
 local DOWN_FOR = 60000
+-- How soon a task asks again when all of a host's connections are in use.
+local CONNECTION_POLL = 25
 
 local function get_host(name) return expiring_hash(Key.HOST(name), DAY) end
 
