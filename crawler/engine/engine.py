@@ -1,10 +1,11 @@
 """Running the pipeline in a worker: find each task's crawl, assemble its parts, and send the child tasks."""
 
 import logging
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -58,13 +59,18 @@ class Engine:
         self.isolation = CrashIsolation()
         # Once this is set, the pages in flight finish, and no other starts.
         self.is_shutting_down = False
+        self._browser: Browser | None = None
+        self._browser_lock = threading.Lock()
 
-    @cached_property
+    @property
     def browser(self) -> "Browser":
         # Most workers never render, and need not load asyncio and psutil.
         from crawler.browser.browser import Browser
 
-        return Browser()
+        # Several threads may ask at once. Without the lock, each would start a Chromium of its own.
+        with self._browser_lock:
+            self._browser = self._browser or Browser()
+            return self._browser
 
     def process(self, task: PageTask) -> TaskResult:
         lease = Lease(self.redis, task)
@@ -96,8 +102,8 @@ class Engine:
             lease.commit(outcome.to_commit([]), release=False)
 
     def close(self) -> None:
-        if "browser" in vars(self):
-            self.browser.close()
+        if self._browser:
+            self._browser.close()
         for feature in self._features:
             feature.close()
         self.crawls.close()
