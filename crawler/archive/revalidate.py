@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from crawler.archive.recording import stored_headers, stored_response
 from crawler.archive.vary import is_same_variant, variant_of
 from crawler.http.downloader import default_headers
+from crawler.http.headers import FRAMING_HEADERS
 from crawler.model.capture import Capture
 from crawler.model.download import Downloader, HttpRequest, Response
 from crawler.options import Options
 
 # A 304 may update any stored header except those that describe the stored body (RFC 9111, section 3.2).
 # Vary is kept too, because some servers leave part of it out of a 304.
-_BODY_HEADERS = frozenset({"content-encoding", "content-length", "content-type", "transfer-encoding", "vary"})
+_BODY_HEADERS = FRAMING_HEADERS | {"content-type", "vary"}
 
 
 @dataclass(frozen=True)

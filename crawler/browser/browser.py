@@ -39,7 +39,7 @@ class Browser:
         self._thread.start()
         self._closed = False
         self._caches: WeakKeyDictionary[HttpDownloader, AssetCache] = WeakKeyDictionary()
-        # Only the event loop's thread uses the rest.
+        # Only the event loop's thread uses the attributes below.
         self._starting = asyncio.Lock()
         self._current: Chromium | None = None
         self._started: set[Chromium] = set()
@@ -164,4 +164,6 @@ class _BrowserDownloader:
 def _is_page(document: Response) -> bool:
     if is_html(kind := document.media_type):
         return True
-    return is_xml(kind) and xhtml.is_xhtml(kind, decode(document.body, document.headers.get("content-type"))[0])
+    return is_xml(kind) and xhtml.is_xhtml(
+        kind, decode(document.body, document.headers.get("content-type"))[0]
+    )

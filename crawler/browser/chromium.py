@@ -48,7 +48,7 @@ _FLAGS = (
 
 def find_chromium() -> str:
     """The path of the browser: CRAWLERY_CHROMIUM, one that is installed, or Playwright's own."""
-    require_extra("browser", "playwright", "Rendering JavaScript")
+    require_extra("browser", "playwright", "Rendering pages")
     if chosen := os.environ.get("CRAWLERY_CHROMIUM"):
         if path := shutil.which(os.path.expanduser(chosen)):
             return os.path.abspath(path)
@@ -128,7 +128,7 @@ async def _launch(playwright: "Playwright", path: str) -> "Browser":
     from playwright.async_api import Error
 
     async def launch(sandbox: bool) -> "Browser":
-        # Signals are for the worker, which lets pages in flight finish.
+        # The worker handles signals itself, so that pages in flight can finish before Chromium ends.
         return await playwright.chromium.launch(
             executable_path=path,
             args=_FLAGS,

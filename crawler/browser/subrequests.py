@@ -31,8 +31,8 @@ class SubrequestRules:
 
     # Gets the page's own request and response, before any subrequest is made.
     on_document: Callable[[HttpRequest, Response], None] = lambda request, response: None
-    # Each of these three takes a URL: whether robots.txt allows it, the crawl's headers for it without the
-    # jar's cookies, and whether its host may be at a private address.
+    # These three take a URL. They return whether robots.txt allows it, the crawl's headers for it without
+    # the jar's cookies, and whether its host may be at a private address.
     may_fetch: Callable[[str], bool] = lambda url: True
     headers_for: Callable[[str], Mapping[str, str]] = lambda url: {}
     allow_private: Callable[[str], bool] = lambda url: False

@@ -22,6 +22,7 @@ from crawler.browser.subrequests import Subrequests
 from crawler.errors import PageError
 from crawler.http.cookies import cookie_site, received_cookies
 from crawler.http.given_cookies import replacement_markers
+from crawler.http.headers import FRAMING_HEADERS
 from crawler.model.cookie import Cookie
 from crawler.model.decoding import decode
 from crawler.model.download import HttpRequest, Response
@@ -37,8 +38,8 @@ OTHER_SITE_SECONDS = 5.0
 POLLING_REPEATS = 3
 REQUESTS_AT_ONCE = 6
 MAX_REQUESTS = 1000
-# All that a page loads may be this many times the limit on one body.
-MAX_BODIES = 4
+# A page's subrequests may add up to this many times --max-body-mb.
+MAX_LOAD_FACTOR = 4
 
 _CHECK_SECONDS = 0.05
 _SERVED_TYPES = frozenset({"Document", "Script", "Stylesheet", "XHR", "Fetch", "Preflight", "Other"})
@@ -63,8 +64,8 @@ _READY = """selector => {
 class Tab:
     _session: CDPSession
     _context: BrowserContext
-    _frame: str
-    _world: int
+    _frame_id: str
+    _isolated_world_id: int
 
     def __init__(
         self, request: HttpRequest, document: Response, options: Options, subrequests: Subrequests
@@ -115,8 +116,8 @@ class Tab:
         referer = resolve(self._request.headers.get("Referer", ""))
         await page.goto(self._document.url, referer=referer, wait_until="commit", timeout=0)
         # In an isolated world, the page's scripts cannot have replaced the functions that we call.
-        world = await self._session.send("Page.createIsolatedWorld", {"frameId": self._frame})
-        self._world = world["executionContextId"]
+        world = await self._session.send("Page.createIsolatedWorld", {"frameId": self._frame_id})
+        self._isolated_world_id = world["executionContextId"]
         while not await self._has_loaded():
             await asyncio.sleep(_CHECK_SECONDS)
         html = await self._call(_SNAPSHOT, self._limit, wire_url(self._document.url))
@@ -143,7 +144,7 @@ class Tab:
             with suppress(Error):  # A cookie that Chromium refuses is no reason to fail the page.
                 await session.send("Network.setCookie", devtools.cookie_parameters(cookie))
         self._cookies_before = await self._context.cookies()
-        self._frame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
+        self._frame_id = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
         session.on("Page.frameRequestedNavigation", self._note_navigation)
         session.on("Fetch.requestPaused", lambda event: self._spawn(self._answer(event)))
         await session.send("Page.enable")
@@ -166,7 +167,7 @@ class Tab:
         request = devtools.to_request(event["request"])
         kind, reply = event["resourceType"], {"requestId": event["requestId"]}
         response = None
-        if request and kind == "Document" and event["frameId"] == self._frame:
+        if request and kind == "Document" and event["frameId"] == self._frame_id:
             response = await self._answer_navigation(request)
         elif request and _is_needed(request, kind):
             response = await self._answer_subrequest(request, kind, event["requestId"])
@@ -225,20 +226,22 @@ class Tab:
         if response:
             self._bytes += len(response.body)
             self._note_replaced_cookies(response)
-        if self._bytes > self._limit * MAX_BODIES:
-            raise PageError(Reason.TOO_LARGE, f"the page loads more than {MAX_BODIES} times --max-body-mb")
+        if self._bytes > self._limit * MAX_LOAD_FACTOR:
+            raise PageError(
+                Reason.TOO_LARGE, f"the page loads more than {MAX_LOAD_FACTOR} times --max-body-mb"
+            )
         return response
 
     def _note_replaced_cookies(self, response: Response) -> None:
         self._markers += replacement_markers(received_cookies(response, time.time()), self._options)
 
     def _note_navigation(self, event: dict[str, Any]) -> None:
-        if event["frameId"] == self._frame:
+        if event["frameId"] == self._frame_id:
             self._navigation_reason = event["reason"]
 
     async def _call(self, function: str, *arguments: object) -> Any:
         expression = f"({function})(...{json.dumps(arguments)})"
-        parameters = {"expression": expression, "contextId": self._world, "returnByValue": True}
+        parameters = {"expression": expression, "contextId": self._isolated_world_id, "returnByValue": True}
         return (await self._session.send("Runtime.evaluate", parameters))["result"].get("value")
 
     async def _changed_cookies(self) -> list[Cookie]:
@@ -289,7 +292,7 @@ async def _close(popup: Page) -> None:
 
 def _with_content_type(headers: HTTPHeaderDict, content_type: str) -> HTTPHeaderDict:
     changed = headers.copy()
-    for name in devtools.FRAMING_HEADERS:
+    for name in FRAMING_HEADERS:
         changed.discard(name)
     changed["Content-Type"] = content_type
     return changed

@@ -25,7 +25,7 @@ from crawler.spiders.spider import Spider
 
 _CRAWL_NAME = re.compile(r"\w[\w.+-]{0,99}")
 # None of these extensions is a top-level domain, so a target that ends in one cannot be a host.
-_OUTPUT_EXTENSIONS = "csv|jsonl?|gz|parquet|sqlite"
+_OUTPUT_EXTENSIONS = "csv|jsonl?|gz|parquet|sqlite|warc"
 _OUTPUT_NAME = re.compile(rf".+\.({_OUTPUT_EXTENSIONS})", re.IGNORECASE)
 _FILE_NAME = re.compile(rf"[^/]+\.({_OUTPUT_EXTENSIONS}|txt|tsv|xlsx?|xml|html?|ya?ml)", re.IGNORECASE)
 
@@ -111,7 +111,7 @@ def _is_spider(target: str) -> bool:
 
 
 def _seed_from_target(target: str) -> Request:
-    # Many file names look like hosts. A folder is let through, since a site's mirror is named after its host.
+    # Many file names look like hosts. Folders are not refused, since a mirror is named after its host.
     if target == "-" or os.path.isfile(target) or _FILE_NAME.fullmatch(target):
         advice = f"for a list of URLs, use --seeds {target}"
         if _OUTPUT_NAME.fullmatch(target):

@@ -1,10 +1,11 @@
 """Running the pipeline in a worker: find each task's crawl, assemble its parts, and send the child tasks."""
 
 import logging
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_MOST_PARSER_WARNINGS = 20
+_MAX_PARSER_WARNINGS = 20
 
 
 class Feature(Protocol):
@@ -54,17 +55,22 @@ class Engine:
         self._send = send
         self._features = features
         self.crawls = Crawls(redis, worker, spider_folders)
-        self.parses = ParseTimer()
+        self.parse_timer = ParseTimer()
         self.isolation = CrashIsolation()
         # Once this is set, the pages in flight finish, and no other starts.
         self.is_shutting_down = False
+        self._browser: Browser | None = None
+        self._browser_lock = threading.Lock()
 
-    @cached_property
+    @property
     def browser(self) -> "Browser":
         # Most workers never render, and need not load asyncio and psutil.
         from crawler.browser.browser import Browser
 
-        return Browser()
+        # Several threads may ask at once. Without the lock, each would start a Chromium of its own.
+        with self._browser_lock:
+            self._browser = self._browser or Browser()
+            return self._browser
 
     def process(self, task: PageTask) -> TaskResult:
         lease = Lease(self.redis, task)
@@ -81,14 +87,14 @@ class Engine:
             downloader: Downloader = _HttpOrBrowser(self, crawl, lease)
             for feature in self._features:
                 frontier, downloader = feature.wrap(task, crawl, frontier, downloader)
-            timer = partial(self.parses.timing, task.url, crawl.options.parse_timeout)
+            timer = partial(self.parse_timer.timing, task.url, crawl.options.parse_timeout)
             result = pipeline.process(task, frontier, downloader, crawl.spider, crawl.options, timer)
             self._send(result.released)
             _log_result(task, crawl, result)
             return result
 
     def skip_revoked(self, token: str, run: str) -> None:
-        """End a request whose task was revoked by hand. One that `stop` revoked has lost its lease."""
+        """Skip a request whose task a user revoked, as in Flower. After `crawlery stop` it has no lease."""
         lease, error = Lease(self.redis, PageTask(token, run, 0, "")), Skipped(Reason.REVOKED)
         if queued := lease.peek():
             claim = Claim(lease.task, queued, time.time(), error)
@@ -96,8 +102,8 @@ class Engine:
             lease.commit(outcome.to_commit([]), release=False)
 
     def close(self) -> None:
-        if "browser" in vars(self):
-            self.browser.close()
+        if self._browser:
+            self._browser.close()
         for feature in self._features:
             feature.close()
         self.crawls.close()
@@ -126,10 +132,10 @@ def _log_result(task: PageTask, crawl: LoadedCrawl, result: TaskResult) -> None:
     if outcome.should_retry:
         log.info("will be retried after %s", outcome.error, extra=about)
     elif (error := outcome.error) and not isinstance(error, Skipped):
-        # A bug in a parser tends to strike every page, so only its first occurrence is a warning.
+        # A bug in a parser tends to affect every page, so it is a warning only the first time.
         logged = crawl.logged_errors
         is_new_bug = error.reason == Reason.PARSER_ERROR and error.detail not in logged
-        if warns := is_new_bug and len(logged) < _MOST_PARSER_WARNINGS:
+        if warns := is_new_bug and len(logged) < _MAX_PARSER_WARNINGS:
             logged.add(error.detail)
         log.log(logging.WARNING if warns else logging.INFO, "failed with %s", error, extra=about)
     if result.committed and log.isEnabledFor(logging.DEBUG):

@@ -15,12 +15,12 @@ from requests.adapters import HTTPAdapter
 
 from crawler.http.connections import Route, TlsSettings, current_attempt
 from crawler.http.failures import FETCH_ERRORS, original_error
-from crawler.http.proxies import host_and_port
 from crawler.http.tls import IssuerNotFound, context_for, usual_context
 from crawler.http.urllib3_internals import POOL_CLASSES
 from crawler.model.download import HttpRequest, Response
 from crawler.model.urls import ascii_host
 from crawler.options import Options
+from crawler.wording import format_address
 
 if TYPE_CHECKING:
     from crawler.http.intermediates import IntermediateFetcher
@@ -123,7 +123,7 @@ class Adapter(HTTPAdapter):
             headers = {"Proxy-Authorization": proxy.authorization} if proxy.authorization else {}
             if route.tls:
                 # Before Python 3.12, CONNECT is sent without the Host header that some proxies require.
-                headers["Host"] = host_and_port(route.host, route.port)
+                headers["Host"] = format_address(route.host, route.port)
             manager: urllib3.PoolManager = urllib3.ProxyManager(
                 proxy.url, proxy_headers=headers, proxy_ssl_context=proxy_context, **settings
             )
@@ -156,7 +156,7 @@ class PoolCache:
 
 
 def _connections_held(pool: urllib3.HTTPConnectionPool) -> int:
-    """Count a pool as a request is about to use it, which opens a connection if none is idle."""
+    """How many connections the pool will hold once the next request has taken or opened one."""
     assert pool.pool
     has_idle_connection = any(pool.pool.queue)
     return min(pool.num_connections + (not has_idle_connection), pool.pool.maxsize)

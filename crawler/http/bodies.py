@@ -57,7 +57,7 @@ def read_body(
 
 
 class _BodyReader:
-    """Collects the bytes as they were sent and decodes them afterwards, when a wrong label can be seen."""
+    """Collects the bytes as they were sent and then decodes them, so a wrong Content-Encoding shows."""
 
     def __init__(
         self, response: urllib3.HTTPResponse, codings: list[str], spool: IO[bytes], deadline: Deadline
@@ -106,7 +106,7 @@ class _BodyReader:
                 # gevent switches greenlets only when a read must wait, which with a fast server is never.
                 time.sleep(0)
             self._receive_piece()
-            # A socket that the watchdog has shut down looks like the end of the body.
+            # A socket that the deadline has shut down looks like the end of the body.
             if self._deadline.passed:
                 raise TimeoutError
 

@@ -40,7 +40,7 @@ def status_error(response: Response) -> PageError:
 
 def as_page_error(error: Exception, deadline: Deadline, timeout: float) -> PageError:
     error = original_error(error)
-    # After the deadline, most errors only mean that the watchdog has shut the socket down.
+    # After the deadline, most errors only mean that its timer has shut the socket down.
     if isinstance(error, PageError) and (
         error.reason in (Reason.DNS, Reason.TOO_LARGE) or not deadline.passed
     ):

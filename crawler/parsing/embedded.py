@@ -39,9 +39,7 @@ def embedded_links(
         node = stack.pop()
         if node.tag == "template":
             if _is_shadow_root(node, hosts):
-                stack += node.template_fragments()[0].css(_IN_SHADOW_ROOT)[
-                    ::-1
-                ]
+                stack += node.template_fragments()[0].css(_IN_SHADOW_ROOT)[::-1]
         elif node.tag == "iframe" and "srcdoc" in node.attrs:
             yield from _srcdoc_links(node.attrs.sget("srcdoc"), base, max_nesting, depth + 1)
         else:

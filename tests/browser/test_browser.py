@@ -28,6 +28,7 @@ from crawler.model.download import HttpRequest
 from crawler.model.request import Request
 from crawler.model.urls import host_of
 from crawler.options import Options
+from crawler.parsing.page import Page
 from tests.support.programs import need
 from tests.support.server import HANG, Reply, Server, ca_pem, held, html, redirect, text
 from tests.support.waiting import eventually

@@ -11,7 +11,8 @@ LINK = '<a href="/next">on</a>'
 
 
 def xhtml(head="", body="", prolog=""):
-    return f'<?xml version="1.0"?>{prolog}<html xmlns="{NAMESPACE}"><head>{head}</head><body>{body}</body></html>'
+    root = f'<html xmlns="{NAMESPACE}"><head>{head}</head><body>{body}</body></html>'
+    return f'<?xml version="1.0"?>{prolog}{root}'
 
 
 def page(text, media_type="application/xml"):
@@ -49,8 +50,8 @@ def test_json_ld_is_unescaped():
 
 
 def test_a_prefix_for_xhtml_is_dropped_and_any_other_is_kept():
-    found = page(f"""<h:html xmlns:h='{NAMESPACE}' xmlns:o="urn:o"><h:head><h:title>T</h:title><h:base href="/b/"/>
-        </h:head><h:body><h:a href="x"/><o:a href="no"/></h:body></h:html>""")
+    found = page(f"""<h:html xmlns:h='{NAMESPACE}' xmlns:o="urn:o"><h:head><h:title>T</h:title>
+        <h:base href="/b/"/></h:head><h:body><h:a href="x"/><o:a href="no"/></h:body></h:html>""")
     assert (found.metadata.title, paths(found)) == ("T", ["/b/x"])
 
 

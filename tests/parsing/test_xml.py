@@ -145,7 +145,8 @@ def test_a_seed_feed_that_is_cut_short_fails_and_its_complete_entries_are_follow
     assert second.request.url == "https://example.com/p?id=2&lang=en"
 
 
-PIECES = "< > & ; # x 1 a: <a> </a> <a/> <br> <![CDATA[ ]]> <!-- --> <? ?> <!DOCTYPE [ ] ' = \0 é <script> </script>"
+PIECES = """< > & ; # x 1 a: <a> </a> <a/> <br> <![CDATA[ ]]> <!-- --> <? ?> <!DOCTYPE [ ] ' = \0 é
+<script> </script>"""
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
