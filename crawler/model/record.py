@@ -44,6 +44,11 @@ class Record:
     location: str | None = None
     # Text from which a failed request is queued again. It may hold secrets, so it is never shown.
     request: str | None = field(default=None, repr=False)
+    # The session and the proxy that it was sent through. The proxy's URL holds no password.
+    session: str | None = None
+    proxy: str | None = None
+    # The name under which its body was saved.
+    file: str | None = None
 
     def to_json(self) -> str:
         return _compact(_values(self))

@@ -11,6 +11,7 @@ from typing import Any
 from uuid import UUID
 
 from crawler.errors import PageError, UsageError
+from crawler.model.item import Item
 from crawler.options import MB
 from crawler.reasons import Reason
 
@@ -19,7 +20,7 @@ def is_item(value: object) -> bool:
     return isinstance(value, Mapping) or (dataclasses.is_dataclass(value) and not isinstance(value, type))
 
 
-def item_json(item: object, max_mb: float) -> str:
+def item_json(item: object, max_mb: float, page_type: str | None = None) -> str:
     """One line of strict JSON that UTF-8 can encode."""
     try:
         text = _STRICT_ENCODER.encode(item)
@@ -38,7 +39,8 @@ def item_json(item: object, max_mb: float) -> str:
         raise PageError(
             Reason.ITEM_TOO_LARGE, f"an item is {size / MB:.3g} MB; raise --max-item-mb from {max_mb:g}"
         )
-    return text
+    type_name = page_type if isinstance(item, Mapping) else type(item).__name__
+    return Item.of(text, type_name) if type_name else text
 
 
 def _json_value(value: Any) -> object:

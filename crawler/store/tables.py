@@ -16,6 +16,8 @@ from sqlalchemy import (
     String,
     Table,
     Text,
+    func,
+    select,
     text,
 )
 
@@ -23,7 +25,7 @@ from crawler.frontier.identity import Identity
 from crawler.store.text import storable
 
 # The newest revision under migrations/versions.
-FORMAT = 1
+FORMAT = 2
 
 # SQLite numbers rows only in a column of the type INTEGER, which there has 64 bits.
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
@@ -54,6 +56,8 @@ runs = Table(
     Column("state", Text, nullable=False),
     # For a run with an archive: its `archive.storage.RunSetup`, as JSON.
     Column("setup", Text),
+    # The names of its --item-key fields, as a JSON array.
+    Column("item_key", Text),
     Index("crawlery_runs_by_id", "id", unique=True),
 )
 # The runs that readers see.
@@ -85,6 +89,9 @@ pages = Table(
     Column("request", LargeBinary),
     Column("sequence", BigInteger, nullable=False),
     Column("url_hash", BigInteger, nullable=False),
+    Column("session", Text),
+    Column("proxy", Text),
+    Column("file", Text),
     # With "run" first and stale statistics, PostgreSQL would scan this index to find a page by its id.
     Index("crawlery_pages_by_url", "url_hash", "run"),
     Index("crawlery_pages_failed", "run", "sequence", sqlite_where=IS_FAILED, postgresql_where=IS_FAILED),
@@ -99,11 +106,29 @@ items = Table(
     Column("sequence", BigInteger, nullable=False),
     # Stored as text: jsonb would reorder keys, and an item that a JSON type refused would block the outbox.
     Column("data", Text, nullable=False),
+    # See `Item` for these three. Format 1 stored no type, so read it through ITEM_TYPE.
+    Column("type", Text),
+    Column("key", Text),
+    Column("file_links", Text),
     Index("crawlery_items_in_order", "run", "id"),
     # Finds a page's items. Sequences arrive in order, so this is cheaper to keep than an index of pages.
     Index("crawlery_items_by_sequence", "sequence", "page"),
     # An id is never used again, or a reader who is past it would miss the new item.
     sqlite_autoincrement=True,
+)
+ITEM_TYPE = func.coalesce(
+    items.c.type,
+    select(pages.c.parser).where(pages.c.run == items.c.run, pages.c.id == items.c.page).scalar_subquery(),
+).label("type")
+
+# For each --item-key of a run, the newest commit that brought an item with that key.
+item_keys = Table(
+    "crawlery_item_keys",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("page", BigInteger, nullable=False),
+    Column("sequence", BigInteger, nullable=False),
 )
 
 # The links that were not followed, each with the first reason for that.
@@ -160,7 +185,7 @@ run_bodies = _reference_table("crawlery_run_bodies")
 
 REFERENCE_TABLES = {files: run_files, bodies: run_bodies}
 # For each other table that holds a run's rows, the column by which they are deleted in batches.
-RUN_ROW_KEYS = (items.c.id, pages.c.id, refusals.c.url_hash, captures.c.page)
+RUN_ROW_KEYS = (items.c.id, item_keys.c.key, pages.c.id, refusals.c.url_hash, captures.c.page)
 
 
 def url_key(url: str, rules: Identity) -> str:
@@ -183,7 +208,10 @@ CASE WHEN strpos(i.data, '\u') = 0 THEN i.data ELSE regexp_replace(
 
 
 def views(postgres: bool) -> dict[str, str]:
-    """The query of each view. Views hold no data, so they are made afresh after any migration."""
+    """The query of each view. Views hold no data, so they are made afresh after any migration.
+
+    A new column goes last, because PostgreSQL replaces a view only if its old columns stay in place.
+    """
     fetched_at = (
         "to_timestamp(p.fetched_at)"
         if postgres
@@ -207,11 +235,11 @@ def views(postgres: bool) -> dict[str, str]:
         "crawlery_latest_pages": f"""
             SELECT r.crawl, r.number, p.url, p.outcome, p.reason, p.detail, p.status, p.depth,
                 p.referrer, p.method, p.parser, p.attempts, {fetched_at} AS fetched_at, p.seconds,
-                p.size, p.media_type, p.location
+                p.size, p.media_type, p.location, p.session, p.proxy, p.file
             FROM crawlery_latest_runs r JOIN crawlery_pages p ON p.run = r.run""",
         "crawlery_latest_items": f"""
             SELECT r.crawl, r.number, i.id, p.url, {fetched_at} AS fetched_at,
-                {_JSONB if postgres else "i.data"} AS data
+                {_JSONB if postgres else "i.data"} AS data, coalesce(i.type, p.parser) AS type
             FROM crawlery_latest_runs r
             JOIN crawlery_items i ON i.run = r.run
             {page_of_item}""",

@@ -12,6 +12,7 @@ from sqlalchemy import ARRAY, BigInteger, Connection, Table, bindparam, func, li
 
 from crawler.frontier.identity import Identity
 from crawler.model.capture import Capture
+from crawler.model.item import Item, as_item, type_of
 from crawler.model.record import RECORD_FIELDS, Commit, Record
 from crawler.store.database import Database, advisory_lock
 from crawler.store.tables import REFERENCE_TABLES, bodies, captures, files, items, pages, refusals, url_hash
@@ -38,7 +39,7 @@ def write_batch(
             pages.insert(), [_page_row(run, commit.sequence, record, rules) for record, commit in newest]
         )
     item_rows = [
-        {"run": run, "page": record.id, "sequence": commit.sequence, "data": storable_json(item)}
+        _item_row(run, commit.sequence, record, as_item(item))
         for record, commit in newest
         for item in commit.items
     ]
@@ -99,6 +100,18 @@ def _page_row(run: int, sequence: int, record: Record, rules: Identity) -> dict[
     if record.request is not None:
         row["request"] = record.request.encode("utf-8", "surrogatepass")
     return row
+
+
+def _item_row(run: int, sequence: int, record: Record, item: Item) -> dict[str, Any]:
+    return {
+        "run": run,
+        "page": record.id,
+        "sequence": sequence,
+        "data": storable_json(item),
+        "type": storable(type_of(item, record.parser)),
+        "key": item.key,
+        "file_links": json.dumps(item.file_links) if item.file_links else None,
+    }
 
 
 def _capture_row(run: int, sequence: int, capture: Capture) -> dict[str, Any]:

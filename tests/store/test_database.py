@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import Connection
 
+from crawler.frontier.identity import LATEST_IDENTITY
 from crawler.model.record import StoreError
 from crawler.store import postgres as postgres_module
 from crawler.store import queries
@@ -157,5 +158,6 @@ def test_a_write_does_not_read_the_whole_run_when_statistics_are_stale(postgres_
     postgres_store.write("new", [page(n, "{}") for n in range(1000)])
     with postgres_store.database.writing() as connection:
         before = rows_read(connection)
-        write_batch(postgres_store.database, connection, 2, [page(n, sequence=2000 + n) for n in range(20)])
+        batch = [page(n, sequence=2000 + n) for n in range(20)]
+        write_batch(postgres_store.database, connection, 2, batch, LATEST_IDENTITY)
         assert 20 <= rows_read(connection) - before < 500

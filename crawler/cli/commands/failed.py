@@ -8,6 +8,7 @@ from crawler.store import queries
 from crawler.wording import one_line
 
 _COLUMNS = ("url", "reason", "status", "referrer", "detail")
+_JSON_FIELDS = (*_COLUMNS, "attempts", "session", "proxy")
 
 
 def failed(
@@ -22,7 +23,7 @@ def failed(
     with stored_run(settings, name, run) as stored:
         for record in queries.failures(stored.store, stored.id, reason, host):
             if as_json:
-                print_stdout(json.dumps({field: getattr(record, field) for field in (*_COLUMNS, "attempts")}))
+                print_stdout(json.dumps({field: getattr(record, field) for field in _JSON_FIELDS}))
             else:
                 print_stdout("\t".join(one_line(str(getattr(record, field) or "-")) for field in _COLUMNS))
     if record is None:

@@ -79,6 +79,9 @@ def _describe_outcome(record: Record) -> str:
     text += f", leading to {record.location}" if record.location else ""
     text += f", after {record.attempts} attempts" if record.attempts > 1 else ""
     text += f", for {record.parser}()" if record.parser.isidentifier() and record.parser != "parse" else ""
+    text += f", in session {record.session}" if record.session else ""
+    text += f", through {record.proxy}" if record.proxy else ""
+    text += f", saved as {record.file}" if record.file else ""
     return text + (f": {record.detail}".replace("\n", "\n      ") if record.detail else "")
 
 

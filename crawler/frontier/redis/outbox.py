@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import BATCH, Key
 from crawler.model.capture import Capture
+from crawler.model.item import Item
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import Commit, Record
 
 BATCH_BYTES = 8_000_000
+
+_read_json_prefix = json.JSONDecoder().raw_decode
 
 
 def pack(commit: Commit) -> tuple[bytes, bytes]:
@@ -24,8 +27,21 @@ def pack(commit: Commit) -> tuple[bytes, bytes]:
     if commit.capture:
         about.append(commit.capture.to_json())
         blobs.append(commit.capture.packed)
-    lines = [json.dumps(about), commit.record.to_json() if commit.record else "", *commit.items]
+    record = commit.record.to_json() if commit.record else ""
+    lines = [json.dumps(about), record, *map(_item_line, commit.items)]
     return "\n".join(lines).encode("utf-8", "surrogatepass"), b"".join(blobs)
+
+
+def _item_line(item: str) -> str:
+    """An item's JSON. If there is more to say about the item, an array goes in front."""
+    return json.dumps([item.type_name, item.key, item.file_links]) + item if isinstance(item, Item) else item
+
+
+def _item_from(line: str) -> str:
+    if not line.startswith("["):
+        return line
+    (type_name, key, file_links), end = _read_json_prefix(line)
+    return Item.of(line[end:], type_name, key, tuple(file_links))
 
 
 def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Commit:
@@ -43,7 +59,7 @@ def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Commit:
     return Commit(
         millisecond << 20 | counter,
         Record.from_json(record) if record else None,
-        items,
+        list(map(_item_from, items)),
         [(url, reason) for url, reason in refusals],
         referrer,
         files,

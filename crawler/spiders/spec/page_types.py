@@ -88,17 +88,17 @@ class SpecSpider(Spider):
         try:
             if name not in self._types:
                 raise UsageError(f'there is no page type "{name}" any more; put it back, or start a new run')
-            return self._read(self._types[name], page, request.arguments)
+            return self._read(name, page, request.arguments)
         except UsageError as error:
             raise PageError(Reason.PARSER_ERROR, f"{self.source.name}: {error}") from error
 
-    def _read(self, page_type: PageType, page: Page, received: dict[str, object]) -> SpiderOutput:
+    def _read(self, type_name: str, page: Page, received: dict[str, object]) -> SpiderOutput:
         """`received` holds the values that earlier pages passed down to this one."""
-        items, requests = [], []
+        page_type, items, requests = self._types[type_name], [], []
         for row in _rows(page, page_type.rows) if page_type.fields else ():
             item = {name: field.read(row, page) for name, field in page_type.fields.items()}
             item |= {name: value for name, value in received.items() if item.get(name) is None}
-            items.append(item_json(item, page.options.max_item_mb))
+            items.append(item_json(item, page.options.max_item_mb, type_name))
         for follow in page_type.follows:
             parser = DEFAULT_PARSER if follow.to == self._first else follow.to
             for row in _rows(page, follow.rows):

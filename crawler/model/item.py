@@ -1,0 +1,31 @@
+"""An item on its way from a parser to the result store."""
+
+from typing import Self
+
+
+class Item(str):
+    """The text of a JSON object, with what the text itself cannot say. Plain text is an item too."""
+
+    # The name of its class or its page type. Without one, its type is the name of its page's parser.
+    type_name: str | None = None
+    # A hash of its --item-key fields.
+    key: str | None = None
+    # Where in the text each URL starts that stands for a file to download.
+    file_links: tuple[int, ...] = ()
+
+    @classmethod
+    def of(
+        cls, text: str, type_name: str | None = None, key: str | None = None, file_links: tuple[int, ...] = ()
+    ) -> Self:
+        item = cls(text)
+        item.type_name, item.key, item.file_links = type_name, key, file_links
+        return item
+
+
+def as_item(text: str) -> Item:
+    return text if isinstance(text, Item) else Item(text)
+
+
+def type_of(item: str, parser: str) -> str:
+    """The type of an item that this parser gave."""
+    return as_item(item).type_name or parser

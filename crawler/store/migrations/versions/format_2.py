@@ -1,0 +1,30 @@
+"""Sessions, and the types, keys and files of items.
+
+It adds only empty columns and tables. So it takes a moment on a store of any size, and a second process that
+opens the store meanwhile does not time out.
+"""
+
+from alembic import op
+from sqlalchemy import BigInteger, Column, Text
+
+revision = "2"
+down_revision = "1"
+
+
+def upgrade() -> None:
+    op.add_column("crawlery_runs", Column("item_key", Text))
+
+    op.add_column("crawlery_pages", Column("session", Text))
+    op.add_column("crawlery_pages", Column("proxy", Text))
+    op.add_column("crawlery_pages", Column("file", Text))
+
+    op.add_column("crawlery_items", Column("type", Text))
+    op.add_column("crawlery_items", Column("key", Text))
+    op.add_column("crawlery_items", Column("file_links", Text))
+    op.create_table(
+        "crawlery_item_keys",
+        Column("run", BigInteger, primary_key=True),
+        Column("key", Text, primary_key=True),
+        Column("page", BigInteger, nullable=False),
+        Column("sequence", BigInteger, nullable=False),
+    )
