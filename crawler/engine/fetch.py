@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from crawler.engine.detours import may_lead_back
 from crawler.engine.request_headers import headers_for
 from crawler.engine.sitemap_requests import may_give_sitemap
 from crawler.errors import PageError
@@ -51,5 +52,5 @@ def should_try_http(queued: QueuedRequest, error: PageError) -> bool:
 def _wants_body(claim: Claim, spider: Spider, media_type: str) -> bool:
     queued = claim.queued
     if claim.refusal:
-        return False
+        return may_lead_back(queued, media_type)
     return spider.wants(queued.request, media_type) or may_give_sitemap(queued, media_type)

@@ -1,13 +1,14 @@
 """Which requests are for sitemaps, and which further requests a sitemap or a robots.txt leads to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from crawler.errors import PageError
 from crawler.http.media import is_html
 from crawler.model.download import Response
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.queued_request import QueuedRequest, Role
-from crawler.model.urls import origin_of, resolve
+from crawler.model.urls import origin_of, path_of, resolve, site_of
 from crawler.parsing.sitemaps import Sitemap, may_be_sitemap, read_sitemap
 from crawler.reasons import Reason
 from crawler.spiders.spider import Spider, SpiderOutput
@@ -20,13 +21,13 @@ def may_give_sitemap(queued: QueuedRequest, media_type: str) -> bool:
     """Whether the request is for a sitemap, or its response may turn out to be one."""
     if queued.role == "listed":
         # Sitemaps also list large downloads, so a vague type is not reason enough to read the body.
-        is_xml = media_type.endswith("/xml") or queued.url.endswith((".xml", ".xml.gz"))
+        is_xml = media_type.endswith("/xml") or _has_xml_extension(queued.url)
         return is_xml or (
             "sitemap" in queued.url.lower() and (may_be_sitemap(media_type) or is_html(media_type))
         )
     if queued.role != "seed":
         return queued.is_sitemap
-    looks_like_one = may_be_sitemap(media_type) or queued.url.endswith((".xml", ".xml.gz"))
+    looks_like_one = may_be_sitemap(media_type) or _has_xml_extension(queued.url)
     return looks_like_one and queued.request.parser == DEFAULT_PARSER
 
 
@@ -40,7 +41,25 @@ def sitemap_in(queued: QueuedRequest, response: Response, spider: Spider) -> Sit
         return sitemap if sitemap and sitemap.kind in kinds else None
     if not sitemap:
         raise PageError(Reason.BAD_SITEMAP, f"this {response.media_type} response is not a sitemap")
-    return sitemap
+    return _with_own_xml_as_sitemaps(sitemap, queued.url) if _is_hosted_elsewhere(queued) else sitemap
+
+
+def _is_hosted_elsewhere(sitemap: QueuedRequest) -> bool:
+    named_in = sitemap.referrer
+    return bool(named_in and path_of(named_in) == "/robots.txt" and site_of(named_in) != site_of(sitemap.url))
+
+
+def _with_own_xml_as_sitemaps(sitemap: Sitemap, url: str) -> Sitemap:
+    """As pages, the XML files of the sitemap's own host would be out of scope, and never read."""
+    own = dict.fromkeys(
+        page for page in sitemap.pages if _has_xml_extension(page) and site_of(page) == site_of(url)
+    )
+    pages = [page for page in sitemap.pages if page not in own]
+    return replace(sitemap, pages=pages, sitemaps=[*sitemap.sitemaps, *own])
+
+
+def _has_xml_extension(url: str) -> bool:
+    return url.endswith((".xml", ".xml.gz"))
 
 
 def listed_pages(sitemap: Sitemap, spider: Spider) -> SpiderOutput:
@@ -48,7 +67,7 @@ def listed_pages(sitemap: Sitemap, spider: Spider) -> SpiderOutput:
     declined: list[str] = []
     for url in sitemap.pages:
         (urls if spider.should_follow(url) else declined).append(url)
-    return SpiderOutput(urls=urls, declined=declined)
+    return SpiderOutput(urls=urls, declined=declined, is_from_sitemap=True)
 
 
 def listed_sitemaps(queued: QueuedRequest, sitemap: Sitemap) -> list[QueuedRequest]:

@@ -128,7 +128,7 @@ class Discovery:
     def _unknown_links(self, claim: Claim, outcome: Outcome) -> Iterator[tuple[str, int, QueuedRequest]]:
         """Each link that is not in the cache, with its key there and its fingerprint."""
         page = claim.queued
-        is_sitemap = outcome.record.reason == Reason.SITEMAP
+        is_sitemap = outcome.output.is_from_sitemap
         depth = page.sitemap_depth if is_sitemap else page.depth
         role: Role = "listed" if is_sitemap else "page"
         ancestry = (depth + 1, page.url, page.seed or page.url, outcome.record.id, claim.task.token)

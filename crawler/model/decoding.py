@@ -5,6 +5,8 @@ from w3lib.encoding import html_to_unicode
 from crawler.errors import PageError
 from crawler.reasons import Reason
 
+# How far into a document its XML declaration is looked for.
+_DECLARATION_BYTES = 4096
 # w3lib gives the names of Python's codecs. Browsers and `page.encoding` use the Encoding Standard's.
 _STANDARD_NAMES = {
     "big5hkscs": "big5",
@@ -38,3 +40,11 @@ def decode(data: bytes, content_type: str | None = None) -> tuple[str, str]:
             raise
         raise PageError(Reason.BAD_ENCODING, f"the text could not be decoded: {error}") from None
     return text, _STANDARD_NAMES.get(codec, codec)
+
+
+def decode_xml(data: bytes, content_type: str | None = None) -> tuple[str, str]:
+    """Like `decode`, but the XML declaration also counts after a blank line or a warning from PHP."""
+    start = data.find(b"<?xml ", 0, _DECLARATION_BYTES)
+    if start > 0 and b"encoding" in data[start : data.find(b">", start)]:
+        content_type = f"text/xml; charset={decode(data[start:], content_type)[1]}"
+    return decode(data, content_type)

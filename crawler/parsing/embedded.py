@@ -1,7 +1,7 @@
 """The pages that a page embeds, and the links in the markup that it holds outside its own tree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from selectolax.lexbor import LexborNode
 
@@ -29,11 +29,13 @@ def may_embed(tree: Tree) -> bool:
 
 
 def embedded_links(
-    scope: LexborNode, base: str, encoding: str, max_nesting: int, depth: int = 0
+    scopes: Iterable[LexborNode], base: str, encoding: str, max_nesting: int, depth: int = 0
 ) -> Iterator[tuple[LexborNode, str]]:
-    """Each element and its URL, for the <object>, <embed>, srcdoc and shadow roots at or inside `scope`."""
+    """Each element and its URL, for the <object>, <embed>, srcdoc and shadow roots at or inside `scopes`."""
+    # One scope may be inside another, and a srcdoc in both is parsed only once.
+    distinct = {node.mem_id: node for scope in scopes for node in scope.css(_EMBEDDING)}
     # Shadow roots can nest deeper than Python can recurse, so this uses a stack.
-    stack = scope.css(_EMBEDDING)[::-1]
+    stack = list(reversed(distinct.values()))
     hosts: set[int] = set()
     while stack:
         node = stack.pop()
@@ -78,4 +80,4 @@ def _srcdoc_links(markup: str, base: str, max_nesting: int, depth: int) -> Itera
         if (href := link_target(node)) is not None and (url := resolve(href, base)):
             yield node, url
     assert tree.root
-    yield from embedded_links(tree.root, base, "utf-8", max_nesting, depth)
+    yield from embedded_links([tree.root], base, "utf-8", max_nesting, depth)

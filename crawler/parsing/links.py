@@ -14,9 +14,11 @@ from crawler.parsing.tree import Tree
 # The elements that may be links. `link_target` gives the target of one, or None if it has none.
 LINK_SELECTOR = "a, area, iframe, frame, meta[http-equiv]"
 
-# The kinds of <link> that lead to another page. "canonical" is left out, because it names the same page.
-_HYPERLINK_KINDS = frozenset(
-    "alternate next prev previous first last start up index contents toc chapter section subsection "  # noqa: SIM905
+# The kinds of <link> that lead to a page of the same series, whatever its name, such as "/docs/node.js".
+_SERIES_KINDS = frozenset({"next", "prev", "previous", "first", "last"})
+# The kinds that may lead to a page or to another file. "canonical" is left out, as it names the same page.
+_HYPERLINK_KINDS = _SERIES_KINDS | frozenset(
+    "alternate start up index contents toc chapter section subsection "  # noqa: SIM905
     "appendix glossary archives author help search license copyright privacy-policy terms-of-service".split()
 )
 _NOT_A_PAGE = re.compile(
@@ -81,7 +83,7 @@ def _linked_page(link: LexborNode) -> str | None:
         return None
     href, media_type = attributes.sget("href").strip(), attributes.sget("type")
     is_page = is_html(media_type.partition(";")[0].strip().lower()) if media_type else may_be_page(href)
-    return href if href and is_page else None
+    return href if href and (is_page or _SERIES_KINDS.intersection(kinds)) else None
 
 
 def _refreshes(meta: Mapping[str, str | None]) -> bool:

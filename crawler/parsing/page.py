@@ -14,7 +14,7 @@ from selectolax.lexbor import LexborNode
 from crawler.errors import UsageError
 from crawler.http.media import is_xml
 from crawler.model import urls
-from crawler.model.decoding import decode
+from crawler.model.decoding import decode, decode_xml
 from crawler.model.download import Response
 from crawler.model.request import Request
 from crawler.options import DEFAULTS, Options
@@ -289,7 +289,8 @@ class Page(_Selectable):
 
     def _decode(self) -> tuple[str, str]:
         if self._decoded is None:
-            self._decoded = decode(self.body, self.headers.get("Content-Type"))
+            decoder = decode_xml if is_xml(self.media_type) else decode
+            self._decoded = decoder(self.body, self.headers.get("Content-Type"))
         return self._decoded
 
     def _parse(self) -> Tree:
@@ -311,10 +312,9 @@ class Page(_Selectable):
             return []
         found: dict[str, Link] = {}
         known_urls = {link.url for link in known}
-        for scope in scopes:
-            for node, url in embedded_links(scope, self._base_url, self.encoding, self.options.max_nesting):
-                if url not in known_urls and url not in found:
-                    found[url] = Link(url, nodes.text_of(node) or nodes.alt_text(node))
+        for node, url in embedded_links(scopes, self._base_url, self.encoding, self.options.max_nesting):
+            if url not in known_urls and url not in found:
+                found[url] = Link(url, nodes.text_of(node) or nodes.alt_text(node))
         return list(found.values())
 
     def _link(self, node: LexborNode) -> Link | None:

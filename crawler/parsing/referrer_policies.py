@@ -1,9 +1,14 @@
 """The referrer policies that a page sets, for itself and for single links."""
 
+from contextlib import suppress
+
+from selectolax.lexbor import LexborNode
 from urllib3 import HTTPHeaderDict
 
+from crawler.errors import PageError
 from crawler.model.referrer_policy import DEFAULT_POLICY, NO_REFERRER, POLICIES, ReferrerPolicy, header_policy
 from crawler.model.urls import resolve
+from crawler.parsing.embedded import embedded_links, may_embed
 from crawler.parsing.links import base_url, link_target
 from crawler.parsing.tree import Tree
 
@@ -32,13 +37,23 @@ def page_policy(tree: Tree | None, headers: HTTPHeaderDict) -> ReferrerPolicy:
     return header_policy(headers) or DEFAULT_POLICY
 
 
-def link_policies(tree: Tree, url: str, encoding: str) -> dict[str, ReferrerPolicy]:
+def link_policies(tree: Tree, url: str, encoding: str, max_nesting: int) -> dict[str, ReferrerPolicy]:
     """The policies of the links, frames and images that have their own, by URL."""
     policies, base = {}, base_url(tree, url, encoding)
     for node in tree.css(_LINKS_WITH_POLICIES):
-        is_withheld = "noreferrer" in node.attrs.sget("rel").lower().split()
-        policy = NO_REFERRER if is_withheld else POLICIES.get(node.attrs.sget("referrerpolicy").lower())
         href = link_target(node) or node.attrs.get("src")
-        if policy and href and (target := resolve(href, base, encoding)):
+        if (policy := _own_policy(node)) and href and (target := resolve(href, base, encoding)):
             policies[target] = policy
+    if tree.root and may_embed(tree):
+        # A spider that reads no embedded link must not fail because a srcdoc is too complex.
+        with suppress(PageError):
+            for node, target in embedded_links([tree.root], base, encoding, max_nesting):
+                if policy := _own_policy(node):
+                    policies[target] = policy
     return policies
+
+
+def _own_policy(link: LexborNode) -> ReferrerPolicy | None:
+    if "noreferrer" in link.attrs.sget("rel").lower().split():
+        return NO_REFERRER
+    return POLICIES.get(link.attrs.sget("referrerpolicy").lower())

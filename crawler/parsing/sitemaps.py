@@ -18,7 +18,7 @@ from itertools import islice
 from typing import Literal
 
 from crawler.errors import PageError
-from crawler.model.decoding import decode
+from crawler.model.decoding import decode_xml
 from crawler.model.urls import host_of, path_of, resolve
 from crawler.reasons import Reason
 
@@ -28,6 +28,7 @@ MAX_BYTES = 64 * 1024 * 1024
 _MAX_TAGS = 5_000_000
 # A .gz file that the server compressed again is common; more layers than this are not.
 _MAX_GZIP_LAYERS = 3
+_CUT_SHORT = "the sitemap is cut short"
 
 SitemapKind = Literal["urlset", "index", "feed", "text"]
 
@@ -80,17 +81,18 @@ def may_be_sitemap(media_type: str) -> bool:
 
 def read_sitemap(body: bytes, url: str) -> Sitemap | None:
     """The distinct URLs that a sitemap lists, or None if this is not a sitemap."""
-    text = decode(_unpacked(body))[0]
+    body, is_archive_whole = _unpacked(body)
+    text = decode_xml(body)[0]
     root = next((found for found in _ROOT.finditer(text, 0, 100_000) if found["name"]), None)
     if root is None or root["name"].lower() not in _KIND_OF_ROOT:
-        return _read_text_sitemap(text)
+        return _read_text_sitemap(text, is_whole=is_archive_whole)
     if text.count("<") > _MAX_TAGS:
         raise PageError(Reason.TOO_LARGE, f"the sitemap has more than {_MAX_TAGS:,} tags")
     base = resolve(_attributes(root["attributes"]).get("xml:base", ""), url) or url
     entities = set(re.findall(r"<!ENTITY\s+([\w.-]+)", text[: root.start()]))
     pages: dict[str, None] = {}
     sitemaps: dict[str, None] = {}
-    damage = None if _is_whole(text, root) else "the sitemap is cut short"
+    damage = None if _is_whole(text, root) else _CUT_SHORT
     for count, (entry, href, own_base) in enumerate(_entries(text, root), 1):
         _check_count(count)
         # Entities are never expanded, so a URL that uses one would come out wrong.
@@ -100,7 +102,7 @@ def read_sitemap(body: bytes, url: str) -> Sitemap | None:
         if found := resolve(
             _repair_missing_scheme(href, url), (own_base and resolve(own_base, base)) or base
         ):
-            is_sitemap = entry == "sitemap" or (entry == "url" and _has_sitemaps_name(found))
+            is_sitemap = entry == "sitemap" or (entry == "url" and _is_named_like_a_sitemap(found))
             (sitemaps if is_sitemap else pages)[found] = None
     return Sitemap(_KIND_OF_ROOT[root["name"].lower()], list(pages), list(sitemaps), damage)
 
@@ -116,30 +118,35 @@ def _is_whole(text: str, root: re.Match[str]) -> bool:
     return any(one["end"] for one in found)
 
 
-def _has_sitemaps_name(url: str) -> bool:
+def _is_named_like_a_sitemap(url: str) -> bool:
     """Some indexes are written as a <urlset>. An entry like "/post-sitemap.xml" is plainly no page."""
     return ".xml" in url and bool(_SITEMAP_PATH.search(path_of(url).partition("?")[0][-200:]))
 
 
-def _unpacked(body: bytes) -> bytes:
+def _unpacked(body: bytes) -> tuple[bytes, bool]:
+    """The body without its layers of gzip, and whether they were whole."""
+    is_whole = True
     for _ in range(_MAX_GZIP_LAYERS):
         if len(body) <= MAX_BYTES and body.startswith(b"\x1f\x8b"):
-            body = _gunzip(body)
+            body, is_whole = _gunzip(body)
     if len(body) > MAX_BYTES:
         raise PageError(
             Reason.TOO_LARGE, f"the sitemap is over {MAX_BYTES >> 20} MiB; the protocol allows 50"
         )
-    return body
+    return body, is_whole
 
 
-def _gunzip(body: bytes) -> bytes:
+def _gunzip(body: bytes) -> tuple[bytes, bool]:
     # The downloader's decompression is not used, since it would make every command import requests.
     unpacked = io.BytesIO()
     # If the archive is cut short or has junk after it, what was unpacked so far is still good.
-    with suppress(OSError, EOFError, zlib.error), gzip.GzipFile(fileobj=io.BytesIO(body)) as archive:
-        while unpacked.tell() <= MAX_BYTES and (chunk := archive.read1(1 << 16)):
-            unpacked.write(chunk)
-    return unpacked.getvalue()
+    try:
+        with suppress(gzip.BadGzipFile), gzip.GzipFile(fileobj=io.BytesIO(body)) as archive:
+            while unpacked.tell() <= MAX_BYTES and (chunk := archive.read1(1 << 16)):
+                unpacked.write(chunk)
+    except (EOFError, zlib.error):
+        return unpacked.getvalue(), False
+    return unpacked.getvalue(), True
 
 
 def _check_count(count: int) -> None:
@@ -149,7 +156,7 @@ def _check_count(count: int) -> None:
         )
 
 
-def _read_text_sitemap(text: str) -> Sitemap | None:
+def _read_text_sitemap(text: str, *, is_whole: bool) -> Sitemap | None:
     """A text sitemap has one URL a line. Text in which most of the first lines are not URLs is not one."""
     first = [line[0] for line in islice(_LINE.finditer(text), 100) if not line[0].startswith("#")]
     urls = [line for line in first if _is_absolute(line) and resolve(line)]
@@ -158,9 +165,10 @@ def _read_text_sitemap(text: str) -> Sitemap | None:
     pages: dict[str, None] = {}
     for count, line in enumerate(_LINE.finditer(text), 1):
         _check_count(count)
-        if _is_absolute(line[0]) and (found := resolve(line[0])):
+        is_cut = not is_whole and line.end() == len(text)
+        if not is_cut and _is_absolute(line[0]) and (found := resolve(line[0])):
             pages[found] = None
-    return Sitemap("text", list(pages), [])
+    return Sitemap("text", list(pages), [], None if is_whole else _CUT_SHORT)
 
 
 def _is_absolute(href: str) -> bool:

@@ -20,11 +20,12 @@ _VOID = frozenset(
 _ATTRIBUTES = markup_cost.ATTRIBUTES.decode()
 # A section that lacks its end must not run on to the end of the next one.
 _CDATA = r"<!\[CDATA\[(?P<cdata>(?:[^<\]]++|<(?!!\[CDATA\[)|](?!]>))*+)]]>"
-_TOKEN = re.compile(
-    rf"{_CDATA}|<!\[CDATA\[|(?P<comment><!(?=--).*?(?:--!?>|\Z))|<\?(?:[^?<]++|\?(?!>)|<(?!\?))*+\?>"
-    rf"|<(?P<slash>/?)(?P<name>[A-Za-z_][^\s/>]*+)(?P<attributes>{_ATTRIBUTES})>?|&(?=\w++=)",
-    re.DOTALL,
-)
+_COMMENT_TO_ANY_END = r"(?P<comment><!(?=--).*?(?:--!?>|\Z))"
+_INSTRUCTION = r"(?P<instruction><\?(?:[^?<]++|\?(?!>)|<(?!\?))*+\?>)"
+_TAG = rf"<(?P<slash>/?)(?P<name>[A-Za-z_][^\s/>]*+)(?P<attributes>{_ATTRIBUTES})>?"
+# HTML would take an unclosed CDATA section for a comment, and the "&copy" of "?a=1&copy=2" for an entity.
+_TEXT_TO_ESCAPE = r"<!\[CDATA\[|&(?=\w++=)"
+_TOKEN = re.compile("|".join((_CDATA, _COMMENT_TO_ANY_END, _INSTRUCTION, _TAG, _TEXT_TO_ESCAPE)), re.DOTALL)
 # The HTML parser takes all that follows one of these start tags for text, up to the end tag.
 _TEXT_UP_TO_END_TAG = {
     name: re.compile(
@@ -56,8 +57,9 @@ def has_html_root(text: str) -> bool:
     return root is not None and root["name"].lower() == "html"
 
 
-def as_html(text: str) -> str:
-    prolog, text = split_prolog(source := text)
+def as_html(source: str) -> str:
+    """Raises PageError if a mistake would hide the rest of the page."""
+    prolog, text = split_prolog(source)
     if "<!ENTITY" in prolog:
         # Only libxml2 expands entities, within its limits. lxml is slow to import, and seldom needed.
         from crawler.parsing.xml_document import well_formed
@@ -65,6 +67,7 @@ def as_html(text: str) -> str:
         text = split_prolog(well_formed(source))[1]
     prefixes = set(_HTML_PREFIX.findall(text))
     parts, position, open_svgs = ["<!DOCTYPE html>"], 0, 0
+    # A name is removed once its end tag has been searched for in vain, so that the search is not repeated.
     closable = dict(_TEXT_UP_TO_END_TAG)
     while token := _TOKEN.search(text, position):
         parts.append(text[position : token.start()])
@@ -72,6 +75,8 @@ def as_html(text: str) -> str:
         if not token["name"]:
             parts.append(_other_than_tag(token))
             continue
+        if position == len(text) and token.end("attributes") == position and "<" in token["attributes"]:
+            raise PageError(Reason.BAD_XML, "an unclosed quotation mark hides the rest of the page")
         prefix, _, local_name = token["name"].rpartition(":")
         name, attributes = (local_name if prefix in prefixes else token["name"]).lower(), token["attributes"]
         if token["slash"]:
@@ -100,13 +105,13 @@ def _other_than_tag(token: re.Match[str]) -> str:
         if not comment.endswith(("-->", "--!>")):
             raise PageError(Reason.BAD_XML, "a comment is never closed, which hides the rest of the page")
         return comment
-    if token[0].startswith("<?"):
+    if token["instruction"]:
         return ""
-    # This includes the "&" of "?a=1&copy=2", which HTML would read as a copyright sign.
     return html.escape(token[0] if token["cdata"] is None else token["cdata"], quote=False)
 
 
 def _element_text(name: str, written: str, *, in_svg: bool) -> str:
+    """The content of an element in which HTML sees no tags, written so that HTML reads the same text."""
     is_code = name in ("script", "style")
     text = _ESCAPE.sub(
         lambda found: html.unescape(found[0]) if found["cdata"] is None else found["cdata"],
@@ -115,6 +120,6 @@ def _element_text(name: str, written: str, *, in_svg: bool) -> str:
     if in_svg or not is_code:
         # HTML drops a line break at the start of a <textarea>, and XML keeps it.
         return ("\n" if name == "textarea" else "") + html.escape(text, quote=False)
-    # HTML has no escapes in code, so what would move the element's end gets one of the code's own.
+    # Entities mean nothing in a script or a style, so what would move its end gets a backslash escape.
     text = re.sub(rf"(?i)<(?=/{name})", r"<\\", text)
     return re.sub(r"(?i)<(?=script)", r"\\u003c", text) if "<!--" in text else text

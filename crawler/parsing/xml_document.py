@@ -11,8 +11,9 @@ from crawler.parsing.tree import Tree
 from crawler.parsing.xml_repair import repaired, split_prolog
 from crawler.reasons import Reason
 
-# Copying an element takes time that grows with the square of its number of attributes.
+# Copying takes time that grows with the square of the number of attributes, or of declared namespaces.
 _MAX_ATTRIBUTES = 1000
+# This is added as a last comment. If it is not in the tree, the parser stopped early.
 _END_MARK = "the end of the text"
 _XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
 
@@ -100,7 +101,15 @@ def _written_attributes(element: Any) -> dict[str, str]:
     for name, value in element.items():
         if name.startswith("{"):
             namespace, _, name = name[1:].rpartition("}")
-            declared = (prefix for prefix, uri in element.nsmap.items() if prefix and uri == namespace)
-            name = f"{'xml' if namespace == _XML_NAMESPACE else next(declared)}:{name}"
+            name = f"{_prefix_of(namespace, element)}:{name}"
         attributes[name] = value
     return attributes
+
+
+def _prefix_of(namespace: str, element: Any) -> str:
+    if namespace == _XML_NAMESPACE:
+        return "xml"
+    declared: dict[str | None, str] = element.nsmap
+    if len(declared) > _MAX_ATTRIBUTES:
+        raise PageError(Reason.MARKUP_TOO_COMPLEX, f"an XML element has over {_MAX_ATTRIBUTES:,} namespaces")
+    return next(prefix for prefix, uri in declared.items() if prefix and uri == namespace)

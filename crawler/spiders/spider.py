@@ -56,6 +56,8 @@ class SpiderOutput:
     # The page's referrer policy, and by URL those of the links that have their own.
     referrer_policy: ReferrerPolicy = DEFAULT_POLICY
     link_policies: dict[str, ReferrerPolicy] = field(default_factory=dict)
+    # Whether `urls` are the entries of a sitemap, and not the links of a page.
+    is_from_sitemap: bool = False
 
 
 class Spider(ABC):
@@ -152,7 +154,7 @@ class SiteSpider(Spider):
         if may_embed(page.tree):
             assert page.tree.root
             base = base_url(page.tree, page.url, page.encoding)
-            embedded = embedded_links(page.tree.root, base, page.encoding, page.options.max_nesting)
+            embedded = embedded_links([page.tree.root], base, page.encoding, page.options.max_nesting)
             urls = list(dict.fromkeys([*urls, *(url for _, url in embedded)]))
         if "Refresh" in page.headers and (target := refresh_url(page.headers, page.url)):
             urls.append(target)
@@ -181,12 +183,12 @@ def _with_referrer_policies(output: SpiderOutput, page: Page) -> SpiderOutput:
     if not page.options.referer:
         return output
     tree = None
-    if is_html(page.media_type) and mentions_referrer(page.html):
+    if page.is_html and mentions_referrer(page.html):
         # A spider that needs no tree must not fail because the markup is too complex for one.
         with suppress(PageError):
             tree = page.tree
     policy = page_policy(tree, page.headers)
-    by_link = {} if tree is None else link_policies(tree, page.url, page.encoding)
+    by_link = {} if tree is None else link_policies(tree, page.url, page.encoding, page.options.max_nesting)
     if policy is DEFAULT_POLICY and not by_link:
         return output
     return replace(output, referrer_policy=policy, link_policies=by_link)

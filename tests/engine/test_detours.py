@@ -6,6 +6,8 @@ import pytest
 
 from crawler import testing
 from crawler.errors import PageError
+from crawler.http.media import XHTML_NAMESPACE
+from crawler.model.request import Request
 from crawler.spiders.loading import site_spider
 from crawler.spiders.seeds.typed_urls import typed_seed
 from crawler.testing import Reply
@@ -46,6 +48,48 @@ def test_a_gate_may_lead_back_by_a_refresh(how):
     pages = {A + n: in_turn(redirect("/gate"), f"<title>{n}</title>") for n in "12"}
     gate = in_turn(*(refresh(f"0; url=/{n}", how, **COOKIE) for n in "12"))
     assert titles(pages | {A + "gate": gate}) == ["1", "2", "home"]
+
+
+@pytest.mark.parametrize(
+    ("gate", "start", "media_type"),
+    [
+        (A + "gate", f"<style>{'p {}' * 5000}</style>", "text/html"),
+        (A + "gate", f'<html xmlns="{XHTML_NAMESPACE}">', "text/xml"),
+        ("http://sign-on.test/?next=%2F1", "", "text/html"),
+        ("http://sign-on.test/?service=http%3A%2F%2Fa.test%2Fback", "", "text/html"),
+    ],
+    ids=["long", "XHTML", "on another site, with the path", "on another site, with the host"],
+)
+def test_any_gates_page_may_refresh(gate, start, media_type):
+    markup = f'{start}<meta HTTP-EQUIV = "Refresh" content="0;url={A}1"/>'
+    pages = {
+        A + "1": in_turn(redirect(gate), "<title>1</title>"),
+        gate: Reply(markup, headers={"Content-Type": media_type, **COOKIE}),
+    }
+    assert titles(pages) == ["1", "home"]
+
+
+def test_another_sites_page_that_names_the_first_url_gives_no_item():
+    other = "http://other.test/?from=a.test"
+    assert titles({A + "1": redirect(other), other: "<title>other</title>"}) == ["home"]
+
+
+def test_a_refresh_without_a_url_ignores_the_base():
+    waiting = Reply("<base href=/other><meta http-equiv=refresh content=0>", headers=COOKIE)
+    assert titles({A + "1": in_turn(waiting, "<title>1</title>")}) == ["1", "home"]
+
+
+@pytest.mark.parametrize(
+    ("gate", "tries"), [("gate", 2), ("gate?next=/2", 2), ("gate?next=%2F", 1), (f"gate?next={A}&a", 1)]
+)
+def test_a_home_page_gets_a_second_try_unless_the_gate_names_it(gate, tries):
+    pages = {A: in_turn(redirect(A + gate), "home"), A + gate: in_turn(redirect("/2")), A + "2": in_turn("2")}
+
+    def fetch(request):
+        return testing._response(request.url, pages[request.url](request))
+
+    visits = testing.walk(site_spider(), [Request(A), Request(A + "2")], fetch)
+    assert [visit.request.url for visit in visits].count(A) == tries
 
 
 @pytest.mark.parametrize("how", ["header", "meta"])

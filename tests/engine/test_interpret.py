@@ -131,3 +131,11 @@ def test_a_seed_leads_to_its_sitemaps_even_if_it_fails(named, url, role):
     seed = QueuedRequest(URL, role="seed")
     [sitemap] = outcome(response(status=404), seed, {"sitemaps": named}, sitemaps=True).follow_ups
     assert (sitemap.url, sitemap.role) == (f"https://a.test{url}", role)
+
+
+def test_a_sitemap_on_another_host_may_list_its_parts_under_any_name():
+    urls = ["https://cdn.test/1.xml.gz", "https://a.test/page.xml", "https://cdn.test/page"]
+    urlset = response(f"<urlset><loc>{'</loc><loc>'.join(urls)}</loc></urlset>", media_type="text/xml")
+    queued = QueuedRequest("https://cdn.test/all", referrer="https://a.test/robots.txt", role="sitemap")
+    read = outcome(urlset, queued)
+    assert ([part.url for part in read.follow_ups], read.output.urls) == (urls[:1], urls[1:])

@@ -1,11 +1,14 @@
 """Links in <link>, <object>, <embed>, srcdoc and shadow roots."""
 
 from html import escape
+from unittest.mock import Mock
 
 import pytest
 
 from crawler import Link, Request
 from crawler.errors import PageError
+from crawler.model.referrer_policy import NO_REFERRER
+from crawler.parsing import embedded
 from crawler.spiders.loading import site_spider
 from crawler.testing import page
 
@@ -87,3 +90,23 @@ def test_a_srcdoc_is_under_the_markup_guard_and_cannot_nest_without_end():
     for html in (nested, srcdoc("<div>" * 9000)):
         with pytest.raises(PageError, match=r"^markup_too_complex"):
             followed(html)
+
+
+def test_the_next_page_is_followed_whatever_its_name():
+    assert followed("<link rel=next href=node.js><link rel=prev type=text/xml href=1.xml>") == [
+        "node.js",
+        "1.xml",
+    ]
+
+
+@pytest.mark.parametrize("embed", [srcdoc, shadow])
+def test_an_embedded_link_keeps_its_referrer_policy(embed):
+    html = embed("<a href=x rel=noreferrer></a><a href=y></a>")
+    assert site_spider().parse(Request(URL), page(html, URL)).link_policies == {f"{URL}x": NO_REFERRER}
+
+
+def test_a_srcdoc_inside_several_matches_is_parsed_once(monkeypatch):
+    parse_html = Mock(wraps=embedded.parse_html)
+    monkeypatch.setattr(embedded, "parse_html", parse_html)
+    assert listed("<div>" * 50 + srcdoc("<a href=x>"), "div") == ["x"]
+    assert parse_html.call_count == 1

@@ -127,6 +127,12 @@ def test_an_archive_that_is_cut_short_gives_its_complete_entries():
     assert read_sitemap(archive[: archive.index(b"copy")], URL) == Sitemap("urlset", [A], [], CUT_SHORT)
 
 
+def test_a_list_of_urls_that_is_cut_short_says_so_and_gives_no_half_url():
+    archive = gzip.compress(f"{A}\n{B}\n".encode(), compresslevel=0)
+    assert read_sitemap(archive[: archive.index(b"copy")], URL) == Sitemap("text", [A], [], CUT_SHORT)
+    assert read_sitemap(archive + b"junk", URL) == Sitemap("text", [A, B], [])
+
+
 def test_a_damaged_archive_is_not_a_sitemap():
     assert read_sitemap(gzip.compress(XML.encode())[:10] + b"\xff" * 50, URL) is None
 

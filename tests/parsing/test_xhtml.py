@@ -1,7 +1,9 @@
 import pytest
 
-from crawler import testing
+from crawler import Request, testing
 from crawler.errors import PageError
+from crawler.model.referrer_policy import NO_REFERRER
+from crawler.spiders.loading import site_spider
 from crawler.testing import Reply
 from tests.support import server
 
@@ -121,3 +123,14 @@ def test_a_crawl_and_its_reparse_read_xhtml_and_obey_its_robots_rules(shell, ser
     assert "3 done, 0 failed" in shell.run("reparse", "shop", "--workers", 1).stderr
     assert [item["title"] for item in shell.items("shop")] == ["home"]
     assert sorted(site.targets()) == ["/", "/data", "/hidden", "/robots.txt"]
+
+
+def test_a_quotation_mark_that_hides_the_rest_of_the_page_fails_it():
+    with pytest.raises(PageError, match=r"^bad_xml.*quotation mark"):
+        paths(page(xhtml(body=f"<p class='note>{LINK}</p>")))
+    assert paths(page(xhtml(body=LINK).removesuffix("</body></html>") + '<a href="/cu')) == ["/next"]
+
+
+def test_a_referrer_policy_is_obeyed_under_any_xml_type():
+    found = page(xhtml('<meta name="referrer" content="no-referrer"/>', LINK), "text/xml")
+    assert site_spider().parse(Request(found.url), found).referrer_policy == NO_REFERRER

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler import testing
+from crawler import Request, testing
 from crawler.errors import PageError
 from crawler.spiders.loading import site_spider
 from crawler.testing import Reply
@@ -157,3 +157,33 @@ def test_any_xml_is_read_or_fails_by_name(text, root):
             assert read(page(root + text + root.replace("<", "</")), "title") == []
         except PageError as error:
             assert error.reason == "bad_xml"
+
+
+def test_a_sitemap_that_is_cut_short_may_still_list_another():
+    pages = {
+        URL: reply("<urlset><url><loc>/part.xml</loc></url><url>"),
+        "https://example.com/part.xml": reply("<urlset><url><loc>/page</loc></url></urlset>"),
+        "https://example.com/page": "<title>page</title>",
+    }
+    visits = testing.walk(
+        site_spider(), [Request(URL)], lambda request: testing._response(request.url, pages[request.url])
+    )
+    assert [visit.request.url for visit in visits] == list(pages)
+
+
+@every_reader
+@pytest.mark.parametrize("before", ["", "\r\n\n", "<b>Warning</b>: no cache<br />"])
+def test_the_declared_encoding_holds_wherever_the_declaration_is(read, before):
+    body = feed("Чай", f'{before}<?xml version="1.0" encoding="koi8-r"?>').encode("koi8-r")
+    assert read(page(body), "title")[0] == "Чай"
+
+
+def test_a_header_or_a_byte_order_mark_overrules_a_late_declaration():
+    text = feed("Чай", '\n<?xml version="1.0" encoding="koi8-r"?>')
+    assert page(text).xpath("//title")[0] == page(text.encode("utf-8-sig")).xpath("//title")[0] == "Чай"
+
+
+def test_too_many_namespaces_fail_the_page():
+    declarations = " ".join(f'xmlns:p{n}="urn:{n}"' for n in range(1001))
+    with pytest.raises(PageError, match=r"^markup_too_complex.*namespaces"):
+        page(f'<rss {declarations}><item p0:id="1"/></rss>').select("item")
