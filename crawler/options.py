@@ -17,7 +17,10 @@ _ONE_LINE = r"[^\x00-\x1f\x7f]"
 _FORMS = {
     "header": (rf"[\w!#$%&'*+.^`|~-]+ *:{_ONE_LINE}*", 'be one line like "Name: value"'),
     "auth": (rf"{_ONE_LINE}*:{_ONE_LINE}*", "look like USER:PASSWORD"),
-    "proxy": (r"(https?://)?[^\s/]+/?", "look like http://HOST:PORT or http://USER:PASSWORD@HOST:PORT"),
+    "proxy": (
+        r"((https?|socks5h?)://)?[^\s/]+/?",
+        "look like http://HOST:PORT, socks5://HOST:PORT or http://USER:PASSWORD@HOST:PORT",
+    ),
     "user_agent": (rf"{_ONE_LINE}+", "be one line of text"),
     "contact": (rf"{_ONE_LINE}+", "be one line of text"),
     "no_verify": (r"[^\s/:*@?#,]+|\[[0-9a-fA-F:.]+\]", "be a bare host like example.com, without a port"),
@@ -151,7 +154,7 @@ class Options:
     cookies: str | None = option(None, str, "FILE", "Requests",
         "Start with the cookies in this cookies.txt file.")
     proxy: tuple[str, ...] = option((), str, "URL", "Requests",
-        "Fetch through this proxy. Several take turns, and one that fails is skipped for a while.")
+        "Fetch through this HTTP or SOCKS5 proxy. Several take turns, and one that fails is rested.")
     ca_bundle: str | None = option(None, str, "FILE", "Requests",
         "Also trust the certificate authorities in this PEM file.")
     no_verify: tuple[str, ...] = option((), str, "HOST", "Requests",

@@ -110,7 +110,7 @@ class Adapter(HTTPAdapter):
             pool.close()
 
     def _new_pool(self, route: Route) -> urllib3.HTTPConnectionPool:
-        proxy = route.proxy
+        proxy = route.http_proxy
         # What was waived or fetched for a site does not apply to the proxy.
         context = proxy_context = usual_context(self._ca_pem) if proxy and proxy.tls else None
         if route.tls_settings:

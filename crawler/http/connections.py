@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawler.errors import PageError
+from crawler.http import socks
 from crawler.http.addresses import is_plainly_private, is_public
 from crawler.http.deadlines import Deadline
 from crawler.http.dns import RESOLVER
@@ -40,9 +41,14 @@ class Route(NamedTuple):
     tls_settings: TlsSettings | None = None
 
     @property
+    def http_proxy(self) -> Proxy | None:
+        """The proxy, unless it is SOCKS, whose socket acts as a direct connection once it is open."""
+        return None if self.proxy and self.proxy.is_socks else self.proxy
+
+    @property
     def forwarding_proxy(self) -> Proxy | None:
         """The proxy, if it reads and forwards the requests. For https it only carries a tunnel."""
-        return None if self.tls else self.proxy
+        return None if self.tls else self.http_proxy
 
 
 @dataclass(slots=True)
@@ -65,19 +71,53 @@ current_attempt: ContextVar[Attempt] = ContextVar("current_attempt")
 
 
 def open_socket(route: Route, deadline: Deadline) -> socket.socket:
-    """Connect to the route's proxy, or else to an address of its host that the guard allows."""
-    if proxy := route.proxy:
-        timeout = _proxy_timeout(deadline)
+    """Connect to the route's HTTP proxy, or else to its host, directly or through its SOCKS proxy."""
+    if not (proxy := route.proxy):
+        return _connect_to_any(
+            route.host, _allowed_addresses(route, deadline), route.port, deadline.remaining()
+        )
+    if not proxy.is_socks:
+        return _connect_to_proxy(proxy, deadline)
+    targets = [route.host] if proxy.scheme == "socks5h" else _allowed_addresses(route, deadline)
+    for target in targets[:-1]:
         try:
-            return _connect_to_any(proxy.host, RESOLVER.addresses(proxy.host, timeout), proxy.port, timeout)
-        except (OSError, PageError) as error:
-            raise ProxyFailed(proxy, f"cannot be reached: {describe(error)}") from None
+            seconds = min(deadline.remaining() / 2, ADDRESS_TIMEOUT)
+            return _connect_through_socks(proxy, target, route.port, deadline, Deadline(seconds))
+        except ProxyFailed:
+            raise
+        except PageError:
+            RESOLVER.demote(route.host, target)
+    return _connect_through_socks(proxy, targets[-1], route.port, deadline, deadline)
+
+
+def _connect_to_proxy(proxy: Proxy, deadline: Deadline) -> socket.socket:
+    timeout = _proxy_timeout(deadline)
+    try:
+        return _connect_to_any(proxy.host, RESOLVER.addresses(proxy.host, timeout), proxy.port, timeout)
+    except (OSError, PageError) as error:
+        raise ProxyFailed(proxy, f"cannot be reached: {describe(error)}") from None
+
+
+def _connect_through_socks(
+    proxy: Proxy, target: str, port: int, deadline: Deadline, tunnel_deadline: Deadline
+) -> socket.socket:
+    sock = _connect_to_proxy(proxy, deadline)
+    try:
+        socks.log_in(sock, proxy, Deadline(_proxy_timeout(deadline)))
+        socks.open_tunnel(sock, proxy, target, port, tunnel_deadline)
+    except BaseException:
+        sock.close()
+        raise
+    return sock
+
+
+def _allowed_addresses(route: Route, deadline: Deadline) -> list[str]:
     # Connecting to the very addresses that were checked defeats DNS rebinding.
     addresses = RESOLVER.addresses(route.host, deadline.remaining())
     allowed = [address for address in addresses if route.allow_private or is_public(address)]
     if not allowed:
         raise _private_address(route.host, addresses[0])
-    return _connect_to_any(route.host, allowed, route.port, deadline.remaining())
+    return allowed
 
 
 def guard_proxied_host(route: Route, deadline: Deadline) -> None:

@@ -24,7 +24,12 @@ class ProxyFailed(PageError):
 
 
 def proxy_login_refused(proxy: Proxy) -> ProxyFailed:
-    return ProxyFailed(proxy, "wants a valid login; give it as http://USER:PASSWORD@HOST:PORT")
+    return ProxyFailed(proxy, f"wants a valid login; give it as {proxy.scheme}://USER:PASSWORD@HOST:PORT")
+
+
+def no_tunnel(proxy: Proxy, host: str, problem: str) -> PageError:
+    """The proxy works, but has not connected to this host. Another host may fare better."""
+    return PageError(Reason.PROXY, f"the proxy {proxy} opened no tunnel to {host}: {problem}", retryable=True)
 
 
 def too_large(limit: int) -> PageError:

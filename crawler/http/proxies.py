@@ -19,14 +19,20 @@ FIRST_BACKOFF_SECONDS = 30.0
 MAX_BACKOFF_SECONDS = 600.0
 # A timeout may be the site's fault or the proxy's. After this many in a row, the proxy counts as failed.
 MAX_UNCLEAR_FAILURES = 3
+# The longest user name, password or host name that SOCKS5 can carry.
+MAX_SOCKS_FIELD_BYTES = 255
+
+# With socks5, we look up the site's name. With socks5h, the proxy does.
+_DEFAULT_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 
 
 @dataclass(eq=False)
 class Proxy:
     host: str
     port: int
-    tls: bool
-    authorization: str | None = field(repr=False)
+    scheme: str
+    # The user name and the password.
+    login: tuple[bytes, bytes] | None = field(repr=False)
     skipped_until: float = 0.0
     _backoff: float = FIRST_BACKOFF_SECONDS
     _unclear_failures: int = 0
@@ -36,7 +42,20 @@ class Proxy:
 
     @property
     def url(self) -> str:
-        return f"{'https' if self.tls else 'http'}://{self}"
+        return f"{self.scheme}://{self}"
+
+    @property
+    def tls(self) -> bool:
+        return self.scheme == "https"
+
+    @property
+    def is_socks(self) -> bool:
+        return self.scheme.startswith("socks")
+
+    @property
+    def authorization(self) -> str | None:
+        """The Proxy-Authorization header for an HTTP proxy."""
+        return "Basic " + b64encode(b":".join(self.login)).decode() if self.login else None
 
     def record_success(self) -> None:
         self.skipped_until, self._backoff, self._unclear_failures = 0.0, FIRST_BACKOFF_SECONDS, 0
@@ -85,17 +104,19 @@ class Proxies:
 def _parse(url: str, source: str) -> Proxy:
     try:
         parts = urlsplit(url if "://" in url else f"http://{url}")
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/"):
+        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or parts.path.strip("/"):
             raise ValueError
-        port = parts.port or (443 if parts.scheme == "https" else 80)
+        port = parts.port or _DEFAULT_PORTS[parts.scheme]
     except ValueError:
         # The message leaves out the value, which may hold a password.
         raise CrawleryError(
-            f"{source} is not an http(s) proxy; write it as http://HOST:PORT or "
-            "http://USER:PASSWORD@HOST:PORT, with any / ? # in the password percent-encoded"
+            f"{source} is not an http(s) or SOCKS5 proxy; write it as http://HOST:PORT, socks5://HOST:PORT "
+            "or http://USER:PASSWORD@HOST:PORT, with any / ? # in the password percent-encoded"
         ) from None
-    authorization = None
-    if parts.username or parts.password:
-        credentials = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
-        authorization = "Basic " + b64encode(credentials).decode()
-    return Proxy(parts.hostname, port, parts.scheme == "https", authorization)
+    login = unquote_to_bytes(parts.username or ""), unquote_to_bytes(parts.password or "")
+    proxy = Proxy(parts.hostname, port, parts.scheme, login if any(login) else None)
+    if proxy.is_socks and max(map(len, login)) > MAX_SOCKS_FIELD_BYTES:
+        raise CrawleryError(
+            f"{source} has a user name or a password longer than SOCKS5's {MAX_SOCKS_FIELD_BYTES} bytes"
+        )
+    return proxy

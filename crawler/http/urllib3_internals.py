@@ -19,7 +19,7 @@ from urllib3.util.ssltransport import SSLTransport
 
 from crawler.errors import PageError
 from crawler.http.connections import current_attempt, open_socket
-from crawler.http.failures import ProxyFailed, describe, proxy_login_refused
+from crawler.http.failures import ProxyFailed, describe, no_tunnel, proxy_login_refused
 from crawler.http.headers import TOKEN
 from crawler.reasons import Reason
 
@@ -192,8 +192,7 @@ class _TLSConnection(_Connection, urllib3.connection.HTTPSConnection):
             if refused and refused[1] in ("401", "407"):
                 raise proxy_login_refused(route.proxy) from None
             problem = f"it answered {refused[1]}" if refused else describe(error)
-            detail = f"the proxy {route.proxy} opened no tunnel to {route.host}: {problem}"
-            raise PageError(Reason.PROXY, detail, retryable=True) from None
+            raise no_tunnel(route.proxy, route.host, problem) from None
 
 
 class _Pool(urllib3.HTTPConnectionPool):

@@ -183,7 +183,7 @@ def test_no_proxy_matches_whole_labels_and_networks(monkeypatch, host, direct):
 
 
 def test_a_proxy_that_cannot_be_used_is_never_bypassed_or_shown(monkeypatch):
-    monkeypatch.setenv("ALL_PROXY", "socks5://me:hunter2@proxy.example:1080")
+    monkeypatch.setenv("ALL_PROXY", "socks4://me:hunter2@proxy.example:1080")
     with Server() as site, downloader_with() as downloader:
         error = failure(downloader, site.url())
     assert (error.reason, site.connections) == ("proxy", 0)
