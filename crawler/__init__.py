@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from crawler.api import Crawl, crawl
     from crawler.model.request import Request
     from crawler.parsing.page import Element, Link, Page
+    from crawler.parsing.uploads import Upload
 
 __all__ = [
     "Crawl",
@@ -20,6 +21,7 @@ __all__ = [
     "PageError",
     "Request",
     "Retry",
+    "Upload",
     "__version__",
     "crawl",
 ]
@@ -27,6 +29,7 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "crawler.api": ("Crawl", "crawl"),
     "crawler.parsing.page": ("Element", "Link", "Page"),
+    "crawler.parsing.uploads": ("Upload",),
     "crawler.model.request": ("Request",),
 }
 

@@ -31,6 +31,7 @@ stdout and its progress to stderr, and reports how it ended with an [exit code](
 | `crawler.crawl`, `Crawl` | A crawl run from Python | [Running crawls](running.md) |
 | `crawler.Page`, `Element`, `Link` | What a parser reads | [Writing spiders](spiders.md) |
 | `crawler.Request` | A page to fetch, with its parser | [Writing spiders](spiders.md#requests) |
+| `crawler.Upload` | A file for a form | [Uploading files](spiders.md#uploading-files) |
 | `crawler.Retry` | Raised to have a page fetched again | [Writing spiders](spiders.md) |
 | `crawler.PageError` | For `on_error`: `reason`, `detail`, `status` | [Reasons](limits.md#reasons) |
 | `crawler.CrawleryError` | The base of every error that Crawlery raises | |

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
+from pathlib import Path
 from urllib.parse import quote_plus
 
 import webencodings
@@ -13,24 +14,34 @@ from crawler.errors import UsageError
 from crawler.model import urls
 from crawler.model.download import HttpRequest
 from crawler.parsing.nodes import attribute, find_all, find_first
+from crawler.parsing.uploads import UNKNOWN_TYPE, Upload, read_upload, uploads_too_large
 
+_Value = str | int | float | Upload | Path
 # True ticks a checkbox; False and None leave a field out.
-FieldValue = str | int | float | bool | Sequence[str | int | float] | None
+FieldValue = _Value | bool | Sequence[_Value] | None
 
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
-    """One name and value of what the form sends."""
+    """One name and value of what the form sends. A file's value is its name, or "" if none was chosen."""
 
     name: str
     value: str
     is_file: bool = False
+    media_type: str = field(default=UNKNOWN_TYPE, repr=False)
+    content: bytes = field(default=b"", repr=False)
 
 
 def submission(
-    document: LexborNode, css: str, fields: Mapping[str, FieldValue], url: str, base: str, encoding: str
+    document: LexborNode,
+    css: str,
+    fields: Mapping[str, FieldValue],
+    url: str,
+    base: str,
+    encoding: str,
+    max_upload_bytes: int,
 ) -> HttpRequest:
     """What a browser sends. `css` finds the form, the button to press, or any field of the form."""
     chosen = find_first(document, css)
@@ -56,10 +67,18 @@ def submission(
             f'the form "{css}" is not sent to an http(s) URL; build the Request that its script sends'
         )
     charset = _charset(form, encoding)
-    entries = _with_user_values(list(_entries(controls, button, charset)), controls, fields)
-    if setting("method").lower() != "post":
+    entries = _with_user_values(list(_entries(controls, button, charset)), controls, fields, max_upload_bytes)
+    is_post, enctype = setting("method").lower() == "post", setting("enctype").lower()
+    has_files = any(entry.is_file and entry.value for entry in entries)
+    if has_files and not (is_post and enctype == "multipart/form-data"):
+        # A browser would send only the files' names, and their content would be lost without a word.
+        raise UsageError(
+            f'the form "{css}" cannot upload a file, because it is not posted as multipart/form-data; '
+            "build the Request that its script sends"
+        )
+    if not is_post:
         return HttpRequest(f"{action.partition('?')[0]}?{_urlencoded(entries, charset)}")
-    content_type, body = _body(setting("enctype").lower(), entries, charset)
+    content_type, body = _body(enctype, entries, charset)
     # Sites check Origin to guard against cross-site request forgery.
     return HttpRequest(action, "POST", {"Origin": urls.origin_of(url), "Content-Type": content_type}, body)
 
@@ -173,7 +192,7 @@ def _selected_values(select: LexborNode) -> list[str]:
 
 
 def _with_user_values(
-    entries: list[_Entry], controls: list[LexborNode], fields: Mapping[str, FieldValue]
+    entries: list[_Entry], controls: list[LexborNode], fields: Mapping[str, FieldValue], max_upload_bytes: int
 ) -> list[_Entry]:
     """The entries with the user's values in place of the page's. Names that the form lacks go last."""
     for name, value in fields.items():
@@ -183,12 +202,24 @@ def _with_user_values(
         elif value is None or value is False:
             value = []
         values = value if isinstance(value, list | tuple) else [value]
-        if not all(isinstance(one, str | int | float) for one in values):
-            raise UsageError(f'the form field "{name}" must be text, a number, True, False, None or a list')
         place = next((index for index, entry in enumerate(entries) if entry.name == name), len(entries))
         entries = [entry for entry in entries if entry.name != name]
-        entries[place:place] = [_Entry(name, str(one)) for one in values]
+        entries[place:place] = [_user_entry(name, one, max_upload_bytes) for one in values]
+    if sum(len(entry.content) for entry in entries) > max_upload_bytes:
+        raise uploads_too_large(max_upload_bytes)
     return entries
+
+
+def _user_entry(name: str, value: object, max_upload_bytes: int) -> _Entry:
+    if isinstance(value, Upload | Path):
+        file_name, media_type, content = read_upload(value, max_upload_bytes)
+        return _Entry(name, file_name, True, media_type, content)
+    if isinstance(value, str | int | float):
+        return _Entry(name, str(value))
+    raise UsageError(
+        f'the form field "{name}" must be text, a number, True, False, None or a list; '
+        "to upload a file, give a pathlib.Path or a crawler.Upload"
+    )
 
 
 def _charset(form: LexborNode, page_encoding: str) -> str:
@@ -215,11 +246,17 @@ def _body(enctype: str, entries: list[_Entry], charset: str) -> tuple[str, bytes
     if enctype != "multipart/form-data":
         return "application/x-www-form-urlencoded", _urlencoded(entries, charset).encode()
     # The boundary is not random, so that the same submission always has the same fingerprint.
-    boundary = "crawlery" + sha256(ascii(entries).encode()).hexdigest()[:32]
+    digest = sha256(b"".join([ascii(entries).encode(), *(entry.content for entry in entries)]))
+    boundary = "crawlery" + digest.hexdigest()[:32]
     parts = []
     for entry in entries:
-        name = _NEWLINE.sub("%0D%0A", entry.name).replace('"', "%22")
-        file = '; filename=""\nContent-Type: application/octet-stream' if entry.is_file else ""
-        head = f'--{boundary}\nContent-Disposition: form-data; name="{name}"{file}\n\n'
-        parts += [_encode(head, charset), _encode(entry.value, charset), b"\r\n"]
+        head = f"--{boundary}\nContent-Disposition: form-data; name={_quoted_name(entry.name)}"
+        if entry.is_file:
+            head += f"; filename={_quoted_name(entry.value)}\nContent-Type: {entry.media_type}"
+        content = entry.content if entry.is_file else _encode(entry.value, charset)
+        parts += [_encode(head + "\n\n", charset), content, b"\r\n"]
     return f"{enctype}; boundary={boundary}", b"".join(parts) + f"--{boundary}--\r\n".encode()
+
+
+def _quoted_name(name: str) -> str:
+    return '"' + _NEWLINE.sub("%0D%0A", name).replace('"', "%22") + '"'

@@ -17,7 +17,7 @@ from crawler.model import urls
 from crawler.model.decoding import decode, decode_xml
 from crawler.model.download import Response
 from crawler.model.request import Request
-from crawler.options import DEFAULTS, Options
+from crawler.options import DEFAULTS, MB, Options
 from crawler.parsing import nodes, xhtml
 from crawler.parsing.embedded import embedded_links, may_embed
 from crawler.parsing.file_names import file_name
@@ -254,7 +254,8 @@ class Page(_Selectable):
         self, form: str, fields: Any = None, parser: Any = None, /, *values: Any, **named: Any
     ) -> Request:
         """The request that a browser sends for a form, or for one of its buttons, with `fields` filled in."""
-        sent = submission(self._node, form, fields or {}, self.url, self._base_url, self.encoding)
+        limit = int(self.options.max_body_mb * MB)
+        sent = submission(self._node, form, fields or {}, self.url, self._base_url, self.encoding, limit)
         headers = dict(sent.headers)
         is_left_to_us = self.options.referer and "referer" not in map(str.lower, self.options.headers)
         if is_left_to_us and (referer := page_policy(self.tree, self.headers).referer(self.url, sent.url)):
