@@ -35,8 +35,9 @@ Outputs = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="Replace this file with the items: .jsonl, .json, .csv (each may add .gz), .parquet, .sqlite, "
-        ".warc.gz (with --archive), a folder/ for each page's content, or - for stdout. May be repeated.",
+        help="Replace this file with the items: .jsonl, .json, .csv (each may add .gz), .xlsx, .parquet, "
+        ".sqlite, .warc.gz (with --archive), a folder/ for each page's content, or - for stdout. "
+        "With {type} in the name, each type of item gets a file. May be repeated.",
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for programs.")]

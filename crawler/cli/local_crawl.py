@@ -4,8 +4,9 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
+from crawler.cli.exporting import write_output
 from crawler.cli.interrupts import Interrupts, handle_interrupts
-from crawler.cli.output import print_stderr, print_warnings, print_written
+from crawler.cli.output import print_stderr, print_warnings
 from crawler.cli.progress import progress_display
 from crawler.cli.summary import print_summary
 from crawler.cluster import control
@@ -15,7 +16,7 @@ from crawler.cluster.plan import Plan
 from crawler.cluster.runner import CrawlRunner
 from crawler.cluster.settings import Settings, WorkerOptions
 from crawler.errors import CrawleryError, UsageError
-from crawler.export import check_output, export_run, is_folder, is_warc
+from crawler.export import check_output, is_folder, is_warc
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
@@ -114,4 +115,4 @@ def _write_outputs(cluster: Cluster, run: Run, status: Status, outputs: Sequence
             if not (status.succeeded or status.items) and (os.path.isfile(output) or os.path.isdir(output)):
                 print_stderr(f"Left {output} as it was, since no page succeeded.")
             else:
-                print_written(*export_run(output, snapshot, run.config.options.content), output)
+                write_output(output, snapshot, run.config.options.content)

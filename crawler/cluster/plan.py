@@ -25,9 +25,9 @@ from crawler.spiders.spider import Spider
 
 _CRAWL_NAME = re.compile(r"\w[\w.+-]{0,99}")
 # None of these extensions is a top-level domain, so a target that ends in one cannot be a host.
-_OUTPUT_EXTENSIONS = "csv|jsonl?|gz|parquet|sqlite|warc"
+_OUTPUT_EXTENSIONS = "csv|jsonl?|gz|parquet|sqlite|warc|xlsx"
 _OUTPUT_NAME = re.compile(rf".+\.({_OUTPUT_EXTENSIONS})", re.IGNORECASE)
-_FILE_NAME = re.compile(rf"[^/]+\.({_OUTPUT_EXTENSIONS}|txt|tsv|xlsx?|xml|html?|ya?ml)", re.IGNORECASE)
+_FILE_NAME = re.compile(rf"[^/]+\.({_OUTPUT_EXTENSIONS}|txt|tsv|xls|xml|html?|ya?ml)", re.IGNORECASE)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Infers the columns of a table from items, and converts values to cells, for CSV, SQLite and Parquet."""
+"""Infers the columns of a table from items, and converts values to cells, for every tabular format."""
 
 import json
 import re

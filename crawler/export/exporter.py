@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from crawler.errors import CrawleryError, UsageError, suggestion
-from crawler.export import atomic, folder, streams
+from crawler.export import atomic, by_type, folder, streams
 from crawler.export.formats import FORMATS, Format
 from crawler.export.saved_files import add_files
 from crawler.export.source import Files, Rows, Source
@@ -18,6 +18,16 @@ if TYPE_CHECKING:
     from crawler.store.queries import Snapshot
 
 T = TypeVar("T")
+Warn = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Written:
+    """One output that is complete, and how many items, pages or responses it holds."""
+
+    target: str
+    count: int
+    noun: str
 
 
 def is_folder(target: str) -> bool:
@@ -35,6 +45,10 @@ def is_warc(target: str) -> bool:
 
 def check_output(target: str) -> None:
     """Refuse, before a crawl starts, an output that could not be written at its end."""
+    if by_type.is_by_type(target):
+        by_type.check_pattern(target)
+        if is_warc(target):
+            raise UsageError(f'"{target}" would hold responses, which have no type; leave out {{type}}')
     with explaining_os_errors(target):
         if is_folder(target):
             folder.check(_real_path(target))
@@ -48,21 +62,44 @@ def check_output(target: str) -> None:
             format.check_replaceable(_real_path(target))
 
 
-def export_run(target: str, run: "Snapshot", content: str | None = None) -> tuple[int, str]:
-    """Write a run's items, or its archive if the name asks for WARC. Return the count and what it counts."""
+def export_run(target: str, run: "Snapshot", content: str | None, warn: Warn) -> list[Written]:
+    """Write a run's items, or its archive if the name asks for WARC."""
     if is_warc(target):
-        return _write(target, Source(responses=run.responses)), "response"
-    return export(target, run.items, run.files, content=content), "page" if is_folder(target) else "item"
+        return [Written(target, _write(target, Source(responses=run.responses)), "response")]
+    if by_type.is_by_type(target):
+        return _export_by_type(target, run, warn)
+    count = export(target, run.items, run.files, content=content, warn=warn)
+    return [Written(target, count, "page" if is_folder(target) else "item")]
 
 
-def export(target: str, rows: Rows, files: Files = list, *, content: str | None = None) -> int:
+def _export_by_type(pattern: str, run: "Snapshot", warn: Warn) -> list[Written]:
+    targets = by_type.targets_by_type(pattern, run.item_types())
+    # If one of the files cannot be replaced, none is.
+    for target in (pattern, *targets.values()):
+        check_output(target)
+    written: list[Written] = []
+    for type, target in targets.items():
+        # The outputs share a folder, so the saved files go with the first.
+        count = export(target, partial(run.items, type), list if written else run.files, warn=warn)
+        written.append(Written(target, count, "item"))
+    if not targets:
+        warn(f"there are no items, so no {pattern} was written")
+    for type, target in by_type.targets_by_type(pattern, run.previous_item_types()).items():
+        if target not in targets.values() and _real_path(target).exists():
+            warn(f'{target} was left as it was, since this run has no items of the type "{type}"')
+    return written
+
+
+def export(
+    target: str, rows: Rows, files: Files = list, *, content: str | None = None, warn: Warn = Source.warn
+) -> int:
     """Write the rows, and return how many were written.
 
     `content` is the crawl's --content, if it is known. It chooses the extension of the files in a folder.
     """
     if is_warc(target):
         raise UsageError(f'"{target}" would hold responses, not rows; end it with .jsonl or .csv')
-    return _write(target, Source(rows, files), content)
+    return _write(target, Source(rows, files, warn=lambda text: warn(f"{target}: {text}")), content)
 
 
 def _write(target: str, source: Source, content: str | None = None) -> int:
@@ -80,7 +117,8 @@ def _write(target: str, source: Source, content: str | None = None) -> int:
     with explaining_os_errors(target):
         if is_folder(target):
             return folder.write(_real_path(target), source, content)
-        source = Source(partial(counted, source.rows), source.files, partial(counted, source.responses))
+        rows, responses = partial(counted, source.rows), partial(counted, source.responses)
+        source = replace(source, rows=rows, responses=responses)
         if streams.is_stream(target):
             # A reader such as `head` closes the pipe once it has enough, which is not a failure.
             with suppress(BrokenPipeError), streams.open_stream(target) as output:

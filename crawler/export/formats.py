@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
-from crawler.export import csv_file, json_file, parquet_file, sqlite_file, warc_file
+from crawler.export import csv_file, json_file, parquet_file, sqlite_file, warc_file, xlsx_file
 from crawler.export.source import Source
 
 Writer = Callable[[IO[bytes], Source], None]
@@ -45,6 +45,7 @@ FORMATS = {
     ".json.gz": Format(gzipped(json_file.write_array)),
     ".csv": Format(csv_file.write),
     ".csv.gz": Format(gzipped(csv_file.write)),
+    ".xlsx": Format(xlsx_file.write),
     ".parquet": Format(parquet_file.write, check_installed=parquet_file.check_installed),
     ".sqlite": Format(
         sqlite_file.write,

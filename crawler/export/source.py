@@ -25,3 +25,5 @@ class Source:
     responses: Callable[[], Iterable[Capture]] = list
     # Where a writer may keep a large temporary file. None stands for the system's temporary folder.
     temporary_folder: Path | None = None
+    # Tells the user of something that the format could not hold.
+    warn: Callable[[str], None] = lambda message: None

@@ -14,10 +14,13 @@ from crawler.errors import PageError, UsageError
 from crawler.model.item import Item
 from crawler.options import MB
 from crawler.reasons import Reason
+from crawler.spiders.pydantic_models import dump_model, in_order, is_model
 
 
 def is_item(value: object) -> bool:
-    return isinstance(value, Mapping) or (dataclasses.is_dataclass(value) and not isinstance(value, type))
+    if isinstance(value, Mapping):
+        return True
+    return is_model(value) or (dataclasses.is_dataclass(value) and not isinstance(value, type))
 
 
 def item_json(item: object, max_mb: float, page_type: str | None = None) -> str:
@@ -29,6 +32,8 @@ def item_json(item: object, max_mb: float, page_type: str | None = None) -> str:
         text = _STRICT_ENCODER.encode(
             json.loads(json.dumps(item, default=_json_value), parse_constant=lambda _: None)
         )
+    if not text.startswith("{"):
+        raise UsageError(f"{type(item).__name__} does not dump to a dict, as an item must; put it in one")
     try:
         size = len(text) if text.isascii() else len(text.encode())
     except UnicodeEncodeError:
@@ -56,7 +61,9 @@ def _json_value(value: Any) -> object:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, set | frozenset):
-        return sorted(value, key=lambda one: (0, one) if isinstance(one, int | float) else (1, str(one)))
+        return in_order(value)
+    if is_model(value):
+        return dump_model(value)
     if is_item(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     hint = "to keep a file, use page.save()" if isinstance(value, bytes) else "turn it into text or a number"

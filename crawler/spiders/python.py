@@ -15,6 +15,7 @@ from crawler.parsing.page import Link, Page
 from crawler.reasons import Reason
 from crawler.spiders import imports
 from crawler.spiders.items import is_item, item_json
+from crawler.spiders.pydantic_models import is_model
 from crawler.spiders.seeds.typed_urls import typed_seed
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource, check_link_count
 from crawler.spiders.tracebacks import describe
@@ -217,13 +218,17 @@ def check_arguments(spider: str, given: Iterable[str], known: list[str], require
 def _as_iterable(results: object) -> Iterable[object]:
     if results is None:
         return ()
-    if isinstance(results, Iterable) and not isinstance(results, str | bytes | Mapping):
+    if (
+        isinstance(results, Iterable)
+        and not isinstance(results, str | bytes | Mapping)
+        and not is_model(results)
+    ):
         return results
     return (results,)
 
 
 def _bad_result_error(result: object) -> UsageError:
-    hint = "yield a dict, a dataclass or a request"
+    hint = "yield a dict, a dataclass, a Pydantic model or a request"
     if isinstance(result, Link | str):
         hint = "to follow it, yield page.follow(link); to keep it, put it in a dict"
     elif isinstance(result, Iterable):

@@ -18,6 +18,7 @@ from crawler.store.store import Store
 from crawler.store.tables import (
     IS_FAILED,
     IS_VISIBLE,
+    ITEM_TYPE,
     bodies,
     captures,
     files,
@@ -44,10 +45,25 @@ class Snapshot:
     # Closes any stream that was left unfinished, before the connection returns to the pool.
     _streams: ExitStack
 
-    def items(self) -> Iterator[str]:
-        """Each item as JSON, in the order in which they were stored."""
+    def items(self, type: str | None = None) -> Iterator[str]:
+        """Each item as JSON, or each of one type, in the order in which they were stored."""
         query = select(items.c.data).where(items.c.run == self._run).order_by(items.c.id)
+        if type is not None:
+            query = query.where(ITEM_TYPE.in_([type]))
         return (row[0] for row in self._stream(query))
+
+    def item_types(self) -> list[str]:
+        return self._item_types_of(self._run)
+
+    def previous_item_types(self) -> list[str]:
+        """The types of item in the crawl's run before this one."""
+        own = self._connection.execute(select(runs).where(runs.c.run == self._run)).one()
+        earlier = select(runs.c.run).where(runs.c.crawl == own.crawl, runs.c.number < own.number, IS_VISIBLE)
+        previous = self._connection.scalar(earlier.order_by(runs.c.number.desc()).limit(1))
+        return [] if previous is None else self._item_types_of(previous)
+
+    def _item_types_of(self, run: int) -> list[str]:
+        return list(self._connection.scalars(select(ITEM_TYPE).where(items.c.run == run).distinct()))
 
     def pages(self) -> Iterator[str]:
         """Each request's record as JSON, in the order in which they were committed."""

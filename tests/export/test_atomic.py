@@ -61,7 +61,7 @@ def test_an_export_leaves_a_running_ones_temporary_file_alone(monkeypatch: pytes
     assert sorted(os.listdir()) == ["inner.jsonl", "outer.jsonl"]
 
 
-@pytest.mark.parametrize("target", ["out.json.gz", "out.parquet", "out.sqlite", "docs/"])
+@pytest.mark.parametrize("target", ["out.json.gz", "out.parquet", "out.sqlite", "out.xlsx", "docs/"])
 def test_a_failed_export_leaves_nothing(target: str) -> None:
     def files() -> Iterator[tuple[str, bytes]]:
         raise CrawleryError("the store went away")

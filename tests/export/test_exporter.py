@@ -16,7 +16,7 @@ def one_row() -> Iterator[str]:
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
-@pytest.mark.parametrize("target", ["out.csv.gz", "out.parquet", "out.sqlite"])
+@pytest.mark.parametrize("target", ["out.csv.gz", "out.parquet", "out.sqlite", "out.xlsx"])
 def test_a_full_disk_is_named(target: str) -> None:
     os.symlink("/dev/full", target)
     with pytest.raises(CrawleryError, match="No space left"):

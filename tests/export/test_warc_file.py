@@ -16,7 +16,8 @@ def export_archive(target, *commits):
         store.begin_run("shop", 1, "run")
         store.write("run", commits)
         with snapshot(store, "run") as run:
-            return export_run(target, run)
+            (written,) = export_run(target, run, None, pytest.fail)
+            return written.count, written.noun
 
 
 @pytest.mark.parametrize(("target", "start"), [("out.warc", b"WARC/1.1"), ("out.warc.gz", b"\x1f\x8b")])

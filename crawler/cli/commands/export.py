@@ -3,8 +3,9 @@ from typing import Annotated
 from typer import Option
 
 from crawler import export as exports
+from crawler.cli.exporting import write_output
 from crawler.cli.flags import CrawlName, Outputs, RunNumber
-from crawler.cli.output import print_written
+from crawler.cli.output import print_warnings, print_written
 from crawler.cluster.settings import Settings
 from crawler.cluster.stored import archive_setup, stored_run
 from crawler.errors import UsageError
@@ -23,12 +24,14 @@ def export(
         exports.check_output(target)
         if pages and (exports.is_warc(target) or exports.is_folder(target)):
             raise UsageError(f'"{target}" cannot hold the records of --pages; end it with .jsonl or .csv')
+        if pages and exports.is_by_type(target):
+            raise UsageError(f'"{target}" is for items, since records have no type; leave out {{type}}')
     with stored_run(settings, name, run) as stored, queries.snapshot(stored.store, stored.id) as snapshot:
         if any(map(exports.is_warc, output or ())):
             # This raises an error if the run has no archive, before any output is written.
             archive_setup(stored, name)
         for target in output or ["-"]:
             if pages:
-                print_written(exports.export(target, snapshot.pages), "record", target)
+                print_written(exports.export(target, snapshot.pages, warn=print_warnings), "record", target)
             else:
-                print_written(*exports.export_run(target, snapshot, stored.content), target)
+                write_output(target, snapshot, stored.content)

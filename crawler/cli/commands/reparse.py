@@ -9,16 +9,17 @@ from typing import Annotated
 from typer import Argument, Option
 
 from crawler.archive.changes import compare_runs
+from crawler.cli.exporting import write_output
 from crawler.cli.flag_groups import option_help
 from crawler.cli.flags import CrawlName, KeyFields, Outputs, StartArguments, parse_arg_flags
-from crawler.cli.output import print_stderr, print_warnings, print_written
+from crawler.cli.output import print_stderr, print_warnings
 from crawler.cli.summary import MAX_EXAMPLES, exit_code, format_change_totals
 from crawler.cluster import reparsing
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings, cpu_count
 from crawler.cluster.stored import OpenRun, find_stored
 from crawler.errors import UsageError
-from crawler.export import check_output, export_run
+from crawler.export import check_output
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
 from crawler.options import DECLARED, validate_options
@@ -69,7 +70,7 @@ def reparse(
         with queries.snapshot(source.store, new_run.id) as snapshot:
             for target in output or ():
                 if status.succeeded or status.items:
-                    print_written(*export_run(target, snapshot, new_run.config.options.content), target)
+                    write_output(target, snapshot, new_run.config.options.content)
                 else:
                     print_stderr(f"Did not write {target}, since no page succeeded.")
         try:
