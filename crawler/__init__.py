@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from crawler.errors import CrawleryError, PageError, Retry
+from crawler.errors import Blocked, CrawleryError, PageError, Retry, SessionExpired
 from crawler.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from crawler.model.request import Request
     from crawler.parsing.page import Element, Link, Page
     from crawler.parsing.uploads import Upload
+    from crawler.sessions.login import Session
 
 __all__ = [
+    "Blocked",
     "Crawl",
     "CrawleryError",
     "Element",
@@ -21,6 +23,8 @@ __all__ = [
     "PageError",
     "Request",
     "Retry",
+    "Session",
+    "SessionExpired",
     "Upload",
     "__version__",
     "crawl",
@@ -31,6 +35,7 @@ _NAMES_BY_MODULE = {
     "crawler.parsing.page": ("Element", "Link", "Page"),
     "crawler.parsing.uploads": ("Upload",),
     "crawler.model.request": ("Request",),
+    "crawler.sessions.login": ("Session",),
 }
 
 

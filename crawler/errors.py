@@ -38,6 +38,24 @@ class Retry(PageError):
         super().__init__(Reason.RETRY_REQUESTED, detail, retryable=True)
 
 
+class SessionEnded(PageError):
+    """The spider has found that a request's session no longer works."""
+
+
+class SessionExpired(SessionEnded):
+    """Raised by on_response or a parser to have the session log in again, and the page fetched again."""
+
+    def __init__(self, detail: str = "") -> None:
+        super().__init__(Reason.SESSION_EXPIRED, detail)
+
+
+class Blocked(SessionEnded):
+    """Raised by on_response or a parser to retire the session, and have the page fetched with another."""
+
+    def __init__(self, detail: str = "") -> None:
+        super().__init__(Reason.BLOCKED, detail)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of an error message that offers the nearest known word, or nothing."""
     close = get_close_matches(word, list(known), n=1)

@@ -153,6 +153,11 @@ class Options:
         "HTTP Basic or Digest authentication, sent to the seeds' origins only.")
     cookies: str | None = option(None, str, "FILE", "Requests",
         "Start with the cookies in this cookies.txt file.")
+    ignore_cookies: bool = option(False, bool, "", "Requests",
+        "Keep none of the cookies that sites set.")
+    sessions: int | None = option(None, int, "N", "Requests",
+        "Spread the requests over this many sessions, each with its own cookies, login and proxy.",
+        least=1, most=1000)
     proxy: tuple[str, ...] = option((), str, "URL", "Requests",
         "Fetch through this HTTP or SOCKS5 proxy. Several take turns, and one that fails is rested.")
     ca_bundle: str | None = option(None, str, "FILE", "Requests",

@@ -36,6 +36,9 @@ class Reason(StrEnum):
     ITEM_TOO_LARGE = auto()
     PARSER_ERROR = auto()
     CRASHED = auto()
+    SESSION_EXPIRED = auto()
+    BLOCKED = auto()
+    LOGIN_FAILED = auto()
 
     # The request was skipped.
     ROBOTS = auto()

@@ -22,6 +22,9 @@ from crawler.model.spellings import normalized
 from crawler.options import DEFAULTS, Options, validate_options
 from crawler.parsing.page import Page
 from crawler.reasons import Reason
+from crawler.sessions.feature import with_memory_sessions
+from crawler.sessions.store import MemorySessionStore
+from crawler.spiders.hooks import NO_HOOKS
 from crawler.spiders.loading import load_spider
 from crawler.spiders.python import PythonSpider
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource, unused_options
@@ -102,7 +105,7 @@ def run(
         result.requests.append(visit.request)
         result.items.extend(map(json.loads, visit.output.items))
         result.files.update(visit.output.files)
-        if visit.error and visit.error.reason == Reason.PARSER_ERROR:
+        if visit.error and visit.error.reason in (Reason.PARSER_ERROR, Reason.LOGIN_FAILED):
             raise visit.error
         if visit.error:
             result.failed[visit.request.url] = visit.error
@@ -116,9 +119,11 @@ def walk(
 ) -> Iterator[Visit]:
     """Run a spider over whatever `fetch` answers, one request at a time, through a crawl's own pipeline.
 
-    robots.txt, cookies and politeness are left to `fetch`.
+    robots.txt and politeness are left to `fetch`. So are cookies, unless the spider has hooks.
     """
-    for outcome in process_all(MemoryFrontier(seeds, options), _FunctionDownloader(fetch), spider, options):
+    memory, downloader = MemoryFrontier(seeds, options), _FunctionDownloader(fetch, spider.hooks != NO_HOOKS)
+    frontier = with_memory_sessions(memory, downloader, spider.hooks, options, MemorySessionStore(()))
+    for outcome in process_all(memory.tasks(), frontier, downloader, spider, options):
         error = outcome.on_error_failure or (outcome.error if outcome.record.outcome == "failed" else None)
         yield Visit(outcome.queued.request, outcome.download.response, outcome.output, error)
 
@@ -126,10 +131,15 @@ def walk(
 @dataclass(frozen=True)
 class _FunctionDownloader:
     answer: Fetcher
+    # Whether `answer` gets the request as it would be sent, and not as the parser made it.
+    shows_all_headers: bool
 
     def fetch(self, request: HttpRequest) -> Response:
         assert request.source and request.wants
-        if (response := self.answer(request.source)) is None:
+        shown = request.source
+        if self.shows_all_headers:
+            shown = shown.replace(method=request.method, body=request.body).with_headers(request.headers)
+        if (response := self.answer(shown)) is None:
             raise Skipped(Reason.NOT_ARCHIVED, "the test did not supply this page")
         is_unwanted = 200 <= response.status < 300 and not request.wants(response.media_type)
         return replace(response, downloaded=not is_unwanted)

@@ -33,6 +33,7 @@ stdout and its progress to stderr, and reports how it ended with an [exit code](
 | `crawler.Request` | A page to fetch, with its parser | [Writing spiders](spiders.md#requests) |
 | `crawler.Upload` | A file for a form | [Uploading files](spiders.md#uploading-files) |
 | `crawler.Retry` | Raised to have a page fetched again | [Writing spiders](spiders.md) |
+| `crawler.Session`, `SessionExpired`, `Blocked` | For logging in | [Sessions and hooks](sessions.md) |
 | `crawler.PageError` | For `on_error`: `reason`, `detail`, `status` | [Reasons](limits.md#reasons) |
 | `crawler.CrawleryError` | The base of every error that Crawlery raises | |
 | `crawler.testing` | `run`, `page`, `Reply` | [Testing a spider](spiders.md#testing-a-spider) |

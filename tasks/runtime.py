@@ -20,11 +20,12 @@ from crawler.cluster.broker.config import queue_name
 from crawler.cluster.embedded.embedded_redis import EmbeddedRedis
 from crawler.cluster.settings import Settings, WorkerEnvironment, parent_socket
 from crawler.engine.drain import Drainer
-from crawler.engine.engine import Engine
+from crawler.engine.engine import Engine, Feature
 from crawler.engine.heartbeat import Heartbeat, repeat
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import workers
 from crawler.frontier.redis.connection import RedisConnection, shown_url
+from crawler.sessions.feature import SessionFeature
 from tasks.gevent_internals import start_os_thread
 from tasks.kombu_internals import disable_message_restore
 from tasks.watchdog import Watchdog
@@ -43,7 +44,7 @@ class Runtime:
         self._broker = Broker(settings, app)
         self._redis = RedisConnection(settings.redis_url, settings.project, timeout=math.inf)
         spider_folders = [Path(folder).resolve() for folder in environment.spiders]
-        features = [ArchiveFeature([settings.store_url])]
+        features: list[Feature] = [SessionFeature(), ArchiveFeature([settings.store_url])]
         self.engine = Engine(self._redis, self._name, spider_folders, self._broker.send, features)
         self.received = ReceivedTasks()
         self._heartbeat: Heartbeat | None = None

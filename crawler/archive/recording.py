@@ -15,7 +15,7 @@ from crawler.model.request import Request, hash64
 _SECRET_HEADERS = frozenset({"set-cookie", "set-cookie2", "authentication-info", "authorization", "cookie"})
 # These are the parts of a seed that are kept. A reparse does not need its headers. It would need its body and
 # arguments, but those may hold secrets, so the archive only notes under `WITHHELD` that there were some.
-_SEED_PARTS = ("parser", "priority", "method", "key", "render", "wait_for", "bare")
+_SEED_PARTS = ("parser", "priority", "method", "key", "render", "wait_for", "bare", "session")
 WITHHELD = "withheld"
 
 
@@ -47,7 +47,8 @@ def blank_capture(queued: QueuedRequest) -> Capture:
 
 
 def capture_key(request: Request, rendered: bool, identity: Identity = LATEST_IDENTITY) -> int:
-    head = f"{request.method} {identity.key(request.url)} {rendered}\n"
+    session = f" {request.session}" if request.session else ""
+    head = f"{request.method} {identity.key(request.url)} {rendered}{session}\n"
     return hash64(head.encode() + (request.body or b""))
 
 

@@ -121,6 +121,8 @@ def _serve(pipe: Connection) -> None:
         spider = find_spider(source, folders)
     except CrawleryError as error:
         return pipe.send(str(error))
+    # No request is sent, so on_request has nothing to do, and may lack the keys that it signs with.
+    spider.hooks = replace(spider.hooks, on_request=None)
     pipe.send(None)
     while True:
         claim, capture = pipe.recv()

@@ -10,6 +10,7 @@ from crawler.frontier.protocol import Claim, FrontierWrapper, Outcome
 from crawler.model.capture import Capture
 from crawler.model.download import HttpRequest, Response, Skipped
 from crawler.model.queued_request import PageTask
+from crawler.model.session import SESSION_REASONS, SessionInfo
 from crawler.options import DEFAULTS, Options
 from crawler.reasons import Reason
 from crawler.spiders.spider import Spider
@@ -29,6 +30,9 @@ def replay(claim: Claim, capture: Capture | None, spider: Spider, options: Optio
     options = replace(options, retries=0)
     extras = {name: value for name, value in claim.queued.extras.items() if name != "retries"}
     claim = replace(claim, queued=replace(claim.queued, extras=extras))
+    if claim.queued.chain_id:
+        # If the spider finds that the session had ended here, the archived chain went back to its start.
+        claim = replace(claim, session=SessionInfo("", renewed_after=SESSION_REASONS))
     outcome = process(
         claim.task, _OneClaim(claim), ArchiveDownloader(capture, options), spider, options
     ).outcome

@@ -215,7 +215,11 @@ class Tab:
         if not self._options.referer:
             headers.pop("referer", None)
         request = replace(
-            request, headers=headers, jar=tuple(self._markers), wait_for_turn=self._request.wait_for_turn
+            request,
+            headers=headers,
+            jar=tuple(self._markers),
+            wait_for_turn=self._request.wait_for_turn,
+            session=self._request.session,
         )
         response = await asyncio.get_running_loop().run_in_executor(
             self._threads, self._subrequests.fetch, request, kind in _CACHED_TYPES, self._seconds_left

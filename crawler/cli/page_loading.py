@@ -1,24 +1,122 @@
-"""Loads the single page that `parse` and `shell` work on, from a file or from the web. It needs no Redis."""
+"""Loads the single pages that `parse` and `shell` work on, from a file or from the web. It needs no Redis."""
 
+import mimetypes
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
+from urllib3 import HTTPHeaderDict
+
 from crawler.cli.output import print_stderr
-from crawler.engine.one_page import fetch_page, read_page
-from crawler.model.urls import parse_url
-from crawler.options import Options
+from crawler.engine.one_page import follow_redirects
+from crawler.engine.redirects import REDIRECT_STATUSES
+from crawler.engine.rendering import access_rules
+from crawler.errors import CrawleryError
+from crawler.frontier.memory import MemoryFrontier
+from crawler.frontier.protocol import Frontier
+from crawler.http.cookies import read_cookie_file
+from crawler.http.downloader import HttpDownloader
+from crawler.http.media import media_type
+from crawler.http.tls import read_ca_bundle
+from crawler.model.download import HttpRequest, Response
+from crawler.model.request import Request
+from crawler.model.urls import parse_url, with_http
+from crawler.options import MB, Options
 from crawler.parsing.page import Page
+from crawler.reasons import Reason
+from crawler.sessions.feature import with_memory_sessions
+from crawler.sessions.store import MemorySessionStore
+from crawler.spiders.hooks import NO_HOOKS, Hooks
 from crawler.spiders.seeds.typed_urls import typed_seed
 
+# `parse` and `shell` show a page with an error status instead of failing it.
+_SHOWN_STATUSES = tuple(status for status in range(300, 600) if status not in REDIRECT_STATUSES)
 
-def load_page(source: str, saved_page_url: str | None, options: Options) -> Page:
-    path = Path(source)
-    looks_like_path = source.startswith((".", "/")) or (
-        "/" not in source and path.suffix in (".html", ".htm")
-    )
-    if "://" not in source and (looks_like_path or path.is_file()):
-        url = saved_page_url or f"http://localhost/{quote(bytes(Path(path.name)))}"
-        return read_page(path, parse_url(url), options)
-    page = fetch_page(typed_seed(source), options)
-    print_stderr(f"{page.url}: status {page.status}, {page.media_type}, {len(page.body):,} bytes")
-    return page
+
+class PageLoader:
+    """A spider that logs in does so once, for all the pages that this loads."""
+
+    def __init__(self, options: Options, hooks: Hooks) -> None:
+        self._options = options
+        self._hooks = hooks
+        self._cookies = read_cookie_file(options.cookies) if options.cookies else ()
+        self._sessions = MemorySessionStore(self._cookies)
+
+    def load(self, source: str, saved_page_url: str | None = None) -> Page:
+        path = Path(source)
+        looks_like_path = source.startswith((".", "/")) or (
+            "/" not in source and path.suffix in (".html", ".htm")
+        )
+        if "://" not in source and (looks_like_path or path.is_file()):
+            url = saved_page_url or f"http://localhost/{quote(bytes(Path(path.name)))}"
+            return self._read(path, parse_url(url))
+        page = self._fetch(typed_seed(source))
+        print_stderr(f"{page.url}: status {page.status}, {page.media_type}, {len(page.body):,} bytes")
+        return page
+
+    def _fetch(self, seed: Request) -> Page:
+        """Follows redirects with a crawl's cookies, guards and limits, but without retries or robots.txt."""
+        options, hooks = replace(self._options, retries=0, parse_status=_SHOWN_STATUSES), self._hooks
+        memory = MemoryFrontier([seed], options, self._cookies)
+        ca_pem = read_ca_bundle(options.ca_bundle) if options.ca_bundle else None
+        with closing(HttpDownloader(options, ca_pem)) as http:
+            downloader = _HttpOrBrowser(http, memory, options)
+            # A login still fails on an error status.
+            for_logins = replace(options, parse_status=self._options.parse_status)
+            frontier = with_memory_sessions(memory, downloader, hooks, for_logins, self._sessions)
+            outcome, page = follow_redirects(memory.tasks(), frontier, downloader, hooks, options)
+        if outcome.record.reason == Reason.NO_HTTPS:
+            # As a seed of its own, the http:// URL gets the credentials that were given for this page.
+            return self._fetch(seed.replace(url=with_http(seed.url), scheme_was_guessed=False))
+        if page is None:
+            raise CrawleryError(f"cannot fetch {seed.url}: {outcome.error}")
+        return page
+
+    def _read(self, path: Path, url: str) -> Page:
+        """A saved page, as if `url` had served it."""
+        options = self._options
+        memory = MemoryFrontier([Request(url)], options)
+        outcome, page = follow_redirects(memory.tasks(), memory, _File(path, options), NO_HOOKS, options)
+        if page is None:
+            raise CrawleryError(f"cannot read {path}: {outcome.error}")
+        return page
+
+
+@dataclass(frozen=True)
+class _HttpOrBrowser:
+    http: HttpDownloader
+    frontier: Frontier
+    options: Options
+
+    def fetch(self, request: HttpRequest) -> Response:
+        if not request.render:
+            return self.http.fetch(request)
+        # Loading asyncio and psutil would slow down every other use of these commands.
+        from crawler.browser.browser import Browser
+
+        rules = access_rules(self.frontier, self.options, request)
+        with closing(Browser()) as browser:
+            return browser.downloader(self.http, self.options, rules).fetch(request)
+
+
+@dataclass(frozen=True)
+class _File:
+    """A downloader that answers with a file."""
+
+    path: Path
+    options: Options
+
+    def fetch(self, request: HttpRequest) -> Response:
+        path, limit = self.path, self.options.max_body_mb
+        try:
+            if path.stat().st_size > limit * MB:
+                raise CrawleryError(f"{path} is larger than {limit:g} MB; raise --max-body-mb")
+            body = path.read_bytes()
+        except OSError as error:
+            raise CrawleryError(f"cannot read {path}: {error.strerror}") from None
+        # People save pages under any name, so a file of an uncertain type is taken for HTML.
+        kind = mimetypes.guess_type(path)[0] or media_type(None, body)
+        if kind == "text/plain" or path.suffix in (".php", ".asp", ".aspx", ".jsp"):
+            kind = "text/html"
+        return Response(request.url, 200, HTTPHeaderDict({"Content-Type": kind}), body, kind)

@@ -20,6 +20,7 @@ from crawler.frontier.redis.layout import BATCH, Key
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
 from crawler.model.record import StoreError
+from crawler.sessions.feature import SessionFeature
 
 _POLL_SECONDS = 0.1
 # The outbox is drained less often than the status is polled, because larger batches cost less per page.
@@ -86,7 +87,8 @@ class CrawlRunner(ExitStack):
             self.run = control.open_run(cluster, plan, new_run=new_run, is_run_command=True, serial=serial)
             self._watcher = RunWatcher(cluster, self.run)
             if serial:
-                self._serial_engine = SerialEngine(cluster.redis, self.run, plan.spider, [ArchiveFeature()])
+                features = (SessionFeature(), ArchiveFeature())
+                self._serial_engine = SerialEngine(cluster.redis, self.run, plan.spider, features)
                 self.callback(self._serial_engine.close)
             on_error.pop_all()
 

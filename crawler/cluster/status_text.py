@@ -7,6 +7,7 @@ from typing import Any
 from crawler.cluster.settings import Settings
 from crawler.frontier.redis.status import HostStatus, Status
 from crawler.frontier.redis.waits import Wait, WaitReason, host_wait, run_waits
+from crawler.sessions.status import proxy_rows, session_rows, session_waits
 
 _RUN_KEYS = (
     *("name", "run", "state", "discovered", "queued", "active", "done", "failed", "skipped", "items"),
@@ -49,7 +50,7 @@ def waiting_for(status: Status, settings: Settings) -> list[str]:
     sentences = [describe(wait, status.name, settings) for wait in run_waits(status)]
     waits = ((host.host, host_waiting_for(host, status, settings)) for host in status.hosts)
     hosts = [f"{host} is {phrase}" for host, phrase in waits if phrase and status.state == "running"]
-    return sentences + hosts[:_MAX_HOSTS_NAMED]
+    return sentences + session_waits(status) + hosts[:_MAX_HOSTS_NAMED]
 
 
 def host_waiting_for(host: HostStatus, status: Status, settings: Settings) -> str | None:
@@ -65,6 +66,7 @@ def status_json(status: Status, settings: Settings) -> dict[str, Any]:
         for host in status.hosts
     ]
     shown = {key: getattr(status, key) for key in _RUN_KEYS}
+    shown |= {"sessions": session_rows(status), "proxies": proxy_rows(status)}
     return shown | {"hosts": hosts, "waiting_for": waiting_for(status, settings)}
 
 

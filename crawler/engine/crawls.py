@@ -26,7 +26,7 @@ class LoadedCrawl:
     """The frontier, the downloader and the spider that the pipeline uses for one run."""
 
     def __init__(self, redis: RedisConnection, worker: str, run: Run, spider: Spider) -> None:
-        self.run = run
+        self.redis, self.worker, self.run = redis, worker, run
         self.options = options = run.config.options
         self.spider = spider
         self.http = HttpDownloader(options, run.config.ca_pem)

@@ -14,7 +14,7 @@ from crawler.engine.crawls import Crawls, LoadedCrawl, SpiderUnavailable
 from crawler.engine.interpret import outcome_of
 from crawler.engine.isolation import CrashIsolation, ParseTimer
 from crawler.engine.pipeline import TaskResult
-from crawler.engine.rendering import PoliteSubrequests
+from crawler.engine.rendering import polite_rules
 from crawler.frontier.protocol import Claim, Frontier
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.leases import Lease
@@ -121,7 +121,7 @@ class _HttpOrBrowser:
         crawl, request = self.crawl, replace(request, wait_for_turn=self.lease.wait_for_turn)
         if not request.render:
             return crawl.http.fetch(request)
-        rules = PoliteSubrequests(crawl, self.lease).rules
+        rules = polite_rules(crawl, self.lease, request)
         return self.engine.browser.downloader(crawl.http, crawl.options, rules).fetch(request)
 
 
@@ -129,7 +129,7 @@ def _log_result(task: PageTask, crawl: LoadedCrawl, result: TaskResult) -> None:
     if not (outcome := result.outcome):
         return
     about = {"crawl": crawl.run.name, "url": task.url, "attempt": task.attempts + 1}
-    if outcome.should_retry:
+    if outcome.should_retry or (outcome.error and outcome.record.location):
         log.info("will be retried after %s", outcome.error, extra=about)
     elif (error := outcome.error) and not isinstance(error, Skipped):
         # A bug in a parser tends to affect every page, so it is a warning only the first time.

@@ -5,6 +5,7 @@ from functools import partial
 from crawler.engine.detours import may_lead_back
 from crawler.engine.request_headers import headers_for
 from crawler.engine.sitemap_requests import may_give_sitemap
+from crawler.engine.spider_hooks import apply_on_request
 from crawler.errors import PageError
 from crawler.frontier.protocol import Claim
 from crawler.http.cookies import received_cookies
@@ -25,21 +26,27 @@ def fetch(claim: Claim, downloader: Downloader, spider: Spider, options: Options
     request = HttpRequest(
         queued.url,
         source.method,
-        headers_for(queued.url, options, claim.access, source.headers, claim.jar, queued.referer_header),
+        headers_for(
+            queued.url, options, claim.access, source.headers, claim.jar, queued.referer_header, claim.session
+        ),
         source.body,
         allow_private=options.allow_private or claim.access.is_private_seed,
         wants=partial(_wants_body, claim, spider),
         source=source,
         render=queued.queue == "render",
         jar=claim.jar,
+        session=claim.session,
     )
     try:
-        return download_of(downloader.fetch(request), claim.started_at, options)
+        response = downloader.fetch(apply_on_request(request, claim, spider))
+        return download_of(response, claim.started_at, options)
     except PageError as error:
         return Download(error=Skipped(Reason.NO_HTTPS) if should_try_http(queued, error) else error)
 
 
 def download_of(response: Response, now: float, options: Options) -> Download:
+    if options.ignore_cookies:
+        return Download(response)
     cookies = [*received_cookies(response, now), *response.browser_cookies]
     return Download(response, cookies=cookies + replacement_markers(cookies, options))
 

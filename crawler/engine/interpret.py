@@ -1,17 +1,17 @@
-"""The pipeline's interpret step: decide what a download comes to, and run the spider on it."""
+"""The pipeline's interpret step: decide what a download is, and run the spider on it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from crawler.engine import detours, redirects, retries, sitemap_requests
-from crawler.errors import PageError
+from crawler.engine.spider_hooks import page_of
+from crawler.errors import PageError, SessionEnded
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.http.failures import status_error
 from crawler.model.download import Download, Response, Skipped
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import EndState, Record
 from crawler.options import Options
-from crawler.parsing.page import Page
 from crawler.reasons import Reason
 from crawler.spiders.spider import Spider, SpiderOutput
 
@@ -57,15 +57,7 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
         return outcome_of(claim, download, "done", Reason.SITEMAP, output=pages, follow_ups=sitemaps)
     if not response.downloaded:
         return outcome_of(claim, download, "done")
-    page = Page(
-        response,
-        options,
-        depth=queued.depth,
-        referrer=queued.referrer,
-        seed=queued.seed or queued.url,
-        fetched_at=claim.started_at,
-    )
-    output = spider.parse(queued.request, page)
+    output = spider.parse(queued.request, page_of(claim, response, options))
     return outcome_of(claim, download, "done", output.withheld[0] if output.withheld else None, output=output)
 
 
@@ -90,7 +82,11 @@ def _from_error(
     if isinstance(error, Skipped):
         return outcome_of(claim, download, "skipped", error.reason, error.detail, error=error)
 
-    if claim.refusal and download.response and not error.retryable:
+    if isinstance(error, SessionEnded):
+        if outcome := _with_new_session(claim, download, error, options):
+            return outcome
+        error = retries.given_up_session(claim, error)
+    elif claim.refusal and download.response and not error.retryable:
         # The redirect ended on a page that the crawl does not want, so its being broken is no failure.
         return outcome_of(claim, download, "skipped", claim.refusal, str(error))
 
@@ -110,6 +106,25 @@ def _from_error(
         return replace(failure, record=replace(failure.record, detail=detail), on_error_failure=second)
 
 
+def _with_new_session(
+    claim: Claim, download: Download, error: SessionEnded, options: Options
+) -> Outcome | None:
+    """Have the page fetched again once its session is renewed. None if that cannot or must not be done."""
+    queued, response = claim.queued, download.response
+    if not (response and claim.session and error.reason in claim.session.renewed_after):
+        return None
+    if not queued.chain_id:
+        failure = outcome_of(claim, download, "failed", error.reason, error.detail, error=error)
+        return replace(failure, should_retry=True)
+    # This hop may be the login page, so the wanted page is the one that the chain began with.
+    if hop := redirects.hop_to_start(queued, response, options):
+        detail = f"begun again after {error}"
+        return outcome_of(
+            claim, download, "done", Reason.REDIRECT, detail, follow_ups=[hop], location=hop.url, error=error
+        )
+    return None
+
+
 def outcome_of(
     claim: Claim,
     download: Download,
@@ -122,7 +137,7 @@ def outcome_of(
     location: str | None = None,
     error: PageError | None = None,
 ) -> Outcome:
-    queued, request, response = claim.queued, claim.queued.request, download.response
+    queued, request, response, session = claim.queued, claim.queued.request, download.response, claim.session
     record = Record(
         id=queued.id,
         url=queued.url,
@@ -135,7 +150,7 @@ def outcome_of(
         parent=queued.parent,
         method=request.method,
         parser=request.parser,
-        # Ending without a fetch is no attempt.
+        # A request that ended without a fetch has not used an attempt.
         attempts=queued.attempts + (claim.error is None),
         fetched_at=claim.started_at,
         seconds=round(response.seconds, 4) if response else None,
@@ -143,6 +158,8 @@ def outcome_of(
         media_type=response.media_type if response else None,
         location=location,
         request=replace(queued, attempts=0, crashes=0).encode() if state == "failed" else None,
+        session=(session.name or None) if session else None,
+        proxy=(response.proxy if response else None) or (session.proxy if session else None),
     )
     moved_to = redirects.moved_scope(queued, redirects_again=reason == Reason.REDIRECT)
     return Outcome(queued, download, record, output or SpiderOutput(), follow_ups, moved_to, error)

@@ -1,12 +1,12 @@
 """The life of a page. Workers, `--serial`, `parse`, `shell`, `reparse` and `crawler.testing` all run it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from crawler.engine.fetch import fetch
 from crawler.engine.interpret import interpret
-from crawler.frontier.memory import MemoryFrontier
+from crawler.engine.spider_hooks import apply_on_response
 from crawler.frontier.protocol import Frontier, Outcome
 from crawler.model.download import Downloader
 from crawler.model.queued_request import PageTask
@@ -24,12 +24,15 @@ def process(
     parse_timer: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> "TaskResult":
     """Make one try at one request. Each step returns a frozen value, and only the frontier keeps state."""
-    # Wait until the crawl is running, robots.txt has been read, and the host is due.
+    # Wait until the crawl is running and the host is due. In a worker, the frontier is wrapped so that this
+    # also reads robots.txt (robots_fetching.py) and logs in (crawler/sessions).
     claim = frontier.claim(task)
     if claim is None:
         return TaskResult()
 
     download = fetch(claim, downloader, spider, options)
+    with parse_timer():
+        download = apply_on_response(claim, download, spider, options)
     claim = frontier.end_fetch(claim, download)
 
     # Decide what this is: a page for the spider to parse, a redirect, a sitemap, a failure or a retry.
@@ -67,10 +70,10 @@ class TaskResult:
 
 
 def process_all(
-    frontier: MemoryFrontier, downloader: Downloader, spider: Spider, options: Options
+    tasks: Iterable[PageTask], frontier: Frontier, downloader: Downloader, spider: Spider, options: Options
 ) -> Iterator[Outcome]:
     """Run a whole crawl in this process, one request at a time, and yield each request's final outcome."""
-    while task := frontier.next_task():
+    for task in tasks:
         result = process(task, frontier, downloader, spider, options)
         if result.outcome and result.committed:
             yield result.outcome

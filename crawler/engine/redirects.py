@@ -7,6 +7,8 @@ page that it ends on; see `Claim.refusal`.
 import re
 from dataclasses import replace
 
+from urllib3 import HTTPHeaderDict
+
 from crawler.errors import PageError
 from crawler.model.download import Response
 from crawler.model.queued_request import QueuedRequest
@@ -54,6 +56,14 @@ def next_hop(queued: QueuedRequest, response: Response, options: Options, set_co
         attempts=0,
         crashes=0,
     )
+
+
+def hop_to_start(queued: QueuedRequest, response: Response, options: Options) -> QueuedRequest | None:
+    """A hop back to the chain's first URL. None if the chain began with a form, or has grown too long."""
+    if queued.chain_method != "GET" or len(queued.chain) >= options.max_redirects:
+        return None
+    redirect = replace(response, status=302, headers=HTTPHeaderDict({"Location": queued.chain[0]}))
+    return next_hop(queued, redirect, options, set_cookie=True)
 
 
 def _with_next_referer(queued: QueuedRequest, redirect: Response) -> QueuedRequest:

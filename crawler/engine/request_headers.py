@@ -8,6 +8,7 @@ from crawler.frontier.protocol import Access
 from crawler.http.given_cookies import with_jar
 from crawler.model.cookie import Cookie
 from crawler.model.request import is_harmless_header
+from crawler.model.session import SessionInfo
 from crawler.options import Options
 
 
@@ -18,17 +19,19 @@ def headers_for(
     request_headers: Mapping[str, str] | None = None,
     jar: Sequence[Cookie] = (),
     referer: str | None = None,
+    session: SessionInfo | None = None,
 ) -> dict[str, str]:
-    """The request's own headers override the crawl's. Only a seed's origin gets the crawl's secrets."""
+    """The request's own headers override its session's, and those override the crawl's.
+
+    Only a seed's origin gets the secrets of the crawl or the session.
+    """
     is_seed_origin = access.credentials is not None
     headers = {"Referer": referer} if referer and options.referer else {}
-    headers |= {
-        name.title(): value
-        for name, value in options.headers.items()
-        if is_seed_origin or is_harmless_header(name)
-    }
+    headers |= _allowed(options.headers, is_seed_origin)
     if is_seed_origin and (login := access.credentials or options.auth):
         headers["Authorization"] = "Basic " + b64encode(login.encode("utf-8", "surrogateescape")).decode()
+    if session:
+        headers |= _allowed(session.headers, is_seed_origin)
     own = {name.title(): value for name, value in request_headers.items()} if request_headers else {}
     headers |= own
     if jar:
@@ -40,3 +43,9 @@ def headers_for(
         if cookies:
             headers["Cookie"] = cookies
     return headers
+
+
+def _allowed(headers: Mapping[str, str], is_seed_origin: bool) -> dict[str, str]:
+    return {
+        name.title(): value for name, value in headers.items() if is_seed_origin or is_harmless_header(name)
+    }

@@ -1,6 +1,7 @@
 """Whether a request that failed gets another try."""
 
-from crawler.errors import PageError
+from crawler.errors import PageError, SessionEnded
+from crawler.frontier.protocol import Claim
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.request import Request
 from crawler.options import Options
@@ -22,6 +23,17 @@ def failure_detail(request: Request, error: PageError) -> str:
     if error.retryable and _might_double_a_form(request, error):
         return "; ".join(filter(None, (error.detail, _FORM_NOTE)))
     return error.detail
+
+
+def given_up_session(claim: Claim, error: SessionEnded) -> SessionEnded:
+    """The error, with a detail that says why the page is not fetched with a new session."""
+    if not claim.session:
+        why = "the crawl has no session to renew; define on_session, or give --sessions"
+    elif claim.queued.chain_method != "GET":
+        why = f"it came after a {claim.queued.chain_method}'s redirect, so that was not sent again"
+    else:
+        why = "new sessions did not help; check the login, and the test that raises this"
+    return SessionEnded(error.reason, "; ".join(filter(None, (error.detail, why))))
 
 
 def _might_double_a_form(request: Request, error: PageError) -> bool:

@@ -5,7 +5,7 @@ It accepts requests by the same rules as redis/lua/lib/admission.lua. It has no 
 
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import count
@@ -72,6 +72,10 @@ class MemoryFrontier:
         self._leased[token] = queued = QueuedRequest.decode(entry)
         return PageTask(token, "", 0, queued.url, queued.attempts, queue=queued.queue)
 
+    def tasks(self) -> Iterator[PageTask]:
+        """Every task in turn. Each must have ended before the next is taken."""
+        return iter(self.next_task, None)
+
     def peek(self, task: PageTask) -> QueuedRequest | None:
         return self._leased.get(task.token)
 
@@ -109,6 +113,10 @@ class MemoryFrontier:
     def retry(self, claim: Claim, outcome: Outcome) -> None:
         if queued := self._leased.pop(claim.task.token, None):
             self._enqueue(Candidate.of(replace(queued, attempts=queued.attempts + 1), "link"), at_front=True)
+
+    def requeue(self, task: PageTask, hold_seconds: float | None = None) -> None:
+        if queued := self._leased.pop(task.token, None):
+            self._enqueue(Candidate.of(queued, "link"), at_front=True)
 
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
         if not self._leased.pop(claim.task.token, None):

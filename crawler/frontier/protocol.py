@@ -10,6 +10,7 @@ from crawler.model.cookie import Cookie
 from crawler.model.download import Download
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import Commit, Record
+from crawler.model.session import SessionInfo
 from crawler.reasons import Reason
 from crawler.spiders.spider import SpiderOutput
 
@@ -50,6 +51,8 @@ class Claim:
     error: PageError | None = None
     access: Access = NO_ACCESS
     jar: Sequence[Cookie] = ()
+    # Without a session, `jar` is the run's own.
+    session: SessionInfo | None = None
     # The sitemaps that the origin's robots.txt names, or None if that file was not read.
     sitemaps: Sequence[str] | None = None
     # Set if this is a redirect's target whose page must give no items, because it is out of scope, matches no
@@ -134,6 +137,9 @@ class Frontier(Protocol):
     def retry(self, claim: Claim, outcome: Outcome) -> float | None:
         """Spend an attempt. Returns the seconds until the task must run again, or None if requeued."""
 
+    def requeue(self, task: PageTask, hold_seconds: float | None = None) -> None:
+        """Put the request back without spending an attempt, and let its host's requests wait this long."""
+
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
         """End the request: keep its record and items and queue the requests that it found, exactly once."""
 
@@ -158,6 +164,9 @@ class FrontierWrapper:
 
     def retry(self, claim: Claim, outcome: Outcome) -> float | None:
         return self.inner.retry(claim, outcome)
+
+    def requeue(self, task: PageTask, hold_seconds: float | None = None) -> None:
+        self.inner.requeue(task, hold_seconds)
 
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
         return self.inner.commit(claim, outcome)

@@ -70,7 +70,7 @@ class HttpDownloader:
         deadline = Deadline(timeout)
         prepared = self._prepare(request)
         try:
-            proxies = self._proxies.choices(origin_of(request.url))
+            proxies = self._proxies.choices(origin_of(request.url), request.session)
         except CrawleryError as error:
             failure = PageError(Reason.PROXY, str(error), retryable=True)
             failure.was_not_sent = True
@@ -132,9 +132,15 @@ class HttpDownloader:
             current_attempt.reset(token)
         if proxy:
             proxy.record_success()
-        seconds = time.monotonic() - started
         return Response(
-            request.url, raw.status, raw.headers, body or b"", media_type, seconds, body is not None
+            request.url,
+            raw.status,
+            raw.headers,
+            body or b"",
+            media_type,
+            time.monotonic() - started,
+            body is not None,
+            proxy=proxy.name if proxy else None,
         )
 
     def _send(self, prepared: requests.PreparedRequest, attempt: Attempt) -> urllib3.HTTPResponse:

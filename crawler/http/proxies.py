@@ -2,7 +2,8 @@
 
 import time
 from base64 import b64encode
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -11,6 +12,7 @@ from urllib.request import getproxies_environment
 from requests.utils import should_bypass_proxies
 
 from crawler.errors import CrawleryError
+from crawler.model.session import SessionInfo
 from crawler.options import Options
 from crawler.wording import format_address
 
@@ -33,6 +35,8 @@ class Proxy:
     scheme: str
     # The user name and the password.
     login: tuple[bytes, bytes] | None = field(repr=False)
+    # Its host and port. Logins at one address may be different proxies, so the second gets "#2", and so on.
+    name: str = ""
     skipped_until: float = 0.0
     _backoff: float = FIRST_BACKOFF_SECONDS
     _unclear_failures: int = 0
@@ -77,14 +81,16 @@ class Proxies:
     """Rotates through the crawl's proxies. If it has none, HTTP_PROXY and similar variables apply."""
 
     def __init__(self, options: Options) -> None:
-        self._proxies = [_parse(url, "--proxy") for url in options.proxy]
+        self._proxies = _parse_all(options.proxy)
         self._turns = count()
         self._variables = {} if self._proxies else getproxies_environment()
         self._from_variable = lru_cache(maxsize=None)(self._read_variable)
         self._is_bypassed = lru_cache(maxsize=4096)(should_bypass_proxies)
 
-    def choices(self, origin: str) -> list[Proxy | None]:
+    def choices(self, origin: str, session: SessionInfo | None = None) -> list[Proxy | None]:
         """Return the proxies to try for an origin, in order. None stands for a direct connection."""
+        if session and session.proxy:
+            return [next(proxy for proxy in self._proxies if proxy.name == session.proxy)]
         if self._proxies:
             now = time.monotonic()
             healthy = [proxy for proxy in self._proxies if proxy.skipped_until <= now]
@@ -98,7 +104,22 @@ class Proxies:
         return [None if direct else self._from_variable(name)]
 
     def _read_variable(self, name: str) -> Proxy:
-        return _parse(self._variables[name], f"{name.upper()}_PROXY")
+        proxy = _parse(self._variables[name], f"{name.upper()}_PROXY")
+        return replace(proxy, name=str(proxy))
+
+
+@lru_cache(maxsize=16)
+def proxy_names(urls: tuple[str, ...]) -> tuple[str, ...]:
+    """The names by which sessions, records and the status know the proxies. They hold no password."""
+    return tuple(proxy.name for proxy in _parse_all(urls))
+
+
+def _parse_all(urls: tuple[str, ...]) -> list[Proxy]:
+    proxies, counts = [_parse(url, "--proxy") for url in urls], Counter[str]()
+    for proxy in proxies:
+        counts[address := str(proxy)] += 1
+        proxy.name = address if counts[address] == 1 else f"{address}#{counts[address]}"
+    return proxies
 
 
 def _parse(url: str, source: str) -> Proxy:

@@ -8,6 +8,7 @@ from urllib3 import HTTPHeaderDict
 
 from crawler.errors import PageError
 from crawler.model.cookie import Cookie
+from crawler.model.session import SessionInfo
 
 if TYPE_CHECKING:
     from crawler.model.request import Request
@@ -34,6 +35,8 @@ class HttpRequest:
     jar: Sequence[Cookie] = ()
     # Waits, for at most some seconds, until a URL's host is due again. A Digest login takes a second request.
     wait_for_turn: Callable[[str, float], None] = lambda url, seconds: None
+    # Its session, if it has one. The request may then go only through that session's proxy.
+    session: SessionInfo | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +62,8 @@ class Response:
     variant: str | None = None
     # Set if this is a redirect that stands for a script's navigation: the Referer that it had, or "".
     script_referer: str | None = None
+    # The name of the proxy that it came through.
+    proxy: str | None = None
 
 
 class Downloader(Protocol):
@@ -74,7 +79,7 @@ class Skipped(PageError):
 
 @dataclass(frozen=True, slots=True)
 class Download:
-    """What a fetch gave: a response and the cookies that it set, or an error."""
+    """A response and the cookies that it set, or an error. It has both if on_response raised the error."""
 
     response: Response | None = None
     error: PageError | None = None

@@ -20,6 +20,7 @@ P = ParamSpec("P")
 
 MAX_PRIORITY = 1_000_000
 MAX_RETRIES = 1000
+MAX_SESSION_NAME = 200
 
 _TOKEN = re.compile(r"[A-Za-z0-9_!#$%&'*+.^`|~-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -53,6 +54,7 @@ class Changes(TypedDict, total=False):
     render: bool | None
     wait_for: str | None
     retries: int | None
+    session: str | None
     # This describes a seed as it was typed; spiders have no use for it.
     scheme_was_guessed: bool
 
@@ -71,6 +73,10 @@ class Request:
     wait_for: str | None = None
     # This overrides the crawl's --retries, and the rule that a form is not sent twice.
     retries: int | None = None
+    # The session that it and its children are pinned to.
+    session: str | None = None
+    # The session of the page that made it, if it depends on that one's cookies. Children do not inherit it.
+    parent_session: str | None = None
     # It posts a form, so sending it twice might place an order twice.
     is_form: bool = False
     # The URL was typed without a scheme, so https is tried first and then http.
@@ -137,6 +143,17 @@ class Request:
         """A copy whose parser is given by this name, and no longer as a function."""
         return self.from_fields(**vars(self) | {"parser": parser, "function": None})
 
+    def with_headers(self, headers: Mapping[str, str]) -> Request:
+        """A copy that has exactly these headers, which are not checked."""
+        return self.from_fields(**vars(self) | {"headers": headers})
+
+    def inheriting(self, session: str) -> Request:
+        """A copy that is pinned to its parent's session, unless it was given one of its own, or None."""
+        return self.from_fields(**{"session": session} | vars(self))
+
+    def continued_in(self, session: str) -> Request:
+        return self.from_fields(**vars(self) | {"parent_session": session})
+
     def as_form(self) -> Request:
         """A copy that is marked as the submission of a form, unless it is a GET."""
         return self.from_fields(**vars(self) | {"is_form": self.method != "GET"})
@@ -175,9 +192,11 @@ class Request:
 
     def fingerprint(self) -> int:
         """A hash that duplicate requests share. It is stored, so the formula must never change."""
-        if self.method == "GET" and self.parser == DEFAULT_PARSER and not self.body and self.key is None:
+        is_plain = self.method == "GET" and self.parser == DEFAULT_PARSER and not self.body
+        if is_plain and self.key is None and self.session is None:
             return url_fingerprint(self.url)
-        head = dumps([self.method, urls.canonical(self.url), self.parser, self.key])
+        session = [self.session] if self.session else []
+        head = dumps([self.method, urls.canonical(self.url), self.parser, self.key, *session])
         return hash64(head.encode() + (self.body or b""))
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -207,6 +226,8 @@ _STORED_FIELDS = {
     "wait_for",
     "retries",
     "is_form",
+    "session",
+    "parent_session",
 }
 
 
@@ -263,27 +284,30 @@ def _changed_state(name: str, value: object, state: Mapping[str, Any]) -> dict[s
             return {name: int(number)}
         case "retries", int(number) if 0 <= number <= MAX_RETRIES and not isinstance(number, bool):
             return {name: number}
+        case "session", str(text) if 0 < len(text) <= MAX_SESSION_NAME and text.isprintable():
+            return {name: text}
         case "headers", Mapping() as headers:
-            return {name: _merge_headers(state.get("headers", {}), headers)}
+            return {name: merge_headers(state.get("headers", {}), headers)}
         case "method", str(method) if _TOKEN.fullmatch(method):
             return {name: method.upper()}
         case "body", str(text):
             return {name: text.encode()}
         case "json", _:
             # A Content-Type that the request already has is kept.
-            headers = _merge_headers({"Content-Type": "application/json"}, state.get("headers", {}))
+            headers = merge_headers({"Content-Type": "application/json"}, state.get("headers", {}))
             return {"body": dumps(json_copy(value, name), separators=(",", ":")).encode(), "headers": headers}
         case (
             ("body", bytes() | None)
             | ("key" | "wait_for", str() | None)
             | ("render", bool() | None)
-            | ("retries", None)
+            | ("retries" | "session", None)
             | ("scheme_was_guessed", bool())
         ):
             return {name: value}
     if name not in _EXPECTED:
         raise UsageError(f'replace() has no "{name}"{suggestion(name, ["url", "json", *_EXPECTED])}')
-    shown = repr(value) if name in ("priority", "retries", "method") else f"of type {type(value).__name__}"
+    is_shown = name in ("priority", "retries", "method", "session")
+    shown = f"{value!r:.60}" if is_shown else f"of type {type(value).__name__}"
     raise UsageError(f"{name} is {shown}, but must be {_EXPECTED[name]}")
 
 
@@ -294,12 +318,13 @@ _EXPECTED = {
     "method": 'an HTTP method such as "POST"',
     "body": "text or bytes; to send JSON, use json=",
     "key": "text",
+    "session": f"a name of 1 to {MAX_SESSION_NAME} printable characters, or None",
     "render": "True or False",
     "wait_for": "a CSS selector",
 }
 
 
-def _merge_headers(headers: Mapping[str, str], added: Mapping[object, object]) -> dict[str, str]:
+def merge_headers(headers: Mapping[str, str], added: Mapping[Any, object]) -> dict[str, str]:
     merged = {name.lower(): (name, value) for name, value in headers.items()}
     for name, value in added.items():
         if not isinstance(name, str) or not _TOKEN.fullmatch(name):

@@ -4,6 +4,7 @@ import ast
 import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from types import FunctionType, ModuleType
 
@@ -14,13 +15,14 @@ from crawler.options import Options, validate_options
 from crawler.parsing.page import Link, Page
 from crawler.reasons import Reason
 from crawler.spiders import imports
+from crawler.spiders.hooks import Hooks, find_hooks
 from crawler.spiders.items import is_item, item_json
 from crawler.spiders.pydantic_models import is_model
 from crawler.spiders.seeds.typed_urls import typed_seed
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource, check_link_count
 from crawler.spiders.tracebacks import describe
 
-_HOOKS = {"should_follow": ("url",), "on_error": ("request", "error")}
+_FUNCTIONS = {"should_follow": ("url",), "on_error": ("request", "error")}
 
 
 class PythonSpider(Spider):
@@ -42,6 +44,8 @@ class PythonSpider(Spider):
         calls = [
             node for text in sources for node in imports.syntax_nodes(text) if isinstance(node, ast.Call)
         ]
+        hooks = find_hooks(source.name, self._parsers, calls)
+        self.hooks = Hooks(**{name: partial(self._call_hook, hook) for name, hook in hooks.items()})
         self.needs_browser = any(map(_asks_to_render, calls))
         self.needs_trafilatura = any(_method_name(call) == "markdown" and not call.args for call in calls)
 
@@ -72,14 +76,23 @@ class PythonSpider(Spider):
     def on_error(self, request: Request, error: PageError, options: Options) -> SpiderOutput:
         if not hasattr(self._module, "on_error"):
             return SpiderOutput()
-        return self._collect(lambda: self._module.on_error(request, error), options)
+        return self._collect(lambda: self._module.on_error(request, error), request, options)
 
     def _parse(self, request: Request, page: Page) -> SpiderOutput:
         return self._collect(
-            lambda: self._require_parser(request.parser)(page, **request.arguments), page.options
+            lambda: self._require_parser(request.parser)(page, **request.arguments), request, page.options
         )
 
-    def _collect(self, call: Callable[[], object], options: Options) -> SpiderOutput:
+    def _call_hook(self, hook: Callable[[object], object], argument: object) -> object:
+        try:
+            return hook(argument)
+        except PageError:
+            raise
+        except (Exception, SystemExit) as error:
+            # A hook's source often holds a password or a key, which must stay out of records and logs.
+            raise self._failure(error, quote=False) from error
+
+    def _collect(self, call: Callable[[], object], parent: Request, options: Options) -> SpiderOutput:
         """Call one of the user's functions, and divide its results into items and requests."""
         items, requests, declined = [], [], []
         results: object = None
@@ -88,7 +101,8 @@ class PythonSpider(Spider):
             for result in _as_iterable(results):
                 if isinstance(result, Request):
                     if self._follows(result.url):
-                        requests.append(self._with_parser_name(result))
+                        child = result.inheriting(parent.session) if parent.session else result
+                        requests.append(self._with_parser_name(child))
                     else:
                         declined.append(result.url)
                     check_link_count(len(requests) + len(declined), options)
@@ -102,7 +116,7 @@ class PythonSpider(Spider):
             raise self._failure(error, results) from error
         return SpiderOutput(items, requests, declined=declined)
 
-    def _failure(self, error: BaseException, results: object = None) -> PageError:
+    def _failure(self, error: BaseException, results: object = None, *, quote: bool = True) -> PageError:
         """The page's error for an exception in user code, unless the exception should stop the process."""
         # Celery shuts a worker down by raising subclasses of SystemExit, wherever the worker happens to be.
         if isinstance(error, SystemExit) and type(error) is not SystemExit:
@@ -110,7 +124,7 @@ class PythonSpider(Spider):
         # Quitting the debugger acts as Ctrl-C. A worker has no terminal, and its debugger quits by itself.
         if type(error).__name__ == "BdbQuit" and os.isatty(0):
             raise KeyboardInterrupt
-        return PageError(Reason.PARSER_ERROR, describe(error, self.path, results))
+        return PageError(Reason.PARSER_ERROR, describe(error, self.path, results, quote=quote))
 
     def _follows(self, url: str) -> bool:
         return not hasattr(self._module, "should_follow") or bool(self._module.should_follow(url))
@@ -182,7 +196,7 @@ class PythonSpider(Spider):
             raise UsageError(f'{name} has "start_urls"; did you mean "start"?')
         if not self.has_start and DEFAULT_PARSER not in self._parsers:
             raise UsageError(f"{name} is not a spider: define start = [URL] and a function parse(page)")
-        for hook, parameters in _HOOKS.items():
+        for hook, parameters in _FUNCTIONS.items():
             try:
                 if hasattr(self._module, hook):
                     inspect.signature(getattr(self._module, hook)).bind(*parameters)
@@ -190,7 +204,7 @@ class PythonSpider(Spider):
                 raise UsageError(
                     f"{name}: {hook} must be a function {hook}({', '.join(parameters)})"
                 ) from None
-        for hook in (*_HOOKS, "start", DEFAULT_PARSER):
+        for hook in (*_FUNCTIONS, "start", DEFAULT_PARSER):
             function = self._parsers.get(hook)
             if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
                 raise UsageError(f"{name}: {hook}() is async; write it with a plain def")

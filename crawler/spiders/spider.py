@@ -22,6 +22,7 @@ from crawler.parsing.page import Page
 from crawler.parsing.referrer_policies import link_policies, mentions_referrer, page_policy
 from crawler.parsing.sitemaps import SitemapKind
 from crawler.reasons import Reason
+from crawler.spiders.hooks import NO_HOOKS
 from crawler.spiders.items import item_json
 
 
@@ -73,6 +74,7 @@ class Spider(ABC):
         # The file of a Python spider on this machine.
         self.path: Path | None = None
         self.has_start = False
+        self.hooks = NO_HOOKS
         # Whether it needs these optional extras, as far as can be told without running it.
         self.needs_browser = False
         self.needs_trafilatura = False

@@ -14,11 +14,12 @@ _OUR_CODE = Path(__file__).parents[1]
 _GENERATED_PACKAGE = re.compile(rf"{PACKAGE_PREFIX}\d+\.")
 
 
-def describe(error: BaseException, spider: Path, paused: object = None) -> str:
+def describe(error: BaseException, spider: Path, paused: object = None, *, quote: bool = True) -> str:
     """The error on one line, with the file, line number and source of the user's code behind it.
 
     If the error is about a value that the user's generator yielded, the traceback has none of their
-    frames. Pass that generator as `paused`, and its last yield is named instead.
+    frames. Pass that generator as `paused`, and its last yield is named instead. Without `quote`, the
+    source is left out.
     """
     what = str(error) if isinstance(error, CrawleryError) else f"{type(error).__name__}: {error}"
     place = _last_user_line(walk_tb(error.__traceback__), spider.parent)
@@ -30,7 +31,7 @@ def describe(error: BaseException, spider: Path, paused: object = None) -> str:
         return f"{spider.name}: {what}"
     file, number = place
     linecache.checkcache(file)
-    source = linecache.getline(file, number).strip()[:200]
+    source = linecache.getline(file, number).strip()[:200] if quote else ""
     return f"{Path(file).relative_to(spider.parent)} line {number}: {what}" + (
         f" [{source}]" if source else ""
     )

@@ -2,10 +2,13 @@
 
 import ast
 import re
+from functools import cache
+from pathlib import Path
 from typing import get_type_hints
 
 import pytest
 
+import crawler
 from crawler.frontier.redis import layout
 from crawler.frontier.redis.layout import Key
 from crawler.frontier.redis.scripts import LUA, load_script
@@ -25,12 +28,16 @@ VARIABLES = {
 }
 
 
+@cache
 def passed_arguments():
     """The keywords with which each script is called from Python."""
     passed = {name: set() for name in SCRIPTS}
-    for path in LUA.parent.glob("*.py"):
+    for path in Path(crawler.__file__).parent.rglob("*.py"):
         for call in ast.walk(ast.parse(path.read_text())):
-            is_script = isinstance(call, ast.Call) and getattr(call.func, "attr", "").endswith("script")
+            is_script = isinstance(call, ast.Call) and getattr(call.func, "attr", "") in (
+                "script",
+                "scan_script",
+            )
             if is_script and isinstance(name := call.args[0], ast.Constant):
                 passed[name.value] |= {keyword.arg for keyword in call.keywords}
                 passed[name.value] |= {"cursor"} if call.func.attr == "scan_script" else set()

@@ -8,6 +8,8 @@ from crawler.frontier.memory import MemoryFrontier
 from crawler.http.downloader import HttpDownloader
 from crawler.model.request import Request
 from crawler.options import Options
+from crawler.sessions.feature import with_memory_sessions
+from crawler.sessions.store import MemorySessionStore
 from crawler.spiders.loading import site_spider
 from crawler.spiders.python import PythonSpider
 from crawler.spiders.spider import SpiderSource
@@ -24,7 +26,9 @@ def crawl(*seeds, spider="", cookies=(), **options):
         loaded = PythonSpider(SpiderSource("python", "spider"), module)
     requests = [Request(seed) if isinstance(seed, str) else seed for seed in seeds]
     with closing(HttpDownloader(chosen, ca_pem())) as http:
-        return list(process_all(MemoryFrontier(requests, chosen, cookies), http, loaded, chosen))
+        memory = MemoryFrontier(requests, chosen, cookies)
+        frontier = with_memory_sessions(memory, http, loaded.hooks, chosen, MemorySessionStore(cookies))
+        return list(process_all(memory.tasks(), frontier, http, loaded, chosen))
 
 
 def sent(server, target, header):

@@ -259,7 +259,8 @@ class Server:
 def _on_the_wire(reply: Reply, hit: Hit) -> Raw:
     body = reply.body.encode() if isinstance(reply.body, str) else reply.body
     lines: list[str | bytes] = [f"HTTP/1.1 {reply.status} Status", *reply.headers]
-    close = reply.close or not (reply.chunked or isinstance(body, bytes))
+    is_asked_to_close = hit.headers.get("connection") == "close"
+    close = reply.close or is_asked_to_close or not (reply.chunked or isinstance(body, bytes))
     if reply.type:
         lines.append(f"Content-Type: {reply.type}")
     if close:

@@ -6,7 +6,7 @@ from typer import Argument, Option
 from crawler.cli.exit_codes import EXIT_FAILED
 from crawler.cli.flags import PageSource, SavedPageUrl, parse_arg_flags
 from crawler.cli.output import print_json, print_stderr, print_stdout, print_warnings
-from crawler.cli.page_loading import load_page
+from crawler.cli.page_loading import PageLoader
 from crawler.cluster.plan import check_options
 from crawler.errors import CrawleryError, PageError, UsageError
 from crawler.model.request import Request
@@ -44,7 +44,7 @@ def parse(
         print_warnings(*unused_options(loaded_spider.source, options))
     elif "content" in flags:
         print_warnings("--content has no effect with --css, which prints no items")
-    page = load_page(source, url, options)
+    page = PageLoader(options, loaded_spider.hooks).load(source, url)
     try:
         if css is not None:
             return _print_matches(page, css)

@@ -1,23 +1,35 @@
 import code
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
 
 from crawler.cli.flags import PageSource, SavedPageUrl
 from crawler.cli.output import print_warnings
-from crawler.cli.page_loading import load_page
+from crawler.cli.page_loading import PageLoader
 from crawler.cluster.plan import check_options
 from crawler.model.request import Request
-from crawler.spiders.loading import site_spider
+from crawler.spiders.loading import load_spider, site_spider
 
 
-def shell(flags: dict[str, Any], source: PageSource, url: SavedPageUrl = None) -> None:
-    options = check_options(site_spider(), flags)
+def shell(
+    flags: dict[str, Any],
+    source: PageSource,
+    spider: Annotated[
+        Path | None, Argument(metavar="[SPIDER]", help="Fetch with this spider's options and login.")
+    ] = None,
+    url: SavedPageUrl = None,
+) -> None:
+    loaded_spider = load_spider(spider) if spider else site_spider()
+    options = check_options(loaded_spider, flags)
+    loader = PageLoader(options, loaded_spider.hooks)
     if options.content:
         print_warnings("--content has no effect in the shell; try page.text(), page.markdown() or page.html")
     namespace = {
-        "page": load_page(source, url, options),
+        "page": loader.load(source, url),
         # The target may be a URL, or anything that has one, such as a link or a request.
-        "fetch": lambda target: load_page(str(getattr(target, "url", target)), None, options),
+        "fetch": lambda target: loader.load(str(getattr(target, "url", target))),
         "Request": Request,
     }
     # Some builds of Python have no readline, and the shell then works without tab completion.

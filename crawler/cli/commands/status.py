@@ -13,6 +13,7 @@ from crawler.cluster.settings import Settings
 from crawler.cluster.status_text import host_waiting_for, status_json, waiting_for
 from crawler.frontier.redis.status import HostStatus, Status, all_statuses
 from crawler.model.record import StoreError
+from crawler.sessions.status import proxy_rows, session_rows
 from crawler.wording import format_counts, format_duration, one_line, pluralize
 
 _COUNTERS = ("discovered", "queued", "active", "done", "failed", "skipped", "items")
@@ -89,6 +90,7 @@ def _crawl_lines(crawl: Status, settings: Settings, not_followed: dict[str, int]
     }
     yield from (f"{label}: {format_counts(counts)}" for label, counts in reasons.items() if counts)
     yield from (f"Waiting: {one_line(wait)}" for wait in waiting_for(crawl, settings))
+    yield from _session_lines(crawl)
     if crawl.hosts:
         columns = ("host", "queued", "active", "done", "failed", "connections")
         rows = [
@@ -102,6 +104,15 @@ def _crawl_lines(crawl: Status, settings: Settings, not_followed: dict[str, int]
         yield from _table_lines([*columns, "rate"], rows)
     if more := crawl.host_count - len(crawl.hosts):
         yield f"and {more:,} more with requests queued"
+
+
+def _session_lines(crawl: Status) -> Iterator[str]:
+    if sessions := session_rows(crawl):
+        rows = [[cell if cell == 0 else cell or "-" for cell in session.values()] for session in sessions]
+        yield ""
+        yield from _table_lines([*sessions[0]], rows)
+    if resting := [proxy["proxy"] for proxy in proxy_rows(crawl) if proxy["resting"]]:
+        yield f"Proxies that are resting: {', '.join(resting)}"
 
 
 def _describe_rate(host: HostStatus, wait: str | None) -> str:

@@ -114,7 +114,11 @@ class RedisFrontier:
             return claim
         lease, chain_id = Lease(self.redis, claim.task), claim.queued.chain_id
         claim = self._chains.settle_page(claim, download, lambda page: lease.take_page(page, chain_id))
-        if self._quick_parses < _QUICK_PARSES_NEEDED or len(download.response.body) > _QUICK_BODY_BYTES:
+        is_quick = (
+            self._quick_parses >= _QUICK_PARSES_NEEDED and len(download.response.body) <= _QUICK_BODY_BYTES
+        )
+        # After an error from on_response, the request may be requeued, which would not report its fetch.
+        if download.error or not is_quick:
             claim = self._release_connection(claim, download)
         return replace(claim, fetch_ended_at=time.monotonic())
 
@@ -122,6 +126,9 @@ class RedisFrontier:
         self._note_parse_time(claim)
         feedback = _unsent_feedback(claim, outcome.download)
         return Lease(self.redis, claim.task).retry(feedback, self.backoff(claim.queued.attempts))
+
+    def requeue(self, task: PageTask, hold_seconds: float | None = None) -> None:
+        Lease(self.redis, task).requeue(hold_seconds=hold_seconds)
 
     def backoff(self, failures_before: int) -> float:
         """Jitter only lengthens the wait, and by less than the next doubling, so the waits always grow."""

@@ -91,6 +91,11 @@ class Key(StrEnum):
     ROBOTS_REDIRECT = "run:{run}:robots-redirect:{requester}:{origin}"
     # A hash from each cookie's key to the cookie, as JSON.
     COOKIES = "run:{run}:cookies:{site}"
+    # Hashes of JSON values for crawler/sessions; see `Table` there.
+    SESSION_TABLE = "run:{run}:session-table:{table}"
+    # Hashes from each site to its cookies: those of one session, and those that every session starts with.
+    SESSION_COOKIES = "run:{run}:session-cookies:{session}"
+    GIVEN_COOKIES = "run:{run}:given-cookies"
     # A stream of the commits that are on their way to the result store.
     OUTBOX = "run:{run}:outbox"
 

@@ -1,6 +1,6 @@
 """A run at one instant, as lua/status.lua reads it. waits.py works out from this what the run waits for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from crawler.frontier.protocol import NOT_PAGES
@@ -82,6 +82,9 @@ class Status:
     seeders: list[str]
     # The broker queues that live workers serve.
     served_queues: set[str]
+    # By name, the JSON that crawler/sessions keeps about each.
+    sessions: dict[str, str] = field(repr=False)
+    proxies: dict[str, str]
     lost_broker: str | None = None
 
     @property

@@ -4,6 +4,7 @@
 -- Returns: gone; full; seeds_lost, if Redis has lost that last batch; or added, released and at
 -- include admission
 -- include feedback
+-- include session_jars
 
 local run = get_run(args.run)
 if is_gone(run) then return { gone = true } end
@@ -17,6 +18,7 @@ for origin, credentials in pairs(args.origins) do
   call(credentials == '' and 'HSETNX' or 'HSET', Key.ORIGINS(run.id), origin, credentials)
 end
 keep_cookies(run, args.cookies)
+change_jar(run, Key.GIVEN_COOKIES(run.id), args.cookies)
 
 local before = run.discovered
 local _, entries = admit(run, args.candidates)

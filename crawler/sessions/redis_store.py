@@ -1,0 +1,54 @@
+"""A run's sessions in Redis, where all workers see them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.feedback import cookie_changes, milliseconds
+from crawler.frontier.redis.layout import Key
+from crawler.frontier.redis.leases import Lease
+from crawler.model.cookie import Cookie
+from crawler.model.queued_request import PageTask
+from crawler.sessions.store import Snapshot, Table
+
+
+@dataclass(frozen=True, slots=True)
+class RedisSessionStore:
+    redis: RedisConnection
+    run_id: str
+    worker: str
+
+    def read(self, name: str, site: str = "", request_id: int = 0) -> Snapshot:
+        reply = self.redis.script("session_read", run=self.run_id, name=name, site=site, id=str(request_id))
+        jar = [Cookie.from_json(text) for text in reply.pop("cookies").values()]
+        return Snapshot(now=reply.pop("now") / 1000, jar=jar, **reply)
+
+    def values(self, table: Table) -> dict[str, str]:
+        stored = self.redis.command(
+            "HGETALL", self.redis.key(Key.SESSION_TABLE, run=self.run_id, table=table)
+        )
+        return {key.decode(): value.decode() for key, value in stored.items()}
+
+    def swap(self, table: Table, key: str, old: str, new: str, *, clears_cookies: bool = False) -> bool:
+        reply = self.redis.script(
+            "session_swap",
+            run=self.run_id,
+            table=table,
+            key=key,
+            old=old,
+            new=new,
+            clears_cookies=clears_cookies,
+        )
+        return bool(reply["swapped"])
+
+    def keep_cookies(self, name: str, generation: int, new: Sequence[Cookie], jar: Sequence[Cookie]) -> None:
+        cookies = cookie_changes(new, jar)
+        self.redis.script(
+            "session_cookies", run=self.run_id, name=name, generation=generation, cookies=cookies
+        )
+
+    def hold_lease(self, task: PageTask, seconds: float) -> bool:
+        lease = Lease(self.redis, task)
+        return bool(
+            lease.script("hold_lease", worker=self.worker, allowed_time=milliseconds(seconds))["held"]
+        )

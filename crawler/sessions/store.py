@@ -1,0 +1,80 @@
+"""Where sessions are kept. The rules are in lifecycle.py, which changes them only by compare-and-set."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from crawler.http.cookies import cookie_site
+from crawler.model.cookie import Cookie
+from crawler.model.queued_request import PageTask
+from crawler.sessions.state import SessionState
+
+# "renewals" counts, by a request's id, how many sessions have been renewed because of that request.
+Table = Literal["sessions", "proxies", "renewals"]
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """One session at one instant, with what one request needs of it. A missing value is an empty text."""
+
+    now: float
+    session: str
+    proxy: str
+    renewals: str
+    # The session's cookies for the request's site.
+    jar: Sequence[Cookie]
+    # Whether the task that is logging in still holds its lease.
+    login_is_alive: bool
+    # This grows each time the user resumes, tunes or retries the run.
+    restarts: int
+
+
+class SessionStore(Protocol):
+    def read(self, name: str, site: str = "", request_id: int = 0) -> Snapshot: ...
+
+    def values(self, table: Table) -> dict[str, str]: ...
+
+    def swap(self, table: Table, key: str, old: str, new: str, *, clears_cookies: bool = False) -> bool:
+        """Store `new` if the value is still `old`. A cleared jar holds the cookies that the user gave."""
+
+    def keep_cookies(self, name: str, generation: int, new: Sequence[Cookie], jar: Sequence[Cookie]) -> None:
+        """Add to a session's cookies, unless it has moved on. `jar` holds those that the site had before."""
+
+    def hold_lease(self, task: PageTask, seconds: float) -> bool:
+        """Let the task keep its request for this long without a fetch. False if it must give it up."""
+
+
+class MemorySessionStore:
+    """The sessions of a memory frontier. Its clock stands still, since nothing there waits."""
+
+    def __init__(self, given_cookies: Sequence[Cookie]) -> None:
+        self._tables: defaultdict[Table, dict[str, str]] = defaultdict(dict)
+        self._jars: defaultdict[str, dict[str, Cookie]] = defaultdict(
+            lambda: {cookie.key: cookie for cookie in given_cookies}
+        )
+
+    def read(self, name: str, site: str = "", request_id: int = 0) -> Snapshot:
+        session = self._tables["sessions"].get(name, "")
+        proxy = self._tables["proxies"].get(SessionState.from_json(session).proxy or "", "")
+        renewals = self._tables["renewals"].get(str(request_id), "")
+        jar = [cookie for cookie in self._jars[name].values() if cookie_site(cookie.domain) == site]
+        return Snapshot(0, session, proxy, renewals, jar, login_is_alive=False, restarts=0)
+
+    def values(self, table: Table) -> dict[str, str]:
+        return dict(self._tables[table])
+
+    def swap(self, table: Table, key: str, old: str, new: str, *, clears_cookies: bool = False) -> bool:
+        if self._tables[table].get(key, "") != old:
+            return False
+        self._tables[table][key] = new
+        if clears_cookies:
+            self._jars.pop(key, None)
+        return True
+
+    def keep_cookies(self, name: str, generation: int, new: Sequence[Cookie], jar: Sequence[Cookie]) -> None:
+        if SessionState.from_json(self.read(name).session).generation == generation:
+            self._jars[name] |= {cookie.key: cookie for cookie in new}
+
+    def hold_lease(self, task: PageTask, seconds: float) -> bool:
+        return True
