@@ -9,5 +9,5 @@ if not lease or is_gone(get_run(lease.run)) then return {} end
 
 local limits = host_limits(get_run(lease.run), args.host)
 if limits.due > NOW then return { wait = limits.due - NOW } end
-advance_host_clock(args.host, limits)
+record_request_start(args.host, limits)
 return { wait = 0 }
