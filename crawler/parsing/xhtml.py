@@ -64,7 +64,7 @@ def as_html(source: str) -> str:
         # Only libxml2 expands entities, within its limits. lxml is slow to import, and seldom needed.
         from crawler.parsing.xml_document import well_formed
 
-        text = split_prolog(well_formed(source))[1]
+        text = well_formed(source)
     prefixes = set(_HTML_PREFIX.findall(text))
     parts, position, open_svgs = ["<!DOCTYPE html>"], 0, 0
     # A name is removed once its end tag has been searched for in vain, so that the search is not repeated.

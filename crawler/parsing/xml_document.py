@@ -63,8 +63,8 @@ def _refuse(why: str) -> NoReturn:
 
 
 def well_formed(text: str) -> str:
-    """The document written out again, mended and with its own entities expanded."""
-    return str(etree.tostring(parse_xml(text).getroottree(), encoding="unicode"))
+    """The root element written out again, mended and with the document's own entities expanded."""
+    return str(etree.tostring(parse_xml(text), encoding="unicode"))
 
 
 def selector_tree(text: str, max_nesting: int) -> Tree:

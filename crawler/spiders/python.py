@@ -32,7 +32,7 @@ class PythonSpider(Spider):
             raise UsageError(f'{source.name}: options must be a dict, like {{"rate": 2}}')
         super().__init__(source, validate_options(options, source.name))
         self._module = module
-        self.path: Path = Path(module.__file__ or source.name)
+        self.path: Path = Path(getattr(module, "__file__", None) or source.name)
         self.has_start = hasattr(module, "start")
         self._parsers = {name: one for name, one in vars(module).items() if isinstance(one, FunctionType)}
         # A function with two names is one parser, or its pages would be fetched once under each.

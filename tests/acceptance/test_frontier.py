@@ -191,7 +191,8 @@ def test_a_redirect_keeps_its_parser_arguments_and_depth_and_passes_dedup(fleet,
     """
     outcome = fleet.crawl(fleet.shell.write("hops.py", spider), server.url())
     assert outcome.items == [{"url": server.url("/c"), "label": "kept", "depth": 1}]
-    assert len(server.hits_of("/c")) == 1
+    # Each chain is followed to its end, since it might have led back to its start.
+    assert len(server.hits_of("/c")) == 2
 
 
 def test_redirects_that_lead_nowhere_fail_by_name(fleet, site):

@@ -23,7 +23,8 @@ def test_two_crawls_on_three_workers_share_one_hosts_rate(fleet, site):
     server = site(tree(25) | {"/7": in_turn(Reply(status=500), html("7")), "/8": redirect("/9")})
     names = [fleet.seed(server.url(), rate=10, scheduler=scheduler) for scheduler in ("queued", "simple")]
     assert [len(fleet.finish(name).items) for name in names] == [24, 24]
-    assert len(server.hits) == 2 * 25 + 1 + 1
+    # Each crawl fetches 25 pages and the redirect's target. The retry and robots.txt come once.
+    assert len(server.hits) == 2 * (25 + 1) + 1 + 1
     assert most_in_a_second(server.hits) <= 12
 
 

@@ -137,6 +137,8 @@ def test_a_terminal_shows_a_live_display_and_closing_it_stops_the_crawl(shell, s
         env=shell.environment | {"TERM": "xterm", "COLUMNS": "100"},
         stdin=subprocess.DEVNULL,
         stderr=terminal,
+        # The tests themselves may run under `nohup`, whose setting the command would inherit.
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
     )
     os.close(terminal)
     shown = b""

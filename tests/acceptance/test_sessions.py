@@ -69,7 +69,7 @@ def test_a_token_is_fetched_once_for_each_expiry(fleet, site):
     def issue(hit):
         assert json.loads(hit.body) == {"key": "k"}
         tokens.append(time.monotonic())
-        return Reply(json.dumps({"token": len(tokens) - 1}), type="application/json")
+        return Reply(json.dumps({"token": str(len(tokens) - 1)}), type="application/json")
 
     def api(hit):
         token = int(hit.headers["authorization"].removeprefix("Bearer "))

@@ -179,8 +179,9 @@ def test_a_queued_seed_without_a_scheme_falls_back_to_http(finished):
 def test_a_page_behind_a_queued_redirect_keeps_its_ancestors(finished):
     shell, _ = finished
 
-    assert shell.run("why", "shop", f"{WWW}/mixer").stdout.splitlines() == [
-        f"{WWW}/mixer: done, status 200, for parse_product()",
+    first, *ancestors = shell.run("why", "shop", f"{WWW}/mixer").stdout.splitlines()
+    assert first.startswith(f"{WWW}/mixer: done, status 200, for parse_product(), through 127.0.0.1:")
+    assert ancestors == [
         f"  redirected from {SHOP}/old-mixer",
         f"  found on {SHOP}/, a seed",
     ]

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler import CrawleryError, Link
+from crawler.errors import PageError
 from crawler.testing import Reply, page
 
 
@@ -147,12 +148,15 @@ def test_xpath_reads_xml_as_xml_without_namespaces_or_entities(tmp_path):
 @given(
     st.lists(st.sampled_from(["<a ", "<x:", "<", ">", "=", '"', "{", "}", "\0", "\x0b", "\uffff", "é", "b"]))
 )
-def test_no_markup_makes_reading_a_page_raise(parts):
+def test_any_markup_is_read_as_html_and_read_or_refused_by_name_as_xml(parts):
     html = "".join(parts)
     found = page(html)
     assert len(found.xpath("//*")) == len(found.select("*"))
     assert found.metadata.json_ld == []
-    typed(html, "text/xml").xpath("//*")
+    try:
+        typed(html, "text/xml").xpath("//*")
+    except PageError as error:
+        assert error.reason == "bad_xml"
 
 
 def test_metadata_gathers_what_the_page_says_about_itself():

@@ -75,7 +75,8 @@ def test_an_index_lists_sitemaps():
         f"<feed xml:base='/'><link href='/no'/><entry><source><link href='/no'/></source>"
         "<link href='a'/></entry>"
         f"<entry><link rel='enclosure' href='/no'/><link href='{B}' rel='alternate'/></entry></feed>",
-        f"<rdf:RDF><image><url>/no</url></image><item><link>{A}</link></item><item><link>{B}</link></item>",
+        f"<rdf:RDF><image><url>/no</url></image><item><link>{A}</link></item><item><link>{B}</link></item>"
+        "</rdf:RDF>",
     ],
     ids=["RSS 2", "Atom", "RSS 1"],
 )
