@@ -13,7 +13,7 @@ from crawler.cluster.plan import Plan, check_options
 from crawler.engine import seeding
 from crawler.errors import CrawleryError, UsageError
 from crawler.frontier.discovery import allowed_domains
-from crawler.frontier.redis import runs
+from crawler.frontier.redis import runs, search
 from crawler.frontier.redis.runs import Run, RunConfig
 from crawler.http.cookies import read_cookie_file
 from crawler.http.tls import read_ca_bundle
@@ -21,6 +21,7 @@ from crawler.model.record import StoreError
 from crawler.model.urls import host_of, resolve
 from crawler.spiders.loading import load_spider
 from crawler.spiders.spider import Spider
+from crawler.wording import pluralize
 
 
 def open_run(
@@ -72,7 +73,30 @@ def _continued_run(cluster: Cluster, run: Run, plan: Plan, is_run_command: bool)
     # `crawlery run` replaces all of the run's flags, while `crawlery seed` changes only those it is given.
     flags = plan.flags if is_run_command else run.config.flags | plan.flags
     spider = None if only_adds_urls else plan.spider
+    _check_parsers_remain(cluster, run, spider)
+    run = _reloading_spider(run) if is_run_command else run
     return _updated_run(run, spider, flags, reread_ca_bundle=is_run_command or "ca_bundle" in plan.flags)
+
+
+def _check_parsers_remain(cluster: Cluster, run: Run, spider: Spider | None) -> None:
+    """Refuse an edit of the spider that would fail the requests that are waiting."""
+    if spider is None or spider.source.digest == run.config.spider.digest:
+        return
+    missing = [
+        f'"{name}" ({pluralize(count, "request")})'
+        for name, count in sorted(search.count_parsers(cluster.redis, run).items())
+        if not spider.has_parser(name)
+    ]
+    if missing:
+        raise CrawleryError(
+            f'{spider.source.name} lacks a parser that the crawl "{run.name}" still has requests for: '
+            f"{', '.join(missing)}; keep the old name until the run has finished, "
+            "or start over with `crawlery run --new-run`"
+        )
+
+
+def _reloading_spider(run: Run) -> Run:
+    return replace(run, config=replace(run.config, spider_reloads=run.config.spider_reloads + 1))
 
 
 def _next_run(cluster: Cluster, current: Run | None, plan: Plan) -> Run:
@@ -140,7 +164,10 @@ def resume(cluster: Cluster, run: Run, flags: dict[str, Any]) -> Run:
         spider = load_spider(path)
         spider.source = replace(spider.source, name=source.name)
         check_options(spider, run.config.flags | flags)
-    run = _updated_run(run, spider, run.config.flags | flags, reread_ca_bundle="ca_bundle" in flags)
+    _check_parsers_remain(cluster, run, spider)
+    run = _updated_run(
+        _reloading_spider(run), spider, run.config.flags | flags, reread_ca_bundle="ca_bundle" in flags
+    )
     if flags.get("cookies"):
         cookies = read_cookie_file(flags["cookies"])
         list(seeding.add_seeds(cluster.redis, run, "resume", (), cookies, cluster.send))

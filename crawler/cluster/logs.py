@@ -6,6 +6,8 @@ import logging
 import sys
 from datetime import UTC, datetime
 
+from crawler.engine.page_context import current_page
+from crawler.spiders import imports
 from crawler.wording import printable
 
 _PAGE_FIELDS = ("crawl", "url", "attempt")
@@ -70,10 +72,24 @@ def _shorten_lost_connection(record: logging.LogRecord) -> bool:
     return True
 
 
+def _keep_spiders_lines(record: logging.LogRecord) -> bool:
+    """Name the page in a spider's lines. Drop the details that libraries log unless they were turned on."""
+    if record.pathname in imports.loaded_files:
+        vars(record).update(current_page.get() or {})
+        return True
+    logger = logging.getLogger(record.name)
+    while logger.parent and not logger.level:
+        logger = logger.parent
+    return record.levelno >= logging.WARNING or logger is not logging.root
+
+
 def log_to_stderr(level: str | int, as_json: bool, file: str | None = None) -> None:
     handler = logging.FileHandler(file) if file else _StderrHandler()
     handler.setFormatter(_Formatter(as_json))
     handler.addFilter(_shorten_lost_connection)
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    handler.addFilter(_keep_spiders_lines)
+    number = logging.getLevelNamesMapping()[level.upper()] if isinstance(level, str) else level
+    # A spider may log through the root logger or under any name, so the level is set on the root.
+    logging.basicConfig(handlers=[handler], level=min(number, logging.WARNING), force=True)
     for name in ("crawler", "tasks"):
-        logging.getLogger(name).setLevel(level.upper() if isinstance(level, str) else level)
+        logging.getLogger(name).setLevel(number)

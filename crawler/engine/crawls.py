@@ -76,7 +76,8 @@ class Crawls:
         if known and known.run.config == run.config:
             known.run = run
             return known
-        same_spider = known and known.run.config.spider == run.config.spider
+        old, new = known and known.run.config, run.config
+        same_spider = old and (old.spider, old.spider_reloads) == (new.spider, new.spider_reloads)
         return self.add(run, known.spider if known and same_spider else self._find_spider(run))
 
     def _find_spider(self, run: Run) -> Spider:

@@ -13,6 +13,7 @@ from crawler.engine import pipeline
 from crawler.engine.crawls import Crawls, LoadedCrawl, SpiderUnavailable
 from crawler.engine.interpret import outcome_of
 from crawler.engine.isolation import CrashIsolation, ParseTimer
+from crawler.engine.page_context import current_page, working_on
 from crawler.engine.pipeline import TaskResult
 from crawler.engine.rendering import polite_rules
 from crawler.frontier.protocol import Claim, Frontier
@@ -88,9 +89,10 @@ class Engine:
             for feature in self._features:
                 frontier, downloader = feature.wrap(task, crawl, frontier, downloader)
             timer = partial(self.parse_timer.timing, task.url, crawl.options.parse_timeout)
-            result = pipeline.process(task, frontier, downloader, crawl.spider, crawl.options, timer)
-            self._send(result.released)
-            _log_result(task, crawl, result)
+            with working_on(crawl.run.name, task):
+                result = pipeline.process(task, frontier, downloader, crawl.spider, crawl.options, timer)
+                self._send(result.released)
+                _log_result(crawl, result)
             return result
 
     def skip_revoked(self, token: str, run: str) -> None:
@@ -125,10 +127,10 @@ class _HttpOrBrowser:
         return self.engine.browser.downloader(crawl.http, crawl.options, rules).fetch(request)
 
 
-def _log_result(task: PageTask, crawl: LoadedCrawl, result: TaskResult) -> None:
+def _log_result(crawl: LoadedCrawl, result: TaskResult) -> None:
     if not (outcome := result.outcome):
         return
-    about = {"crawl": crawl.run.name, "url": task.url, "attempt": task.attempts + 1}
+    about = current_page.get()
     if outcome.should_retry or (outcome.error and outcome.record.location):
         log.info("will be retried after %s", outcome.error, extra=about)
     elif (error := outcome.error) and not isinstance(error, Skipped):

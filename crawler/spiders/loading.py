@@ -27,7 +27,9 @@ def load_spider(path: Path) -> Spider:
         file = path.resolve()
         name = file.relative_to(Path.cwd()).as_posix() if file.is_relative_to(Path.cwd()) else file.name
         if suffix == ".py":
-            return _python_spider(file, name, imports.source_files(file))
+            project, is_installed = imports.project_of(file)
+            project = None if is_installed else project
+            return _python_spider(file, name, project, imports.source_files(file, project))
         text = spec_text(file.read_bytes(), name)
     except FileNotFoundError:
         others = [str(other) for other in path.parent.glob("*") if other.suffix in (".py", ".toml")]
@@ -46,9 +48,11 @@ def find_spider(source: SpiderSource, folders: Sequence[Path]) -> Spider:
     files = _candidates(source.name, folders)
     for file in files:
         try:
-            sources = imports.source_files(file)
-            if _digest(file, sources) == source.digest:
-                return _python_spider(file, source.name, sources)
+            # Only the digest tells whether the crawl counts the project as part of its spider.
+            for project in dict.fromkeys([None, imports.project_of(file)[0]]):
+                sources = imports.source_files(file, project)
+                if _digest(file, project, sources) == source.digest:
+                    return _python_spider(file, source.name, project, sources)
         except (CrawleryError, OSError) as error:
             raise CrawleryError(
                 f"the spider {source.name} is not importable on this worker: {error}"
@@ -76,22 +80,23 @@ def _candidates(name: str, folders: Sequence[Path]) -> list[Path]:
     return found
 
 
-def _digest(file: Path, sources: dict[Path, bytes]) -> str:
-    digest = sha256()
+def _digest(file: Path, project: Path | None, sources: dict[Path, bytes]) -> str:
+    digest = sha256(b"project" if project else b"")
     for path, source in sorted(sources.items()):
         # Git may check the same file out with other line ends on another machine.
         content = sha256(source.replace(b"\r\n", b"\n")).hexdigest()
-        digest.update(ascii((path.relative_to(file.parent).as_posix(), content)).encode())
+        digest.update(ascii((path.relative_to(project or file.parent).as_posix(), content)).encode())
     return digest.hexdigest()
 
 
-def _python_spider(file: Path, name: str, sources: dict[Path, bytes]) -> Spider:
+def _python_spider(file: Path, name: str, project: Path | None, sources: dict[Path, bytes]) -> Spider:
     try:
-        module = imports.import_spider(file)
+        module = imports.import_spider(file, project)
     except (Exception, SystemExit) as error:
-        raise CrawleryError(describe(error, file)) from error
+        raise CrawleryError(describe(error, file, project=project)) from error
     try:
-        spider = PythonSpider(SpiderSource("python", name, _digest(file, sources)), module, sources.values())
+        source = SpiderSource("python", name, _digest(file, project, sources))
+        spider = PythonSpider(source, module, sources.values(), project)
     except CrawleryError:
         imports.unload(module.__name__)
         raise

@@ -26,12 +26,19 @@ _FUNCTIONS = {"should_follow": ("url",), "on_error": ("request", "error")}
 
 
 class PythonSpider(Spider):
-    def __init__(self, source: SpiderSource, module: ModuleType, sources: Iterable[bytes] = ()) -> None:
+    def __init__(
+        self,
+        source: SpiderSource,
+        module: ModuleType,
+        sources: Iterable[bytes] = (),
+        project: Path | None = None,
+    ) -> None:
         options = getattr(module, "options", {})
         if not isinstance(options, Mapping):
             raise UsageError(f'{source.name}: options must be a dict, like {{"rate": 2}}')
         super().__init__(source, validate_options(options, source.name))
         self._module = module
+        self._project = project
         self.path: Path = Path(module.__file__ or source.name)
         self.has_start = hasattr(module, "start")
         self._parsers = {name: one for name, one in vars(module).items() if isinstance(one, FunctionType)}
@@ -124,7 +131,8 @@ class PythonSpider(Spider):
         # Quitting the debugger acts as Ctrl-C. A worker has no terminal, and its debugger quits by itself.
         if type(error).__name__ == "BdbQuit" and os.isatty(0):
             raise KeyboardInterrupt
-        return PageError(Reason.PARSER_ERROR, describe(error, self.path, results, quote=quote))
+        detail = describe(error, self.path, results, project=self._project, quote=quote)
+        return PageError(Reason.PARSER_ERROR, detail)
 
     def _follows(self, url: str) -> bool:
         return not hasattr(self._module, "should_follow") or bool(self._module.should_follow(url))
@@ -137,7 +145,7 @@ class PythonSpider(Spider):
                     raise UsageError(f"start must give URLs or Requests, not {type(seed).__name__}")
                 yield self._with_parser_name(typed_seed(seed) if isinstance(seed, str) else seed)
         except (Exception, SystemExit) as error:
-            raise CrawleryError(describe(error, self.path, start)) from error
+            raise CrawleryError(describe(error, self.path, start, project=self._project)) from error
 
     def _with_parser_name(self, request: Request) -> Request:
         """The request with the name that any worker will find its parser by."""
@@ -172,7 +180,7 @@ class PythonSpider(Spider):
             if isinstance(value, ModuleType) and value.__name__ == name and self._is_in_spider_folder(value):
                 return value
         if imports.name_as_imported(self._module.__name__) is None or not all(
-            map(str.isidentifier, name.split("."))
+            map(str.isidentifier, name.replace("-", "_").split("."))
         ):
             return None
         try:

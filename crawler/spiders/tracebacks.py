@@ -14,17 +14,25 @@ _OUR_CODE = Path(__file__).parents[1]
 _GENERATED_PACKAGE = re.compile(rf"{PACKAGE_PREFIX}\d+\.")
 
 
-def describe(error: BaseException, spider: Path, paused: object = None, *, quote: bool = True) -> str:
+def describe(
+    error: BaseException,
+    spider: Path,
+    paused: object = None,
+    *,
+    project: Path | None = None,
+    quote: bool = True,
+) -> str:
     """The error on one line, with the file, line number and source of the user's code behind it.
 
     If the error is about a value that the user's generator yielded, the traceback has none of their
     frames. Pass that generator as `paused`, and its last yield is named instead. Without `quote`, the
     source is left out.
     """
+    folder = project or spider.parent
     what = str(error) if isinstance(error, CrawleryError) else f"{type(error).__name__}: {error}"
-    place = _last_user_line(walk_tb(error.__traceback__), spider.parent)
-    place = place or _last_user_line(_paused_frames(paused), spider.parent)
-    if isinstance(error, SyntaxError) and error.filename and _is_user_code(error.filename, spider.parent):
+    place = _last_user_line(walk_tb(error.__traceback__), folder)
+    place = place or _last_user_line(_paused_frames(paused), folder)
+    if isinstance(error, SyntaxError) and error.filename and _is_user_code(error.filename, folder):
         what, place = f"{type(error).__name__}: {error.msg}", (error.filename, error.lineno or 1)
     what = _GENERATED_PACKAGE.sub("", " ".join(what.split())).removesuffix(":")[:500]
     if place is None:
@@ -32,9 +40,7 @@ def describe(error: BaseException, spider: Path, paused: object = None, *, quote
     file, number = place
     linecache.checkcache(file)
     source = linecache.getline(file, number).strip()[:200] if quote else ""
-    return f"{Path(file).relative_to(spider.parent)} line {number}: {what}" + (
-        f" [{source}]" if source else ""
-    )
+    return f"{Path(file).relative_to(folder)} line {number}: {what}" + (f" [{source}]" if source else "")
 
 
 def _last_user_line(frames: Iterable[tuple[FrameType, int]], folder: Path) -> tuple[str, int] | None:

@@ -1,4 +1,5 @@
 import errno
+import json
 import logging
 
 import amqp
@@ -6,7 +7,12 @@ import pytest
 import redis
 from kombu import Message
 
+from crawler import Request
 from crawler.cluster.logs import log_to_stderr
+from crawler.engine.page_context import working_on
+from crawler.model.queued_request import PageTask
+from crawler.spiders.loading import load_spider
+from crawler.testing import page
 
 
 @pytest.fixture(autouse=True)
@@ -64,3 +70,27 @@ def test_other_errors_keep_their_traceback(capsys, logger, error):
     except type(error):
         logging.getLogger(logger).exception("It broke")
     assert "Traceback" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("logger", ["logging", "logging.getLogger(__name__)", "logging.getLogger('shop')"])
+@pytest.mark.parametrize(("level", "shown"), [("warning", "w"), ("info", "iw"), ("debug", "diw")])
+def test_a_spiders_lines_follow_the_level_and_name_their_page(capsys, tmp_path, logger, level, shown):
+    calls = "; ".join(f"{logger}.{method}('{method[0]}')" for method in ("debug", "info", "warning"))
+    (tmp_path / "shop.py").write_text(f"import logging\ndef parse(page): {calls}")
+    log_to_stderr(level, as_json=True)
+    with working_on("shop", PageTask("token", "run", 1, "https://example.com/")):
+        load_spider(tmp_path / "shop.py").parse(Request("https://example.com/"), page(""))
+    lines = map(json.loads, capsys.readouterr().err.splitlines())
+    assert [(line["message"], line["crawl"], line["url"]) for line in lines] == [
+        (message, "shop", "https://example.com/") for message in shown
+    ]
+
+
+def test_a_library_shows_only_warnings_unless_its_own_level_is_set(capsys):
+    log_to_stderr("debug", as_json=True)
+    logging.getLogger("chosen_library").setLevel(logging.INFO)
+    logging.getLogger("some_library").info("hidden")
+    logging.getLogger("some_library").warning("a warning")
+    logging.getLogger("chosen_library.part").info("asked for")
+    lines = map(json.loads, capsys.readouterr().err.splitlines())
+    assert [line["message"] for line in lines] == ["a warning", "asked for"]

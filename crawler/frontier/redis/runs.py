@@ -34,6 +34,8 @@ class RunConfig:
     flags: dict[str, Any] = field(default_factory=dict)
     # Where the spider was on the machine that seeded it. Only `resume` looks there, never a worker.
     spider_path: str | None = None
+    # This grows each time that workers must load the spider again, as its data files may have changed.
+    spider_reloads: int = 0
     ca_pem: str | None = None
     # Redis holds only the counts of a reparse, and not its seen set, so such a run takes no more requests.
     is_reparse: bool = False

@@ -1,11 +1,14 @@
-"""Finding a URL among the requests that have not ended. This reads whole queues, so only `why` uses it."""
+"""Searching the requests that have not ended. This reads whole queues, so workers never do it."""
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 from crawler.frontier.identity import Identity
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import BATCH, Key
 from crawler.frontier.redis.runs import Run
+from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.urls import host_of
 
@@ -22,6 +25,18 @@ def find_unfinished(redis: RedisConnection, run: Run, url: str) -> tuple[str, Qu
             if identity.key((queued := QueuedRequest.decode(entry.decode())).url) == wanted:
                 return state, queued
     return None
+
+
+def count_parsers(redis: RedisConnection, run: Run) -> Counter[str]:
+    """How many of the requests name each parser."""
+    hosts = {host for host, _ in redis.client.zscan_iter(redis.key(Key.READY, run=run.id), count=BATCH)}
+    queues = (_queued(redis, run.id, host.decode()) for host in hosts)
+    counts = Counter[str]()
+    for entry in chain(chain.from_iterable(queues), _leased(redis, run.id)):
+        # Most entries are plain links, which need not be decoded.
+        is_plain = b'"parser"' not in entry
+        counts[DEFAULT_PARSER if is_plain else QueuedRequest.decode(entry.decode()).request.parser] += 1
+    return counts
 
 
 def _queued(redis: RedisConnection, run_id: str, host: str) -> Iterator[bytes]:
