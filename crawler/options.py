@@ -164,6 +164,8 @@ class Options:
         "Also trust the certificate authorities in this PEM file.")
     no_verify: tuple[str, ...] = option((), str, "HOST", "Requests",
         "Accept any certificate from this one host, which lets others on the network pose as it.")
+    http2: bool = option(False, bool, "", "Requests",
+        "Use HTTP/2 with the https sites that offer it.")
     render: bool = option(False, bool, "", "Requests",
         "Load each page in Chromium, so that its JavaScript runs.")
 

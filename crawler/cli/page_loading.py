@@ -9,6 +9,7 @@ from urllib.parse import quote
 from urllib3 import HTTPHeaderDict
 
 from crawler.cli.output import print_stderr
+from crawler.engine.downloaders import http_downloader
 from crawler.engine.one_page import follow_redirects
 from crawler.engine.redirects import REDIRECT_STATUSES
 from crawler.engine.rendering import access_rules
@@ -60,7 +61,7 @@ class PageLoader:
         options, hooks = replace(self._options, retries=0, parse_status=_SHOWN_STATUSES), self._hooks
         memory = MemoryFrontier([seed], options, self._cookies)
         ca_pem = read_ca_bundle(options.ca_bundle) if options.ca_bundle else None
-        with closing(HttpDownloader(options, ca_pem)) as http:
+        with closing(http_downloader(options, ca_pem)) as http:
             downloader = _HttpOrBrowser(http, memory, options)
             # A login still fails on an error status.
             for_logins = replace(options, parse_status=self._options.parse_status)

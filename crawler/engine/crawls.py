@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from crawler.engine.downloaders import http_downloader
 from crawler.engine.robots_fetching import RobotsFiles, RobotsFrontier
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.frontier import RedisFrontier
 from crawler.frontier.redis.runs import Run
-from crawler.http.downloader import HttpDownloader
 from crawler.model.queued_request import PageTask
 from crawler.spiders.loading import find_spider
 from crawler.spiders.spider import Spider
@@ -29,7 +29,7 @@ class LoadedCrawl:
         self.redis, self.worker, self.run = redis, worker, run
         self.options = options = run.config.options
         self.spider = spider
-        self.http = HttpDownloader(options, run.config.ca_pem)
+        self.http = http_downloader(options, run.config.ca_pem)
         self.robots = RobotsFiles(redis, run)
         self.frontier = RobotsFrontier(RedisFrontier(redis, run, worker), self.robots, self.http, options)
         self.used_at = time.monotonic()

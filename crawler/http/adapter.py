@@ -15,7 +15,7 @@ from requests.adapters import HTTPAdapter
 
 from crawler.http.connections import Route, TlsSettings, current_attempt
 from crawler.http.failures import FETCH_ERRORS, original_error
-from crawler.http.tls import IssuerNotFound, context_for, usual_context
+from crawler.http.tls import USUAL_SETTINGS, IssuerNotFound, context_for, usual_context
 from crawler.http.urllib3_internals import POOL_CLASSES
 from crawler.model.download import HttpRequest, Response
 from crawler.model.urls import ascii_host
@@ -32,6 +32,9 @@ MAX_REMEMBERED_SERVERS = 1000
 
 class Adapter(HTTPAdapter):
     """Sends a request along the route of `current_attempt`."""
+
+    usual_tls_settings = USUAL_SETTINGS
+    pool_classes = POOL_CLASSES
 
     def __init__(
         self, options: Options, ca_pem: str | None, fetch: Callable[[HttpRequest, float], Response]
@@ -54,7 +57,8 @@ class Adapter(HTTPAdapter):
         server = attempt.route.host, attempt.route.port
         with self._learned_lock:
             settings = self._learned.get(server)
-        first = settings = settings or TlsSettings(verifies=server[0].rstrip(".") not in self._unverified)
+        verifies = server[0].rstrip(".") not in self._unverified
+        first = settings = settings or self.usual_tls_settings._replace(verifies=verifies)
         completions = None
         while True:
             attempt.route = attempt.route._replace(tls_settings=settings)
@@ -68,11 +72,14 @@ class Adapter(HTTPAdapter):
                 completions = completions or self._intermediates.completions(cause.chain, attempt)
                 if not (intermediates := next(completions, None)):
                     raise
-                settings = TlsSettings(intermediates=intermediates)
+                settings = settings._replace(intermediates=intermediates)
         if settings is not first:
-            with self._learned_lock:
-                self._learned[server] = settings
+            self._remember(server, settings)
         return response
+
+    def _remember(self, server: tuple[str, int], settings: TlsSettings) -> None:
+        with self._learned_lock:
+            self._learned[server] = settings
 
     @cached_property
     def _intermediates(self) -> "IntermediateFetcher":
@@ -129,7 +136,7 @@ class Adapter(HTTPAdapter):
             )
         else:
             manager = urllib3.PoolManager(**settings)
-        manager.pool_classes_by_scheme = POOL_CLASSES
+        manager.pool_classes_by_scheme = self.pool_classes
         return manager.connection_from_host(route.host, route.port, "https" if route.tls else "http")
 
 

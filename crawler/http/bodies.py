@@ -24,6 +24,8 @@ OPTIONAL_BODY_SECONDS = 1.0
 IN_MEMORY_BYTES = 1024 * 1024
 # After this long without a byte, a compressed body is checked for having ended despite its Content-Length.
 SILENCE_SECONDS = 2.0
+# As urllib3 numbers it. HTTP/2 marks the end of every body, and allows no wrong Content-Length.
+HTTP2_VERSION = 20
 
 _READ_BYTES = 256 * 1024
 _READS_BETWEEN_YIELDS = 64
@@ -37,7 +39,7 @@ def read_body(
     succeeded = 200 <= response.status < 300
     codings, limit = codings_of(response.headers), int(options.max_body_mb * MB)
     with SpooledTemporaryFile(IN_MEMORY_BYTES) as spool:
-        if codings and response.length_remaining:
+        if codings and response.length_remaining and response.version != HTTP2_VERSION:
             reader: _BodyReader = _CompressedBodyReader(response, codings, spool, deadline, limit)
         else:
             reader = _BodyReader(response, codings, spool, deadline)
@@ -129,7 +131,10 @@ class _BodyReader:
         """Return the first `size` decoded bytes, or the whole body if it is shorter."""
         body = self._received()
         if body and self._codings:
-            end_is_marked = self._response.chunked or self._response.length_remaining is not None
+            response = self._response
+            end_is_marked = (
+                response.chunked or response.length_remaining is not None or response.version == HTTP2_VERSION
+            )
             body, is_whole = decompress(body, self._codings, size - 1, complete=end_is_marked and self._ended)
             if len(body) < size and not (is_whole and self._ended):
                 raise _cut_off("the compressed body stops short")

@@ -20,6 +20,8 @@ ADDRESS_TIMEOUT = 4.0
 # How long to wait for a proxy to accept a connection, or for the guard's lookup of a proxied host.
 PROXY_TIMEOUT = 10.0
 
+HTTP1_ONLY = ("http/1.1",)
+
 
 class TlsSettings(NamedTuple):
     """How the connections to one server differ from the usual."""
@@ -27,6 +29,8 @@ class TlsSettings(NamedTuple):
     verifies: bool = True
     # Certificates in DER that may complete the server's chain. They are not trusted.
     intermediates: frozenset[bytes] = frozenset()
+    # The versions of HTTP to offer in the handshake, best first.
+    protocols: tuple[str, ...] = HTTP1_ONLY
 
 
 class Route(NamedTuple):

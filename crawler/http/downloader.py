@@ -50,10 +50,12 @@ def default_headers(options: Options) -> dict[str, str]:
 class HttpDownloader:
     """Fetches for one crawl. Any number of threads or greenlets may share it."""
 
+    adapter_class = Adapter
+
     def __init__(self, options: Options, ca_pem: str | None = None) -> None:
         self._options = options
         self._proxies = Proxies(options)
-        self._adapter = Adapter(options, ca_pem, self.fetch)
+        self._adapter = self.adapter_class(options, ca_pem, self.fetch)
         self._logins = DigestLogins()
         defaults = default_headers(options)
         self._default_headers = {name.lower(): (name, _encode(value)) for name, value in defaults.items()}

@@ -6,6 +6,7 @@ import urllib3.exceptions
 
 from crawler.errors import PageError
 from crawler.http.deadlines import Deadline
+from crawler.http.headers import MAX_HEADER_BYTES
 from crawler.http.proxies import Proxy
 from crawler.model.download import Response
 from crawler.options import MB
@@ -36,6 +37,10 @@ def too_large(limit: int) -> PageError:
     return PageError(
         Reason.TOO_LARGE, f"the body is larger than {limit / MB:g} MB; --max-body-mb raises the limit"
     )
+
+
+def headers_too_long() -> PageError:
+    return PageError(Reason.BAD_RESPONSE, f"the headers are longer than {MAX_HEADER_BYTES // 1024} KiB")
 
 
 def status_error(response: Response) -> PageError:

@@ -11,6 +11,7 @@ from crawler.model.download import Response
 TOKEN = r"[A-Za-z0-9_!#$%&'*+.^`|~-]+"
 # These describe the bytes on the wire, so they no longer apply once a body has been decoded.
 FRAMING_HEADERS = frozenset({"content-encoding", "content-length", "transfer-encoding"})
+MAX_HEADER_BYTES = 256 * 1024
 MAX_RETRY_AFTER_SECONDS = 86_400.0
 
 # The standard allows whole seconds only, but some rate limiters send fractions.

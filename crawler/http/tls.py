@@ -2,7 +2,7 @@
 
 import os
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -79,7 +79,7 @@ def _new_context(ca_pem: str | None, settings: TlsSettings) -> ssl.SSLContext:
     # Python can only put intermediates beside the authorities. Without this flag, OpenSSL still follows a
     # chain up to a self-signed certificate, and `_checked_handshake` sees that it is none of these.
     context.verify_flags &= ~ssl.VERIFY_X509_PARTIAL_CHAIN
-    context.intermediates = settings.intermediates
+    context.intermediates, context.protocols = settings.intermediates, settings.protocols
     for certificate in settings.intermediates:
         with suppress(ssl.SSLError):
             context.load_verify_locations(cadata=certificate)
@@ -150,3 +150,8 @@ class _Context(ssl.SSLContext):
     sslsocket_class = _Socket
     sslobject_class = _TunnelledConnection
     intermediates: frozenset[bytes]
+    protocols: tuple[str, ...]
+
+    def set_alpn_protocols(self, _: Iterable[str]) -> None:
+        """urllib3 calls this for each connection, with one list for the whole process."""
+        super().set_alpn_protocols(self.protocols)

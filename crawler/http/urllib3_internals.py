@@ -19,13 +19,12 @@ from urllib3.util.ssltransport import SSLTransport
 
 from crawler.errors import PageError
 from crawler.http.connections import current_attempt, open_socket
-from crawler.http.failures import ProxyFailed, describe, no_tunnel, proxy_login_refused
-from crawler.http.headers import TOKEN
+from crawler.http.failures import ProxyFailed, describe, headers_too_long, no_tunnel, proxy_login_refused
+from crawler.http.headers import MAX_HEADER_BYTES, TOKEN
 from crawler.reasons import Reason
 
 # Older connections are replaced, so that a long crawl notices when a site moves to another address.
 CONNECTION_LIFETIME_SECONDS = 300.0
-MAX_HEADER_BYTES = 256 * 1024
 
 _STATUS_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*HTTP/(\d(?:\.\d)?)[ \t]+([1-9]\d\d)(?!\d)", re.IGNORECASE)
 # A well-formed header, with any continuation lines.
@@ -106,7 +105,7 @@ def _read_final_head(socket_file: io.BufferedReader) -> tuple[bytes, int, bytes]
         else:
             lines.clear()
     if len(line) == allowance:
-        raise PageError(Reason.BAD_RESPONSE, f"the headers are longer than {MAX_HEADER_BYTES // 1024} KiB")
+        raise headers_too_long()
     if allowance < MAX_HEADER_BYTES:
         raise PageError(Reason.CUT_OFF, "the connection ended within the headers", retryable=True)
     if not b"HTTP/".startswith(line[:5]):
@@ -146,8 +145,11 @@ class _Connection(urllib3.connection.HTTPConnection):
         if self.is_closed or not attempt.may_reuse_connection or time.monotonic() >= self._expires:
             return False
         attempt.deadline.watch(self.sock.socket if isinstance(self.sock, SSLTransport) else self.sock)
-        attempt.reused_connection = _is_open_and_silent(self.sock)
+        attempt.reused_connection = self.is_reusable()
         return attempt.reused_connection
+
+    def is_reusable(self) -> bool:
+        return _is_open_and_silent(self.sock)
 
     def putrequest(self, method: str, url: str, *args: Any, **kwargs: Any) -> None:
         # The pool has changed the percent-encoding of `url`, and servers may tell the two forms apart.
@@ -171,7 +173,7 @@ def _is_open_and_silent(sock: socket.socket) -> bool:
     return False
 
 
-class _TLSConnection(_Connection, urllib3.connection.HTTPSConnection):
+class TLSConnection(_Connection, urllib3.connection.HTTPSConnection):
     """Tells a proxy's failures from the site's, which urllib3's ProxyError does not do reliably."""
 
     def _connect_tls_proxy(self, hostname: str, sock: socket.socket) -> ssl.SSLSocket:
@@ -204,8 +206,8 @@ class _Pool(urllib3.HTTPConnectionPool):
         super()._put_conn(conn)
 
 
-class _TLSPool(_Pool, urllib3.HTTPSConnectionPool):
-    ConnectionCls = _TLSConnection
+class TLSPool(_Pool, urllib3.HTTPSConnectionPool):
+    ConnectionCls = TLSConnection
 
     def _validate_conn(self, conn: Any) -> None:
         # The inherited method also prints a warning under --no-verify, which the summary reports instead.
@@ -213,4 +215,4 @@ class _TLSPool(_Pool, urllib3.HTTPSConnectionPool):
             conn.connect()
 
 
-POOL_CLASSES = {"http": _Pool, "https": _TLSPool}
+POOL_CLASSES = {"http": _Pool, "https": TLSPool}

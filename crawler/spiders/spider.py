@@ -83,6 +83,8 @@ class Spider(ABC):
         """Refuse a crawl that would fail on every page because an optional extra is not installed."""
         if options.render or self.needs_browser:
             require_extra("browser", "playwright", "Rendering pages")
+        if options.http2:
+            require_extra("http2", "h2", "--http2")
         if self.needs_trafilatura:
             require_trafilatura(f"Markdown in {self.source.name}")
         if options.content in ("text", "markdown"):

@@ -1,10 +1,6 @@
 import os
-import socket
-import ssl
 import subprocess
-import threading
-from contextlib import closing, contextmanager, suppress
-from select import select
+from contextlib import closing
 
 import pytest
 
@@ -16,7 +12,8 @@ from crawler.options import Options
 from tests.support.chains import issue, sending, trusted_root
 from tests.support.fetching import downloader_with, failure, get, refusing_port
 from tests.support.programs import need
-from tests.support.server import HANG, HANG_UP, Reply, Server, authority, text
+from tests.support.proxies import behind_tls
+from tests.support.server import HANG, HANG_UP, Reply, Server, text
 from tests.support.waiting import eventually
 
 both_schemes = pytest.mark.parametrize("tls", [False, True])
@@ -43,27 +40,6 @@ def tinyproxy(tmp_path_factory):
             yield f"127.0.0.1:{port}", log
         finally:
             process.kill()
-
-
-@contextmanager
-def behind_tls(address, connections=1):
-    """A TLS front for a few connections to a plain proxy."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority().issue_cert("127.0.0.1").configure_cert(context)
-
-    def relay():
-        with (
-            suppress(OSError),
-            context.wrap_socket(listener.accept()[0], server_side=True) as front,
-            socket.create_connection(address.split(":")) as back,
-        ):
-            while data := (source := select([front, back], [], [])[0][0]).recv(65536):
-                (back if source is front else front).sendall(data)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        for _ in range(connections):
-            threading.Thread(target=relay, daemon=True).start()
-        yield f"127.0.0.1:{listener.getsockname()[1]}"
 
 
 @both_schemes

@@ -210,6 +210,7 @@ def test_a_mistake_in_start_is_one_clear_message(spider, code, arguments, messag
         ("{'a': page.markdown()}", {}, "text"),
         ("page.follow('a').replace(wait_for='p')", {}, "browser"),
         ("None", {"render": True}, "browser"),
+        ("None", {"http2": True}, "http2"),
     ],
 )
 def test_a_missing_extra_is_reported_before_the_crawl(spider, monkeypatch, result, options, extra):

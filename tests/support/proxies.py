@@ -1,9 +1,14 @@
 """A real proxy."""
 
+import socket
+import ssl
 import subprocess
-from contextlib import contextmanager
+import threading
+from contextlib import contextmanager, suppress
+from select import select
 
 from tests.support.programs import need
+from tests.support.server import authority
 from tests.support.waiting import eventually, free_port
 
 
@@ -20,3 +25,24 @@ def running_tinyproxy(folder, *settings):
             yield f"127.0.0.1:{port}", log
         finally:
             process.kill()
+
+
+@contextmanager
+def behind_tls(address, connections=1):
+    """A TLS front for a few connections to a plain proxy."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority().issue_cert("127.0.0.1").configure_cert(context)
+
+    def relay():
+        with (
+            suppress(OSError),
+            context.wrap_socket(listener.accept()[0], server_side=True) as front,
+            socket.create_connection(address.split(":")) as back,
+        ):
+            while data := (source := select([front, back], [], [])[0][0]).recv(65536):
+                (back if source is front else front).sendall(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        for _ in range(connections):
+            threading.Thread(target=relay, daemon=True).start()
+        yield f"127.0.0.1:{listener.getsockname()[1]}"
