@@ -169,6 +169,8 @@ class Options:
 
     content: str | None = option(None, str, "FORM", "Results",
         "Add each page's content to the built-in spider's items.", choices=("text", "markdown", "html"))
+    item_key: tuple[str, ...] = option((), str, "FIELD", "Results",
+        "Keep one item for each value of this field, or of these fields together, and count the rest.")
     parse_status: tuple[int, ...] = option((), int, "STATUS", "Results",
         "Give responses with this status to the parser instead of failing them.", least=300, most=599)
     archive: bool = option(False, bool, "", "Results",

@@ -17,6 +17,7 @@ from crawler.frontier.memory import MemoryFrontier
 from crawler.http.media import media_type
 from crawler.model import urls
 from crawler.model.download import HttpRequest, Response, Skipped
+from crawler.model.item import as_item
 from crawler.model.request import Request
 from crawler.model.spellings import normalized
 from crawler.options import DEFAULTS, Options, validate_options
@@ -25,6 +26,7 @@ from crawler.reasons import Reason
 from crawler.sessions.feature import with_memory_sessions
 from crawler.sessions.store import MemorySessionStore
 from crawler.spiders.hooks import NO_HOOKS
+from crawler.spiders.items import one_for_each_key
 from crawler.spiders.loading import load_spider
 from crawler.spiders.python import PythonSpider
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource, unused_options
@@ -101,9 +103,10 @@ def run(
         return None if reply is None else _response(request.url, reply(request) if callable(reply) else reply)
 
     result = Result()
+    items: list[tuple[bool, str]] = []
     for visit in walk(loaded, seeds, fetch, chosen):
         result.requests.append(visit.request)
-        result.items.extend(map(json.loads, visit.output.items))
+        items += ((visit.error is not None, item) for item in visit.output.items)
         result.files.update(visit.output.files)
         if visit.error and visit.error.reason in (Reason.PARSER_ERROR, Reason.LOGIN_FAILED):
             raise visit.error
@@ -111,7 +114,16 @@ def run(
             result.failed[visit.request.url] = visit.error
         elif visit.response is None:
             result.missing.append(visit.request.url)
+    result.items.extend(map(json.loads, _as_stored(items)))
     return result
+
+
+def _as_stored(items: list[tuple[bool, str]]) -> list[str]:
+    """Apply `item_key` as the result store does. Each item comes after whether on_error gave it."""
+    real_keys = {as_item(item).key for from_failure, item in items if not from_failure} - {None}
+    return one_for_each_key(
+        item for from_failure, item in items if not (from_failure and as_item(item).key in real_keys)
+    )
 
 
 def walk(

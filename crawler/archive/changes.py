@@ -2,7 +2,7 @@
 
 Both runs are copied to a temporary SQLite file and compared there, so memory does not grow with them.
 Each item is matched with at most one item of the other run that has the same key. The key is the item's
---key fields, or else its page's URL.
+--key fields, or else the --item-key fields of either run, or else its page's URL.
 """
 
 import json
@@ -98,7 +98,7 @@ class Comparison:
         self, database: sqlite3.Connection, removals: Removals, keys: Sequence[str], ignored: Sequence[str]
     ) -> None:
         self._database, self._removals = database, removals
-        self._keys, self._ignored = keys, set(ignored)
+        self.keys, self._ignored = keys, set(ignored)
         # How many old items are missing from pages that the new run failed or never reached.
         self.unchecked = 0
         # The --ignore fields that no item has, each with a hint at what was meant.
@@ -106,7 +106,9 @@ class Comparison:
 
     def load(self, old: Snapshot, new: Snapshot) -> None:
         names: set[str] = set()
-        unseen = {*self._keys, *self._ignored}
+        given_keys = self.keys
+        unseen = {*given_keys, *self._ignored}
+        self.keys = given_keys or new.item_key() or old.item_key()
         for side, run in ((OLD, old), (NEW, new)):
             for page, text in run.items_by_page():
                 item = json.loads(text)
@@ -116,7 +118,7 @@ class Comparison:
                     names |= item.keys() if len(names) < _MAX_FIELD_NAMES else set()
         for name in sorted(unseen) if names else ():
             hint = suggestion(name, names) or f"; they have {', '.join(sorted(names)[:20])}"
-            if name in self._keys:
+            if name in given_keys:
                 raise UsageError(f'--key is "{name}", but no item has that field{hint}')
             self.unknown_ignored_fields[name] = hint
         for columns in _MATCH_PASSES:
@@ -127,7 +129,7 @@ class Comparison:
         query = "SELECT canonical_url, spelling, url, depth, referrer FROM pages WHERE side = ? AND id = ?"
         canonical_url, spelling, url, depth, referrer = self._database.execute(query, (side, page)).fetchone()
         item = _comparable(item, url)
-        values = [item.get(name) for name in self._keys]
+        values = [item.get(name) for name in self.keys]
         key = _digest(values) if any(value is not None for value in values) else canonical_url
         skipped = self._skipped_fields(item, depth, referrer)
         digest = _digest({name: value for name, value in item.items() if name not in skipped})

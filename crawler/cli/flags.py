@@ -45,7 +45,11 @@ MinItems = Annotated[int | None, Option(metavar="N", min=0, help="Exit with 3 if
 MaxFailed = Annotated[int | None, Option(metavar="N", min=0, help="Exit with 3 if more pages failed.")]
 KeyFields = Annotated[
     list[str] | None,
-    Option("--key", metavar="FIELD", help="Match items by this field, not by page. May be repeated."),
+    Option(
+        "--key",
+        metavar="FIELD",
+        help="Match items by this field. May be repeated. Default: the run's --item-key, or else the page.",
+    ),
 ]
 
 # Loading a single page.

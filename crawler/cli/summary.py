@@ -6,6 +6,7 @@ from itertools import islice
 from textwrap import indent
 
 from crawler.cli.exit_codes import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_THRESHOLD_MISSED
+from crawler.cli.item_notes import print_item_notes
 from crawler.cli.output import print_stderr
 from crawler.cluster.cluster import Cluster
 from crawler.frontier.redis.runs import Run
@@ -65,6 +66,7 @@ def _print_stored_details(cluster: Cluster, run: Run, status: Status) -> None:
         failed, retry = (cluster.settings.command(name, run.name) for name in ("failed", "retry"))
         print_stderr(f"    `{failed}` lists them, and `{retry}` requeues them.")
     _print_reasons("Links not followed", queries.refusal_counts(store, run.id))
+    print_item_notes(store, run, status)
     # A mostly empty field suggests a wrong selector. The built-in spider has none that a user could fix.
     if run.config.spider.kind != "site":
         _, fields = queries.field_coverage(store, run.id, _SAMPLED_ITEMS)

@@ -46,7 +46,7 @@ def open_run(
         ):
             break
     if not run.version:
-        cluster.store_of(run).begin_run(run.name, run.number, run.id)
+        cluster.store_of(run).begin_run(run.name, run.number, run.id, run.config.options.item_key)
     cluster.save_archive_setup(run, plan.uses_default_start)
     runs.purge(cluster.redis)
     return replace(run, version=run.version + 1, state="running" if start else run.state)
@@ -104,6 +104,12 @@ def _updated_run(run: Run, spider: Spider | None, flags: dict[str, Any], *, rere
         raise UsageError(
             f'the crawl "{run.name}" was started with --dedup {old.dedup} --bloom-error-rate '
             f"{old.bloom_error_rate:g}, which cannot change within a run; keep them, or add --new-run"
+        )
+    if run.version and set(new.item_key) != set(old.item_key):
+        given = " ".join(f"--item-key {name}" for name in old.item_key) or "no --item-key"
+        raise UsageError(
+            f'the crawl "{run.name}" was started with {given}, which cannot change within a run; '
+            "keep to that, or add --new-run"
         )
     return replace(run, config=config)
 

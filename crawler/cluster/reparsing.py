@@ -36,7 +36,7 @@ def reparse(
     _check_not_running(cluster, current)
     plan = plan_reparse(store, source.id, source_setup, spider_file, arguments, flags)
     run_id, started = os.urandom(5).hex(), time.monotonic()
-    store.begin_draft(name, run_id)
+    store.begin_draft(name, run_id, plan.options.item_key)
     try:
         # The draft reads its own copy of the archive's index, so the source may be deleted meanwhile.
         storage.copy_archive(store, source.id, run_id)
@@ -48,6 +48,7 @@ def reparse(
                 "start the spider from pages that the run fetched with --archive, or give another --run"
             )
         counts = {**frontier.counts, "elapsed": round((time.monotonic() - started) * 1000)}
+        counts["duplicate_items"] = store.duplicate_items(run_id)
         spider, setup = plan.spider, plan.setup
         config = RunConfig(
             spider.source,

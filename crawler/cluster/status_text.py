@@ -12,7 +12,7 @@ from crawler.sessions.status import proxy_rows, session_rows, session_waits
 _RUN_KEYS = (
     *("name", "run", "state", "discovered", "queued", "active", "done", "failed", "skipped", "items"),
     *("pages", "in_flight", "elapsed", "budget_spent", "workers", "outbox", "outbox_seconds"),
-    *("reasons", "statuses", "retries", "bytes", "host_count"),
+    *("duplicate_items", "reasons", "statuses", "retries", "bytes", "host_count"),
 )
 _HOST_KEYS = ("host", "queued", "active", "done", "failed", "rate", "connections", "crawl_delay", "slowed")
 _MAX_HOSTS_NAMED = 3

@@ -9,7 +9,7 @@ from crawler.frontier.identity import Identity
 from crawler.frontier.redis import outbox, runs
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import BATCH
-from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.runs import Run, RunConfig
 from crawler.model.record import StoreError
 
 if TYPE_CHECKING:
@@ -48,10 +48,10 @@ class Drainer:
         self._name = os.urandom(6).hex()
         # The open stores, keyed by store id.
         self._stores = {store.id: store} if store else {}
-        # These are keyed by run id: the run's store, its identity rules, whether it is marked as complete,
+        # These are keyed by run id: the run's store, its config, whether it is marked as complete,
         # and when to try again after an error. The keys of the last are the runs that `drain_all` visits.
         self._store_of: dict[str, Store] = {}
-        self._identity_of: dict[str, Identity] = {}
+        self._config_of: dict[str, RunConfig] = {}
         self._complete: dict[str, bool] = {}
         self._paused_until: dict[str, float] = {}
 
@@ -65,9 +65,11 @@ class Drainer:
         try:
             store = self._store(run_id)
             if store and backlog.waiting and (batch := outbox.read(self._redis, run_id, backlog)):
-                if not store.write(run_id, batch.commits, self._identity_of[run_id]):
+                config = self._config_of[run_id]
+                if not store.write(run_id, batch.commits, Identity(config.identity)):
                     raise StoreError(f"the result store {store.display_url} no longer holds this run")
-                outbox.confirm(self._redis, run_id, self._name, batch)
+                duplicates = store.duplicate_items(run_id) if config.options.item_key else 0
+                outbox.confirm(self._redis, run_id, self._name, batch, duplicates)
             if store and self._complete.get(run_id) != backlog.is_complete:
                 store.mark_complete(run_id, backlog.is_complete)
                 self._complete[run_id] = backlog.is_complete
@@ -99,7 +101,7 @@ class Drainer:
                 backlog.may_drain and (backlog.waiting > BATCH or backlog.bytes > outbox.BATCH_BYTES)
             )
             if backlog.is_idle:
-                for known in (self._paused_until, self._store_of, self._identity_of, self._complete):
+                for known in (self._paused_until, self._store_of, self._config_of, self._complete):
                     known.pop(run_id, None)
         return 0 if is_behind else _POLL_SECONDS
 
@@ -114,6 +116,6 @@ class Drainer:
             if run.config.store_id not in self._stores:
                 self._stores[run.config.store_id] = open_store_of(run, self._local_urls)
             store = self._stores[run.config.store_id]
-            store.begin_run(run.name, run.number, run.id)
-            self._store_of[run_id], self._identity_of[run_id] = store, Identity(run.config.identity)
+            store.begin_run(run.name, run.number, run.id, run.config.options.item_key)
+            self._store_of[run_id], self._config_of[run_id] = store, run.config
         return self._store_of[run_id]

@@ -29,3 +29,8 @@ def as_item(text: str) -> Item:
 def type_of(item: str, parser: str) -> str:
     """The type of an item that this parser gave."""
     return as_item(item).type_name or parser
+
+
+def is_empty(value: object) -> bool:
+    """Whether a field's value says nothing. Zero and false do say something."""
+    return not value.strip() if isinstance(value, str) else value in (None, [], {})

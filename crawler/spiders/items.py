@@ -2,17 +2,18 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
+from hashlib import blake2b
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
 from crawler.errors import PageError, UsageError
-from crawler.model.item import Item
-from crawler.options import MB
+from crawler.model.item import Item, as_item, is_empty
+from crawler.options import MB, Options
 from crawler.reasons import Reason
 from crawler.spiders.pydantic_models import dump_model, in_order, is_model
 
@@ -23,7 +24,7 @@ def is_item(value: object) -> bool:
     return is_model(value) or (dataclasses.is_dataclass(value) and not isinstance(value, type))
 
 
-def item_json(item: object, max_mb: float, page_type: str | None = None) -> str:
+def item_json(item: object, options: Options, page_type: str | None = None) -> str:
     """One line of strict JSON that UTF-8 can encode."""
     try:
         text = _STRICT_ENCODER.encode(item)
@@ -40,12 +41,34 @@ def item_json(item: object, max_mb: float, page_type: str | None = None) -> str:
         # The text has half of a surrogate pair, as when an API cuts it in the middle of an emoji.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         size = len(text.encode())
-    if size > max_mb * MB:
+    if size > (max_mb := options.max_item_mb) * MB:
         raise PageError(
             Reason.ITEM_TOO_LARGE, f"an item is {size / MB:.3g} MB; raise --max-item-mb from {max_mb:g}"
         )
-    type_name = page_type if isinstance(item, Mapping) else type(item).__name__
-    return Item.of(text, type_name) if type_name else text
+    class_name = None if isinstance(item, Mapping) else type(item).__name__
+    key = _key_of(text, class_name, options.item_key) if options.item_key else None
+    return Item.of(text, class_name or page_type, key) if class_name or page_type or key else text
+
+
+def _key_of(text: str, class_name: str | None, fields: Sequence[str]) -> str | None:
+    """None if one of the fields is empty, since a broken selector must not make all items one.
+
+    Each class has keys of its own, as a product and a seller may have the same id. Dicts have no class, so
+    they share their keys, whichever parser gave them.
+    """
+    item = json.loads(text)
+    values = {name: item.get(name) for name in fields}
+    if any(map(is_empty, values.values())):
+        return None
+    return blake2b(json.dumps([class_name, values], sort_keys=True).encode(), digest_size=16).hexdigest()
+
+
+def one_for_each_key(items: Iterable[str]) -> list[str]:
+    """The items without those whose key an earlier one has. In a crawl, the result store does this."""
+    kept: dict[object, str] = {}
+    for position, item in enumerate(items):
+        kept.setdefault(as_item(item).key or position, item)
+    return list(kept.values())
 
 
 def _json_value(value: Any) -> object:

@@ -107,7 +107,7 @@ class PythonSpider(Spider):
                         declined.append(result.url)
                     check_link_count(len(requests) + len(declined), options)
                 elif is_item(result) and not isinstance(result, Link):
-                    items.append(item_json(result, options.max_item_mb))
+                    items.append(item_json(result, options))
                 elif result is not None:
                     raise _bad_result_error(result)
         except PageError:

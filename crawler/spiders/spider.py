@@ -160,7 +160,7 @@ class SiteSpider(Spider):
             urls = list(dict.fromkeys([*urls, *(url for _, url in embedded)]))
         if "Refresh" in page.headers and (target := refresh_url(page.headers, page.url)):
             urls.append(target)
-        return SpiderOutput([item_json(item, page.options.max_item_mb)], urls=urls)
+        return SpiderOutput([item_json(item, page.options)], urls=urls)
 
 
 def unused_options(source: SpiderSource, options: Options) -> list[str]:

@@ -1,13 +1,27 @@
 """Connections and transactions. The subclasses have what differs between SQLite and PostgreSQL."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from zlib import crc32
 
-from sqlalchemy import Connection, Engine, Executable, Insert, Row, Table, func, select
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Connection,
+    Engine,
+    Executable,
+    Insert,
+    Row,
+    Table,
+    func,
+    literal,
+    select,
+)
 from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.types import TypeEngine
 
 from crawler.model.record import StoreError
 
@@ -79,6 +93,18 @@ def stream_rows(connection: Connection, query: Executable) -> Generator[Row[Any]
     # Fetch few rows at a time, since one item can take megabytes.
     with connection.execute(query, execution_options={"yield_per": 100}) as rows:
         yield from rows
+
+
+def each_of(
+    connection: Connection, values: Sequence[object], kind: type[TypeEngine[Any]]
+) -> ColumnElement[Any]:
+    """A column with a row for each value. A subquery that refers to it forces one look-up for each.
+
+    With "IN (...)" and stale statistics, PostgreSQL would read the whole run instead.
+    """
+    if connection.dialect.name == "postgresql":
+        return func.unnest(literal(values, ARRAY(kind))).table_valued("value").render_derived().c.value
+    return func.json_each(json.dumps(values)).table_valued("value").c.value
 
 
 def advisory_lock(connection: Connection, name: str, *, shared: bool = False) -> None:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Executable, Row, ScalarSelect, bindparam, fun
 
 from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.model.capture import Capture
+from crawler.model.item import is_empty
 from crawler.model.record import RECORD_FIELDS, Record, StoreError
 from crawler.model.urls import ascii_host, host_of, origin_of
 from crawler.store.database import stream_rows
@@ -51,6 +52,11 @@ class Snapshot:
         if type is not None:
             query = query.where(ITEM_TYPE.in_([type]))
         return (row[0] for row in self._stream(query))
+
+    def item_key(self) -> list[str]:
+        """The names of the run's --item-key fields."""
+        text = self._connection.scalar(select(runs.c.item_key).where(runs.c.run == self._run))
+        return json.loads(text) if text else []
 
     def item_types(self) -> list[str]:
         return self._item_types_of(self._run)
@@ -142,6 +148,12 @@ def item_count(store: Store, run_id: str) -> int:
         return connection.execute(select(func.count()).where(items.c.run == run_key(run_id))).scalar_one()
 
 
+def keyless_item_count(store: Store, run_id: str) -> int:
+    query = select(func.count()).where(items.c.run == run_key(run_id), items.c.key.is_(None))
+    with store.database.reading() as connection:
+        return connection.execute(query).scalar_one()
+
+
 def records_of(store: Store, run_id: str, url: str, rules: Identity = LATEST_IDENTITY) -> list[Record]:
     """The records of every request for this page, the oldest first."""
     query = _RECORDS.where(pages.c.run == run_key(run_id), pages.c.url_hash == url_hash(url, rules))
@@ -196,7 +208,7 @@ def field_coverage(store: Store, run_id: str, limit: int | None) -> tuple[int, d
         item = json.loads(data, parse_int=float)
         count += 1
         present.update(item.keys())
-        filled.update(name for name, value in item.items() if not _is_empty(value))
+        filled.update(name for name, value in item.items() if not is_empty(value))
     return count, {name: (having, filled[name]) for name, having in present.items()}
 
 
@@ -204,10 +216,6 @@ def with_body(connection: Connection, capture: Capture) -> Capture:
     if capture.digest is None:
         return capture
     return replace(capture, packed=connection.execute(_BODY, {"name": capture.digest}).scalar_one())
-
-
-def _is_empty(value: object) -> bool:
-    return not value.strip() if isinstance(value, str) else value in (None, [], {})
 
 
 def _normalised_host(host: str) -> str:

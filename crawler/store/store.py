@@ -1,8 +1,9 @@
 """Opens the result store, and begins, writes and deletes its runs. `queries.py` reads them."""
 
+import json
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from sqlalchemy import Column, ColumnElement, Table, bindparam, exists, select
@@ -73,17 +74,18 @@ class Store:
                 "each project needs a --store of its own"
             )
 
-    def begin_run(self, crawl: str, number: int, run_id: str) -> None:
+    def begin_run(self, crawl: str, number: int, run_id: str, item_key: Sequence[str] = ()) -> None:
         """Do nothing if the run has already begun, even if it has been deleted since."""
-        self._insert_run(crawl, number, run_id, "open")
+        self._insert_run(crawl, number, run_id, "open", item_key)
 
-    def begin_draft(self, crawl: str, run_id: str) -> None:
+    def begin_draft(self, crawl: str, run_id: str, item_key: Sequence[str] = ()) -> None:
         """Begin a draft: a run that readers see only once it is published. It replaces any earlier one."""
         self._delete(_IS_DRAFT & (runs.c.crawl == storable(crawl)))
-        self._insert_run(crawl, 0, run_id, "draft")
+        self._insert_run(crawl, 0, run_id, "draft", item_key)
 
-    def _insert_run(self, crawl: str, number: int, run_id: str, state: str) -> None:
+    def _insert_run(self, crawl: str, number: int, run_id: str, state: str, item_key: Sequence[str]) -> None:
         row = {"id": run_id, "crawl": storable(crawl), "number": number, "started_at": time.time()}
+        row["item_key"] = json.dumps(item_key) if item_key else None
         self.database.execute(self.database.insert_or_ignore(runs).values(**row, state=state))
 
     def publish_draft(self, run_id: str, number: int) -> bool:
@@ -117,6 +119,11 @@ class Store:
             if run is not None:
                 write_batch(self.database, connection, run, batch, rules)
         return run is not None
+
+    def duplicate_items(self, run_id: str) -> int:
+        """How many items were left out of a run, or of a draft, because another has their --item-key."""
+        rows = self.database.rows(select(runs.c.duplicate_items).where(runs.c.id == run_id))
+        return rows[0][0] if rows else 0
 
     def delete_run(self, run_id: str) -> None:
         """Hide the run at once, and delete its rows in batches, so that other crawls can write meanwhile."""

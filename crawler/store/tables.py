@@ -58,6 +58,8 @@ runs = Table(
     Column("setup", Text),
     # The names of its --item-key fields, as a JSON array.
     Column("item_key", Text),
+    # How many rows it has in the table of duplicate items.
+    Column("duplicate_items", BigInteger, nullable=False, server_default="0"),
     Index("crawlery_runs_by_id", "id", unique=True),
 )
 # The runs that readers see.
@@ -121,7 +123,7 @@ ITEM_TYPE = func.coalesce(
     select(pages.c.parser).where(pages.c.run == items.c.run, pages.c.id == items.c.page).scalar_subquery(),
 ).label("type")
 
-# For each --item-key of a run, the newest commit that brought an item with that key.
+# For each --item-key of a run, the commit whose item has that key. See item_keys.py.
 item_keys = Table(
     "crawlery_item_keys",
     metadata,
@@ -129,6 +131,25 @@ item_keys = Table(
     Column("key", Text, primary_key=True),
     Column("page", BigInteger, nullable=False),
     Column("sequence", BigInteger, nullable=False),
+    Column("from_failure", Boolean, nullable=False),
+)
+
+# The items that were left out of a run because another has their key.
+duplicate_items = Table(
+    "crawlery_duplicate_items",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("run", BigInteger, nullable=False),
+    Column("page", BigInteger, nullable=False),
+    Column("sequence", BigInteger, nullable=False),
+    Column("data", Text, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("file_links", Text),
+    Column("from_failure", Boolean, nullable=False),
+    Index("crawlery_duplicate_items_in_order", "run", "id"),
+    Index("crawlery_duplicate_items_by_sequence", "sequence", "page"),
+    Index("crawlery_duplicate_items_by_key", "key"),
 )
 
 # The links that were not followed, each with the first reason for that.
@@ -185,7 +206,14 @@ run_bodies = _reference_table("crawlery_run_bodies")
 
 REFERENCE_TABLES = {files: run_files, bodies: run_bodies}
 # For each other table that holds a run's rows, the column by which they are deleted in batches.
-RUN_ROW_KEYS = (items.c.id, item_keys.c.key, pages.c.id, refusals.c.url_hash, captures.c.page)
+RUN_ROW_KEYS = (
+    items.c.id,
+    item_keys.c.key,
+    duplicate_items.c.id,
+    pages.c.id,
+    refusals.c.url_hash,
+    captures.c.page,
+)
 
 
 def url_key(url: str, rules: Identity) -> str:

@@ -8,13 +8,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ARRAY, BigInteger, Connection, Table, bindparam, func, literal, select
+from sqlalchemy import BigInteger, Connection, Table, bindparam, select
 
 from crawler.frontier.identity import Identity
 from crawler.model.capture import Capture
 from crawler.model.item import Item, as_item, type_of
 from crawler.model.record import RECORD_FIELDS, Commit, Record
-from crawler.store.database import Database, advisory_lock
+from crawler.store.database import Database, advisory_lock, each_of
+from crawler.store.item_keys import NewItem, release_keys, without_duplicates
 from crawler.store.tables import REFERENCE_TABLES, bodies, captures, files, items, pages, refusals, url_hash
 from crawler.store.text import storable, storable_json
 
@@ -33,17 +34,17 @@ _DELETE_ITEMS = items.delete().where(
 def write_batch(
     database: Database, connection: Connection, run: int, batch: Sequence[Commit], rules: Identity
 ) -> None:
-    newest = _supersede_stored(connection, run, batch)
+    newest, released_keys = _supersede_stored(connection, run, batch)
     if newest:
         connection.execute(
             pages.insert(), [_page_row(run, commit.sequence, record, rules) for record, commit in newest]
         )
-    item_rows = [
-        _item_row(run, commit.sequence, record, as_item(item))
+    new_items = [
+        NewItem(_item_row(run, commit.sequence, record, as_item(item)), record.outcome == "failed")
         for record, commit in newest
         for item in commit.items
     ]
-    if item_rows:
+    if item_rows := without_duplicates(connection, run, new_items, released_keys):
         connection.execute(items.insert(), item_rows)
     if refusal_rows := _refusal_rows(run, batch, rules):
         connection.execute(database.insert_or_ignore(refusals), refusal_rows)
@@ -60,8 +61,11 @@ def write_batch(
 
 def _supersede_stored(
     connection: Connection, run: int, batch: Sequence[Commit]
-) -> list[tuple[Record, Commit]]:
-    """Return the commits that are the newest for their request, in order. Delete the rows they replace."""
+) -> tuple[list[tuple[Record, Commit]], list[str]]:
+    """Return the commits that are the newest for their request, in order. Delete the rows they replace.
+
+    Also return the keys of the items that were deleted.
+    """
     newest: dict[int, tuple[Record, Commit]] = {}
     for commit in sorted(batch, key=lambda commit: commit.sequence):
         if commit.record is not None:
@@ -75,19 +79,15 @@ def _supersede_stored(
             replaced.append({"run": run, "page": id, "sequence": stored_sequence})
         else:
             del newest[id]
+    released_keys = [key for commit in replaced for key in release_keys(connection, **commit)]
     if replaced:
         for statement in (_DELETE_ITEMS, _DELETE_PAGE, _DELETE_CAPTURE):
             connection.execute(statement, replaced)
-    return list(newest.values())
+    return list(newest.values()), released_keys
 
 
 def _stored_sequences(connection: Connection, run: int, ids: list[int]) -> list[tuple[int, int]]:
-    if connection.dialect.name == "postgresql":
-        id = func.unnest(literal(ids, ARRAY(BigInteger))).table_valued("value").render_derived().c.value
-    else:
-        id = func.json_each(json.dumps(ids)).table_valued("value").c.value
-    # The subquery forces a look-up for each id. With "id IN (...)" and stale statistics, PostgreSQL would
-    # read the whole run.
+    id = each_of(connection, ids, BigInteger)
     stored = select(pages.c.sequence).where(pages.c.run == run, pages.c.id == id).scalar_subquery()
     return [(id, sequence) for id, sequence in connection.execute(select(id, stored)) if sequence is not None]
 

@@ -210,3 +210,15 @@ def test_a_page_that_only_a_redirect_still_leads_to_is_not_removed_when_it_fails
         page(4, url=url(3), reason="duplicate", parent=2),
     ]
     assert changes(store, old, [HOME, redirect(2, 3), failed(4, 500, url=url(3), parent=2)]) == []
+
+
+def test_a_runs_item_key_is_the_default_key(store: Store) -> None:
+    store.begin_run("shop", 3, "keyed", ["sku"])
+    store.write("old", [page_with(1, {"sku": "a", "price": 1}), page_with(2)])
+    store.write("keyed", [page_with(1), page_with(2, {"sku": "a", "price": 2})])
+    with (
+        snapshot(store, "old") as before,
+        snapshot(store, "keyed") as after,
+        compare_runs(before, after, new_is_complete=True, keys=()) as found,
+    ):
+        assert [(change.change, change.fields) for change in found.changes()] == [("changed", ["price"])]

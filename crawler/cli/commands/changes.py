@@ -35,17 +35,18 @@ def changes(
         int | None, Option("--to", metavar="N", help="The newer run. Default: the latest.")
     ] = None,
 ) -> None:
-    keys, ignored = key or (), ignore or ()
     with stored_run(settings, name, newer) as stored:
         old, new = two_runs(stored, name, older)
         with (
             queries.snapshot(stored.store, old.id) as before,
             queries.snapshot(stored.store, new.id) as after,
             compare_runs(
-                before, after, new_is_complete=new.complete, keys=keys, ignored=ignored
+                before, after, new_is_complete=new.complete, keys=key or (), ignored=ignore or ()
             ) as comparison,
         ):
-            if ambiguous := comparison.most_shared_key():
+            keys = comparison.keys
+            # A run's own --item-key already tells its items apart, as far as it can.
+            if (key or not keys) and (ambiguous := comparison.most_shared_key()):
                 url, item_count = ambiguous
                 if not keys:
                     raise UsageError(

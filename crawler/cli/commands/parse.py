@@ -11,6 +11,7 @@ from crawler.cluster.plan import check_options
 from crawler.errors import CrawleryError, PageError, UsageError
 from crawler.model.request import Request
 from crawler.parsing.page import Page
+from crawler.spiders.items import one_for_each_key
 from crawler.spiders.loading import load_spider, site_spider
 from crawler.spiders.spider import SpiderOutput, unused_options
 from crawler.wording import pluralize
@@ -64,9 +65,12 @@ def _print_matches(page: Page, css: str) -> int:
 
 
 def _print_spider_output(output: SpiderOutput) -> None:
-    print_stderr(pluralize(len(output.items), "item"))
-    for item in output.items:
+    items = one_for_each_key(output.items)
+    print_stderr(pluralize(len(items), "item"))
+    for item in items:
         print_json(item)
+    if duplicates := len(output.items) - len(items):
+        print_stderr(f"--item-key left out {pluralize(duplicates, 'duplicate item')}")
     print_stderr(pluralize(len(output.urls) + len(output.requests), "request"))
     for url in output.urls:
         print_stdout(f"GET {url}")

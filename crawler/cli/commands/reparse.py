@@ -12,6 +12,7 @@ from crawler.archive.changes import compare_runs
 from crawler.cli.exporting import write_output
 from crawler.cli.flag_groups import option_help
 from crawler.cli.flags import CrawlName, KeyFields, Outputs, StartArguments, parse_arg_flags
+from crawler.cli.item_notes import print_item_notes
 from crawler.cli.output import print_stderr, print_warnings
 from crawler.cli.summary import MAX_EXAMPLES, exit_code, format_change_totals
 from crawler.cluster import reparsing
@@ -45,11 +46,16 @@ def reparse(
     arg: StartArguments = None,
     key: KeyFields = None,
     content: Annotated[str | None, Option(metavar="FORM", help=option_help(DECLARED["content"]))] = None,
+    item_key: Annotated[
+        list[str] | None, Option(metavar="FIELD", help=option_help(DECLARED["item_key"]))
+    ] = None,
     workers: Annotated[
         int | None, Option(metavar="N", min=1, help="Processes. Default: one for each CPU")
     ] = None,
 ) -> int:
-    flags, arguments = validate_options({"content": content} if content else {}), parse_arg_flags(arg)
+    given = {"content": content, "item_key": item_key}
+    flags = validate_options({name: value for name, value in given.items() if value})
+    arguments = parse_arg_flags(arg)
     for target in output or ():
         check_output(target)
     with Cluster(settings, create=bool(settings.store)) as cluster:
@@ -77,7 +83,8 @@ def reparse(
             _print_differences(settings, source, new_run, key or ())
         except UsageError as error:
             # The new run is already stored, so a mistyped --key must not fail the command.
-            print_warnings(f"matching items by their page, since {error}")
+            default = "--item-key" if new_run.config.options.item_key else "their page"
+            print_warnings(f"matching items by {default}, since {error}")
             _print_differences(settings, source, new_run, ())
         return exit_code(status)
 
@@ -101,6 +108,7 @@ def _print_summary(settings: Settings, source: OpenRun, run: Run, status: Status
         f"in {format_duration(status.elapsed)}: {status.done:,} done, {status.failed:,} failed, "
         f"{status.skipped:,} skipped, {pluralize(status.items, 'item')}"
     )
+    print_item_notes(source.store, run, status)
     if failed := status.reasons["failed"]:
         print_stderr(f"  Failed: {format_counts(failed)}")
     for reason in islice(failed, MAX_EXAMPLES):

@@ -83,6 +83,8 @@ def _crawl_lines(crawl: Status, settings: Settings, not_followed: dict[str, int]
         f"{pluralize(crawl.workers, 'worker')}"
     )
     yield format_counts({name: getattr(crawl, name) for name in _COUNTERS})
+    if crawl.duplicate_items:
+        yield f"Duplicate items left out: {crawl.duplicate_items:,}"
     reasons = {
         "Failed": crawl.reasons["failed"],
         "Skipped": crawl.reasons["skipped"],

@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 # Metrics with one series for each crawl. A row has the type, the name, the field of a Status and the help.
 _SIMPLE_METRICS = (
     (Gauge, "run", "run", "The number of the crawl's current run."),
-    (Counter, "items", "items", "Items committed."),
+    (Counter, "items", "committed_items", "Items committed."),
+    (Gauge, "duplicate_items", "duplicate_items", "Committed items that --item-key has left out."),
     (Counter, "retries", "retries", "Tries that failed and will be repeated."),
     (Counter, "response_bytes", "bytes", "Bytes of response bodies, decompressed."),
     (Gauge, "outbox_commits", "outbox", "Commits that are not yet in the result store."),

@@ -146,6 +146,8 @@ class RunFields(RunLimits):
     failed: int = 0
     skipped: int = 0
     items: int = 0
+    # How many of those the result store has left out because another item has their --item-key.
+    duplicate_items: int = 0
     pages: int = 0
     # How many fingerprints the seen set holds, and how many times a shard of it has been split.
     seen: int = 0

@@ -108,7 +108,10 @@ def read(redis: RedisConnection, run_id: str, backlog: Backlog) -> Batch | None:
     return Batch(commits, last_id.decode(), int(last[b"count"]), int(last[b"bytes"]))
 
 
-def confirm(redis: RedisConnection, run_id: str, drainer: str, batch: Batch) -> None:
+def confirm(
+    redis: RedisConnection, run_id: str, drainer: str, batch: Batch, duplicate_items: int = 0
+) -> None:
+    """`duplicate_items` is the store's total for the run, now that it holds the batch."""
     redis.script(
         "drain",
         run=run_id,
@@ -116,6 +119,7 @@ def confirm(redis: RedisConnection, run_id: str, drainer: str, batch: Batch) -> 
         last_id=batch.last_id,
         total_commits=batch.total_commits,
         total_bytes=batch.total_bytes,
+        duplicate_items=duplicate_items,
     )
 
 

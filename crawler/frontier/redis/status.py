@@ -52,6 +52,8 @@ class Status:
     failed: int
     skipped: int
     items: int
+    # The items that --item-key has left out. One still counts in `items` until it reaches the result store.
+    duplicate_items: int
     # What counts against --max-pages: the requests that were fetched, except those in `NOT_PAGES`.
     pages: int
     # How many of the active requests are being fetched or parsed.
@@ -92,6 +94,11 @@ class Status:
         """The pages that were fetched and parsed, or whose type the spider did not want."""
         done = self.reasons["done"]
         return self.done - sum(done.get(reason, 0) for reason in NOT_PAGES)
+
+    @property
+    def committed_items(self) -> int:
+        """All the items that parsers gave, duplicates included."""
+        return self.fields.items
 
     @property
     def store_reached(self) -> bool:

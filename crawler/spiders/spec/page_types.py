@@ -98,7 +98,7 @@ class SpecSpider(Spider):
         for row in _rows(page, page_type.rows) if page_type.fields else ():
             item = {name: field.read(row, page) for name, field in page_type.fields.items()}
             item |= {name: value for name, value in received.items() if item.get(name) is None}
-            items.append(item_json(item, page.options.max_item_mb, type_name))
+            items.append(item_json(item, page.options, type_name))
         for follow in page_type.follows:
             parser = DEFAULT_PARSER if follow.to == self._first else follow.to
             for row in _rows(page, follow.rows):

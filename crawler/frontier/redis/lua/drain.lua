@@ -1,5 +1,6 @@
 -- A process that drains the outbox offers to drain, confirms what it has stored, or reports why it cannot.
--- Takes:   run, drainer; then has_store and force; or last_id, total_commits and total_bytes; or store_problem
+-- Takes:   run, drainer; then has_store and force; or last_id, total_commits, total_bytes and duplicate_items;
+--          or store_problem
 -- Returns: the fields of `Backlog` in outbox.py
 -- include runs
 
@@ -19,6 +20,7 @@ local outbox = Key.OUTBOX(run.id)
 if args.last_id and call('XDEL', outbox, args.last_id) == 1 then
   call('XTRIM', outbox, 'MINID', args.last_id)
   run.drained, run.drained_bytes, run.store_problem_at = args.total_commits, args.total_bytes, 0
+  run.duplicate_items = args.duplicate_items
 end
 finish_if_over(run)
 if args.has_store and NOW - run.store_reached_at > DRAINER_TIMEOUT then run.store_reached_at = NOW end

@@ -31,7 +31,8 @@ local reply = {
   -- A request in a long back-off has a lease, but to a user it is waiting in the queue.
   queued = run.queued + run.resting, active = run.active - run.resting,
   discovered = run.discovered, done = run.done, failed = run.failed, skipped = run.skipped,
-  items = run.items, pages = run.pages, counters = hash(Key.STATS(run.id)),
+  items = max(0, run.items - run.duplicate_items), duplicate_items = run.duplicate_items,
+  pages = run.pages, counters = hash(Key.STATS(run.id)),
   in_flight = run.active - call('SCARD', Key.WAITING(run.id)),
   elapsed = elapsed(run) / 1000, budget_spent = is_budget_spent(run), is_full = FULL,
   outbox = run.committed - run.drained, store_is_behind = store_is_behind(run),

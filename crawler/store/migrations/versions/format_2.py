@@ -5,7 +5,7 @@ opens the store meanwhile does not time out.
 """
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Text
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Text
 
 revision = "2"
 down_revision = "1"
@@ -13,6 +13,7 @@ down_revision = "1"
 
 def upgrade() -> None:
     op.add_column("crawlery_runs", Column("item_key", Text))
+    op.add_column("crawlery_runs", Column("duplicate_items", BigInteger, nullable=False, server_default="0"))
 
     op.add_column("crawlery_pages", Column("session", Text))
     op.add_column("crawlery_pages", Column("proxy", Text))
@@ -27,4 +28,20 @@ def upgrade() -> None:
         Column("key", Text, primary_key=True),
         Column("page", BigInteger, nullable=False),
         Column("sequence", BigInteger, nullable=False),
+        Column("from_failure", Boolean, nullable=False),
+    )
+    op.create_table(
+        "crawlery_duplicate_items",
+        Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        Column("run", BigInteger, nullable=False),
+        Column("page", BigInteger, nullable=False),
+        Column("sequence", BigInteger, nullable=False),
+        Column("data", Text, nullable=False),
+        Column("type", Text, nullable=False),
+        Column("key", Text, nullable=False),
+        Column("file_links", Text),
+        Column("from_failure", Boolean, nullable=False),
+        Index("crawlery_duplicate_items_in_order", "run", "id"),
+        Index("crawlery_duplicate_items_by_sequence", "sequence", "page"),
+        Index("crawlery_duplicate_items_by_key", "key"),
     )
