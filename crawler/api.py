@@ -124,7 +124,7 @@ class Crawl:
             if self._is_closed:
                 raise CrawleryError("this crawl is closed; read its items inside the `with` block")
             has_ended = not self._thread.is_alive()
-            batch = items_after(self._cluster.store_of(run), run.id, last_id, 200)
+            batch = items_after(self._cluster.store_of(run), run.id, last_id, 200, is_running=not has_ended)
             for last_id, text in batch:  # noqa: B007
                 yield json.loads(text)
             if batch:

@@ -51,6 +51,7 @@ class Reason(StrEnum):
     # The request is done, but was not an ordinary page.
     REDIRECT = auto()
     SITEMAP = auto()
+    FILE = auto()
     DUPLICATE = auto()
     NOINDEX = auto()
     NOFOLLOW = auto()

@@ -17,7 +17,9 @@ from crawler.frontier.memory import MemoryFrontier
 from crawler.http.media import media_type
 from crawler.model import urls
 from crawler.model.download import HttpRequest, Response, Skipped
+from crawler.model.file_links import file_urls, last_records, with_file_names
 from crawler.model.item import as_item
+from crawler.model.record import Record
 from crawler.model.request import Request
 from crawler.model.spellings import normalized
 from crawler.options import DEFAULTS, Options, validate_options
@@ -68,6 +70,7 @@ class Visit:
     response: Response | None
     output: SpiderOutput
     error: PageError | None = None
+    record: Record | None = None
 
 
 def page(body: Body | Reply, url: str = "https://example.com/") -> Page:
@@ -104,9 +107,12 @@ def run(
 
     result = Result()
     items: list[tuple[bool, str]] = []
+    records: dict[int, Record] = {}
     for visit in walk(loaded, seeds, fetch, chosen):
         result.requests.append(visit.request)
         items += ((visit.error is not None, item) for item in visit.output.items)
+        assert visit.record
+        records[visit.record.id] = visit.record
         result.files.update(visit.output.files)
         if visit.error and visit.error.reason in (Reason.PARSER_ERROR, Reason.LOGIN_FAILED):
             raise visit.error
@@ -114,7 +120,9 @@ def run(
             result.failed[visit.request.url] = visit.error
         elif visit.response is None:
             result.missing.append(visit.request.url)
-    result.items.extend(map(json.loads, _as_stored(items)))
+    stored = _as_stored(items)
+    files = last_records(file_urls(stored), lambda ids: [records[id] for id in ids if id in records])
+    result.items.extend(json.loads(with_file_names(item, files)) for item in stored)
     return result
 
 
@@ -137,7 +145,7 @@ def walk(
     frontier = with_memory_sessions(memory, downloader, spider.hooks, options, MemorySessionStore(()))
     for outcome in process_all(memory.tasks(), frontier, downloader, spider, options):
         error = outcome.on_error_failure or (outcome.error if outcome.record.outcome == "failed" else None)
-        yield Visit(outcome.queued.request, outcome.download.response, outcome.output, error)
+        yield Visit(outcome.queued.request, outcome.download.response, outcome.output, error, outcome.record)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import sqlite3
 from typing import NamedTuple
 
+from crawler.model.file_links import FILE_PARSER
 from crawler.model.record import Record
 from crawler.model.spellings import normalized
 from crawler.model.urls import canonical
@@ -83,7 +84,8 @@ class Removals:
         self._new_is_complete = new_is_complete
         database.executescript(_CREATE_TABLES)
         for side, run in ((OLD, old), (NEW, new)):
-            rows = ((side, *_row(record)) for record in run.records())
+            # A file has no links, so one that failed hides no page.
+            rows = ((side, *_row(record)) for record in run.records() if record.parser != FILE_PARSER)
             database.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         refused = ((normalized(url),) for url in new.refused_urls())
         database.executemany("INSERT OR IGNORE INTO refused VALUES (?)", refused)

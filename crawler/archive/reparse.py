@@ -13,7 +13,6 @@ from crawler.archive import storage
 from crawler.archive.recording import WITHHELD, stored_response
 from crawler.archive.reparse_pool import ReparsePool
 from crawler.archive.storage import RunSetup
-from crawler.engine.redirects import hop_id_after
 from crawler.errors import CrawleryError, UsageError
 from crawler.frontier.identity import Identity
 from crawler.frontier.memory import MemoryFrontier
@@ -21,7 +20,7 @@ from crawler.frontier.protocol import Claim, Outcome
 from crawler.frontier.redis.layout import BATCH
 from crawler.model.capture import Capture
 from crawler.model.download import Download
-from crawler.model.queued_request import QueuedRequest
+from crawler.model.queued_request import QueuedRequest, hop_id_after
 from crawler.model.record import Commit, StoreError
 from crawler.model.request import Request
 from crawler.options import Options, validate_options

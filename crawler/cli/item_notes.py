@@ -1,4 +1,4 @@
-"""The lines of a summary that say which items were left out."""
+"""The lines of a summary that say which items were left out, and how many files came with them."""
 
 from typing import TYPE_CHECKING
 
@@ -6,6 +6,7 @@ from crawler.cli.output import print_stderr
 from crawler.errors import suggestion
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
+from crawler.reasons import Reason
 from crawler.wording import pluralize
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ def print_item_notes(store: "Store", run: Run, status: Status) -> None:
     # SQLAlchemy takes a quarter of a second to import, which would delay the start of a crawl.
     from crawler.store import queries
 
+    if files := status.reasons["done"].get(Reason.FILE):
+        print_stderr(f"  Downloaded {pluralize(files, 'file')} for the items.")
     key = run.config.options.item_key
     if status.duplicate_items:
         print_stderr(

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import unquote
 
-from crawler.engine.redirects import PERMANENT_STATUSES, hop_id_after
+from crawler.engine.redirects import PERMANENT_STATUSES
 from crawler.http.media import is_html, is_xml
 from crawler.model.download import Download, Response
-from crawler.model.queued_request import QueuedRequest
+from crawler.model.queued_request import QueuedRequest, hop_id_after
 from crawler.model.urls import host_of, origin_of, path_of
 from crawler.options import Options
 from crawler.parsing.links import link_target, refresh_url

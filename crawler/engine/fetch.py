@@ -60,4 +60,4 @@ def _wants_body(claim: Claim, spider: Spider, media_type: str) -> bool:
     queued = claim.queued
     if claim.refusal:
         return may_lead_back(queued, media_type)
-    return spider.wants(queued.request, media_type) or may_give_sitemap(queued, media_type)
+    return queued.is_file or spider.wants(queued.request, media_type) or may_give_sitemap(queued, media_type)

@@ -12,6 +12,7 @@ from crawler.model.download import Download, Response, Skipped
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import EndState, Record
 from crawler.options import Options
+from crawler.parsing.file_names import file_name
 from crawler.reasons import Reason
 from crawler.spiders.spider import Spider, SpiderOutput
 
@@ -36,7 +37,7 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
     queued, response = claim.queued, download.response
     assert response
     if not 200 <= response.status < 300 and (
-        queued.is_sitemap or response.status not in options.parse_status
+        queued.is_sitemap or queued.is_file or response.status not in options.parse_status
     ):
         if response.status not in redirects.REDIRECT_STATUSES:
             raise status_error(response)
@@ -47,6 +48,9 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
         return outcome_of(
             claim, download, "done" if claim.refusal == Reason.DUPLICATE else "skipped", claim.refusal
         )
+    if queued.is_file:
+        files = {file_name(response.body, response.media_type, response.url): response.body}
+        return outcome_of(claim, download, "done", Reason.FILE, output=SpiderOutput(files=files))
     if sitemap := sitemap_requests.sitemap_in(queued, response, spider):
         pages = sitemap_requests.listed_pages(sitemap, spider)
         sitemaps = sitemap_requests.listed_sitemaps(queued, sitemap)
@@ -97,7 +101,7 @@ def _from_error(
     if queued.role == "guess":
         return outcome_of(claim, download, "skipped", Reason.NO_SITEMAP, str(error), error=error)
     # A page that kills workers might do so from the spider's on_error too.
-    if queued.is_sitemap or error.reason == Reason.CRASHED:
+    if queued.is_sitemap or queued.is_file or error.reason == Reason.CRASHED:
         return failure
     try:
         return replace(failure, output=spider.on_error(queued.request, error, options))
@@ -160,6 +164,7 @@ def outcome_of(
         request=replace(queued, attempts=0, crashes=0).encode() if state == "failed" else None,
         session=(session.name or None) if session else None,
         proxy=(response.proxy if response else None) or (session.proxy if session else None),
+        file=next(iter(output.files), None) if output else None,
     )
     moved_to = redirects.moved_scope(queued, redirects_again=reason == Reason.REDIRECT)
     return Outcome(queued, download, record, output or SpiderOutput(), follow_ups, moved_to, error)

@@ -11,9 +11,8 @@ from urllib3 import HTTPHeaderDict
 
 from crawler.errors import PageError
 from crawler.model.download import Response
-from crawler.model.queued_request import QueuedRequest
+from crawler.model.queued_request import QueuedRequest, hop_id_after
 from crawler.model.referrer_policy import DEFAULT_POLICY, NO_REFERRER
-from crawler.model.request import hash64
 from crawler.model.urls import path_of, redirect_target, resolve, site_of, with_http
 from crawler.options import Options
 from crawler.reasons import Reason
@@ -74,10 +73,6 @@ def _with_next_referer(queued: QueuedRequest, redirect: Response) -> QueuedReque
         policy = queued.referrer_policy.after_redirect(source, queued.url, redirect.headers)
         return replace(queued, referrer_policy=policy)
     return queued
-
-
-def hop_id_after(parent_id: int) -> int:
-    return hash64(f"after {parent_id}".encode())
 
 
 def has_moved_for_good(hop: QueuedRequest, redirect: Response) -> bool:

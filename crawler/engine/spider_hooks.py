@@ -31,10 +31,10 @@ def apply_on_request(request: HttpRequest, claim: Claim, spider: Spider) -> Http
 
 
 def _is_led_elsewhere(claim: Claim) -> bool:
-    """Whether a redirect has led to an origin that is no seed's. It must not get a secret from on_request."""
+    """Whether a redirect or a file leads to an origin that is no seed's. That must not get a secret."""
     queued = claim.queued
     has_moved = bool(queued.chain) and origin_of(queued.chain[0]) != origin_of(queued.url)
-    return has_moved and claim.access.credentials is None
+    return (has_moved or queued.is_file) and claim.access.credentials is None
 
 
 def apply_on_response(claim: Claim, download: Download, spider: Spider, options: Options) -> Download:

@@ -8,12 +8,15 @@ from crawler.frontier.identity import Identity
 from crawler.http.addresses import is_plainly_private
 from crawler.model.cookie import Cookie
 from crawler.model.queued_request import QueuedRequest, queue_for
-from crawler.model.request import Request
+from crawler.model.request import MAX_PRIORITY, Request
 from crawler.model.urls import host_of, origin_of, site_of
 from crawler.options import Options
 
 # How a request was found, which decides the limits that apply to it.
 FoundAs = Literal["link", "seed", "redirect", "sitemap"]
+# Files go before their host's pages, so that items are soon complete. The frontiers know a file by this
+# priority, and keep it out of the budgets of pages.
+FILE_PRIORITY = MAX_PRIORITY + 1
 
 
 class Candidate(NamedTuple):
@@ -38,7 +41,7 @@ class Candidate(NamedTuple):
         cls, queued: QueuedRequest, found_as: FoundAs, site: str = "", fingerprint: int | None = None
     ) -> "Candidate":
         """A caller that already has the fingerprint passes it, to save computing it again."""
-        priority = queued.request.priority if queued.extras else 0
+        priority = FILE_PRIORITY if queued.is_file else queued.request.priority if queued.extras else 0
         fingerprint = queued.id if fingerprint is None else fingerprint
         return cls(str(fingerprint), host_of(queued.url), site, priority, found_as, queued.encode())
 

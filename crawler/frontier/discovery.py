@@ -9,6 +9,7 @@ from crawler.frontier.candidates import Candidate, FoundAs
 from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.frontier.known_links import KnownLinks
 from crawler.frontier.protocol import Claim, Outcome
+from crawler.model.file_links import file_request, file_urls
 from crawler.model.queued_request import QueuedRequest, Role, queue_for
 from crawler.model.request import Request
 from crawler.model.urls import ascii_host, host_of, path_of, repeats_itself, site_of
@@ -98,11 +99,14 @@ class Discovery:
             queued = replace(outcome.second_try, parent_task=claim.task.token)
             candidates.append(self._second_try(queued, outcome.follow_ups[0]))
         for key, fingerprint, queued in self._unknown_links(claim, outcome):
-            if reason := self.refusal(queued.url):
+            # A file may be anywhere, as on a CDN, so neither the scope nor --include applies to it.
+            reason = self.refusal(queued.url)
+            if reason and not (queued.is_file and reason == Reason.NOT_INCLUDED):
                 refusals.append((queued.url, reason))
             else:
                 link_keys[len(candidates)] = key
-                candidates.append(Candidate.of(queued, "link", self.needed_site(queued.url), fingerprint))
+                site = "" if queued.is_file else self.needed_site(queued.url)
+                candidates.append(Candidate.of(queued, "link", site, fingerprint))
         refusals += [(url, Reason.DECLINED) for url in outcome.output.declined]
         # A refused URL may be megabytes long. What is kept of it still shows that it was too long.
         longest = self._options.max_url_length + 1000
@@ -119,7 +123,8 @@ class Discovery:
         # A body may hold a password, so a 307 or a 308 does not take it out of the scope.
         site = self.needed_site(queued.url) if queued.request.body and queued.is_page else ""
         candidate = Candidate.of(queued, found_as, site)
-        return candidate._replace(unless_page=str(fingerprint)) if outcome.has_moved_for_good else candidate
+        may_be_left = outcome.has_moved_for_good and not queued.is_file
+        return candidate._replace(unless_page=str(fingerprint)) if may_be_left else candidate
 
     def _second_try(self, queued: QueuedRequest, hop: QueuedRequest) -> Candidate:
         page, target = (str(self._identity.of(one.request)) for one in (queued, hop))
@@ -146,6 +151,14 @@ class Discovery:
             queue, policy = queue_for(request, self._options), by_link.get(request.url, page_policy)
             queued = QueuedRequest(request.url, request.extras(), queue, *ancestry, referrer_policy=policy)
             yield key, int(key), queued
+        files = file_urls(outcome.output.items)
+        for key in self.known.unknown(map(str, files), claim.scope_size):
+            id = int(key)
+            extras = file_request(files[id], page.request.session).extras()
+            # A file is a part of its page, so it has that page's depth.
+            policy = by_link.get(files[id], page_policy)
+            queued = QueuedRequest(files[id], extras, "fetch", depth, *ancestry[1:], "file", hop_id=id)
+            yield key, id, replace(queued, referrer_policy=policy)
 
     def remember(self, discovered: Discovered, refused: Mapping[int, str], scope_size: int) -> None:
         """Cache the links that need not be offered again. `refused` has the frontier's reasons by position.

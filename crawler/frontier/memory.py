@@ -10,7 +10,7 @@ from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import count
 
-from crawler.frontier.candidates import Candidate, SeedBatch
+from crawler.frontier.candidates import FILE_PRIORITY, Candidate, SeedBatch
 from crawler.frontier.discovery import Discovery, scope_names
 from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
@@ -47,6 +47,7 @@ class MemoryFrontier:
         self._accepted_by_host: Counter[str] = Counter()
         # A heap of encoded requests, each after its level, its priority and its place in the queue.
         self._queue: list[tuple[int, int, int, str]] = []
+        self._files: deque[str] = deque()
         self._leased: dict[str, QueuedRequest] = {}
         self._leased_level = 0
         self._numbers = count(1)
@@ -61,6 +62,8 @@ class MemoryFrontier:
 
     def next_task(self) -> PageTask | None:
         """Lease the next request. None if the queue is empty, or must wait for leased requests to end."""
+        if self._files:
+            return self._lease(self._files.popleft())
         budget = self._options.max_pages
         if not self._queue or (budget and self.counts["pages"] + len(self._leased) >= budget):
             return None
@@ -68,6 +71,9 @@ class MemoryFrontier:
         if self._leased and self._queue[0][0] > self._leased_level:
             return None
         self._leased_level, _, _, entry = heappop(self._queue)
+        return self._lease(entry)
+
+    def _lease(self, entry: str) -> PageTask:
         token = str(next(self._numbers))
         self._leased[token] = queued = QueuedRequest.decode(entry)
         return PageTask(token, "", 0, queued.url, queued.attempts, queue=queued.queue)
@@ -156,7 +162,9 @@ class MemoryFrontier:
                 continue
             self._seen.add(int(candidate.fingerprint))
             self.counts["discovered"] += 1
-            self._accepted_by_host[candidate.host] += candidate.found_as != "sitemap"
+            self._accepted_by_host[candidate.host] += (
+                candidate.found_as != "sitemap" and candidate.priority != FILE_PRIORITY
+            )
             self._enqueue(candidate, at_front=candidate.found_as == "redirect")
         return refused
 
@@ -174,10 +182,11 @@ class MemoryFrontier:
             return None
         if options.max_depth is not None and self._level(candidate) > options.max_depth:
             return Reason.TOO_DEEP
-        host_budget = options.max_pages_per_host
+        host_budget = candidate.priority != FILE_PRIORITY and options.max_pages_per_host
         if host_budget and self._accepted_by_host[candidate.host] >= host_budget:
             return Reason.HOST_FULL
-        is_full = options.max_queued and len(self._queue) + len(self._leased) >= options.max_queued
+        unfinished = len(self._queue) + len(self._files) + len(self._leased)
+        is_full = options.max_queued and unfinished >= options.max_queued
         return Reason.QUEUE_FULL if is_full and candidate.found_as == "link" else None
 
     def _level(self, candidate: Candidate) -> int:
@@ -185,6 +194,9 @@ class MemoryFrontier:
         return 0 if self._options.max_depth is None else QueuedRequest.decode(candidate.entry).depth
 
     def _enqueue(self, candidate: Candidate, *, at_front: bool) -> None:
+        if candidate.priority == FILE_PRIORITY:
+            self._files.insert(0 if at_front else len(self._files), candidate.entry)
+            return
         place = next(self._numbers) * (-1 if at_front else 1)
         heappush(self._queue, (self._level(candidate), -candidate.priority, place, candidate.entry))
 

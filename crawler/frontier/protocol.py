@@ -14,8 +14,8 @@ from crawler.model.session import SessionInfo
 from crawler.reasons import Reason
 from crawler.spiders.spider import SpiderOutput
 
-# A request that is done for one of these reasons only led to other requests, or to another request's page.
-NOT_PAGES = (Reason.REDIRECT, Reason.SITEMAP, Reason.DUPLICATE)
+# A request that is done for one of these reasons gave no page of its own to the spider.
+NOT_PAGES = (Reason.REDIRECT, Reason.SITEMAP, Reason.DUPLICATE, Reason.FILE)
 _REFUNDED = (
     Reason.REDIRECT,
     Reason.DUPLICATE,
@@ -93,13 +93,13 @@ class Outcome:
         """Whether it counts against --max-pages: it was fetched, and is a page of its own."""
         record = self.record
         was_fetched = record.attempts > self.queued.attempts and record.outcome != "skipped"
-        is_page = not self.queued.is_sitemap and record.reason not in NOT_PAGES
+        is_page = not (self.queued.is_sitemap or self.queued.is_file) and record.reason not in NOT_PAGES
         return was_fetched and is_page
 
     @property
     def refunds_host_budget(self) -> bool:
         """Whether it stops counting against --max-pages-per-host, which counts queued requests."""
-        return self.record.reason in _REFUNDED
+        return self.record.reason in _REFUNDED and not self.queued.is_file
 
     def to_commit(self, refusals: list[tuple[str, str]], sequence: int = 0) -> Commit:
         """What the result store keeps of it, with the URL and reason of each link that was not followed."""

@@ -31,7 +31,8 @@ class ChainRules:
     def settle_page(self, claim: Claim, download: Download, take_page: Callable[[str], bool]) -> Claim:
         """If a chain has ended on a page, ask the frontier for it by its fingerprint. Another may have it."""
         queued, response = claim.queued, download.response
-        if not queued.chain_id or claim.refusal or download.error or not response:
+        # An item finds its file at the end of that file's own chain, so no other request may stand for it.
+        if not queued.chain_id or queued.is_file or claim.refusal or download.error or not response:
             return claim
         if not (200 <= response.status < 300 or response.status in self.options.parse_status):
             return claim

@@ -1,6 +1,14 @@
 """An item on its way from a parser to the result store."""
 
-from typing import Self
+from typing import NamedTuple, Self
+
+
+class FileLink(NamedTuple):
+    """A URL in an item that stands for a file to download. See file_links.py."""
+
+    # Where its JSON string starts in the item's text.
+    offset: int
+    request_id: int
 
 
 class Item(str):
@@ -10,12 +18,15 @@ class Item(str):
     type_name: str | None = None
     # A hash of its --item-key fields.
     key: str | None = None
-    # Where in the text each URL starts that stands for a file to download.
-    file_links: tuple[int, ...] = ()
+    file_links: tuple[FileLink, ...] = ()
 
     @classmethod
     def of(
-        cls, text: str, type_name: str | None = None, key: str | None = None, file_links: tuple[int, ...] = ()
+        cls,
+        text: str,
+        type_name: str | None = None,
+        key: str | None = None,
+        file_links: tuple[FileLink, ...] = (),
     ) -> Self:
         item = cls(text)
         item.type_name, item.key, item.file_links = type_name, key, file_links

@@ -8,13 +8,14 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
-from crawler.model.request import Request, url_fingerprint
+from crawler.model.request import Request, hash64, url_fingerprint
 from crawler.model.urls import origin_of
 from crawler.options import Options
 
 # A "guess" is a /sitemap.xml that no robots.txt names, so it is no failure if it does not exist.
 # A "listed" page was found in a sitemap, and may turn out to be a sitemap itself.
-Role = Literal["page", "listed", "seed", "sitemap", "guess"]
+# A "file" belongs to an item, and is saved instead of parsed.
+Role = Literal["page", "listed", "seed", "sitemap", "guess", "file"]
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 # Cached, because all the links of a page have the same referrer.
@@ -41,6 +42,7 @@ class QueuedRequest:
     chain: tuple[str, ...] = ()
     chain_set_cookie: bool = False
     # A hop has an id of its own in place of its fingerprint, since many chains may pass through one URL.
+    # So has a file, which items must find by the same id under any spelling of its URL.
     hop_id: int | None = None
     # How many tries have failed, and how many workers have died while running it.
     attempts: int = 0
@@ -60,6 +62,10 @@ class QueuedRequest:
     @property
     def is_sitemap(self) -> bool:
         return self.role in ("sitemap", "guess")
+
+    @property
+    def is_file(self) -> bool:
+        return self.role == "file"
 
     @property
     def is_page(self) -> bool:
@@ -134,6 +140,10 @@ class QueuedRequest:
             ReferrerPolicy(*policy) if policy else DEFAULT_POLICY,
             script_referer,
         )
+
+
+def hop_id_after(parent_id: int) -> int:
+    return hash64(f"after {parent_id}".encode())
 
 
 def _relative(url: str | None, root: str) -> str | None:

@@ -16,6 +16,7 @@ from crawler.http.media import is_xml
 from crawler.model import urls
 from crawler.model.decoding import decode, decode_xml
 from crawler.model.download import Response
+from crawler.model.file_links import placeholder
 from crawler.model.request import Request
 from crawler.options import DEFAULTS, MB, Options
 from crawler.parsing import nodes, xhtml
@@ -203,6 +204,20 @@ class Page(_Selectable):
         """Keep the body as a file of the crawl. Returns the file's name, to put in an item."""
         self.saved_as = file_name(self.body, self.media_type, self.url)
         return self.saved_as
+
+    def file(self, link: Link | str | None) -> str | None:
+        """Stands in an item for a file to download. Exports give the file's name, or null if it failed.
+
+        It is None if there is nothing to download, as when a selector matched nothing or found a data: URL.
+        """
+        if not isinstance(link, Link | str | None):
+            raise UsageError(
+                f"page.file() takes one link or URL, not a value of type {type(link).__name__}; "
+                "for several, write [page.file(link) for link in page.links(css)]"
+            )
+        href = link.url if isinstance(link, Link) else link
+        url = self.resolve(href) if href and href.strip() else None
+        return url and placeholder(url)
 
     def resolve(self, href: str) -> str | None:
         """The absolute URL that `href` means on this page; None unless it is an http(s) URL."""

@@ -12,6 +12,7 @@ from typing import Any
 from uuid import UUID
 
 from crawler.errors import PageError, UsageError
+from crawler.model.file_links import take_placeholders
 from crawler.model.item import Item, as_item, is_empty
 from crawler.options import MB, Options
 from crawler.reasons import Reason
@@ -24,8 +25,10 @@ def is_item(value: object) -> bool:
     return is_model(value) or (dataclasses.is_dataclass(value) and not isinstance(value, type))
 
 
-def item_json(item: object, options: Options, page_type: str | None = None) -> str:
-    """One line of strict JSON that UTF-8 can encode."""
+def item_json(
+    item: object, options: Options, page_type: str | None = None, session: str | None = None
+) -> str:
+    """One line of strict JSON that UTF-8 can encode. `session` is the one that its page is pinned to."""
     try:
         text = _STRICT_ENCODER.encode(item)
     except ValueError:
@@ -35,19 +38,25 @@ def item_json(item: object, options: Options, page_type: str | None = None) -> s
         )
     if not text.startswith("{"):
         raise UsageError(f"{type(item).__name__} does not dump to a dict, as an item must; put it in one")
-    try:
-        size = len(text) if text.isascii() else len(text.encode())
-    except UnicodeEncodeError:
-        # The text has half of a surrogate pair, as when an API cuts it in the middle of an emoji.
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        size = len(text.encode())
+    text, file_links = take_placeholders(_encodable(text), session)
+    size = len(text) if text.isascii() else len(text.encode())
     if size > (max_mb := options.max_item_mb) * MB:
         raise PageError(
             Reason.ITEM_TOO_LARGE, f"an item is {size / MB:.3g} MB; raise --max-item-mb from {max_mb:g}"
         )
     class_name = None if isinstance(item, Mapping) else type(item).__name__
     key = _key_of(text, class_name, options.item_key) if options.item_key else None
-    return Item.of(text, class_name or page_type, key) if class_name or page_type or key else text
+    type_name = class_name or page_type
+    return Item.of(text, type_name, key, file_links) if type_name or key or file_links else text
+
+
+def _encodable(text: str) -> str:
+    """Replace half of a surrogate pair, as when an API cuts its text in the middle of an emoji."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
 
 
 def _key_of(text: str, class_name: str | None, fields: Sequence[str]) -> str | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 
 from crawler.errors import CrawleryError, PageError, UsageError, suggestion
+from crawler.model.file_links import check_no_placeholder
 from crawler.model.parsers import DEFAULT_PARSER, check_call
 from crawler.model.request import Request
 from crawler.options import Options, validate_options
@@ -100,6 +101,7 @@ class PythonSpider(Spider):
             results = call()
             for result in _as_iterable(results):
                 if isinstance(result, Request):
+                    check_no_placeholder(result)
                     if self._follows(result.url):
                         child = result.inheriting(parent.session) if parent.session else result
                         requests.append(self._with_parser_name(child))
@@ -107,7 +109,7 @@ class PythonSpider(Spider):
                         declined.append(result.url)
                     check_link_count(len(requests) + len(declined), options)
                 elif is_item(result) and not isinstance(result, Link):
-                    items.append(item_json(result, options))
+                    items.append(item_json(result, options, session=parent.session))
                 elif result is not None:
                     raise _bad_result_error(result)
         except PageError:

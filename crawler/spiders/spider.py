@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 
 from crawler.errors import PageError, UsageError, require_extra
 from crawler.http.media import is_html, is_xml
+from crawler.model.file_links import file_urls
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
 from crawler.model.request import Request
@@ -107,8 +108,9 @@ class Spider(ABC):
     def parse(self, request: Request, page: Page) -> SpiderOutput:
         """Run the request's parser on its page. Raises only PageError."""
         output = self._parse(request, page)
-        check_link_count(len(output.requests) + len(output.urls), page.options)
-        if output.urls or output.requests:
+        link_count = len(output.requests) + len(output.urls) + len(file_urls(output.items))
+        check_link_count(link_count, page.options)
+        if link_count:
             output = _with_referrer_policies(output, page)
         if page.saved_as:
             output = replace(output, files={page.saved_as: page.body})

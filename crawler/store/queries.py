@@ -15,6 +15,7 @@ from crawler.model.item import is_empty
 from crawler.model.record import RECORD_FIELDS, Record, StoreError
 from crawler.model.urls import ascii_host, host_of, origin_of
 from crawler.store.database import stream_rows
+from crawler.store.item_files import ITEM_COLUMNS, count_ready, named_items
 from crawler.store.store import Store
 from crawler.store.tables import (
     IS_FAILED,
@@ -48,10 +49,7 @@ class Snapshot:
 
     def items(self, type: str | None = None) -> Iterator[str]:
         """Each item as JSON, or each of one type, in the order in which they were stored."""
-        query = select(items.c.data).where(items.c.run == self._run).order_by(items.c.id)
-        if type is not None:
-            query = query.where(ITEM_TYPE.in_([type]))
-        return (row[0] for row in self._stream(query))
+        return (item for _, item in self.items_by_page(type))
 
     def item_key(self) -> list[str]:
         """The names of the run's --item-key fields."""
@@ -90,10 +88,13 @@ class Snapshot:
         for (data,) in self._stream(query.order_by(captures.c.sequence)):
             yield with_body(self._connection, Capture.from_json(data))
 
-    def items_by_page(self) -> Iterator[tuple[int, str]]:
+    def items_by_page(self, type: str | None = None) -> Iterator[tuple[int, str]]:
         """The id of each item's request, and the item."""
-        query = select(items.c.page, items.c.data).where(items.c.run == self._run).order_by(items.c.id)
-        return ((row.page, row.data) for row in self._stream(query))
+        query = select(*ITEM_COLUMNS).where(items.c.run == self._run).order_by(items.c.id)
+        if type is not None:
+            query = query.where(ITEM_TYPE.in_([type]))
+        named = named_items(self._connection, self._run, self._stream(query))
+        return ((row.page, item) for row, item in named)
 
     def records(self) -> Iterator[Record]:
         """Each request's record, in no particular order."""
@@ -119,10 +120,19 @@ def snapshot(store: Store, run_id: str) -> Iterator[Snapshot]:
         yield Snapshot(connection, run, streams)
 
 
-def items_after(store: Store, run_id: str, after: int, limit: int) -> list[tuple[int, str]]:
-    """The next items and their ids, by keyset pagination: `after` is 0, and then the last id returned."""
-    query = select(items.c.id, items.c.data).where(items.c.run == run_key(run_id), items.c.id > after)
-    return [(row.id, row.data) for row in store.database.rows(query.order_by(items.c.id).limit(limit))]
+def items_after(
+    store: Store, run_id: str, after: int, limit: int, *, is_running: bool = False
+) -> list[tuple[int, str]]:
+    """The next items and their ids, by keyset pagination: `after` is 0, and then the last id returned.
+
+    While the run is going on, they end before the first item that still waits for a file.
+    """
+    with store.database.reading() as connection:
+        run = connection.scalar(select(run_key(run_id))) or 0
+        query = select(*ITEM_COLUMNS).where(items.c.run == run, items.c.id > after)
+        rows = list(stream_rows(connection, query.order_by(items.c.id).limit(limit)))
+        ready = rows[: count_ready(connection, run, rows)] if is_running else rows
+        return [(row.id, item) for row, item in named_items(connection, run, ready)]
 
 
 def failures(

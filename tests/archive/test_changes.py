@@ -9,6 +9,7 @@ import pytest
 from crawler.archive.changes import Change, compare_runs
 from crawler.cli.commands.changes import change_line
 from crawler.errors import UsageError
+from crawler.model.file_links import FILE_PARSER
 from crawler.model.record import Commit
 from crawler.store.queries import snapshot
 from crawler.store.store import Store
@@ -222,3 +223,9 @@ def test_a_runs_item_key_is_the_default_key(store: Store) -> None:
         compare_runs(before, after, new_is_complete=True, keys=()) as found,
     ):
         assert [(change.change, change.fields) for change in found.changes()] == [("changed", ["price"])]
+
+
+def test_a_new_file_that_failed_does_not_hide_a_removal(store: Store) -> None:
+    old = [HOME, page_with(2, {"sku": "a"}, parent=1)]
+    (change,) = changes(store, old, [HOME, failed(3, 500, parent=1, parser=FILE_PARSER)])
+    assert change.change == "removed"

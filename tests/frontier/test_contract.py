@@ -17,6 +17,7 @@ from crawler.frontier.redis.frontier import RedisFrontier
 from crawler.frontier.redis.status import read_status
 from crawler.model.download import Response
 from crawler.options import Options
+from crawler.spiders.items import item_json
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
 from tests.support.frontiers import open_run
 
@@ -101,12 +102,17 @@ class Site:
 
 
 class FollowAll(Spider):
-    """A link that ends in "!" gets a higher priority, and one that starts with "post" is a POST."""
+    """A link that ends in "!" gets a higher priority, and one that starts with "post" is a POST.
+
+    One that ends in ".png" is a file of the page's item.
+    """
 
     def _parse(self, request, page):
-        requests = [page.follow(link).replace(priority=int(link.endswith("!"))) for link in page.json()]
+        files = [page.file(link) for link in page.json() if link.endswith(".png")]
+        links = [link for link in page.json() if not link.endswith(".png")]
+        requests = [page.follow(link).replace(priority=int(link.endswith("!"))) for link in links]
         requests = [one.replace(body="form") if "/post" in one.url else one for one in requests]
-        return SpiderOutput(["{}"], requests)
+        return SpiderOutput([item_json({"files": files}, page.options)], requests)
 
 
 class Crawl:
@@ -353,3 +359,39 @@ def test_only_a_seeds_origin_has_its_credentials_and_only_its_host_may_be_privat
     assert frontier.access(A + "1") == frontier.access("https://a.test/") == Access(True, "me:pw")
     assert frontier.access("http://a.test:81/") == Access(True, None)
     assert frontier.access(B) == Access(False, None)
+
+
+@pytest.mark.parametrize("flags", [{}, {"max_depth": 1}])
+def test_a_file_is_fetched_once_and_before_its_hosts_pages(crawl, flags):
+    pages = {A: ["1!", "2", "logo.png"], A + "1!": ["logo.png", "1.png"], A + "2": ["logo.png"]}
+    assert crawl(pages, **flags).fetched == [A, A + "logo.png", A + "1!", A + "1.png", A + "2"]
+
+
+def test_a_file_is_outside_the_scope_and_include_but_obeys_exclude(crawl):
+    done = crawl({A: [B + "1.png", B + "ad.png", B]}, include=["a.test"], exclude=["ad"])
+    assert done.fetched == [A, B + "1.png"]
+    assert done.refused == {B + "ad.png": "excluded", B: "not_included"}
+
+
+@pytest.mark.parametrize("scheduler", ["queued", "simple"])
+def test_files_are_still_fetched_once_the_page_budget_is_spent(crawl, scheduler):
+    pages = {
+        A: ["0.png", "1", "2"],
+        A + "1": ["1.png", B + "1.png"],
+        A + "1.png": (500, []),
+        B + "1.png": B + "moved.png",
+    }
+    done = crawl(pages, max_pages=2, scheduler=scheduler)
+    assert {url for url, record in done.records.items() if record.file} == {
+        A + "0.png",
+        A + "1.png",
+        B + "moved.png",
+    }
+    assert (done.parsed, done.counts["pages"]) == ([A, A + "1"], 2)
+
+
+def test_files_neither_spend_nor_refund_a_hosts_budget(crawl):
+    pages = {A: ["0.png", "1"], A + "0.png": A + "moved.png", A + "1": ["1.png", "2"]}
+    done = crawl(pages, max_pages_per_host=2)
+    assert done.fetched == [A, A + "0.png", A + "moved.png", A + "1", A + "1.png"]
+    assert done.refused == {A + "2": "host_full"}

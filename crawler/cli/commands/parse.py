@@ -9,6 +9,7 @@ from crawler.cli.output import print_json, print_stderr, print_stdout, print_war
 from crawler.cli.page_loading import PageLoader
 from crawler.cluster.plan import check_options
 from crawler.errors import CrawleryError, PageError, UsageError
+from crawler.model.file_links import file_urls
 from crawler.model.request import Request
 from crawler.parsing.page import Page
 from crawler.spiders.items import one_for_each_key
@@ -79,6 +80,8 @@ def _print_spider_output(output: SpiderOutput) -> None:
         print_stdout(f"{request.method} {request.url} -> {request.parser}(page{arguments})")
     for url in output.declined:
         print_stderr(f"should_follow declined {url}")
+    for url in file_urls(items).values():
+        print_stderr(f"A crawl would download {url}, and give the file's name in its place")
     for name in output.files:
         print_stderr(f"A crawl would save the file {name}")
     for rule in output.withheld:

@@ -145,6 +145,8 @@ class RunFields(RunLimits):
     done: int = 0
     failed: int = 0
     skipped: int = 0
+    # How many of the queued requests are for the files of items.
+    queued_files: int = 0
     items: int = 0
     # How many of those the result store has left out because another item has their --item-key.
     duplicate_items: int = 0

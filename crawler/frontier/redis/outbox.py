@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import BATCH, Key
 from crawler.model.capture import Capture
-from crawler.model.item import Item
+from crawler.model.item import FileLink, Item
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import Commit, Record
 
@@ -41,7 +41,7 @@ def _item_from(line: str) -> str:
     if not line.startswith("["):
         return line
     (type_name, key, file_links), end = _read_json_prefix(line)
-    return Item.of(line[end:], type_name, key, tuple(file_links))
+    return Item.of(line[end:], type_name, key, tuple(map(FileLink._make, file_links)))
 
 
 def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Commit:

@@ -32,7 +32,7 @@ local function put_back()
 end
 
 if lease.state == 'fetching' then return go() end
-if not may_fetch(run) or would_starve_others(run, lease.lane, 0) then return put_back() end
+if not may_fetch(run, lease.rank) or would_starve_others(run, lease.lane, 0) then return put_back() end
 
 local run_host = get_run_host(run, lease.host)
 if has_crashed_alone(lease) then return { verdict = 'crashed' } end

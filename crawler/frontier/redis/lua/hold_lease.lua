@@ -5,7 +5,7 @@
 
 local lease = owned_lease()
 if not lease then return { held = false } end
-if not may_fetch(get_run(lease.run)) then
+if not may_fetch(get_run(lease.run), lease.rank) then
   requeue(lease)
   return { held = false }
 end

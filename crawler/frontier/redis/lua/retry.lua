@@ -14,7 +14,7 @@ lease.entry, lease.turn_at = add_to_entry(lease.entry, 1, 0), 0
 
 local pause = get_host(lease.host).paused_until - NOW
 local countdown = max(args.backoff, pause)
-if not may_fetch(run) or (pause > LONGEST_COUNTDOWN and pause >= args.backoff) then
+if not may_fetch(run, lease.rank) or (pause > LONGEST_COUNTDOWN and pause >= args.backoff) then
   requeue(lease)
   return {}
 end

@@ -33,12 +33,14 @@ local function is_needless(run, candidate)
   return unless_page ~= '' and has_page(run, unless_page)
 end
 
+local function is_file(priority) return -priority == FILE_RANK end
+
 local function queue_or_lease(run, name, priority, entry, at_front)
   local broker_queue, _, _, depth = read_entry(entry)
   if broker_queue == 'render' then run.renders = 1 end
-  local rank = (run.depth_limit > 0 and depth * RANKS_PER_LEVEL or 0) - priority
+  local rank = (run.depth_limit > 0 and not is_file(priority) and depth * RANKS_PER_LEVEL or 0) - priority
   -- The workers must have capacity for two: this request, and one from whichever run has been served least.
-  if run.simple == 1 and run.serial == 0 and run.depth_limit == 0 and may_lease(run)
+  if run.simple == 1 and run.serial == 0 and run.depth_limit == 0 and may_lease(run, rank)
     and not would_starve_others(run, broker_queue, 2) then
     start_lease(run, name, rank, entry, 0)
   else
@@ -54,7 +56,9 @@ local function refusal(run, candidate, in_scope)
   end
   if found_as == 'sitemap' then return nil end
   if run.depth_limit > 0 and select(4, read_entry(candidate[6])) >= run.depth_limit then return Reason.TOO_DEEP end
-  if run.max_per_host > 0 and get_run_host(run, name).accepted >= run.max_per_host then return Reason.HOST_FULL end
+  if run.max_per_host > 0 and not is_file(candidate[4]) and get_run_host(run, name).accepted >= run.max_per_host then
+    return Reason.HOST_FULL
+  end
   if found_as == 'link' and run.max_queued > 0 and run.queued + run.active >= run.max_queued then
     return Reason.QUEUE_FULL
   end
@@ -78,7 +82,7 @@ local function admit(run, candidates)
       -- There is nothing to fetch, and nothing to report.
     elseif not reason and mark_seen(run, fingerprint) then
       run.discovered = run.discovered + 1
-      if found_as ~= 'sitemap' then
+      if found_as ~= 'sitemap' and not is_file(candidate[4]) then
         local run_host = get_run_host(run, name)
         run_host.accepted = run_host.accepted + 1
       end

@@ -30,6 +30,7 @@ local function enqueue(run, name, rank, entry, at_front)
     call('ZADD', Key.READY(run.id), 'LT', NOW, name)
   end
   run_host.queued, run.queued = run_host.queued + 1, run.queued + 1
+  if rank == FILE_RANK then run.queued_files = run.queued_files + 1 end
 end
 
 local function get_lease(token)

@@ -33,23 +33,29 @@ end
 
 local function is_out_of_time(run) return run.max_time > 0 and elapsed(run) >= run.max_time end
 
-local function is_budget_spent(run)
-  return (run.max_pages > 0 and run.pages >= run.max_pages) or is_out_of_time(run)
+local function is_out_of_pages(run) return run.max_pages > 0 and run.pages >= run.max_pages end
+
+-- Files are still fetched once the page budget is spent, or the last items would lack theirs.
+local function is_budget_spent(run, rank)
+  return (rank ~= FILE_RANK and is_out_of_pages(run)) or is_out_of_time(run)
 end
+
+-- The rank of the queued requests that the budgets are last to stop.
+local function last_rank(run) return run.queued_files > 0 and FILE_RANK or nil end
 
 local function store_is_behind(run)
   return run.committed - run.drained >= OUTBOX_ENTRIES
     or run.committed_bytes - run.drained_bytes >= OUTBOX_BYTES
 end
 
-local function may_fetch(run)
-  return run.state == 'running' and not FULL and not is_budget_spent(run) and not store_is_behind(run)
+local function may_fetch(run, rank)
+  return run.state == 'running' and not FULL and not is_budget_spent(run, rank) and not store_is_behind(run)
 end
 
 -- Every lease may become a page, so leases count against the page budget in advance.
-local function may_lease(run)
-  return may_fetch(run) and run.held_until <= NOW
-    and (run.max_pages == 0 or run.pages + run.active < run.max_pages)
+local function may_lease(run, rank)
+  return may_fetch(run, rank) and run.held_until <= NOW
+    and (run.max_pages == 0 or rank == FILE_RANK or run.pages + run.active < run.max_pages)
 end
 
 local function set_state(run, state)
@@ -60,7 +66,7 @@ end
 
 local function finish_if_over(run)
   if run.state == 'running' and run.active == 0 and run.committed == run.drained
-    and (run.queued == 0 or is_budget_spent(run)) and call('EXISTS', Key.SEEDERS(run.id)) == 0 then
+    and (run.queued == 0 or is_budget_spent(run, last_rank(run))) and call('EXISTS', Key.SEEDERS(run.id)) == 0 then
     set_state(run, 'finished')
   end
 end

@@ -29,10 +29,12 @@ local function release_from_host(run, name)
 
   local ranks = Key.RANKS(run.id, name)
   local rank = call('ZRANGE', ranks, 0, 0)[1]
+  local is_file = tonumber(rank) == FILE_RANK
+  if not is_file and not may_lease(run) then return is_out_of_pages(run) and NOW + LONGEST_SLEEP or later end
   local queue = Key.QUEUE(run.id, rank, name)
   local entry = call('LINDEX', queue, 0)
   if not has_capacity(run, broker_queue_of(run, entry)) then return NOW + LEAD_TIME + 100 end
-  if run.depth_limit > 0 then
+  if run.depth_limit > 0 and not is_file then
     -- A shallower page that is still leased may hold a shorter path to what a deeper one would find.
     local _, _, _, depth = read_entry(entry)
     if run_host.active > 0 and depth > run_host.level then return later end
@@ -42,6 +44,7 @@ local function release_from_host(run, name)
   call('LPOP', queue)
   if call('EXISTS', queue) == 0 then call('ZREM', ranks, rank) end
   run_host.queued, run.queued = run_host.queued - 1, run.queued - 1
+  if is_file then run.queued_files = run.queued_files - 1 end
   start_lease(run, name, tonumber(rank), entry, turn_at)
   if run_host.queued == 0 then return nil end
   if abandoned_because(run_host) then return NOW end
@@ -52,7 +55,7 @@ end
 local function release_from_run(run)
   local has_worker = run.serial == 1 and has_capacity(run, 'serial')
     or run.serial == 0 and (has_capacity(run, 'fetch') or has_capacity(run, 'render'))
-  if not has_worker or run.queued == 0 or not may_lease(run) then return false end
+  if not has_worker or run.queued == 0 or not may_lease(run, last_rank(run)) then return false end
   local ready = Key.READY(run.id)
   local first = call('ZRANGE', ready, 0, 0, 'WITHSCORES')
   local due = tonumber(first[2]) - LEAD_TIME
