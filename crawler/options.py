@@ -171,6 +171,8 @@ class Options:
         "Add each page's content to the built-in spider's items.", choices=("text", "markdown", "html"))
     parse_status: tuple[int, ...] = option((), int, "STATUS", "Results",
         "Give responses with this status to the parser instead of failing them.", least=300, most=599)
+    require: tuple[str, ...] = option((), str, "FIELD", "Results",
+        "Fail a page that gives an item in which this field is missing or empty.")
     archive: bool = option(False, bool, "", "Results",
         "Keep every response, for `crawlery reparse`, a WARC export and cheaper recrawls.")
 

@@ -13,6 +13,7 @@ from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import EndState, Record
 from crawler.options import Options
 from crawler.reasons import Reason
+from crawler.spiders.required import missing_field
 from crawler.spiders.spider import Spider, SpiderOutput
 
 
@@ -58,7 +59,21 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
     if not response.downloaded:
         return outcome_of(claim, download, "done")
     output = spider.parse(queued.request, page_of(claim, response, options))
+    if options.require and (lack := missing_field(output.items, options.require)):
+        return _with_links_of(output, _from_error(claim, download, lack, spider, options))
     return outcome_of(claim, download, "done", output.withheld[0] if output.withheld else None, output=output)
+
+
+def _with_links_of(output: SpiderOutput, failure: Outcome) -> Outcome:
+    """A page that fails for one item still leads to its links, or it could end the whole crawl."""
+    merged = replace(
+        failure.output,
+        requests=[*output.requests, *failure.output.requests],
+        urls=output.urls,
+        referrer_policy=output.referrer_policy,
+        link_policies=output.link_policies,
+    )
+    return replace(failure, output=merged)
 
 
 def _redirected(claim: Claim, download: Download, redirect: Response, options: Options) -> Outcome:

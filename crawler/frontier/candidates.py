@@ -14,6 +14,8 @@ from crawler.options import Options
 
 # How a request was found, which decides the limits that apply to it.
 FoundAs = Literal["link", "seed", "redirect", "sitemap"]
+# Each differing duplicate takes memory to count, and a spider may give one for every link on every page.
+MAX_DIFFERING_DUPLICATES = 10_000
 
 
 class Candidate(NamedTuple):
@@ -32,15 +34,23 @@ class Candidate(NamedTuple):
     unless_page: str = ""
     # For a second try: it is dropped unless this fingerprint has been seen.
     only_if_seen: str = ""
+    # For a seed or a link; see `Identity.variant_of`.
+    variant: str = ""
 
     @classmethod
     def of(
-        cls, queued: QueuedRequest, found_as: FoundAs, site: str = "", fingerprint: int | None = None
+        cls,
+        queued: QueuedRequest,
+        found_as: FoundAs,
+        site: str = "",
+        fingerprint: int | None = None,
+        variant: str = "",
     ) -> "Candidate":
         """A caller that already has the fingerprint passes it, to save computing it again."""
         priority = queued.request.priority if queued.extras else 0
         fingerprint = queued.id if fingerprint is None else fingerprint
-        return cls(str(fingerprint), host_of(queued.url), site, priority, found_as, queued.encode())
+        host, entry = host_of(queued.url), queued.encode()
+        return cls(str(fingerprint), host, site, priority, found_as, entry, variant=variant)
 
 
 @dataclass
@@ -56,7 +66,9 @@ class SeedBatch:
 
     def add(self, seed: Request, options: Options, identity: Identity) -> None:
         queued = QueuedRequest(seed.url, seed.extras(), queue_for(seed, options), role="seed")
-        self.candidates.append(Candidate.of(queued, "seed", fingerprint=identity.of(seed)))
+        fingerprint = identity.of(seed)
+        variant = identity.variant_of(seed, fingerprint)
+        self.candidates.append(Candidate.of(queued, "seed", fingerprint=fingerprint, variant=variant))
         origin = origin_of(seed.url)
         if origin in self.origins and not seed.credentials:
             return

@@ -63,6 +63,8 @@ class Discovery:
         self._include = [re.compile(pattern) for pattern in options.include]
         self._exclude = [re.compile(pattern) for pattern in options.exclude]
         self.known = KnownLinks()
+        # The frontier turns this off once it has stopped counting differing duplicates.
+        self.offers_variants = True
 
     def refusal(self, url: str, *, is_sitemap: bool = False) -> Reason | None:
         """Why a URL is not followed, as far as the options alone can tell."""
@@ -97,12 +99,13 @@ class Discovery:
         if outcome.second_try:
             queued = replace(outcome.second_try, parent_task=claim.task.token)
             candidates.append(self._second_try(queued, outcome.follow_ups[0]))
-        for key, fingerprint, queued in self._unknown_links(claim, outcome):
+        for key, fingerprint, variant, queued in self._unknown_links(claim, outcome):
             if reason := self.refusal(queued.url):
                 refusals.append((queued.url, reason))
             else:
                 link_keys[len(candidates)] = key
-                candidates.append(Candidate.of(queued, "link", self.needed_site(queued.url), fingerprint))
+                site = self.needed_site(queued.url)
+                candidates.append(Candidate.of(queued, "link", site, fingerprint, variant))
         refusals += [(url, Reason.DECLINED) for url in outcome.output.declined]
         # A refused URL may be megabytes long. What is kept of it still shows that it was too long.
         longest = self._options.max_url_length + 1000
@@ -125,8 +128,8 @@ class Discovery:
         page, target = (str(self._identity.of(one.request)) for one in (queued, hop))
         return Candidate.of(queued, "redirect")._replace(unless_page=page, only_if_seen=target)
 
-    def _unknown_links(self, claim: Claim, outcome: Outcome) -> Iterator[tuple[str, int, QueuedRequest]]:
-        """Each link that is not in the cache, with its key there and its fingerprint."""
+    def _unknown_links(self, claim: Claim, outcome: Outcome) -> Iterator[tuple[str, int, str, QueuedRequest]]:
+        """Each link that is not in the cache, with its key there, its fingerprint and its variant."""
         page = claim.queued
         is_sitemap = outcome.output.is_from_sitemap
         depth = page.sitemap_depth if is_sitemap else page.depth
@@ -137,15 +140,17 @@ class Discovery:
         for url in self.known.unknown(outcome.output.urls, claim.scope_size):
             policy = by_link.get(url, page_policy)
             queued = QueuedRequest(url, {}, queue, *ancestry, role, referrer_policy=policy)
-            yield url, self._identity.of_url(url), queued
-        requests: dict[str, Request] = {}
+            yield url, self._identity.of_url(url), "", queued
+        requests: dict[str, tuple[int, str, Request]] = {}
         for request in outcome.output.requests:
-            requests.setdefault(str(self._identity.of(request)), request)
+            fingerprint = self._identity.of(request)
+            variant = self._identity.variant_of(request, fingerprint) if self.offers_variants else ""
+            requests.setdefault(variant or str(fingerprint), (fingerprint, variant, request))
         for key in self.known.unknown(requests, claim.scope_size):
-            request = requests[key]
+            fingerprint, variant, request = requests[key]
             queue, policy = queue_for(request, self._options), by_link.get(request.url, page_policy)
             queued = QueuedRequest(request.url, request.extras(), queue, *ancestry, referrer_policy=policy)
-            yield key, int(key), queued
+            yield key, fingerprint, variant, queued
 
     def remember(self, discovered: Discovered, refused: Mapping[int, str], scope_size: int) -> None:
         """Cache the links that need not be offered again. `refused` has the frontier's reasons by position.

@@ -1,10 +1,13 @@
 """Which requests count as the same one. The rules have versions, because a run's seen set depends on them."""
 
+import json
 from enum import IntEnum
 
 from crawler.model.request import Request, hash64
 from crawler.model.spellings import normalized
 from crawler.model.urls import canonical
+
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 
 class Identity(IntEnum):
@@ -22,6 +25,18 @@ class Identity(IntEnum):
     def of(self, request: Request) -> int:
         """The fingerprint under which the seen set knows a request."""
         return (request if self is Identity.V1 else request.at(normalized(request.url))).fingerprint()
+
+    def variant_of(self, request: Request, fingerprint: int) -> str:
+        """A hash that also covers the arguments and headers, or "" if the request has none.
+
+        Duplicates whose variants differ are counted. A run under V1 did not keep its variants, so has none.
+        """
+        arguments = request.arguments
+        # A form names its page in Referer, so the same form would differ from page to page.
+        headers = {name.lower(): text for name, text in request.headers.items() if name.lower() != "referer"}
+        if self is Identity.V1 or not (arguments or headers):
+            return ""
+        return str(hash64(_sorted_json([fingerprint, arguments, headers]).encode()))
 
     def of_url(self, url: str) -> int:
         return hash64(self.key(url).encode())

@@ -10,7 +10,7 @@ from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import count
 
-from crawler.frontier.candidates import Candidate, SeedBatch
+from crawler.frontier.candidates import MAX_DIFFERING_DUPLICATES, Candidate, SeedBatch
 from crawler.frontier.discovery import Discovery, scope_names
 from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
@@ -42,6 +42,8 @@ class MemoryFrontier:
         self._scope = self._seeds.sites
         self._jar = {cookie.key: cookie for cookie in cookies}
         self._seen: set[int] = set()
+        # The variants that were offered for each fingerprint, unless "" is the only one.
+        self._variants: dict[str, set[str]] = {}
         # See `Key.CHAIN_ENDS`.
         self._chain_ends: dict[str, int | None] = {}
         self._accepted_by_host: Counter[str] = Counter()
@@ -149,16 +151,33 @@ class MemoryFrontier:
         """Queue the new candidates. Returns the reasons of those that were refused, by position."""
         refused: dict[int, str] = {}
         for position, candidate in enumerate(candidates):
-            if int(candidate.fingerprint) in self._seen or self._is_needless(candidate):
+            if self._is_needless(candidate):
+                continue
+            if int(candidate.fingerprint) in self._seen:
+                self._count_if_differing(candidate)
                 continue
             if reason := self._refusal(candidate):
                 refused[position] = reason
                 continue
             self._seen.add(int(candidate.fingerprint))
+            if candidate.variant:
+                self._variants[candidate.fingerprint] = {candidate.variant}
             self.counts["discovered"] += 1
             self._accepted_by_host[candidate.host] += candidate.found_as != "sitemap"
             self._enqueue(candidate, at_front=candidate.found_as == "redirect")
         return refused
+
+    def _count_if_differing(self, duplicate: Candidate) -> None:
+        variants = self._variants.get(duplicate.fingerprint, {""})
+        if (
+            duplicate.variant not in variants
+            and duplicate.found_as in ("link", "seed")
+            and self.counts["differing_duplicates"] < MAX_DIFFERING_DUPLICATES
+            and not (self._refusal(duplicate) or self._chain_ends.get(duplicate.fingerprint))
+        ):
+            self._variants[duplicate.fingerprint] = variants
+            variants.add(duplicate.variant)
+            self.counts["differing_duplicates"] += 1
 
     def _is_needless(self, candidate: Candidate) -> bool:
         if candidate.only_if_seen and int(candidate.only_if_seen) not in self._seen:

@@ -13,6 +13,7 @@ from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.model.capture import Capture
 from crawler.model.record import RECORD_FIELDS, Record, StoreError
 from crawler.model.urls import ascii_host, host_of, origin_of
+from crawler.spiders.required import fields_of
 from crawler.store.database import stream_rows
 from crawler.store.store import Store
 from crawler.store.tables import (
@@ -192,11 +193,10 @@ def field_coverage(store: Store, run_id: str, limit: int | None) -> tuple[int, d
     present: Counter[str] = Counter()
     filled: Counter[str] = Counter()
     for (data,) in store.database.stream(query):
-        # Integers are read as floats, since Python refuses to read an integer of thousands of digits.
-        item = json.loads(data, parse_int=float)
+        fields = fields_of(data)
         count += 1
-        present.update(item.keys())
-        filled.update(name for name, value in item.items() if not _is_empty(value))
+        present.update(fields.keys())
+        filled.update(name for name, is_filled in fields.items() if is_filled)
     return count, {name: (having, filled[name]) for name, having in present.items()}
 
 
@@ -204,10 +204,6 @@ def with_body(connection: Connection, capture: Capture) -> Capture:
     if capture.digest is None:
         return capture
     return replace(capture, packed=connection.execute(_BODY, {"name": capture.digest}).scalar_one())
-
-
-def _is_empty(value: object) -> bool:
-    return not value.strip() if isinstance(value, str) else value in (None, [], {})
 
 
 def _normalised_host(host: str) -> str:

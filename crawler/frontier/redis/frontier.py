@@ -170,6 +170,7 @@ class RedisFrontier:
                 return Receipt(committed=False, released=released)
             refused |= {start + position: reason for position, reason in reply.refused.items()}
             released += reply.released
+            self._discovery.offers_variants = reply.counts_variants
 
         if generation == self.redis.generation:
             self._discovery.remember(discovered, refused, claim.scope_size)

@@ -150,6 +150,12 @@ class RunFields(RunLimits):
     # How many fingerprints the seen set holds, and how many times a shard of it has been split.
     seen: int = 0
     splits: int = 0
+    # A switch: the seen set holds variants. Then the count of lua/lib/variants.lua, and the first such URL.
+    has_variants: int = 0
+    differing_duplicates: int = 0
+    differing_url: str = ""
+    # A switch: it was seeded again after it had finished on a budget that is still spent.
+    reopened_in_vain: int = 0
     scope_size: int = 0
     # A switch: the scope holds a folder.
     has_folders: int = 0

@@ -39,6 +39,8 @@ class AdmitReply:
     # The reasons of the candidates that were refused, by their positions.
     refused: dict[int, str]
     released: list[PageTask]
+    # False once the run has stopped counting differing duplicates.
+    counts_variants: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,7 +177,8 @@ class Lease:
 
 
 def _admit_reply(reply: dict[str, Any]) -> AdmitReply:
-    return AdmitReply(reply["held"], dict(reply.get("refused", ())), released_tasks(reply))
+    refused = dict(reply.get("refused", ()))
+    return AdmitReply(reply["held"], refused, released_tasks(reply), reply.get("counts_variants", True))
 
 
 def released_tasks(reply: dict[str, Any]) -> list[PageTask]:

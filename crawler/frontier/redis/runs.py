@@ -221,8 +221,9 @@ def tune_host(
     redis.script("tune_host", run=run.id, host=host, settings=settings)
 
 
-def mark_delivered(redis: RedisConnection, run: Run) -> None:
-    redis.script("mark_delivered", run=run.id)
+def mark_delivered(redis: RedisConnection, run: Run, *, abandon: bool = False) -> None:
+    """Have the next `crawlery run` start anew. With `abandon`, even if a budget has left requests queued."""
+    redis.script("mark_delivered", run=run.id, abandon=abandon)
 
 
 def set_counts(redis: RedisConnection, run: Run, counts: Mapping[str, int], stats: Mapping[str, int]) -> None:

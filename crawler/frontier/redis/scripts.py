@@ -6,6 +6,7 @@ from hashlib import sha1
 from pathlib import Path
 from typing import NamedTuple, get_type_hints
 
+from crawler.frontier.candidates import MAX_DIFFERING_DUPLICATES
 from crawler.frontier.redis import layout
 from crawler.frontier.redis.layout import Key
 from crawler.reasons import Reason
@@ -19,6 +20,7 @@ _CONSTANTS = {
     "OUTBOX_ENTRIES": layout.OUTBOX_ENTRIES,
     "OUTBOX_BYTES": layout.OUTBOX_BYTES,
     "CRASHES_BEFORE_ALONE": layout.CRASHES_BEFORE_ALONE,
+    "MAX_DIFFERING_DUPLICATES": MAX_DIFFERING_DUPLICATES,
 }
 
 

@@ -3,7 +3,7 @@
 --          left_pages; chain, the id of its redirect chain, or "" if it is no hop;
 --          batches, the number sent to admit.lua before; spends_page_budget; refunds_host_budget;
 --          release, to lease whatever has come due. ARGV[3] is the outbox payload, and ARGV[4] its files.
--- Returns: held, which is false if the lease was lost; refused, as {position, reason}; released
+-- Returns: held, which is false if the lease was lost; refused, as {position, reason}; released; counts_variants
 -- include admission
 -- include feedback
 -- include scheduler
@@ -35,4 +35,4 @@ local positions, entries = admit(run, args.candidates)
 add_to_outbox(run, ARGV[3], entries, ARGV[4])
 -- A process under --serial has no broker to send other runs' tasks to.
 if args.release and lease.lane ~= 'serial' then release() end
-return { held = true, refused = positions, released = released }
+return { held = true, refused = positions, released = released, counts_variants = counts_variants(run) }

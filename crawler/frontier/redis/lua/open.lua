@@ -22,6 +22,11 @@ end
 call('SET', Key.CONFIG(run.id), args.config)
 for name, value in pairs(args.limits) do run[name] = value end
 run.version = run.version + 1
+if not is_budget_spent(run) then
+  run.reopened_in_vain = 0
+elseif args.seeder and run.state == 'finished' then
+  run.reopened_in_vain = 1
+end
 if args.seeder then call('HSET', Key.SEEDERS(run.id), args.seeder, NOW) end
 if args.start then
   run.serial, run.delivered, run.held_until, run.spider_problem_at = args.serial and 1 or 0, 0, 0, 0

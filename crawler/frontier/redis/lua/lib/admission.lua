@@ -1,8 +1,10 @@
 -- Accepting requests. Marking one as seen and queueing it happen together or not at all.
 --
--- A candidate is {fingerprint, host, site, priority, found_as, entry, unless_page, only_if_seen}; see candidates.py.
+-- A candidate is {fingerprint, host, site, priority, found_as, entry, unless_page, only_if_seen, variant}; see
+-- candidates.py.
 -- include seen
 -- include leases
+-- include variants
 
 -- This is wider than the range of priorities, so that under a depth limit each host is crawled breadth first.
 local RANKS_PER_LEVEL = 4000000
@@ -78,6 +80,7 @@ local function admit(run, candidates)
       -- There is nothing to fetch, and nothing to report.
     elseif not reason and mark_seen(run, fingerprint) then
       run.discovered = run.discovered + 1
+      keep_variant(run, fingerprint, candidate[9])
       if found_as ~= 'sitemap' then
         local run_host = get_run_host(run, name)
         run_host.accepted = run_host.accepted + 1
@@ -86,6 +89,8 @@ local function admit(run, candidates)
     elseif reason and not has_seen(run, fingerprint) then
       positions[#positions + 1] = { position - 1, reason }
       entries[#entries + 1] = { entry, reason }
+    elseif not reason and (found_as == 'link' or found_as == 'seed') then
+      count_if_differing(run, fingerprint, candidate[9], entry)
     end
   end
   return positions, entries

@@ -1,0 +1,30 @@
+"""What counts as a filled field, and the check behind `--require`."""
+
+import json
+from collections.abc import Sequence
+
+from crawler.errors import PageError, suggestion
+from crawler.reasons import Reason
+
+# Integers are read as floats, since Python refuses to read an integer of thousands of digits.
+_decode = json.JSONDecoder(parse_int=float).decode
+
+
+def fields_of(item: str) -> dict[str, bool]:
+    """Whether each field of an item, which is given as JSON, is filled. Zero and false count as filled."""
+    return {
+        name: bool(value.strip()) if isinstance(value, str) else value not in (None, [], {})
+        for name, value in _decode(item).items()
+    }
+
+
+def missing_field(items: Sequence[str], required: Sequence[str]) -> PageError | None:
+    """The error for the first of a page's items that lacks a required field."""
+    for number, item in enumerate(items, 1):
+        fields = fields_of(item)
+        for name in required:
+            if not fields.get(name):
+                which = "its item" if len(items) == 1 else f"item {number:,} of {len(items):,}"
+                problem = f'an empty "{name}"' if name in fields else f'no "{name}"{suggestion(name, fields)}'
+                return PageError(Reason.MISSING_FIELD, f"{which} has {problem}")
+    return None
