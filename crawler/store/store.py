@@ -134,7 +134,8 @@ class Store:
             for table in REFERENCE_TABLES:
                 while self._delete_content(run, table):
                     _let_others_write()
-            self.database.execute(runs.update().where(runs.c.run == run).values(state="deleted", setup=None))
+            emptied = {"state": "deleted", "setup": None, "health": None}
+            self.database.execute(runs.update().where(runs.c.run == run).values(emptied))
 
     def _delete_rows(self, run: int, key: Column[Any]) -> bool:
         """Delete one batch of a run's rows, and return whether there may be more."""

@@ -58,6 +58,8 @@ runs = Table(
     Column("setup", Text),
     # The names of its --item-key fields, as a JSON array.
     Column("item_key", Text),
+    # Once it has been judged: its `health.verdict.Health`, as JSON.
+    Column("health", Text),
     Index("crawlery_runs_by_id", "id", unique=True),
 )
 # The runs that readers see.

@@ -1,4 +1,4 @@
-"""Sessions, and the types, keys and files of items.
+"""Sessions, the health of runs, and the types, keys and files of items.
 
 It adds only empty columns and tables. So it takes a moment on a store of any size, and a second process that
 opens the store meanwhile does not time out.
@@ -13,6 +13,7 @@ down_revision = "1"
 
 def upgrade() -> None:
     op.add_column("crawlery_runs", Column("item_key", Text))
+    op.add_column("crawlery_runs", Column("health", Text))
 
     op.add_column("crawlery_pages", Column("session", Text))
     op.add_column("crawlery_pages", Column("proxy", Text))
