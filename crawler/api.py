@@ -7,12 +7,14 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from copy import deepcopy
 from dataclasses import fields
 from typing import Any, Self
 
 from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.plan import make_plan
+from crawler.cluster.run_health import readable_healths
 from crawler.cluster.runner import CrawlRunner
 from crawler.cluster.settings import SETTING_VARIABLES, Settings, WorkerOptions
 from crawler.cluster.status_text import status_json
@@ -84,7 +86,7 @@ class Crawl:
         self.name = runner.run.name
         self._cluster, self._runner, self._exit_stack = cluster, runner, exit_stack
         self._error: Exception | None = None
-        self._last_status: Status | None = None
+        self._last_stats: dict[str, Any] | None = None
         self._is_closed = self._was_error_raised = False
         self._thread = threading.Thread(target=self._run_to_end, daemon=True)
         self._thread.start()
@@ -104,7 +106,7 @@ class Crawl:
         try:
             for _ in self._runner.crawl():
                 pass
-            self._last_status = self._runner.shut_down()
+            self._last_stats = self._stats_of(self._runner.shut_down())
         except Exception as error:
             # Redis may be what failed, so do not wait for it again.
             self._cluster.redis.timeout = 0
@@ -139,9 +141,14 @@ class Crawl:
     def stats(self) -> dict[str, Any]:
         """The crawl's figures, as `crawlery status --json` prints them."""
         self._raise_if_failed()
-        if self._is_closed and self._last_status:
-            return status_json(self._last_status, self._cluster.settings)
-        return status_json(self._cluster.status(self._runner.run), self._cluster.settings)
+        if self._is_closed and self._last_stats:
+            return deepcopy(self._last_stats)
+        return self._stats_of(self._cluster.status(self._runner.run))
+
+    def _stats_of(self, status: Status) -> dict[str, Any]:
+        run_id = self._runner.run.id
+        health = readable_healths(self._cluster, {run_id: status}).get(run_id)
+        return status_json(status, self._cluster.settings, health)
 
     def stop(self) -> None:
         """Stop, and return once the pages in flight have been committed."""

@@ -43,6 +43,13 @@ Outputs = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 MinItems = Annotated[int | None, Option(metavar="N", min=0, help="Exit with 3 if there are fewer items.")]
 MaxFailed = Annotated[int | None, Option(metavar="N", min=0, help="Exit with 3 if more pages failed.")]
+Strict = Annotated[
+    bool,
+    Option(
+        "--strict",
+        help="If the run looks broken or misses a check, exit with 3 and leave every -o file as it was.",
+    ),
+]
 KeyFields = Annotated[
     list[str] | None,
     Option("--key", metavar="FIELD", help="Match items by this field, not by page. May be repeated."),

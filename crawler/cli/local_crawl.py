@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
+from crawler.cli.checks import Checks, reject
 from crawler.cli.exporting import write_output
 from crawler.cli.interrupts import Interrupts, handle_interrupts
 from crawler.cli.output import print_stderr, print_warnings
@@ -31,12 +32,13 @@ def run_crawl(
     settings: Settings,
     worker_options: WorkerOptions,
     outputs: Sequence[str],
+    checks: Checks,
     *,
     new_run: bool = False,
     serial: bool = False,
     keeps_state: bool = True,
-) -> Status | None:
-    """Return the last status. Without `keeps_state`, no advice on resuming or exporting is printed."""
+) -> int:
+    """Return the exit code. Without `keeps_state`, no advice on resuming or exporting is printed."""
     _check_outputs(plan, outputs)
     log_to_stderr(worker_options.log_level, worker_options.log_json)
     interrupts = handle_interrupts()
@@ -46,18 +48,21 @@ def run_crawl(
             run = runner.run
             print_stderr(f"{'Resuming' if run.version > 1 else 'Crawling'} {run.name}, run {run.number}")
             status = _seed_and_crawl(cluster, runner, plan, interrupts, serial)
+        health = checks.health_of(cluster, run, status) if status else None
         if status:
-            print_summary(cluster, run, status)
+            print_summary(cluster, run, status, health)
+        if checks.rejects(health):
+            return reject(cluster, run, outputs)
         export_command = settings.command("export", run.name)
         if not status or status.state != "finished":
             if keeps_state:
                 print_stderr(f"To carry on, run the same command. For the items so far: {export_command}")
-            return status
+            return checks.exit_code(status)
         _write_outputs(cluster, run, status, outputs)
         if keeps_state and not outputs and status.items:
             print_stderr(f"To save the items: {export_command} -o items.jsonl")
         runs.mark_delivered(cluster.redis, run)
-        return status
+        return checks.exit_code(status)
 
 
 def _check_outputs(plan: Plan, outputs: Sequence[str]) -> None:

@@ -1,15 +1,16 @@
-"""How a crawl ended, as a summary and as an exit code, and how two runs differ."""
+"""Summaries of how a crawl ended, and of how two runs differ."""
 
 from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from textwrap import indent
 
-from crawler.cli.exit_codes import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_THRESHOLD_MISSED
-from crawler.cli.output import print_stderr
+from crawler.cli.output import print_stderr, print_warnings
 from crawler.cluster.cluster import Cluster
+from crawler.cluster.settings import Settings
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
+from crawler.health.verdict import Health, Kind, describe_differing_duplicates
 from crawler.model.record import StoreError
 from crawler.reasons import Reason
 from crawler.wording import format_counts, format_duration, pluralize
@@ -25,7 +26,7 @@ _HINTS: dict[str, str] = {
 }
 
 
-def print_summary(cluster: Cluster, run: Run, status: Status) -> None:
+def print_summary(cluster: Cluster, run: Run, status: Status, health: Health | None) -> None:
     print_stderr(
         f"{'Finished' if status.state == 'finished' else 'Stopped'} {run.name} "
         f"in {format_duration(status.elapsed)}: {status.done:,} done, {status.failed:,} failed, "
@@ -37,6 +38,8 @@ def print_summary(cluster: Cluster, run: Run, status: Status) -> None:
         print_stderr(f"  Unchanged since an earlier run, so not downloaded: {unchanged:,}")
     if unverified := run.config.options.no_verify:
         print_stderr(f"  Certificates were not verified for: {', '.join(unverified)} (--no-verify)")
+    if count := status.fields.differing_duplicates:
+        print_stderr(f"  {describe_differing_duplicates(count)}. The first was {status.fields.differing_url}")
     withheld = {reason: count for reason, count in status.reasons["done"].items() if reason in _HINTS}
     _print_reasons("Held back", withheld)
     _print_reasons("Skipped", status.reasons["skipped"])
@@ -44,6 +47,7 @@ def print_summary(cluster: Cluster, run: Run, status: Status) -> None:
     # The details are optional. A step that cannot work without the result store reports the error itself.
     with suppress(StoreError):
         _print_stored_details(cluster, run, status)
+    print_health(cluster.settings, run.name, health)
 
 
 def _print_reasons(label: str, counts: dict[str, int]) -> None:
@@ -77,21 +81,14 @@ def _print_stored_details(cluster: Cluster, run: Run, status: Status) -> None:
             print_stderr(warning)
 
 
-def exit_code(status: Status | None, min_items: int | None = None, max_failed: int | None = None) -> int:
-    """Return a crawl's exit code, and print the cause if its results are not good enough."""
-    if not status or status.state != "finished":
-        return EXIT_INTERRUPTED
-    if not status.succeeded:
-        print_stderr("error: no page succeeded")
-        return EXIT_FAILED
-    if min_items is not None and status.items < min_items:
-        print_stderr(f"error: {pluralize(status.items, 'item')} is fewer than --min-items {min_items}")
-        return EXIT_THRESHOLD_MISSED
-    if max_failed is not None and status.failed > max_failed:
-        failed = pluralize(status.failed, "failed page")
-        print_stderr(f"error: {failed} is more than --max-failed {max_failed}")
-        return EXIT_THRESHOLD_MISSED
-    return 0
+def print_health(settings: Settings, name: str, health: Health | None) -> None:
+    """A first run without warnings has nothing to say."""
+    if health and (health.baseline or health.warnings):
+        print_stderr(f"  {health.comparison()}")
+    if health and not health.is_healthy:
+        print_warnings(*(warning.message for warning in health.warnings))
+        if any(warning.kind != Kind.NOTHING_FETCHED for warning in health.warnings):
+            print_stderr(f"If this is how the site is now, say so with: {settings.command('accept', name)}")
 
 
 def format_change_totals(totals: Counter[str], unchecked: int) -> str:

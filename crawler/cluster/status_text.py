@@ -7,6 +7,7 @@ from typing import Any
 from crawler.cluster.settings import Settings
 from crawler.frontier.redis.status import HostStatus, Status
 from crawler.frontier.redis.waits import Wait, WaitReason, host_wait, run_waits
+from crawler.health.verdict import Health
 from crawler.sessions.status import proxy_rows, session_rows, session_waits
 
 _RUN_KEYS = (
@@ -58,7 +59,7 @@ def host_waiting_for(host: HostStatus, status: Status, settings: Settings) -> st
     return describe(wait, status.name, settings) if wait else None
 
 
-def status_json(status: Status, settings: Settings) -> dict[str, Any]:
+def status_json(status: Status, settings: Settings, health: Health | None) -> dict[str, Any]:
     """What `status --json` and `Crawl.stats()` give."""
     hosts = [
         {key: getattr(host, key) for key in _HOST_KEYS}
@@ -67,6 +68,8 @@ def status_json(status: Status, settings: Settings) -> dict[str, Any]:
     ]
     shown = {key: getattr(status, key) for key in _RUN_KEYS}
     shown |= {"sessions": session_rows(status), "proxies": proxy_rows(status)}
+    shown["differing_duplicates"] = status.fields.differing_duplicates
+    shown["health"] = health.exported() if health else None
     return shown | {"hosts": hosts, "waiting_for": waiting_for(status, settings)}
 
 

@@ -8,6 +8,7 @@ from crawler.archive.storage import RunSetup, setup_of
 from crawler.cluster.cluster import Cluster, UnknownCrawl
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
+from crawler.frontier.redis.status import Status, read_status
 from crawler.model.record import StoredRun, StoreError
 from crawler.store.store import Store
 
@@ -21,6 +22,8 @@ class OpenRun:
     number: int
     # The crawl's --content, where that is known.
     content: str | None = None
+    # Only the latest run has one, and only while Redis knows the crawl.
+    status: Status | None = None
 
 
 @contextmanager
@@ -47,7 +50,8 @@ def find_stored(cluster: Cluster, name: str, number: int | None = None) -> OpenR
         # The command that last changed the run may have been unable to reach the store.
         cluster.save_archive_setup(current)
         if number in (None, current.number):
-            return OpenRun(store, current.id, current.number, current.config.options.content)
+            status = read_status(cluster.redis, current.id, hosts=0)
+            return OpenRun(store, current.id, current.number, current.config.options.content, status)
     runs = store.runs(name)
     run = runs[-1] if number is None else run_numbered(runs, name, number)
     setup = setup_of(store, run.id)

@@ -6,6 +6,7 @@ from http.client import responses
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
+from crawler.health.verdict import Health, describe_differing_duplicates
 from crawler.model.record import Record
 from crawler.report.chart import OUTCOMES, progress_chart
 from crawler.report.elements import Part, bar, counts_table, link, note, table, tag, truncate
@@ -20,7 +21,9 @@ _MAX_DEPTH = 20
 _MAX_FIELDS = 200
 
 
-def render_report(name: str, number: int, run: Overview, failed_command: str) -> str:
+def render_report(
+    name: str, number: int, run: Overview, failed_command: str, health: Health | None = None
+) -> str:
     """`failed_command` is the command that lists all of the run's failures."""
     head = tag(
         "head",
@@ -36,6 +39,7 @@ def render_report(name: str, number: int, run: Overview, failed_command: str) ->
         tag("h1", name),
         note(_summary(number, run)),
         _totals(run),
+        _section("Health", *_health(health)),
         _section("Progress", progress_chart(run.progress) if run.progress else note("No request has ended.")),
         tag(
             "div",
@@ -70,6 +74,17 @@ def _totals(run: Overview) -> Element:
     totals = {outcome: run.outcomes.get(outcome, 0) for outcome in OUTCOMES} | {"items": run.items}
     tiles = (tag("li", tag("b", f"{total:,}"), f" {name}", class_=name) for name, total in totals.items())
     return tag("ul", *tiles, id="totals")
+
+
+def _health(health: Health | None) -> list[Element]:
+    if not health:
+        return [note("The run has not finished.")]
+    parts = [tag("p", health.comparison())]
+    if health.warnings:
+        parts.append(tag("ul", *(tag("li", warning.message) for warning in health.warnings)))
+    if health.differing_duplicates:
+        parts.append(note(describe_differing_duplicates(health.differing_duplicates)))
+    return parts
 
 
 def _statuses(run: Overview) -> dict[str, int]:

@@ -49,6 +49,20 @@ tests:
             exp_annotations:
               summary: "25% of the requests of blocked are failing. `crawlery failed` lists them."
 
+  - name: a run is unhealthy until it is accepted
+    interval: 1m
+    input_series:
+      - {series: 'crawlery_healthy{crawl="shop"}', values: 0 0 0 1 1}
+      - {series: 'crawlery_healthy{crawl="news"}', values: 1x4}
+    alert_rule_test:
+      - alertname: CrawlUnhealthy
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {crawl: shop, severity: warning}
+            exp_annotations:
+              summary: "The latest run of shop looks broken. `crawlery status` with its name says why."
+      - {alertname: CrawlUnhealthy, eval_time: 4m}
+
   - name: workers are missed only by a running crawl
     interval: 1m
     input_series:

@@ -27,6 +27,12 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the requests of {{ $labels.crawl }} are failing. `crawlery failed` lists them."
 
+      - alert: CrawlUnhealthy
+        expr: crawlery_healthy == 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The latest run of {{ $labels.crawl }} looks broken. `crawlery status` with its name says why."
+
       - alert: CrawlHasNoWorkers
         expr: crawlery_workers == 0 and ignoring (state) crawlery_state{state="running"} == 1
         for: 2m

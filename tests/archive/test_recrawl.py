@@ -43,6 +43,8 @@ def test_validators_outlast_a_run_that_was_cut_short_and_one_that_failed(shell, 
     shell.crawl(*command, "--serial")
     cut_short = shell.run("changes", "site", "--to", 2)
     assert (cut_short.stdout, "6 not checked" in cut_short.stderr) == ("", True)
+    assert shell.run("changes", "site", "--from", 1).stdout == ""
+    shell.run("accept", "site")
     failed = shell.run("changes", "site", "--from", 1)
     assert (failed.stdout, "2 not checked" in failed.stderr) == (f"removed\t{site.url('/unlinked')}\n", True)
 

@@ -5,14 +5,13 @@ import math
 import re
 import subprocess
 from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
 import yaml
-from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.commands import ROOT
 from tests.support.compose import Composed
+from tests.support.metrics import get, scrape
 from tests.support.programs import need
 from tests.support.server import Reply, Server, html, in_turn, links
 from tests.support.waiting import eventually
@@ -21,18 +20,6 @@ DEPLOY = ROOT / "deploy"
 DASHBOARD = json.loads((DEPLOY / "grafana/dashboards/crawlery.json").read_text())
 ODD_STATUSES = range(460, 490)
 BODY = "<title>slow</title>"
-
-
-def get(url):
-    with build_opener(ProxyHandler({})).open(url) as response:
-        return response.read().decode()
-
-
-def scrape(port):
-    """Each value by its name and its labels' values, in the order of the labels' names."""
-    families = text_string_to_metric_families(get(f"http://127.0.0.1:{port}/metrics"))
-    samples = (sample for family in families for sample in family.samples)
-    return {(s.name, *(value for _, value in sorted(s.labels.items()))): s.value for s in samples}
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +95,7 @@ def test_every_query_of_the_dashboard_returns_data(watched):
 
 def test_every_series_that_an_alert_reads_exists(watched):
     rules = [rule for group in ask(watched, "rules")["groups"] for rule in group["rules"]]
-    assert sum(rule["type"] == "alerting" for rule in rules) == 6
+    assert sum(rule["type"] == "alerting" for rule in rules) == 7
     for selector in re.findall(
         r"(?:[\w:]*crawlery_[\w:]+|\bup\b)(?:\{.*?\})?", " ".join(r["query"] for r in rules)
     ):

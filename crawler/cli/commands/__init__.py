@@ -40,6 +40,8 @@ SUMMARIES_BY_SECTION = {
         "reparse": "Run a new or edited spider over what --archive kept, with no request to the site, "
         "as a new run.",
         "changes": "List the items that were added, changed or removed between two runs, a line each.",
+        "accept": "Make the latest run the healthy one that later runs are compared with, for a site that "
+        "really changed.",
         "runs": "List a crawl's stored runs.",
         "prune": "Drop old runs of a crawl, and the archived bodies and saved files that only they used.",
     },

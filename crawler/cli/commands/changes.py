@@ -13,8 +13,11 @@ from crawler.cli.summary import format_change_totals
 from crawler.cluster.settings import Settings
 from crawler.cluster.stored import stored_run, two_runs
 from crawler.errors import UsageError
+from crawler.health import history
+from crawler.model.record import StoredRun
 from crawler.store import queries
-from crawler.wording import one_line
+from crawler.store.store import Store
+from crawler.wording import one_line, pluralize
 
 _MAX_VALUE_LENGTH = 60
 
@@ -38,6 +41,7 @@ def changes(
     keys, ignored = key or (), ignore or ()
     with stored_run(settings, name, newer) as stored:
         old, new = two_runs(stored, name, older)
+        doubts = history.doubts_about(stored.store, new.id, stored.status)
         with (
             queries.snapshot(stored.store, old.id) as before,
             queries.snapshot(stored.store, new.id) as after,
@@ -56,11 +60,32 @@ def changes(
             for field, hint in comparison.unknown_ignored_fields.items():
                 print_warnings(f'--ignore is "{field}", but no item has that field{hint}')
             totals: Counter[str] = Counter()
+            doubtful = 0
             for change in comparison.changes():
+                if doubts and change.change == "removed":
+                    doubtful += 1
+                    continue
                 totals[change.change] += 1
                 print_stdout(change_line(change, keys, as_json))
             summary = format_change_totals(totals, comparison.unchecked)
             print_stderr(f"From run {old.number} to run {new.number}: {summary}")
+        if doubtful:
+            print_warnings(
+                f"Run {new.number} is not healthy, so nothing is called removed, "
+                f"although it lacks {pluralize(doubtful, 'item')}.",
+                *(doubt.message for doubt in doubts),
+            )
+        if totals["added"] or totals["changed"]:
+            _warn_if_unhealthy(stored.store, old)
+
+
+def _warn_if_unhealthy(store: Store, old: StoredRun) -> None:
+    health = history.health_of(store, old.id)
+    if health and not health.is_healthy and health.baseline:
+        print_warnings(
+            f"Run {old.number} is not healthy, so what it missed looks new. "
+            f"--from {health.baseline.run} compares with the last healthy run before it."
+        )
 
 
 def change_line(change: Change, keys: Sequence[str], as_json: bool) -> str:

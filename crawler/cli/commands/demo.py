@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
+from crawler.cli.checks import Checks
 from crawler.cli.flags import Outputs
 from crawler.cli.interrupts import handle_interrupts
 from crawler.cli.local_crawl import run_crawl
 from crawler.cli.output import print_stderr
-from crawler.cli.summary import exit_code
 from crawler.cluster.plan import make_plan
 from crawler.cluster.settings import Settings, WorkerOptions
 from crawler.demo.server import demo_site
@@ -33,8 +33,7 @@ def demo(
         print_stderr(f"Serving the sample site at {origin}")
         plan = make_plan([origin], {"rate": 20.0}, name="demo")
         with tempfile.TemporaryDirectory(prefix="crawlery-") as state:
-            code = exit_code(
-                run_crawl(plan, Settings(Path(state)), worker_options, output or (), keeps_state=False)
-            )
+            settings = Settings(Path(state))
+            code = run_crawl(plan, settings, worker_options, output or (), Checks(), keeps_state=False)
     print_stderr("Now a site of your own: crawlery run https://YOUR-SITE -o pages.jsonl")
     return code

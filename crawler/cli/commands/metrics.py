@@ -17,7 +17,7 @@ def metrics(settings: Settings, port: Port = 9555, address: Address = "127.0.0.1
     with Cluster(replace(settings, broker=None), create=True) as cluster:
         # When Redis is down, a scrape should report that at once rather than wait for it.
         cluster.redis.timeout = 0
-        bound_port = serve_metrics(cluster.redis, address, port)
+        bound_port = serve_metrics(cluster, address, port)
         with suppress(KeyboardInterrupt):
             print_stderr(f"Metrics are at http://{format_address(address, bound_port)}/metrics")
             signal.pause()

@@ -7,6 +7,7 @@ from crawler.cli.output import print_stderr
 from crawler.cluster.settings import Settings
 from crawler.cluster.stored import run_numbered, stored_run
 from crawler.errors import CrawleryError, UsageError
+from crawler.health.history import health_of
 from crawler.wording import pluralize
 
 
@@ -30,6 +31,8 @@ def prune(
                 f'run {current.number} is the latest of "{name}"; '
                 f"`{settings.command('delete', name)}` removes them all"
             )
+        # The latest run's verdict keeps the figures of the last healthy run, which may be dropped here.
+        health_of(current.store, current.id, current.status)
         for run_id in to_drop:
             current.store.delete_run(run_id)
     kept = len(all_runs) - len(to_drop)

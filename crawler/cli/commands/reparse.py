@@ -9,11 +9,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from crawler.archive.changes import compare_runs
+from crawler.cli.checks import Checks
 from crawler.cli.exporting import write_output
 from crawler.cli.flag_groups import option_help
 from crawler.cli.flags import CrawlName, KeyFields, Outputs, StartArguments, parse_arg_flags
 from crawler.cli.output import print_stderr, print_warnings
-from crawler.cli.summary import MAX_EXAMPLES, exit_code, format_change_totals
+from crawler.cli.summary import MAX_EXAMPLES, format_change_totals, print_health
 from crawler.cluster import reparsing
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings, cpu_count
@@ -79,7 +80,9 @@ def reparse(
             # The new run is already stored, so a mistyped --key must not fail the command.
             print_warnings(f"matching items by their page, since {error}")
             _print_differences(settings, source, new_run, ())
-        return exit_code(status)
+        checks = Checks()
+        print_health(settings, name, checks.health_of(cluster, new_run, status))
+        return checks.exit_code(status)
 
 
 def _progress_printer() -> Callable[[Mapping[str, int]], None]:

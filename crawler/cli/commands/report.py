@@ -11,6 +11,7 @@ from crawler.cluster.stored import stored_run
 from crawler.errors import UsageError
 from crawler.export import atomic, streams
 from crawler.export.exporter import explaining_os_errors
+from crawler.health.history import health_of
 from crawler.report.overview import read_overview
 from crawler.report.sections import render_report
 
@@ -30,7 +31,9 @@ def report(
     with stored_run(settings, name, run) as stored:
         # The report outlives this run's being the latest, so the command names the run.
         failed_command = settings.command("failed", name, "--run", str(stored.number))
-        html = render_report(name, stored.number, read_overview(stored.store, stored.id), failed_command)
+        overview = read_overview(stored.store, stored.id)
+        health = health_of(stored.store, stored.id, stored.status)
+        html = render_report(name, stored.number, overview, failed_command, health)
     with explaining_os_errors(output), suppress(BrokenPipeError):
         if not is_stream:
             atomic.check_replaceable(path)

@@ -2,6 +2,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from crawler.cli.checks import Checks
 from crawler.cli.flags import (
     MaxFailed,
     MinItems,
@@ -10,11 +11,11 @@ from crawler.cli.flags import (
     Outputs,
     SeedFiles,
     StartArguments,
+    Strict,
     Targets,
     parse_arg_flags,
 )
 from crawler.cli.local_crawl import run_crawl
-from crawler.cli.summary import exit_code
 from crawler.cluster.plan import make_plan
 from crawler.cluster.settings import Settings, WorkerOptions
 
@@ -34,7 +35,8 @@ def run(
     ] = False,
     min_items: MinItems = None,
     max_failed: MaxFailed = None,
+    strict: Strict = False,
 ) -> int:
     plan = make_plan(targets or (), flags, seed_files=seeds or (), arguments=parse_arg_flags(arg), name=name)
-    status = run_crawl(plan, settings, worker_options, output or (), new_run=new_run, serial=serial)
-    return exit_code(status, min_items, max_failed)
+    checks = Checks(min_items, max_failed, strict)
+    return run_crawl(plan, settings, worker_options, output or (), checks, new_run=new_run, serial=serial)

@@ -9,9 +9,11 @@ from typer import Argument, Option
 from crawler.cli.flags import AsJson
 from crawler.cli.output import print_stdout
 from crawler.cluster.cluster import Cluster
+from crawler.cluster.run_health import read_health, readable_healths
 from crawler.cluster.settings import Settings
 from crawler.cluster.status_text import host_waiting_for, status_json, waiting_for
 from crawler.frontier.redis.status import HostStatus, Status, all_statuses
+from crawler.health.verdict import Health, describe_differing_duplicates
 from crawler.model.record import StoreError
 from crawler.sessions.status import proxy_rows, session_rows
 from crawler.wording import format_counts, format_duration, one_line, pluralize
@@ -46,9 +48,11 @@ def _no_crawls(settings: Settings) -> str:
 
 
 def _describe_all_crawls(cluster: Cluster, as_json: bool) -> str:
-    crawls = all_statuses(cluster.redis).values()
+    by_run = all_statuses(cluster.redis)
     if as_json:
-        return json.dumps([status_json(crawl, cluster.settings) for crawl in crawls])
+        healths = readable_healths(cluster, by_run)
+        return json.dumps([status_json(by_run[id], cluster.settings, healths.get(id)) for id in by_run])
+    crawls = by_run.values()
     if not crawls:
         return _no_crawls(cluster.settings)
     columns = ("name", "state", "run", *_COUNTERS)
@@ -69,14 +73,17 @@ def _describe_crawl(cluster: Cluster, name: str, as_json: bool) -> str:
     crawl = cluster.status(run)
     try:
         not_followed = refusal_counts(cluster.store_of(run), run.id)
+        health = read_health(cluster, run, crawl)
     except StoreError:
-        not_followed = None
+        not_followed, health = None, None
     if as_json:
-        return json.dumps(status_json(crawl, cluster.settings) | {"not_followed": not_followed})
-    return "\n".join(_crawl_lines(crawl, cluster.settings, not_followed or {}))
+        return json.dumps(status_json(crawl, cluster.settings, health) | {"not_followed": not_followed})
+    return "\n".join(_crawl_lines(crawl, cluster.settings, not_followed or {}, health))
 
 
-def _crawl_lines(crawl: Status, settings: Settings, not_followed: dict[str, int]) -> Iterator[str]:
+def _crawl_lines(
+    crawl: Status, settings: Settings, not_followed: dict[str, int], health: Health | None
+) -> Iterator[str]:
     budget = ", with its budget spent" if crawl.budget_spent else ""
     yield (
         f"{crawl.name}, run {crawl.run}: {crawl.state} after {format_duration(crawl.elapsed)}{budget}; "
@@ -89,6 +96,11 @@ def _crawl_lines(crawl: Status, settings: Settings, not_followed: dict[str, int]
         "Links not followed": not_followed,
     }
     yield from (f"{label}: {format_counts(counts)}" for label, counts in reasons.items() if counts)
+    if count := crawl.fields.differing_duplicates:
+        yield describe_differing_duplicates(count)
+    if health:
+        yield health.comparison()
+        yield from (f"  {warning.message}" for warning in health.warnings)
     yield from (f"Waiting: {one_line(wait)}" for wait in waiting_for(crawl, settings))
     yield from _session_lines(crawl)
     if crawl.hosts:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from http import HTTPStatus
 from itertools import accumulate
+from operator import attrgetter
 
 from prometheus_client import CollectorRegistry, Metric, start_http_server
 from prometheus_client.core import CounterMetricFamily as Counter
@@ -14,6 +15,8 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from redis import RedisError
 
+from crawler.cluster.cluster import Cluster
+from crawler.cluster.dashboards.health_metrics import HealthMetrics
 from crawler.cluster.dashboards.ports import explaining_listen_errors
 from crawler.errors import CrawleryError
 from crawler.frontier.redis.connection import RedisConnection
@@ -28,6 +31,7 @@ _SIMPLE_METRICS = (
     (Counter, "items", "items", "Items committed."),
     (Counter, "retries", "retries", "Tries that failed and will be repeated."),
     (Counter, "response_bytes", "bytes", "Bytes of response bodies, decompressed."),
+    (Counter, "differing_duplicates", "fields.differing_duplicates", "Dropped duplicates that differed."),
     (Gauge, "outbox_commits", "outbox", "Commits that are not yet in the result store."),
     (Gauge, "outbox_lag_seconds", "outbox_seconds", "Age of the outbox's oldest commit."),
     (Gauge, "hosts", "host_count", "Hosts with queued requests."),
@@ -37,10 +41,11 @@ _REGISTERED_STATUSES = frozenset(str(status.value) for status in HTTPStatus)
 
 
 class FrontierCollector(Collector):
-    """Reads Redis at each scrape and keeps nothing, so any exporter gives the same figures."""
+    """Reads the cluster at each scrape, so any exporter gives the same figures."""
 
-    def __init__(self, redis: RedisConnection) -> None:
-        self._redis = redis
+    def __init__(self, cluster: Cluster) -> None:
+        self._redis = cluster.redis
+        self._health = HealthMetrics(cluster)
         self._was_up = True
 
     def collect(self) -> Iterator[Metric]:
@@ -61,6 +66,7 @@ class FrontierCollector(Collector):
         yield from _labelled_metrics(by_run.values())
         yield throttled
         yield _latency(by_run.values())
+        yield from self._health.collect(by_run)
 
 
 def _redis_up(is_up: bool) -> Metric:
@@ -71,7 +77,7 @@ def _simple_metrics(crawls: Collection[Status]) -> Iterator[Metric]:
     for kind, name, field, help in _SIMPLE_METRICS:
         family = kind(f"crawlery_{name}", help, labels=["crawl"])
         for crawl in crawls:
-            family.add_metric([crawl.name], getattr(crawl, field))
+            family.add_metric([crawl.name], attrgetter(field)(crawl))
         yield family
 
 
@@ -127,10 +133,10 @@ def _latency(statuses: Collection[Status]) -> Metric:
     return family
 
 
-def serve_metrics(redis: RedisConnection, address: str, port: int) -> int:
+def serve_metrics(cluster: Cluster, address: str, port: int) -> int:
     """Answer scrapes in background threads until the process exits. Returns the port that is in use."""
     registry = CollectorRegistry()
-    registry.register(FrontierCollector(redis))
+    registry.register(FrontierCollector(cluster))
     with explaining_listen_errors(address, port):
         server, _ = start_http_server(port, address, registry)
     return server.server_port

@@ -1,0 +1,49 @@
+"""The figures of a run. They are small enough to keep, so that each run is read only once."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+# Some spiders use data as the names of fields, so that there is no end to them.
+MAX_FIELDS = 500
+
+
+@dataclass(frozen=True)
+class ItemFigures:
+    count: int
+    # For each field, the number of items in which it is not empty.
+    filled: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Failures:
+    count: int
+    # The URL and the detail of the first.
+    example: str
+
+
+@dataclass(frozen=True)
+class Figures:
+    # How many requests each parser had. A chain of redirects counts as one request.
+    requests_by_parser: dict[str, int]
+    items_by_type: dict[str, ItemFigures]
+    failures_by_reason: dict[str, Failures]
+    # The page that most redirects ended on, and how many did.
+    redirect_end: str
+    redirect_end_count: int
+    # The method and the URL of the request that ended last. Its query is left out, as it may hold a password.
+    last_request: str
+
+    @property
+    def requests(self) -> int:
+        return sum(self.requests_by_parser.values())
+
+    @property
+    def items(self) -> int:
+        return sum(figures.count for figures in self.items_by_type.values())
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        by_type = {name: ItemFigures(**one) for name, one in values["items_by_type"].items()}
+        by_reason = {name: Failures(**one) for name, one in values["failures_by_reason"].items()}
+        nested: dict[str, Any] = {"items_by_type": by_type, "failures_by_reason": by_reason}
+        return cls(**values | nested)
