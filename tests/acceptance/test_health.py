@@ -13,7 +13,7 @@ from tests.support.server import Server
 from tests.support.shop import PRODUCTS, Shop, shop_spider
 from tests.support.waiting import eventually
 
-STRICT = ("run", "shop.py", "--workers", 1, "--strict", "-o", "shop.csv")
+STRICT = ("run", "shop.py", "--serial", "--strict", "-o", "shop.csv")
 BREAKS = {
     "an expired session": (
         {"lasts": 23},
