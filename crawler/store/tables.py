@@ -60,6 +60,8 @@ runs = Table(
     Column("item_key", Text),
     # How many rows it has in the table of duplicate items.
     Column("duplicate_items", BigInteger, nullable=False, server_default="0"),
+    # Once it has been judged: its `health.verdict.Health`, as JSON.
+    Column("health", Text),
     Index("crawlery_runs_by_id", "id", unique=True),
 )
 # The runs that readers see.

@@ -6,7 +6,7 @@ from hashlib import sha1
 from pathlib import Path
 from typing import NamedTuple, get_type_hints
 
-from crawler.frontier.candidates import FILE_PRIORITY
+from crawler.frontier.candidates import FILE_PRIORITY, MAX_DIFFERING_DUPLICATES
 from crawler.frontier.redis import layout
 from crawler.frontier.redis.layout import Key
 from crawler.reasons import Reason
@@ -21,6 +21,7 @@ _CONSTANTS = {
     "OUTBOX_BYTES": layout.OUTBOX_BYTES,
     "CRASHES_BEFORE_ALONE": layout.CRASHES_BEFORE_ALONE,
     "FILE_RANK": -FILE_PRIORITY,
+    "MAX_DIFFERING_DUPLICATES": MAX_DIFFERING_DUPLICATES,
 }
 
 
