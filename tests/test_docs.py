@@ -45,7 +45,7 @@ def test_every_command_in_the_manual_has_the_flags_that_it_is_given():
         known = {
             flag for parameter in commands[name].params for flag in parameter.opts + parameter.secondary_opts
         }
-        assert set(re.findall(r" (--[a-z-]+)", rest)) <= known | {"--help"}, f"crawlery {name}{rest}"
+        assert set(re.findall(r" (--[a-z0-9-]+)", rest)) <= known | {"--help"}, f"crawlery {name}{rest}"
 
 
 def test_every_reason_that_a_user_can_see_is_explained():

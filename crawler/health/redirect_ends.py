@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from sqlalchemy import Connection, select
 
-from crawler.engine.redirects import hop_id_after
+from crawler.model.queued_request import hop_id_after
 from crawler.reasons import Reason
 from crawler.store.database import stream_rows
 from crawler.store.tables import pages

@@ -17,10 +17,12 @@ class ProxyRotation:
     names: Sequence[str]
 
     def take(self, token: str, now: float, *, other_than: str | None) -> str | None:
-        """The least used proxy that is not resting. If all are, the one whose rest ends first."""
+        """The least used proxy that is not resting. If all are, the one that was blocked longest ago."""
 
-        def order(name: str) -> tuple[float, bool, int]:
-            return max(states[name].rests_until, now), name == other_than, states[name].sessions
+        def order(name: str) -> tuple[bool, float, bool, int]:
+            state = states[name]
+            is_resting = state.rests_until > now
+            return is_resting, state.blocked_at if is_resting else 0, name == other_than, state.sessions
 
         while self.names:
             stored = self.store.values("proxies")
@@ -36,6 +38,7 @@ class ProxyRotation:
 
     def record_block(self, name: str | None, now: float) -> None:
         def blocked(state: ProxyState) -> ProxyState:
+            state = replace(state, blocked_at=now)
             # Sessions that are blocked during a rest do not lengthen it.
             if state.rests_until > now:
                 return state
@@ -47,7 +50,8 @@ class ProxyRotation:
         self._update(name, blocked)
 
     def record_success(self, name: str | None) -> None:
-        self._update(name, lambda state: replace(state, blocks=0))
+        """This ends a rest too, since a block is often reported before the pages that came ahead of it."""
+        self._update(name, lambda state: replace(state, blocks=0, rests_until=0))
 
     def _states(self, stored: dict[str, str]) -> dict[str, ProxyState]:
         return {name: ProxyState.from_json(stored.get(name, "")) for name in self.names}

@@ -45,6 +45,7 @@ class ProxyState(_StoredAsJson):
     # How many sessions it has been given to. The last taker's token tells two takers at once from a repeat.
     sessions: int = 0
     last_token: str = ""
-    # How many times in a row it has been blocked or has failed, and until when it is rested for that.
+    # How many times in a row it has been blocked or has failed, when it last was, and until when it rests.
     blocks: int = 0
+    blocked_at: float = 0
     rests_until: float = 0

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -257,7 +257,8 @@ class Machine(RuleBasedStateMachine):
             self.chain_ends[run, url] = None
         self.commit(which, [], "done", Feedback("ok"), left_pages=[str(url_fingerprint(url))], chain_id=chain)
         self.start_fetching("one")
-        self.take_page(0, url, 2)
+        if (following := self.task(0)) and following.lease.task.run == run:
+            self.take_page(0, url, 2)
 
     @rule(which=ANY, urls=URLS, outcome=st.sampled_from(["done", "failed", "skipped"]), feedback=FEEDBACK)
     def commit(self, which, urls, outcome, feedback, **redirect):
@@ -414,6 +415,8 @@ def test_every_order_of_scripts_keeps_the_guarantees(scratch_redis):
         deadline=None,
         derandomize="MACHINE_EXAMPLES" not in os.environ,
         database=None,
+        # Shrinking a failure takes minutes, so it is left to a run by hand.
+        phases=[Phase.generate, *[Phase.shrink] * ("MACHINE_EXAMPLES" in os.environ)],
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(lambda: Machine(scratch_redis), settings=chosen)
