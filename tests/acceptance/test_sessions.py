@@ -130,7 +130,7 @@ def test_the_hosts_rate_holds_over_all_sessions_and_their_logins(fleet, site):
     server = site(shop.routes)
     crawl = fleet.crawl(write_spider(fleet, members_spider(server.origin)), sessions=4, rate=15)
     assert titles(crawl.items) == list(range(12))
-    assert len(server.hits) > 30
+    assert shop.logins >= 5, "13 pages need five sessions that last three pages each"
     assert most_in_a_second(server.hits) <= 15 + 2
 
 
