@@ -23,6 +23,8 @@ from crawler.model.download import HttpRequest, Response
 from crawler.model.urls import origin_of, path_of, wire_url
 
 _MAX_ORIGINS = 10_000
+# A nonce may expire, or be used up by other requests, while a request waits for its turn.
+_MAX_CHALLENGES = 5
 _HASHES = {"MD5": "md5", "SHA-256": "sha256", "SHA-512-256": "sha512_256"}
 # The name of a scheme, or a parameter with its quoted or bare value.
 _PART = re.compile(rf'({TOKEN})(?:\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^\s,]*+)))?')
@@ -38,7 +40,7 @@ class DigestLogins:
     def fetch(
         self, request: HttpRequest, send: Callable[[HttpRequest], Response], timeout: float
     ) -> Response:
-        """Answer at most one challenge, so a wrong password ends in the site's 401."""
+        """A second challenge is answered only if it says `stale`, so a wrong password is tried once."""
         if not (login := _basic_login(request)):
             return send(request)
         origin = origin_of(request.url)
@@ -51,19 +53,26 @@ class DigestLogins:
         # Without a Digest challenge, this part of the site may want the Basic login that was held back.
         if not (challenge or known):
             return first
-        request = _with_cookies_of(first, request)
+        responses = [first]
         try:
-            request.wait_for_turn(request.url, timeout)
-            second = send(challenge.sign(request, login) if challenge else request)
+            for _ in range(_MAX_CHALLENGES):
+                request = _with_cookies_of(responses[-1], request)
+                request.wait_for_turn(request.url, timeout)
+                responses.append(last := send(challenge.sign(request, login) if challenge else request))
+                renewed = _challenge_in(last) if last.status == 401 else None
+                if not (renewed and renewed.is_stale):
+                    break
+                challenge = renewed
         finally:
             # Other requests get the nonce only now, because some sites accept each just once.
             with self._lock:
                 self._challenges[origin] = challenge
-        headers = second.headers.copy()
+        headers = last.headers.copy()
         headers.discard("Set-Cookie")
-        for line in (*first.headers.getlist("Set-Cookie"), *second.headers.getlist("Set-Cookie")):
-            headers.add("Set-Cookie", line)
-        return replace(second, headers=headers)
+        for response in responses:
+            for line in response.headers.getlist("Set-Cookie"):
+                headers.add("Set-Cookie", line)
+        return replace(last, headers=headers)
 
 
 class _Challenge:
@@ -81,6 +90,11 @@ class _Challenge:
             and "nonce" in self._parameters
             and "auth" in re.split(r"[\s,]+", self._parameters.get("qop", "auth").lower())
         )
+
+    @property
+    def is_stale(self) -> bool:
+        """The site says that the password was right, and only the nonce was too old."""
+        return self._parameters.get("stale", "").lower() == "true"
 
     def sign(self, request: HttpRequest, login: str) -> HttpRequest:
         given, (user, _, password) = self._parameters, login.partition(":")

@@ -39,6 +39,23 @@ def test_a_nonce_that_is_refused_is_replaced(serve):
     assert statuses(crawl(site.url(), auth="ann:secret")) == [200] * 3
 
 
+def stale(nonce):
+    return Reply(status=401, headers=[f'WWW-Authenticate: Digest nonce="{nonce}", stale=TRUE'])
+
+
+def test_a_nonce_that_goes_stale_before_it_is_used_is_replaced(serve):
+    replies = iter([stale("first"), stale("second"), html("inside")])
+    site = serve({"/": lambda hit: next(replies)})
+    assert statuses(crawl(site.url(), auth="ann:secret")) == [200]
+    assert 'nonce="second"' in site.hits[-1].headers["authorization"]
+
+
+def test_a_site_that_calls_every_nonce_stale_fails_by_name(serve):
+    site = serve({"/": stale("n")})
+    [outcome] = crawl(site.url(), auth="ann:secret")
+    assert (outcome.record.reason, len(site.hits)) == ("http_401", 6)
+
+
 def test_a_wrong_password_is_tried_once_and_fails_by_name(serve):
     site = serve({"*": behind_digest(PAGE)})
     [outcome] = crawl(site.url(), auth="ann:wrong")
