@@ -9,6 +9,7 @@ from crawler.health.redirect_ends import commonest_redirect_end
 from crawler.reasons import Reason
 from crawler.spiders.required import fields_of
 from crawler.store.database import stream_rows
+from crawler.store.item_files import ITEM_COLUMNS, items_with_file_names
 from crawler.store.tables import IS_FAILED, ITEM_TYPE, items, pages
 
 
@@ -31,11 +32,12 @@ def measure(connection: Connection, run: int) -> Figures:
 def _items_by_type(connection: Connection, run: int) -> dict[str, ItemFigures]:
     counts: Counter[str] = Counter()
     filled_by_type: dict[str, dict[str, int]] = defaultdict(dict)
-    query = select(ITEM_TYPE.label("type_name"), items.c.data).where(items.c.run == run)
-    for row in stream_rows(connection, query):
+    query = select(ITEM_TYPE.label("type_name"), *ITEM_COLUMNS).where(items.c.run == run)
+    # Items are read as they are exported, so a file that failed does not fill its field.
+    for row, item in items_with_file_names(connection, run, stream_rows(connection, query)):
         counts[row.type_name] += 1
         filled = filled_by_type[row.type_name]
-        for name, is_filled in fields_of(row.data).items():
+        for name, is_filled in fields_of(item, has_files=bool(row.file_links)).items():
             if name in filled or len(filled) < MAX_FIELDS:
                 filled[name] = filled.get(name, 0) + is_filled
     return {name: ItemFigures(count, filled_by_type[name]) for name, count in counts.most_common()}

@@ -11,9 +11,19 @@ from crawler.reasons import Reason
 _decode = json.JSONDecoder(parse_int=float).decode
 
 
-def fields_of(item: str) -> dict[str, bool]:
-    """Whether each field of an item, which is given as JSON, is filled."""
-    return {name: not is_empty(value) for name, value in _decode(item).items()}
+def fields_of(item: str, *, has_files: bool = False) -> dict[str, bool]:
+    """Whether each field of an item, which is given as JSON, is filled.
+
+    A file that failed is null, so in an item with files a list of nothing but nulls is not filled either.
+    """
+    return {
+        name: not (is_empty(value) or (has_files and _holds_only_nulls(value)))
+        for name, value in _decode(item).items()
+    }
+
+
+def _holds_only_nulls(value: object) -> bool:
+    return isinstance(value, list) and all(one is None for one in value)
 
 
 def missing_field(items: Sequence[str], required: Sequence[str]) -> PageError | None:

@@ -24,7 +24,9 @@ _BATCH_ITEMS = 100
 _FILE_REFUSALS = (Reason.EXCLUDED, Reason.URL_TOO_LONG, Reason.REPEATING_PATH, Reason.QUEUE_FULL)
 
 
-def named_items(connection: Connection, run: int, rows: Iterable[Row[Any]]) -> Iterator[tuple[Row[Any], str]]:
+def items_with_file_names(
+    connection: Connection, run: int, rows: Iterable[Row[Any]]
+) -> Iterator[tuple[Row[Any], str]]:
     """Each row with its item as it is exported."""
     remaining = iter(rows)
     for first in remaining:

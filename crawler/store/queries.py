@@ -15,7 +15,7 @@ from crawler.model.record import RECORD_FIELDS, Record, StoreError
 from crawler.model.urls import ascii_host, host_of, origin_of
 from crawler.spiders.required import fields_of
 from crawler.store.database import stream_rows
-from crawler.store.item_files import ITEM_COLUMNS, count_ready, named_items
+from crawler.store.item_files import ITEM_COLUMNS, count_ready, items_with_file_names
 from crawler.store.store import Store
 from crawler.store.tables import (
     IS_FAILED,
@@ -93,7 +93,7 @@ class Snapshot:
         query = select(*ITEM_COLUMNS).where(items.c.run == self._run).order_by(items.c.id)
         if type is not None:
             query = query.where(ITEM_TYPE.in_([type]))
-        named = named_items(self._connection, self._run, self._stream(query))
+        named = items_with_file_names(self._connection, self._run, self._stream(query))
         return ((row.page, item) for row, item in named)
 
     def records(self) -> Iterator[Record]:
@@ -132,7 +132,7 @@ def items_after(
         query = select(*ITEM_COLUMNS).where(items.c.run == run, items.c.id > after)
         rows = list(stream_rows(connection, query.order_by(items.c.id).limit(limit)))
         ready = rows[: count_ready(connection, run, rows)] if is_running else rows
-        return [(row.id, item) for row, item in named_items(connection, run, ready)]
+        return [(row.id, item) for row, item in items_with_file_names(connection, run, ready)]
 
 
 def failures(

@@ -6,6 +6,9 @@ import pytest
 
 from crawler.engine.redirects import hop_id_after
 from crawler.health import history
+from crawler.model.file_links import FILE_PARSER, file_urls, placeholder
+from crawler.options import Options
+from crawler.spiders.items import item_json
 from tests.support.stores import page
 
 
@@ -71,6 +74,19 @@ def kinds(store, run_id):
 def test_a_run_is_warned_about_only_beyond_each_limit(store, add_run, second, expected):
     add_run(*products(50))
     assert kinds(store, add_run(*second)) == expected
+
+
+@pytest.mark.parametrize("in_list", [False, True])
+def test_a_field_whose_files_are_gone_is_not_filled(store, add_run, in_list):
+    def product_with_image(**result):
+        image = placeholder("https://shop.test/a.png")
+        item = item_json({"image": [image] if in_list else image}, Options())
+        (file_id,) = file_urls([item])
+        return page(1, item), page(file_id, sequence=2, parser=FILE_PARSER, **result)
+
+    add_run(*product_with_image(file="a.png"))
+    assert kinds(store, add_run(*product_with_image(file="b.png"))) == []
+    assert kinds(store, add_run(*product_with_image(outcome="failed", reason="http_404"))) == ["field_fell"]
 
 
 def test_a_small_type_that_vanishes_is_noticed_beside_a_large_one(store, add_run):
