@@ -23,6 +23,8 @@ _FORMS = {
     ),
     "user_agent": (rf"{_ONE_LINE}+", "be one line of text"),
     "contact": (rf"{_ONE_LINE}+", "be one line of text"),
+    "item_key": (r"(?s).+", "name a field"),
+    "require": (r"(?s).+", "name a field"),
     "no_verify": (r"[^\s/:*@?#,]+|\[[0-9a-fA-F:.]+\]", "be a bare host like example.com, without a port"),
     "allow_domain": (r"(\*?\.)?[^\s/:*@?#,]+|\[[0-9a-fA-F:.]+\]", "be a bare domain like example.com"),
 }

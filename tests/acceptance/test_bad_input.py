@@ -22,6 +22,8 @@ SPIDERS = {
         ("run {site} htp://shop", 2, 'did you mean "http://shop"?'),
         ("run urls.txt", 2, "use --seeds urls.txt"),
         ("run {site} --rate -1", 2, "--rate is -1.0, but must be at least 0"),
+        ("run {site} --item-key=", 2, "must name a field"),
+        ("run {site} --require=", 2, "must name a field"),
         ("run {site} --name a/b", 2, '--name is "a/b"'),
         ("run {site} unknown_option.py", 2, 'unknown option "rte"; did you mean "rate"?'),
         ("run {site} no_import.py", 1, "no_import.py line 1: ModuleNotFoundError"),
