@@ -23,9 +23,8 @@ def print_item_notes(store: "Store", run: Run, status: Status) -> None:
         print_stderr(f"  Downloaded {pluralize(files, 'file')} for the items.")
     key = run.config.options.item_key
     if status.duplicate_items:
-        print_stderr(
-            f"  Left out {pluralize(status.duplicate_items, 'item')} whose {' and '.join(key)} another has."
-        )
+        count = pluralize(status.duplicate_items, "item")
+        print_stderr(f"  Left out {count} with the same {' and '.join(key)} as another.")
     if key and (keyless := queries.keyless_item_count(store, run.id)):
         _, fields = queries.field_coverage(store, run.id, _SAMPLED_ITEMS)
         hint = next((suggestion(name, fields) for name in key if name not in fields), "")

@@ -32,7 +32,7 @@ def given_up_session(claim: Claim, error: SessionEnded) -> SessionEnded:
     elif claim.queued.chain_method != "GET":
         why = f"it came after a {claim.queued.chain_method}'s redirect, so that was not sent again"
     else:
-        why = "new sessions did not help; check the login, and the test that raises this"
+        why = "new sessions did not help; check the login, and when the spider raises this error"
     return SessionEnded(error.reason, "; ".join(filter(None, (error.detail, why))))
 
 

@@ -25,7 +25,7 @@ _DECLARED_FAILURES: dict[str, str] = {
     Reason.BLOCKED: "the site blocked every session that was tried",
     Reason.MISSING_FIELD: "a field that --require names was missing",
 }
-_REFUSALS = {
+_ACCESS_DENIED = {
     http_reason(401): "the site wants a login, so the session may have expired",
     http_reason(403): "the site may have banned the session or its address",
     http_reason(407): "the proxy wants another password",
@@ -57,7 +57,7 @@ def _no_items(figures: Figures, baseline: Baseline | None) -> Iterator[HealthWar
     message = f"No item came from {pluralize(figures.requests, 'request')}"
     message += f", and run {baseline.run} had {baseline.figures.items:,}." if baseline else "."
     if figures.last_request:
-        message += f" The last request was {_quoted(figures.last_request)}"
+        message += f" The last request was {_shortened(figures.last_request)}"
         is_login = looks_like_login(figures.last_request.partition(" ")[2])
         message += ", which looks like a login, so check the password." if is_login else "."
     yield HealthWarning(Kind.NO_ITEMS, message)
@@ -123,7 +123,7 @@ def _fields_fell(figures: Figures, baseline: Baseline) -> Iterator[HealthWarning
             old_rate, rate = Fraction(old_filled, old.count), Fraction(filled, new.count)
             if old_rate - rate > _TEN_POINTS:
                 messages.append(
-                    f'The field "{_quoted(field)}"{of_type} is filled in {float(rate):.0%} of items '
+                    f'The field "{_shortened(field)}"{of_type} is filled in {float(rate):.0%} of items '
                     f"({filled:,} of {new.count:,}), and was in {float(old_rate):.0%} in run {baseline.run}."
                 )
     if len(messages) > _MAX_FIELD_WARNINGS:
@@ -136,7 +136,7 @@ def _ended_on_one_page(figures: Figures, before: Figures | None) -> Iterator[Hea
     url, count = figures.redirect_end, figures.redirect_end_count
     if _are_many(count, figures, before.redirect_end_count if before else 0, before):
         hint = ", which looks like a login, so the session may have expired" if looks_like_login(url) else ""
-        message = f"{count:,} of {figures.requests:,} requests were redirected to {_quoted(url)}{hint}."
+        message = f"{count:,} of {figures.requests:,} requests were redirected to {_shortened(url)}{hint}."
         yield HealthWarning(Kind.ENDED_ON_ONE_PAGE, message)
 
 
@@ -147,15 +147,15 @@ def _pages_failed(figures: Figures, before: Figures | None) -> Iterator[HealthWa
         if reason in _DECLARED_FAILURES:
             is_suspect = failures.count - old_count > old_count * _FIFTH
         else:
-            # A first run may well meet many dead hosts and broken links, so only refusals count there.
-            is_watched = reason not in _GONE if before else reason in _REFUSALS
+            # A first run may well meet many dead hosts and broken links, so only denied access counts there.
+            is_watched = reason not in _GONE if before else reason in _ACCESS_DENIED
             is_suspect = is_watched and _are_many(failures.count, figures, old_count, before)
         if is_suspect:
-            hint = (_DECLARED_FAILURES | _REFUSALS).get(reason)
+            hint = (_DECLARED_FAILURES | _ACCESS_DENIED).get(reason)
             yield HealthWarning(
                 Kind.PAGES_FAILED,
                 f"{failures.count:,} of {pluralize(figures.requests, 'request')} failed as {reason}"
-                f"{f': {hint}' if hint else ''}. The first was {_quoted(failures.example)}",
+                f"{f': {hint}' if hint else ''}. The first was {_shortened(failures.example)}",
             )
 
 
@@ -165,6 +165,6 @@ def _are_many(count: int, figures: Figures, old_count: int, before: Figures | No
     return count >= _MIN_REQUESTS and count > figures.requests * limit
 
 
-def _quoted(text: str) -> str:
+def _shortened(text: str) -> str:
     line = one_line(text)
     return line if len(line) <= _MAX_QUOTED_LENGTH else line[: _MAX_QUOTED_LENGTH - 3] + "..."

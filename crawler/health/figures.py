@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-# Some spiders use data as the names of fields, so that there is no end to them.
+# Some spiders use data as the names of fields, so only this many are counted for each type of item.
 MAX_FIELDS = 500
 
 

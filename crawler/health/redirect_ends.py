@@ -52,12 +52,13 @@ def _last_redirects(connection: Connection, run: int) -> Iterator[tuple[str, str
     query = select(*columns, follows_redirect.label("follows_redirect")).where(
         pages.c.run == run, (pages.c.reason == Reason.REDIRECT.value) | follows_redirect
     )
-    # The newest come first, so a redirect is read after whatever followed it.
+    # The newest come first, so a redirect is read after whatever followed it. `continued` holds the ids of
+    # redirects that are known not to be the last of their chains.
     continued: set[int] = set()
     for row in stream_rows(connection, query.order_by(pages.c.sequence.desc())):
         is_redirect = row.reason == Reason.REDIRECT
-        # A redirect has a child other than its own hop if a gate lost track of the page, which was then
-        # asked for again; see `detours.second_try`.
+        # Usually a redirect's child is the request for its target. But if a URL that renews sessions led to
+        # the wrong page, the child may be a second try of the first URL; see `detours.second_try`.
         if row.follows_redirect and (is_redirect or row.id == hop_id_after(hop_id_after(row.parent))):
             continued.add(row.parent)
         if row.id in continued:

@@ -65,7 +65,7 @@ class _Body(io.BufferedIOBase):
 
     def read1(self, size: int = -1, /) -> bytes:
         data = self._client.read_body(size)
-        if self._client.has_given_whole_body:
+        if self._client.is_body_fully_read:
             self.close()
         return data
 

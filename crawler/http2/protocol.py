@@ -37,6 +37,7 @@ _SETTINGS = {
 _FRAME_HEADER_BYTES = 9
 _GOAWAY_TYPE = 7
 _RECEIVE_BYTES = 64 * 1024
+# Other greenlets get a turn after this many frames.
 _FRAMES_BETWEEN_YIELDS = 64
 _STATUS = re.compile(r"[2-9][0-9][0-9]")
 _NAME = re.compile(TOKEN)
@@ -127,7 +128,7 @@ class Http2Client:
         return data
 
     @property
-    def has_given_whole_body(self) -> bool:
+    def is_body_fully_read(self) -> bool:
         return self._stream.has_ended and not self._stream.unread
 
     def is_reusable(self) -> bool:
@@ -211,7 +212,7 @@ class Http2Client:
             raise PageError(Reason.BAD_RESPONSE, f"the answer is not valid HTTP/2: {error!s:.200}") from None
 
     def _note_goaway(self, payload: bytes) -> None:
-        """h2 refuses every frame after this one, but nginx sends it before a connection's last response."""
+        """GOAWAY is kept from h2, which would refuse all later frames; nginx sends a response after it."""
         self._is_closing = True
         last_stream_id, code = int.from_bytes(payload[:4]) & 0x7FFFFFFF, int.from_bytes(payload[4:8])
         if last_stream_id < self._stream.id:

@@ -56,7 +56,7 @@ def _with_sessions(
 
 @dataclass(frozen=True, slots=True)
 class _PoliteDownloader:
-    """Holds a login's requests to robots.txt and to their hosts' limits."""
+    """Makes a login's requests obey robots.txt and their hosts' limits."""
 
     inner: Downloader
     extra_requests: ExtraRequests

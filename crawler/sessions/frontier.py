@@ -25,7 +25,10 @@ LogIn = Callable[[SessionInfo], dict[str, str]]
 
 
 class SessionFrontier(FrontierWrapper):
-    """Without `has_pool`, only pinned requests get a session, and the rest use the run's own cookie jar."""
+    """With `has_pool`, every request gets a session.
+
+    Without it, only those that the spider pinned to a named session do. The rest use the run's cookie jar.
+    """
 
     def __init__(self, inner: Frontier, lifecycle: Lifecycle, log_in: LogIn, *, has_pool: bool) -> None:
         super().__init__(inner)
@@ -124,7 +127,7 @@ class SessionFrontier(FrontierWrapper):
     def retry(self, claim: Claim, outcome: Outcome) -> float | None:
         if not claim.session:
             return self.inner.retry(claim, outcome)
-        self._judge(claim.session, outcome)
+        self._record_outcome(claim.session, outcome)
         if not isinstance(outcome.error, SessionEnded):
             return self.inner.retry(claim, _without_cookies(outcome))
         self.requeue(claim.task)
@@ -132,14 +135,14 @@ class SessionFrontier(FrontierWrapper):
 
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
         if claim.session:
-            self._judge(claim.session, outcome)
+            self._record_outcome(claim.session, outcome)
             outcome = _without_cookies(outcome)
             if self._options.sessions and "session" not in claim.queued.extras:
                 outcome = _continued_in(claim.session.name, outcome)
         return self.inner.commit(claim, outcome)
 
-    def _judge(self, session: SessionInfo, outcome: Outcome) -> None:
-        """Learn from an outcome whether its session works."""
+    def _record_outcome(self, session: SessionInfo, outcome: Outcome) -> None:
+        """Renew the session if the outcome says that it has ended, or else note that it works."""
         record, reason = outcome.record, outcome.error.reason if outcome.error else None
         if reason in session.renewed_after or (reason == Reason.PROXY and len(self._options.proxy) > 1):
             self._lifecycle.renew(session, reason, _first_id(outcome.queued))
@@ -155,6 +158,7 @@ def _first_id(queued: QueuedRequest) -> int:
 
 
 def _bound_session(queued: QueuedRequest) -> str | None:
+    """The session that the spider pinned the request to, or else the one that it must share with its page."""
     return queued.extras.get("session") or queued.extras.get("parent_session")
 
 

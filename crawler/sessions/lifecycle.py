@@ -13,10 +13,10 @@ from crawler.sessions.proxy_rotation import ProxyRotation
 from crawler.sessions.state import ProxyState, SessionState
 from crawler.sessions.store import SessionStore, Snapshot
 
-# A session is renewed this many times for one request, and this many times in a row without serving a page.
-# After a block there is one more time for each proxy.
+# The most renewals that one request may cause, and the most that a session may have in a row without serving
+# a page. For a blocked session, each proxy adds one to the limit.
 MAX_RENEWALS = 3
-# After this long, a session that was given up for a cause that may pass gets another chance.
+# After this long, a session that was given up for a temporary cause gets another chance.
 SECOND_CHANCE_SECONDS = 60
 MAX_LOGIN_CRASHES = 3
 
@@ -64,14 +64,16 @@ class Lifecycle:
 
     def info(self, name: str, snapshot: Snapshot) -> SessionInfo:
         """What a request takes from a session that is ready."""
-        state, by_request = SessionState.from_json(snapshot.session), int(snapshot.renewals or 0)
-        by_session = {} if snapshot.now - state.renewed_at > SECOND_CHANCE_SECONDS else state.renewals
+        state, request_renewals = SessionState.from_json(snapshot.session), int(snapshot.renewals or 0)
+        session_renewals = {} if snapshot.now - state.renewed_at > SECOND_CHANCE_SECONDS else state.renewals
         limits = {
             Reason.SESSION_EXPIRED: MAX_RENEWALS,
             Reason.BLOCKED: MAX_RENEWALS + len(self.options.proxy),
         }
         renewed_after = frozenset(
-            reason for reason, limit in limits.items() if max(by_request, by_session.get(reason, 0)) < limit
+            reason
+            for reason, limit in limits.items()
+            if max(request_renewals, session_renewals.get(reason, 0)) < limit
         )
         is_unproven = bool(state.renewals or ProxyState.from_json(snapshot.proxy).blocks)
         return SessionInfo(name, state.generation, state.headers, state.proxy, renewed_after, is_unproven)
@@ -85,7 +87,7 @@ class Lifecycle:
             state = replace(state, failures=state.failures + 1)
             if state.failures >= MAX_LOGIN_CRASHES:
                 problem = f"on_session hung or killed its worker {MAX_LOGIN_CRASHES} times"
-                failed = _given_up(replace(state, problem=problem), snapshot, may_pass=False)
+                failed = _given_up(replace(state, problem=problem), snapshot, is_temporary=False)
                 self.store.swap("sessions", name, snapshot.session, failed.to_json())
                 return None
         starts_afresh = state.is_retired or not state.generation or self._must_change_proxy(state, snapshot)
@@ -112,7 +114,7 @@ class Lifecycle:
         )
 
     def fail_login(self, name: str, generation: int, error: PageError) -> None:
-        """Plan another try if the cause may pass. Repeating a wrong password might lock the account."""
+        """Plan another try if the cause is temporary. Repeating a wrong password might lock the account."""
         blames_proxy = bool(self.options.proxy) and error.reason in _PROXY_MAY_BE_AT_FAULT
         tries = 1 + (self.options.retries if error.retryable else 0)
         tries += len(self.options.proxy) - 1 if blames_proxy else 0
@@ -122,17 +124,17 @@ class Lifecycle:
             # A timeout may be the proxy's fault too, so every try starts afresh.
             state = replace(state, failures=state.failures + 1, problem=problem, is_retired=True)
             if state.failures >= tries:
-                return _given_up(state, snapshot, may_pass=error.retryable or blames_proxy)
+                return _given_up(state, snapshot, is_temporary=error.retryable or blames_proxy)
             other_proxies = len(self.options.proxy) - 1 if blames_proxy else 0
-            waits_before = state.failures - 1 - other_proxies
-            backoff = self.options.backoff(waits_before) if waits_before >= 0 else 0
+            earlier_backoffs = state.failures - 1 - other_proxies
+            backoff = self.options.backoff(earlier_backoffs) if earlier_backoffs >= 0 else 0
             return replace(state, phase="new", next_login_at=snapshot.now + backoff)
 
         if (changed := self._update(name, generation, failed)) and blames_proxy:
             self._proxies.record_block(changed.proxy, self.store.read(name).now)
 
     def renew(self, session: SessionInfo, reason: str, request_id: int) -> None:
-        """End a session that has expired, been blocked or lost its proxy. Only the first to say so counts."""
+        """End a session that has expired, been blocked or lost its proxy. A repeated report is ignored."""
 
         def ended(state: SessionState, snapshot: Snapshot) -> SessionState:
             return replace(
@@ -178,6 +180,6 @@ class Lifecycle:
                 return state
 
 
-def _given_up(state: SessionState, snapshot: Snapshot, *, may_pass: bool) -> SessionState:
-    next_login_at = snapshot.now + SECOND_CHANCE_SECONDS if may_pass else None
+def _given_up(state: SessionState, snapshot: Snapshot, *, is_temporary: bool) -> SessionState:
+    next_login_at = snapshot.now + SECOND_CHANCE_SECONDS if is_temporary else None
     return replace(state, phase="failed", next_login_at=next_login_at, failed_at_restarts=snapshot.restarts)

@@ -50,7 +50,7 @@ class ProxyRotation:
         self._update(name, blocked)
 
     def record_success(self, name: str | None) -> None:
-        """This ends a rest too, since a block is often reported before the pages that came ahead of it."""
+        """This also ends a rest, because a page that was fetched before a block is often reported later."""
         self._update(name, lambda state: replace(state, blocks=0, rests_until=0))
 
     def _states(self, stored: dict[str, str]) -> dict[str, ProxyState]:

@@ -21,6 +21,7 @@ class SessionState(_StoredAsJson):
 
     # A new session becomes ready by logging in. It is new again once it has expired or been blocked.
     phase: Literal["new", "logging_in", "ready", "failed"] = "new"
+    # See `SessionInfo.generation`.
     generation: int = 0
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     proxy: str | None = None
@@ -42,8 +43,10 @@ class SessionState(_StoredAsJson):
 
 @dataclass(frozen=True)
 class ProxyState(_StoredAsJson):
-    # How many sessions it has been given to. The last taker's token tells two takers at once from a repeat.
+    # How many sessions it has been given to.
     sessions: int = 0
+    # The lease token of the task that took it last. Without it, two tasks that take it at once would write
+    # the same value, and the second write would pass for a repeat of the first.
     last_token: str = ""
     # How many times in a row it has been blocked or has failed, when it last was, and until when it rests.
     blocks: int = 0

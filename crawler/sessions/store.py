@@ -19,8 +19,10 @@ class Snapshot:
     """One session at one instant, with what one request needs of it. A missing value is an empty text."""
 
     now: float
+    # The SessionState and the ProxyState of its proxy, as JSON. They stay text for `swap` to compare.
     session: str
     proxy: str
+    # How many renewals the request has caused.
     renewals: str
     # The session's cookies for the request's site.
     jar: Sequence[Cookie]
@@ -39,7 +41,7 @@ class SessionStore(Protocol):
         """Store `new` if the value is still `old`. A cleared jar holds the cookies that the user gave."""
 
     def keep_cookies(self, name: str, generation: int, new: Sequence[Cookie], jar: Sequence[Cookie]) -> None:
-        """Add to a session's cookies, unless it has moved on. `jar` holds those that the site had before."""
+        """Add to a session's cookies, if `generation` is current. `jar` has the site's earlier cookies."""
 
     def hold_lease(self, task: PageTask, seconds: float) -> bool:
         """Let the task keep its request for this long without a fetch. False if it must give it up."""

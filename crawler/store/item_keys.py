@@ -43,6 +43,7 @@ def without_duplicates(
     successors = [item for key in released if (item := _take_duplicate(connection, run, key))]
     offered = [*new, *successors]
     winners: dict[str, NewItem] = {}
+    # The first item with each key wins, unless it came from a failure and a later one did not.
     for item in offered:
         if (key := item.row["key"]) and (key not in winners or winners[key].from_failure > item.from_failure):
             winners[key] = item

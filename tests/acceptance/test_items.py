@@ -80,7 +80,7 @@ def test_the_shop_gives_one_row_for_each_sku_with_its_images(shell, site):
     assert list(shop.image_hits().values()) == [1] * (PRODUCTS + 2)
     assert "1 failed, 0 skipped, 0 queued, 30 items" in done.stderr
     assert "Downloaded 30 files" in done.stderr
-    assert "Left out 30 items whose sku another has" in done.stderr
+    assert "Left out 30 items with the same sku as another" in done.stderr
 
 
 def test_killed_workers_lose_and_double_no_row_and_no_image(idle_fleet, site):
