@@ -91,18 +91,25 @@ class Lifecycle:
                 self.store.swap("sessions", name, snapshot.session, failed.to_json())
                 return None
         starts_afresh = state.is_retired or not state.generation or self._must_change_proxy(state, snapshot)
-        if starts_afresh:
-            proxy = self._proxies.take(token, snapshot.now, other_than=state.proxy)
-            state = replace(state, proxy=proxy)
         state = replace(
-            state, phase="logging_in", generation=state.generation + 1, is_retired=False, login_token=token
+            state,
+            phase="logging_in",
+            generation=state.generation + 1,
+            is_retired=starts_afresh,
+            login_token=token,
         )
         # Without a login, only new cookies can help a session that has expired.
         clears_cookies = starts_afresh or not self.has_login
         swapped = self.store.swap(
             "sessions", name, snapshot.session, state.to_json(), clears_cookies=clears_cookies
         )
-        return state if swapped else None
+        if not (swapped and starts_afresh):
+            return state if swapped else None
+        # Only the task that has won the job takes a proxy, or the others would skew the proxies' counts.
+        proxy = self._proxies.take(token, snapshot.now, other_than=state.proxy)
+        return self._update(
+            name, state.generation, lambda own, _: replace(own, proxy=proxy, is_retired=False)
+        )
 
     def end_login(self, name: str, generation: int, headers: dict[str, str]) -> None:
         self._update(
@@ -144,6 +151,7 @@ class Lifecycle:
                 is_retired=reason != Reason.SESSION_EXPIRED,
                 renewals=state.renewals | {reason: state.renewals.get(reason, 0) + 1},
                 renewed_at=snapshot.now,
+                renewed_for=str(request_id),
                 next_login_at=0,
             )
 

@@ -33,6 +33,8 @@ class SessionState(_StoredAsJson):
     # How many times it has been renewed for each reason since it last served a page, and when it last was.
     renewals: dict[str, int] = field(default_factory=dict)
     renewed_at: float = 0
+    # The request that last ended it. This tells two that do so in the same millisecond from a repeated call.
+    renewed_for: str = ""
     # The logins in a row that have failed, why the last one did, and when the next may start.
     failures: int = 0
     problem: str = ""
