@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The tests mostly wait on servers, so more of them run at once than there are cores.
-JOBS ?= 3
+JOBS ?= 5
 
 .PHONY: demo test lint bench soak reference constraints redis
 

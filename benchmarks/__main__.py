@@ -5,7 +5,7 @@ import json
 from functools import partial
 from pathlib import Path
 
-from benchmarks import pacing, scale
+from benchmarks import brokers, measure, pacing, scale, troubles
 from benchmarks.chart import draw
 from benchmarks.compare import CONTESTANTS, WORKLOADS, compare
 
@@ -19,6 +19,10 @@ OTHERS = {
     "links": scale.waiting_links,
     "growth": scale.growth,
     "start-up": scale.start_up,
+    "broker": troubles.broker,
+    "hanging": troubles.hanging_hosts,
+    "crash": troubles.crashing_page,
+    "large": troubles.large_pages,
 }
 
 
@@ -47,14 +51,20 @@ def main():
     parser.add_argument(
         "--size", type=float, default=1, help="scales the workloads, as in 0.1 for a quick look"
     )
+    parser.add_argument("--broker", help=brokers.HELP)
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}; there are {', '.join(parts)}")
+    with brokers.broker_variables(arguments.broker) as variables:
+        measure.BROKER.update(variables)
+        run_parts(arguments.parts or parts, arguments)
 
+
+def run_parts(parts, arguments):
     folder, results = Path("build/bench"), {}
     folder.mkdir(parents=True, exist_ok=True)
     contestants = arguments.only or list(CONTESTANTS)
-    for part in arguments.parts or parts:
+    for part in parts:
         run = OTHERS.get(part) or partial(compare, part, contestants, arguments.rounds, arguments.slow_rounds)
         results[part] = figures = run(arguments.size)
         shown = json.dumps(json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 2)))

@@ -9,7 +9,7 @@ from statistics import median
 
 from benchmarks import sites
 from benchmarks.measure import CRAWLERY, measure
-from crawler.cluster.settings import cpu_count
+from crawler.cluster.machine import cpu_count
 from tests.support.redis_server import RedisServer
 
 # Scrapy's own default for a whole crawl. Each contestant may have this many requests out at once, and

@@ -15,6 +15,8 @@ import psutil
 
 CRAWLERY = str(Path(sys.executable).with_name("crawlery"))
 _LONGEST_SECONDS = 1500
+# The variables that --broker gives to every command.
+BROKER = {}
 
 
 @dataclass
@@ -26,17 +28,19 @@ class Cost:
     worker_mb: list[tuple[float, float]] = field(default_factory=list)
 
 
+def environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith("CRAWLERY_")} | BROKER
+
+
 def measure(commands, folder, variables=None, beside=None):
     """Run the commands side by side. `beside` is a server of theirs, whose CPU and memory count too."""
     cost, ended = Cost(), threading.Event()
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("CRAWLERY_")} | (
-        variables or {}
-    )
+    variables = environment() | (variables or {})
     server = psutil.Process(beside.pid) if beside else None
     with tempfile.TemporaryFile("w+") as said:
         cpu_before, started = _cpu_seconds(server), time.monotonic()
         processes = [
-            subprocess.Popen(c, cwd=folder, env=environment, stdout=said, stderr=said) for c in commands
+            subprocess.Popen(c, cwd=folder, env=variables, stdout=said, stderr=said) for c in commands
         ]
         roots = [psutil.Process(process.pid) for process in processes] + ([server] if server else [])
         threading.Thread(target=_watch_memory, args=(roots, cost, ended), daemon=True).start()

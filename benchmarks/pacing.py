@@ -32,7 +32,7 @@ def many_hosts(size):
     """Workload c: 500 hosts at one request a second, with 200 ms of latency, a tenth of them stalling."""
     # Long enough for the stalled requests to time out twice, and be retried.
     hosts = max(10, round(500 * size))
-    with slow_hosts(hosts, pages=200, latency=0.2, stall_every=10) as (urls, log):
+    with slow_hosts(hosts, pages=200, latency=0.2, stalled_in_ten=1) as (urls, log):
         times, start, end = _crawl(urls, log, 45, "--rate=1", "--timeout=15")
     healthy = [times[url.split("/")[2].partition(":")[0]] for n, url in enumerate(urls) if n % 10]
     rate = _steady_rate(healthy, start, end)

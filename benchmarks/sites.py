@@ -90,7 +90,7 @@ def behind_nginx(write, *, tls=False):
 
 
 @contextmanager
-def slow_hosts(hosts, *, pages, latency, stall_every=0):
+def slow_hosts(hosts, *, pages, latency, stalled_in_ten=0, stalled="pages"):
     """Gives each host's first URL, and the log of the server: a line of time and host for each request."""
     with tempfile.TemporaryDirectory(prefix="crawlery-bench-") as name:
         addresses, port, log = (
@@ -98,7 +98,7 @@ def slow_hosts(hosts, *, pages, latency, stall_every=0):
             free_port(),
             Path(name, "log"),
         )
-        settings = map(str, (port, pages, latency, stall_every, log))
+        settings = map(str, (port, pages, latency, stalled_in_ten, stalled, log))
         with _serving(
             [sys.executable, "-m", "benchmarks.slow_server", *settings, *addresses], addresses[-1], port
         ):

@@ -1,6 +1,8 @@
 """Many hosts that answer late, and some that never do, in one cheap process.
 
-usage: slow_server.py PORT PAGES LATENCY STALL_EVERY LOG ADDRESS...
+usage: slow_server.py PORT PAGES LATENCY STALLED_IN_TEN STALLED LOG ADDRESS...
+
+STALLED is what those hosts never answer: "pages", or "all" for their robots.txt too.
 """
 
 import asyncio
@@ -9,8 +11,8 @@ import time
 
 from benchmarks.sites import synthetic_page
 
-port, pages, latency, stall_every, log_path, *addresses = sys.argv[1:]
-STALLED = set(addresses[:: int(stall_every)]) if int(stall_every) else set()
+port, pages, latency, stalled_in_ten, stalled, log_path, *addresses = sys.argv[1:]
+STALLED = {address for number, address in enumerate(addresses) if number % 10 < int(stalled_in_ten)}
 NOT_FOUND = b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n"
 
 
@@ -31,8 +33,7 @@ class Host(asyncio.Protocol):
     def data_received(self, request):
         target = request.split(b" ", 2)[1]
         self.log.write(f"{time.time()} {self.address}\n")
-        # A stalled host still gives out its robots.txt, so that it is its pages that hold connections.
-        if self.address not in STALLED or target == b"/robots.txt":
+        if self.address not in STALLED or (stalled == "pages" and target == b"/robots.txt"):
             answer = REPLIES.get(target, NOT_FOUND)
             asyncio.get_running_loop().call_later(float(latency), self.transport.write, answer)
 

@@ -12,6 +12,7 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from benchmarks import brokers
 from tests.support import faults
 from tests.support.commands import Shell
 from tests.support.victim import GrowingSite, Victim
@@ -78,6 +79,7 @@ def main():
     parser.add_argument("--rate", type=int, default=120)
     parser.add_argument("--scheduler", choices=("queued", "simple"), default="queued")
     parser.add_argument("--minutes", type=int, default=15, help="fail if it takes longer")
+    parser.add_argument("--broker", help=brokers.HELP)
     given = parser.parse_args()
 
     signal.signal(signal.SIGALRM, _give_up)
@@ -85,7 +87,8 @@ def main():
     started = time.monotonic()
     with (
         tempfile.TemporaryDirectory(prefix="soak-") as folder,
-        Shell(Path(folder).resolve()) as shell,
+        brokers.broker_variables(given.broker) as variables,
+        Shell(Path(folder).resolve(), **variables) as shell,
         GrowingSite(CHAINS) as site,
     ):
         crawl = Victim(

@@ -38,6 +38,13 @@ class Retry(PageError):
         super().__init__(Reason.RETRY_REQUESTED, detail, retryable=True)
 
 
+class LocalFault(PageError):
+    """This machine lacks something, such as room on a disk. The site is not at fault, so no try is spent."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(Reason.LOCAL_FAULT, detail, retryable=True)
+
+
 class SessionEnded(PageError):
     """The spider has found that a request's session no longer works."""
 

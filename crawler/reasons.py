@@ -18,6 +18,7 @@ class Reason(StrEnum):
     RETRY_REQUESTED = auto()
     BROWSER_CRASHED = auto()
     LEASE_LOST = auto()
+    LOCAL_FAULT = auto()
     ROBOTS_UNREACHABLE = auto()
     HOST_DOWN = auto()
     TLS = auto()

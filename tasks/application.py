@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from celery import Celery
 
 import celeryconfig
+from crawler.cluster.machine import raise_open_files_limit
 
 if TYPE_CHECKING:
     from tasks.runtime import Runtime
@@ -23,6 +24,8 @@ def current_runtime() -> "Runtime":
 
 @cache
 def _runtime_of_process(_pid: int) -> "Runtime":
+    # The HTTP client reads the limit as it is imported.
+    raise_open_files_limit()
     # This imports the whole engine, which Flower and `celery inspect` do not need.
     from tasks.runtime import Runtime
 

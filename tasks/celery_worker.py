@@ -8,7 +8,7 @@ import sys
 import warnings
 
 
-def main(pool: str, concurrency: str, name: str, queue: str, log_level: str) -> int:
+def main(pool: str, pool_size: str, name: str, queue: str, log_level: str) -> int:
     # Imports leave almost no garbage, so collecting would only slow the start. The runtime enables it again.
     gc.disable()
     # gevent must patch the standard library before anything else is imported.
@@ -19,11 +19,12 @@ def main(pool: str, concurrency: str, name: str, queue: str, log_level: str) -> 
     from celery.exceptions import SecurityWarning
 
     from crawler.cluster.broker.celery_internals import run_worker
+    from crawler.cluster.machine import fit_to_open_files
     from tasks import app
 
     # Celery warns the root user about pickle, which we never accept, and suggests a flag that we lack.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    return run_worker(app, pool, int(concurrency), name, queue, log_level)
+    return run_worker(app, pool, fit_to_open_files(int(pool_size)), name, queue, log_level)
 
 
 if __name__ == "__main__":

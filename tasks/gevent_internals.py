@@ -12,6 +12,10 @@ from crawler.cluster.logs import LOST_CONNECTION, is_lost_connection
 log = logging.getLogger(__name__)
 
 
+def is_gevent() -> bool:
+    return bool(monkey.is_module_patched("socket"))
+
+
 def start_os_thread(function: Callable[..., object], *arguments: object) -> None:
     """Start an operating system thread. Under gevent, `threading.Thread` would start only a greenlet."""
     monkey.get_original("_thread", "start_new_thread")(function, arguments)

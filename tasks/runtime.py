@@ -15,19 +15,22 @@ from typing import Any
 
 from crawler.archive.feature import ArchiveFeature
 from crawler.cluster.broker.broker import Broker
-from crawler.cluster.broker.celery_internals import ReceivedTasks
-from crawler.cluster.broker.config import queue_name
+from crawler.cluster.broker.celery_internals import ReceivedTasks, stop_waiting_on_event_connection
+from crawler.cluster.broker.config import broker_calls, queue_name
 from crawler.cluster.embedded.embedded_redis import EmbeddedRedis
+from crawler.cluster.machine import fit_to_open_files
 from crawler.cluster.settings import Settings, WorkerEnvironment, parent_socket
 from crawler.engine.drain import Drainer
 from crawler.engine.engine import Engine, Feature
 from crawler.engine.heartbeat import Heartbeat, repeat
+from crawler.engine.page_table import PageTable
+from crawler.engine.running_pages import RunningPages
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import workers
 from crawler.frontier.redis.connection import RedisConnection, shown_url
 from crawler.sessions.feature import SessionFeature
-from tasks.gevent_internals import start_os_thread
-from tasks.kombu_internals import disable_message_restore
+from tasks.gevent_internals import is_gevent, start_os_thread
+from tasks.kombu_internals import disable_message_restore, watch_for_blocked_broker
 from tasks.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
@@ -42,10 +45,16 @@ class Runtime:
         self._name = environment.name or _random_worker_name()
         self._working_folder = environment.working_folder
         self._broker = Broker(settings, app)
+        # Celery would load this after the first task, and lose track of that task if no file could be opened.
+        _ = app.backend
         self._redis = RedisConnection(settings.redis_url, settings.project, timeout=math.inf)
         spider_folders = [Path(folder).resolve() for folder in environment.spiders]
         features: list[Feature] = [SessionFeature(), ArchiveFeature([settings.store_url])]
-        self.engine = Engine(self._redis, self._name, spider_folders, self._broker.send, features)
+        self._pages = RunningPages(PageTable(environment.page_table))
+        self._concurrency = environment.concurrency
+        self.engine = Engine(
+            self._redis, self._name, spider_folders, self._broker.send, features, self._pages
+        )
         self.received = ReceivedTasks()
         self._heartbeat: Heartbeat | None = None
         self._watchdog = Watchdog(self.engine, parent_socket(), self.stop)
@@ -56,7 +65,11 @@ class Runtime:
         _repeat_in_os_thread(lambda: self._watchdog.check(will_be_replaced=is_supervised or is_pool_child))
         if is_pool_child:
             return
+        if is_gevent():
+            self._pages.follow_greenlet_switches()
         disable_message_restore()
+        stop_waiting_on_event_connection()
+        watch_for_blocked_broker(self._on_broker_blocked)
         if not is_supervised:
             self._start_and_check_redis()
         self._wait_while_redis_is_full()
@@ -70,9 +83,9 @@ class Runtime:
             workers.leave(redis, self._name)
             workers.requeue_unstarted(redis, self.received.pop_unstarted())
 
-    def on_broker_connected(self, queue_names: Collection[str], concurrency: int) -> None:
+    def on_broker_connected(self, queue_names: Collection[str], pool_size: int) -> None:
         if self._heartbeat:
-            self._heartbeat.lost_broker = None
+            self._heartbeat.lost_broker = self._heartbeat.blocked_broker = None
             # Celery dropped these tasks along with the previous connection.
             workers.requeue_unstarted(self._redis, self.received.pop_unstarted())
             return
@@ -80,12 +93,22 @@ class Runtime:
         with suppress(OSError):
             os.chdir(self._working_folder)
         queues = [queue for queue in ("fetch", "render") if queue_name(self._settings, queue) in queue_names]
-        self._start_heartbeat(dict.fromkeys(queues, concurrency))
+        pool_size = fit_to_open_files(pool_size)
+        concurrency = min(self._concurrency or pool_size, pool_size)
+        # The rest of the pool is for fetches that only wait for a slow host.
+        spare = {"stalled": pool_size - concurrency} if pool_size > concurrency else {}
+        self._start_heartbeat(dict.fromkeys(queues, concurrency) | spare)
         _tune_garbage_collector()
 
     def on_broker_disconnected(self) -> None:
         if self._heartbeat and self._settings.broker and not self.engine.is_shutting_down:
             self._heartbeat.lost_broker = shown_url(self._settings.broker)
+
+    def _on_broker_blocked(self, is_blocked: bool) -> None:
+        if is_blocked:
+            log.warning("The broker accepts no tasks for now, as it is low on memory or disk")
+        if self._heartbeat:
+            self._heartbeat.blocked_broker = shown_url(self._settings.broker or "") if is_blocked else None
 
     def _start_and_check_redis(self) -> None:
         """Do for a plain `celery worker` what a Crawlery command does before it starts its workers."""
@@ -93,7 +116,7 @@ class Runtime:
             if not self._settings.redis:
                 # It is never closed, so Redis runs until this process exits.
                 EmbeddedRedis(self._settings)
-            for warning in self._redis.check():
+            for warning in self._redis.check(broker_calls(self._settings)):
                 log.warning("%s", warning)
         except CrawleryError as error:
             sys.exit(f"error: {error}")
@@ -107,8 +130,9 @@ class Runtime:
 
     def _start_heartbeat(self, capacity: dict[str, int]) -> None:
         """Start the three loops that renew leases, drain the outbox and send the tasks that are due."""
-        heartbeat = Heartbeat(self._name, capacity, self.received.unfinished)
-        self._heartbeat = self._watchdog.heartbeat = heartbeat
+        self._heartbeat = heartbeat = Heartbeat(
+            self._name, capacity, lambda: self._pages.with_delays(self.received.unfinished())
+        )
         heartbeat_redis = self._redis.clone()
 
         def beat() -> float:
@@ -117,6 +141,7 @@ class Runtime:
             return heartbeat.beat(heartbeat_redis)
 
         def dispatch() -> float:
+            self._pages.count_turn()
             return heartbeat.dispatch(self._redis, self._broker.send, self._broker.is_empty)
 
         _repeat_in_os_thread(beat)

@@ -10,7 +10,6 @@ from contextlib import suppress
 
 from crawler.cluster.supervision import time_limits
 from crawler.engine.engine import Engine
-from crawler.engine.heartbeat import Heartbeat
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +18,6 @@ _HUNG_EXIT_CODE = os.EX_SOFTWARE
 
 class Watchdog:
     def __init__(self, engine: Engine, supervisor_socket: int | None, stop: Callable[[], None]) -> None:
-        self.heartbeat: Heartbeat | None = None
         self._engine = engine
         self._supervisor_socket = supervisor_socket
         self._stop = stop
@@ -33,11 +31,12 @@ class Watchdog:
 
         A process that nothing will replace carries on with a hung parser for as long as other tasks can run.
         """
-        overdue_url = self._engine.parse_timer.overdue()
-        if overdue_url and (will_be_replaced or self._is_event_loop_blocked()):
-            log.error(
-                "Parsing %s has taken longer than --parse-timeout, so its worker is ending", overdue_url
-            )
+        pages = self._engine.pages
+        is_event_loop_blocked = time.monotonic() - pages.turned_at > time_limits.BLOCKED_EVENT_LOOP
+        if (overdue := pages.overdue()) and (will_be_replaced or is_event_loop_blocked):
+            task = overdue.task
+            log.error("Parsing %s has taken longer than --parse-timeout, so its worker is ending", task.url)
+            pages.table.set_overdue(task.token)
             os._exit(_HUNG_EXIT_CODE)
         if will_be_replaced:
             self._reset_exit_timer()
@@ -45,13 +44,6 @@ class Watchdog:
             self._ping_supervisor(self._supervisor_socket)
             self._exit_if_shutting_down()
         return time_limits.WATCHDOG_INTERVAL
-
-    def _is_event_loop_blocked(self) -> bool:
-        """The heartbeat's dispatch loop runs beside the tasks, so it stops when a task blocks gevent."""
-        return (
-            self.heartbeat is not None
-            and time.monotonic() - self.heartbeat.dispatched_at > time_limits.BLOCKED_EVENT_LOOP
-        )
 
     def _reset_exit_timer(self) -> None:
         """faulthandler's timer does not need the GIL, so it can end a process that hangs in C code."""

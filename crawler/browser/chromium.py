@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -53,17 +54,26 @@ def find_chromium() -> str:
         if path := shutil.which(os.path.expanduser(chosen)):
             return os.path.abspath(path)
         raise CrawleryError(f'CRAWLERY_CHROMIUM is "{chosen}", which is not a program; correct or unset it')
-    for name in _NAMES:
-        if path := shutil.which(name):
-            return path
+    installed = [path for name in _NAMES if (path := shutil.which(name))]
+    if working := next(filter(_runs, installed), None):
+        return working
     # This runs in a thread, since Playwright refuses to run beside an event loop of the caller's.
     with ThreadPoolExecutor(1) as thread:
         if path := shutil.which(thread.submit(_playwright_chromium).result()):
             return path
+    problem = f"{installed[0]} does not run" if installed else "none was found"
     raise CrawleryError(
-        "Rendering JavaScript needs Chromium, and none was found; run: playwright install chromium "
+        f"Rendering JavaScript needs Chromium, and {problem}; run: playwright install chromium "
         "(or: sudo apt install chromium), or set CRAWLERY_CHROMIUM to its path"
     )
+
+
+def _runs(path: str) -> bool:
+    """Ubuntu's chromium-browser, for one, is only a script that asks for a snap to be installed."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        done = subprocess.run([path, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+        return done.returncode == 0
+    return False
 
 
 def _playwright_chromium() -> str:

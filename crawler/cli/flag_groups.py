@@ -16,6 +16,7 @@ from typer import Exit, Option
 
 from crawler.cli.interrupts import handle_interrupts
 from crawler.cluster.settings import SETTING_VARIABLES, Settings, WorkerOptions
+from crawler.cluster.variables import SECRET_VARIABLES, secret_flags
 from crawler.options import DECLARED, Declaration, declarations, flag, validate_options
 
 _SETTINGS_HELP = {
@@ -37,6 +38,8 @@ def option_help(declared: Declaration) -> str:
         notes.append(f"One of: {', '.join(declared.choices)}.")
     if default:
         notes.append(f"Default: {default if isinstance(default, str) else f'{default:g}'}")
+    if declared.name in SECRET_VARIABLES:
+        notes.append(f"(${SECRET_VARIABLES[declared.name]})")
     return " ".join([declared.help, *notes])
 
 
@@ -59,7 +62,7 @@ _SETTINGS = {
 }
 # Each group's flags, and the function that makes the command's argument from those that the user gave.
 _GROUPS: dict[str, tuple[dict[str, Declaration], Callable[..., object]]] = {
-    "flags": (DECLARED, lambda **given: validate_options(given)),
+    "flags": (DECLARED, lambda **given: validate_options(secret_flags() | given)),
     "worker_options": (declarations(WorkerOptions), WorkerOptions),
     "settings": (_SETTINGS, Settings.resolve),
 }

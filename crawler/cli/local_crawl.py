@@ -24,7 +24,7 @@ from crawler.frontier.redis.status import Status
 from crawler.options import Options
 from crawler.spiders.spider import unused_options
 
-_STOPPING_MESSAGE = "Stopping once the pages in flight are in. Ctrl-C again leaves at once."
+_STOPPING_MESSAGE = "Stopping once the pages in flight have finished. Ctrl-C again leaves at once."
 
 
 def run_crawl(

@@ -1,12 +1,15 @@
 """One command's connections to Redis, the broker and the result stores."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from crawler.cluster.broker.broker import Broker
+from crawler.cluster.broker.config import broker_calls
 from crawler.cluster.embedded.embedded_redis import EmbeddedRedis, make_state_folder
+from crawler.cluster.machine_checks import full_disk, machine_warnings
 from crawler.cluster.settings import Settings
 from crawler.engine.drain import Drainer, open_store_of
 from crawler.errors import CrawleryError, suggestion
@@ -17,6 +20,7 @@ from crawler.frontier.redis.status import Status, read_status
 from crawler.model.queued_request import PageTask
 from crawler.model.record import StoreError
 from crawler.options import SECRET
+from crawler.wording import pluralize
 
 if TYPE_CHECKING:
     from crawler.store.store import Store
@@ -48,8 +52,10 @@ class Cluster(ExitStack):
                 settings.redis_url, settings.project, timeout=10 if self.embedded else 0
             )
             self.callback(self.redis.close)
-            self.warnings = self.redis.check()
+            self.warnings = self.redis.check(broker_calls(settings) if create else ())
             self.redis.timeout = 120
+            if create:
+                self.warnings += machine_warnings(settings)
             if settings.broker and create:
                 self.broker.check()
             on_error.pop_all()
@@ -100,6 +106,17 @@ class Cluster(ExitStack):
         store = self.store_of(run)
         Drainer(self.redis, store=store).flush(run.id)
         return store
+
+    def store_to_read(self, run: Run) -> "Store":
+        """The run's store, with all its results so far. If those cannot be written, a warning says so."""
+        status = self.status(run, hosts=0)
+        problem = full_disk(self.settings) or (status.write_refusal and "Redis accepts no writes")
+        if not problem:
+            return self.flush(run)
+        if status.outbox:
+            results = pluralize(status.outbox, "request")
+            print(f"warning: {problem}, so this may lack the results of {results}", file=sys.stderr)
+        return self.store_of(run)
 
     def save_archive_setup(self, run: Run, uses_default_start: bool | None = None) -> None:
         """Keep what a reparse of an archived run needs, since Redis forgets a run when the next begins.

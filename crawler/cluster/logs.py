@@ -7,6 +7,7 @@ import sys
 from datetime import UTC, datetime
 
 from crawler.engine.page_context import current_page
+from crawler.frontier.redis.refusals import is_forbidden, is_temporary
 from crawler.spiders import imports
 from crawler.wording import printable
 
@@ -21,6 +22,7 @@ _CONNECTION_ERRORS = (
     "redis.exceptions.TimeoutError",
 )
 _BROKER_LOGGERS = ("amqp.", "celery.", "kombu.", "redis.")
+_REPEAT_SECONDS = 60
 LOST_CONNECTION = "A connection was lost: %s"
 
 
@@ -60,6 +62,11 @@ def is_lost_connection(error: BaseException | None) -> bool:
         # Clients raise some without an errno, such as "Server unexpectedly closed connection".
         is_tls = type(error).__module__ == "ssl"
         return isinstance(error, ConnectionError) or is_tls or error.errno in (None, *_NETWORK_ERRNOS)
+    # Celery drops a connection on which Redis refuses to write, and makes another.
+    if type(error).__module__ == "redis.exceptions" and (
+        is_temporary(str(error)) or is_forbidden(str(error))
+    ):
+        return True
     return any(f"{kind.__module__}.{kind.__name__}" in _CONNECTION_ERRORS for kind in type(error).__mro__)
 
 
@@ -70,6 +77,22 @@ def _shorten_lost_connection(record: logging.LogRecord) -> bool:
         record.msg, record.args, record.exc_info = LOST_CONNECTION, (error,), None
         record.levelno, record.levelname = logging.WARNING, "WARNING"
     return True
+
+
+class _WithoutRepeats(logging.Filter):
+    """While a broker refuses it, Celery reconnects several times a second, and then complains of that too."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last: tuple[str, float] = "", 0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.msg == LOST_CONNECTION:
+            message, (last_message, last_time) = record.getMessage(), self._last
+            if message == last_message and record.created - last_time < _REPEAT_SECONDS:
+                return False
+            self._last = message, record.created
+        return not (record.exc_info and type(record.exc_info[1]).__name__ == "RestartFreqExceeded")
 
 
 def _keep_spiders_lines(record: logging.LogRecord) -> bool:
@@ -87,6 +110,7 @@ def log_to_stderr(level: str | int, as_json: bool, file: str | None = None) -> N
     handler = logging.FileHandler(file) if file else _StderrHandler()
     handler.setFormatter(_Formatter(as_json))
     handler.addFilter(_shorten_lost_connection)
+    handler.addFilter(_WithoutRepeats())
     handler.addFilter(_keep_spiders_lines)
     number = logging.getLevelNamesMapping()[level.upper()] if isinstance(level, str) else level
     # A spider may log through the root logger or under any name, so the level is set on the root.

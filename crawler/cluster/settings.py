@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
+from crawler.cluster.machine import cpu_count
+from crawler.cluster.variables import read_variable
 from crawler.errors import UsageError
 from crawler.options import declarations, flag, option
 
@@ -24,6 +26,8 @@ PARENT_SOCKET_VARIABLE = "CRAWLERY_PARENT_SOCKET"
 _WORKER_VARIABLE = "CRAWLERY_WORKER"
 # macOS allows 104 bytes, and Linux 108.
 _MAX_SOCKET_PATH_BYTES = 100
+# Without --concurrency: the pages that a worker works on at once, and the most that it holds.
+DEFAULT_CONCURRENCY, DEFAULT_POOL_SIZE = 128, 1000
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,7 @@ class Settings:
     def resolve(cls, **given: str | os.PathLike[str] | None) -> "Settings":
         """Take each setting from `given`, or else from its environment variable."""
         values = {
-            name: os.fspath(given.get(name) or os.environ.get(var, ""))
-            for name, var in SETTING_VARIABLES.items()
+            name: os.fspath(given.get(name) or read_variable(var)) for name, var in SETTING_VARIABLES.items()
         }
         project, store, broker = values["project"], values["store"], values["broker"]
         if not re.fullmatch(r"[A-Za-z0-9_-]{0,64}", project):
@@ -57,7 +60,7 @@ class Settings:
 
     def command(self, *words: str) -> str:
         """A command to suggest, with this cluster's flags. URLs are left out, as they may hold passwords."""
-        inherited = {name: os.environ.get(variable, "") for name, variable in SETTING_VARIABLES.items()}
+        inherited = {name: read_variable(variable) for name, variable in SETTING_VARIABLES.items()}
         flags = []
         if self.state != _state_folder(inherited["state"]):
             flags += ["--state", shlex.quote(str(self.state))]
@@ -85,6 +88,8 @@ class Settings:
         if not self.redis:
             return f"unix://{self.socket}"
         url = re.sub(r"^valkey(s?)://", r"redis\1://", self.redis)
+        # Celery's manual writes CERT_REQUIRED, where redis-py wants "required".
+        url = re.sub(r"(?i)(?<=[?&]ssl_cert_reqs=)(?:CERT_)?(\w+)", lambda found: found[1].lower(), url)
         return url.replace("redis+socket://", "unix://", 1).replace("virtual_host=", "db=")
 
     @property
@@ -102,17 +107,15 @@ def _store_location(given: str) -> str:
     return str(Path(given).expanduser().absolute()) if given and "://" not in given else given
 
 
-def cpu_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 # fmt: off
 @dataclass(frozen=True)
 class WorkerOptions:
     """The options for the worker processes that one command keeps running."""
 
     workers: int = option(cpu_count(), int, "N", "Workers", "Worker processes. Default: one for each CPU")
-    concurrency: int = option(128, int, "N", "Workers", "Pages at once in each worker.", least=1)
+    concurrency: int | None = option(None, int, "N", "Workers",
+        "Pages at once in each worker. Without this flag, up to 1,000 run while they only wait for slow "
+        "hosts. Default: 128", least=1)
     task_rate: float = option(1000, float, "PER_SECOND", "Workers",
         "Celery's rate_limit for each worker; 0 lifts it.")
     browsers: int = option(1, int, "N", "Workers", "Browser workers, started once a crawl renders a page.")
@@ -146,6 +149,10 @@ class WorkerEnvironment:
     log_json: bool = False
     # The folder that the supervisor's command was started in.
     working_folder: str = "."
+    # How many pages it works on at once, if its pool has room for more that only wait.
+    concurrency: int | None = None
+    # The file descriptor of its `PageTable`.
+    page_table: int | None = None
 
     @classmethod
     def read(cls) -> "WorkerEnvironment":

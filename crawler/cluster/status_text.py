@@ -1,6 +1,7 @@
 """A run's status in words, for the terminal and for `status --json`."""
 
 import time
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +10,7 @@ from crawler.frontier.redis.status import HostStatus, Status
 from crawler.frontier.redis.waits import Wait, WaitReason, host_wait, run_waits
 from crawler.health.verdict import Health
 from crawler.sessions.status import proxy_rows, session_rows, session_waits
+from crawler.wording import pluralize
 
 _RUN_KEYS = (
     *("name", "run", "state", "discovered", "queued", "active", "done", "failed", "skipped", "items"),
@@ -23,11 +25,14 @@ _LATEST_TIME = 250e9
 _STORE_IS_BEHIND = "the result store is {amount:,} behind{on_hold}: "
 _SENTENCES = {
     WaitReason.REDIS_FULL: "Redis is full; raise its maxmemory or delete a crawl",
+    WaitReason.REDIS_READ_ONLY: "Redis accepts no writes: {detail}",
     WaitReason.SERIAL_RUN_ENDED: (
         "its `run --serial` has ended; run it again, or hand it to workers with `{resume}`"
     ),
     WaitReason.NO_WORKERS: "no workers are running; start some with `{worker}`",
     WaitReason.BROKER_LOST: "a worker has lost the broker at {detail}; check that it runs there",
+    WaitReason.BROKER_BLOCKED: "the broker at {detail} accepts no tasks, as it is low on memory or disk",
+    WaitReason.LOCAL_FAULT: "a worker puts pages back, because {detail}",
     WaitReason.NO_BROWSER: 'no browser worker is running; `{worker}` starts one, given the "browser" extra',
     WaitReason.SPIDER_PROBLEM: "a worker cannot load the spider: {detail}",
     WaitReason.STORE_PROBLEM: _STORE_IS_BEHIND + "{detail}",
@@ -35,6 +40,10 @@ _SENTENCES = {
     WaitReason.STORE_SLOW: _STORE_IS_BEHIND + "it is slow",
     WaitReason.SEEDING_STALLED: "seeding has not completed; run that command again, or go on with `{resume}`",
     WaitReason.LONG_BACKOFF: "long back-offs: {amount:,} requests will be retried later",
+    WaitReason.HOSTS_SILENT: "hosts are slow to answer {requests}; --timeout limits the wait",
+    WaitReason.PAGES_SLOW: "workers are still fetching or parsing {requests}",
+    WaitReason.NOT_STARTED: "back-offs, the broker or busy workers are holding up {requests}",
+    WaitReason.WORKERS_BUSY: "the workers are busy with other crawls; add some with `{worker}`",
     # The phrases below are printed after "HOST is".
     WaitReason.HOST_PAUSED: "paused by `crawlery tune`",
     WaitReason.HOST_DROPPED: "dropped, so its queue is ending unfetched",
@@ -56,7 +65,9 @@ def waiting_for(status: Status, settings: Settings) -> list[str]:
 
 def host_waiting_for(host: HostStatus, status: Status, settings: Settings) -> str | None:
     wait = host_wait(host, status.now)
-    return describe(wait, status.name, settings) if wait else None
+    if not wait:
+        return None
+    return describe(replace(wait, until=wait.until - status.clock_offset / 1000), status.name, settings)
 
 
 def status_json(status: Status, settings: Settings, health: Health | None) -> dict[str, Any]:
@@ -77,7 +88,8 @@ def describe(wait: Wait, crawl: str, settings: Settings) -> str:
     return _SENTENCES[wait.reason].format(
         detail=wait.detail,
         amount=wait.amount,
-        until=_clock_time(wait.until),
+        until=_clock_time(max(0, wait.until)),
+        requests=pluralize(int(wait.amount), "request"),
         on_hold=", so fetching is on hold" if wait.pauses_fetching else "",
         worker=settings.command("worker"),
         resume=settings.command("resume", crawl),

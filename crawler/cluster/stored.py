@@ -46,7 +46,7 @@ def find_stored(cluster: Cluster, name: str, number: int | None = None) -> OpenR
         if not store.runs(name):
             raise
     else:
-        store = cluster.flush(current)
+        store = cluster.store_to_read(current)
         # The command that last changed the run may have been unable to reach the store.
         cluster.save_archive_setup(current)
         if number in (None, current.number):

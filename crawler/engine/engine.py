@@ -1,5 +1,6 @@
 """Running the pipeline in a worker: find each task's crawl, assemble its parts, and send the child tasks."""
 
+import errno
 import logging
 import threading
 import time
@@ -12,13 +13,15 @@ from typing import TYPE_CHECKING, Protocol
 from crawler.engine import pipeline
 from crawler.engine.crawls import Crawls, LoadedCrawl, SpiderUnavailable
 from crawler.engine.interpret import outcome_of
-from crawler.engine.isolation import CrashIsolation, ParseTimer
+from crawler.engine.isolation import CrashIsolation
 from crawler.engine.page_context import current_page, working_on
 from crawler.engine.pipeline import TaskResult
 from crawler.engine.rendering import polite_rules
+from crawler.engine.running_pages import RunningPages
 from crawler.frontier.protocol import Claim, Frontier
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.leases import Lease
+from crawler.http.failures import local_fault
 from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
 from crawler.model.queued_request import PageTask, Send
 from crawler.reasons import Reason
@@ -51,12 +54,13 @@ class Engine:
         spider_folders: Sequence[Path],
         send: Send,
         features: Sequence[Feature] = (),
+        pages: RunningPages | None = None,
     ) -> None:
         self.redis = redis
         self._send = send
         self._features = features
         self.crawls = Crawls(redis, worker, spider_folders)
-        self.parse_timer = ParseTimer()
+        self.pages = pages or RunningPages()
         self.isolation = CrashIsolation()
         # Once this is set, the pages in flight finish, and no other starts.
         self.is_shutting_down = False
@@ -76,6 +80,16 @@ class Engine:
     def process(self, task: PageTask) -> TaskResult:
         lease = Lease(self.redis, task)
         try:
+            return self._process(task, lease)
+        except OSError as error:
+            # Any step may need to open a file, if only to import a module.
+            if error.errno not in (errno.EMFILE, errno.ENFILE) or not (fault := local_fault(error)):
+                raise
+            lease.requeue_after(fault)
+            return TaskResult()
+
+    def _process(self, task: PageTask, lease: Lease) -> TaskResult:
+        try:
             crawl = self.crawls.get(task)
         except SpiderUnavailable as error:
             lease.requeue(spider_problem=str(error))
@@ -88,9 +102,10 @@ class Engine:
             downloader: Downloader = _HttpOrBrowser(self, crawl, lease)
             for feature in self._features:
                 frontier, downloader = feature.wrap(task, crawl, frontier, downloader)
-            timer = partial(self.parse_timer.timing, task.url, crawl.options.parse_timeout)
-            with working_on(crawl.run.name, task):
-                result = pipeline.process(task, frontier, downloader, crawl.spider, crawl.options, timer)
+            options = crawl.options
+            with working_on(crawl.run.name, task), self.pages.running(task, options.parse_timeout) as page:
+                timer = partial(self.pages.parsing, page)
+                result = pipeline.process(task, frontier, downloader, crawl.spider, options, timer)
                 self._send(result.released)
                 _log_result(crawl, result)
             return result

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from crawler.frontier.redis import workers
 from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.layout import Key
 from crawler.model.queued_request import Send
 
 log = logging.getLogger(__name__)
@@ -20,18 +21,19 @@ _SHORTEST_POLL_SECONDS = 0.04
 class Heartbeat:
     """Call `beat` in an OS thread, where a long parse cannot delay it, and `dispatch` in a greenlet.
 
-    `capacity` is how many pages this worker runs at once, by broker queue. `held` gives the token and the
-    attempts of each task that it has received and not finished.
+    `capacity` is how many pages this worker runs at once, by broker queue. `held` gives the tasks that it has
+    received and not finished.
     """
 
     def __init__(
-        self, worker: str, capacity: Mapping[str, int], held: Callable[[], Sequence[tuple[str, int]]]
+        self, worker: str, capacity: Mapping[str, int], held: Callable[[], Sequence[workers.HeldLease]]
     ) -> None:
         self.worker = worker
         self.capacity = capacity
-        self.dispatched_at = time.monotonic()
         # The address of the broker, while this worker has no connection to it.
         self.lost_broker: str | None = None
+        # The same, while the broker accepts no messages.
+        self.blocked_broker: str | None = None
         self._held = held
         self._last_reply = workers.HeartbeatReply(0, [], False)
         self._checked_reply = self._last_reply
@@ -42,12 +44,13 @@ class Heartbeat:
         """Renew this worker's leases and requeue expired ones. Returns the seconds until the next beat."""
         self._last_reply = workers.beat(redis, self.worker, self.capacity, self._held(), dict(self._empty_at))
         if broker := self.lost_broker:
-            workers.report_lost_broker(redis, broker)
+            workers.report_broker(redis, Key.LOST_BROKER, broker)
+        if broker := self.blocked_broker:
+            workers.report_broker(redis, Key.BLOCKED_BROKER, broker)
         return 0 if self._last_reply.has_more else BEAT_SECONDS
 
     def dispatch(self, redis: RedisConnection, send: Send, is_empty: Callable[[str], bool]) -> float:
         """Send the tasks that have come due. Returns the seconds until the next call."""
-        self.dispatched_at = time.monotonic()
         tasks, due_in = workers.release(redis)
         send(tasks)
         if (reply := self._last_reply) is not self._checked_reply:

@@ -1,7 +1,6 @@
-"""Finding the page that kills or hangs a worker, among all the pages that the worker was running."""
+"""Running a page alone, to find out whether it is the one that has been killing workers."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -40,24 +39,3 @@ class CrashIsolation:
             with self._changed:
                 self._suspects -= alone
                 self._changed.notify_all()
-
-
-class ParseTimer:
-    """The deadlines of the parses that are running, which the watchdog's thread checks."""
-
-    def __init__(self) -> None:
-        self._deadlines: dict[object, tuple[float, str]] = {}
-
-    @contextmanager
-    def timing(self, url: str, seconds: float) -> Iterator[None]:
-        key = object()
-        self._deadlines[key] = time.monotonic() + seconds, url
-        try:
-            yield
-        finally:
-            del self._deadlines[key]
-
-    def overdue(self) -> str | None:
-        """The URL of the page that is longest past its deadline, if any is."""
-        deadline, url = min(self._deadlines.copy().values(), default=(float("inf"), ""))
-        return url if deadline < time.monotonic() else None

@@ -57,6 +57,10 @@ class TaskResult:
     retry_in: float | None = None
 
     @property
+    def has_failed(self) -> bool:
+        return self.committed and self.outcome is not None and self.outcome.record.outcome == "failed"
+
+    @property
     def summary(self) -> str:
         """A few words for Flower and the debug log."""
         if self.outcome is None:

@@ -1,6 +1,6 @@
 """Whether a request that failed gets another try."""
 
-from crawler.errors import PageError, SessionEnded
+from crawler.errors import LocalFault, PageError, SessionEnded
 from crawler.frontier.protocol import Claim
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.request import Request
@@ -15,6 +15,8 @@ _FORM_NOTE = "the site may have processed the form, so it was not sent again; .r
 def should_retry(queued: QueuedRequest, error: PageError, options: Options) -> bool:
     request = queued.request
     retries = options.retries if request.retries is None else request.retries
+    # A worker requeues the request without counting the attempt, so there this repeats until the fault ends.
+    retries += isinstance(error, LocalFault)
     return error.retryable and queued.attempts < retries and not _might_double_a_form(request, error)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from crawler.engine.fetch import download_of, should_try_http
 from crawler.engine.request_headers import headers_for
-from crawler.errors import PageError
+from crawler.errors import LocalFault, PageError
 from crawler.frontier.protocol import Claim, FrontierWrapper
 from crawler.frontier.redis import robots_cache
 from crawler.frontier.redis.connection import RedisConnection
@@ -136,6 +136,9 @@ class RobotsFrontier(FrontierWrapper):
             response = self._http.fetch(
                 robots_request(url, headers, options.allow_private or reply.access.is_private_seed, lease)
             )
+        except LocalFault as fault:
+            lease.requeue_after(fault)
+            return None
         except PageError as error:
             queued = lease.peek()
             if queued and not job.hops and should_try_http(queued, error):

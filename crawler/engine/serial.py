@@ -38,8 +38,8 @@ class SerialEngine:
     def _send(self, tasks: Sequence[PageTask]) -> None:
         self._tasks |= dict.fromkeys(tasks, 0)
 
-    def _held(self) -> list[tuple[str, int]]:
-        return [(task.token, task.attempts) for task in list(self._tasks)]
+    def _held(self) -> list[workers.HeldLease]:
+        return [workers.HeldLease(task.token, task.attempts) for task in list(self._tasks)]
 
     def step(self) -> None:
         """Work on one page, or wait a moment if none is due."""

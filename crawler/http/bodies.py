@@ -14,6 +14,7 @@ from crawler.http.failures import too_large
 from crawler.http.media import SNIFF_BYTES, media_type, needs_sniffing
 from crawler.http.urllib3_internals import keep_connection, read_ignoring_length
 from crawler.model.download import HttpRequest
+from crawler.model.memory_budget import LARGE_BYTES, MemoryBudget
 from crawler.options import MB, Options
 from crawler.reasons import Reason
 
@@ -27,6 +28,8 @@ SILENCE_SECONDS = 2.0
 # As urllib3 numbers it. HTTP/2 marks the end of every body, and allows no wrong Content-Length.
 HTTP2_VERSION = 20
 
+# A large body that has arrived stays on disk while other pages hold this much.
+_BODIES_IN_MEMORY = MemoryBudget(32_000_000)
 _READ_BYTES = 256 * 1024
 _READS_BETWEEN_YIELDS = 64
 
@@ -77,11 +80,23 @@ class _BodyReader:
         self._receive(wire_limit + 1)
         if self._spool.tell() > wire_limit:
             raise too_large(limit)
-        body = self._decode(limit + 1)
+        body = self._decode_when_there_is_room(limit + 1)
         if len(body) > limit:
             del body  # The traceback would otherwise keep it in memory.
             raise too_large(limit)
+        if len(body) >= LARGE_BYTES:
+            _BODIES_IN_MEMORY.hold(len(body))
         return body
+
+    def _decode_when_there_is_room(self, size: int) -> bytes:
+        # Only decoding shows whether a short compressed body is a large one.
+        if self._spool.tell() < LARGE_BYTES:
+            body = self._decode(min(size, LARGE_BYTES))
+            if len(body) < LARGE_BYTES:
+                return body
+            del body
+        _BODIES_IN_MEMORY.wait_for_room()
+        return self._decode(size)
 
     def read_truncated(self, size: int) -> bytes:
         self._receive(self._wire_limit(size))

@@ -11,7 +11,7 @@ from crawler.http import socks
 from crawler.http.addresses import is_plainly_private, is_public
 from crawler.http.deadlines import Deadline
 from crawler.http.dns import RESOLVER
-from crawler.http.failures import ProxyFailed, describe
+from crawler.http.failures import ProxyFailed, describe, local_fault
 from crawler.http.proxies import Proxy
 from crawler.reasons import Reason
 
@@ -99,7 +99,7 @@ def _connect_to_proxy(proxy: Proxy, deadline: Deadline) -> socket.socket:
     try:
         return _connect_to_any(proxy.host, RESOLVER.addresses(proxy.host, timeout), proxy.port, timeout)
     except (OSError, PageError) as error:
-        raise ProxyFailed(proxy, f"cannot be reached: {describe(error)}") from None
+        raise local_fault(error) or ProxyFailed(proxy, f"cannot be reached: {describe(error)}") from None
 
 
 def _connect_through_socks(

@@ -5,6 +5,7 @@ Instead, a timer thread shuts the socket down when time is up, which ends any re
 handshake on it. Under gevent the thread is a greenlet, so the same code serves every worker pool.
 """
 
+import math
 import os
 import socket
 import threading
@@ -12,31 +13,34 @@ import time
 from contextlib import suppress
 
 CHECK_INTERVAL_SECONDS = 0.05
+# If the timer is later than this, the process is too busy to read its sockets, as when parsers block gevent.
+_LONGEST_INTERVAL_SECONDS = 0.5
 
 
 class Deadline:
     def __init__(self, seconds: float) -> None:
-        self._expires = time.monotonic() + seconds
+        self._expires = _timer.now() + seconds
 
     @property
     def passed(self) -> bool:
-        return time.monotonic() >= self._expires
+        return _timer.now() >= self._expires
 
     def remaining(self) -> float:
         """Return the seconds that remain, or raise TimeoutError if there are none."""
-        seconds = self._expires - time.monotonic()
+        seconds = self._expires - _timer.now()
         if seconds <= 0:
             raise TimeoutError
         return seconds
 
     def shorten_to(self, seconds: float) -> None:
-        self._expires = min(self._expires, time.monotonic() + seconds)
+        self._expires = min(self._expires, _timer.now() + seconds)
 
     def watch(self, sock: socket.socket) -> None:
         """Shut this socket down when time runs out. It replaces any socket that was given earlier."""
         with _timer.lock:
             _timer.sockets[self] = sock
-            was_running, _timer.running = _timer.running, True
+            if not (was_running := _timer.running):
+                _timer.set_running(True)
         if not was_running:
             threading.Thread(target=_timer.run, name="crawlery-deadlines", daemon=True).start()
 
@@ -56,13 +60,27 @@ class _Timer:
         self.lock = threading.Lock()
         self.sockets: dict[Deadline, socket.socket] = {}
         self.running = False
+        # The real time at which the clock stands still unless the timer runs, and the time lost like that.
+        self._clock = math.inf, 0.0
+
+    def now(self) -> float:
+        """A clock without the time in which this process could not have read an answer."""
+        stops_at, lost = self._clock
+        return min(time.monotonic(), stops_at) - lost
+
+    def set_running(self, running: bool) -> None:
+        real = time.monotonic()
+        stops_at, lost = self._clock
+        self.running = running
+        next_stop = real + _LONGEST_INTERVAL_SECONDS if running else math.inf
+        self._clock = next_stop, lost + max(0, real - stops_at)
 
     def run(self) -> None:
         while True:
             time.sleep(CHECK_INTERVAL_SECONDS)
             with self.lock:
-                if not self.sockets:
-                    self.running = False
+                self.set_running(bool(self.sockets))
+                if not self.running:
                     return
                 for deadline, sock in self.sockets.items():
                     if deadline.passed:

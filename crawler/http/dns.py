@@ -8,8 +8,9 @@ import time
 
 from cachetools import LRUCache
 
-from crawler.errors import PageError
+from crawler.errors import LocalFault, PageError
 from crawler.http.addresses import is_address
+from crawler.http.failures import local_fault
 from crawler.reasons import Reason
 
 # getaddrinfo does not report a record's time to live, so use the one that browsers assume.
@@ -31,13 +32,14 @@ class _Lookup:
         self.done = threading.Event()
         self.addresses: list[str] = []
         self.problem = "no address"
+        self.fault: PageError | None = None
         self.expires = math.inf
 
     def run(self, host: str) -> None:
         try:
             self.addresses = system_lookup(host)
         except OSError as error:
-            self.problem = error.strerror or str(error)
+            self.problem, self.fault = error.strerror or str(error), local_fault(error)
         finally:
             self.expires = time.monotonic() + (TTL_SECONDS if self.addresses else FAILURE_TTL_SECONDS)
             self.done.set()
@@ -62,6 +64,8 @@ class Resolver:
                 threading.Thread(target=lookup.run, args=(host,), name="crawlery-dns", daemon=True).start()
         if not lookup.done.wait(timeout):
             raise PageError(Reason.DNS, f'looking up "{host}" took too long', retryable=True)
+        if lookup.fault:
+            raise LocalFault(lookup.fault.detail)
         if not lookup.addresses:
             raise PageError(Reason.DNS, f'cannot find "{host}": {lookup.problem}', retryable=True)
         return lookup.addresses

@@ -8,7 +8,7 @@ from typing import cast
 import requests
 import urllib3
 
-from crawler.errors import CrawleryError, PageError
+from crawler.errors import CrawleryError, LocalFault, PageError
 from crawler.http.adapter import Adapter
 from crawler.http.bodies import read_body
 from crawler.http.compression import ACCEPT_ENCODING
@@ -91,7 +91,7 @@ class HttpDownloader:
             except FETCH_ERRORS as error:
                 failure = as_page_error(error, deadline, timeout)
                 failure.was_not_sent = not (attempt and (attempt.has_connected or attempt.reused_connection))
-                if proxy and failure.retryable:
+                if proxy and failure.retryable and not isinstance(failure, LocalFault):
                     proxy.record_unclear_failure()
                 break
         raise failure

@@ -1,10 +1,13 @@
 """Turning the exceptions of requests, urllib3 and sockets into a PageError with a reason."""
 
+import errno
+import socket
 import ssl
+import tempfile
 
 import urllib3.exceptions
 
-from crawler.errors import PageError
+from crawler.errors import LocalFault, PageError
 from crawler.http.deadlines import Deadline
 from crawler.http.headers import MAX_HEADER_BYTES
 from crawler.http.proxies import Proxy
@@ -14,6 +17,8 @@ from crawler.reasons import Reason, http_reason
 
 # What a fetch can raise. The exceptions of requests are OSErrors.
 FETCH_ERRORS = (PageError, OSError, UnicodeError, urllib3.exceptions.HTTPError)
+# The `errno` of these is a code of their own, which may equal one of the system's.
+_HAVE_OWN_NUMBERS = (ssl.SSLError, socket.gaierror)
 
 
 class ProxyFailed(PageError):
@@ -48,8 +53,24 @@ def status_error(response: Response) -> PageError:
     return PageError(http_reason(status), status=status, retryable=status in (408, 429) or status >= 500)
 
 
+def local_fault(error: Exception) -> LocalFault | None:
+    """The fault of this machine that an error during a fetch stands for, if any."""
+    match error.errno if isinstance(error, OSError) and not isinstance(error, _HAVE_OWN_NUMBERS) else None:
+        case errno.EMFILE | errno.ENFILE:
+            return LocalFault("too many files are open; raise `ulimit -n`, or close the spider's own files")
+        case errno.ENOBUFS | errno.ENOMEM:
+            return LocalFault("its machine has no memory for another connection")
+        # The only file that a fetch writes holds a large body. ENOENT means that no folder could take it.
+        case errno.ENOSPC | errno.EDQUOT | errno.EFBIG | errno.EROFS | errno.ENOENT:
+            folder = " ".join(filter(None, ("the temporary folder", tempfile.tempdir)))
+            return LocalFault(f"{folder} has no room for a large body; free some, or set TMPDIR")
+    return error if isinstance(error, LocalFault) else None
+
+
 def as_page_error(error: Exception, deadline: Deadline, timeout: float) -> PageError:
     error = original_error(error)
+    if fault := local_fault(error):
+        return fault
     # After the deadline, most errors only mean that its timer has shut the socket down.
     if isinstance(error, PageError) and (
         error.reason in (Reason.DNS, Reason.TOO_LARGE) or not deadline.passed

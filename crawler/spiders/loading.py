@@ -92,7 +92,9 @@ def _digest(file: Path, project: Path | None, sources: dict[Path, bytes]) -> str
 def _python_spider(file: Path, name: str, project: Path | None, sources: dict[Path, bytes]) -> Spider:
     try:
         module = imports.import_spider(file, project)
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         raise CrawleryError(describe(error, file, project=project)) from error
     try:
         source = SpiderSource("python", name, _digest(file, project, sources))

@@ -3,10 +3,13 @@
 import ast
 import inspect
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from types import FunctionType, ModuleType
+
+from greenlet import GreenletExit
 
 from crawler.errors import CrawleryError, PageError, UsageError, suggestion
 from crawler.model.file_links import check_no_placeholder
@@ -78,7 +81,7 @@ class PythonSpider(Spider):
     def should_follow(self, url: str) -> bool:
         try:
             return self._follows(url)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             raise self._failure(error) from error
 
     def on_error(self, request: Request, error: PageError, options: Options) -> SpiderOutput:
@@ -96,7 +99,7 @@ class PythonSpider(Spider):
             return hook(argument)
         except PageError:
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             # A hook's source often holds a password or a key, which must stay out of records and logs.
             raise self._failure(error, quote=False) from error
 
@@ -121,14 +124,17 @@ class PythonSpider(Spider):
                     raise _bad_result_error(result)
         except PageError:
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             raise self._failure(error, results) from error
         return SpiderOutput(items, requests, declined=declined)
 
     def _failure(self, error: BaseException, results: object = None, *, quote: bool = True) -> PageError:
         """The page's error for an exception in user code, unless the exception should stop the process."""
         # Celery shuts a worker down by raising subclasses of SystemExit, wherever the worker happens to be.
-        if isinstance(error, SystemExit) and type(error) is not SystemExit:
+        is_shutdown = isinstance(error, SystemExit) and type(error) is not SystemExit
+        # Only the main thread gets a real Ctrl-C.
+        is_ctrl_c = isinstance(error, KeyboardInterrupt) and _is_main_thread()
+        if is_shutdown or is_ctrl_c or isinstance(error, GreenletExit):
             raise error
         # Quitting the debugger acts as Ctrl-C. A worker has no terminal, and its debugger quits by itself.
         if type(error).__name__ == "BdbQuit" and os.isatty(0):
@@ -226,6 +232,11 @@ class PythonSpider(Spider):
         known = list(arguments) if takes_any else [one.name for one in named]
         required = [one.name for one in named if one.default is one.empty]
         check_arguments(self.source.name, arguments, known, required)
+
+
+def _is_main_thread() -> bool:
+    """Under gevent, this is false in a task's greenlet."""
+    return threading.current_thread() is threading.main_thread()
 
 
 def check_arguments(spider: str, given: Iterable[str], known: list[str], required: list[str]) -> None:

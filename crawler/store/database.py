@@ -25,6 +25,8 @@ from sqlalchemy.types import TypeEngine
 
 from crawler.model.record import StoreError
 
+_BATCH_ROWS, _BATCH_BYTES = 100, 4_000_000
+
 
 class Database(ABC):
     """Hands out transactions, and turns every failure inside them into a StoreError."""
@@ -90,9 +92,15 @@ class Database(ABC):
 
 
 def stream_rows(connection: Connection, query: Executable) -> Generator[Row[Any], None, None]:
-    # Fetch few rows at a time, since one item can take megabytes.
-    with connection.execute(query, execution_options={"yield_per": 100}) as rows:
-        yield from rows
+    """One item can take megabytes, so the size of each batch follows from the longest row of the last."""
+    with connection.execute(query, execution_options={"stream_results": True}) as result:
+        count = 1
+        while rows := result.fetchmany(count):
+            longest = max(
+                (len(one) for row in rows for one in row if isinstance(one, str | bytes)), default=0
+            )
+            count = min(2 * count, _BATCH_ROWS, 1 + _BATCH_BYTES // (1 + longest))
+            yield from rows
 
 
 def each_of(

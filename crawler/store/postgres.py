@@ -77,7 +77,8 @@ class Postgres(Database):
     def _connect(self) -> _TimeoutConnection:
         # libpq quotes a URL that it cannot read, so the secrets go to it separately.
         settings: dict[str, Any] = _DEFAULT_SETTINGS | conninfo_to_dict(self.display_url) | self._secrets
-        return _TimeoutConnection.connect(**{**settings, "client_encoding": "utf8"})
+        # Behind PgBouncer, each transaction may get another connection, which lacks our prepared statements.
+        return _TimeoutConnection.connect(**{**settings, "client_encoding": "utf8"}, prepare_threshold=None)
 
     def prepare(self, create: bool) -> None:
         with self.engine.connect() as connection:
@@ -92,6 +93,8 @@ class Postgres(Database):
     def _begin_reading(self, connection: Connection) -> None:
         connection.exec_driver_sql(
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; "
+            # An export is idle for as long as its reader is, and holds no lock that a writer needs.
+            "SET LOCAL idle_in_transaction_session_timeout = 0; "
             f"SET LOCAL lock_timeout = {LOCK_TIMEOUT_SECONDS * 1000:.0f}"
         )
         _driver(connection).reply_timeout = READ_TIMEOUT_SECONDS

@@ -36,6 +36,14 @@ def ensure_current(database: Database, create: bool) -> str:
         return _store_id(connection)
 
 
+def stored_format(database: Database) -> int | None:
+    """The format of the store in this database, if it holds one. This changes nothing."""
+    with database.translating_errors("open"):
+        database.prepare(create=False)
+    with database.reading() as connection:
+        return _format_version(connection, database.display_url)
+
+
 def migrate(connection: Connection) -> None:
     # Imported here, since Alembic would add a tenth of a second to every start.
     from alembic.command import upgrade

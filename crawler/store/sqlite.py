@@ -1,18 +1,21 @@
 """A result store in a SQLite file."""
 
 import os
+import shutil
 import sqlite3
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from sqlalchemy import Connection, Insert, QueuePool, Table, create_engine
+from sqlalchemy import Connection, Insert, QueuePool, Table, create_engine, event
 from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from crawler.model.record import StoreError
 from crawler.store.database import Database
 
 LOCK_TIMEOUT_SECONDS = 4.0
+_SHARED_MEMORY_BYTES = 32_768
 
 _ADVICE = {
     sqlite3.SQLITE_BUSY: "end the open transaction of the program that is writing to it",
@@ -25,6 +28,15 @@ _ADVICE = {
 }
 
 
+class _ExclusiveConnection(sqlite3.Connection):
+    """A connection that must not wait in the pool, since it keeps the whole file locked."""
+
+
+def _close_if_exclusive(connection: object, entry: ConnectionPoolEntry) -> None:
+    if isinstance(connection, _ExclusiveConnection):
+        entry.invalidate()
+
+
 class SQLite(Database):
     def __init__(self, path: str) -> None:
         self._path = Path(os.path.realpath(os.path.expanduser(path)))
@@ -33,12 +45,17 @@ class SQLite(Database):
         self.engine = create_engine(
             "sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1, hide_parameters=True
         )
+        event.listen(self.engine, "checkin", _close_if_exclusive)
 
     def _connect(self) -> sqlite3.Connection:
+        # Even a reader needs a file of shared memory beside the store. Where the disk has no room for that,
+        # "unix-excl" keeps it in this process, and locks other processes out for as long as it is in use.
+        is_exclusive = self._lacks_room_for_shared_memory()
         # With mode=rw, a missing file is not created. With isolation_level=None, the driver leaves BEGIN
         # to this class; its own transactions would not cover reads or changes to the schema.
         connection = sqlite3.connect(
-            f"{self._path.as_uri()}?mode=rw",
+            f"{self._path.as_uri()}?mode=rw{'&vfs=unix-excl' * is_exclusive}",
+            factory=_ExclusiveConnection if is_exclusive else sqlite3.Connection,
             uri=True,
             timeout=LOCK_TIMEOUT_SECONDS,
             isolation_level=None,
@@ -46,11 +63,19 @@ class SQLite(Database):
         )
         # Redis forgets what has been written here, so a commit must survive a power cut.
         connection.execute("PRAGMA synchronous = FULL")
+        # On macOS, a plain fsync leaves the data in the disk's own cache. Other systems ignore this.
+        connection.execute("PRAGMA fullfsync = ON")
         # The write-ahead log grows during a long export, and this shrinks it afterwards.
         connection.execute("PRAGMA journal_size_limit = 64000000")
         # A batch touches index pages all over the file. A negative size is in kilobytes.
         connection.execute("PRAGMA cache_size = -16000")
         return connection
+
+    def _lacks_room_for_shared_memory(self) -> bool:
+        with suppress(OSError):
+            if Path(f"{self._path}-shm").stat().st_size >= _SHARED_MEMORY_BYTES:
+                return False
+        return self._path.exists() and shutil.disk_usage(self._path).free < 2 * _SHARED_MEMORY_BYTES
 
     def prepare(self, create: bool) -> None:
         if create:

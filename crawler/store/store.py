@@ -4,21 +4,23 @@ import json
 import re
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Self
 
-from sqlalchemy import Column, ColumnElement, Table, bindparam, exists, select
+from sqlalchemy import ColumnElement, Table, bindparam, exists, select
 
 from crawler.errors import UsageError, require_extra
 from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.model.record import Commit, StoredRun, StoreError
 from crawler.store import schema
 from crawler.store.database import Database, advisory_lock
+from crawler.store.deleting import delete_rows
 from crawler.store.sqlite import SQLite
 from crawler.store.tables import IS_VISIBLE, REFERENCE_TABLES, RUN_ROW_KEYS, identity, runs
 from crawler.store.text import storable
 from crawler.store.writing import write_batch
 
-# The most that one transaction deletes or copies, so that it never blocks other writers for long.
+# The most that one transaction copies or deletes of the archive and the files,
+# so that it never blocks other writers for long.
 ROWS_PER_TRANSACTION = 2000
 FILES_PER_TRANSACTION = 50
 # Writing a row takes about as long as sending this many more bytes.
@@ -136,23 +138,13 @@ class Store:
         # This also finishes any deletion that was interrupted.
         for (run,) in self.database.rows(select(runs.c.run).where(runs.c.state == "deleting")):
             for key in RUN_ROW_KEYS:
-                while self._delete_rows(run, key):
+                for _ in delete_rows(self.database, run, key):
                     _let_others_write()
             for table in REFERENCE_TABLES:
                 while self._delete_content(run, table):
                     _let_others_write()
             emptied = {"state": "deleted", "setup": None, "health": None}
             self.database.execute(runs.update().where(runs.c.run == run).values(emptied))
-
-    def _delete_rows(self, run: int, key: Column[Any]) -> bool:
-        """Delete one batch of a run's rows, and return whether there may be more."""
-        of_run = key.table.c.run == run
-        with self.database.writing() as connection:
-            end = connection.scalar(
-                select(key).where(of_run).order_by(key).offset(ROWS_PER_TRANSACTION).limit(1)
-            )
-            connection.execute(key.table.delete().where(of_run, *([] if end is None else [key < end])))
-        return end is not None
 
     def _delete_content(self, run: int, table: Table) -> bool:
         """Delete one batch of a run's references, and the files or bodies that no other run refers to."""

@@ -173,6 +173,11 @@ def test_flower_shows_workers_and_pages_and_can_revoke_and_limit_them(idle_fleet
             page.get_by_role("button", name="Terminate").click()
         assert fleet.finish(name).record(stalled.url())["reason"] == "revoked"
 
+        fleet.crawl(site({"/": Reply(status=404)}).url())
+        eventually(
+            lambda: "failed: http_404" in str(api("tasks?state=FAILURE")), "a failed page's task to fail"
+        )
+
         page.goto(f"{origin}/worker/{worker}")
         page.get_by_text("Limits", exact=True).click()
         page.get_by_label(f"Rate limit for {TASK_NAME}").fill("4")

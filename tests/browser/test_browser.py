@@ -392,6 +392,7 @@ Browser().downloader(HttpDownloader(Options()), Options(), rules).fetch(request)
 def test_chromium_is_found_by_setting_before_path(tmp_path, monkeypatch):
     for name in ("chromium", "mine"):
         (tmp_path / name).touch(0o755)
+        (tmp_path / name).write_text("#!/bin/sh\n")
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.delenv("CRAWLERY_CHROMIUM", raising=False)
     assert find_chromium() == str(tmp_path / "chromium")
@@ -400,6 +401,15 @@ def test_chromium_is_found_by_setting_before_path(tmp_path, monkeypatch):
     monkeypatch.setenv("CRAWLERY_CHROMIUM", str(tmp_path / "missing"))
     with pytest.raises(CrawleryError, match="not a program"):
         find_chromium()
+
+
+def test_a_broken_program_on_path_does_not_hide_a_browser_that_works(tmp_path, monkeypatch):
+    for name, code in (("chromium-browser", 1), ("google-chrome", 0)):
+        (tmp_path / name).touch(0o755)
+        (tmp_path / name).write_text(f"#!/bin/sh\nexit {code}\n")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CRAWLERY_CHROMIUM", raising=False)
+    assert find_chromium() == str(tmp_path / "google-chrome")
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="browsers are found outside PATH there")

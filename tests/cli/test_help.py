@@ -7,7 +7,18 @@ from typer.main import get_command
 
 from crawler.cli import app, commands
 
-NEED_THE_RESULT_STORE = {"export", "failed", "why", "report", "reparse", "changes", "runs", "prune", "accept"}
+NEED_THE_RESULT_STORE = {
+    "doctor",
+    "export",
+    "failed",
+    "why",
+    "report",
+    "reparse",
+    "changes",
+    "runs",
+    "prune",
+    "accept",
+}
 
 
 def modules_imported_by(*command_lines):

@@ -36,6 +36,15 @@ def test_a_full_redis_and_a_locked_or_full_store_only_hold_the_crawl(crawl):
     assert "Traceback" not in crawl.run.stderr
 
 
+def test_a_redis_that_refuses_a_parser_that_crashes_and_a_lack_of_files_lose_nothing(shell, site):
+    crawl = Victim(shell, site, "queued")
+    crawl.start()
+    refusals = (faults.lose_replicas, faults.refuse_clients, faults.run_out_of_files)
+    suffer_all(crawl, *refusals, faults.segfault_in_parser, faults.exit_in_parser)
+    assert crawl.finish().misses() == []
+    assert "Traceback" not in crawl.run.stderr, crawl.run.stderr
+
+
 def test_pages_whose_commits_redis_forgot_are_fetched_again_and_stored_once(crawl):
     suffer_all(crawl, faults.lose_last_writes, faults.cut_power)
     reckoning = crawl.finish()

@@ -2,15 +2,21 @@
 
 import gzip
 import os
+import threading
 from collections import Counter
+from dataclasses import replace
 
+import pytest
+
+from benchmarks.sites import slow_hosts
 from tests.support import faults
 from tests.support.commands import json_lines
-from tests.support.server import HANG, NOT_FOUND, Server, html, links
+from tests.support.server import HANG, NOT_FOUND, Server, held, html, links
 from tests.support.victim import EXTRA_FLAGS
 from tests.support.waiting import eventually
 
 POISONED = """
+    import asyncio
     import ctypes
     import os
     import signal
@@ -23,6 +29,14 @@ POISONED = """
         if title == "hangs-in-c":
             # PyDLL keeps Python's lock, so that no other thread runs.
             ctypes.PyDLL(None).sleep(3600)
+        while title == "spins":
+            pass
+        if title == "segfaults":
+            ctypes.string_at(0)
+        if title == "exits":
+            os._exit(0)
+        if title == "cancels":
+            raise asyncio.CancelledError
         if title == "kills":
             os.kill(os.getpid(), signal.SIGKILL)
         if title == "bloats":
@@ -42,35 +56,62 @@ def crawl(shell, *arguments):
     return shell.crawl(*arguments, "--name", "crawl", *EXTRA_FLAGS)
 
 
-def test_pages_that_hang_kill_or_bloat_a_worker_fail_by_name_and_their_neighbours_complete(shell, serve):
-    poisons, neighbours = ["kills", "hangs", "bloats"], [f"neighbour-{n}" for n in range(3)]
-    site = serve({"/robots.txt": NOT_FOUND})
+def test_only_the_pages_that_hang_crash_or_bloat_a_worker_are_charged(shell, serve):
+    poisons = ["hangs", "spins", "segfaults", "exits", "cancels"]
+    neighbours, done = [f"neighbour-{n}" for n in range(3)], threading.Event()
+    # Each page has a host of its own, so that none waits for another's connection.
+    sites = {
+        name: serve({"*": html(name) if name in poisons else held(done, html(name))}, address=f"127.0.1.{n}")
+        for n, name in enumerate(neighbours + poisons, 1)
+    }
+    urls = [site.url(f"/{name}") for name, site in sites.items()]
+    flags = ("--name", "crawl", "--workers", 1, "--parse-timeout", 1, "--timeout", 100, "--ignore-robots")
+    run = shell.start("run", shell.write("spider.py", POISONED), *urls, *flags, *EXTRA_FLAGS)
+    eventually(lambda: run.stderr.count("being replaced") == 8, "four pages to crash twice", seconds=120)
+    done.set()
+    run.finish()
 
-    def page(hit):
-        name = hit.target[1:]
-        if name in neighbours and len(site.hits_of(hit.target)) <= 2:
-            return HANG
-        if name in poisons:
-            # So that the neighbours die beside it twice, and become suspects too.
-            deaths = min(2, len(site.hits_of(hit.target)))
-            eventually(lambda: all(len(site.hits_of(f"/{other}")) >= deaths for other in neighbours))
-        # The warm-up earns the host its connections.
-        following = {"": ["warm-0"], "warm-6": neighbours + poisons}.get(name)
-        if following is None and name.startswith("warm"):
-            following = [f"warm-{int(name[5:]) + 1}"]
-        return html(name, links(*(f"/{other}" for other in following or ())))
+    expected = dict.fromkeys(poisons, ("failed", "crashed")) | dict.fromkeys(neighbours, ("done", None))
+    assert endings(shell, "crawl") == expected | {"cancels": ("failed", "parser_error")}
+    assert run.stderr.count("being replaced") == 8
+    # They were in flight at more crashes than a page that is charged may have.
+    assert all(len(sites[name].hits) > 3 for name in neighbours)
 
-    site.routes["*"] = page
-    limits = ("--parse-timeout", 2, "--max-memory-mb", 300, "--host-concurrency", 8)
-    items = crawl(shell, shell.write("spider.py", POISONED), site.url(), *limits)
 
-    ended = endings(shell, "crawl")
-    assert {name: ended[name] for name in poisons} == dict.fromkeys(poisons, ("failed", "crashed"))
-    assert {name: ended[name] for name in neighbours} == dict.fromkeys(neighbours, ("done", None))
-    assert [len(site.hits_of(f"/{name}")) for name in neighbours] == [3] * 3
-    # One may die beside another after its claim, before its request has reached the site.
-    assert all(1 <= len(site.hits_of(f"/{name}")) <= 3 for name in poisons)
-    assert len(items) == len(ended) - len(poisons)
+def test_pages_that_kill_or_bloat_a_worker_fail_once_they_have_done_so_alone(shell, serve):
+    site = serve(
+        {"/": html("home", links("/kills", "/bloats", "/fine")), "*": lambda hit: html(hit.target[1:])}
+    )
+    crawl(shell, shell.write("spider.py", POISONED), site.url(), "--max-memory-mb", 300)
+    crashed, done = ("failed", "crashed"), ("done", None)
+    assert endings(shell, "crawl") == {"": done, "fine": done, "kills": crashed, "bloats": crashed}
+
+
+@pytest.mark.parametrize(
+    "work", ["with LOCK: time.sleep(0.2)", "ctypes.CDLL(None).usleep(200_000)"], ids=["queueing", "blocking"]
+)
+def test_time_spent_behind_other_pages_counts_against_neither_parser_nor_site(shell, serve, work):
+    spider = f"""
+        import ctypes, threading, time
+        LOCK = threading.Lock()
+
+        def parse(page):
+            {work}
+            yield {{"url": page.url}}
+    """
+    sites = [serve({"*": replace(html(""), delay=n / 50)}, address=f"127.0.1.{n}") for n in range(1, 31)]
+    flags = ("--parse-timeout", 2, "--timeout", 3, "--retries", 0, "--ignore-robots")
+    assert len(crawl(shell, shell.write("spider.py", spider), *(site.url() for site in sites), *flags)) == 30
+    assert [len(site.hits) for site in sites] == [1] * 30
+
+
+def test_more_hanging_hosts_than_a_worker_has_capacity_do_not_hold_up_the_good_ones(cluster_shell):
+    with slow_hosts(500, pages=1, latency=0, stalled_in_ten=6, stalled="all") as (urls, _):
+        seeds = cluster_shell.write("seeds.txt", "\n".join(urls))
+        cluster_shell.start("run", "--seeds", seeds, "--name", "crawl", "--workers", 1, "--timeout", 3600)
+        eventually(
+            lambda: '"done": 200' in cluster_shell.run("status", "--json").stdout, "the good hosts", every=1
+        )
 
 
 def test_a_page_that_hangs_in_c_fails_by_name(shell, serve):

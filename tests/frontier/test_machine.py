@@ -117,7 +117,8 @@ class Machine(RuleBasedStateMachine):
 
     @rule(worker=WORKERS)
     def beat(self, worker):
-        held = [(t.lease.task.token, t.lease.task.attempts) for t in self.tasks if t.worker == worker]
+        own = [task.lease.task for task in self.tasks if task.worker == worker]
+        held = [workers.HeldLease(task.token, task.attempts, "host") for task in own]
         empty = {} if self.broker else {"fetch": self.redis.now}
         workers.beat(self.redis, worker, {"fetch": 3}, held, empty)
         self.broker += workers.release(self.redis)[0]

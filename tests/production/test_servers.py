@@ -1,12 +1,19 @@
 """Whole crawls with RabbitMQ as the broker and PostgreSQL as the result store."""
 
+import re
 import threading
+import time
+from dataclasses import replace
 
 import psycopg
 import pytest
 
+from benchmarks.sites import slow_hosts
 from crawler.demo.server import demo_site
+from crawler.store import queries
+from crawler.store.store import Store
 from tests.support.commands import ROOT
+from tests.support.frontiers import commit_of
 from tests.support.gates import gated_tree
 from tests.support.postgres import Postgres
 from tests.support.rabbitmq import RabbitMQ
@@ -70,6 +77,50 @@ def test_a_crash_of_rabbitmq_loses_and_doubles_nothing(cluster_shell, serve, rab
     assert "Traceback" not in run.stderr
     assert "being replaced" not in run.stderr
     assert not redis_server.client.keys("_kombu*")
+
+
+def test_a_memory_alarm_of_rabbitmq_is_named_and_only_holds_the_crawl(cluster_shell, serve, rabbitmq):
+    site = serve(gated_tree(PAGES, 100, gate := threading.Event()))
+    cluster_shell.environment["CRAWLERY_BROKER_URL"] = rabbitmq.url
+    run = cluster_shell.start(
+        "run", site.url(), "--name", "shop", "--rate", 0, "--workers", 1, "-o", "p.jsonl"
+    )
+    eventually(lambda: len(page_hits(site)) > 100)
+    with rabbitmq.memory_alarm():
+        gate.set()
+        eventually(lambda: "low on memory or disk" in str(cluster_shell.status("shop")["waiting_for"]))
+        assert re.search(r"error +broker .* accepts no tasks", cluster_shell.run("doctor", code=1).stdout)
+    run.finish()
+    assert titles(cluster_shell.read_items("p.jsonl")) == list(range(PAGES))
+    assert "Traceback" not in run.stderr
+
+
+def test_hundreds_of_hosts_finish_on_rabbitmq_at_default_flags(cluster_shell, rabbitmq):
+    with slow_hosts(300, pages=2, latency=0) as (urls, _):
+        seeds = cluster_shell.write("seeds.txt", "\n".join(urls))
+        cluster_shell.run("run", "--seeds", seeds, "--broker", rabbitmq.url, "-o", "pages.jsonl")
+    assert len({page["url"] for page in cluster_shell.read_items("pages.jsonl")}) == 600
+
+
+def test_a_crawl_is_stored_and_exported_through_pgbouncer(postgres):
+    with postgres.behind_pgbouncer(postgres.new_database()) as url, Store.open(url, create=True) as store:
+        store.begin_run("shop", 1, "run")
+        # psycopg would prepare a statement on its sixth use.
+        for number in range(1, 21):
+            assert store.write("run", [replace(commit_of(f"http://a.test/{number}"), sequence=number)])
+        with queries.snapshot(store, "run") as taken:
+            assert len(list(taken.items())) == 20
+
+
+def test_a_slow_export_outlasts_the_servers_limit_on_idle_transactions(postgres):
+    url = postgres.new_database() + "?options=-c%20idle_in_transaction_session_timeout%3D200"
+    with Store.open(url, create=True) as store:
+        store.begin_run("shop", 1, "run")
+        store.write("run", [commit_of("http://a.test/", items=300)])
+        with queries.snapshot(store, "run") as taken:
+            next(items := iter(taken.items()))
+            time.sleep(0.5)
+            assert len(list(items)) == 299
 
 
 def test_a_crash_of_postgresql_loses_and_doubles_nothing(cluster_shell, serve, postgres):

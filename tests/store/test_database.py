@@ -161,3 +161,11 @@ def test_a_write_does_not_read_the_whole_run_when_statistics_are_stale(postgres_
         batch = [page(n, sequence=2000 + n) for n in range(20)]
         write_batch(postgres_store.database, connection, 2, batch, LATEST_IDENTITY)
         assert 20 <= rows_read(connection) - before < 500
+
+
+def test_sqlite_flushes_the_disks_own_cache_on_macos(tmp_path):
+    with (
+        Store.open(str(tmp_path / "results.db"), create=True) as store,
+        store.database.reading() as connection,
+    ):
+        assert connection.exec_driver_sql("PRAGMA fullfsync").scalar() == 1

@@ -9,7 +9,7 @@ import pytest
 
 from crawler.model.record import Commit, Record, StoreError
 from crawler.reasons import Reason
-from crawler.store import queries
+from crawler.store import deleting, queries
 from crawler.store import store as store_module
 from crawler.store.store import Store
 from tests.support.stores import items_of, page, sql
@@ -119,7 +119,7 @@ def test_a_draft_is_hidden_until_it_is_published(store: Store) -> None:
 def test_deleting_a_run_takes_its_rows_and_only_its_own_files(
     store: Store, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(store_module, "ROWS_PER_TRANSACTION", 3)
+    monkeypatch.setattr(deleting, "FIRST_BATCH_ROWS", 3)
     monkeypatch.setattr(store_module, "FILES_PER_TRANSACTION", 3)
     store.begin_run("shop", 2, "kept")
     batch = [

@@ -4,9 +4,10 @@ import os
 import signal
 import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import kombu
 import psutil
 
 from crawler.frontier.redis.waits import WaitReason, run_waits
@@ -88,13 +89,16 @@ def cut_power(crawl):
 
 def drop_messages(crawl):
     for _ in range(crawl.chance.randint(1, 3)):
-        _take_message(crawl)
+        with _queue_of(crawl) as (take, _):
+            eventually(take, "a message in the broker", every=0)
 
 
 def double_messages(crawl):
     for _ in range(crawl.chance.randint(5, 15)):
-        message = _take_message(crawl)
-        crawl.redis.command("RPUSH", QUEUE, message, message)
+        with _queue_of(crawl) as (take, put):
+            message = eventually(take, "a message in the broker", every=0)
+            put(message)
+            put(message)
 
 
 def fill_redis(crawl):
@@ -105,6 +109,54 @@ def fill_redis(crawl):
         time.sleep(crawl.chance.uniform(0.5, 1.5))
     finally:
         crawl.redis.command("CONFIG", "SET", "maxmemory", 0)
+
+
+def lose_replicas(crawl):
+    crawl.redis.command("CONFIG", "SET", "min-replicas-to-write", 1)
+    try:
+        assert [wait.reason for wait in run_waits(crawl.status())] == [WaitReason.REDIS_READ_ONLY]
+        time.sleep(2)
+    finally:
+        crawl.redis.command("CONFIG", "SET", "min-replicas-to-write", 0)
+
+
+def refuse_clients(crawl):
+    """Every other client is cut off, and cannot come back for a while."""
+    crawl.redis.command("CONFIG", "SET", "maxclients", 1)
+    try:
+        crawl.redis.command("CLIENT", "KILL", "TYPE", "normal")
+        time.sleep(2)
+    finally:
+        crawl.redis.command("CONFIG", "SET", "maxclients", 10_000)
+
+
+def segfault_in_parser(crawl):
+    _pull_trigger(crawl, "segfault")
+
+
+def exit_in_parser(crawl):
+    _pull_trigger(crawl, "exit")
+
+
+def _pull_trigger(crawl, name):
+    """The spider does this once, in the first parser that finds the file."""
+    trigger = crawl.shell.folder / name
+    trigger.touch()
+    eventually(lambda: not trigger.exists(), "a parser to crash")
+
+
+def run_out_of_files(crawl):
+    """The workers can open no more files, and the site makes them need new connections."""
+    limits = {worker: worker.rlimit(psutil.RLIMIT_NOFILE) for worker in crawl.run.workers()}
+    try:
+        for worker, (_, hard) in limits.items():
+            worker.rlimit(psutil.RLIMIT_NOFILE, (3, hard))
+        crawl.site.drop_connections()
+        time.sleep(2)
+    finally:
+        for worker, limit in limits.items():
+            with suppress(psutil.NoSuchProcess):
+                worker.rlimit(psutil.RLIMIT_NOFILE, limit)
 
 
 def lock_store(crawl):
@@ -162,8 +214,25 @@ def kill_while_writing(started, folder):
     return False
 
 
-def _take_message(crawl):
-    return eventually(lambda: crawl.redis.command("BRPOP", QUEUE, 1), "a message in the broker")[1]
+@contextmanager
+def _queue_of(crawl):
+    """Gives a function that may take a message from the broker, and one that puts a message there."""
+    if not (url := crawl.shell.environment.get("CRAWLERY_BROKER_URL")):
+        command = crawl.redis.command
+        yield lambda: command("BRPOP", QUEUE, 1), lambda popped: command("RPUSH", *popped)
+        return
+    with kombu.Connection(url) as connection:
+        channel, taken = connection.channel(), []
+        channel.basic_qos(0, 1, False)
+        channel.basic_consume(QUEUE, callback=taken.append)
+
+        def take():
+            with suppress(TimeoutError):
+                connection.drain_events(timeout=1)
+                channel.basic_ack(taken[0].delivery_tag)
+                return taken[0]
+
+        yield take, lambda message: channel.basic_publish(message, routing_key=QUEUE)
 
 
 def _kill_and_wait(process):
@@ -191,6 +260,11 @@ ALL = (
     drop_messages,
     double_messages,
     fill_redis,
+    lose_replicas,
+    refuse_clients,
+    segfault_in_parser,
+    exit_in_parser,
+    run_out_of_files,
     lock_store,
     fill_store_disk,
     kill_export,

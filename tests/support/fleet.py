@@ -79,7 +79,8 @@ class Fleet:
         return command
 
     def worker_count(self):
-        return self.cluster.redis.command("ZCARD", self.cluster.redis.key(Key.WORKERS))
+        members = self.cluster.redis.command("ZRANGE", self.cluster.redis.key(Key.WORKERS), 0, -1)
+        return len({member.split(b" ", 2)[2] for member in members})
 
     def stop_all(self):
         for name in runs.names(self.cluster.redis):

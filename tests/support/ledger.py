@@ -81,9 +81,15 @@ def leases_in(keys):
 def check_cluster(keys):
     """The counts that all runs share, and that every lease has a way to expire."""
     leases, cluster = leases_in(keys), _numbers(keys.get("cluster", {}))
-    assert {*keys.get("deadlines", ()), *keys.get("unreceived:fetch", ())} == set(leases)
+    assert {*keys.get("deadlines", ()), *keys.get("unreceived:fetch", ()), *keys.get("resends", ())} == set(
+        leases
+    )
     states = Counter(lease["state"] for lease in leases.values())
     assert cluster["busy:fetch"] == states["sent"] + states["fetching"] + states["parsing"]
+    busy = [lease for lease in leases.values() if lease["state"] in ("sent", "fetching", "parsing")]
+    assert cluster["unproven"] == sum(lease.get("unproven") == "1" for lease in busy)
+    stalled = [lease["state"] for lease in leases.values() if lease.get("stalled") == "1"]
+    assert stalled == ["fetching"] * int(cluster["stalled"])
     assert cluster["room:fetch"] == sum(int(member.split()[1]) for member in keys.get("workers", ()))
     for key in keys:
         if key.startswith("host:"):

@@ -8,6 +8,8 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +17,8 @@ import psutil
 import psycopg
 
 from tests.support.programs import need
-from tests.support.waiting import free_port
+from tests.support.socks import accepts_connections
+from tests.support.waiting import eventually, free_port
 
 
 class Postgres:
@@ -78,6 +81,23 @@ class Postgres:
             self._process.send_signal(signal.SIGQUIT)
             self._process.wait(60)
         self._process = None
+
+    @contextmanager
+    def behind_pgbouncer(self, url: str) -> Iterator[str]:
+        """Gives the URL through a PgBouncer that resets the connection after each transaction."""
+        port = free_port()
+        (self._folder / "users").write_text(f'"crawlery" "{self.password}"')
+        (self._folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = md5\nauth_file = users\n"
+            "pool_mode = transaction\nserver_reset_query_always = 1\n"
+        )
+        with subprocess.Popen([need("pgbouncer"), "-q", "pgbouncer.ini"], **self._as_owner()) as process:
+            try:
+                eventually(lambda: accepts_connections(port), "PgBouncer to start")
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                process.kill()
 
     def restart(self) -> None:
         self.stop()

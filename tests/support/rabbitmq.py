@@ -5,7 +5,7 @@ import secrets
 import signal
 import subprocess
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import amqp
@@ -82,11 +82,12 @@ class RabbitMQ:
             "RABBITMQ_MNESIA_BASE": folder / "data",
             "RABBITMQ_LOG_BASE": folder / "logs",
         }
+        self._environment = {name: str(value) for name, value in environment.items()}
         with (folder / "output").open("ab") as output:
             self._process = subprocess.Popen(
                 [self._program],
                 cwd=folder,
-                env={name: str(value) for name, value in environment.items()},
+                env=self._environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -101,6 +102,18 @@ class RabbitMQ:
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
             self._process = None
+
+    @contextmanager
+    def memory_alarm(self):
+        def set_limit(share):
+            command = [Path(self._program).with_name("rabbitmqctl"), "set_vm_memory_high_watermark", share]
+            subprocess.run(command, env=self._environment, cwd=self._folder, check=True, capture_output=True)
+
+        set_limit("0")
+        try:
+            yield
+        finally:
+            set_limit("0.4")
 
     def consumers_of(self, queue):
         with self._connect() as connection:

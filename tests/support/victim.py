@@ -28,8 +28,10 @@ SEED = int(os.environ.get("FAULT_SEED", "1"))
 RECOVERY_SECONDS = 30
 
 SPIDER = """
+    import ctypes
     import os
     import signal
+    from contextlib import suppress
     from pathlib import Path
 
     from crawler.frontier.redis.leases import Lease
@@ -51,6 +53,12 @@ SPIDER = """
     Lease.commit = commit_and_perhaps_die
 
     def parse(page):
+        for name, crash in (("segfault", lambda: ctypes.string_at(0)), ("exit", lambda: os._exit(0))):
+            with suppress(FileNotFoundError):
+                # A page that had crashed twice would rightly fail.
+                if not (mark := TRIGGER.with_name(f"crashed-{page.text('title')}")).exists():
+                    TRIGGER.with_name(name).rename(mark)
+                    crash()
         yield {"page": int(page.text("title"))}
         for link in page.links():
             yield page.follow(link, parse)

@@ -49,5 +49,6 @@ SUMMARIES_BY_SECTION = {
         "worker": "Keep worker processes running for every crawl. Ctrl-C or SIGTERM lets their pages finish.",
         "flower": "Watch this cluster's workers and tasks in a browser.",
         "metrics": "Serve every crawl's figures to Prometheus, until Ctrl-C.",
+        "doctor": "Check Redis, the broker, the store, the browser, open files and disk space.",
     },
 }

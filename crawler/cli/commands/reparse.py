@@ -18,7 +18,8 @@ from crawler.cli.output import print_stderr, print_warnings
 from crawler.cli.summary import MAX_EXAMPLES, format_change_totals, print_health
 from crawler.cluster import reparsing
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.settings import Settings, cpu_count
+from crawler.cluster.machine import cpu_count
+from crawler.cluster.settings import Settings
 from crawler.cluster.stored import OpenRun, find_stored
 from crawler.errors import UsageError
 from crawler.export import check_output

@@ -36,7 +36,7 @@ def seed(
             print_stderr(f"No workers are running; start some with `{settings.command('worker')}`.")
         elif not control.workers_reach_store(cluster, run):
             print_warnings(
-                "no worker can reach the result store, so fetching will soon hold; "
+                "no worker can reach the result store, so fetching will soon pause; "
                 f"keep `{settings.command('wait', run.name)}` running here, or seed with a PostgreSQL --store"
             )
         print_stdout(run.name)

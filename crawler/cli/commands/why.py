@@ -52,7 +52,7 @@ def _explain_if_seen(cluster: Cluster, run: Run, url: str) -> Iterator[str]:
     # A request moves from the frontier to the result store when it ends. Looking in the frontier first
     # means that one which ends between the two lookups is still found.
     unfinished = find_unfinished(cluster.redis, run, url)
-    store, identity = cluster.flush(run), Identity(run.config.identity)
+    store, identity = cluster.store_to_read(run), Identity(run.config.identity)
     if unfinished:
         state, request = unfinished
         attempts = f" after {pluralize(request.attempts, 'attempt')}" if request.attempts else ""

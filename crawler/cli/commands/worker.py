@@ -36,6 +36,6 @@ def worker(worker_options: WorkerOptions, settings: Settings) -> None:
                     logger.warning("%s", logged_problem)
                 time.sleep(0.2)
         except KeyboardInterrupt:
-            logger.info("Leaving once the pages in flight are in. Ctrl-C again leaves at once.")
+            logger.info("Leaving once the pages in flight have finished. Ctrl-C again leaves at once.")
         cluster.redis.timeout = 0
         supervisor.shut_down()

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from crawler.cluster.broker.celery_internals import publish
@@ -44,6 +44,21 @@ class Broker:
         except Exception as error:
             shown = shown_url(self._settings.broker or self._settings.redis_url)
             raise CrawleryError(f"cannot use the broker at {shown} ({error}); check the URL") from None
+
+    def is_blocked(self) -> bool:
+        """Whether RabbitMQ has an alarm. It tells only a connection that has just published something."""
+        if self._is_redis:
+            return False
+        reasons: list[str] = []
+        connection = self._app.connection_for_write(transport_options={"on_blocked": reasons.append})
+        try:
+            connection.Producer().publish("", routing_key="crawlery.nowhere")
+            with suppress(TimeoutError):
+                connection.drain_events(timeout=0.5)
+        finally:
+            # Closing it properly would wait for the alarm to end.
+            connection.collect()
+        return bool(reasons)
 
     def send(self, tasks: Sequence[PageTask]) -> None:
         """This never raises, since a lost task is sent again when its lease expires."""

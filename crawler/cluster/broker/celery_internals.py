@@ -1,5 +1,6 @@
 """Everything that relies on undocumented parts of Celery."""
 
+import time
 from typing import Any
 
 from crawler.cluster.broker.config import TASK_NAME
@@ -24,6 +25,21 @@ def run_worker(app: Any, pool: str, concurrency: int, name: str, queue: str, log
     )
     worker.start()
     return int(worker.exitcode or 0)
+
+
+def stop_waiting_on_event_connection() -> None:
+    """On gevent and RabbitMQ, Celery would wait 0.1 s for a heartbeat on it after every task that arrives."""
+    from celery.worker import loops
+
+    drain, drained_at = loops._quick_drain, 0.0
+
+    def drain_each_second(connection: Any) -> None:
+        nonlocal drained_at
+        if time.monotonic() - drained_at > 1:
+            drained_at = time.monotonic()
+            drain(connection, timeout=0.001)
+
+    loops._quick_drain = drain_each_second
 
 
 def consumed_queues(consumer: Any) -> set[str]:

@@ -3,6 +3,7 @@
 Celery may import this while gevent is still patching, so it must not import anything that uses sockets.
 """
 
+import re
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -49,6 +50,20 @@ def connection_config(settings: Settings) -> dict[str, Any]:
         url = url.partition("?")[0]
         config["broker_use_ssl"] = _tls_options(url, query)
     return config | {"broker_url": url}
+
+
+def broker_calls(settings: Settings) -> tuple[str, ...]:
+    """Examples of what Celery sends to the frontier's Redis, for checking the permissions of its user."""
+    if settings.broker:
+        return ()
+    config = connection_config(settings)
+    queue, control = config["task_default_queue"], f"{config['control_exchange']}.pidbox"
+    database = re.search(r"[/=](\d+)$", config["broker_url"])
+    channel = f"/{database[1] if database else 0}.{control}"
+    return (
+        *("PING", f"BRPOP {queue} 1", f"LLEN {queue}", f"SADD _kombu.binding.{control} 0"),
+        *(f"PUBLISH {channel} 0", f"PSUBSCRIBE {channel}"),
+    )
 
 
 def _kombu_redis_url(url: str, query: dict[str, str]) -> str:

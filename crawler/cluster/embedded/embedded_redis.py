@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crawler.cluster.embedded import monitor
-from crawler.cluster.embedded.redis_binary import find_redis
+from crawler.cluster.embedded.redis_binary import check_can_read, find_redis
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
 
@@ -60,8 +60,9 @@ class EmbeddedRedis:
     def _ensure_monitor(self) -> None:
         if (self._monitor and self._monitor.poll() is None) or self._has_monitor():
             return
+        check_can_read(program := find_redis(), self._state)
         self._monitor = subprocess.Popen(
-            [sys.executable, "-I", "-S", monitor.__file__, find_redis(), self._state, self._socket],
+            [sys.executable, "-I", "-S", monitor.__file__, program, self._state, self._socket],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -42,13 +42,26 @@ def find_redis() -> str:
     )
 
 
+def check_can_read(program: str, state: Path) -> None:
+    """Redis 6.2 would not see the log of a newer Redis, and start empty."""
+    if (state / "appendonlydir").is_dir() and _version(program) < (7, 0):
+        raise CrawleryError(
+            f"the crawls in {state} were stored by Redis 7 or newer, and {program} is Redis 6.2, which "
+            "cannot read them; put a newer redis-server or valkey-server first on PATH"
+        )
+
+
 def _is_supported(program: str) -> bool:
+    return _version(program) >= OLDEST_REDIS
+
+
+def _version(program: str) -> tuple[int, int]:
     try:
         output = subprocess.run([program, "--version"], capture_output=True, text=True, timeout=20).stdout
     except (OSError, subprocess.TimeoutExpired):
-        return False
+        return 0, 0
     version = re.search(r"v=(\d+)\.(\d+)", output)
-    return version is not None and (int(version[1]), int(version[2])) >= OLDEST_REDIS
+    return (int(version[1]), int(version[2])) if version else (0, 0)
 
 
 def _install(conda: str, prefix: Path, program: Path) -> str | None:

@@ -17,7 +17,10 @@ PACKAGES_FOLDER = Path(__file__).parents[3]
 class CeleryProcess:
     """A child Python process, with a socket pair through which it notices when its parent dies."""
 
-    def __init__(self, cluster: Cluster, arguments: Sequence[str], variables: dict[str, str]) -> None:
+    def __init__(
+        self, cluster: Cluster, arguments: Sequence[str], variables: dict[str, str], files: Sequence[int] = ()
+    ) -> None:
+        """`files` are descriptors that the child inherits."""
         self.socket, child_socket = socket.socketpair()
         self.socket.setblocking(False)
         environment = _inherited_environment() | cluster.settings.environment() | variables
@@ -31,7 +34,11 @@ class CeleryProcess:
                 stdin=subprocess.DEVNULL,
                 # Standard output is for data, so what a spider prints goes to standard error.
                 stdout=2,
-                pass_fds=[child_socket.fileno(), *([cluster.embedded.lock] if cluster.embedded else [])],
+                pass_fds=[
+                    child_socket.fileno(),
+                    *files,
+                    *([cluster.embedded.lock] if cluster.embedded else []),
+                ],
                 # Ctrl-C must reach only the parent, which then stops its children in order.
                 start_new_session=True,
             )
@@ -50,5 +57,5 @@ def _inherited_environment() -> dict[str, str]:
         folders = [str(PACKAGES_FOLDER), *python_path.split(os.pathsep)]
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders))
     # gevent resolves host names in a pool of ten threads, which a few slow look-ups would use up.
-    environment.setdefault("GEVENT_THREADPOOL_SIZE", "64")
+    environment.setdefault("GEVENT_THREADPOOL_SIZE", "256")
     return environment

@@ -12,9 +12,10 @@ import psutil
 
 from crawler.cluster.broker.config import queue_name
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.settings import WorkerEnvironment, WorkerOptions
+from crawler.cluster.settings import DEFAULT_CONCURRENCY, DEFAULT_POOL_SIZE, WorkerEnvironment, WorkerOptions
 from crawler.cluster.supervision import time_limits
 from crawler.cluster.supervision.processes import PACKAGES_FOLDER, CeleryProcess
+from crawler.engine.page_table import PageTable, new_table_file
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import runs, workers
 
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 
 _WORKER_SCRIPT = str(PACKAGES_FOLDER / "tasks" / "celery_worker.py")
 _MAX_FAILED_STARTS = 5
+# A process gets these signals for what its own code has just done.
+_FAULT_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT, signal.SIGTRAP)
 
 
 class WorkerProcess(CeleryProcess):
@@ -32,16 +35,30 @@ class WorkerProcess(CeleryProcess):
         self.name = f"{queue}-{os.urandom(3).hex()}@{socket.gethostname()}"
         self.has_started = False
         self.is_shutting_down = False
+        self.is_reported_frozen = False
         self._silent_seconds = 0.0
         # Playwright does not work under gevent.
-        pool, concurrency = (
-            ("gevent", options.concurrency) if queue == "fetch" else ("threads", options.browser_concurrency)
-        )
+        pool, pool_size, concurrency = "threads", options.browser_concurrency, options.browser_concurrency
+        if queue == "fetch":
+            pool, pool_size = "gevent", options.concurrency or DEFAULT_POOL_SIZE
+            concurrency = options.concurrency or DEFAULT_CONCURRENCY
         broker_queue = queue_name(cluster.settings, queue)
-        arguments = [pool, str(concurrency), self.name, broker_queue, options.log_level]
+        arguments = [pool, str(pool_size), self.name, broker_queue, options.log_level]
         folders = [str(folder) for folder in options.spiders]
-        environment = WorkerEnvironment(self.name, options.task_rate, folders, options.log_json, os.getcwd())
-        super().__init__(cluster, [_WORKER_SCRIPT, "worker", *arguments], environment.variables())
+        table_file = new_table_file()
+        self.pages = PageTable(table_file)
+        environment = WorkerEnvironment(
+            self.name, options.task_rate, folders, options.log_json, os.getcwd(), concurrency, table_file
+        )
+        command = [_WORKER_SCRIPT, "worker", *arguments]
+        try:
+            super().__init__(cluster, command, environment.variables(), [table_file])
+        finally:
+            os.close(table_file)
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.has_started and self._silent_seconds > time_limits.FROZEN_WORKER
 
     def read_pings(self, interval: float) -> None:
         # Adding up intervals, in place of reading a clock, leaves out the time that the machine was asleep.
@@ -129,12 +146,25 @@ class Supervisor:
             if not worker.is_shutting_down:
                 log.warning("Worker %s ended with code %d, and is being replaced", worker.name, code)
                 self._count_failed_starts(worker, code)
-            self._remove(worker, crashed=code != 0)
+            # A parser may call os._exit(0), so even that code can mean a crash.
+            if crashed := code != 0 or not worker.is_shutting_down:
+                self._report_crash(worker, ended_by_own_code=code >= 0 or -code in _FAULT_SIGNALS)
+            self._remove(worker, crashed=crashed)
         elif problem := worker.reason_to_replace(self._options.max_memory_mb):
             log.warning("Worker %s %s, and is being replaced", worker.name, problem)
+            self._report_crash(worker, ended_by_own_code=worker.is_frozen)
             self._remove(worker, crashed=True)
         elif self._is_shutting_down and not worker.is_shutting_down:
             worker.ask_to_stop()
+        elif worker.is_frozen != worker.is_reported_frozen:
+            # Other workers will soon take over its pages, and must know which of them to charge.
+            worker.is_reported_frozen = worker.is_frozen
+            blamed = worker.pages.blame(ended_by_own_code=True) if worker.is_frozen else {}
+            workers.report_crash(self._cluster.redis, worker.name, blamed)
+
+    def _report_crash(self, worker: WorkerProcess, *, ended_by_own_code: bool) -> None:
+        blamed = worker.pages.blame(ended_by_own_code=ended_by_own_code)
+        workers.report_crash(self._cluster.redis, worker.name, blamed)
 
     def _count_failed_starts(self, worker: WorkerProcess, code: int) -> None:
         has_failed = not worker.has_started and code not in (0, -signal.SIGKILL, -signal.SIGTERM)
@@ -144,6 +174,7 @@ class Supervisor:
 
     def _remove(self, worker: WorkerProcess, *, crashed: bool) -> None:
         worker.close()
+        worker.pages.close()
         self._workers.remove(worker)
         workers.remove_dead(self._cluster.redis, worker.name, crashed=crashed)
 

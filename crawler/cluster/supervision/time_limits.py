@@ -4,10 +4,11 @@
     The watchdog     is another thread in the worker. It pings the supervisor, and ends a hung worker.
     The supervisor   runs in the command that started the worker. It replaces a worker that stops pinging.
 
-When a worker freezes, or C code holds the GIL, both threads stop. Three limits then pass in this order:
+When a worker freezes, or C code holds the GIL, both threads stop. Four limits then pass in this order:
 
+    FROZEN_WORKER    The supervisor notes which page was executing, so that only that one is charged.
     LEASE_SECONDS    Other workers take over its pages, and it may still recover. See the frontier's layout.
-    SILENT_WORKER    The supervisor kills it, counts a crash against its pages, and starts another.
+    SILENT_WORKER    The supervisor kills it, and starts another.
     EXIT_TIMER       It ends itself, which matters only if it has no supervisor any more.
 """
 
@@ -17,6 +18,7 @@ SUPERVISOR_INTERVAL = 0.1
 SUPERVISOR_INTERVAL_AT_SHUTDOWN = 0.02
 
 # How long the supervisor waits for a ping. Imports can be slow on a busy machine, so the first may take long.
+FROZEN_WORKER = 5
 SILENT_WORKER = 20
 SILENT_WORKER_AT_STARTUP = 90
 SILENT_WORKER_AT_SHUTDOWN = 4

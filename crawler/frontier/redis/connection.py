@@ -2,25 +2,30 @@
 
 import json
 import logging
+import math
 import os
 import queue
-import re
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import NoScriptError, ReadOnlyError
+from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
 from crawler.errors import CrawleryError, UsageError
+from crawler.frontier.redis import permissions, refusals
 from crawler.frontier.redis.layout import FORMAT, Key
 from crawler.frontier.redis.scripts import Script, load_script
 
 OLDEST_REDIS = (6, 2)
-_CONNECTIONS = 32
+# For scripts, and for other commands. Managed services allow few clients, and calls are short.
+_CONNECTIONS, _OTHER_CONNECTIONS = 8, 3
+# A wait for Redis is logged once it has lasted this long, and then at this interval.
+_QUIET_SECONDS, _WARNING_INTERVAL_SECONDS = 5, 60
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -33,6 +38,9 @@ class RedisUnreachable(CrawleryError):
 
 class RedisConnection:
     """One project's keys on one Redis. A call is retried for up to `timeout` seconds while Redis is down."""
+
+    # This is shared, so that a process with many connections does not repeat itself.
+    _warned_at = -math.inf
 
     def __init__(self, url: str, project: str | None = None, *, timeout: float = 60) -> None:
         self.url = url
@@ -47,7 +55,7 @@ class RedisConnection:
         try:
             pool = redis.BlockingConnectionPool.from_url(
                 url,
-                max_connections=_CONNECTIONS,
+                max_connections=_OTHER_CONNECTIONS,
                 timeout=None,
                 protocol=2,
                 socket_timeout=20,
@@ -55,15 +63,18 @@ class RedisConnection:
                 retry=Retry(NoBackoff(), 0),
                 redis_connect_func=self._on_connect,
             )
+            # Scripts run twice for each page, and the client's own pool would double their cost, so they
+            # have a simpler pool. Its connections open on first use, and the last one used is taken first.
+            self._new_connection = partial(pool.connection_class, **pool.connection_kwargs)
+            self._connections = [self._new_connection() for _ in range(_CONNECTIONS)]
+        except (TypeError, redis.RedisError) as error:
+            raise UsageError(f"the URL of Redis at {shown_url(url)} has a bad parameter ({error})") from None
         except ValueError:
             raise UsageError(
                 f'"{shown_url(url)}" is not a Redis URL; it should look like redis://HOST:6379/0'
             ) from None
         # redis-py types every reply as "maybe awaitable", which no caller here could use.
         self.client: Any = redis.Redis(connection_pool=pool)
-        # Scripts run twice for each page, and the client's own pool would double their cost, so they have
-        # a simpler pool. Its connections open on first use, and the most recently used one is taken first.
-        self._connections = [pool.connection_class(**pool.connection_kwargs) for _ in range(_CONNECTIONS)]
         self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
         for connection in self._connections:
             self._idle.put(connection)
@@ -122,7 +133,8 @@ class RedisConnection:
             return connection.read_response()
         except BaseException as error:
             # Unless Redis has answered, its reply may still come and be mistaken for the next one's.
-            if not isinstance(error, redis.ResponseError) or isinstance(error, ReadOnlyError):
+            # After a failover, a new connection may lead to the new primary.
+            if not isinstance(error, redis.ResponseError) or refusals.is_temporary(str(error)):
                 connection.disconnect()
             raise
         finally:
@@ -149,38 +161,61 @@ class RedisConnection:
             try:
                 return call()
             except redis.AuthenticationError as error:
-                raise self._unreachable(error, "put the right password in its URL") from None
+                raise self._unreachable(
+                    f"{str(error).rstrip('.')}; put the right password in its URL"
+                ) from None
             except (redis.ConnectionError, redis.TimeoutError, redis.ResponseError) as error:
-                if isinstance(error, redis.ResponseError) and not _is_temporary(error):
+                message, now = str(error), time.monotonic()
+                is_forbidden = refusals.is_forbidden(message)
+                if isinstance(error, redis.ResponseError) and not (
+                    is_forbidden or refusals.is_temporary(message)
+                ):
                     raise
-                if failing_since is None:
-                    failing_since = time.monotonic()
-                elif time.monotonic() - failing_since >= self.timeout:
-                    raise self._unreachable(error, "check that it runs there") from None
-                log.debug("Waiting for Redis: %s", error)
+                # Only a worker waits for its permissions to come back.
+                is_hopeless = is_forbidden and self.timeout != math.inf
+                if is_hopeless or (failing_since is not None and now - failing_since >= self.timeout):
+                    raise self._unreachable(refusals.explain(message)) from None
+                failing_since = failing_since or now
+                if (
+                    now - failing_since >= _QUIET_SECONDS
+                    and now - self._warned_at >= _WARNING_INTERVAL_SECONDS
+                ):
+                    RedisConnection._warned_at = now
+                    log.warning("Waiting for Redis at %s: %s", shown_url(self.url), refusals.explain(message))
                 time.sleep(0.2)
 
-    def _unreachable(self, error: Exception, advice: str) -> RedisUnreachable:
-        cause = str(error).rstrip(".")
+    def _unreachable(self, problem: str) -> RedisUnreachable:
+        cause, _, advice = problem.rpartition("; ")
         return RedisUnreachable(f"cannot use Redis at {shown_url(self.url)} ({cause}); {advice}")
+
+    def _check_permissions(self, other_calls: tuple[str, ...]) -> None:
+        calls = permissions.FRONTIER_CALLS + other_calls
+        key = self.key(Key.NOTHING)
+        if refused := self.with_retries(
+            lambda: permissions.first_refusal(self._new_connection(), key, calls)
+        ):
+            raise self._unreachable(f"it refuses {refused}; {refusals.ACL_ADVICE}")
 
     def is_full(self) -> bool:
         return bool(self.script("full")["full"])
 
-    def check(self) -> list[str]:
-        """Refuse a server that cannot hold a frontier, and return warnings about one that may lose it."""
+    def check(self, other_calls: tuple[str, ...] = ()) -> list[str]:
+        """Refuse a server that cannot hold a frontier, and return warnings about one that may lose it.
+
+        `other_calls` are those that its user must be allowed beyond the frontier's own.
+        """
         try:
             info = self.command("INFO")
-            stored = self.command("GET", self.key(Key.FORMAT))
         except (redis.RedisError, TypeError) as error:
-            raise self._unreachable(error, "check the URL") from None
+            raise self._unreachable(f"{str(error).rstrip('.')}; check the URL") from None
         where = f"Redis at {shown_url(self.url)}"
         version = str(info["redis_version"])
         if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_REDIS:
             raise CrawleryError(f"{where} is version {version}; Crawlery needs 6.2 or newer")
         if info.get("cluster_enabled"):
             raise CrawleryError(f"{where} is a Redis Cluster; Crawlery needs a single server")
-        if stored and int(stored) > FORMAT:
+        self._check_permissions(other_calls)
+        if (stored := self.command("GET", self.key(Key.FORMAT))) and int(stored) > FORMAT:
             raise CrawleryError(
                 f"{where} holds crawls in format {int(stored)}, and this Crawlery reads format {FORMAT}; "
                 "upgrade Crawlery"
@@ -205,8 +240,3 @@ def shown_url(url: str) -> str:
         scheme = ""
     start = f"{scheme}://" if url.startswith(f"{scheme}://") else ""
     return start + url.removeprefix(start).rpartition("@")[2].partition("?")[0]
-
-
-def _is_temporary(error: redis.ResponseError) -> bool:
-    """Whether the error will pass: a failover, a full disk, or another client's slow script."""
-    return isinstance(error, ReadOnlyError) or bool(re.search(r"\b(MISCONF|BUSY|READONLY)\b", str(error)))

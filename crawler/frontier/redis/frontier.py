@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from crawler.errors import PageError
+from crawler.errors import LocalFault, PageError
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.identity import Identity
 from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
@@ -16,11 +16,12 @@ from crawler.frontier.redis.layout import BATCH, Key
 from crawler.frontier.redis.leases import ClaimReply, Lease
 from crawler.frontier.redis.runs import Run, in_scope
 from crawler.model.download import Download, Skipped
+from crawler.model.memory_budget import LARGE_BYTES, MemoryBudget, waiting_for_worker
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.urls import host_of, origin_of
 from crawler.reasons import Reason
 
-CRASHED_DETAIL = "it hung or killed its worker three times, the last while running alone"
+CRASHED_DETAIL = "it hung or killed its worker again and again; try it with `crawlery parse`"
 _HOST_DOWN_DETAIL = "the host gave no answer to many requests in a row, so this was not tried again"
 
 # A task waits this long for its host to be due. After that, its request goes back to the queue.
@@ -31,6 +32,10 @@ _CLAIM_TIMEOUT_SECONDS = 1.5
 _QUICK_PARSES_NEEDED = 3
 _QUICK_PARSE_SECONDS = 0.05
 _QUICK_BODY_BYTES = 1_000_000
+_SLOW_FETCH_SECONDS = 0.4
+
+# No page is parsed while this much of large items is waiting to be committed.
+_ITEMS_IN_MEMORY = MemoryBudget(16_000_000)
 
 
 class RedisFrontier:
@@ -118,12 +123,17 @@ class RedisFrontier:
             self._quick_parses >= _QUICK_PARSES_NEEDED and len(download.response.body) <= _QUICK_BODY_BYTES
         )
         # After an error from on_response, the request may be requeued, which would not report its fetch.
-        if download.error or not is_quick:
+        # And a slow fetch may be marked as stalled, which would keep a crash from counting against it.
+        if download.error or not is_quick or download.response.seconds > _SLOW_FETCH_SECONDS:
             claim = self._release_connection(claim, download)
+        _ITEMS_IN_MEMORY.wait_for_room()
         return replace(claim, fetch_ended_at=time.monotonic())
 
     def retry(self, claim: Claim, outcome: Outcome) -> float | None:
         self._note_parse_time(claim)
+        if isinstance(outcome.error, LocalFault):
+            Lease(self.redis, claim.task).requeue_after(outcome.error)
+            return None
         feedback = _unsent_feedback(claim, outcome.download)
         return Lease(self.redis, claim.task).retry(feedback, self.backoff(claim.queued.attempts))
 
@@ -136,6 +146,11 @@ class RedisFrontier:
 
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
         self._note_parse_time(claim)
+        if (size := sum(map(len, outcome.output.items))) > LARGE_BYTES:
+            _ITEMS_IN_MEMORY.hold(size)
+            claim = self._release_connection(claim, outcome.download)
+            with waiting_for_worker():
+                Lease(self.redis, claim.task).wait_for_store()
         generation = self.redis.generation
         if generation != self._generation:
             # Redis may have lost its last writes, and with them some of the links that are cached as known.

@@ -35,6 +35,10 @@ class Key(StrEnum):
     WORKERS = "workers"
     # A string: the broker's address, for a few seconds after a worker last failed to reach it.
     LOST_BROKER = "lost-broker"
+    # The same, after a worker last found that an alarm keeps RabbitMQ from accepting messages.
+    BLOCKED_BROKER = "blocked-broker"
+    # A hash from a lease's token to "culprit" or "suspect", by the supervisor of a dead or frozen worker.
+    CRASH_REPORT = "crash-report:{worker}"
     # A pub/sub channel, which the `crawlery run` command that drives a crawl subscribes to as a lock.
     RUN_LOCK = "driver:{database}:{crawl}"
     # A key that never exists; see `FULL` in lua/lib/base.lua.
@@ -45,6 +49,8 @@ class Key(StrEnum):
     # Sorted sets of tokens: by when each lease expires, and, until a worker receives it, by when it began.
     DEADLINES = "deadlines"
     UNRECEIVED = "unreceived:{queue}"
+    # A sorted set of the tokens whose tasks seem lost, by when each is to be sent again.
+    RESENDS = "resends"
     # A hash: `HostFields`.
     HOST = "host:{host}"
     # A sorted set of the connections that rendered pages have borrowed, by when each loan expires.
@@ -84,6 +90,8 @@ class Key(StrEnum):
     WAITING = "run:{run}:waiting"
     # A hash from a failed request's id to "PAGES ITEMS REASON", which `retry` takes off the counts again.
     FAILED = "run:{run}:failed"
+    # A set of the hashes of the requests whose own code has ended a worker once.
+    CULPRITS = "run:{run}:culprits"
     # A hash: `RobotsFailureFields`.
     ROBOTS_FAILURE = "run:{run}:robots:{origin}"
     # A string: a robots.txt that may depend on who asked for it. And a hash: `RobotsRedirectFields`.
@@ -145,11 +153,17 @@ class RunFields(RunLimits):
     done: int = 0
     failed: int = 0
     skipped: int = 0
+    # How many of its fetches are only waiting for a slow host.
+    stalled: int = 0
+    # A switch: some of its hosts may be parked; see lua/lib/scheduler.lua.
+    has_parked: int = 0
     # How many of the queued requests are for the files of items.
     queued_files: int = 0
     items: int = 0
     # How many of those the result store has left out because another item has their --item-key.
     duplicate_items: int = 0
+    # How many items `crawlery retry` has taken off that count, since new results replace them.
+    retried_items: int = 0
     pages: int = 0
     # How many fingerprints the seen set holds, and how many times a shard of it has been split.
     seen: int = 0
@@ -173,6 +187,11 @@ class RunFields(RunLimits):
     seeded_at: int = 0
     released_at: int = 0
     claimed_at: int = 0
+    # When it last committed a request or changed its state.
+    progressed_at: int = 0
+    # What a worker's machine last lacked, such as room on a disk.
+    local_fault: str = ""
+    local_fault_at: int = 0
     # No request is leased before this time, because workers cannot load the spider.
     held_until: int = 0
     spider_problem: str = ""
@@ -197,12 +216,22 @@ class ClusterFields:
     """There are also three fields for each broker queue.
 
     "room:QUEUE" is the capacity of its workers, "busy:QUEUE" is how much of that leases are using, and
-    "read:QUEUE" is when the newest task that a worker has received was sent.
+    "read:QUEUE" is when the newest task that a worker has received was sent. "room:stalled" is how
+    many stalled fetches the workers can hold beyond their capacity.
     """
 
     # When a worker last looked for expired leases, and the time before which none may expire.
     swept_at: int
     grace_until: int
+    # When a supervisor last removed a dead worker.
+    worker_died_at: int
+    # How far Redis's clock has been set back in all.
+    clock_offset: int
+    # How many leases are stalled, and how many of the busy ones are for unproven hosts.
+    stalled: int
+    unproven: int
+    # When a request was last leased for a host that answers.
+    proven_at: int
 
 
 class LeaseFields:
@@ -221,6 +250,11 @@ class LeaseFields:
     received: int
     worker: str
     owner: str
+    # Switches: its fetch is only waiting for a slow host; its host was new or silent when it began.
+    stalled: int
+    unproven: int
+    # How many times its task has been sent again.
+    resends: int
     # When its task was sent, when its host is expected to be due, and when it was claimed.
     sent_at: int
     turn_at: int

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from crawler.errors import PageError
+from crawler.errors import LocalFault, PageError
 from crawler.frontier.candidates import Candidate
 from crawler.frontier.protocol import NO_ACCESS, Access
 from crawler.frontier.redis.connection import RedisConnection
@@ -18,6 +18,9 @@ from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import Commit
 from crawler.model.urls import host_of, origin_of
 from crawler.reasons import Reason
+
+# How long a host's requests wait after one of them has met a fault of this machine.
+_LOCAL_FAULT_SECONDS = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,10 +120,24 @@ class Lease:
             "end_loan", host=host, loan=loan, feedback=feedback.to_lua(), duration=milliseconds(seconds)
         )
 
-    def requeue(self, *, hold_seconds: float | None = None, spider_problem: str | None = None) -> None:
+    def requeue(
+        self,
+        *,
+        hold_seconds: float | None = None,
+        spider_problem: str | None = None,
+        local_fault: str | None = None,
+    ) -> None:
         """Put the request back without spending an attempt, and hold its host back for `hold_seconds`."""
         hold = None if hold_seconds is None else milliseconds(hold_seconds)
-        self.script("requeue", hold=hold, spider_problem=spider_problem)
+        self.script("requeue", hold=hold, spider_problem=spider_problem, local_fault=local_fault)
+
+    def requeue_after(self, fault: LocalFault) -> None:
+        self.requeue(hold_seconds=_LOCAL_FAULT_SECONDS, local_fault=fault.detail)
+
+    def wait_for_store(self) -> None:
+        """Wait while the outbox is full. The pages in flight could otherwise fill Redis with large items."""
+        while self.redis.script("outbox_full", run=self.task.run)["full"]:
+            time.sleep(0.1)
 
     def retry(self, feedback: Feedback | None, backoff_seconds: float) -> float | None:
         """Spend an attempt. Returns the task's countdown, or None if the frontier does the waiting."""
@@ -186,7 +203,8 @@ def released_tasks(reply: dict[str, Any]) -> list[PageTask]:
     tasks = []
     for token, run, version, entry in reply.get("released", ()):
         queued = QueuedRequest.decode(entry)
-        alone = queued.crashes >= CRASHES_BEFORE_ALONE
+        # With any more crashes, it fails without being run.
+        alone = queued.crashes == CRASHES_BEFORE_ALONE
         tasks.append(
             PageTask(
                 token, run, version, queued.url, queued.attempts, alone, queued.queue, queued.parent_task

@@ -40,7 +40,7 @@ def load_script(name: str) -> Script:
     libraries: dict[str, str] = {}
 
     def read(path: Path) -> str:
-        text = path.read_text(encoding="utf-8")
+        text = _all_files()[path]
         for library in re.findall(r"^-- include (\w+)$", text, re.MULTILINE):
             if library not in libraries:
                 libraries[library] = read(LUA / "lib" / f"{library}.lua")
@@ -53,6 +53,12 @@ def load_script(name: str) -> Script:
     )
     source = re.sub(r"\bKey\.(\w+)\(([^()]*)\)", _expand_key, source)
     return Script.of(re.sub(r"\bReason\.(\w+)", lambda found: f"'{Reason[found[1]]}'", source))
+
+
+@cache
+def _all_files() -> dict[Path, str]:
+    """All are read at once, since a worker that can open no more files needs a script to say so."""
+    return {path: path.read_text(encoding="utf-8") for path in LUA.rglob("*.lua")}
 
 
 @cache

@@ -76,6 +76,8 @@ class Status:
 
     # Users do not see the fields below. Times are milliseconds on Redis's clock.
     now: int
+    # How far those times are ahead of the real time, because that clock has been set back.
+    clock_offset: int
     fields: RunFields
     counters: dict[str, int]
     is_full: bool
@@ -88,6 +90,9 @@ class Status:
     sessions: dict[str, str] = field(repr=False)
     proxies: dict[str, str]
     lost_broker: str | None = None
+    blocked_broker: str | None = None
+    # Redis's error, while it refuses all writes.
+    write_refusal: str | None = None
 
     @property
     def succeeded(self) -> int:
@@ -97,8 +102,8 @@ class Status:
 
     @property
     def committed_items(self) -> int:
-        """All the items that parsers gave, duplicates included."""
-        return self.fields.items
+        """All the items that parsers gave, even duplicates and those that a retry has replaced."""
+        return self.fields.items + self.fields.retried_items
 
     @property
     def store_reached(self) -> bool:
@@ -112,7 +117,7 @@ class Status:
 
 def read_status(redis: RedisConnection, run_id: str, hosts: int = 20) -> Status | None:
     """The status, with the first few `hosts` that have requests queued. None if the run is gone."""
-    if not (reply := redis.script("status", run=run_id, hosts=hosts)):
+    if not (reply := redis.script("status", run=run_id, hosts=hosts, reads_only=True)):
         return None
     counters = reply["counters"]
     workers = [worker.split(" ", 2) for worker in reply.pop("workers")]
@@ -138,7 +143,7 @@ def all_statuses(redis: RedisConnection, hosts: int = 20) -> dict[str, Status]:
 
 def count_throttled_hosts(redis: RedisConnection, run_id: str) -> int:
     """How many hosts with queued requests are slowed down or paused because of their responses."""
-    return sum(reply["count"] for reply in redis.scan_script("count_throttled", run=run_id))
+    return sum(reply["count"] for reply in redis.scan_script("count_throttled", run=run_id, reads_only=True))
 
 
 def read_memory(redis: RedisConnection) -> tuple[int, int]:

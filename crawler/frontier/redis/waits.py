@@ -4,17 +4,23 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from crawler.frontier.redis.layout import LEASE_SECONDS
+from crawler.frontier.redis.refusals import explain
 from crawler.frontier.redis.status import REPORT_LIFETIME, HostStatus, Status
 
 # A host's interval is worth mentioning only if it is longer than this many milliseconds.
 _LONG_INTERVAL = 2000
+# A crawl is not moving if no request has ended for this many milliseconds.
+_STANDSTILL = 8000
 
 
 class WaitReason(Enum):
     REDIS_FULL = auto()
+    REDIS_READ_ONLY = auto()
     SERIAL_RUN_ENDED = auto()
     NO_WORKERS = auto()
     BROKER_LOST = auto()
+    BROKER_BLOCKED = auto()
+    LOCAL_FAULT = auto()
     NO_BROWSER = auto()
     SPIDER_PROBLEM = auto()
     STORE_PROBLEM = auto()
@@ -22,6 +28,11 @@ class WaitReason(Enum):
     STORE_SLOW = auto()
     SEEDING_STALLED = auto()
     LONG_BACKOFF = auto()
+    # These are given only when no request has ended for a while.
+    HOSTS_SILENT = auto()
+    PAGES_SLOW = auto()
+    NOT_STARTED = auto()
+    WORKERS_BUSY = auto()
     # The rest are about one host.
     HOST_PAUSED = auto()
     HOST_DROPPED = auto()
@@ -39,7 +50,7 @@ class Wait:
     detail: str = ""
     # How many commits or requests are waiting, or the seconds of a Crawl-delay.
     amount: float = 0
-    # When the wait ends, in seconds since the epoch.
+    # When the wait ends, in seconds on the clock of `Status.now`.
     until: float = 0
     # The result store is so far behind that fetching has paused.
     pauses_fetching: bool = False
@@ -48,6 +59,8 @@ class Wait:
 def run_waits(status: Status) -> list[Wait]:
     if status.state != "running":
         return []
+    if status.write_refusal:
+        return [Wait(WaitReason.REDIS_READ_ONLY, explain(status.write_refusal))]
     run, now, waits = status.fields, status.now, []
     if status.is_full:
         waits.append(Wait(WaitReason.REDIS_FULL))
@@ -55,13 +68,34 @@ def run_waits(status: Status) -> list[Wait]:
         waits.append(wait)
     if now - run.spider_problem_at < REPORT_LIFETIME:
         waits.append(Wait(WaitReason.SPIDER_PROBLEM, run.spider_problem))
+    if now - run.local_fault_at < REPORT_LIFETIME:
+        waits.append(Wait(WaitReason.LOCAL_FAULT, run.local_fault))
     if status.store_is_behind or status.outbox_seconds * 1000 > REPORT_LIFETIME:
         waits.append(_wait_for_store(status))
     if any(now - int(seeded_at) > LEASE_SECONDS * 1000 for seeded_at in status.seeders):
         waits.append(Wait(WaitReason.SEEDING_STALLED))
+    if not waits and now - run.progressed_at > _STANDSTILL:
+        waits += _active_requests(status)
     if run.resting:
         waits.append(Wait(WaitReason.LONG_BACKOFF, amount=run.resting))
     return waits
+
+
+def _active_requests(status: Status) -> list[Wait]:
+    """Where the active requests are. If there are none, other crawls have the workers or no host is due."""
+    stalled = status.fields.stalled
+    counts = {
+        WaitReason.HOSTS_SILENT: stalled,
+        WaitReason.PAGES_SLOW: status.in_flight - stalled,
+        WaitReason.NOT_STARTED: status.active - status.in_flight,
+    }
+    if status.queued > status.fields.resting and not status.active and not _has_waiting_host(status):
+        return [Wait(WaitReason.WORKERS_BUSY)]
+    return [Wait(reason, amount=count) for reason, count in counts.items() if count > 0]
+
+
+def _has_waiting_host(status: Status) -> bool:
+    return not status.hosts or any(host_wait(host, status.now) for host in status.hosts)
 
 
 def _wait_for_workers(status: Status) -> Wait | None:
@@ -71,6 +105,8 @@ def _wait_for_workers(status: Status) -> Wait | None:
         return Wait(WaitReason.NO_WORKERS)
     if status.lost_broker:
         return Wait(WaitReason.BROKER_LOST, status.lost_broker)
+    if status.blocked_broker:
+        return Wait(WaitReason.BROKER_BLOCKED, status.blocked_broker)
     return Wait(WaitReason.NO_BROWSER) if status.lacks_browser else None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from redis import ResponseError
 
@@ -12,7 +13,20 @@ from crawler.frontier.redis.leases import released_tasks
 from crawler.model.queued_request import PageTask
 
 # This spans a few heartbeats, so the report expires soon after the last worker has connected again.
-_LOST_BROKER_SECONDS = 3
+_BROKER_REPORT_SECONDS = 3
+# This outlasts the time from a worker's freezing to its replacement.
+_CRASH_REPORT_SECONDS = 60
+
+Blame = Literal["culprit", "suspect"]
+
+
+class HeldLease(NamedTuple):
+    """A task that a worker has received and not finished."""
+
+    token: str
+    attempts: int
+    # What it is waiting for, if that takes long. Time spent waiting for the worker never makes it overdue.
+    delay: Literal["", "host", "worker"] = ""
 
 
 @dataclass(frozen=True)
@@ -29,10 +43,10 @@ def beat(
     redis: RedisConnection,
     worker: str,
     capacity: Mapping[str, int],
-    held: Sequence[tuple[str, int]],
+    held: Sequence[HeldLease],
     empty_at: Mapping[str, int],
 ) -> HeartbeatReply:
-    """Renew the leases that are `held`, as tokens with their attempts, and requeue any that have expired.
+    """Renew the leases that are `held`, and requeue any that have expired.
 
     `capacity` and `empty_at` are by broker queue: how many pages this worker runs at once, and when it last
     found that queue empty.
@@ -54,10 +68,20 @@ def release(
     return released_tasks(reply), reply["due_in"] / 1000 if "due_in" in reply else None
 
 
-def report_lost_broker(redis: RedisConnection, address: str) -> None:
+def report_broker(redis: RedisConnection, problem: Key, detail: str) -> None:
     # A full Redis refuses the report, and `status` then names that cause instead.
     with suppress(ResponseError):
-        redis.command("SET", redis.key(Key.LOST_BROKER), address, "EX", _LOST_BROKER_SECONDS)
+        redis.command("SET", redis.key(problem), detail, "EX", _BROKER_REPORT_SECONDS)
+
+
+def report_crash(redis: RedisConnection, worker: str, blamed: Mapping[str, Blame]) -> None:
+    """Say which of a worker's leases are charged if they end now. An empty report takes that back."""
+    key = redis.key(Key.CRASH_REPORT, worker=worker)
+    with suppress(ResponseError):
+        redis.command("DEL", key)
+        if blamed:
+            fields = [word for pair in blamed.items() for word in pair]
+            redis.commands(("HSET", key, *fields), ("EXPIRE", key, _CRASH_REPORT_SECONDS))
 
 
 def leave(redis: RedisConnection, worker: str) -> None:

@@ -1,5 +1,5 @@
 -- Count the hosts that are slowed down or paused because of their responses, in one batch of a run's hosts.
--- Takes:   run, cursor
+-- Takes:   run, cursor, reads_only
 -- Returns: count; cursor, which is "0" after the last batch
 -- include runs
 
@@ -9,4 +9,5 @@ for i = 1, #page[2], 2 do
   local host = call('HMGET', Key.HOST(page[2][i]), 'slowdown', 'paused_until')
   if (tonumber(host[1]) or 0) > 0 or (tonumber(host[2]) or 0) > NOW then count = count + 1 end
 end
+loaded = {}
 return { count = count, cursor = page[1] }

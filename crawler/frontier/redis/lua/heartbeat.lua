@@ -1,16 +1,24 @@
 -- A worker's heartbeat: announce its capacity, renew its leases, and requeue those that others have let expire.
--- Takes:   worker; held, as {token, attempts}; capacity and empty_at, by broker queue
+-- Takes:   worker; held, as {token, attempts, delay} (see `HeldLease` in workers.py);
+--          capacity and empty_at, by broker queue
 -- Returns: the fields of `HeartbeatReply` in workers.py
--- include leases
+-- include crashes
 
 -- If there has been no heartbeat for a while, Redis was down or no worker ran. Live workers then get a grace
 -- period in which to renew their leases.
 local SILENCE, GRACE = 3000, 3000
+local STALLED_AFTER = 500
 local BROKER_QUEUES = { 'fetch', 'render', 'serial' }
 
 local function change_capacity(member, sign)
   local broker_queue, capacity = member:match('^(%S+) (%d+)')
   cluster['room:' .. broker_queue] = cluster['room:' .. broker_queue] + sign * capacity
+end
+
+local function resend_delay(lease)
+  -- A worker that has died may have taken the task with it.
+  if lease.sent_at <= cluster.worker_died_at then return 0 end
+  return LEASE * 2 ^ min(max(lease.resends - 1, 0), 3)
 end
 
 upgrade_format()
@@ -27,12 +35,17 @@ end
 for _, held in ipairs(args.held) do
   local lease = get_lease(held[1])
   if lease and lease.state ~= 'resting' and select(2, read_entry(lease.entry)) == held[2] then
+    local is_slow = held[3] == 'host' and lease.state == 'fetching' and NOW - lease.claimed_at >= STALLED_AFTER
+    if lease.lane == 'fetch' and is_slow ~= (lease.stalled == 1) then set_stalled(lease, is_slow and 1 or 0) end
+    if held[3] == 'worker' then
+      lease.overdue_at = max(lease.overdue_at, NOW + LEASE + get_run(lease.run).parse_time)
+    end
     renew(lease, args.worker)
   end
 end
 
--- A task that is still in the broker must not expire. So its lease gets a deadline only once the task seems lost:
--- a later task has been received, or the broker's queue has been found empty.
+-- A task seems lost once a later one has been received, or the broker's queue has been found empty. But a slow
+-- worker may have prefetched it. So its lease stays valid, and the same task is sent again at growing intervals.
 local unreceived, has_more = {}, false
 for _, broker_queue in ipairs(BROKER_QUEUES) do
   local key = Key.UNRECEIVED(broker_queue)
@@ -41,7 +54,11 @@ for _, broker_queue in ipairs(BROKER_QUEUES) do
   local overtaken = call('ZRANGEBYSCORE', key, 0, read - 1, 'LIMIT', 0, BATCH)
   for _, token in ipairs(overtaken) do
     call('ZREM', key, token)
-    call('ZADD', Key.DEADLINES(), 'NX', NOW + LEASE, token)
+    if broker_queue == 'serial' then
+      call('ZADD', Key.DEADLINES(), 'NX', NOW + LEASE, token)
+    else
+      call('ZADD', Key.RESENDS(), NOW + resend_delay(get_lease(token)), token)
+    end
   end
   has_more = has_more or #overtaken == BATCH
   if call('ZCOUNT', key, 0, NOW - 500) > 0 then unreceived[#unreceived + 1] = broker_queue end

@@ -1,7 +1,17 @@
--- Lease the requests that have come due.
+-- Lease the requests that have come due, and send again the tasks that seem lost.
 -- Takes:   serial_run and retrying, from a process that runs a crawl under --serial
 -- Returns: released; due_in
 -- include scheduler
+
+if not args.serial_run then
+  for _, token in ipairs(call('ZRANGEBYSCORE', Key.RESENDS(), 0, NOW, 'LIMIT', 0, BATCH)) do
+    local lease = get_lease(token)
+    local run = get_run(lease.run)
+    call('ZREM', Key.RESENDS(), token)
+    lease.resends = lease.resends + 1
+    if is_gone(run) then end_lease(lease) else send_task(lease, run) end
+  end
+end
 
 local due_in = release(args.serial_run)
 return { released = released, due_in = due_in }

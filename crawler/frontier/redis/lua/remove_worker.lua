@@ -2,7 +2,7 @@
 -- Takes:   worker; is_dead, with cursor, to requeue all that it held;
 --          crashed, if its death counts against the pages that it was running
 -- Returns: cursor, which is "0" at the end
--- include leases
+-- include crashes
 
 for _, member in ipairs(call('ZRANGE', Key.WORKERS(), 0, -1)) do
   local broker_queue, capacity, name = member:match('^(%S+) (%d+) (.*)')
@@ -12,6 +12,7 @@ for _, member in ipairs(call('ZRANGE', Key.WORKERS(), 0, -1)) do
   end
 end
 if not args.is_dead then return { cursor = '0' } end
+cluster.worker_died_at = NOW
 
 local page = call('ZSCAN', Key.DEADLINES(), args.cursor, 'COUNT', BATCH)
 for i = 1, #page[2], 2 do

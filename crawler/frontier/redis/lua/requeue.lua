@@ -1,5 +1,5 @@
 -- Put a request back without spending an attempt.
--- Takes:   token, attempts, owner; hold, the time for which its host must wait; spider_problem
+-- Takes:   token, attempts, owner; hold, the time for which its host must wait; spider_problem; local_fault
 -- include leases
 
 local SPIDER_RECHECK = 1000
@@ -14,5 +14,7 @@ if args.spider_problem then
   -- While other workers do have the spider, they should not be kept waiting.
   if NOW - run.claimed_at > SPIDER_RECHECK then run.held_until = NOW + SPIDER_RECHECK end
 end
-requeue(lease)
+if args.local_fault then run.local_fault, run.local_fault_at = args.local_fault, NOW end
+-- A request that meets a local fault may meet it again, so the host's other requests go first.
+requeue(lease, args.local_fault)
 return {}

@@ -13,7 +13,7 @@ for _, candidate in ipairs(is_gone(run) and {} or args.candidates) do
     count_stat(run, 'failed:' .. reason, -1)
     run.failed, run_host.failed = run.failed - 1, run_host.failed - 1
     -- The next result replaces the items that the spider's on_error gave.
-    run.pages, run.items = run.pages - pages, run.items - items
+    run.pages, run.items, run.retried_items = run.pages - pages, run.items - items, run.retried_items + items
     run_host.unanswered, run_host.down_until, run.delivered = 0, 0, 0
     if run.state == 'finished' then set_state(run, 'running') end
     queue_or_lease(run, candidate[2], candidate[4], candidate[6], false)

@@ -1,5 +1,5 @@
 -- Read a run as it is at one instant. This changes nothing.
--- Takes:   run; hosts, how many of them to describe
+-- Takes:   run; hosts, how many of them to describe; reads_only
 -- Returns: what `read_status` in status.py makes a `Status` from; nothing if the run is gone
 -- include hosts
 
@@ -27,20 +27,22 @@ end
 
 local oldest = call('XRANGE', Key.OUTBOX(run.id), '-', '+', 'COUNT', 1)[1]
 local reply = {
-  name = run.name, run = run.number, state = run.state, fields = run, now = NOW,
+  name = run.name, run = run.number, state = run.state, fields = run, now = NOW, clock_offset = cluster.clock_offset,
   -- A request in a long back-off has a lease, but to a user it is waiting in the queue.
   queued = run.queued + run.resting, active = run.active - run.resting,
   discovered = run.discovered, done = run.done, failed = run.failed, skipped = run.skipped,
   items = max(0, run.items - run.duplicate_items), duplicate_items = run.duplicate_items,
   pages = run.pages, counters = hash(Key.STATS(run.id)),
   in_flight = run.active - call('SCARD', Key.WAITING(run.id)),
-  elapsed = elapsed(run) / 1000, budget_spent = is_budget_spent(run), is_full = FULL,
+  elapsed = elapsed(run) / 1000, budget_spent = is_budget_spent(run), is_full = FULL and not WRITE_REFUSAL,
   outbox = run.committed - run.drained, store_is_behind = store_is_behind(run),
-  outbox_seconds = oldest and (NOW - oldest[1]:match('%d+')) / 1000 or 0,
+  outbox_seconds = oldest and max(0, NOW - cluster.clock_offset - oldest[1]:match('%d+')) / 1000 or 0,
   hosts = hosts, host_count = call('ZCARD', Key.READY(run.id)),
   seeders = call('HVALS', Key.SEEDERS(run.id)),
   workers = call('ZRANGEBYSCORE', Key.WORKERS(), NOW, '+inf'),
   sessions = session_table('sessions'), proxies = session_table('proxies'),
+  write_refusal = WRITE_REFUSAL,
+  blocked_broker = call('GET', Key.BLOCKED_BROKER()) or nil,
   lost_broker = call('GET', Key.LOST_BROKER()) or nil,
 }
 -- Discard the changes that computing the limits has made to the cached hashes.

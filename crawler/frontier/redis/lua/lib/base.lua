@@ -7,8 +7,6 @@ local PREFIX = ARGV[1]
 local args = cjson.decode(ARGV[2])
 local call, min, max, floor = redis.call, math.min, math.max, math.floor
 
-local clock = call('TIME')
-local NOW = clock[1] * 1000 + floor(clock[2] / 1000)
 local DAY = 86400000
 
 -- Redis checks its memory limit only at a script's first write. This SET normally changes nothing, but fails if
@@ -16,7 +14,10 @@ local DAY = 86400000
 -- would start new work look at FULL and refuse.
 local probe = redis.pcall('SET', Key.FORMAT(), FORMAT, 'NX')
 local FULL = type(probe) == 'table' and probe.err ~= nil
-if FULL then call('DEL', Key.NOTHING()) end
+-- If the DEL fails too, Redis refuses all writes, as on a full disk. The caller then waits, unless it only reads.
+local deleted = FULL and redis.pcall('DEL', Key.NOTHING())
+local WRITE_REFUSAL = type(deleted) == 'table' and deleted.err or nil
+if WRITE_REFUSAL and not args.reads_only then return deleted end
 
 -- Whatever may write in the current format calls this, so that an older Crawlery refuses the state from then on.
 local function upgrade_format()
@@ -65,6 +66,16 @@ local function save()
       if cached.lifetime then call('PEXPIRE', key, floor(cached.lifetime)) end
     end
   end
+end
+
+local cluster = hash(Key.CLUSTER())
+
+-- Every stored time would lie in the future if Redis's clock were set back. So NOW goes on from the last heartbeat's
+-- time, and stays ahead of that clock by the size of the step.
+local clock = call('TIME')
+local NOW = clock[1] * 1000 + floor(clock[2] / 1000) + cluster.clock_offset
+if NOW < cluster.swept_at then
+  cluster.clock_offset, NOW = cluster.clock_offset + cluster.swept_at - NOW, cluster.swept_at
 end
 
 local function expiring_hash(key, lifetime)

@@ -10,7 +10,6 @@
 -- A lease's `lane` is its broker queue, and its `slot` is the host that it is connected to. See layout.py.
 -- include hosts
 
-local cluster = hash(Key.CLUSTER())
 local WAITING = { sent = true, retrying = true, resting = true }
 
 local function read_entry(entry)
@@ -50,12 +49,25 @@ local function count_lease(lease, n)
   end
   if state == 'sent' or state == 'fetching' or state == 'parsing' then
     cluster['busy:' .. lease.lane] = cluster['busy:' .. lease.lane] + n
+    cluster.unproven = cluster.unproven + n * lease.unproven
   end
+end
+
+-- A fetch that only waits for a slow host costs its worker no time, so another may start in its place.
+local function set_stalled(lease, stalled)
+  local run, change = get_run(lease.run), stalled - lease.stalled
+  lease.stalled, run.stalled, cluster.stalled = stalled, run.stalled + change, cluster.stalled + change
+end
+
+local function free_capacity(broker_queue)
+  local stalled = broker_queue == 'fetch' and min(cluster.stalled, cluster['room:stalled']) or 0
+  return cluster['room:' .. broker_queue] - cluster['busy:' .. broker_queue] + stalled
 end
 
 -- The only place where a lease's state changes. A state of nil means that the lease ends.
 local function set_lease_state(lease, state)
   local before = lease.state
+  if lease.stalled == 1 then set_stalled(lease, 0) end
   count_lease(lease, -1)
   lease.state = state
   count_lease(lease, 1)
@@ -76,27 +88,36 @@ local function broker_queue_of(run, entry) return run.serial == 1 and 'serial' o
 -- `spare` is how much of the workers' capacity it must leave free.
 local function would_starve_others(run, broker_queue, spare)
   return run.simple == 1 and run.serial == 0
-    and cluster['busy:' .. broker_queue] + spare > cluster['room:' .. broker_queue]
-    and call('SCARD', Key.RUNNING()) > 1
+    and free_capacity(broker_queue) < spare and call('SCARD', Key.RUNNING()) > 1
 end
 
-local function start_lease(run, name, rank, entry, turn_at)
+local function send_task(lease, run)
+  lease.sent_at = NOW
+  call('ZADD', Key.UNRECEIVED(lease.lane), NOW, lease.token)
+  released[#released + 1] = { lease.token, run.id, run.version, lease.entry }
+end
+
+local function stop_expecting_task(lease)
+  if call('ZREM', Key.UNRECEIVED(lease.lane), lease.token) == 0 then call('ZREM', Key.RESENDS(), lease.token) end
+end
+
+local function start_lease(run, name, rank, entry, turn_at, is_unproven)
   local token = args.nonce .. string.format('%x', #released)
   local lease, run_host = hash(Key.LEASE(token), true), get_run_host(run, name)
   lease.token, lease.run, lease.host, lease.rank, lease.entry = token, run.id, name, rank, entry
-  lease.lane, lease.sent_at, lease.turn_at = broker_queue_of(run, entry), NOW, turn_at
+  lease.lane, lease.turn_at, lease.unproven = broker_queue_of(run, entry), turn_at, is_unproven and 1 or 0
   get_host(name)['run:' .. run.id] = 1
   set_lease_state(lease, 'sent')
   run_host.active, run.active, run.released_at = run_host.active + 1, run.active + 1, NOW
-  call('ZADD', Key.UNRECEIVED(lease.lane), NOW, token)
-  released[#released + 1] = { token, run.id, run.version, entry }
+  send_task(lease, run)
 end
 
 local function mark_received(lease)
   if lease.received == 0 then
     lease.received = 1
-    call('ZREM', Key.UNRECEIVED(lease.lane), lease.token)
-    cluster['read:' .. lease.lane] = max(cluster['read:' .. lease.lane], lease.sent_at)
+    stop_expecting_task(lease)
+    -- Of a task that was sent again, this may be the first copy, which says nothing about later tasks.
+    if lease.resends == 0 then cluster['read:' .. lease.lane] = max(cluster['read:' .. lease.lane], lease.sent_at) end
   end
 end
 
@@ -117,7 +138,7 @@ local function end_lease(lease)
   set_lease_state(lease, nil)
   if not woken then wake_host(lease.host) end
   run_host.active, run.active = run_host.active - 1, run.active - 1
-  if lease.received == 0 then call('ZREM', Key.UNRECEIVED(lease.lane), lease.token) end
+  if lease.received == 0 then stop_expecting_task(lease) end
   call('ZREM', Key.DEADLINES(), lease.token)
   delete_hash(Key.LEASE(lease.token))
 end
@@ -127,18 +148,10 @@ local function bypassed_host_queue(lease) return lease.state == 'sent' and lease
 
 -- End the lease, and put the request back at the front of its queue. A request that has never waited there goes to
 -- the back. Otherwise, a stream of new links would keep a dead worker's pages from ever reaching the front.
-local function requeue(lease)
-  local run, at_front = get_run(lease.run), not bypassed_host_queue(lease)
+local function requeue(lease, at_back)
+  local run, at_front = get_run(lease.run), not at_back and not bypassed_host_queue(lease)
   end_lease(lease)
   if not is_gone(run) then enqueue(run, lease.host, lease.rank, lease.entry, at_front) end
-end
-
-local function requeue_after_crash(lease)
-  if not WAITING[lease.state] then
-    lease.entry = add_to_entry(lease.entry, 0, 1)
-    count_stat(get_run(lease.run), 'crashes')
-  end
-  requeue(lease)
 end
 
 local function has_crashed_alone(lease) return select(3, read_entry(lease.entry)) > CRASHES_BEFORE_ALONE end
@@ -157,6 +170,7 @@ local function start_failing(lease)
   local run = get_run(lease.run)
   take_ownership(lease, run.parse_time)
   set_lease_state(lease, 'parsing')
+  renew(lease, args.worker or lease.worker)
 end
 
 -- Requeue a batch of a run's waiting leases, and return their tokens.

@@ -60,7 +60,7 @@ end
 
 local function set_state(run, state)
   run.elapsed, run.ticked_at = elapsed(run), 0
-  run.state = state
+  run.state, run.progressed_at = state, NOW
   call(state == 'running' and 'SADD' or 'SREM', Key.RUNNING(), run.id)
 end
 
@@ -72,7 +72,7 @@ local function finish_if_over(run)
 end
 
 local function add_to_outbox(run, payload, refused, files)
-  run.committed = run.committed + 1
+  run.committed, run.progressed_at = run.committed + 1, NOW
   run.committed_bytes = run.committed_bytes + #payload + #files
   call('XADD', Key.OUTBOX(run.id), '*', 'count', run.committed, 'bytes', run.committed_bytes,
     'payload', payload, 'refused', #refused > 0 and cjson.encode(refused) or '[]', 'files', files)

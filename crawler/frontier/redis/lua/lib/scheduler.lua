@@ -12,7 +12,29 @@ local MAX_STEPS = 100
 
 local function has_capacity(run, broker_queue)
   if broker_queue == 'serial' then return run.active - run.resting - (args.retrying or 0) <= 0 end
-  return cluster['busy:' .. broker_queue] < cluster['room:' .. broker_queue]
+  return free_capacity(broker_queue) > 0
+end
+
+-- A host is unproven if it is new to the run, or gave no answer to its last try. Many of those may hang, so they get
+-- only a share of the workers. One that must wait is parked: its time in READY gets one of these distant starts.
+local NEW_HOSTS, SILENT_HOSTS = 1e13, 2e13
+-- New hosts may use all the capacity if no proven host has needed any for this long.
+local PROVEN_HOSTS_IDLE = 30000
+
+local function unproven_group(run_host)
+  if run_host.unanswered > 0 then return SILENT_HOSTS end
+  return run_host.done + run_host.failed + run_host.skipped == 0 and NEW_HOSTS
+end
+
+local function has_share_left(group)
+  if group == NEW_HOSTS and NOW - cluster.proven_at > PROVEN_HOSTS_IDLE then return true end
+  return cluster.unproven < (cluster['room:fetch'] + cluster['room:stalled']) * (group == NEW_HOSTS and 3 / 4 or 1 / 2)
+end
+
+local function next_parked_host(run)
+  local first = call('ZRANGEBYSCORE', Key.READY(run.id), NEW_HOSTS, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)
+  if not first[1] then run.has_parked = 0 end
+  return first[1] and has_share_left(tonumber(first[2]) < SILENT_HOSTS and NEW_HOSTS or SILENT_HOSTS) and first[1]
 end
 
 -- Lease the first request of a host if it may go. Returns when to look at the host next, if ever.
@@ -33,7 +55,15 @@ local function release_from_host(run, name)
   if not is_file and not may_lease(run) then return is_out_of_pages(run) and NOW + LONGEST_SLEEP or later end
   local queue = Key.QUEUE(run.id, rank, name)
   local entry = call('LINDEX', queue, 0)
-  if not has_capacity(run, broker_queue_of(run, entry)) then return NOW + LEAD_TIME + 100 end
+  local broker_queue = broker_queue_of(run, entry)
+  if not has_capacity(run, broker_queue) then return NOW + LEAD_TIME + 100 end
+  local group = broker_queue == 'fetch' and not abandoned_because(run_host) and unproven_group(run_host)
+  if not group then
+    cluster.proven_at = NOW
+  elseif not has_share_left(group) then
+    run.has_parked = 1
+    return group + NOW
+  end
   if run.depth_limit > 0 and not is_file then
     -- A shallower page that is still leased may hold a shorter path to what a deeper one would find.
     local _, _, _, depth = read_entry(entry)
@@ -45,7 +75,7 @@ local function release_from_host(run, name)
   if call('EXISTS', queue) == 0 then call('ZREM', ranks, rank) end
   run_host.queued, run.queued = run_host.queued - 1, run.queued - 1
   if is_file then run.queued_files = run.queued_files - 1 end
-  start_lease(run, name, tonumber(rank), entry, turn_at)
+  start_lease(run, name, tonumber(rank), entry, turn_at, group)
   if run_host.queued == 0 then return nil end
   if abandoned_because(run_host) then return NOW end
   return host.sent + host.fetching >= limits.window and later or turn_at + min(limits.interval, LONGEST_SLEEP)
@@ -59,9 +89,10 @@ local function release_from_run(run)
   local ready = Key.READY(run.id)
   local first = call('ZRANGE', ready, 0, 0, 'WITHSCORES')
   local due = tonumber(first[2]) - LEAD_TIME
-  if due > NOW then return false, due end
-  local next_look = release_from_host(run, first[1])
-  if next_look then call('ZADD', ready, math.ceil(next_look), first[1]) else call('ZREM', ready, first[1]) end
+  local name = due <= NOW and first[1] or run.has_parked == 1 and next_parked_host(run)
+  if not name then return false, due end
+  local next_look = release_from_host(run, name)
+  if next_look then call('ZADD', ready, math.ceil(next_look), name) else call('ZREM', ready, name) end
   return true
 end
 

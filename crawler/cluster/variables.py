@@ -1,0 +1,35 @@
+"""Settings and secrets from the environment, which other users cannot read as they can a command line."""
+
+import os
+from pathlib import Path
+
+from crawler.errors import UsageError
+from crawler.options import DECLARED, SECRET
+
+SECRET_VARIABLES = {name: f"CRAWLERY_{name.upper()}" for name in sorted(SECRET)}
+
+
+def read_variable(variable: str) -> str:
+    """Its value, or else the text of the file that VARIABLE_FILE names."""
+    if (value := os.environ.get(variable, "")) or not (path := os.environ.get(f"{variable}_FILE")):
+        return value
+    # This is slow to import, and Celery may import this module while gevent is still patching.
+    from crawler.model.decoding import decode
+
+    try:
+        text, _encoding = decode(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise UsageError(f"cannot read {path}, which ${variable}_FILE names: {error.strerror}") from None
+    if not text.strip():
+        raise UsageError(f"{path}, which ${variable}_FILE names, is empty")
+    return text.strip("\r\n")
+
+
+def secret_flags() -> dict[str, str | list[str]]:
+    """The secret options that the environment gives. One that may be repeated has a value on each line."""
+    flags: dict[str, str | list[str]] = {}
+    for name, variable in SECRET_VARIABLES.items():
+        if text := read_variable(variable):
+            lines = [line.strip() for line in text.replace("\r", "\n").split("\n") if line.strip()]
+            flags[name] = lines if DECLARED[name].default == () else text
+    return flags

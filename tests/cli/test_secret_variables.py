@@ -1,0 +1,32 @@
+import pytest
+
+from crawler.cluster.settings import Settings
+from crawler.errors import UsageError
+from tests.support.server import html
+
+
+def test_secrets_come_from_variables_and_files_and_a_flag_wins(shell, serve):
+    site = serve({"/": html("home")})
+    (shell.folder / "headers").write_text("X-Key: one\r\n\r\nX-Other: two\r\n", encoding="utf-16")
+    shell.environment |= {"CRAWLERY_HEADER_FILE": "headers", "CRAWLERY_AUTH": "ann:secret"}
+    shell.run("parse", site.url())
+    shell.run("parse", site.url(), "--header", "X-Key: flag")
+    first, second = (hit.headers for hit in site.hits_of("/"))
+    assert (first["x-key"], first["x-other"], first["authorization"]) == (
+        "one",
+        "two",
+        "Basic YW5uOnNlY3JldA==",
+    )
+    assert second["x-key"] == "flag"
+
+
+def test_a_servers_url_comes_from_a_file_that_must_exist_and_hold_something(tmp_path, monkeypatch):
+    monkeypatch.delenv("CRAWLERY_REDIS_URL", raising=False)
+    monkeypatch.setenv("CRAWLERY_REDIS_URL_FILE", str(file := tmp_path / "url"))
+    with pytest.raises(UsageError, match="cannot read"):
+        Settings.resolve()
+    file.write_text("\n")
+    with pytest.raises(UsageError, match="is empty"):
+        Settings.resolve()
+    file.write_text("redis://:secret@a.test/0\n")
+    assert Settings.resolve().redis == "redis://:secret@a.test/0"
