@@ -30,7 +30,7 @@ soak: $(VENV)/.dev redis
 reference: $(VENV)/.core
 	$(BIN)/python docs/write_reference.py > docs/reference.md
 
-# Pins the newest versions of everything.
+# Pins the newest versions of everything. Use the oldest Python that must work, such as Debian 12's 3.11.2.
 constraints:
 	rm -rf build/pins && $(PYTHON) -m venv build/pins
 	build/pins/bin/python -m pip install --quiet --upgrade pip
