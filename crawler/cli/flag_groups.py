@@ -62,7 +62,7 @@ _SETTINGS = {
 }
 # Each group's flags, and the function that makes the command's argument from those that the user gave.
 _GROUPS: dict[str, tuple[dict[str, Declaration], Callable[..., object]]] = {
-    "flags": (DECLARED, lambda **given: validate_options(secret_flags() | given)),
+    "flags": (DECLARED, lambda **given: secret_flags(given) | validate_options(given)),
     "worker_options": (declarations(WorkerOptions), WorkerOptions),
     "settings": (_SETTINGS, Settings.resolve),
 }

@@ -43,6 +43,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
 
 def _check_redis(settings: Settings) -> tuple[str, list[str]]:
     if not (settings.redis or settings.state.is_dir()):
+        _check_can_create(str(settings.state), "the state folder", "--state")
         return f"{find_redis()} will run in {settings.state}", []
     with Cluster(settings) as cluster:
         redis = cluster.redis
@@ -74,7 +75,7 @@ def _check_store(settings: Settings) -> tuple[str, list[str]]:
     shown = database.display_url
     try:
         if isinstance(database, SQLite) and not os.path.exists(shown):
-            _check_can_create(shown)
+            _check_can_create(shown, "the result store", "--store or --state")
             return f"{shown} will be created", []
         version = schema.stored_format(database)
         with database.writing():
@@ -83,11 +84,11 @@ def _check_store(settings: Settings) -> tuple[str, list[str]]:
         database.engine.dispose()
 
 
-def _check_can_create(path: str) -> None:
+def _check_can_create(path: str, what: str, flags: str) -> None:
     while not os.path.exists(path):
         path = os.path.dirname(path)
     if not (os.path.isdir(path) and os.access(path, os.W_OK)):
-        raise CrawleryError(f"cannot create the result store in {path}; name another --store or --state")
+        raise CrawleryError(f"cannot create {what} in {path}; name another {flags}")
 
 
 def _check_browser(_settings: Settings) -> tuple[str, list[str]]:

@@ -1,6 +1,7 @@
 """Settings and secrets from the environment, which other users cannot read as they can a command line."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from crawler.errors import UsageError
@@ -25,11 +26,13 @@ def read_variable(variable: str) -> str:
     return text.strip("\r\n")
 
 
-def secret_flags() -> dict[str, str | list[str]]:
-    """The secret options that the environment gives. One that may be repeated has a value on each line."""
-    flags: dict[str, str | list[str]] = {}
+def secret_flags(given: Collection[str]) -> dict[str, object]:
+    """The secret options from the environment, except those that are `given` as flags."""
+    flags: dict[str, object] = {}
     for name, variable in SECRET_VARIABLES.items():
-        if text := read_variable(variable):
+        if name not in given and (text := read_variable(variable)):
+            # An option that may be repeated has a value on each line.
             lines = [line.strip() for line in text.replace("\r", "\n").split("\n") if line.strip()]
-            flags[name] = lines if DECLARED[name].default == () else text
+            source = f"${variable}" if os.environ.get(variable) else f"the file that ${variable}_FILE names"
+            flags[name] = DECLARED[name].validate(lines if DECLARED[name].default == () else text, source)
     return flags

@@ -20,3 +20,11 @@ def test_each_broken_part_is_reported_without_its_password(shell):
     assert lines_of(done)[:4] == [*errors, ("warning", "browser")]
     assert "hunter2" not in done.stdout
     assert done.stderr == ""
+
+
+def test_a_state_folder_that_cannot_be_created_is_an_error(shell):
+    (shell.folder / "file").touch()
+    shell.environment["CRAWLERY_CHROMIUM"] = "/bin/false"
+    done = shell.run("doctor", "--state", "file/state", "--store", "results.sqlite", code=1)
+    assert lines_of(done)[0] == ("error", "Redis")
+    assert "name another --state" in done.stdout

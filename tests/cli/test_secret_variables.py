@@ -30,3 +30,19 @@ def test_a_servers_url_comes_from_a_file_that_must_exist_and_hold_something(tmp_
         Settings.resolve()
     file.write_text("redis://:secret@a.test/0\n")
     assert Settings.resolve().redis == "redis://:secret@a.test/0"
+
+
+def test_a_flag_wins_over_a_file_that_cannot_be_read(shell, serve):
+    site = serve({"/": html("home")})
+    shell.environment["CRAWLERY_AUTH_FILE"] = "missing"
+    shell.run("parse", site.url(), "--auth", "ann:secret")
+    assert site.hits_of("/")[0].headers["authorization"] == "Basic YW5uOnNlY3JldA=="
+
+
+@pytest.mark.parametrize("variable", ["CRAWLERY_AUTH", "CRAWLERY_AUTH_FILE"])
+def test_an_invalid_secret_is_reported_by_its_variable_and_not_shown(shell, serve, variable):
+    (shell.folder / "hunter2").write_text("hunter2")
+    shell.environment[variable] = "hunter2"
+    error = shell.run("parse", serve({}).url(), code=2).stderr
+    assert f"${variable} " in error
+    assert "hunter2" not in error
