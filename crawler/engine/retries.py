@@ -15,7 +15,7 @@ _FORM_NOTE = "the site may have processed the form, so it was not sent again; .r
 def should_retry(queued: QueuedRequest, error: PageError, options: Options) -> bool:
     request = queued.request
     retries = options.retries if request.retries is None else request.retries
-    # A worker requeues the request without counting the attempt, so there this repeats until the fault ends.
+    # A local fault earns one more try. Workers do not count that try, so they go on until the fault ends.
     retries += isinstance(error, LocalFault)
     return error.retryable and queued.attempts < retries and not _might_double_a_form(request, error)
 

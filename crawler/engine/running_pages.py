@@ -12,11 +12,13 @@ from crawler.frontier.redis.workers import HeldLease
 from crawler.model.memory_budget import PageMemory
 from crawler.model.queued_request import PageTask
 
-# A fetch is only waiting once the worker has had this many turns to read its answer. Turns are counted, and
-# not seconds, so that an overloaded worker does not take its own delay for a reason to start more fetches.
+# A turn is one pass of the worker's dispatch loop, which shows that the worker was free to read its sockets.
+# A fetch with no answer after this many turns is stalled: it is waiting for its host. Counting seconds
+# instead would make an overloaded worker blame its own delay on the hosts, and start even more fetches.
 _TURNS_BEFORE_STALLED = 8
 # A longer gap between two checks means that the whole process was frozen.
 _LONGEST_CHECK_SECONDS = 0.5
+# After this long without a turn, the executing page is keeping all the others from running.
 _BLOCKED_SECONDS = 1
 
 
@@ -88,14 +90,16 @@ class RunningPages:
     def overdue(self) -> RunningPage | None:
         """Charge the time since the last call, and return a page that has passed --parse-timeout, if any.
 
-        The page that is executing is charged. If no parser is, so is each crawl's oldest parse. The younger
-        ones may only be queueing behind that one, as for a database connection that they share.
+        The page that is executing is charged. Unless that page is in a parser, each crawl's oldest parse is
+        charged too. Younger parses are not, because they may only be waiting for the oldest, for example
+        to use a database connection that they share.
         """
         now, executing, parsing = time.monotonic(), self._executing, self._parsing.copy()
         seconds, self._checked_at = min(now - self._checked_at, _LONGEST_CHECK_SECONDS), now
         charged = {executing} if executing else set()
         if executing not in parsing:
-            charged |= {*{page.task.run: page for page in reversed(parsing) if not page.is_overdue}.values()}
+            oldest_by_run = {page.task.run: page for page in reversed(parsing) if not page.is_overdue}
+            charged.update(oldest_by_run.values())
         for page in charged:
             page.seconds += seconds
         return next((page for page in (*charged, *parsing) if page.is_overdue), None)

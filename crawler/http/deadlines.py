@@ -60,11 +60,12 @@ class _Timer:
         self.lock = threading.Lock()
         self.sockets: dict[Deadline, socket.socket] = {}
         self.running = False
-        # The real time at which the clock stands still unless the timer runs, and the time lost like that.
+        # `now` pauses while the timer is late. This holds the real time at which it will pause unless the
+        # timer runs again, and the seconds of all earlier pauses. One tuple can be read without the lock.
         self._clock = math.inf, 0.0
 
     def now(self) -> float:
-        """A clock without the time in which this process could not have read an answer."""
+        """Monotonic seconds, leaving out those in which this process was too busy to read its sockets."""
         stops_at, lost = self._clock
         return min(time.monotonic(), stops_at) - lost
 

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Self
 
-# Anything smaller is not counted, so an ordinary page never waits.
+# A body, or a page's items, smaller than this is not counted against a budget.
 LARGE_BYTES = 1_000_000
 
 
 class MemoryBudget:
-    """A page waits for room and then holds any amount, so the limit can be passed by one page's share."""
+    """A page waits until less than the limit is in use. It may then hold any amount, even past the limit."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit

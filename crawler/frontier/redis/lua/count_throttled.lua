@@ -9,5 +9,6 @@ for i = 1, #page[2], 2 do
   local host = call('HMGET', Key.HOST(page[2][i]), 'slowdown', 'paused_until')
   if (tonumber(host[1]) or 0) > 0 or (tonumber(host[2]) or 0) > NOW then count = count + 1 end
 end
+-- Empty the cache of hashes, so that nothing is written back.
 loaded = {}
 return { count = count, cursor = page[1] }

@@ -13,6 +13,7 @@ local function requeue_after_crash(lease)
   if blame == 'suspect' then
     lease.entry = add_to_entry(lease.entry, 0, 1)
   elseif blame and not is_gone(run) then
+    -- A culprit gets one more try. The second time, it is given enough crashes to fail without being run again.
     local request = redis.sha1hex(lease.entry:sub((select(5, read_entry(lease.entry)))))
     if call('SADD', Key.CULPRITS(run.id), request) == 0 then
       call('SREM', Key.CULPRITS(run.id), request)

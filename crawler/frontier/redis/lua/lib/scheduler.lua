@@ -16,7 +16,8 @@ local function has_capacity(run, broker_queue)
 end
 
 -- A host is unproven if it is new to the run, or gave no answer to its last try. Many of those may hang, so they get
--- only a share of the workers. One that must wait is parked: its time in READY gets one of these distant starts.
+-- only a share of the workers. One that must wait is parked: one of these offsets is added to its time in READY,
+-- which sorts it after every other host, with new hosts before silent ones.
 local NEW_HOSTS, SILENT_HOSTS = 1e13, 2e13
 -- New hosts may use all the capacity if no proven host has needed any for this long.
 local PROVEN_HOSTS_IDLE = 30000
