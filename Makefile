@@ -4,15 +4,19 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The tests mostly wait on servers, so more of them run at once than there are cores.
 JOBS ?= 5
+MARKS ?= not long
 
-.PHONY: demo test lint bench soak reference constraints redis
+.PHONY: demo test test-all lint bench soak reference constraints redis
 
 demo: $(VENV)/.core redis
 	$(BIN)/crawlery demo
 
 test: $(VENV)/.dev redis
 	$(BIN)/python -m compileall -q crawler tasks celeryconfig.py
-	$(BIN)/pytest -n $(JOBS) --dist worksteal $(ARGS)
+	$(BIN)/pytest -n $(JOBS) --dist worksteal -m "$(MARKS)" $(ARGS)
+
+test-all:
+	$(MAKE) test MARKS=
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

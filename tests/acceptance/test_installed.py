@@ -70,7 +70,7 @@ def environment_with(package, folder):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
+@pytest.mark.parametrize("package", [wheel, pytest.param(git_url, marks=pytest.mark.long)])
 def test_an_installed_copy_crawls_beside_a_strangers_celery_files(shell, serve, tmp_path, package):
     programs = environment_with(package(copy_of_the_source(tmp_path / "source")), tmp_path / "env")
     shutil.rmtree(tmp_path / "source")

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.programs import need
 
+pytestmark = pytest.mark.long
+
 DOCS = Path("/usr/share/doc/python3.11/html")
 
 

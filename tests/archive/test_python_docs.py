@@ -18,6 +18,8 @@ from fastwarc.warc import ArchiveIterator, WarcRecordType
 
 from tests.support.commands import PROGRAMS, Shell, json_lines
 
+pytestmark = pytest.mark.long
+
 DOCS = Path("/usr/share/doc/python3.11/html")
 EDITED = ["/library/json.html", "/tutorial/index.html", "/glossary.html"]
 ADDED, REMOVED = "/tutorial/added.html", "/library/tty.html"

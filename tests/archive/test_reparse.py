@@ -86,7 +86,7 @@ def unordered(items):
     return sorted(map(json.dumps, items))
 
 
-@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+@pytest.mark.parametrize("store", ["sqlite", pytest.param("postgres", marks=pytest.mark.long)])
 def test_a_reparse_repeats_a_tangled_crawl_and_is_a_run_like_any_other(shell, serve, store, request):
     if store == "postgres":
         shell.environment["CRAWLERY_STORE_URL"] = request.getfixturevalue("postgres_url")

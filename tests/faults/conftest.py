@@ -17,6 +17,6 @@ def site():
         yield site
 
 
-@pytest.fixture(params=["queued", "simple"])
+@pytest.fixture(params=["queued", pytest.param("simple", marks=pytest.mark.long)])
 def scheduler(request):
     return request.param

@@ -18,7 +18,12 @@ def is_counting_down_in_a_worker(client):
 
 
 @pytest.mark.parametrize(
-    ("pool", "scheduler"), [("gevent", "simple"), ("threads", "queued"), ("prefork", "queued")]
+    ("pool", "scheduler"),
+    [
+        ("gevent", "simple"),
+        pytest.param("threads", "queued", marks=pytest.mark.long),
+        pytest.param("prefork", "queued", marks=pytest.mark.long),
+    ],
 )
 def test_a_worker_that_holds_messages_outlasts_a_restart_of_redis(
     cluster_shell, redis_server, site, pool, scheduler, tmp_path

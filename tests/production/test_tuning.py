@@ -92,7 +92,7 @@ def test_a_paused_host_waits_and_a_dropped_one_is_skipped_while_others_go_on(she
     assert (len(paused.hits), len(dropped.hits), len(other.hits)) == (30, 1, 30)
 
 
-@pytest.mark.parametrize("scheduler", ["queued", "simple"])
+@pytest.mark.parametrize("scheduler", ["queued", pytest.param("simple", marks=pytest.mark.long)])
 def test_a_small_crawl_gets_its_share_beside_a_large_one(shell, serve, scheduler):
     large = [serve(tree(151, fan=150, delay=0.1), address=f"127.0.2.{number}") for number in range(1, 9)]
     small = serve(tree(41, fan=40, delay=0.1), address="127.0.3.1")
