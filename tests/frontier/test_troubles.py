@@ -40,6 +40,14 @@ def test_a_task_that_a_slow_worker_holds_stays_valid_and_is_sent_again_ever_more
     assert claim(first) == "go"
 
 
+def test_a_task_is_sent_again_at_once_while_a_worker_is_frozen(redis):
+    seed(redis, open_run(redis), [HOME])
+    workers.beat(redis, "frozen", {"fetch": 1}, [], {})
+    redis.now += 4000
+    first = next_lease(redis)
+    assert next_lease(redis, within=2).task.token == first.task.token
+
+
 def test_fetches_that_only_wait_make_room_for_others_up_to_the_size_of_the_pool(redis):
     capacity, running = {"fetch": 2, "stalled": 3}, []
     seed(redis, run := open_run(redis), hosts("slow", 9))

@@ -223,8 +223,8 @@ class ClusterFields:
     # When a worker last looked for expired leases, and the time before which none may expire.
     swept_at: int
     grace_until: int
-    # When a supervisor last removed a dead worker.
-    worker_died_at: int
+    # A task sent up to this time may have gone to a dead or frozen worker, so it is sent again at once.
+    unsafe_until: int
     # How far Redis's clock has been set back in all.
     clock_offset: int
     # How many leases are stalled, and how many of the busy ones are for unproven hosts.

@@ -8,6 +8,8 @@
 -- period in which to renew their leases.
 local SILENCE, GRACE = 3000, 3000
 local STALLED_AFTER = 500
+-- How long a worker that has missed its heartbeats is assumed to stay connected to the broker.
+local FROZEN_FOR = 20000
 local BROKER_QUEUES = { 'fetch', 'render', 'serial' }
 
 local function change_capacity(member, sign)
@@ -16,8 +18,7 @@ local function change_capacity(member, sign)
 end
 
 local function resend_delay(lease)
-  -- A worker that has died may have taken the task with it.
-  if lease.sent_at <= cluster.worker_died_at then return 0 end
+  if lease.sent_at <= cluster.unsafe_until then return 0 end
   return LEASE * 2 ^ min(max(lease.resends - 1, 0), 3)
 end
 
@@ -27,6 +28,8 @@ for broker_queue, capacity in pairs(args.capacity) do
   local member = broker_queue .. ' ' .. capacity .. ' ' .. args.worker
   if call('ZADD', Key.WORKERS(), NOW + LEASE, member) == 1 then change_capacity(member, 1) end
 end
+-- RabbitMQ goes on giving a frozen worker its share of the tasks, until that worker's connection ends.
+if call('ZCOUNT', Key.WORKERS(), 0, NOW + LEASE - SILENCE) > 0 then cluster.unsafe_until = NOW + FROZEN_FOR end
 for _, member in ipairs(call('ZRANGEBYSCORE', Key.WORKERS(), 0, NOW, 'LIMIT', 0, BATCH)) do
   call('ZREM', Key.WORKERS(), member)
   change_capacity(member, -1)

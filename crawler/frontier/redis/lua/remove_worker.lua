@@ -12,7 +12,7 @@ for _, member in ipairs(call('ZRANGE', Key.WORKERS(), 0, -1)) do
   end
 end
 if not args.is_dead then return { cursor = '0' } end
-cluster.worker_died_at = NOW
+cluster.unsafe_until = max(cluster.unsafe_until, NOW)
 
 local page = call('ZSCAN', Key.DEADLINES(), args.cursor, 'COUNT', BATCH)
 for i = 1, #page[2], 2 do
