@@ -3,6 +3,7 @@
 A command asks for a group by the name of the parameter:
 
     flags            the crawl options that the user gave, such as --rate, as a dict
+    changed_flags    the same for a crawl that exists, so without the secrets that the environment gives
     worker_options   the worker flags, such as --workers, as a `WorkerOptions`
     settings         the cluster flags, such as --redis, as `Settings`
 """
@@ -63,6 +64,7 @@ _SETTINGS = {
 # Each group's flags, and the function that makes the command's argument from those that the user gave.
 _GROUPS: dict[str, tuple[dict[str, Declaration], Callable[..., object]]] = {
     "flags": (DECLARED, lambda **given: secret_flags(given) | validate_options(given)),
+    "changed_flags": (DECLARED, lambda **given: validate_options(given)),
     "worker_options": (declarations(WorkerOptions), WorkerOptions),
     "settings": (_SETTINGS, Settings.resolve),
 }

@@ -2,6 +2,8 @@ import pytest
 
 from crawler.cluster.settings import Settings
 from crawler.errors import UsageError
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.connection import RedisConnection
 from tests.support.server import html
 
 
@@ -46,3 +48,11 @@ def test_an_invalid_secret_is_reported_by_its_variable_and_not_shown(shell, serv
     error = shell.run("parse", serve({}).url(), code=2).stderr
     assert f"${variable} " in error
     assert "hunter2" not in error
+
+
+def test_resume_does_not_give_a_crawl_the_secret_of_another(cluster_shell, redis_server, serve):
+    shell = cluster_shell
+    shell.run("seed", serve().url(), "--name", "shop", "--auth", "ann:right")
+    shell.environment["CRAWLERY_AUTH"] = "bob:other"
+    shell.run("resume", "shop")
+    assert runs.find(RedisConnection(redis_server.url), "shop").config.options.auth == "ann:right"

@@ -9,9 +9,10 @@ from crawler.cluster.status_text import waiting_for
 from crawler.spiders.spider import unused_options
 
 
-def resume(flags: dict[str, Any], settings: Settings, name: CrawlName) -> None:
+def resume(changed_flags: dict[str, Any], settings: Settings, name: CrawlName) -> None:
+    """It does not read $CRAWLERY_AUTH, $CRAWLERY_HEADER or $CRAWLERY_PROXY, which may be another site's."""
     with Cluster(settings) as cluster:
-        run = control.resume(cluster, cluster.find(name), flags)
+        run = control.resume(cluster, cluster.find(name), changed_flags)
         status = cluster.status(run)
     print_warnings(*unused_options(run.config.spider, run.config.options))
     if status.state == "running":
