@@ -80,7 +80,7 @@ def _shorten_lost_connection(record: logging.LogRecord) -> bool:
 
 
 class _WithoutRepeats(logging.Filter):
-    """While a broker refuses it, Celery reconnects several times a second, and then complains of that too."""
+    """Drops repeats of a lost connection, and the traceback that Celery logs when it reconnects too often."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -19,8 +19,7 @@ from crawler.store.tables import IS_VISIBLE, REFERENCE_TABLES, RUN_ROW_KEYS, ide
 from crawler.store.text import storable
 from crawler.store.writing import write_batch
 
-# The most that one transaction copies or deletes of the archive and the files,
-# so that it never blocks other writers for long.
+# One transaction handles at most this many archived rows or files, so other writers never wait for long.
 ROWS_PER_TRANSACTION = 2000
 FILES_PER_TRANSACTION = 50
 # Writing a row takes about as long as sending this many more bytes.

@@ -22,7 +22,7 @@ from crawler.frontier.redis.layout import FORMAT, Key
 from crawler.frontier.redis.scripts import Script, load_script
 
 OLDEST_REDIS = (6, 2)
-# For scripts, and for other commands. Managed services allow few clients, and calls are short.
+# The sizes of the pools for scripts and for other commands. Managed services allow few clients.
 _CONNECTIONS, _OTHER_CONNECTIONS = 8, 3
 # A wait for Redis is logged once it has lasted this long, and then at this interval.
 _QUIET_SECONDS, _WARNING_INTERVAL_SECONDS = 5, 60
@@ -161,9 +161,7 @@ class RedisConnection:
             try:
                 return call()
             except redis.AuthenticationError as error:
-                raise self._unreachable(
-                    f"{str(error).rstrip('.')}; put the right password in its URL"
-                ) from None
+                raise self._unreachable(error, "put the right password in its URL") from None
             except (redis.ConnectionError, redis.TimeoutError, redis.ResponseError) as error:
                 message, now = str(error), time.monotonic()
                 is_forbidden = refusals.is_forbidden(message)
@@ -172,20 +170,21 @@ class RedisConnection:
                 ):
                     raise
                 # Only a worker waits for its permissions to come back.
-                is_hopeless = is_forbidden and self.timeout != math.inf
-                if is_hopeless or (failing_since is not None and now - failing_since >= self.timeout):
-                    raise self._unreachable(refusals.explain(message)) from None
+                fails_at_once = is_forbidden and self.timeout != math.inf
+                if fails_at_once or (failing_since is not None and now - failing_since >= self.timeout):
+                    raise self._unreachable(*refusals.explain(message)) from None
                 failing_since = failing_since or now
-                if (
-                    now - failing_since >= _QUIET_SECONDS
-                    and now - self._warned_at >= _WARNING_INTERVAL_SECONDS
-                ):
-                    RedisConnection._warned_at = now
-                    log.warning("Waiting for Redis at %s: %s", shown_url(self.url), refusals.explain(message))
+                if now - failing_since >= _QUIET_SECONDS:
+                    self._warn_of_wait(message, now)
                 time.sleep(0.2)
 
-    def _unreachable(self, problem: str) -> RedisUnreachable:
-        cause, _, advice = problem.rpartition("; ")
+    def _warn_of_wait(self, message: str, now: float) -> None:
+        if now - self._warned_at >= _WARNING_INTERVAL_SECONDS:
+            RedisConnection._warned_at = now
+            log.warning("Waiting for Redis at %s: %s; %s", shown_url(self.url), *refusals.explain(message))
+
+    def _unreachable(self, error: Exception | str, advice: str) -> RedisUnreachable:
+        cause = str(error).rstrip(".")
         return RedisUnreachable(f"cannot use Redis at {shown_url(self.url)} ({cause}); {advice}")
 
     def _check_permissions(self, other_calls: tuple[str, ...]) -> None:
@@ -194,7 +193,7 @@ class RedisConnection:
         if refused := self.with_retries(
             lambda: permissions.first_refusal(self._new_connection(), key, calls)
         ):
-            raise self._unreachable(f"it refuses {refused}; {refusals.ACL_ADVICE}")
+            raise self._unreachable(f"it refuses {refused}", refusals.ACL_ADVICE)
 
     def is_full(self) -> bool:
         return bool(self.script("full")["full"])
@@ -207,7 +206,7 @@ class RedisConnection:
         try:
             info = self.command("INFO")
         except (redis.RedisError, TypeError) as error:
-            raise self._unreachable(f"{str(error).rstrip('.')}; check the URL") from None
+            raise self._unreachable(error, "check the URL") from None
         where = f"Redis at {shown_url(self.url)}"
         version = str(info["redis_version"])
         if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_REDIS:

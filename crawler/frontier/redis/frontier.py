@@ -32,9 +32,10 @@ _CLAIM_TIMEOUT_SECONDS = 1.5
 _QUICK_PARSES_NEEDED = 3
 _QUICK_PARSE_SECONDS = 0.05
 _QUICK_BODY_BYTES = 1_000_000
+# This is less than STALLED_AFTER in heartbeat.lua, so a quicker fetch has never been marked as stalled.
 _SLOW_FETCH_SECONDS = 0.4
 
-# No page is parsed while this much of large items is waiting to be committed.
+# No page is parsed while this many bytes of large items are waiting to be committed.
 _ITEMS_IN_MEMORY = MemoryBudget(16_000_000)
 
 

@@ -12,16 +12,8 @@ FRONTIER_CALLS = (
     *("GET K", "SET K 0", "STRLEN K", "BITFIELD K", "GETBIT K 0", "SETBIT K 0 0"),
     *("DEL K", "UNLINK K", "EXISTS K", "EXPIRE K 0", "PEXPIRE K 0", "PEXPIREAT K 0", "PTTL K", "SCAN 0"),
     *("HDEL K 0", "HGET K 0", "HGETALL K", "HINCRBY K 0 0", "HKEYS K", "HMGET K 0", "HSCAN K 0"),
-    *(
-        "HSET K 0 0",
-        "HSETNX K 0 0",
-        "HVALS K",
-        "LINDEX K 0",
-        "LPOP K",
-        "LPUSH K 0",
-        "LRANGE K 0 0",
-        "RPUSH K 0",
-    ),
+    *("HSET K 0 0", "HSETNX K 0 0", "HVALS K"),
+    *("LINDEX K 0", "LPOP K", "LPUSH K 0", "LRANGE K 0 0", "RPUSH K 0"),
     *("SADD K 0", "SCARD K", "SISMEMBER K 0", "SMEMBERS K", "SMISMEMBER K 0", "SRANDMEMBER K", "SREM K 0"),
     *("SSCAN K 0", "XADD K * 0 0", "XDEL K 0", "XRANGE K - +", "XTRIM K MINID 0"),
     *("ZADD K 0 0", "ZCARD K", "ZCOUNT K 0 0", "ZRANGE K 0 0", "ZRANGEBYSCORE K 0 0", "ZREM K 0"),
@@ -53,9 +45,12 @@ def first_refusal(connection: Any, key: str, calls: tuple[str, ...]) -> str | No
 
 
 def _described(message: str, words: list[str]) -> str | None:
-    if not is_forbidden(message) and "unknown command" not in message:
+    # A server may disable a command by renaming it.
+    if "unknown command" in message:
+        return f"the command {words[0]}"
+    if not is_forbidden(message):
         return None
     for thing in ("key", "channel"):
-        if thing in message and "unknown command" not in message:
+        if thing in message:
             return f'the {thing} "{words[1]}"'
     return f"the command {words[0]}"

@@ -60,7 +60,7 @@ def run_waits(status: Status) -> list[Wait]:
     if status.state != "running":
         return []
     if status.write_refusal:
-        return [Wait(WaitReason.REDIS_READ_ONLY, explain(status.write_refusal))]
+        return [Wait(WaitReason.REDIS_READ_ONLY, "; ".join(explain(status.write_refusal)))]
     run, now, waits = status.fields, status.now, []
     if status.is_full:
         waits.append(Wait(WaitReason.REDIS_FULL))

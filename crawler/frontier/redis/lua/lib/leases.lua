@@ -116,7 +116,7 @@ local function mark_received(lease)
   if lease.received == 0 then
     lease.received = 1
     stop_expecting_task(lease)
-    -- Of a task that was sent again, this may be the first copy, which says nothing about later tasks.
+    -- If the task was sent again, `sent_at` is the time of its last copy, but the first may be the one that arrived.
     if lease.resends == 0 then cluster['read:' .. lease.lane] = max(cluster['read:' .. lease.lane], lease.sent_at) end
   end
 end
