@@ -2,12 +2,11 @@
 
 import argparse
 import json
-from functools import partial
 from pathlib import Path
 
-from benchmarks import brokers, measure, pacing, scale, troubles
+from benchmarks import baseline, brokers, costs, measure, pacing, scale, troubles
 from benchmarks.chart import draw
-from benchmarks.compare import CONTESTANTS, WORKLOADS, compare
+from benchmarks.compare import WHOLE_SITE, WORKLOADS, compare
 
 OTHERS = {
     "c": pacing.many_hosts,
@@ -24,6 +23,7 @@ OTHERS = {
     "crash": troubles.crashing_page,
     "large": troubles.large_pages,
 }
+COSTS = ("cost-a", "cost-b", "cost-e", "idle-crawls")
 
 
 def comparison_table(figures):
@@ -43,11 +43,17 @@ def comparison_table(figures):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = [*WORKLOADS, *OTHERS]
+    parts = [*WORKLOADS, *COSTS, *OTHERS]
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(parts)}")
-    parser.add_argument("--only", action="append", choices=CONTESTANTS, help="a contestant; may be repeated")
+    parser.add_argument("--only", action="append", choices=WHOLE_SITE, help="a contestant; may be repeated")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--slow-rounds", type=int, default=3, help="at most this many for the two slowest")
+    parser.add_argument("--slow-rounds", type=int, default=3, help="at most this many for the slowest")
+    parser.add_argument(
+        "--cost-rounds", type=int, default=8, help="the rounds of the parts that measure costs"
+    )
+    parser.add_argument(
+        "--baseline", default=baseline.RELEASED, help='the commit that costs are compared with, or "same"'
+    )
     parser.add_argument(
         "--size", type=float, default=1, help="scales the workloads, as in 0.1 for a quick look"
     )
@@ -63,20 +69,30 @@ def main():
 def run_parts(parts, arguments):
     folder, results = Path("build/bench"), {}
     folder.mkdir(parents=True, exist_ok=True)
-    contestants = arguments.only or list(CONTESTANTS)
     for part in parts:
-        run = OTHERS.get(part) or partial(compare, part, contestants, arguments.rounds, arguments.slow_rounds)
-        results[part] = figures = run(arguments.size)
-        shown = json.dumps(json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 2)))
-        print(
-            f"\n## {part}\n",
-            *(comparison_table(figures) if part in WORKLOADS else [shown]),
-            sep="\n",
-            flush=True,
-        )
+        results[part], lines = run_part(part, arguments)
+        print(f"\n## {part}\n", *lines, sep="\n", flush=True)
         (folder / "results.json").write_text(json.dumps(results, indent=2))
     if results.keys() & WORKLOADS.keys():
         draw(results, folder / "comparison.png")
+
+
+def run_part(part, arguments):
+    """The part's figures, and the lines that show them."""
+    size = arguments.size
+    if part in WORKLOADS:
+        figures = compare(part, arguments.only or WHOLE_SITE, arguments.rounds, arguments.slow_rounds, size)
+        return figures, comparison_table(figures)
+    if part == "idle-crawls":
+        figures = costs.beside_idle_crawls(arguments.cost_rounds, size)
+        return figures, costs.table(figures)
+    if part in COSTS:
+        figures = costs.against_baseline(part[-1], arguments.baseline, arguments.cost_rounds, size)
+        return figures, costs.table(figures)
+    figures = OTHERS[part](size)
+    return figures, [
+        json.dumps(json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 2)))
+    ]
 
 
 main()

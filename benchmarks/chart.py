@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.compare import WORKLOADS
 
-_COLOURS = {"Crawlery": "#1a7f64", "Bare asyncio": "#d5d9de"}
+_COLOURS = {"Crawlery": "#1a7f64", "Bare asyncio": "#d5d9de", "wget2": "#d5d9de"}
 
 
 def draw(results, path):
@@ -17,7 +17,7 @@ def draw(results, path):
         axes.bar_label(
             axes.barh(names, [rates[name] for name in names], color=colours), fmt="%.0f", padding=3
         )
-        axes.set_title(f"({workload}) {WORKLOADS[workload][0]}", fontsize=10, loc="left")
+        axes.set_title(f"({workload}) {WORKLOADS[workload].title}", fontsize=10, loc="left")
         axes.set(xlabel="pages a second, whole command", xticks=[], xlim=(0, 1.15 * max(rates.values())))
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     figure.savefig(path, dpi=110)

@@ -3,13 +3,18 @@
 import json
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser
 
 from benchmarks import sites
 from benchmarks.measure import CRAWLERY, measure
 from crawler.cluster.machine import cpu_count
+from crawler.model.urls import origin_of
 from tests.support.redis_server import RedisServer
 
 # Scrapy's own default for a whole crawl. Each contestant may have this many requests out at once, and
@@ -18,9 +23,18 @@ CONNECTIONS = 16
 PEERS = Path(__file__).parent / "peers"
 
 
-def crawlery(site, folder):
-    command = [CRAWLERY, "run", site.url, "-o", "0.jsonl", "--rate=0", f"--host-concurrency={CONNECTIONS}"]
-    return measure([command + ([f"--ca-bundle={site.ca_file}"] if site.ca_file else [])], folder)
+def crawlery_command(site, spider=None, program=CRAWLERY):
+    flags = ["-o", "0.jsonl", "--rate=0", f"--host-concurrency={CONNECTIONS}"]
+    flags += [f"--ca-bundle={site.ca_file}"] if site.ca_file else []
+    return [program, "run", *([PEERS / spider] if spider else []), site.url, *flags]
+
+
+def crawlery(site, folder, spider=None):
+    return measure([crawlery_command(site, spider)], folder)
+
+
+def _trusting(site):
+    return {"SSL_CERT_FILE": str(site.ca_file)} if site.ca_file else {}
 
 
 def _peer_command(script, site, number=0):
@@ -28,9 +42,7 @@ def _peer_command(script, site, number=0):
 
 
 def peer(script, site, folder):
-    return measure(
-        [_peer_command(script, site)], folder, {"SSL_CERT_FILE": str(site.ca_file)} if site.ca_file else {}
-    )
+    return measure([_peer_command(script, site)], folder, _trusting(site))
 
 
 def scrapy_redis(site, folder):
@@ -38,48 +50,92 @@ def scrapy_redis(site, folder):
         commands = [
             [*_peer_command("scrapy_tuned.py", site, n), redis.url, str(n)] for n in range(cpu_count())
         ]
-        cost = measure(commands, folder, beside=redis.process)
+        cost = measure(commands, folder, _trusting(site), beside=redis.process)
     shares = [len(file.read_bytes().splitlines()) for file in Path(folder).glob("*.jsonl")]
     if min(shares) < max(shares) / 3:
         sys.exit(f"scrapy-redis's processes did not share the work: {shares}")
     return cost
 
 
-CONTESTANTS = {
+def wget2(site, folder):
+    """It saves each page as a file and extracts nothing, so the items are made from its files afterwards."""
+    command = [
+        "wget2",
+        "--quiet",
+        "--recursive",
+        "--level=inf",
+        "--follow-tags=a/href",
+        "--no-host-directories",
+    ]
+    command += ["--ignore-tags=link,script,img,form", f"--max-threads={CONNECTIONS}", site.url]
+    command += [f"--ca-certificate={site.ca_file}", "--no-ocsp"] if site.ca_file else []
+    # It ends with 8 if any link is broken.
+    cost = measure([command], folder, good_codes=(0, 8))
+    with Path(folder, "0.jsonl").open("w") as items:
+        for file in Path(folder).rglob("*.html"):
+            title = LexborHTMLParser(file.read_bytes()).css_first("title").text()
+            url = f"{origin_of(site.url)}/{file.relative_to(folder)}"
+            items.write(json.dumps({"url": url, "title": title}) + "\n")
+    return cost
+
+
+WHOLE_SITE = {
     "Crawlery": crawlery,
     "Scrapy, usual": partial(peer, "scrapy_usual.py"),
     "Scrapy, tuned": partial(peer, "scrapy_tuned.py"),
     "scrapy-redis": scrapy_redis,
     "Crawlee": partial(peer, "crawlee_parsel.py"),
+    "Scrapling": partial(peer, "scrapling_spider.py"),
     "Bare asyncio": partial(peer, "bare_asyncio.py"),
+    "wget2": wget2,
 }
-# These two take most of the time.
-SLOW = ("Scrapy, usual", "Crawlee")
+# These take most of the time.
+SLOW = ("Scrapy, usual", "Crawlee", "Scrapling")
+
+
+class Workload(NamedTuple):
+    title: str
+    # This takes the size, and serves the site.
+    site: Callable
+    contestants: dict = WHOLE_SITE
+    spider: str | None = None
+
+
+def _docs(size):
+    return sites.behind_nginx(partial(sites.write_docs, copies=max(1, round(6 * size))))
+
+
+def _synthetic(size, tls=False):
+    return sites.behind_nginx(partial(sites.write_synthetic, pages=round(10_000 * size)), tls=tls)
+
+
 WORKLOADS = {
-    "a": (
-        "Python's docs",
-        lambda size: sites.behind_nginx(partial(sites.write_docs, copies=max(1, round(6 * size)))),
-    ),
-    "b": (
-        "30 kB pages",
-        lambda size: sites.behind_nginx(partial(sites.write_synthetic, pages=round(10_000 * size))),
-    ),
-    "d": (
-        "30 kB pages, new TLS connections",
-        lambda size: sites.behind_nginx(partial(sites.write_synthetic, pages=round(10_000 * size)), tls=True),
+    "a": Workload("Python's docs", _docs),
+    "b": Workload("30 kB pages", _synthetic),
+    "d": Workload("30 kB pages, new TLS connections", partial(_synthetic, tls=True)),
+    "e": Workload(
+        "A spider with five fields",
+        _synthetic,
+        {
+            "Crawlery": partial(crawlery, spider="five_fields.py"),
+            "Scrapy, tuned": partial(peer, "scrapy_five_fields.py"),
+        },
+        "five_fields.py",
     ),
 }
 
 
 def compare(workload, names, rounds, slow_rounds, size):
     """Each contestant's medians. They take turns, so that a slow minute falls on all alike."""
+    contestants = WORKLOADS[workload].contestants
+    names = [name for name in names if name in contestants]
     costs, wanted = {name: [] for name in names}, None
-    with WORKLOADS[workload][1](size) as site:
+    with WORKLOADS[workload].site(size) as site:
         for number in range(rounds):
             for name in (name for name in names if number < slow_rounds or name not in SLOW):
                 with tempfile.TemporaryDirectory(prefix="crawlery-bench-") as folder:
-                    costs[name].append(CONTESTANTS[name](site, folder))
-                    pages = _pages_in(Path(folder))
+                    costs[name].append(contestants[name](site, folder))
+                    pages = pages_in(folder)
                 wanted = wanted or pages
                 if pages != wanted:
                     odd = set(pages) ^ set(wanted) or "pages given twice"
@@ -97,6 +153,8 @@ def compare(workload, names, rounds, slow_rounds, size):
     }
 
 
-def _pages_in(folder):
-    items = [json.loads(line) for file in folder.glob("*.jsonl") for line in file.read_bytes().splitlines()]
+def pages_in(folder):
+    items = [
+        json.loads(line) for file in Path(folder).glob("*.jsonl") for line in file.read_bytes().splitlines()
+    ]
     return sorted((item["url"], " ".join(item["title"].split())) for item in items)

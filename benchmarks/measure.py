@@ -23,6 +23,8 @@ BROKER = {}
 class Cost:
     seconds: float = 0
     cpu_seconds: float = 0
+    # The part of that which the commands used themselves, without the processes that they started.
+    own_cpu_seconds: float = 0
     # Resident memory: the peak of all processes together, and the largest worker's at each moment.
     peak_mb: float = 0
     worker_mb: list[tuple[float, float]] = field(default_factory=list)
@@ -32,7 +34,7 @@ def environment():
     return {name: value for name, value in os.environ.items() if not name.startswith("CRAWLERY_")} | BROKER
 
 
-def measure(commands, folder, variables=None, beside=None):
+def measure(commands, folder, variables=None, beside=None, good_codes=(0,)):
     """Run the commands side by side. `beside` is a server of theirs, whose CPU and memory count too."""
     cost, ended = Cost(), threading.Event()
     variables = environment() | (variables or {})
@@ -47,15 +49,24 @@ def measure(commands, folder, variables=None, beside=None):
         deadline = threading.Timer(_LONGEST_SECONDS, lambda: [process.kill() for process in processes])
         deadline.start()
         try:
+            for process, root in zip(processes, roots, strict=False):
+                # A process's own times can be read only after it has ended and before it is reaped.
+                os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+                cost.own_cpu_seconds += sum(root.cpu_times()[:2])
             codes = [process.wait() for process in processes]
         finally:
             ended.set()
             deadline.cancel()
         cost.seconds, cost.cpu_seconds = time.monotonic() - started, _cpu_seconds(server) - cpu_before
         said.seek(0)
-        if any(codes):
+        if not set(codes) <= set(good_codes):
             sys.exit(f"{commands[0]} ended with {codes}:\n{said.read()[-3000:]}")
     return cost
+
+
+def redis_cpu_seconds(redis):
+    cpu = redis.client.info("cpu")
+    return cpu["used_cpu_user"] + cpu["used_cpu_sys"]
 
 
 def _cpu_seconds(server):

@@ -9,7 +9,7 @@ from statistics import median
 
 from benchmarks import sites
 from benchmarks.compare import CONNECTIONS
-from benchmarks.measure import CRAWLERY, measure
+from benchmarks.measure import CRAWLERY, measure, redis_cpu_seconds
 from tests.support.redis_server import RedisServer
 
 
@@ -26,11 +26,6 @@ def _used_memory(redis):
 
 def _bytes_of(redis, pattern):
     return sum(redis.client.memory_usage(key, samples=0) for key in redis.client.scan_iter(pattern, 5000))
-
-
-def _cpu_seconds(redis):
-    cpu = redis.client.info("cpu")
-    return cpu["used_cpu_user"] + cpu["used_cpu_sys"]
 
 
 def _slowest_call_ms(redis):
@@ -56,7 +51,7 @@ def seeds(size, *, hosts=100, dedup="set"):
             "seconds": cost.seconds,
             "command_peak_mb": cost.peak_mb,
             "command_cpu_seconds": cost.cpu_seconds,
-            "redis_cpu_seconds": _cpu_seconds(redis),
+            "redis_cpu_seconds": redis_cpu_seconds(redis),
             "slowest_call_ms": slowest,
             "bytes_per_waiting_seed": used / count,
             "bytes_per_seen_url": _bytes_of(redis, f"*:{'bloom' if dedup == 'bloom' else 'seen'}:*") / count,
@@ -121,7 +116,7 @@ def _sized_crawl(pages):
             subprocess.check_output([CRAWLERY, "status", "grown", "--json", where], cwd=folder)
         )
         assert status["items"] == pages
-        cpu, export = _cpu_seconds(redis), [CRAWLERY, "export", "grown", "-o", "items.csv", where]
+        cpu, export = redis_cpu_seconds(redis), [CRAWLERY, "export", "grown", "-o", "items.csv", where]
         return {
             "pages": pages,
             "pages_per_second": pages / status["elapsed"],

@@ -1,4 +1,4 @@
-"""Scrapy tuned in good faith: XPath on the raw tree, its own seen set, no cookies, and few middlewares.
+"""Scrapy tuned in good faith: XPath on the raw tree, its own seen set, and scrapy_settings.py.
 
 Given a Redis URL, it is one process of a scrapy-redis crawl, whose shared filter checks each new URL.
 
@@ -12,7 +12,7 @@ from urllib.parse import urljoin
 import redis
 import scrapy
 from lxml import etree
-from scrapy.crawler import CrawlerProcess
+from scrapy_settings import crawl
 
 start, output, connections, *redis_url = sys.argv[1:]
 root = "/".join(start.split("/")[:3]) + "/"
@@ -50,24 +50,9 @@ class Site(scrapy.Spider):
                 yield scrapy.Request(url, dont_filter=not redis_url)
 
 
-settings = {
-    "FEEDS": {output: {"format": "jsonlines"}},
-    "CONCURRENT_REQUESTS": int(connections),
-    "CONCURRENT_REQUESTS_PER_DOMAIN": int(connections),
-    "COOKIES_ENABLED": False,
-    "REFERER_ENABLED": False,
-    "METAREFRESH_ENABLED": False,
-    "ROBOTSTXT_OBEY": False,
-    "LOG_LEVEL": "ERROR",
-    "TELNETCONSOLE_ENABLED": False,
+shared = {
+    "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
+    "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
+    "SCHEDULER_PERSIST": True,
 }
-if redis_url:
-    settings |= {
-        "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
-        "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
-        "SCHEDULER_PERSIST": True,
-        "REDIS_URL": redis_url[0],
-    }
-process = CrawlerProcess(settings)
-process.crawl(Site)
-process.start()
+crawl(Site, output, int(connections), **(shared | {"REDIS_URL": redis_url[0]} if redis_url else {}))

@@ -35,6 +35,7 @@ process = CrawlerProcess(
         "CONCURRENT_REQUESTS": int(connections),
         "CONCURRENT_REQUESTS_PER_DOMAIN": int(connections),
         "ROBOTSTXT_OBEY": True,
+        "DOWNLOAD_VERIFY_CERTIFICATES": True,
         "LOG_LEVEL": "ERROR",
         "TELNETCONSOLE_ENABLED": False,
     }
