@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from gevent import monkey
+from gevent import Timeout, idle, monkey
 from gevent.hub import Hub
 
 from crawler.cluster.logs import LOST_CONNECTION, is_lost_connection
@@ -14,6 +14,12 @@ log = logging.getLogger(__name__)
 
 def is_gevent() -> bool:
     return bool(monkey.is_module_patched("socket"))
+
+
+def wait_until_idle(seconds: float) -> None:
+    """Return once no other greenlet can run, or after this long."""
+    with Timeout(seconds, False):  # type: ignore[arg-type]
+        idle()
 
 
 def start_os_thread(function: Callable[..., object], *arguments: object) -> None:

@@ -1,8 +1,34 @@
 """Everything that relies on undocumented parts of kombu."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
 
-from kombu.transport import pyamqp, virtual
+from kombu.transport import pyamqp, redis, virtual
+
+from tasks.task_share import TaskShare
+
+_MOST_MESSAGES_AT_ONCE = 64
+
+
+def receive_several_at_once(channel: Any, queues: Collection[str], share: TaskShare) -> None:
+    """When a Redis channel receives a task from these queues, take the rest of the worker's share with it."""
+    if not isinstance(channel, redis.Channel):
+        return
+    transport = channel.connection
+    deliver = partial(type(transport)._deliver, transport)
+
+    def deliver_with_others(message: Any, queue: str) -> None:
+        messages = [message]
+        count = min(share.wanted(), _MOST_MESSAGES_AT_ONCE, channel.qos.can_consume_max_estimate() or 0)
+        if queue in queues and count > 1:
+            messages += map(json.loads, channel.client.rpop(queue, count - 1) or ())
+        for one in messages:
+            deliver(one, queue)
+        share.pause_if_full()
+
+    transport._deliver = deliver_with_others
 
 
 def disable_message_restore() -> None:

@@ -21,13 +21,15 @@ class PageFailed(Exception):
 def fetch_and_parse(task: Any, url: str, run: str, version: int, attempts: int, alone: bool) -> str:
     """The task's id is the token of its lease. The engine sends the child tasks after its commit."""
     page_task = PageTask(task.request.id, run, version, url, attempts, alone)
+    runtime = current_runtime()
     try:
-        result = current_runtime().engine.process(page_task)
+        result = runtime.engine.process(page_task)
     except (Exception, SystemExit, KeyboardInterrupt):
         raise
     except BaseException as error:
         # Celery would never count the task as ended, so its lease would be renewed for ever.
         raise RuntimeError(f"the task was ended by {error!r}") from error
+    runtime.share.on_task_ended()
     if result.retry_in is not None:
         arguments = task_arguments(replace(page_task, attempts=attempts + 1))
         raise task.retry(arguments, countdown=result.retry_in, exc=PageError(result.summary), argsrepr=url)

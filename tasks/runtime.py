@@ -15,7 +15,11 @@ from typing import Any
 
 from crawler.archive.feature import ArchiveFeature
 from crawler.cluster.broker.broker import Broker
-from crawler.cluster.broker.celery_internals import ReceivedTasks, stop_waiting_on_event_connection
+from crawler.cluster.broker.celery_internals import (
+    ReceivedTasks,
+    allow_short_bursts,
+    stop_waiting_on_event_connection,
+)
 from crawler.cluster.broker.config import broker_calls, queue_name
 from crawler.cluster.embedded.embedded_redis import EmbeddedRedis
 from crawler.cluster.machine import fit_to_open_files
@@ -29,8 +33,9 @@ from crawler.errors import CrawleryError
 from crawler.frontier.redis import workers
 from crawler.frontier.redis.connection import RedisConnection, shown_url
 from crawler.sessions.feature import SessionFeature
-from tasks.gevent_internals import is_gevent, start_os_thread
+from tasks.gevent_internals import is_gevent, start_os_thread, wait_until_idle
 from tasks.kombu_internals import disable_message_restore, watch_for_blocked_broker
+from tasks.task_share import TaskShare
 from tasks.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
@@ -57,6 +62,8 @@ class Runtime:
         )
         self.received = ReceivedTasks()
         self._heartbeat: Heartbeat | None = None
+        # Other pools receive tasks in the loop that also handles their results, so that must not pause.
+        self.share = TaskShare(lambda: self._heartbeat.share if self._heartbeat else 0, may_pause=is_gevent())
         self._watchdog = Watchdog(self.engine, parent_socket(), self.stop)
 
     def start(self, *, is_pool_child: bool) -> None:
@@ -67,6 +74,8 @@ class Runtime:
             return
         if is_gevent():
             self._pages.follow_greenlet_switches()
+            self._redis.batcher.wait_until_idle = wait_until_idle
+        allow_short_bursts()
         disable_message_restore()
         stop_waiting_on_event_connection()
         watch_for_blocked_broker(self._on_broker_blocked)

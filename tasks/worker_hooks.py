@@ -11,6 +11,7 @@ from crawler.cluster.logs import log_to_stderr
 from crawler.cluster.settings import WorkerEnvironment, parent_socket
 from tasks.application import app, current_runtime
 from tasks.gevent_internals import log_greenlet_errors
+from tasks.kombu_internals import receive_several_at_once
 
 
 class RuntimeStep(bootsteps.StartStopStep):  # type: ignore[misc]
@@ -20,7 +21,9 @@ class RuntimeStep(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def start(self, consumer: Any) -> None:
         queue_names = celery_internals.consumed_queues(consumer)
-        current_runtime().on_broker_connected(queue_names, celery_internals.pool_size(consumer))
+        runtime = current_runtime()
+        receive_several_at_once(celery_internals.task_channel(consumer), queue_names, runtime.share)
+        runtime.on_broker_connected(queue_names, celery_internals.pool_size(consumer))
 
     def stop(self, consumer: Any) -> None:
         current_runtime().on_broker_disconnected()

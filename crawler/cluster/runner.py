@@ -23,8 +23,14 @@ from crawler.model.record import StoreError
 from crawler.sessions.feature import SessionFeature
 
 _POLL_SECONDS = 0.1
+# A crawl with this many requests queued is not about to end, so it is polled less often.
+_LONG_QUEUE, _SLOW_POLL_SECONDS = 200, 0.3
 # The outbox is drained less often than the status is polled, because larger batches cost less per page.
-_DRAIN_INTERVAL_SECONDS = 0.5
+_DRAIN_INTERVAL_SECONDS = 0.7
+
+
+def _poll_seconds(status: Status) -> float:
+    return _SLOW_POLL_SECONDS if status.queued >= _LONG_QUEUE else _POLL_SECONDS
 
 
 class RunWatcher:
@@ -55,7 +61,7 @@ class RunWatcher:
     def poll_until_ended(self) -> Iterator[Status]:
         while (status := self.poll()).state == "running":
             yield status
-            time.sleep(_POLL_SECONDS)
+            time.sleep(_poll_seconds(status))
         yield status
 
 
@@ -127,7 +133,7 @@ class CrawlRunner(ExitStack):
                 while should_continue() and time.monotonic() < until:
                     self._serial_engine.step()
             else:
-                time.sleep(_POLL_SECONDS)
+                time.sleep(_poll_seconds(status))
 
     def _poll(self) -> Status:
         # Reading makes redis-py subscribe again, which restores the lock after a restart of Redis.

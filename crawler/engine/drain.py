@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 0.25
 _PAUSE_AFTER_ERROR_SECONDS = 2
+_PAUSE_FOR_OTHER_DRAINER_SECONDS = 0.7
 
 
 def open_store_of(run: Run, local_urls: Sequence[str]) -> "Store":
@@ -49,7 +50,7 @@ class Drainer:
         # The open stores, keyed by store id.
         self._stores = {store.id: store} if store else {}
         # These are keyed by run id: the run's store, its config, whether it is marked as complete,
-        # and when to try again after an error. The keys of the last are the runs that `drain_all` visits.
+        # and when to try again. The keys of the last are the runs that `drain_all` visits.
         self._store_of: dict[str, Store] = {}
         self._config_of: dict[str, RunConfig] = {}
         self._complete: dict[str, bool] = {}
@@ -88,15 +89,17 @@ class Drainer:
         """Store a batch of every run that may have results. Returns the seconds until the next call."""
         for run_id in runs.running(self._redis):
             self._paused_until.setdefault(run_id, 0)
-        is_behind = False
+        is_behind, asleep = False, runs.asleep(self._redis)
         for run_id, paused_until in list(self._paused_until.items()):
-            if paused_until > time.monotonic():
+            if run_id in asleep or paused_until > time.monotonic():
                 continue
             try:
                 backlog = self.drain(run_id)
             except StoreError:
                 self._paused_until[run_id] = time.monotonic() + _PAUSE_AFTER_ERROR_SECONDS
                 continue
+            if not backlog.may_drain:
+                self._paused_until[run_id] = time.monotonic() + _PAUSE_FOR_OTHER_DRAINER_SECONDS
             is_behind = is_behind or (
                 backlog.may_drain and (backlog.waiting > BATCH or backlog.bytes > outbox.BATCH_BYTES)
             )

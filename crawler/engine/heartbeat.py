@@ -1,6 +1,7 @@
 """The loops that renew leases and send due tasks. Every worker runs them, so there is no coordinator."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 
@@ -34,6 +35,8 @@ class Heartbeat:
         self.lost_broker: str | None = None
         # The same, while the broker accepts no messages.
         self.blocked_broker: str | None = None
+        # How many tasks it would have if those of the cluster were divided by capacity.
+        self.share = 0
         self._held = held
         self._last_reply = workers.HeartbeatReply(0, [], False)
         self._checked_reply = self._last_reply
@@ -51,7 +54,8 @@ class Heartbeat:
 
     def dispatch(self, redis: RedisConnection, send: Send, is_empty: Callable[[str], bool]) -> float:
         """Send the tasks that have come due. Returns the seconds until the next call."""
-        tasks, due_in = workers.release(redis)
+        tasks, due_in, load = workers.release(redis)
+        self.share = math.ceil(sum(load.get(queue, 0) * size for queue, size in self.capacity.items()))
         send(tasks)
         if (reply := self._last_reply) is not self._checked_reply:
             self._checked_reply = reply

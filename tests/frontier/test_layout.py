@@ -36,10 +36,11 @@ def passed_arguments():
         for call in ast.walk(ast.parse(path.read_text())):
             is_script = isinstance(call, ast.Call) and getattr(call.func, "attr", "") in (
                 "script",
+                "batched",
                 "scan_script",
             )
             if is_script and isinstance(name := call.args[0], ast.Constant):
-                passed[name.value] |= {keyword.arg for keyword in call.keywords}
+                passed[name.value] |= {keyword.arg for keyword in call.keywords} - {"size"}
                 passed[name.value] |= {"cursor"} if call.func.attr == "scan_script" else set()
     return passed
 
@@ -53,6 +54,11 @@ def test_the_scripts_use_exactly_the_declared_fields(fields):
     used = set(re.findall(rf"(?<![\w.])(?:{VARIABLES[fields]})\.(\w+)", ALL_LUA))
     # commit.lua counts these under the name of the outcome, and Python reads them.
     counted = {"done", "failed", "skipped"} & set(get_type_hints(fields))
+    # A new lease is built as one table.
+    if fields is layout.LeaseFields:
+        used |= set(
+            re.findall(r"(\w+) = ", re.search(r"new_hash\(Key.LEASE\(token\), \{(.*?)\}", ALL_LUA, re.S)[1])
+        )
     assert used | counted == set(get_type_hints(fields))
 
 

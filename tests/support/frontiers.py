@@ -35,8 +35,8 @@ return cjson.encode(all)
 @cache
 def _with_given_clock(name):
     source = load_script(name).source
-    assert source.count("call('TIME')") == 1
-    return Script.of(source.replace("call('TIME')", "args.clock"))
+    assert source.count("redis.call('TIME')") == 1
+    return Script.of(source.replace("redis.call('TIME')", "args.clock"))
 
 
 class SteeredRedis(RedisConnection):

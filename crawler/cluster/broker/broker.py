@@ -4,9 +4,10 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
+from crawler.cluster.broker import redis_messages
 from crawler.cluster.broker.celery_internals import publish
 from crawler.cluster.broker.config import connection_config, queue_name
 from crawler.cluster.settings import Settings
@@ -74,11 +75,13 @@ class Broker:
         with (
             self._warning_on_error(f"{len(tasks)} tasks could not be sent, and will be sent again"),
             self._app.producer_or_acquire() as producer,
-            producer.batch() if len(tasks) > 1 else nullcontext(),
         ):
-            for task in tasks:
-                queue = queue_name(self._settings, task.queue)
-                publish(self._app, producer, task, queue, is_redis=self._is_redis)
+            for kind in {task.queue for task in tasks}:
+                queue, own = queue_name(self._settings, kind), [task for task in tasks if task.queue == kind]
+                if self._is_redis:
+                    redis_messages.push(producer.channel, queue, own)
+                else:
+                    publish(self._app, producer, queue, own)
 
     def revoke(self, tokens: Sequence[str]) -> None:
         """This never raises. The leases have ended already, so revoking only saves the workers some time."""

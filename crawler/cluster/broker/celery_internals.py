@@ -1,6 +1,8 @@
 """Everything that relies on undocumented parts of Celery."""
 
 import time
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from crawler.cluster.broker.config import TASK_NAME
@@ -46,9 +48,20 @@ def consumed_queues(consumer: Any) -> set[str]:
     return {queue.name for queue in consumer.task_consumer.queues}
 
 
+def task_channel(consumer: Any) -> Any:
+    return consumer.task_consumer.channel
+
+
 def pool_size(consumer: Any) -> int:
     """How many tasks the worker can run at once, on any kind of pool."""
     return consumer.pool.num_processes or 1
+
+
+def reserved_task_count() -> int:
+    """How many tasks this worker is running or about to run."""
+    from celery.worker.state import reserved_requests
+
+    return len(reserved_requests)
 
 
 def task_arguments(task: PageTask) -> tuple[str, str, int, int, bool]:
@@ -56,21 +69,35 @@ def task_arguments(task: PageTask) -> tuple[str, str, int, int, bool]:
     return task.url, task.run, task.version, task.attempts, task.alone
 
 
-def publish(app: Any, producer: Any, task: PageTask, queue: str, *, is_redis: bool) -> None:
-    """Send a task whose parent is the task that found its link. `send_task` would name the current one."""
-    message = app.amqp.as_task_v2(
-        task.token,
-        TASK_NAME,
-        task_arguments(task),
-        retries=task.attempts,
-        parent_id=task.parent_task,
-        argsrepr=task.url,
-        kwargsrepr="",
-        ignore_result=True,
-    )
-    # In Redis a queue is a list, which needs no declaring, and the client reconnects by itself.
-    options = {"declare": (), "retry": False} if is_redis else {}
-    app.amqp.send_task_message(producer, TASK_NAME, message, queue=queue, **options)
+def publish(app: Any, producer: Any, queue: str, tasks: Sequence[PageTask]) -> None:
+    """A task's parent is the task that found its link. `send_task` would name the current one."""
+    with producer.batch() if len(tasks) > 1 else nullcontext():
+        for task in tasks:
+            message = app.amqp.as_task_v2(
+                task.token,
+                TASK_NAME,
+                task_arguments(task),
+                retries=task.attempts,
+                parent_id=task.parent_task,
+                argsrepr=task.url,
+                kwargsrepr="",
+                ignore_result=True,
+            )
+            app.amqp.send_task_message(producer, TASK_NAME, message, queue=queue)
+
+
+def allow_short_bursts() -> None:
+    """Let a task's `rate_limit` hold over 20 ms. Celery would set a timer for every task of a burst."""
+    from celery.worker.consumer import Consumer
+
+    make_bucket = Consumer.bucket_for_task
+
+    def bucket_for_task(consumer: Any, task: Any) -> Any:
+        if bucket := make_bucket(consumer, task):
+            bucket.capacity = max(1, bucket.fill_rate * 0.02)
+        return bucket
+
+    Consumer.bucket_for_task = bucket_for_task
 
 
 class ReceivedTasks:

@@ -61,7 +61,7 @@ def broker_calls(settings: Settings) -> tuple[str, ...]:
     database = re.search(r"[/=](\d+)$", config["broker_url"])
     channel = f"/{database[1] if database else 0}.{control}"
     return (
-        *("PING", f"BRPOP {queue} 1", f"LLEN {queue}", f"SADD _kombu.binding.{control} 0"),
+        *("PING", f"BRPOP {queue} 1", f"RPOP {queue}", f"LLEN {queue}", f"SADD _kombu.binding.{control} 0"),
         *(f"PUBLISH {channel} 0", f"PSUBSCRIBE {channel}"),
     )
 

@@ -6,10 +6,11 @@ import math
 import os
 import queue
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
+from weakref import WeakSet
 
 import redis
 from redis.backoff import NoBackoff
@@ -18,6 +19,7 @@ from redis.retry import Retry
 
 from crawler.errors import CrawleryError, UsageError
 from crawler.frontier.redis import permissions, refusals
+from crawler.frontier.redis.batching import Batcher, Call
 from crawler.frontier.redis.layout import FORMAT, Key
 from crawler.frontier.redis.scripts import Script, load_script
 
@@ -47,9 +49,11 @@ class RedisConnection:
         self.project = project
         self.prefix = f"crawlery:{project or ''}:"
         self.timeout = timeout
-        # This grows with each new connection. Redis may have restarted and lost its last writes before one,
+        # This grows when a lost connection is made again. Redis may have restarted and lost its last writes,
         # so whatever caches Redis's state must start afresh when this changes.
         self.generation = 0
+        self._has_connected: WeakSet[Any] = WeakSet()
+        self.batcher = Batcher(self._run_batch)
         # For each run, when this process last added seeds. The next batch checks that Redis still has those.
         self.seeded_at: dict[str, int] = {}
         try:
@@ -81,7 +85,8 @@ class RedisConnection:
 
     def _on_connect(self, connection: Any) -> None:
         connection.on_connect()
-        self.generation += 1
+        self.generation += connection in self._has_connected
+        self._has_connected.add(connection)
 
     def clone(self) -> "RedisConnection":
         """Another connection to the same keys. Under gevent, each real thread needs its own."""
@@ -118,6 +123,10 @@ class RedisConnection:
 
         reply: dict[str, Any] = json.loads(self.with_retries(run))
         return reply
+
+    def _run_batch(self, calls: Sequence[Call]) -> list[dict[str, Any]]:
+        blobs = [blob for call in calls for blob in call.blobs]
+        return list(self.script("batch", *blobs, calls=[call.arguments for call in calls])["replies"])
 
     def scan_script(self, name: str, /, **arguments: object) -> list[dict[str, Any]]:
         """Run a script that works through a cursor, one batch at a time, until it has reached the end."""

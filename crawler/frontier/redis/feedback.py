@@ -39,14 +39,13 @@ class Feedback:
     stats: dict[str, int] = field(default_factory=dict)
 
     def to_lua(self) -> dict[str, object]:
-        # JSON's null would not be nil in Lua, so false stands for a missing value.
-        return {
-            "signal": self.signal or False,
+        values = {
+            "signal": self.signal,
             "unanswered": self.unanswered,
-            "pause": milliseconds(self.pause_seconds) if self.pause_seconds else False,
+            "pause": milliseconds(self.pause_seconds) if self.pause_seconds else None,
             "cookies": self.cookies,
-            "stats": self.stats,
         }
+        return {name: value for name, value in values.items() if value} | {"stats": self.stats}
 
 
 def feedback_from(download: Download, jar: Sequence[Cookie] = ()) -> Feedback:

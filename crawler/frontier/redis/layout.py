@@ -7,7 +7,7 @@ fields keep the spelling that they were released with: a "lane" is a broker queu
 from dataclasses import dataclass
 from enum import StrEnum
 
-# Format 2 adds to format 1 and changes nothing in it, so upgrading only stores the new number.
+# Format 2 adds to format 1 and changes nothing in it, so upgrading is one short step; see base.lua.
 FORMAT = 2
 LEASE_SECONDS = 10
 # The most requests that one script handles, so that no call holds Redis for long.
@@ -29,6 +29,8 @@ class Key(StrEnum):
     # Sets of the ids of the runs that are running, and of deleted runs whose keys are still being removed.
     RUNNING = "running"
     DELETED = "doomed"
+    # A sorted set of the running runs, by when each wakes, or 0 if it is awake; see lua/lib/idle_runs.lua.
+    WAKE_TIMES = "wake-times"
     # A hash: `ClusterFields`.
     CLUSTER = "cluster"
     # A sorted set of "QUEUE CAPACITY NAME", by the time at which each worker counts as gone.
@@ -155,6 +157,8 @@ class RunFields(RunLimits):
     skipped: int = 0
     # How many of its fetches are only waiting for a slow host.
     stalled: int = 0
+    # Its score in `Key.WAKE_TIMES`.
+    asleep_until: int = 0
     # A switch: some of its hosts may be parked; see lua/lib/scheduler.lua.
     has_parked: int = 0
     # How many of the queued requests are for the files of items.
@@ -253,8 +257,9 @@ class LeaseFields:
     # Switches: its fetch is only waiting for a slow host; its host was new or silent when it began.
     stalled: int
     unproven: int
-    # How many times its task has been sent again.
+    # How many times its task has been sent again, and a switch: it is in `Key.RESENDS`.
     resends: int
+    awaits_resend: int
     # When its task was sent, when its host is expected to be due, and when it was claimed.
     sent_at: int
     turn_at: int

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from crawler.errors import LocalFault, PageError
 from crawler.frontier.candidates import Candidate
 from crawler.frontier.protocol import NO_ACCESS, Access
+from crawler.frontier.redis.batching import Call
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.feedback import Feedback, milliseconds
 from crawler.frontier.redis.layout import CRASHES_BEFORE_ALONE, Key
@@ -59,6 +60,13 @@ class Lease:
             name, *blobs, token=task.token, attempts=task.attempts, owner=task.owner, **arguments
         )
 
+    def batched(self, name: str, /, *blobs: bytes, size: int = 0, **arguments: object) -> dict[str, Any]:
+        """Run one of the scripts in lua/batch.lua. `size` is how many candidates it is given."""
+        task = self.task
+        given = {key: value for key, value in arguments.items() if value is not None and value is not False}
+        given |= {"script": name, "token": task.token, "attempts": task.attempts, "owner": task.owner}
+        return self.redis.batcher.run(Call(given, blobs, size))
+
     def peek(self) -> QueuedRequest | None:
         entry = self.redis.command("HGET", self.redis.key(Key.LEASE, token=self.task.token), "entry")
         return QueuedRequest.decode(entry.decode()) if entry else None
@@ -74,7 +82,7 @@ class Lease:
     ) -> ClaimReply:
         """Ask to fetch `url` now. It is the request's own URL, or one on the way to its robots.txt."""
         host = host_of(url)
-        reply = self.script(
+        reply = self.batched(
             "claim",
             host=host,
             origin=origin_of(url),
@@ -91,7 +99,7 @@ class Lease:
         return ClaimReply("go", 0, reply["entry"], jar, access, reply["scope_size"])
 
     def end_fetch(self, feedback: Feedback, *, will_claim_again: bool = False) -> None:
-        self.script("end_fetch", feedback=feedback.to_lua(), will_claim_again=will_claim_again)
+        self.batched("end_fetch", feedback=feedback.to_lua(), will_claim_again=will_claim_again)
 
     def take_page(self, fingerprint: str, chain_id: int | None) -> bool:
         return bool(self.script("take_page", fingerprint=fingerprint, chain=str(chain_id))["taken"])
@@ -173,18 +181,19 @@ class Lease:
         """End the request. With `release`, also lease whatever has come due."""
         record = commit.record
         assert record is not None
-        reply = self.script(
+        reply = self.batched(
             "commit",
             *pack(commit),
-            id=str(record.id),
+            size=len(candidates),
+            id=str(record.id) if record.outcome == "failed" else None,
             outcome=record.outcome,
             reason=record.reason,
             items=len(commit.items),
             candidates=candidates,
             batches=batches_before,
             joins_scope=joins_scope,
-            left_pages=left_pages,
-            chain=str(chain_id or ""),
+            left_pages=left_pages or None,
+            chain=str(chain_id) if chain_id else None,
             feedback=feedback and feedback.to_lua(),
             spends_page_budget=spends_page_budget,
             refunds_host_budget=refunds_host_budget,

@@ -11,9 +11,9 @@ from crawler.frontier.redis.refusals import is_forbidden
 FRONTIER_CALLS = (
     *("GET K", "SET K 0", "STRLEN K", "BITFIELD K", "GETBIT K 0", "SETBIT K 0 0"),
     *("DEL K", "UNLINK K", "EXISTS K", "EXPIRE K 0", "PEXPIRE K 0", "PEXPIREAT K 0", "PTTL K", "SCAN 0"),
-    *("HDEL K 0", "HGET K 0", "HGETALL K", "HINCRBY K 0 0", "HKEYS K", "HMGET K 0", "HSCAN K 0"),
+    *("HDEL K 0", "HGET K 0", "HGETALL K", "HKEYS K", "HMGET K 0", "HSCAN K 0"),
     *("HSET K 0 0", "HSETNX K 0 0", "HVALS K"),
-    *("LINDEX K 0", "LPOP K", "LPUSH K 0", "LRANGE K 0 0", "RPUSH K 0"),
+    *("LPUSH K 0", "LRANGE K 0 0", "LTRIM K 0 0", "RPUSH K 0"),
     *("SADD K 0", "SCARD K", "SISMEMBER K 0", "SMEMBERS K", "SMISMEMBER K 0", "SRANDMEMBER K", "SREM K 0"),
     *("SSCAN K 0", "XADD K * 0 0", "XDEL K 0", "XRANGE K - +", "XTRIM K MINID 0"),
     *("ZADD K 0 0", "ZCARD K", "ZCOUNT K 0 0", "ZRANGE K 0 0", "ZRANGEBYSCORE K 0 0", "ZREM K 0"),

@@ -68,9 +68,17 @@ def running(redis: RedisConnection) -> list[str]:
     return [run_id.decode() for run_id in redis.command("SMEMBERS", redis.key(Key.RUNNING))]
 
 
+def asleep(redis: RedisConnection) -> set[str]:
+    """The running runs that have nothing to do for now; see lua/lib/idle_runs.lua."""
+    return {
+        run_id.decode() for run_id in redis.command("ZRANGEBYSCORE", redis.key(Key.WAKE_TIMES), 1, "+inf")
+    }
+
+
 def needs_browser(redis: RedisConnection) -> bool:
-    """Whether a running crawl has asked for a page to be rendered."""
-    return any(redis.command("HGET", redis.key(Key.RUN, run=run_id), "renders") for run_id in running(redis))
+    """Whether a crawl that is at work has asked for a page to be rendered."""
+    awake = redis.command("ZRANGEBYSCORE", redis.key(Key.WAKE_TIMES), 0, 0)
+    return any(redis.command("HGET", redis.key(Key.RUN, run=run_id.decode()), "renders") for run_id in awake)
 
 
 def find(redis: RedisConnection, name: str) -> Run | None:

@@ -36,7 +36,10 @@ class Script(NamedTuple):
 
 @cache
 def load_script(name: str) -> Script:
-    """The file's body becomes a function. After it, changed hashes are saved and its reply is encoded."""
+    """The file's body becomes a function. After it, its reply is encoded and changed hashes are saved.
+
+    `Script.NAME` in it stands for the body of another file, as a function.
+    """
     libraries: dict[str, str] = {}
 
     def read(path: Path) -> str:
@@ -46,10 +49,13 @@ def load_script(name: str) -> Script:
                 libraries[library] = read(LUA / "lib" / f"{library}.lua")
         return text
 
-    body = read(LUA / f"{name}.lua")
+    def as_function(script: str) -> str:
+        return f"function(...)\n{read(LUA / f'{script}.lua')}end"
+
+    main = re.sub(r"\bScript\.(\w+)", lambda found: as_function(found[1]), as_function(name))
     source = (
         f"{_declarations()}{''.join(libraries.values())}"
-        f"local function main()\n{body}end\nlocal reply = main()\nsave()\nreturn cjson.encode(reply)\n"
+        f"local main = {main}\nlocal reply = cjson.encode(main())\nsave()\nreturn reply\n"
     )
     source = re.sub(r"\bKey\.(\w+)\(([^()]*)\)", _expand_key, source)
     return Script.of(re.sub(r"\bReason\.(\w+)", lambda found: f"'{Reason[found[1]]}'", source))

@@ -57,15 +57,23 @@ def beat(
     return HeartbeatReply(reply["now"], list(reply["unreceived"]), reply["has_more"])
 
 
-def release(
-    redis: RedisConnection, *, serial_run: str | None = None, retrying: int = 0
-) -> tuple[list[PageTask], float | None]:
-    """Lease what has come due. Returns the tasks to send, and the seconds until more is due, if known.
+class Released(NamedTuple):
+    # The tasks to send, and the seconds until more is due, if known.
+    tasks: list[PageTask]
+    due_in: float | None
+    # By broker queue, the share of the workers' capacity that is in use.
+    load: dict[str, float]
+
+
+def release(redis: RedisConnection, *, serial_run: str | None = None, retrying: int = 0) -> Released:
+    """Lease what has come due.
 
     A process that runs a crawl under --serial names that run, and says how many of its tasks await a retry.
     """
     reply = redis.script("release", serial_run=serial_run, retrying=retrying)
-    return released_tasks(reply), reply["due_in"] / 1000 if "due_in" in reply else None
+    return Released(
+        released_tasks(reply), reply["due_in"] / 1000 if "due_in" in reply else None, reply["load"]
+    )
 
 
 def report_broker(redis: RedisConnection, problem: Key, detail: str) -> None:

@@ -1,4 +1,5 @@
 -- Start a fetch: use one request of the host's rate, and take one of its connections.
+-- This runs as a part of batch.lua.
 -- Takes:   token, attempts, owner, worker; host, origin and cookie_site of the URL to fetch, which for robots.txt
 --          may not be the request's; delay, the host's Crawl-delay; may_wait; allowed_time for fetch and parse
 -- Returns: verdict, which is one of:
@@ -19,9 +20,9 @@ local function go()
   return {
     verdict = 'go',
     entry = lease.entry,
-    cookies = call('HVALS', Key.COOKIES(run.id, args.cookie_site)),
-    is_private_seed = call('SISMEMBER', Key.PRIVATE_HOSTS(run.id), name) == 1,
-    credentials = call('HGET', Key.ORIGINS(run.id), args.origin) or nil,
+    cookies = read_once('HVALS', Key.COOKIES(run.id, args.cookie_site)),
+    is_private_seed = read_once('SISMEMBER', Key.PRIVATE_HOSTS(run.id), name) == 1,
+    credentials = read_once('HGET', Key.ORIGINS(run.id), args.origin) or nil,
     scope_size = run.scope_size,
   }
 end

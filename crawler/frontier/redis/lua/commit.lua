@@ -1,13 +1,15 @@
 -- End a request, once: count it, put its record and items in the outbox, and accept the requests that it found.
+-- This runs as a part of batch.lua.
 -- Takes:   token; id, outcome, reason and items, from its record; candidates; joins_scope; feedback;
---          left_pages; chain, the id of its redirect chain, or "" if it is no hop;
+--          left_pages; chain, the id of its redirect chain, if it is a hop;
 --          batches, the number sent to admit.lua before; spends_page_budget; refunds_host_budget;
---          release, to lease whatever has come due. ARGV[3] is the outbox payload, and ARGV[4] its files.
--- Returns: held, which is false if the lease was lost; refused, as {position, reason}; released; counts_variants
+--          release, to lease whatever has come due. The two blobs are the outbox payload and its files.
+-- Returns: held, which is false if the lease was lost; refused, as {position, reason}; may_release; counts_variants
 -- include admission
 -- include feedback
 -- include scheduler
 
+local payload, files = ...
 local lease = lease_if_no_batch_lost()
 if not lease then return { held = false } end
 local run = get_run(lease.run)
@@ -27,12 +29,12 @@ if args.outcome == 'failed' then
 end
 if args.joins_scope then add_to_scope(run, args.joins_scope) end
 
-for _, page in ipairs(args.left_pages) do
+for _, page in ipairs(args.left_pages or {}) do
   local owner = call('HGET', Key.CHAIN_ENDS(run.id), page) or ''
-  if owner == args.chain then call('HSET', Key.CHAIN_ENDS(run.id), page, '') end
+  if owner == (args.chain or '') then call('HSET', Key.CHAIN_ENDS(run.id), page, '') end
 end
 local positions, entries = admit(run, args.candidates)
-add_to_outbox(run, ARGV[3], entries, ARGV[4])
+add_to_outbox(run, payload, entries, files)
 -- A process under --serial has no broker to send other runs' tasks to.
-if args.release and lease.lane ~= 'serial' then release() end
-return { held = true, refused = positions, released = released, counts_variants = counts_variants(run) }
+local may_release = args.release and lease.lane ~= 'serial'
+return { held = true, refused = positions, may_release = may_release, counts_variants = counts_variants(run) }

@@ -1,4 +1,5 @@
 -- Give the host's connection back, and keep the lease. A rendered page calls again with its scripts' cookies.
+-- This runs as a part of batch.lua.
 -- Takes:   token, attempts, owner; feedback; will_claim_again, if this fetch was for robots.txt
 -- include feedback
 

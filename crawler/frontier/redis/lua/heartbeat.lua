@@ -60,7 +60,9 @@ for _, broker_queue in ipairs(BROKER_QUEUES) do
     if broker_queue == 'serial' then
       call('ZADD', Key.DEADLINES(), 'NX', NOW + LEASE, token)
     else
-      call('ZADD', Key.RESENDS(), NOW + resend_delay(get_lease(token)), token)
+      local lease = get_lease(token)
+      lease.awaits_resend = 1
+      call('ZADD', Key.RESENDS(), NOW + resend_delay(lease), token)
     end
   end
   has_more = has_more or #overtaken == BATCH
@@ -75,9 +77,9 @@ if NOW >= cluster.grace_until then
   has_more = has_more or #expired == BATCH
 end
 
-for _, id in ipairs(call('SMEMBERS', Key.RUNNING())) do
+for _, id in ipairs(awake_run_ids()) do
   local run = get_run(id)
-  run.elapsed, run.ticked_at = elapsed(run), NOW
+  count_elapsed_time(run)
   if is_out_of_time(run) and #requeue_waiting(run) == BATCH then has_more = true end
   finish_if_over(run)
 end

@@ -11,7 +11,7 @@ local run = hash(Key.RUN(args.run))
 if current ~= args.run then
   if FULL then return { full = true } end
   if current then
-    call('SREM', Key.RUNNING(), current)
+    remove_from_running(current)
     call('SADD', Key.DELETED(), current)
     delete_hash(Key.RUN(current))
   end
@@ -22,6 +22,7 @@ end
 call('SET', Key.CONFIG(run.id), args.config)
 for name, value in pairs(args.limits) do run[name] = value end
 run.version = run.version + 1
+wake_run(run)
 if not is_budget_spent(run) then
   run.reopened_in_vain = 0
 elseif args.seeder and run.state == 'finished' then

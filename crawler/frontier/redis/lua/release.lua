@@ -1,6 +1,6 @@
 -- Lease the requests that have come due, and send again the tasks that seem lost.
 -- Takes:   serial_run and retrying, from a process that runs a crawl under --serial
--- Returns: released; due_in
+-- Returns: the fields of `Released` in workers.py
 -- include scheduler
 
 if not args.serial_run then
@@ -8,10 +8,11 @@ if not args.serial_run then
     local lease = get_lease(token)
     local run = get_run(lease.run)
     call('ZREM', Key.RESENDS(), token)
-    lease.resends = lease.resends + 1
+    lease.resends, lease.awaits_resend = lease.resends + 1, 0
     if is_gone(run) then end_lease(lease) else send_task(lease, run) end
   end
 end
 
 local due_in = release(args.serial_run)
-return { released = released, due_in = due_in }
+local function load(broker_queue) return cluster['busy:' .. broker_queue] / max(cluster['room:' .. broker_queue], 1) end
+return { released = released, due_in = due_in, load = { fetch = load('fetch'), render = load('render') } }

@@ -11,6 +11,7 @@ if is_gone(run) then return { gone = true } end
 if run.seeded_at < args.last_at then return { seeds_lost = true } end
 if FULL then return { full = true } end
 run.seeded_at = max(run.seeded_at, NOW)
+wake_run(run)
 call('HSET', Key.SEEDERS(run.id), args.seeder, NOW)
 for _, site in ipairs(args.sites) do add_to_scope(run, site) end
 for _, name in ipairs(args.private_hosts) do call('SADD', Key.PRIVATE_HOSTS(run.id), name) end

@@ -14,12 +14,14 @@ local function add_to_scope(run, site_or_folder)
   if site_or_folder:find('/') then run.has_folders = 1 end
 end
 
+local function is_in_scope(run, site_or_folder) return read_once('SISMEMBER', Key.SCOPE(run.id), site_or_folder) == 1 end
+
 local function is_in_scoped_folder(run, site, entry)
   if run.has_folders == 0 then return false end
   local folder = site .. '/'
   for segment in entry:match('"https?://[^/]+/([^"?]*)'):gmatch('[^/]*/') do
     folder = folder .. segment
-    if call('SISMEMBER', Key.SCOPE(run.id), folder) == 1 then return true end
+    if is_in_scope(run, folder) then return true end
   end
   return false
 end
@@ -50,11 +52,10 @@ local function queue_or_lease(run, name, priority, entry, at_front)
   end
 end
 
-local function refusal(run, candidate, in_scope)
+local function refusal(run, candidate)
   local name, site, found_as = candidate[2], candidate[3], candidate[5]
-  if site ~= '' then
-    if in_scope[site] == nil then in_scope[site] = call('SISMEMBER', Key.SCOPE(run.id), site) == 1 end
-    if not in_scope[site] and not is_in_scoped_folder(run, site, candidate[6]) then return Reason.OUT_OF_SCOPE end
+  if site ~= '' and not is_in_scope(run, site) and not is_in_scoped_folder(run, site, candidate[6]) then
+    return Reason.OUT_OF_SCOPE
   end
   if found_as == 'sitemap' then return nil end
   if run.depth_limit > 0 and select(4, read_entry(candidate[6])) >= run.depth_limit then return Reason.TOO_DEEP end
@@ -76,10 +77,10 @@ end
 
 -- Returns the refused candidates twice: by position for the caller, and by entry for the outbox.
 local function admit(run, candidates)
-  local positions, entries, in_scope = {}, {}, {}
+  local positions, entries = {}, {}
   for position, candidate in ipairs(candidates) do
     local fingerprint, name, found_as, entry = candidate[1], candidate[2], candidate[5], candidate[6]
-    local reason = refusal(run, candidate, in_scope)
+    local reason = refusal(run, candidate)
     if is_needless(run, candidate) then
       -- There is nothing to fetch, and nothing to report.
     elseif not reason and mark_seen(run, fingerprint) then

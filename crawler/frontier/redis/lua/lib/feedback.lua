@@ -13,9 +13,10 @@ end
 local function apply_feedback(lease, feedback)
   local run = get_run(lease.run)
   if not feedback or is_gone(run) then return end
-  keep_cookies(run, feedback.cookies)
+  if feedback.cookies then keep_cookies(run, feedback.cookies) end
   if lease.state ~= 'fetching' then return end
   adapt_rate(run, lease.slot, feedback, lease.claimed_at)
   if feedback.signal then watch_for_outage(run, lease.slot, feedback) end
-  for name, amount in pairs(feedback.stats) do count_stat(run, name, amount) end
+  local stats = get_stats(run)
+  for name, amount in pairs(feedback.stats) do stats[name] = stats[name] + amount end
 end

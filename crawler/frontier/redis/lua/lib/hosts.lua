@@ -15,15 +15,27 @@ local DOWN_FOR = 60000
 -- How soon a task asks again when all of a host's connections are in use.
 local CONNECTION_POLL = 25
 
-local function get_host(name) return expiring_hash(Key.HOST(name), DAY) end
+local hosts_by_name, runs_by_host = {}, {}
+
+local function get_host(name)
+  hosts_by_name[name] = hosts_by_name[name] or expiring_hash(Key.HOST(name), DAY)
+  return hosts_by_name[name]
+end
 
 local function connections_in_use(name)
   local host = get_host(name)
   return host.fetching + (host.lent_until > NOW and call('ZCOUNT', Key.LOANS(name), NOW, '+inf') or 0)
 end
 
+local function add_run_to_host(run, host)
+  local field = 'run:' .. run.id
+  if host[field] == 0 then host[field], runs_by_host[host] = 1, nil end
+end
+
 local function running_runs_of(host)
+  if runs_by_host[host] then return runs_by_host[host] end
   local runs = {}
+  runs_by_host[host] = runs
   for field in pairs(host) do
     if field:sub(1, 4) == 'run:' then
       local run = get_run(field:sub(5))
@@ -37,11 +49,11 @@ end
 -- decides. `window` is how many of those connections slow start allows so far.
 local function host_limits(run, name)
   local host = get_host(name)
-  host['run:' .. run.id] = 1
+  add_run_to_host(run, host)
   local interval, delay, connections = 0, 0, math.huge
   local runs = running_runs_of(host)
   -- A page that is being rendered goes on loading after its crawl has stopped.
-  if run.state ~= 'running' and not is_gone(run) then runs[#runs + 1] = run end
+  if run.state ~= 'running' and not is_gone(run) then runs = { run, unpack(runs) } end
   for _, other in ipairs(runs) do
     local run_host = get_run_host(other, name)
     interval = max(interval, run_host.has_interval == 1 and run_host.interval or other.interval)
@@ -68,7 +80,8 @@ end
 -- Make the scheduler look at this host again at once, for every crawl that is waiting on it.
 local function wake_host(name)
   for _, run in ipairs(running_runs_of(get_host(name))) do
-    call('ZADD', Key.READY(run.id), 'XX', 'LT', NOW, name)
+    call_later('ZADD XX LT', Key.READY(run.id), NOW_TEXT, name)
+    wake_run(run)
   end
 end
 
@@ -83,7 +96,7 @@ local function adapt_rate(run, name, feedback, started_at)
   local host = get_host(name)
   if feedback.signal == 'ok' then
     host.errors, host.slowdown = 0, max(0, host.slowdown - RECOVERY_STEP)
-    host.earned = min(host.earned + 1, max(host.earned, host_limits(run, name).max_connections - 1))
+    if host.earned + 1 < host_limits(run, name).max_connections then host.earned = host.earned + 1 end
   elseif feedback.signal == 'throttled' then
     slow_down(host, started_at)
   elseif feedback.signal then

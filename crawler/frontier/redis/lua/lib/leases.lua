@@ -22,12 +22,21 @@ local function add_to_entry(entry, more_attempts, more_crashes)
   return table.concat({ broker_queue, attempts + more_attempts, crashes + more_crashes, depth, entry:sub(json) }, ' ')
 end
 
+-- The queues that this script has pushed to, and has not emptied since.
+local existing_queues = {}
+
 local function enqueue(run, name, rank, entry, at_front)
-  local run_host = get_run_host(run, name)
-  if call(at_front and 'LPUSH' or 'RPUSH', Key.QUEUE(run.id, rank, name), entry) == 1 then
-    call('ZADD', Key.RANKS(run.id, name), rank, rank)
-    call('ZADD', Key.READY(run.id), 'LT', NOW, name)
+  local run_host, rank_text = get_run_host(run, name), as_text(rank)
+  local queue = Key.QUEUE(run.id, rank_text, name)
+  local push = at_front and 'LPUSH' or 'RPUSH'
+  if existing_queues[queue] then
+    call_later(push, queue, entry)
+  elseif call(push, queue, entry) == 1 then
+    call('ZADD', Key.RANKS(run.id, name), rank_text, rank_text)
+    call_later('ZADD LT', Key.READY(run.id), NOW_TEXT, name)
+    wake_run(run)
   end
+  existing_queues[queue] = true
   run_host.queued, run.queued = run_host.queued + 1, run.queued + 1
   if rank == FILE_RANK then run.queued_files = run.queued_files + 1 end
 end
@@ -48,8 +57,8 @@ local function count_lease(lease, n)
     run.resting = run.resting + n
   end
   if state == 'sent' or state == 'fetching' or state == 'parsing' then
-    cluster['busy:' .. lease.lane] = cluster['busy:' .. lease.lane] + n
-    cluster.unproven = cluster.unproven + n * lease.unproven
+    local busy = 'busy:' .. lease.lane
+    cluster[busy], cluster.unproven = cluster[busy] + n, cluster.unproven + n * lease.unproven
   end
 end
 
@@ -73,7 +82,7 @@ local function set_lease_state(lease, state)
   count_lease(lease, 1)
   if WAITING[before] ~= WAITING[state] then
     local run = get_run(lease.run)
-    call(WAITING[state] and not is_gone(run) and 'SADD' or 'SREM', Key.WAITING(run.id), lease.token)
+    call_later(WAITING[state] and not is_gone(run) and 'SADD' or 'SREM', Key.WAITING(run.id), lease.token)
   end
   if before == 'fetching' then wake_host(lease.slot) end
 end
@@ -93,20 +102,23 @@ end
 
 local function send_task(lease, run)
   lease.sent_at = NOW
-  call('ZADD', Key.UNRECEIVED(lease.lane), NOW, lease.token)
+  call_later('ZADD', Key.UNRECEIVED(lease.lane), NOW_TEXT, lease.token)
   released[#released + 1] = { lease.token, run.id, run.version, lease.entry }
 end
 
 local function stop_expecting_task(lease)
-  if call('ZREM', Key.UNRECEIVED(lease.lane), lease.token) == 0 then call('ZREM', Key.RESENDS(), lease.token) end
+  call_later('ZREM', Key.UNRECEIVED(lease.lane), lease.token)
+  if lease.awaits_resend == 1 then call_later('ZREM', Key.RESENDS(), lease.token) end
 end
 
 local function start_lease(run, name, rank, entry, turn_at, is_unproven)
-  local token = args.nonce .. string.format('%x', #released)
-  local lease, run_host = hash(Key.LEASE(token), true), get_run_host(run, name)
-  lease.token, lease.run, lease.host, lease.rank, lease.entry = token, run.id, name, rank, entry
-  lease.lane, lease.turn_at, lease.unproven = broker_queue_of(run, entry), turn_at, is_unproven and 1 or 0
-  get_host(name)['run:' .. run.id] = 1
+  local token = NONCE .. format('%x', #released)
+  local run_host = get_run_host(run, name)
+  local lease = new_hash(Key.LEASE(token), {
+    token = token, run = run.id, host = name, rank = rank, entry = entry, lane = broker_queue_of(run, entry),
+    turn_at = turn_at, unproven = is_unproven and 1 or 0, state = 0, stalled = 0,
+  })
+  add_run_to_host(run, get_host(name))
   set_lease_state(lease, 'sent')
   run_host.active, run.active, run.released_at = run_host.active + 1, run.active + 1, NOW
   send_task(lease, run)
@@ -128,7 +140,7 @@ local function renew(lease, worker)
   local deadline = NOW + LEASE
   -- A page that hangs must lose its lease even though its worker lives.
   if not WAITING[lease.state] then deadline = min(deadline, lease.overdue_at) end
-  call('ZADD', Key.DEADLINES(), 'GT', deadline, lease.token)
+  call_later('ZADD GT', Key.DEADLINES(), as_text(deadline), lease.token)
 end
 
 local function end_lease(lease)
@@ -139,7 +151,7 @@ local function end_lease(lease)
   if not woken then wake_host(lease.host) end
   run_host.active, run.active = run_host.active - 1, run.active - 1
   if lease.received == 0 then stop_expecting_task(lease) end
-  call('ZREM', Key.DEADLINES(), lease.token)
+  call_later('ZREM', Key.DEADLINES(), lease.token)
   delete_hash(Key.LEASE(lease.token))
 end
 

@@ -1,31 +1,41 @@
 -- A run: its budgets, its state and its outbox.
--- include base
+-- include idle_runs
 
 local function is_gone(run) return run.state == 0 end
 
+-- These save building a key for each use.
+local runs_by_id, run_hosts_by_run = {}, {}
+
 -- A lease can outlive its run, and must not create the deleted run's keys again.
 local function get_run(id)
+  if runs_by_id[id] then return runs_by_id[id] end
   local key = Key.RUN(id)
   local run = hash(key)
   if is_gone(run) then
     run.id = id
     loaded[key].read_only = true
   end
+  runs_by_id[id] = run
   return run
 end
 
 local function get_run_host(run, name)
-  local key = Key.RUN_HOST(run.id, name)
-  local run_host = hash(key)
-  loaded[key].read_only = is_gone(run)
-  return run_host
+  local run_hosts = run_hosts_by_run[run] or {}
+  if not run_hosts[name] then
+    local key = Key.RUN_HOST(run.id, name)
+    run_hosts[name], run_hosts_by_run[run] = hash(key), run_hosts
+    loaded[key].read_only = is_gone(run)
+  end
+  return run_hosts[name]
 end
+
+local function get_stats(run) return hash(Key.STATS(run.id)) end
 
 local function count_stat(run, name, amount)
-  if not is_gone(run) then call('HINCRBY', Key.STATS(run.id), name, amount or 1) end
+  if not is_gone(run) then get_stats(run)[name] = get_stats(run)[name] + (amount or 1) end
 end
 
--- Only heartbeats advance the run's time, so time without workers does not count against --max-time.
+-- Only workers advance the run's time, so time without workers does not count against --max-time.
 local function elapsed(run)
   local since = NOW - run.ticked_at
   return run.elapsed + ((run.state == 'running' and since <= LEASE) and since or 0)
@@ -58,10 +68,21 @@ local function may_lease(run, rank)
     and (run.max_pages == 0 or rank == FILE_RANK or run.pages + run.active < run.max_pages)
 end
 
+local function remove_from_running(id)
+  call('SREM', Key.RUNNING(), id)
+  call('ZREM', Key.WAKE_TIMES(), id)
+end
+
 local function set_state(run, state)
   run.elapsed, run.ticked_at = elapsed(run), 0
   run.state, run.progressed_at = state, NOW
-  call(state == 'running' and 'SADD' or 'SREM', Key.RUNNING(), run.id)
+  if state == 'running' then
+    call('SADD', Key.RUNNING(), run.id)
+    set_wake_time(run, 0)
+  else
+    run.asleep_until = 0
+    remove_from_running(run.id)
+  end
 end
 
 local function finish_if_over(run)
@@ -71,9 +92,12 @@ local function finish_if_over(run)
   end
 end
 
+local function count_elapsed_time(run) run.elapsed, run.ticked_at = elapsed(run), NOW end
+
 local function add_to_outbox(run, payload, refused, files)
+  wake_run(run)
   run.committed, run.progressed_at = run.committed + 1, NOW
   run.committed_bytes = run.committed_bytes + #payload + #files
-  call('XADD', Key.OUTBOX(run.id), '*', 'count', run.committed, 'bytes', run.committed_bytes,
+  call('XADD', Key.OUTBOX(run.id), '*', 'count', as_text(run.committed), 'bytes', as_text(run.committed_bytes),
     'payload', payload, 'refused', #refused > 0 and cjson.encode(refused) or '[]', 'files', files)
 end

@@ -16,7 +16,8 @@ local function shard_of(run, fingerprint)
   local shards = run.splits + 1
   local half = power_of_two_within(shards)
   local index = shard_bits(fingerprint) % (2 * half)
-  return Key.SEEN(run.id, index < shards and index or index - half)
+  local shard = as_text(index < shards and index or index - half)
+  return Key.SEEN(run.id, shard)
 end
 
 local function split_shard(run)
@@ -67,7 +68,7 @@ end
 
 local function layer_has(layer, at, step, step_change)
   for _ = 1, layer.probes do
-    if call('GETBIT', layer.key, string.format('%d', at % layer.bits)) == 0 then return false end
+    if call('GETBIT', layer.key, format('%d', at % layer.bits)) == 0 then return false end
     at, step = (at + step) % PRIME, (step + step_change) % PRIME
   end
   return true
@@ -85,7 +86,7 @@ local function bloom_add(layers, at, step, step_change)
   -- The layer is created at its full size, since Redis doubles a string that grows.
   if call('EXISTS', layer.key) == 0 then call('SETBIT', layer.key, layer.bits - 1, 0) end
   for i = 0, layer.probes - 1 do
-    local bit = string.format('%d', at % layer.bits)
+    local bit = format('%d', at % layer.bits)
     fields[4 * i + 1], fields[4 * i + 2], fields[4 * i + 3], fields[4 * i + 4] = 'SET', 'u1', bit, '1'
     at, step = (at + step) % PRIME, (step + step_change) % PRIME
   end

@@ -1,0 +1,43 @@
+"""Sending tasks to a Redis broker many at a time, in short messages.
+
+Celery would send each with a command of its own, and with twenty fields that are empty. The fields here are
+those of Celery's message protocol 2, in the envelope that kombu's Redis transport reads. The envelope is not
+documented, so tests/cluster/test_celery_internals.py has a real worker receive them.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from crawler.cluster.broker.celery_internals import task_arguments
+from crawler.cluster.broker.config import TASK_NAME
+from crawler.model.queued_request import PageTask
+
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def push(channel: Any, queue: str, tasks: Sequence[PageTask]) -> None:
+    with channel.conn_or_acquire() as client:
+        client.lpush(queue, *(_message(task, queue) for task in tasks))
+
+
+def _message(task: PageTask, queue: str) -> str:
+    headers = {
+        "task": TASK_NAME,
+        "id": task.token,
+        "retries": task.attempts,
+        "parent_id": task.parent_task,
+        "argsrepr": task.url,
+    }
+    # A task that is sent again keeps its id, but each message needs a tag of its own.
+    tag = os.urandom(6).hex()
+    return _compact(
+        {
+            "body": _compact((task_arguments(task), {}, None)),
+            "content-type": "application/json",
+            "content-encoding": "utf-8",
+            "headers": headers,
+            "properties": {"delivery_tag": tag, "delivery_info": {"exchange": "", "routing_key": queue}},
+        }
+    )

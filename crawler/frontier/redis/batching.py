@@ -1,0 +1,76 @@
+"""Joining the script calls of a process's tasks into one, which costs Redis a fraction of their sum."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from crawler.frontier.redis.layout import BATCH
+
+Reply = dict[str, Any]
+
+# A batch is full at a size of `BATCH`, counted in candidates. A call, and this many bytes, count as more.
+_SIZE_OF_CALL, _BYTES_PER_CANDIDATE = 8, 2000
+# Slow parsers may run between two calls, so a batch of this age goes with the next call that joins it.
+_LONGEST_WAIT_SECONDS = 0.05
+
+
+class Call(NamedTuple):
+    arguments: dict[str, object]
+    blobs: tuple[bytes, ...]
+    candidates: int
+
+
+class _Batch:
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+        self.size = 0
+        self.send_by = time.monotonic() + _LONGEST_WAIT_SECONDS
+        # This stays None if the batch fails.
+        self.replies: list[Reply] | None = None
+        # A lock for each call, which is held until the batch has ended. An Event would cost far more.
+        self.waiters: list[threading.Lock] = []
+
+
+class Batcher:
+    """A batch is sent as soon as the process has no other task that can run. It never waits to fill."""
+
+    def __init__(self, send: Callable[[Sequence[Call]], list[Reply]]) -> None:
+        self._send = send
+        self._lock = threading.Lock()
+        self._open: _Batch | None = None
+        # This returns when no other task can run, or after the given seconds. gevent knows a better way.
+        self.wait_until_idle: Callable[[float], None] = lambda _seconds: time.sleep(0)
+
+    def run(self, call: Call) -> Reply:
+        (ended := threading.Lock()).acquire()
+        with self._lock:
+            batch = self._open = self._open or _Batch()
+            position = len(batch.calls)
+            batch.calls.append(call)
+            batch.waiters.append(ended)
+            batch.size += _SIZE_OF_CALL + call.candidates + sum(map(len, call.blobs)) // _BYTES_PER_CANDIDATE
+        if batch.size >= BATCH or time.monotonic() > batch.send_by:
+            self._send_if_open(batch)
+        elif position == 0:
+            try:
+                self.wait_until_idle(_LONGEST_WAIT_SECONDS)
+            finally:
+                self._send_if_open(batch)
+        ended.acquire()
+        # Every call is safe to repeat. Alone, it fails only for a reason of its own.
+        return batch.replies[position] if batch.replies else self._send([call])[0]
+
+    def _send_if_open(self, batch: _Batch) -> None:
+        with self._lock:
+            if self._open is not batch:
+                return
+            self._open = None
+        try:
+            batch.replies = self._send(batch.calls)
+        except Exception:
+            if len(batch.calls) == 1:
+                raise
+        finally:
+            for waiter in batch.waiters:
+                waiter.release()
