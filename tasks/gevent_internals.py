@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from gevent import Timeout, idle, monkey
+from gevent import Timeout, config, idle, monkey
 from gevent.hub import Hub
 
 from crawler.cluster.logs import LOST_CONNECTION, is_lost_connection
@@ -20,6 +20,11 @@ def wait_until_idle(seconds: float) -> None:
     """Return once no other greenlet can run, or after this long."""
     with Timeout(seconds, False):  # type: ignore[arg-type]
         idle()
+
+
+def stop_recording_spawns() -> None:
+    """gevent would copy the stack each time that it starts a task, for a debugging aid that we do not use."""
+    config.track_greenlet_tree = False
 
 
 def start_os_thread(function: Callable[..., object], *arguments: object) -> None:

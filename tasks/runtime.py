@@ -33,7 +33,7 @@ from crawler.errors import CrawleryError
 from crawler.frontier.redis import workers
 from crawler.frontier.redis.connection import RedisConnection, shown_url
 from crawler.sessions.feature import SessionFeature
-from tasks.gevent_internals import is_gevent, start_os_thread, wait_until_idle
+from tasks.gevent_internals import is_gevent, start_os_thread, stop_recording_spawns, wait_until_idle
 from tasks.kombu_internals import disable_message_restore, watch_for_blocked_broker
 from tasks.task_share import TaskShare
 from tasks.watchdog import Watchdog
@@ -74,6 +74,7 @@ class Runtime:
             return
         if is_gevent():
             self._pages.follow_greenlet_switches()
+            stop_recording_spawns()
             self._redis.batcher.wait_until_idle = wait_until_idle
         allow_short_bursts()
         disable_message_restore()

@@ -39,7 +39,7 @@ def read_metadata(tree: Tree, resolve: Callable[[str], str | None]) -> Metadata:
 
 
 def title(tree: Tree) -> str | None:
-    node = tree.css_first("title:not(svg title)")
+    node = next(iter(tree.in_head("title")), None) or tree.css_first("title:not(svg title)")
     return None if node is None else collapse_whitespace(node.text())
 
 

@@ -17,7 +17,7 @@ class Tree(LexborHTMLParser):
 
     def may_have(self, *names: bytes) -> bool:
         """False if the source has none of these tags. Only those in `_RARE_TAG` may be asked for."""
-        return any(name in self._rare_tags_in_source() for name in names)
+        return not frozenset(names).isdisjoint(self._rare_tags_in_source())
 
     def metas(self) -> list[dict[str, str | None]]:
         """The attributes of each meta element, in the order of the document."""
@@ -27,8 +27,12 @@ class Tree(LexborHTMLParser):
 
     def head_tags(self, name: str) -> list[LexborNode]:
         """Every meta or link element. The whole tree is searched only if some are outside the head."""
-        nodes = self.head.css(name) if self.head else []
+        nodes = self.in_head(name)
         return self.tags(name) if len(nodes) < self._rare_tags_in_source().count(name.encode()) else nodes
+
+    def in_head(self, name: str) -> list[LexborNode]:
+        """The head's children with this tag. This is quicker than a CSS query, which must be compiled."""
+        return [node for node in self.head.iter() if node.tag == name] if self.head else []
 
     def _rare_tags_in_source(self) -> list[bytes]:
         if self._rare_tags is None:

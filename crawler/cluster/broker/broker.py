@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from crawler.cluster.broker import redis_messages
 from crawler.cluster.broker.celery_internals import publish
 from crawler.cluster.broker.config import connection_config, queue_name
+from crawler.cluster.broker.redis_messages import RedisProducer
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
 from crawler.frontier.redis.connection import shown_url
@@ -34,6 +34,7 @@ class Broker:
         self._app = app
         self._settings = settings
         self._is_redis = (settings.broker or settings.redis_url).startswith(("redis", "unix"))
+        self._redis_producer: RedisProducer | None = None
         self._last_error = ""
         self._outgoing: deque[PageTask] = deque()
         self._send_lock = threading.Lock()
@@ -72,16 +73,14 @@ class Broker:
                 self._send_lock.release()
 
     def _send_batch(self, tasks: Sequence[PageTask]) -> None:
-        with (
-            self._warning_on_error(f"{len(tasks)} tasks could not be sent, and will be sent again"),
-            self._app.producer_or_acquire() as producer,
-        ):
+        with self._warning_on_error(f"{len(tasks)} tasks could not be sent, and will be sent again"):
             for kind in {task.queue for task in tasks}:
                 queue, own = queue_name(self._settings, kind), [task for task in tasks if task.queue == kind]
                 if self._is_redis:
-                    redis_messages.push(producer.channel, queue, own)
+                    self._redis_producer = self._redis_producer or RedisProducer(self._app)
+                    self._redis_producer.push(queue, own)
                 else:
-                    publish(self._app, producer, queue, own)
+                    publish(self._app, queue, own)
 
     def revoke(self, tokens: Sequence[str]) -> None:
         """This never raises. The leases have ended already, so revoking only saves the workers some time."""
@@ -113,4 +112,6 @@ class Broker:
                 log.warning("%s: %s", problem, error)
 
     def close(self) -> None:
+        if self._redis_producer:
+            self._redis_producer.close()
         self._app.close()

@@ -69,9 +69,9 @@ def task_arguments(task: PageTask) -> tuple[str, str, int, int, bool]:
     return task.url, task.run, task.version, task.attempts, task.alone
 
 
-def publish(app: Any, producer: Any, queue: str, tasks: Sequence[PageTask]) -> None:
+def publish(app: Any, queue: str, tasks: Sequence[PageTask]) -> None:
     """A task's parent is the task that found its link. `send_task` would name the current one."""
-    with producer.batch() if len(tasks) > 1 else nullcontext():
+    with app.producer_or_acquire() as producer, producer.batch() if len(tasks) > 1 else nullcontext():
         for task in tasks:
             message = app.amqp.as_task_v2(
                 task.token,

@@ -10,6 +10,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from redis import ConnectionError
+
 from crawler.cluster.broker.celery_internals import task_arguments
 from crawler.cluster.broker.config import TASK_NAME
 from crawler.model.queued_request import PageTask
@@ -17,9 +19,28 @@ from crawler.model.queued_request import PageTask
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def push(channel: Any, queue: str, tasks: Sequence[PageTask]) -> None:
-    with channel.conn_or_acquire() as client:
-        client.lpush(queue, *(_message(task, queue) for task in tasks))
+class RedisProducer:
+    """It keeps one connection, since taking one from a pool costs more than a push. Use it under a lock."""
+
+    def __init__(self, app: Any) -> None:
+        self._broker = app.connection_for_write()
+        self._connection = self._broker.default_channel.pool.get_connection()
+
+    def push(self, queue: str, tasks: Sequence[PageTask]) -> None:
+        words = ("LPUSH", queue, *(_message(task, queue) for task in tasks))
+        # Redis may have closed the connection while it was idle. A task that arrives twice does no harm.
+        for is_last_try in (False, True):
+            try:
+                self._connection.send_command(*words, check_health=False)
+                self._connection.read_response()
+                return
+            except ConnectionError:
+                if is_last_try:
+                    raise
+
+    def close(self) -> None:
+        self._connection.disconnect()
+        self._broker.release()
 
 
 def _message(task: PageTask, queue: str) -> str:
