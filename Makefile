@@ -52,7 +52,7 @@ redis: $(VENV)/.core
 
 $(VENV)/.core: pyproject.toml constraints.txt
 	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Crawlery needs Python 3.11 or newer; try: make PYTHON=python3.11')"
-	$(PYTHON) -m venv $(VENV)
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(PIP) --upgrade pip
 	$(PIP) -e .
 	touch $@

@@ -38,6 +38,9 @@ services:
       - "yes"
       - --maxmemory
       - ${REDIS_MAXMEMORY:-1gb}
+      # This compresses the queues, except their ends.
+      - --list-compress-depth
+      - "1"
       # With this policy a full Redis pauses the crawl. Any other policy would evict keys and lose pages.
       - --maxmemory-policy
       - noeviction

@@ -2,9 +2,21 @@
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
-from benchmarks import baseline, brokers, costs, measure, pacing, scale, troubles
+from benchmarks import (
+    baseline,
+    brokers,
+    ceiling,
+    costs,
+    measure,
+    pacing,
+    scale,
+    several_machines,
+    spilling,
+    troubles,
+)
 from benchmarks.chart import draw
 from benchmarks.compare import WHOLE_SITE, WORKLOADS, compare
 
@@ -22,8 +34,17 @@ OTHERS = {
     "hanging": troubles.hanging_hosts,
     "crash": troubles.crashing_page,
     "large": troubles.large_pages,
+    "many-seeds": spilling.many_seeds,
+    "outgrow": spilling.ten_times_memory,
+    "machines": several_machines.several_machines,
 }
-COSTS = ("cost-a", "cost-b", "cost-e", "idle-crawls")
+# These compare two things in short rounds. Each takes the baseline commit, the rounds and the size.
+COSTS = {
+    **{f"cost-{workload}": partial(costs.against_baseline, workload) for workload in "abe"},
+    "idle-crawls": lambda _commit, rounds, size: costs.beside_idle_crawls(rounds, size),
+    "spilling": lambda _commit, rounds, size: spilling.rate_while_spilling(rounds, size),
+    "ceiling": ceiling.ceiling,
+}
 
 
 def comparison_table(figures):
@@ -83,11 +104,8 @@ def run_part(part, arguments):
     if part in WORKLOADS:
         figures = compare(part, arguments.only or WHOLE_SITE, arguments.rounds, arguments.slow_rounds, size)
         return figures, comparison_table(figures)
-    if part == "idle-crawls":
-        figures = costs.beside_idle_crawls(arguments.cost_rounds, size)
-        return figures, costs.table(figures)
     if part in COSTS:
-        figures = costs.against_baseline(part[-1], arguments.baseline, arguments.cost_rounds, size)
+        figures = COSTS[part](arguments.baseline, arguments.cost_rounds, size)
         return figures, costs.table(figures)
     figures = OTHERS[part](size)
     return figures, [

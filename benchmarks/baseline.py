@@ -22,7 +22,7 @@ def installed(commit):
         for words in (
             [sys.executable, "-m", "venv", ".venv"],
             [python, "-m", "compileall", "-q", "crawler", "tasks"],
-            [python, "-m", "pip", "install", "--quiet", "--constraint", pins, "--editable", "."],
+            [python, "-m", "pip", "install", "--quiet", "--constraint", pins, "--editable", ".[postgres]"],
         ):
             subprocess.run(words, cwd=folder, check=True)
     return str(command)

@@ -26,7 +26,7 @@ PEERS = Path(__file__).parent / "peers"
 def crawlery_command(site, spider=None, program=CRAWLERY):
     flags = ["-o", "0.jsonl", "--rate=0", f"--host-concurrency={CONNECTIONS}"]
     flags += [f"--ca-bundle={site.ca_file}"] if site.ca_file else []
-    return [program, "run", *([PEERS / spider] if spider else []), site.url, *flags]
+    return [program, "run", *([PEERS / spider] if spider else []), site.url, *site.others, *flags]
 
 
 def crawlery(site, folder, spider=None):

@@ -6,6 +6,7 @@ each figure is compared only with that of the neighbouring round.
 
 import sys
 import tempfile
+import time
 from functools import partial
 from math import exp, log, sqrt
 from statistics import fmean, median, stdev
@@ -13,6 +14,7 @@ from statistics import fmean, median, stdev
 from benchmarks import baseline
 from benchmarks.compare import WORKLOADS, crawlery_command, pages_in
 from benchmarks.measure import CRAWLERY, measure, redis_cpu_seconds
+from benchmarks.scale import SLOW_LOG, slowest_call_ms
 from crawler.frontier.candidates import SeedBatch
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.connection import RedisConnection
@@ -26,23 +28,26 @@ _IDLE_CRAWLS = 100
 
 def against_baseline(workload, commit, rounds, size):
     """`commit` may be "same", which compares this checkout with itself and so shows the noise."""
-    theirs = CRAWLERY if commit == "same" else baseline.installed(commit)
-    return _paired(workload, partial(_round, CRAWLERY), partial(_round, theirs), rounds, size)
+    programs = CRAWLERY, CRAWLERY if commit == "same" else baseline.installed(commit)
+    with WORKLOADS[workload].site(size * _ROUND_SIZE) as site:
+        return paired(
+            *(partial(one_round, one, site, WORKLOADS[workload].spider) for one in programs), rounds
+        )
 
 
 def beside_idle_crawls(rounds, size):
-    """The baseline is the same crawl alone."""
-    alone = partial(_round, CRAWLERY)
-    return _paired("b", partial(alone, idle_crawls=_IDLE_CRAWLS), alone, rounds, size)
+    """Workload b. The baseline is the same crawl alone."""
+    with WORKLOADS["b"].site(size * _ROUND_SIZE) as site:
+        alone = partial(one_round, CRAWLERY, site, None)
+        return paired(partial(alone, idle_crawls=_IDLE_CRAWLS), alone, rounds)
 
 
-def _paired(workload, ours, theirs, rounds, size):
+def paired(ours, theirs, rounds):
     figures = {ours: [], theirs: []}
-    with WORKLOADS[workload].site(size * _ROUND_SIZE) as site:
-        for number in range(rounds):
-            for crawl in (ours, theirs) if number % 2 else (theirs, ours):
-                figures[crawl].append(crawl(site, WORKLOADS[workload].spider))
-            print(f"  {workload}: round {number + 1} of {rounds}", file=sys.stderr)
+    for number in range(rounds):
+        for crawl in (ours, theirs) if number % 2 else (theirs, ours):
+            figures[crawl].append(crawl())
+        print(f"  round {number + 1} of {rounds}", file=sys.stderr)
     return {
         name: _compared([one[name] for one in figures[ours]], [one[name] for one in figures[theirs]])
         for name in figures[ours][0]
@@ -56,27 +61,35 @@ def _compared(ours, theirs):
     return {"ours": median(ours), "baseline": median(theirs), "ratio": exp(fmean(logs)), "error": error}
 
 
-def _round(program, site, spider, idle_crawls=0):
+def one_round(program, site, spider, *, flags=(), idle_crawls=0, postgres=None):
     with (
         tempfile.TemporaryDirectory(prefix="crawlery-bench-") as folder,
-        RedisServer(auto_aof_rewrite_percentage=0) as redis,
+        RedisServer(auto_aof_rewrite_percentage=0, **SLOW_LOG) as redis,
     ):
-        _add_idle_crawls(redis, idle_crawls)
-        before = _redis_totals(redis)
-        cost = measure([[*crawlery_command(site, spider, program), f"--redis={redis.url}"]], folder)
-        totals = {name: total - before[name] for name, total in _redis_totals(redis).items()}
-        pages = len(pages_in(folder))
+        if idle_crawls:
+            _add_idle_crawls(redis, idle_crawls)
+        flags = [
+            *flags,
+            f"--redis={redis.url}",
+            *([f"--store={postgres.new_database()}"] if postgres else []),
+        ]
+        before = _server_totals(redis, postgres)
+        cost = measure([[*crawlery_command(site, spider, program), *flags]], folder)
+        servers = {name: total - before[name] for name, total in _server_totals(redis, postgres).items()}
+        pages, slowest = len(pages_in(folder)), slowest_call_ms(redis)
     totals = {
         "Time, ms": cost.seconds * 1000,
-        "All CPU, ms": cost.cpu_seconds * 1000 + totals["Redis's CPU, ms"],
+        "All CPU, ms": cost.cpu_seconds * 1000 + sum(ms for name, ms in servers.items() if "CPU" in name),
         "Workers' CPU, ms": (cost.cpu_seconds - cost.own_cpu_seconds) * 1000,
         "The command's CPU, ms": cost.own_cpu_seconds * 1000,
-        **totals,
+        **servers,
     }
-    return {name: total / pages for name, total in totals.items()}
+    return {name: total / pages for name, total in totals.items()} | {
+        "(Slowest Redis call, ms)": max(slowest, 2)
+    }
 
 
-def _redis_totals(redis):
+def _server_totals(redis, postgres):
     info = redis.client.info("stats")
     return {
         "Redis's CPU, ms": redis_cpu_seconds(redis) * 1000,
@@ -84,6 +97,7 @@ def _redis_totals(redis):
         "Redis commands": info["total_commands_processed"],
         "Bytes to and from Redis": info["total_net_input_bytes"] + info["total_net_output_bytes"],
         "Bytes of Redis's log": log_size(redis.folder)[1],
+        **({"PostgreSQL's CPU, ms": postgres.cpu_seconds() * 1000} if postgres else {}),
     }
 
 
@@ -96,12 +110,14 @@ def _add_idle_crawls(server, count):
         runs.add_seeds(redis, run, "test", SeedBatch(candidates([f"http://{host}:9/"], "seed")))
         runs.end_seeding(redis, run, "test")
     redis.close()
+    # A crawl counts as idle after this long.
+    time.sleep(5)
 
 
 def table(figures):
     yield "| For each page | This checkout | Baseline | Ratio |"
     yield "|---|--:|--:|--:|"
     for name, one in figures.items():
-        digits = 2 if "ms" in name else 0
+        digits = 3 if "ms" in name else 0
         ratio = f"{one['ratio']:.2f} ± {one['ratio'] * one['error']:.2f}"
         yield f"| {name} | {one['ours']:,.{digits}f} | {one['baseline']:,.{digits}f} | {ratio} |"

@@ -34,6 +34,8 @@ _TLS = """listen 127.0.0.1:{port} ssl; keepalive_timeout 0; ssl_protocols TLSv1.
 class Site:
     url: str
     ca_file: Path | None = None
+    # The first URLs of its other hosts.
+    others: tuple[str, ...] = ()
 
 
 def synthetic_page(number, pages, paragraphs=50):
@@ -83,30 +85,43 @@ def behind_nginx(write, *, tls=False):
             )
             server = _TLS.format(port=port, folder=folder)
         (folder / "conf").write_text(_NGINX.format(folder=folder, server=server))
-        with _serving(["nginx", "-e", "stderr", "-c", folder / "conf"], "127.0.0.1", port):
+        with serving(["nginx", "-e", "stderr", "-c", folder / "conf"], "127.0.0.1", port):
             yield Site(
                 f"{'https' if tls else 'http'}://127.0.0.1:{port}{start}", folder / "ca.pem" if tls else None
             )
 
 
+def _loopback_addresses(count):
+    return [f"127.1.{n // 250}.{n % 250 + 1}" for n in range(count)]
+
+
 @contextmanager
-def slow_hosts(hosts, *, pages, latency, stalled_in_ten=0, stalled="pages"):
+def empty_pages(hosts):
+    """Hosts that answer every request with an empty page."""
+    with tempfile.TemporaryDirectory(prefix="crawlery-bench-") as folder:
+        addresses, port = _loopback_addresses(hosts), free_port()
+        server = "".join(f"listen {address}:{port};" for address in addresses)
+        server += 'keepalive_requests 1000000; location / { default_type text/plain; return 200 ""; }'
+        Path(folder, "conf").write_text(_NGINX.format(folder=folder, server=server))
+        with serving(["nginx", "-e", "stderr", "-c", Path(folder, "conf")], addresses[-1], port):
+            first, *others = (f"http://{address}:{port}/0" for address in addresses)
+            yield Site(first, others=tuple(others))
+
+
+@contextmanager
+def slow_hosts(hosts, *, pages, latency, stalled_in_ten=0, stalled="pages", addresses=None):
     """Gives each host's first URL, and the log of the server: a line of time and host for each request."""
     with tempfile.TemporaryDirectory(prefix="crawlery-bench-") as name:
-        addresses, port, log = (
-            [f"127.1.{n // 250}.{n % 250 + 1}" for n in range(hosts)],
-            free_port(),
-            Path(name, "log"),
-        )
+        addresses, port, log = addresses or _loopback_addresses(hosts), free_port(), Path(name, "log")
         settings = map(str, (port, pages, latency, stalled_in_ten, stalled, log))
-        with _serving(
+        with serving(
             [sys.executable, "-m", "benchmarks.slow_server", *settings, *addresses], addresses[-1], port
         ):
             yield [f"http://{address}:{port}/p/0.html" for address in addresses], log
 
 
 @contextmanager
-def _serving(command, address, port):
+def serving(command, address, port):
     def answers():
         assert server.poll() is None, f"{command[0]} did not start"
         with suppress(OSError), socket.create_connection((address, port)):

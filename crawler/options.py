@@ -11,6 +11,7 @@ from crawler.errors import UsageError, suggestion
 from crawler.version import VERSION
 
 MB = 1_000_000
+BROAD_CRAWL_PAGES_PER_DOMAIN = 10_000
 
 _ONE_LINE = r"[^\x00-\x1f\x7f]"
 # For some text options: the pattern that a value must match, and the words after "must" in the error.
@@ -121,6 +122,8 @@ class Options:
 
     allow_domain: tuple[str, ...] = option((), str, "DOMAIN", "Scope",
         "Also crawl this domain and its subdomains, beside the seeds' hosts.")
+    any_host: bool = option(False, bool, "", "Scope",
+        "Follow links to any public host.")
     include: tuple[str, ...] = option((), str, "REGEX", "Scope",
         "Follow only URLs in which one of these is found. Seeds are exempt.")
     exclude: tuple[str, ...] = option((), str, "REGEX", "Scope",
@@ -138,6 +141,9 @@ class Options:
         "Follow at most this many links from a seed.", most=100_000)
     max_pages_per_host: int | None = option(None, int, "N", "Budgets",
         "Accept at most this many pages for each host.", least=1)
+    max_pages_per_domain: int | None = option(None, int, "N", "Budgets",
+        f"Follow no more links to a domain, with its subdomains, once it has this many pages. "
+        f"Default: {BROAD_CRAWL_PAGES_PER_DOMAIN} with --any-host", least=1)
     max_queued: int | None = option(None, int, "N", "Budgets",
         "Drop new links while this many requests wait. Seeds are exempt.", least=1)
 
@@ -205,7 +211,14 @@ class Options:
         choices=("set", "bloom"))
     bloom_error_rate: float = option(0.0001, float, "SHARE", "Frontier",
         "The largest share of new URLs that --dedup bloom may pass over.", least=1e-9, most=0.1)
+    queue_memory_mb: float | None = option(None, float, "MB", "Frontier",
+        "Above this, queued requests wait in the result store instead of in Redis. "
+        "Default: a quarter of Redis's maxmemory, or 512", least=0.001, most=1e6)
     # fmt: on
+
+    @property
+    def domain_budget(self) -> int | None:
+        return self.max_pages_per_domain or (BROAD_CRAWL_PAGES_PER_DOMAIN if self.any_host else None)
 
     @property
     def agent(self) -> str:

@@ -46,6 +46,7 @@ class Reason(StrEnum):
     ROBOTS = auto()
     REVOKED = auto()
     HOST_DROPPED = auto()
+    DROPPED = auto()
     NO_HTTPS = auto()
     NO_SITEMAP = auto()
     NOT_ARCHIVED = auto()
@@ -58,13 +59,15 @@ class Reason(StrEnum):
     NOINDEX = auto()
     NOFOLLOW = auto()
 
-    # The link was not followed, so it never became a request. Or a redirect ended on such a page.
+    # The link was not followed, so it never became a request. Or a redirect ended on such a page, or the
+    # options changed while its request was queued.
     OUT_OF_SCOPE = auto()
     EXCLUDED = auto()
     NOT_INCLUDED = auto()
     DECLINED = auto()
     TOO_DEEP = auto()
     HOST_FULL = auto()
+    DOMAIN_FULL = auto()
     QUEUE_FULL = auto()
     URL_TOO_LONG = auto()
     REPEATING_PATH = auto()

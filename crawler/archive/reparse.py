@@ -1,6 +1,7 @@
 """Running a spider over an archived run, into a new run of the same result store."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
@@ -103,7 +104,13 @@ def reparse_into(
 ) -> MemoryFrontier:
     """Fill a run with the results of parsing its own archive. Returns the frontier, which has the counts."""
     # These budgets protect a site or Redis, and a reparse uses neither.
-    unlimited = replace(plan.options, max_pages=None, max_pages_per_host=None, max_queued=None)
+    unlimited = replace(
+        plan.options,
+        max_pages=None,
+        max_pages_per_host=None,
+        max_pages_per_domain=sys.maxsize,
+        max_queued=None,
+    )
     identity = Identity(plan.setup.identity)
     frontier = MemoryFrontier(plan.seeds, unlimited, identity=identity)
     batch: list[Commit] = []

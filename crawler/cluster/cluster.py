@@ -12,6 +12,7 @@ from crawler.cluster.embedded.embedded_redis import EmbeddedRedis, make_state_fo
 from crawler.cluster.machine_checks import full_disk, machine_warnings
 from crawler.cluster.settings import Settings
 from crawler.engine.drain import Drainer, open_store_of
+from crawler.engine.spilling.blocks import Blocks
 from crawler.errors import CrawleryError, suggestion
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.connection import RedisConnection
@@ -100,6 +101,9 @@ class Cluster(ExitStack):
     def _cache_store(self, store: "Store") -> "Store":
         self.callback(store.close)
         return self._stores.setdefault(store.id, store)
+
+    def blocks_of(self, run: Run) -> Blocks:
+        return Blocks(self.redis, run.id, lambda: self.store_of(run))
 
     def flush(self, run: Run) -> "Store":
         """Drain the run's outbox into its store, and return the store."""

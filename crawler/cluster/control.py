@@ -8,9 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from crawler.cluster import shedding
 from crawler.cluster.cluster import Cluster, UnknownCrawl
 from crawler.cluster.plan import Plan, check_options
 from crawler.engine import seeding
+from crawler.engine.spilling.spiller import Spiller
 from crawler.errors import CrawleryError, UsageError
 from crawler.frontier.discovery import allowed_domains
 from crawler.frontier.redis import runs, search
@@ -50,7 +52,19 @@ def open_run(
         cluster.store_of(run).begin_run(run.name, run.number, run.id, run.config.options.item_key)
     cluster.save_archive_setup(run, plan.uses_default_start)
     runs.purge(cluster.redis)
+    if current and current.id == run.id:
+        shedding.apply_changed_scope(cluster, run, current.config.options)
+    elif current:
+        _delete_spilled_queue(cluster, current)
     return replace(run, version=run.version + 1, state="running" if start else run.state)
+
+
+def _delete_spilled_queue(cluster: Cluster, replaced: Run) -> None:
+    # This imports SQLAlchemy, which is slow, and most actions need no store.
+    from crawler.store import queue_blocks
+
+    with suppress(StoreError):
+        queue_blocks.delete(cluster.store_of(replaced), replaced.id)
 
 
 def _continued_run(cluster: Cluster, run: Run, plan: Plan, is_run_command: bool) -> Run:
@@ -84,7 +98,9 @@ def _check_parsers_remain(cluster: Cluster, run: Run, spider: Spider | None) -> 
         return
     missing = [
         f'"{name}" ({pluralize(count, "request")})'
-        for name, count in sorted(search.count_parsers(cluster.redis, run).items())
+        for name, count in sorted(
+            search.count_parsers(cluster.redis, run, cluster.blocks_of(run).read).items()
+        )
         if not spider.has_parser(name)
     ]
     if missing:
@@ -140,7 +156,10 @@ def _updated_run(run: Run, spider: Spider | None, flags: dict[str, Any], *, rere
 
 def seed(cluster: Cluster, run: Run, plan: Plan) -> Iterator[tuple[int, int]]:
     """Add the plan's seeds in batches. Yields each batch's size and how many of its seeds were new."""
-    return seeding.add_seeds(cluster.redis, run, plan.seeding_id, plan.seeds, plan.cookies, cluster.send)
+    spiller = Spiller(cluster.blocks_of(run))
+    return seeding.add_seeds(
+        cluster.redis, run, plan.seeding_id, plan.seeds, plan.cookies, cluster.send, spiller
+    )
 
 
 def workers_reach_store(cluster: Cluster, run: Run) -> bool:
@@ -164,7 +183,7 @@ def stop(cluster: Cluster, run: Run) -> int:
 
 def resume(cluster: Cluster, run: Run, flags: dict[str, Any]) -> Run:
     """Restart the run with these flags changed. The spider is reloaded if its file is on this machine."""
-    spider, source = None, run.config.spider
+    spider, source, old_options = None, run.config.spider, run.config.options
     candidates = [Path(name) for name in (run.config.spider_path, source.name) if name]
     if path := next(filter(Path.is_file, candidates), None):
         spider = load_spider(path)
@@ -180,6 +199,7 @@ def resume(cluster: Cluster, run: Run, flags: dict[str, Any]) -> Run:
     _save_run(cluster, run, start=True)
     cluster.save_archive_setup(run)
     runs.end_stale_seeding(cluster.redis, run)
+    shedding.apply_changed_scope(cluster, run, old_options)
     return run
 
 
@@ -201,9 +221,17 @@ def tune_host(
     """Change one host's options, and return its name as the frontier spells it."""
     if "max_pages" in flags:
         raise UsageError("--max-pages is for the whole crawl; to end one host, use --host HOST --drop")
-    if not (url := resolve(host if "://" in host else f"http://{host}")):
-        raise UsageError(f'--host is "{host}", but must be a host like example.com')
-    runs.tune_host(cluster.redis, run, host_of(url), flags, paused=paused, dropped=dropped)
+    host = spelled_host(host)
+    runs.tune_host(cluster.redis, run, host, flags, paused=paused, dropped=dropped)
+    # The workers skip a dropped host's requests, but they start nothing while Redis is full.
+    if dropped and cluster.redis.is_full():
+        shedding.drop_host(cluster, run, host)
+    return host
+
+
+def spelled_host(typed: str) -> str:
+    if not (url := resolve(typed if "://" in typed else f"http://{typed}")):
+        raise UsageError(f'--host is "{typed}", but must be a host like example.com')
     return host_of(url)
 
 

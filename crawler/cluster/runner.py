@@ -17,6 +17,7 @@ from crawler.engine.drain import Drainer
 from crawler.engine.serial import SerialEngine
 from crawler.errors import CrawleryError
 from crawler.frontier.redis.layout import BATCH, Key
+from crawler.frontier.redis.outbox import Backlog
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
 from crawler.model.record import StoreError
@@ -30,7 +31,7 @@ _DRAIN_INTERVAL_SECONDS = 0.7
 
 
 def _poll_seconds(status: Status) -> float:
-    return _SLOW_POLL_SECONDS if status.queued >= _LONG_QUEUE else _POLL_SECONDS
+    return _SLOW_POLL_SECONDS if status.queued >= _LONG_QUEUE and not status.spilled else _POLL_SECONDS
 
 
 class RunWatcher:
@@ -40,6 +41,7 @@ class RunWatcher:
         self._cluster = cluster
         self._run = run
         self._next_drain_at = 0.0
+        self._backlog = Backlog()
         try:
             self._drainer: Drainer | None = Drainer(cluster.redis, store=cluster.store_of(run))
         except StoreError:
@@ -54,9 +56,18 @@ class RunWatcher:
             self._next_drain_at = time.monotonic() + _DRAIN_INTERVAL_SECONDS
             # The status reports a failing store, and the crawl waits until the store works again.
             with suppress(StoreError):
-                self._drainer.flush(self._run.id)
+                self._drain(self._drainer)
             return self._cluster.status(self._run)
+        if self._drainer and status.spilled:
+            with suppress(StoreError):
+                self._drainer.tend_queues(self._run.id, self._backlog)
         return status
+
+    def _drain(self, drainer: Drainer) -> None:
+        deadline, has_more = time.monotonic() + _DRAIN_INTERVAL_SECONDS, True
+        while has_more and time.monotonic() < deadline:
+            self._backlog = drainer.flush(self._run.id)
+            has_more = drainer.tend_queues(self._run.id, self._backlog)
 
     def poll_until_ended(self) -> Iterator[Status]:
         while (status := self.poll()).state == "running":

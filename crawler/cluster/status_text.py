@@ -15,7 +15,7 @@ from crawler.wording import pluralize
 _RUN_KEYS = (
     *("name", "run", "state", "discovered", "queued", "active", "done", "failed", "skipped", "items"),
     *("pages", "in_flight", "elapsed", "budget_spent", "workers", "outbox", "outbox_seconds"),
-    *("duplicate_items", "reasons", "statuses", "retries", "bytes", "host_count"),
+    *("duplicate_items", "reasons", "statuses", "retries", "bytes", "host_count", "spilled"),
 )
 _HOST_KEYS = ("host", "queued", "active", "done", "failed", "rate", "connections", "crawl_delay", "slowed")
 _MAX_HOSTS_NAMED = 3
@@ -24,7 +24,9 @@ _LATEST_TIME = 250e9
 
 _STORE_IS_BEHIND = "the result store is {amount:,} behind{on_hold}: "
 _SENTENCES = {
-    WaitReason.REDIS_FULL: "Redis is full; raise its maxmemory or delete a crawl",
+    WaitReason.REDIS_FULL: (
+        "Redis is full; raise its maxmemory, delete a crawl, or shed requests with `{tune} --drop-matching`"
+    ),
     WaitReason.REDIS_READ_ONLY: "Redis accepts no writes: {detail}",
     WaitReason.SERIAL_RUN_ENDED: (
         "its `run --serial` has ended; run it again, or hand it to workers with `{resume}`"
@@ -38,6 +40,7 @@ _SENTENCES = {
     WaitReason.STORE_PROBLEM: _STORE_IS_BEHIND + "{detail}",
     WaitReason.STORE_NOT_DRAINED: _STORE_IS_BEHIND + "nothing is writing to it",
     WaitReason.STORE_SLOW: _STORE_IS_BEHIND + "it is slow",
+    WaitReason.QUEUE_IN_STORE: "a part of the queue is in the result store: {detail}",
     WaitReason.SEEDING_STALLED: "seeding has not completed; run that command again, or go on with `{resume}`",
     WaitReason.LONG_BACKOFF: "long back-offs: {amount:,} requests will be retried later",
     WaitReason.HOSTS_SILENT: "hosts are slow to answer {requests}; --timeout limits the wait",
@@ -92,6 +95,7 @@ def describe(wait: Wait, crawl: str, settings: Settings) -> str:
         requests=pluralize(int(wait.amount), "request"),
         on_hold=", so fetching is on hold" if wait.pauses_fetching else "",
         worker=settings.command("worker"),
+        tune=settings.command("tune", crawl),
         resume=settings.command("resume", crawl),
     )
 

@@ -1,10 +1,12 @@
-"""Moving committed results from the outbox to the result store."""
+"""Moving committed results from the outbox to the result store, and with that, spilling large queues."""
 
 import os
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from crawler.engine.spilling.blocks import Blocks
+from crawler.engine.spilling.spiller import Spiller
 from crawler.frontier.identity import Identity
 from crawler.frontier.redis import outbox, runs
 from crawler.frontier.redis.connection import RedisConnection
@@ -55,6 +57,7 @@ class Drainer:
         self._config_of: dict[str, RunConfig] = {}
         self._complete: dict[str, bool] = {}
         self._paused_until: dict[str, float] = {}
+        self._spillers: dict[str, Spiller] = {}
 
     def drain(self, run_id: str, *, force: bool = False) -> outbox.Backlog:
         """Store one batch, and return the backlog before it. A StoreError is also recorded for `status`."""
@@ -79,11 +82,24 @@ class Drainer:
             raise
         return backlog
 
-    def flush(self, run_id: str) -> None:
+    def tend_queues(self, run_id: str, backlog: outbox.Backlog) -> bool:
+        """If this is the run's drainer, spill and refill for a moment. Returns whether more is to do."""
+        if not (backlog.may_drain and backlog.may_need_spilling and (store := self._store_of.get(run_id))):
+            return False
+        if run_id not in self._spillers:
+            self._spillers[run_id] = Spiller(Blocks(self._redis, run_id, lambda: store))
+        try:
+            return self._spillers[run_id].take_turn()
+        except StoreError as error:
+            outbox.report_problem(self._redis, run_id, self._name, str(error))
+            raise
+
+    def flush(self, run_id: str) -> outbox.Backlog:
         """Store all that had been committed when this was called. A crawl may go on adding more."""
         first = backlog = self.drain(run_id, force=True)
         while backlog.waiting and backlog.committed - backlog.waiting < first.committed:
             backlog = self.drain(run_id, force=True)
+        return backlog
 
     def drain_all(self) -> float:
         """Store a batch of every run that may have results. Returns the seconds until the next call."""
@@ -95,6 +111,7 @@ class Drainer:
                 continue
             try:
                 backlog = self.drain(run_id)
+                is_behind |= self.tend_queues(run_id, backlog)
             except StoreError:
                 self._paused_until[run_id] = time.monotonic() + _PAUSE_AFTER_ERROR_SECONDS
                 continue
@@ -104,7 +121,13 @@ class Drainer:
                 backlog.may_drain and (backlog.waiting > BATCH or backlog.bytes > outbox.BATCH_BYTES)
             )
             if backlog.is_idle:
-                for known in (self._paused_until, self._store_of, self._config_of, self._complete):
+                for known in (
+                    self._paused_until,
+                    self._store_of,
+                    self._config_of,
+                    self._complete,
+                    self._spillers,
+                ):
                     known.pop(run_id, None)
         return 0 if is_behind else _POLL_SECONDS
 

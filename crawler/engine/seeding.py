@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 
+from crawler.engine.spilling.spiller import Spiller
 from crawler.frontier.candidates import Candidate, SeedBatch
 from crawler.frontier.identity import Identity
 from crawler.frontier.redis import runs
@@ -14,11 +15,13 @@ from crawler.frontier.redis.layout import BATCH
 from crawler.frontier.redis.runs import Run, RunConfig
 from crawler.model.cookie import Cookie
 from crawler.model.queued_request import QueuedRequest, Send
-from crawler.model.record import Record
+from crawler.model.record import Record, StoreError
 from crawler.model.request import Request
 
 # A slow source of seeds, such as a spider's start, need not fill a batch before they are crawled.
 _BATCH_SECONDS = 0.5
+# Redis frees the keys of a replaced run in the background, and another process may be spilling.
+_WAIT_FOR_ROOM_SECONDS = 3
 
 
 def add_seeds(
@@ -28,13 +31,32 @@ def add_seeds(
     seeds: Iterable[Request],
     cookies: Sequence[Cookie],
     send: Send,
+    spiller: Spiller | None = None,
 ) -> Iterator[tuple[int, int]]:
     """Add seeds in batches, yielding each batch's size and how many were new. Then let the run finish."""
 
+    def make_room() -> None:
+        nonlocal spiller
+        try:
+            if spiller:
+                spiller.make_room()
+        except StoreError:
+            # This machine need not reach the store. The workers spill too.
+            spiller = None
+
     def add(batch: SeedBatch) -> tuple[int, int]:
-        added, released = runs.add_seeds(redis, run, seeder, batch)
-        send(released)
-        return len(batch.candidates), added
+        deadline = time.monotonic() + _WAIT_FOR_ROOM_SECONDS
+        while True:
+            make_room()
+            try:
+                added, released = runs.add_seeds(redis, run, seeder, batch)
+            except runs.RedisFull:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
+            else:
+                send(released)
+                return len(batch.candidates), added
 
     # Redis takes as long over a batch as Python does, so it works on one while the next is being read.
     with ThreadPoolExecutor(1) as thread:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from crawler.frontier.identity import Identity
 from crawler.http.addresses import is_plainly_private
+from crawler.http.cookies import cookie_site
 from crawler.model.cookie import Cookie
 from crawler.model.queued_request import QueuedRequest, queue_for
 from crawler.model.request import MAX_PRIORITY, Request
@@ -39,6 +40,8 @@ class Candidate(NamedTuple):
     only_if_seen: str = ""
     # For a seed or a link; see `Identity.variant_of`.
     variant: str = ""
+    # The registrable domain whose budget it counts against, if any.
+    domain: str = ""
 
     @classmethod
     def of(
@@ -48,12 +51,15 @@ class Candidate(NamedTuple):
         site: str = "",
         fingerprint: int | None = None,
         variant: str = "",
+        *,
+        has_domain_budget: bool = False,
     ) -> "Candidate":
         """A caller that already has the fingerprint passes it, to save computing it again."""
         priority = FILE_PRIORITY if queued.is_file else queued.request.priority if queued.extras else 0
         fingerprint = queued.id if fingerprint is None else fingerprint
         host, entry = host_of(queued.url), queued.encode()
-        return cls(str(fingerprint), host, site, priority, found_as, entry, variant=variant)
+        domain = cookie_site(host) if has_domain_budget else ""
+        return cls(str(fingerprint), host, site, priority, found_as, entry, "", "", variant, domain)
 
 
 @dataclass
@@ -71,7 +77,10 @@ class SeedBatch:
         queued = QueuedRequest(seed.url, seed.extras(), queue_for(seed, options), role="seed")
         fingerprint = identity.of(seed)
         variant = identity.variant_of(seed, fingerprint)
-        self.candidates.append(Candidate.of(queued, "seed", fingerprint=fingerprint, variant=variant))
+        has_budget = bool(options.domain_budget)
+        self.candidates.append(
+            Candidate.of(queued, "seed", "", fingerprint, variant, has_domain_budget=has_budget)
+        )
         origin = origin_of(seed.url)
         if origin in self.origins and not seed.credentials:
             return

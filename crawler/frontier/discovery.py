@@ -81,9 +81,27 @@ class Discovery:
             return Reason.NOT_INCLUDED
         return None
 
+    def queued_refusal(self, queued: QueuedRequest) -> Reason | None:
+        """Why --exclude, --include or --max-depth would not accept a request that is already queued."""
+        if queued.role == "seed" or queued.is_sitemap:
+            return None
+        if self._exclude and any(pattern.search(queued.url) for pattern in self._exclude):
+            return Reason.EXCLUDED
+        if queued.is_file:
+            return None
+        if self._options.max_depth is not None and queued.depth > self._options.max_depth:
+            return Reason.TOO_DEEP
+        # A redirect may pass through URLs that match no --include.
+        if self._include and not queued.chain and not any(one.search(queued.url) for one in self._include):
+            return Reason.NOT_INCLUDED
+        return None
+
     def needed_site(self, url: str) -> str:
         """The site that must be in scope for this URL to be followed, or "" if its domain is allowed."""
-        return "" if self._suffixes and f".{host_of(url)}".endswith(self._suffixes) else site_of(url)
+        is_allowed = self._options.any_host or (
+            self._suffixes and f".{host_of(url)}".endswith(self._suffixes)
+        )
+        return "" if is_allowed else site_of(url)
 
     def discover(self, claim: Claim, outcome: Outcome) -> Discovered:
         candidates: list[Candidate] = []
@@ -108,7 +126,10 @@ class Discovery:
             else:
                 link_keys[len(candidates)] = key
                 site = "" if queued.is_file else self.needed_site(queued.url)
-                candidates.append(Candidate.of(queued, "link", site, fingerprint, variant))
+                has_budget = bool(self._options.domain_budget) and not queued.is_file
+                candidates.append(
+                    Candidate.of(queued, "link", site, fingerprint, variant, has_domain_budget=has_budget)
+                )
         refusals += [(url, Reason.DECLINED) for url in outcome.output.declined]
         # A refused URL may be megabytes long. What is kept of it still shows that it was too long.
         longest = self._options.max_url_length + 1000

@@ -47,6 +47,7 @@ class MemoryFrontier:
         # See `Key.CHAIN_ENDS`.
         self._chain_ends: dict[str, int | None] = {}
         self._accepted_by_host: Counter[str] = Counter()
+        self._accepted_by_domain: Counter[str] = Counter()
         # A heap of encoded requests, each after its level, its priority and its place in the queue.
         self._queue: list[tuple[int, int, int, str]] = []
         self._files: deque[str] = deque()
@@ -172,6 +173,7 @@ class MemoryFrontier:
             self._accepted_by_host[candidate.host] += (
                 candidate.found_as != "sitemap" and candidate.priority != FILE_PRIORITY
             )
+            self._accepted_by_domain[candidate.domain] += 1
             self._enqueue(candidate, at_front=candidate.found_as == "redirect")
         return refused
 
@@ -204,6 +206,9 @@ class MemoryFrontier:
         host_budget = candidate.priority != FILE_PRIORITY and options.max_pages_per_host
         if host_budget and self._accepted_by_host[candidate.host] >= host_budget:
             return Reason.HOST_FULL
+        is_domain_full = self._accepted_by_domain[candidate.domain] >= (options.domain_budget or 0)
+        if candidate.found_as == "link" and candidate.domain and is_domain_full:
+            return Reason.DOMAIN_FULL
         unfinished = len(self._queue) + len(self._files) + len(self._leased)
         is_full = options.max_queued and unfinished >= options.max_queued
         return Reason.QUEUE_FULL if is_full and candidate.found_as == "link" else None

@@ -11,6 +11,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+__all__ = ["Capture", "zstd"]
+
 
 @dataclass(frozen=True, slots=True)
 class Capture:

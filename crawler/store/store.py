@@ -27,7 +27,7 @@ ROW_OVERHEAD_BYTES = 200
 
 _IS_DRAFT = runs.c.state == "draft"
 # The lock on a run's row serialises its writers, so the ids of its items become visible in order.
-_LOCK_RUN = select(runs.c.run).where(runs.c.id == bindparam("id"), IS_VISIBLE | _IS_DRAFT).with_for_update()
+LOCK_RUN = select(runs.c.run).where(runs.c.id == bindparam("id"), IS_VISIBLE | _IS_DRAFT).with_for_update()
 
 
 class Store:
@@ -116,7 +116,7 @@ class Store:
         """Store the commits in one transaction. If the run was deleted or never begun, return False."""
         batch = list(commits)
         with self.database.writing(sum(map(estimated_bytes, batch))) as connection:
-            run = connection.scalar(_LOCK_RUN, {"id": run_id})
+            run = connection.scalar(LOCK_RUN, {"id": run_id})
             if run is not None:
                 write_batch(self.database, connection, run, batch, rules)
         return run is not None

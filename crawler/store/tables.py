@@ -165,6 +165,15 @@ refusals = Table(
     Column("referrer", Text),
 )
 
+# Queued requests that have spilled out of Redis: encoded, one to a line, and compressed with zstd.
+queue_blocks = Table(
+    "crawlery_queue_blocks",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
 # The archive. `data` is a Capture as JSON; the other columns repeat what it is looked up by.
 captures = Table(
     "crawlery_captures",
@@ -215,6 +224,7 @@ RUN_ROW_KEYS = (
     pages.c.id,
     refusals.c.url_hash,
     captures.c.page,
+    queue_blocks.c.id,
 )
 
 

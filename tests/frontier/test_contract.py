@@ -395,3 +395,10 @@ def test_files_neither_spend_nor_refund_a_hosts_budget(crawl):
     done = crawl(pages, max_pages_per_host=2)
     assert done.fetched == [A, A + "0.png", A + "moved.png", A + "1", A + "1.png"]
     assert done.refused == {A + "2": "host_full"}
+
+
+def test_any_host_gives_each_domain_one_budget_for_all_its_subdomains(crawl):
+    endless = [f"http://site{n}.farm.co.uk/" for n in range(5)]
+    done = crawl({A: [*endless, "http://other.co.uk/"]}, any_host=True, max_pages_per_domain=2)
+    assert sorted(done.fetched) == sorted([A, *endless[:2], "http://other.co.uk/"])
+    assert done.refused == dict.fromkeys(endless[2:], "domain_full")

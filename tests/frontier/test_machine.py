@@ -2,24 +2,36 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import partial
+from types import SimpleNamespace
 
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from crawler.errors import CrawleryError, PageError
-from crawler.frontier.redis import outbox, robots_cache, runs, workers
+from crawler.frontier.redis import outbox, robots_cache, runs, search, spilling, workers
 from crawler.frontier.redis.feedback import Feedback
 from crawler.frontier.redis.leases import Lease
 from crawler.frontier.redis.status import read_status
+from crawler.model.queued_request import QueuedRequest
 from crawler.model.request import url_fingerprint
 from crawler.model.urls import host_of, origin_of
-from tests.support.frontiers import SteeredRedis, candidates, commit_of, open_run, received, seed
+from tests.support.frontiers import (
+    SteeredRedis,
+    candidates,
+    commit_of,
+    in_one_batch,
+    open_run,
+    received,
+    seed,
+)
 from tests.support.ledger import WAITING, Ledger, check_cluster, leases_in
 
 URLS = st.lists(st.sampled_from([f"http://{host}.test/{n}" for n in range(8) for host in "ab"]), max_size=5)
 # No link leads to these.
 CHAIN_ENDS = ["http://a.test/end", "http://b.test/end"]
+HOSTS = ["a.test", "b.test"]
 WORKERS = st.sampled_from(["one", "two"])
 ANY = st.integers(0, 11)
 FLAGS = st.fixed_dictionaries(
@@ -46,6 +58,10 @@ TIMER_SLACK = 10
 ANYONE = robots_cache.Requester("crawl", "digest", is_anonymous=True)
 
 
+def sizes(head_size, block_size):
+    return SimpleNamespace(head_size=head_size, block_size=block_size, nearest_hosts=None)
+
+
 @dataclass
 class Task:
     lease: Lease
@@ -67,6 +83,7 @@ class Machine(RuleBasedStateMachine):
         self.started_at = {}
         # By run and URL: the chain that has taken the page, or None if its own request was redirected.
         self.chain_ends = {}
+        self.planned = {}
         self.is_consistent = False
 
     @initialize(first=FLAGS, second=FLAGS, urls=URLS, replays=st.booleans())
@@ -353,6 +370,66 @@ class Machine(RuleBasedStateMachine):
     def pause_host(self, which, host, paused):
         runs.tune_host(self.redis, self.ledger(which).run, host, {}, paused=paused, dropped=None)
 
+    @rule(which=ANY, head_size=st.sampled_from([0, 1, 8]), block_size=st.sampled_from([1, 3, 500]))
+    def spill(self, which, head_size, block_size):
+        ledger = self.ledger(which)
+        before, memory = ledger.queues(self.redis.dump()), sizes(head_size, block_size)
+        list(spilling.spill(self.redis, ledger.run.id, HOSTS, memory, whole=head_size == 0))
+        assert ledger.queues(self.redis.dump()) == before
+
+    @rule(which=ANY, head_size=st.sampled_from([1, 2, 8]), is_late=st.booleans())
+    def refill(self, which, head_size, is_late):
+        """A late refill was planned before other steps ran."""
+        ledger = self.ledger(which)
+        before = ledger.queues(self.redis.dump())
+        refills, _ = spilling.plan_refills(self.redis, ledger.run.id, sizes(head_size, 500))
+        if is_late:
+            refills, self.planned[ledger.run.id] = self.planned.get(ledger.run.id, []), refills
+        spilling.refill(self.redis, ledger.run.id, refills, [ledger.entries(one.wanted) for one in refills])
+        assert ledger.queues(self.redis.dump()) == before
+
+    @rule(which=ANY, host=st.sampled_from(HOSTS))
+    def shed_one(self, which, host):
+        ledger = self.ledger(which)
+        self.spill(which, 0, 500)
+        for place in list(search.slices(self.redis, ledger.run.id, host))[:1]:
+            url = QueuedRequest.decode(ledger.entries(place.slice)[0].decode()).url
+            kept = place.slice._replace(start=place.slice.start + 1, size=place.slice.size - 1)
+            shedding = spilling.Shedding(
+                place, kept if kept.size else None, [commit_of(url, "skipped").record]
+            )
+            spilling.shed(self.redis, ledger.run.id, [shedding], is_last=True)
+            ledger.ended[url] = "skipped", 0, False
+
+    @rule(worker=WORKERS, urls=URLS)
+    def claim_and_commit_together(self, worker, urls):
+        """Two pages commit, one of them twice, while a third task claims, all in one call."""
+        for _ in range(2):
+            self.start_fetching(worker)
+        self.receive(worker, claims=False)
+        if len(self.tasks) < 3 or self.tasks[-1].has_claimed or self.redis.replays:
+            return
+        *ending, starting = self.tasks[-3:]
+        held = {task.lease.task.token: task for task in ending if self.lease_of(task)}
+        held = [task for task in held.values() if task.lease.task.run in self.ledgers and not task.batches]
+        commits = [
+            partial(task.lease.commit, commit_of(task.lease.task.url), candidates(urls, depth=1))
+            for task in [*held, *held[:1]]
+        ]
+        claim = partial(
+            starting.lease.claim, starting.lease.task.url, worker=worker, allowed_seconds=60, may_wait=True
+        )
+        *replies, claimed = in_one_batch(self.redis, *commits, claim)
+        assert [reply.held for reply in replies] == [True] * len(held) + [False] * len(held[:1])
+        for task, reply in zip(held, replies, strict=False):
+            ledger = self.ledgers[task.lease.task.run]
+            ledger.ended[task.lease.task.url] = "done", 1, False
+            ledger.accepted.update(urls)
+            self.broker += reply.released
+        if claimed.verdict == "go":
+            starting.has_claimed = True
+            self.check_politeness(host_of(starting.lease.task.url))
+
     @rule(chance=ANY)
     def delete(self, chance):
         if chance == 11 and len(self.ledgers) > 1:
@@ -402,6 +479,7 @@ class Machine(RuleBasedStateMachine):
             self.the_counts_agree()
             for which in range(len(self.ledgers)):
                 self.drain(which, confirms=True)
+                self.refill(which, 8, is_late=False)
             if not runs.running(self.redis):
                 break
         self.the_counts_agree()

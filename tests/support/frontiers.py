@@ -2,12 +2,15 @@
 
 import json
 import os
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
 from crawler.frontier.candidates import Candidate, SeedBatch
-from crawler.frontier.redis import runs
+from crawler.frontier.redis import batching, runs
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.leases import Lease
 from crawler.frontier.redis.runs import Run, RunConfig
@@ -16,9 +19,10 @@ from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import Commit, Record
 from crawler.model.urls import site_of
 from crawler.spiders.spider import SpiderSource
+from tests.support.waiting import eventually
 
-# A second `release` may lease more, and these three count their calls: in a version, or in the outbox.
-_MAY_CHANGE_AGAIN = ("release", "open", "seed", "admit")
+# A second call of the first three may move more. The others count their calls, in a version or the outbox.
+_MAY_CHANGE_AGAIN = ("release", "spill", "plan_refills", "open", "seed", "admit")
 
 _DUMP = """
 local readers = {hash = {'HGETALL'}, set = {'SMEMBERS'}, list = {'LRANGE', 0, -1}, string = {'STRLEN'},
@@ -80,6 +84,20 @@ def open_run(redis, name="crawl", run_id=None, **flags):
 def received(redis, task):
     """The lease as a worker holds it. Each delivery of a task has an owner of its own."""
     return Lease(redis, replace(task, owner=os.urandom(4).hex()))
+
+
+def in_one_batch(redis, *calls):
+    """Make each call in a thread of its own, so they join one batch in this order. Returns the results."""
+    batcher, usual_wait, may_send = redis.batcher, redis.batcher.wait_until_idle, threading.Event()
+    batcher.wait_until_idle = lambda _seconds: may_send.wait(30)
+    with ThreadPoolExecutor(len(calls)) as pool, patch.object(batching, "_LONGEST_WAIT_SECONDS", 60):
+        futures = []
+        for call in calls:
+            futures.append(pool.submit(call))
+            eventually(lambda: batcher._open and len(batcher._open.calls) == len(futures), "a call", every=0)
+        batcher.wait_until_idle = usual_wait
+        may_send.set()
+    return [future.exception() or future.result() for future in futures]
 
 
 def candidates(urls, found_as="link", depth=0):

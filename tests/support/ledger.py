@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.spilling import Slice
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.urls import host_of
 
@@ -22,13 +23,15 @@ class Ledger:
     ended: dict[str, tuple[str, int, bool]] = field(default_factory=dict)
     # The same, as a result store that was given the outbox would have it.
     stored: dict[str, tuple[str, int]] = field(default_factory=dict)
+    # Every block of spilled entries that was ever made, by its id.
+    blocks: dict[str, bytes] = field(default_factory=dict)
     is_stopped: bool = False
     is_seeding: bool = True
 
     def check(self, keys):
         prefix = f"run:{self.run.id}"
         run = _numbers(keys[prefix])
-        queues = {key: entries for key, entries in keys.items() if key.startswith(f"{prefix}:queue:")}
+        queues = self.queues(keys)
         leases = {token: lease for token, lease in leases_in(keys).items() if lease["run"] == self.run.id}
         urls = {
             "queued": [QueuedRequest.decode(entry).url for entries in queues.values() for entry in entries],
@@ -60,6 +63,39 @@ class Ledger:
         ranked = [(key, rank) for key in keys if key.startswith(f"{prefix}:ranks:") for rank in keys[key]]
         assert {key.replace(":ranks:", f":queue:{rank}:") for key, rank in ranked} == set(queues)
         self._check_state(keys, run)
+        self._check_spilling(keys, run)
+
+    def queues(self, keys):
+        """By the key of its head, all the entries of each queue, in order."""
+        prefix, queues = f"run:{self.run.id}", {}
+        self.blocks |= {id: text.encode() for id, text in keys.get(f"{prefix}:unstored-blocks", {}).items()}
+        for part in ("queue", "slices", "tail"):
+            for key, members in _starting(keys, f"{prefix}:{part}:").items():
+                if part == "slices":
+                    members = [
+                        entry.decode() for text in members for entry in self.entries(Slice.parse(text))
+                    ]
+                queues.setdefault(key.replace(f":{part}:", ":queue:"), []).extend(members)
+        return queues
+
+    def entries(self, slice):
+        return self.blocks[slice.block].split(b"\n")[slice.start : slice.start + slice.size]
+
+    def _check_spilling(self, keys, run):
+        prefix = f"run:{self.run.id}"
+        heads, slices, tails = (_starting(keys, f"{prefix}:{part}:") for part in ("queue", "slices", "tail"))
+        in_redis = [entry for entries in (*heads.values(), *tails.values()) for entry in entries]
+        assert run["queue_bytes"] == sum(map(len, in_redis))
+        assert run["spilled"] == run["queued"] - len(in_redis)
+        split = {tuple(key.split(":")[3:]) for key in (*slices, *tails)}
+        for host in {host_of(url) for url in self.accepted}:
+            own = _numbers(keys[f"{prefix}:host:{host}"])
+            assert own["split_queues"] == sum(name == host for _, name in split)
+            assert own["queued"] - own["spilled"] == sum(f"//{host}/" in entry for entry in in_redis)
+        wake_time = keys.get("wake-times", {}).get(self.run.id)
+        assert (
+            wake_time is None if keys[prefix]["state"] != "running" else int(wake_time) == run["asleep_until"]
+        )
 
     def _check_state(self, keys, run):
         state = keys[f"run:{self.run.id}"]["state"]
@@ -72,6 +108,10 @@ class Ledger:
             assert {url: self.stored.get(url) for url in self.ended} == {
                 url: ending[:2] for url, ending in self.ended.items()
             }
+
+
+def _starting(keys, start):
+    return {key: value for key, value in keys.items() if key.startswith(start)}
 
 
 def leases_in(keys):

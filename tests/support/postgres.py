@@ -24,7 +24,9 @@ from tests.support.waiting import eventually, free_port
 class Postgres:
     """A context manager. `new_database()` gives the URL of an empty database, with a password in it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, durable: bool = False) -> None:
+        """Unless it is `durable`, it does not sync its log, and has a small cache."""
+        self._durable = durable
         self._program_folder = _program_folder()
         self.password = secrets.token_hex(8)
         self.port = free_port()
@@ -59,7 +61,7 @@ class Postgres:
     def start(self) -> None:
         """Start the server, or start it again with the same data and port. Returns once it answers."""
         settings = ["listen_addresses=127.0.0.1", f"port={self.port}", "unix_socket_directories="]
-        settings += ["fsync=off", "shared_buffers=32MB"]
+        settings += [] if self._durable else ["fsync=off", "shared_buffers=32MB"]
         log = self._folder / "log"
         with log.open("ab") as output:
             self._process = subprocess.Popen(
@@ -98,6 +100,12 @@ class Postgres:
                 yield url.replace(f":{self.port}/", f":{port}/")
             finally:
                 process.kill()
+
+    def cpu_seconds(self) -> float:
+        """Of all its processes, including those that have ended."""
+        assert self._process is not None
+        server = psutil.Process(self._process.pid)
+        return sum(sum(process.cpu_times()[:4]) for process in (server, *server.children()))
 
     def restart(self) -> None:
         self.stop()

@@ -29,6 +29,7 @@ _WHY_NOT_FOLLOWED: dict[str, str] = {
     Reason.NOT_INCLUDED: "it matches no --include",
     Reason.DECLINED: "the spider's should_follow declined it",
     Reason.HOST_FULL: "its host had reached --max-pages-per-host",
+    Reason.DOMAIN_FULL: "its domain had reached --max-pages-per-domain",
     Reason.QUEUE_FULL: "the queue had reached --max-queued",
     Reason.URL_TOO_LONG: "it is longer than --max-url-length",
     Reason.REPEATING_PATH: "its path repeats itself, as in a crawler trap",
@@ -51,7 +52,7 @@ def explain(cluster: Cluster, run: Run, seed: Request) -> list[str]:
 def _explain_if_seen(cluster: Cluster, run: Run, url: str) -> Iterator[str]:
     # A request moves from the frontier to the result store when it ends. Looking in the frontier first
     # means that one which ends between the two lookups is still found.
-    unfinished = find_unfinished(cluster.redis, run, url)
+    unfinished = find_unfinished(cluster.redis, run, url, cluster.blocks_of(run).read)
     store, identity = cluster.store_to_read(run), Identity(run.config.identity)
     if unfinished:
         state, request = unfinished

@@ -60,6 +60,8 @@ def _start_redis(program: str, state: Path, socket_path: str) -> "subprocess.Pop
             "aof-use-rdb-preamble": "no",
             "save": "",
             "maxmemory-policy": "noeviction",
+            # Neighbours in a queue share most of their text. This compresses all but the ends of a list.
+            "list-compress-depth": "1",
         }
         arguments = [word for name, value in settings.items() for word in (f"--{name}", value)]
         with (state / "redis.log").open("wb") as log:

@@ -212,16 +212,22 @@ class RedisConnection:
 
         `other_calls` are those that its user must be allowed beyond the frontier's own.
         """
+        where = f"Redis at {shown_url(self.url)}"
+        is_a_cluster = CrawleryError(
+            f"{where} is a Redis Cluster; Crawlery needs a single server, since one script changes many keys"
+        )
         try:
             info = self.command("INFO")
         except (redis.RedisError, TypeError) as error:
-            raise self._unreachable(error, "check the URL") from None
-        where = f"Redis at {shown_url(self.url)}"
+            # A cluster refuses to select any database but 0.
+            raise (
+                is_a_cluster if "cluster mode" in str(error) else self._unreachable(error, "check the URL")
+            ) from None
         version = str(info["redis_version"])
         if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_REDIS:
             raise CrawleryError(f"{where} is version {version}; Crawlery needs 6.2 or newer")
         if info.get("cluster_enabled"):
-            raise CrawleryError(f"{where} is a Redis Cluster; Crawlery needs a single server")
+            raise is_a_cluster
         self._check_permissions(other_calls)
         if (stored := self.command("GET", self.key(Key.FORMAT))) and int(stored) > FORMAT:
             raise CrawleryError(

@@ -70,10 +70,13 @@ class RedisFrontier:
         if reply is None:
             return None
         queued = QueuedRequest.decode(reply.entry)
+        # The options may have changed since it was queued.
+        reason = self._discovery.queued_refusal(queued)
         return Claim(
             task,
             queued,
             time.time(),
+            Skipped(reason) if reason else None,
             access=reply.access,
             jar=reply.jar,
             refusal=self._chains.refusal(queued),

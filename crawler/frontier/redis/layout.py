@@ -15,6 +15,8 @@ BATCH = 500
 # Fetching pauses while this much is waiting for the result store.
 OUTBOX_ENTRIES = 10_000
 OUTBOX_BYTES = 64_000_000
+# However full Redis is, queues of this many bytes in all do not spill.
+SMALLEST_QUEUE_MEMORY = 250_000
 # A request that was running when this many workers died gets a worker to itself.
 CRASHES_BEFORE_ALONE = 2
 
@@ -88,6 +90,17 @@ class Key(StrEnum):
     # A host has a list of encoded requests for each rank, and a sorted set of its ranks, lowest first.
     QUEUE = "run:{run}:queue:{rank}:{host}"
     RANKS = "run:{run}:ranks:{host}"
+    # Two lists that follow a queue which has spilled; see lua/lib/queues.lua.
+    SLICES = "run:{run}:slices:{rank}:{host}"
+    TAIL = "run:{run}:tail:{rank}:{host}"
+    # A hash from the id of each block that the result store may not have yet to its entries, one to a line.
+    UNSTORED_BLOCKS = "run:{run}:unstored-blocks"
+    # A set of the hosts that may have enough entries in Redis to be worth spilling.
+    LONG_QUEUES = "run:{run}:long-queues"
+    # A sorted set of the hosts whose heads may need refilling: 0 if the head was empty, and otherwise 1.
+    LOW_HEADS = "run:{run}:low-heads"
+    # A hash from each registrable domain to the pages accepted for it, under --max-pages-per-domain.
+    DOMAINS = "run:{run}:domains"
     # A set of the tokens of leases that are neither being fetched nor parsed.
     WAITING = "run:{run}:waiting"
     # A hash from a failed request's id to "PAGES ITEMS REASON", which `retry` takes off the counts again.
@@ -123,7 +136,10 @@ class RunLimits:
     # One more than --max-depth, so that 0 can mean no limit.
     depth_limit: int = 0
     max_per_host: int = 0
+    max_per_domain: int = 0
     max_queued: int = 0
+    # --queue-memory-mb in bytes, or 0 for its default.
+    queue_memory: int = 0
     ignores_robots: int = 0
     # Whether the scheduler is `simple`.
     simple: int = 0
@@ -161,6 +177,13 @@ class RunFields(RunLimits):
     asleep_until: int = 0
     # A switch: some of its hosts may be parked; see lua/lib/scheduler.lua.
     has_parked: int = 0
+    # The size of the entries that are in Redis, and how many other entries are in blocks.
+    queue_bytes: int = 0
+    spilled: int = 0
+    # The mean size of an entry in the last block that was made, or 0 if none was.
+    spilled_entry_bytes: int = 0
+    # No queue is refilled before this time, because a command is shedding requests.
+    shedding_until: int = 0
     # How many of the queued requests are for the files of items.
     queued_files: int = 0
     items: int = 0
@@ -299,6 +322,9 @@ class RunHostFields:
     done: int
     failed: int
     skipped: int
+    # How many of the queued requests are in blocks, and how many of its queues are split.
+    spilled: int
+    split_queues: int
     # The depth of the requests that are leased, under a depth limit.
     level: int
     # Its Crawl-delay, and the time until which its requests wait for its robots.txt.

@@ -79,6 +79,8 @@ class Backlog:
     is_complete: bool = False
     # Nothing more will come unless the run is resumed.
     is_idle: bool = True
+    # Its queues are large, or have spilled.
+    may_need_spilling: bool = False
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,13 @@ from crawler.frontier.redis.leases import released_tasks
 from crawler.frontier.redis.outbox import pack
 from crawler.model.queued_request import PageTask
 from crawler.model.record import Commit
-from crawler.options import Options, validate_options
+from crawler.options import MB, Options, validate_options
 from crawler.spiders.spider import SpiderSource
 
-_REDIS_IS_FULL = "Redis is full; raise its maxmemory or delete a crawl, then run the command again"
+
+class RedisFull(CrawleryError):
+    def __init__(self) -> None:
+        super().__init__("Redis is full; raise its maxmemory or delete a crawl, then run the command again")
 
 
 @dataclass(frozen=True)
@@ -127,7 +130,7 @@ def put(
         serial=serial,
     )
     if reply.get("full"):
-        raise CrawleryError(_REDIS_IS_FULL)
+        raise RedisFull
     if reply.get("conflict"):
         return False
     if run.version and not seeder:
@@ -146,6 +149,8 @@ def _limits(options: Options) -> RunLimits:
         max_time=milliseconds(options.max_time or 0),
         depth_limit=0 if options.max_depth is None else options.max_depth + 1,
         max_per_host=options.max_pages_per_host or 0,
+        max_per_domain=options.domain_budget or 0,
+        queue_memory=round((options.queue_memory_mb or 0) * MB),
         max_queued=options.max_queued or 0,
         ignores_robots=int(options.ignore_robots),
         simple=int(options.scheduler == "simple"),
@@ -178,7 +183,7 @@ def add_seeds(redis: RedisConnection, run: Run, seeder: str, batch: SeedBatch) -
     if reply.get("gone"):
         raise CrawleryError(f'the crawl "{run.name}" was deleted or started over while it was being seeded')
     if reply.get("full"):
-        raise CrawleryError(_REDIS_IS_FULL)
+        raise RedisFull
     redis.seeded_at[run.id] = reply["at"]
     return reply["added"], released_tasks(reply)
 

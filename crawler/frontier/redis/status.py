@@ -106,6 +106,11 @@ class Status:
         return self.fields.items + self.fields.retried_items
 
     @property
+    def spilled(self) -> int:
+        """How many of the queued requests wait in the result store."""
+        return self.fields.spilled
+
+    @property
     def store_reached(self) -> bool:
         """Whether some process that drains the outbox has had the result store open lately."""
         return self.now - self.fields.store_reached_at < REPORT_LIFETIME

@@ -26,6 +26,7 @@ class WaitReason(Enum):
     STORE_PROBLEM = auto()
     STORE_NOT_DRAINED = auto()
     STORE_SLOW = auto()
+    QUEUE_IN_STORE = auto()
     SEEDING_STALLED = auto()
     LONG_BACKOFF = auto()
     # These are given only when no request has ended for a while.
@@ -72,6 +73,8 @@ def run_waits(status: Status) -> list[Wait]:
         waits.append(Wait(WaitReason.LOCAL_FAULT, run.local_fault))
     if status.store_is_behind or status.outbox_seconds * 1000 > REPORT_LIFETIME:
         waits.append(_wait_for_store(status))
+    elif run.spilled and now - run.store_problem_at < REPORT_LIFETIME:
+        waits.append(Wait(WaitReason.QUEUE_IN_STORE, run.store_problem))
     if any(now - int(seeded_at) > LEASE_SECONDS * 1000 for seeded_at in status.seeders):
         waits.append(Wait(WaitReason.SEEDING_STALLED))
     if not waits and now - run.progressed_at > _STANDSTILL:

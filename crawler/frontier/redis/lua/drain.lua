@@ -2,7 +2,7 @@
 -- Takes:   run, drainer; then has_store and force; or last_id, total_commits, total_bytes and duplicate_items;
 --          or store_problem
 -- Returns: the fields of `Backlog` in outbox.py
--- include runs
+-- include queues
 
 -- Two drainers at once are safe but wasteful, so one is refused if another has called within this time.
 local DRAINER_TIMEOUT = 1500
@@ -31,6 +31,7 @@ if may_drain and (run.drainer ~= args.drainer or NOW - run.drainer_at > DRAINER_
 end
 return {
   may_drain = may_drain,
+  may_need_spilling = may_need_spilling(run),
   committed = run.committed,
   waiting = run.committed - run.drained,
   bytes = run.committed_bytes - run.drained_bytes,

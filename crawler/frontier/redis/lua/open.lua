@@ -9,7 +9,8 @@ if current ~= args.run and current ~= args.replaces then return { conflict = tru
 upgrade_format()
 local run = hash(Key.RUN(args.run))
 if current ~= args.run then
-  if FULL then return { full = true } end
+  -- Replacing a run frees its memory.
+  if FULL and not current then return { full = true } end
   if current then
     remove_from_running(current)
     call('SADD', Key.DELETED(), current)

@@ -1,11 +1,11 @@
-"""Sessions, the health of runs, and the types, keys and files of items.
+"""Sessions, the health of runs, spilled queues, and the types, keys and files of items.
 
 It adds only empty columns and tables. So it takes a moment on a store of any size, and a second process that
 opens the store meanwhile does not time out.
 """
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Text
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, Text
 
 revision = "2"
 down_revision = "1"
@@ -19,6 +19,13 @@ def upgrade() -> None:
     op.add_column("crawlery_pages", Column("session", Text))
     op.add_column("crawlery_pages", Column("proxy", Text))
     op.add_column("crawlery_pages", Column("file", Text))
+
+    op.create_table(
+        "crawlery_queue_blocks",
+        Column("run", BigInteger, primary_key=True),
+        Column("id", Text, primary_key=True),
+        Column("data", LargeBinary, nullable=False),
+    )
 
     op.add_column("crawlery_items", Column("type", Text))
     op.add_column("crawlery_items", Column("key", Text))

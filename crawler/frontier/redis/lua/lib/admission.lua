@@ -1,7 +1,7 @@
 -- Accepting requests. Marking one as seen and queueing it happen together or not at all.
 --
--- A candidate is {fingerprint, host, site, priority, found_as, entry, unless_page, only_if_seen, variant}; see
--- candidates.py.
+-- A candidate is {fingerprint, host, site, priority, found_as, entry, unless_page, only_if_seen, variant,
+-- domain}; see candidates.py.
 -- include seen
 -- include leases
 -- include variants
@@ -52,6 +52,8 @@ local function queue_or_lease(run, name, priority, entry, at_front)
   end
 end
 
+local function has_domain_budget(run, candidate) return run.max_per_domain > 0 and candidate[10] ~= '' end
+
 local function refusal(run, candidate)
   local name, site, found_as = candidate[2], candidate[3], candidate[5]
   if site ~= '' and not is_in_scope(run, site) and not is_in_scoped_folder(run, site, candidate[6]) then
@@ -61,6 +63,10 @@ local function refusal(run, candidate)
   if run.depth_limit > 0 and select(4, read_entry(candidate[6])) >= run.depth_limit then return Reason.TOO_DEEP end
   if run.max_per_host > 0 and not is_file(candidate[4]) and get_run_host(run, name).accepted >= run.max_per_host then
     return Reason.HOST_FULL
+  end
+  if found_as == 'link' and has_domain_budget(run, candidate)
+    and (read_once('HGET', Key.DOMAINS(run.id), candidate[10]) or 0) + 0 >= run.max_per_domain then
+    return Reason.DOMAIN_FULL
   end
   if found_as == 'link' and run.max_queued > 0 and run.queued + run.active >= run.max_queued then
     return Reason.QUEUE_FULL
@@ -90,6 +96,7 @@ local function admit(run, candidates)
         local run_host = get_run_host(run, name)
         run_host.accepted = run_host.accepted + 1
       end
+      if has_domain_budget(run, candidate) then call('HINCRBY', Key.DOMAINS(run.id), candidate[10], 1) end
       queue_or_lease(run, name, candidate[4], entry, found_as == 'redirect')
     elseif reason and not has_seen(run, fingerprint) then
       positions[#positions + 1] = { position - 1, reason }

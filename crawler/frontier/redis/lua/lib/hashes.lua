@@ -6,10 +6,14 @@ local ZEROS = { __index = function() return 0 end }
 -- By key: the hashes that have been read, and those that are to be deleted.
 local loaded, deleted = {}, {}
 
+-- A robots.txt may ask for a larger Crawl-delay than this.
+local LARGEST_INTEGER = 2 ^ 53
+
 -- Redis would print a number as a float, which takes several times as long.
 local function as_text(value)
   if value == 0 then return '0' elseif value == 1 then return '1' end
-  return type(value) == 'number' and value % 1 == 0 and format('%d', value) or value
+  local is_integer = type(value) == 'number' and value % 1 == 0 and value < LARGEST_INTEGER
+  return is_integer and format('%d', value) or value
 end
 
 local function new_hash(key, fields, stored)
@@ -61,7 +65,7 @@ local function save_hash(key, cached)
   end
   if size == 0 then return end
   redis_call('HSET', key, unpack(changes, 1, size))
-  if cached.lifetime > 0 then redis_call('PEXPIRE', key, format('%d', cached.lifetime)) end
+  if cached.lifetime > 0 then redis_call('PEXPIRE', key, format('%d', min(cached.lifetime, LARGEST_INTEGER))) end
 end
 
 local function save()

@@ -1,6 +1,6 @@
--- Queues and leases. A request is either in its host's queue or under one lease, never both.
+-- Leases. A request is either in its host's queue or under one lease, never both.
 --
--- An entry is an encoded request: "BROKER_QUEUE ATTEMPTS CRASHES DEPTH JSON". A lease is in one of these states:
+-- A lease is in one of these states:
 --   sent       its task is on the way to a worker, or has yet to claim the host
 --   fetching   it holds a connection to a host
 --   parsing    it has given the connection back, or is ending without a fetch
@@ -9,37 +9,9 @@
 --
 -- A lease's `lane` is its broker queue, and its `slot` is the host that it is connected to. See layout.py.
 -- include hosts
+-- include queues
 
 local WAITING = { sent = true, retrying = true, resting = true }
-
-local function read_entry(entry)
-  local broker_queue, attempts, crashes, depth, json = entry:match('^(%S+) (%d+) (%d+) (%d+) ()')
-  return broker_queue, tonumber(attempts), tonumber(crashes), tonumber(depth), json
-end
-
-local function add_to_entry(entry, more_attempts, more_crashes)
-  local broker_queue, attempts, crashes, depth, json = read_entry(entry)
-  return table.concat({ broker_queue, attempts + more_attempts, crashes + more_crashes, depth, entry:sub(json) }, ' ')
-end
-
--- The queues that this script has pushed to, and has not emptied since.
-local existing_queues = {}
-
-local function enqueue(run, name, rank, entry, at_front)
-  local run_host, rank_text = get_run_host(run, name), as_text(rank)
-  local queue = Key.QUEUE(run.id, rank_text, name)
-  local push = at_front and 'LPUSH' or 'RPUSH'
-  if existing_queues[queue] then
-    call_later(push, queue, entry)
-  elseif call(push, queue, entry) == 1 then
-    call('ZADD', Key.RANKS(run.id, name), rank_text, rank_text)
-    call_later('ZADD LT', Key.READY(run.id), NOW_TEXT, name)
-    wake_run(run)
-  end
-  existing_queues[queue] = true
-  run_host.queued, run.queued = run_host.queued + 1, run.queued + 1
-  if rank == FILE_RANK then run.queued_files = run.queued_files + 1 end
-end
 
 local function get_lease(token)
   local lease = hash(Key.LEASE(token))

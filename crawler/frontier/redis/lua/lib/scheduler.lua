@@ -66,8 +66,7 @@ local function lease_entry(run, name, rank, entry, turn_at)
     if run_host.active > 0 and depth > run_host.level then return LATER end
     run_host.level = depth
   end
-  run_host.queued, run.queued = run_host.queued - 1, run.queued - 1
-  if is_file then run.queued_files = run.queued_files - 1 end
+  count_queued(run, run_host, rank, -1, -#entry)
   start_lease(run, name, rank, entry, turn_at, group)
 end
 
@@ -90,10 +89,13 @@ local function release_from_host(run, name)
     taken, turn_at, next_look = taken + 1, next_turn(run_host, host, limits)
   end
   if taken > 0 then call('LTRIM', queue, as_text(taken), '-1') end
-  if taken == #entries then
-    existing_queues[queue] = nil
+  if taken == #entries and not is_split(run, name, rank) then
+    last_parts[queue] = nil
     call('ZREM', ranks, rank)
   end
+  if run_host.split_queues > 0 then call_later('ZADD LT', Key.LOW_HEADS(run.id), #entries == 0 and 0 or 1, name) end
+  if #entries == 0 then return LATER end
+  if run_host.queued == 0 then call_later('SREM', Key.LONG_QUEUES(run.id), name) end
   return run_host.queued > 0 and next_look
 end
 
@@ -103,6 +105,8 @@ local function release_from_run(run)
     or run.serial == 0 and (has_capacity(run, 'fetch') or has_capacity(run, 'render'))
   if run.queued == 0 then return false, NOW + LONGEST_SLEEP end
   if not has_worker or not may_lease(run, last_rank(run)) then return false end
+  -- With enough empty heads waiting to be refilled, going on would only cost more hosts their turns.
+  if run.spilled > 0 and call('ZCOUNT', Key.LOW_HEADS(run.id), 0, 0) >= BATCH then return false end
   local ready = Key.READY(run.id)
   local first = call('ZRANGE', ready, '0', '0', 'WITHSCORES')
   local due = tonumber(first[2]) - LEAD_TIME
