@@ -61,10 +61,10 @@ def _compared(ours, theirs):
     return {"ours": median(ours), "baseline": median(theirs), "ratio": exp(fmean(logs)), "error": error}
 
 
-def one_round(program, site, spider, *, flags=(), idle_crawls=0, postgres=None):
+def one_round(program, site, spider, *, flags=(), idle_crawls=0, postgres=None, times_calls=False):
     with (
         tempfile.TemporaryDirectory(prefix="crawlery-bench-") as folder,
-        RedisServer(auto_aof_rewrite_percentage=0, **SLOW_LOG) as redis,
+        RedisServer(auto_aof_rewrite_percentage=0, **(SLOW_LOG if times_calls else {})) as redis,
     ):
         if idle_crawls:
             _add_idle_crawls(redis, idle_crawls)
@@ -84,9 +84,9 @@ def one_round(program, site, spider, *, flags=(), idle_crawls=0, postgres=None):
         "The command's CPU, ms": cost.own_cpu_seconds * 1000,
         **servers,
     }
-    return {name: total / pages for name, total in totals.items()} | {
-        "(Slowest Redis call, ms)": max(slowest, 2)
-    }
+    figures = {name: total / pages for name, total in totals.items()}
+    # The log leaves out calls of under 2 ms.
+    return figures | ({"The slowest Redis call of all, ms": max(slowest, 2)} if times_calls else {})
 
 
 def _server_totals(redis, postgres):

@@ -13,7 +13,8 @@ from benchmarks.compare import CONNECTIONS
 from benchmarks.measure import CRAWLERY, measure, redis_cpu_seconds
 from tests.support.redis_server import RedisServer
 
-SLOW_LOG = {"slowlog_log_slower_than": 2000, "slowlog_max_len": 10_000}
+# The log counts the time in which a call waits for a core, so Redis gets priority, as if it had its own.
+SLOW_LOG = {"slowlog_log_slower_than": 2000, "slowlog_max_len": 10_000, "has_priority": True}
 
 
 def _used_memory(redis):

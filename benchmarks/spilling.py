@@ -49,7 +49,7 @@ def many_seeds(size):
 def rate_while_spilling(rounds, size):
     """Workload b. Its queue grows to several times the limit. The baseline is the same crawl in memory."""
     with WORKLOADS["b"].site(size) as site:
-        in_memory = partial(costs.one_round, CRAWLERY, site, None)
+        in_memory = partial(costs.one_round, CRAWLERY, site, None, times_calls=True)
         return costs.paired(partial(in_memory, flags=[f"--queue-memory-mb={0.2 * size}"]), in_memory, rounds)
 
 

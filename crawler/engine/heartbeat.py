@@ -17,6 +17,7 @@ BEAT_SECONDS = 0.5
 _POLL_SECONDS = 0.1
 # With many hosts, one is always about to be due, and a call for each would cost as much as its page does.
 _SHORTEST_POLL_SECONDS = 0.04
+_BUSY_POLL_SECONDS = 0.3
 
 
 class Heartbeat:
@@ -38,6 +39,7 @@ class Heartbeat:
         # How many tasks it would have if those of the cluster were divided by capacity.
         self.share = 0
         self._held = held
+        self._asked_at = -math.inf
         self._last_reply = workers.HeartbeatReply(0, [], False)
         self._checked_reply = self._last_reply
         # For each broker queue, the latest time on Redis's clock after which it was found empty.
@@ -54,6 +56,11 @@ class Heartbeat:
 
     def dispatch(self, redis: RedisConnection, send: Send, is_empty: Callable[[str], bool]) -> float:
         """Send the tasks that have come due. Returns the seconds until the next call."""
+        now = time.monotonic()
+        # Every commit releases too, so a worker that keeps committing need not ask as often.
+        if now - redis.committed_at < _SHORTEST_POLL_SECONDS and now - self._asked_at < _BUSY_POLL_SECONDS:
+            return _POLL_SECONDS
+        self._asked_at = now
         tasks, due_in, load = workers.release(redis)
         self.share = math.ceil(sum(load.get(queue, 0) * size for queue, size in self.capacity.items()))
         send(tasks)

@@ -79,6 +79,10 @@ class Database(ABC):
         """Return an INSERT that skips rows whose key already exists."""
 
     @abstractmethod
+    def insert_many(self, connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+        """Insert rows that have the same keys, in order. SQLAlchemy would spend several times as much."""
+
+    @abstractmethod
     def _begin_reading(self, connection: Connection) -> None:
         """Start a transaction that reads from a snapshot, and blocks no writer."""
 

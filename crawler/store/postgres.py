@@ -5,6 +5,8 @@
 """
 
 import re
+from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, TypeVar, cast
 from urllib.parse import unquote
 
@@ -114,6 +116,14 @@ class Postgres(Database):
 
     def insert_or_ignore(self, table: Table) -> Insert:
         return insert(table).on_conflict_do_nothing()
+
+    def insert_many(self, connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+        # Without prepared statements, the server would plan an INSERT for each row.
+        with (
+            _driver(connection).cursor().copy(f"COPY {table.name} ({', '.join(rows[0])}) FROM STDIN") as copy
+        ):
+            for values in map(itemgetter(*rows[0]), rows):
+                copy.write_row(values)
 
     def _explain(self, error: BaseException) -> str:
         # Only the first line is used, because later ones can quote a row, and so a secret.

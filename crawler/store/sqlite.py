@@ -4,8 +4,11 @@ import os
 import shutil
 import sqlite3
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection, Insert, QueuePool, Table, create_engine, event
 from sqlalchemy.dialects.sqlite import insert
@@ -118,6 +121,12 @@ class SQLite(Database):
 
     def insert_or_ignore(self, table: Table) -> Insert:
         return insert(table).on_conflict_do_nothing()
+
+    def insert_many(self, connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+        statement = (
+            f"INSERT INTO {table.name} ({', '.join(rows[0])}) VALUES ({', '.join('?' * len(rows[0]))})"
+        )
+        connection.exec_driver_sql(statement, list(map(itemgetter(*rows[0]), rows)))
 
     def _explain(self, error: BaseException) -> str:
         advice = _ADVICE.get(_primary_code(error))

@@ -36,8 +36,8 @@ def write_batch(
 ) -> None:
     newest, released_keys = _supersede_stored(connection, run, batch)
     if newest:
-        connection.execute(
-            pages.insert(), [_page_row(run, commit.sequence, record, rules) for record, commit in newest]
+        database.insert_many(
+            connection, pages, [_page_row(run, commit.sequence, record, rules) for record, commit in newest]
         )
     new_items = [
         NewItem(_item_row(run, commit.sequence, record, as_item(item)), record.outcome == "failed")
@@ -45,7 +45,7 @@ def write_batch(
         for item in commit.items
     ]
     if item_rows := without_duplicates(connection, run, new_items, released_keys):
-        connection.execute(items.insert(), item_rows)
+        database.insert_many(connection, items, item_rows)
     if refusal_rows := _refusal_rows(run, batch, rules):
         connection.execute(database.insert_or_ignore(refusals), refusal_rows)
 

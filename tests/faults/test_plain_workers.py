@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.frontiers import stored_leases
 from tests.support.server import Reply
 from tests.support.victim import Victim
 from tests.support.waiting import eventually
@@ -13,8 +14,7 @@ def start_worker(shell, pool):
 
 
 def is_counting_down_in_a_worker(client):
-    leases = map(client.hgetall, client.keys("crawlery::lease:*"))
-    return any(lease.get(b"state") == b"retrying" and b"worker" in lease for lease in leases)
+    return any(lease["state"] == "retrying" and lease["worker"] != "0" for lease in stored_leases(client))
 
 
 @pytest.mark.parametrize(

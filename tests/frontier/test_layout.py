@@ -12,6 +12,7 @@ import crawler
 from crawler.frontier.redis import layout
 from crawler.frontier.redis.layout import Key
 from crawler.frontier.redis.scripts import LUA, load_script
+from tests.support.frontiers import PACKED_LEASE_FIELDS
 
 SCRIPTS = sorted(path.stem for path in LUA.glob("*.lua"))
 ALL_LUA = re.sub(r"--.*", "", "".join(path.read_text() for path in sorted(LUA.rglob("*.lua"))))
@@ -40,7 +41,7 @@ def passed_arguments():
                 "scan_script",
             )
             if is_script and isinstance(name := call.args[0], ast.Constant):
-                passed[name.value] |= {keyword.arg for keyword in call.keywords} - {"size"}
+                passed[name.value] |= {keyword.arg for keyword in call.keywords}
                 passed[name.value] |= {"cursor"} if call.func.attr == "scan_script" else set()
     return passed
 
@@ -54,12 +55,11 @@ def test_the_scripts_use_exactly_the_declared_fields(fields):
     used = set(re.findall(rf"(?<![\w.])(?:{VARIABLES[fields]})\.(\w+)", ALL_LUA))
     # commit.lua counts these under the name of the outcome, and Python reads them.
     counted = {"done", "failed", "skipped"} & set(get_type_hints(fields))
-    # A new lease is built as one table.
-    if fields is layout.LeaseFields:
-        used |= set(
-            re.findall(r"(\w+) = ", re.search(r"new_hash\(Key.LEASE\(token\), \{(.*?)\}", ALL_LUA, re.S)[1])
-        )
     assert used | counted == set(get_type_hints(fields))
+
+
+def test_a_lease_packs_each_of_its_fields():
+    assert {"token", "entry", *PACKED_LEASE_FIELDS} == set(get_type_hints(layout.LeaseFields))
 
 
 def test_a_field_has_one_type_in_every_hash():

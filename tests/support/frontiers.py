@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from crawler.frontier.redis import batching, runs
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.leases import Lease
 from crawler.frontier.redis.runs import Run, RunConfig
-from crawler.frontier.redis.scripts import Script, load_script
+from crawler.frontier.redis.scripts import LUA, Script, load_script
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import Commit, Record
 from crawler.model.urls import site_of
@@ -24,6 +25,11 @@ from tests.support.waiting import eventually
 # A second call of the first three may move more. The others count their calls, in a version or the outbox.
 _MAY_CHANGE_AGAIN = ("release", "spill", "plan_refills", "open", "seed", "admit")
 
+PACKED_LEASE_FIELDS = re.findall(
+    r"lease\.(\w+)",
+    re.search(r"cmsgpack\.pack\((.*?)\)", (LUA / "lib/lease_storage.lua").read_text(), re.S)[1],
+)
+
 _DUMP = """
 local readers = {hash = {'HGETALL'}, set = {'SMEMBERS'}, list = {'LRANGE', 0, -1}, string = {'STRLEN'},
   zset = {'ZRANGE', 0, -1, 'WITHSCORES'}, stream = {'XLEN'}}
@@ -31,9 +37,31 @@ local all = {}
 for _, key in ipairs(redis.call('KEYS', ARGV[1] .. '*')) do
   local kind = redis.call('TYPE', key).ok
   all[key:sub(#ARGV[1] + 1)] = {kind, redis.call(readers[kind][1], key, unpack(readers[kind], 2))}
+  local packed = kind == 'hash' and redis.call('HGET', key, 'packed')
+  if packed then
+    local fields = {'entry', redis.call('HGET', key, 'entry')}
+    for i, value in ipairs({cmsgpack.unpack(packed)}) do
+      fields[2 * i + 1], fields[2 * i + 2] = ARGV[i + 1], tostring(value)
+    end
+    all[key:sub(#ARGV[1] + 1)] = {kind, fields}
+  end
 end
 return cjson.encode(all)
 """
+
+
+def dump(client, prefix="crawlery::"):
+    """Every key, less the prefix. Hashes and sorted sets are dicts; strings and streams are lengths."""
+    keys = {}
+    for key, (kind, value) in json.loads(client.eval(_DUMP, 0, prefix, *PACKED_LEASE_FIELDS)).items():
+        if kind in ("hash", "zset"):
+            value = dict(zip(value[::2], value[1::2], strict=True))
+        keys[key] = set(value) if kind == "set" else value
+    return keys
+
+
+def stored_leases(client):
+    return list(dump(client, "crawlery::lease:").values())
 
 
 @cache
@@ -64,13 +92,7 @@ class SteeredRedis(RedisConnection):
         return reply
 
     def dump(self):
-        """Every key, less the prefix. Hashes and sorted sets are dicts; strings and streams are lengths."""
-        keys = {}
-        for key, (kind, value) in json.loads(self.client.eval(_DUMP, 0, self.prefix)).items():
-            if kind in ("hash", "zset"):
-                value = dict(zip(value[::2], value[1::2], strict=True))
-            keys[key] = set(value) if kind == "set" else value
-        return keys
+        return dump(self.client, self.prefix)
 
 
 def open_run(redis, name="crawl", run_id=None, **flags):

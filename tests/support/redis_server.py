@@ -15,7 +15,8 @@ from tests.support.waiting import eventually, free_port
 class RedisServer:
     """A context manager. `settings` are Redis's own, with "_" for "-"."""
 
-    def __init__(self, address="127.0.0.1", **settings):
+    def __init__(self, address="127.0.0.1", *, has_priority=False, **settings):
+        self.has_priority = has_priority
         self.port = free_port(address)
         self.url = f"redis://{address}:{self.port}/0"
         self.client = redis.Redis.from_url(self.url, password=settings.get("requirepass"), protocol=2)
@@ -41,6 +42,9 @@ class RedisServer:
             for word in ("--" + name.replace("_", "-"), str(value))
         ]
         self.process = subprocess.Popen([find_redis(), *words], cwd=self.folder, stdout=subprocess.DEVNULL)
+        # A benchmark may ask for this, so that other processes interrupt Redis's calls less.
+        if self.has_priority and os.geteuid() == 0:
+            os.setpriority(os.PRIO_PROCESS, self.process.pid, -15)
         eventually(self._answers, "Redis to start", every=0.01)
 
     def kill(self):

@@ -18,6 +18,7 @@ from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import Key
 from crawler.frontier.redis.status import read_status
 from crawler.model.queued_request import QueuedRequest
+from tests.support.frontiers import stored_leases
 from tests.support.server import NOT_FOUND, Server, html, links
 from tests.support.sites import most_within
 from tests.support.waiting import eventually
@@ -212,11 +213,9 @@ class Victim:
 
     def holder_of(self, page):
         """The worker process that is fetching this page."""
-        for token in self.redis.command("ZRANGE", self.redis.key(Key.DEADLINES), 0, -1):
-            key = self.redis.key(Key.LEASE, token=token.decode())
-            entry, worker = self.redis.command("HMGET", key, "entry", "worker")
-            if entry and QueuedRequest.decode(entry.decode()).url == self.site.url(page.target):
-                return next(p for p in self.run.workers() if worker.decode() in _words(p))
+        for lease in self.redis.with_retries(lambda: stored_leases(self.redis.client)):
+            if QueuedRequest.decode(lease["entry"]).url == self.site.url(page.target):
+                return next(p for p in self.run.workers() if lease["worker"] in _words(p))
         raise AssertionError(f"no worker is fetching {page.target}")
 
     def redis_process(self):

@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from crawler.frontier.candidates import Candidate
 from crawler.frontier.redis.layout import BATCH
 
 Reply = dict[str, Any]
 
-# A batch is full at a size of `BATCH`, counted in candidates. A call, and this many bytes, count as more.
-_SIZE_OF_CALL, _BYTES_PER_CANDIDATE = 8, 2000
+# A batch is full at a size of `BATCH`, counted in candidates. A call counts as several, and so do many bytes.
+_SIZE_OF_CALL, _BYTES_PER_CANDIDATE = 10, 500
 # Slow parsers may run between two calls, so a batch of this age goes with the next call that joins it.
 _LONGEST_WAIT_SECONDS = 0.05
 
@@ -18,7 +19,12 @@ _LONGEST_WAIT_SECONDS = 0.05
 class Call(NamedTuple):
     arguments: dict[str, object]
     blobs: tuple[bytes, ...]
-    candidates: int
+    candidates: Sequence[Candidate]
+
+    @property
+    def size(self) -> int:
+        length = sum(map(len, self.blobs)) + sum(len(candidate.entry) for candidate in self.candidates)
+        return _SIZE_OF_CALL + len(self.candidates) + length // _BYTES_PER_CANDIDATE
 
 
 class _Batch:
@@ -49,7 +55,7 @@ class Batcher:
             position = len(batch.calls)
             batch.calls.append(call)
             batch.waiters.append(ended)
-            batch.size += _SIZE_OF_CALL + call.candidates + sum(map(len, call.blobs)) // _BYTES_PER_CANDIDATE
+            batch.size += call.size
         if batch.size >= BATCH or time.monotonic() > batch.send_by:
             self._send_if_open(batch)
         elif position == 0:

@@ -54,6 +54,8 @@ class RedisConnection:
         self.generation = 0
         self._has_connected: WeakSet[Any] = WeakSet()
         self.batcher = Batcher(self._run_batch)
+        # When this process last committed a request, by `time.monotonic`.
+        self.committed_at = -math.inf
         # For each run, when this process last added seeds. The next batch checks that Redis still has those.
         self.seeded_at: dict[str, int] = {}
         try:

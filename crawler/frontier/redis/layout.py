@@ -48,7 +48,7 @@ class Key(StrEnum):
     # A key that never exists; see `FULL` in lua/lib/base.lua.
     NOTHING = "nothing"
 
-    # A hash: `LeaseFields`.
+    # A hash that holds `LeaseFields`; see lua/lib/lease_storage.lua.
     LEASE = "lease:{token}"
     # Sorted sets of tokens: by when each lease expires, and, until a worker receives it, by when it began.
     DEADLINES = "deadlines"

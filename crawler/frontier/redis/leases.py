@@ -60,12 +60,12 @@ class Lease:
             name, *blobs, token=task.token, attempts=task.attempts, owner=task.owner, **arguments
         )
 
-    def batched(self, name: str, /, *blobs: bytes, size: int = 0, **arguments: object) -> dict[str, Any]:
-        """Run one of the scripts in lua/batch.lua. `size` is how many candidates it is given."""
+    def batched(self, name: str, /, *blobs: bytes, **arguments: Any) -> dict[str, Any]:
+        """Run one of the scripts in lua/batch.lua. An argument that is false is left out."""
         task = self.task
         given = {key: value for key, value in arguments.items() if value is not None and value is not False}
         given |= {"script": name, "token": task.token, "attempts": task.attempts, "owner": task.owner}
-        return self.redis.batcher.run(Call(given, blobs, size))
+        return self.redis.batcher.run(Call(given, blobs, arguments.get("candidates", ())))
 
     def peek(self) -> QueuedRequest | None:
         entry = self.redis.command("HGET", self.redis.key(Key.LEASE, token=self.task.token), "entry")
@@ -184,7 +184,6 @@ class Lease:
         reply = self.batched(
             "commit",
             *pack(commit),
-            size=len(candidates),
             id=str(record.id) if record.outcome == "failed" else None,
             outcome=record.outcome,
             reason=record.reason,
@@ -199,6 +198,7 @@ class Lease:
             refunds_host_budget=refunds_host_budget,
             release=release,
         )
+        self.redis.committed_at = time.monotonic()
         return _admit_reply(reply)
 
 

@@ -16,11 +16,6 @@ local function as_text(value)
   return is_integer and format('%d', value) or value
 end
 
-local function new_hash(key, fields, stored)
-  loaded[key] = { fields = setmetatable(fields, ZEROS), stored = stored or {}, lifetime = 0, read_only = false }
-  return fields
-end
-
 local function hash(key)
   local cached = loaded[key]
   if cached then return cached.fields end
@@ -31,7 +26,8 @@ local function hash(key)
     if not TEXT_FIELDS[name] then stored[i] = stored[i] + 0 end
     fields[name] = stored[i]
   end
-  return new_hash(key, fields, stored)
+  loaded[key] = { fields = setmetatable(fields, ZEROS), stored = stored, lifetime = 0, read_only = false }
+  return fields
 end
 
 local function expiring_hash(key, lifetime)
@@ -74,6 +70,6 @@ local function save()
   for key in pairs(deleted) do keys[#keys + 1] = key end
   if #keys > 0 then redis_call('DEL', unpack(keys)) end
   for key, cached in pairs(loaded) do
-    if not cached.read_only then save_hash(key, cached) end
+    if not cached.read_only then (cached.save or save_hash)(key, cached) end
   end
 end

@@ -10,13 +10,9 @@
 -- A lease's `lane` is its broker queue, and its `slot` is the host that it is connected to. See layout.py.
 -- include hosts
 -- include queues
+-- include lease_storage
 
 local WAITING = { sent = true, retrying = true, resting = true }
-
-local function get_lease(token)
-  local lease = hash(Key.LEASE(token))
-  return lease.state ~= 0 and lease or nil
-end
 
 -- Add `n`, which is 1 or -1, to each counter that includes leases in this state.
 local function count_lease(lease, n)
@@ -86,9 +82,9 @@ end
 local function start_lease(run, name, rank, entry, turn_at, is_unproven)
   local token = NONCE .. format('%x', #released)
   local run_host = get_run_host(run, name)
-  local lease = new_hash(Key.LEASE(token), {
+  local lease = new_lease({
     token = token, run = run.id, host = name, rank = rank, entry = entry, lane = broker_queue_of(run, entry),
-    turn_at = turn_at, unproven = is_unproven and 1 or 0, state = 0, stalled = 0,
+    turn_at = turn_at, unproven = is_unproven and 1 or 0, state = 0, stalled = 0, sent_at = NOW,
   })
   add_run_to_host(run, get_host(name))
   set_lease_state(lease, 'sent')

@@ -79,8 +79,8 @@ local function release_from_host(run, name)
   local ranks = Key.RANKS(run.id, name)
   local rank = call('ZRANGE', ranks, '0', '0')[1]
   local queue = Key.QUEUE(run.id, rank, name)
-  -- Where capacity is scarce, hosts take turns with one request each.
-  local most = max(1, min(limits.window - host.sent - host.fetching, floor(free_capacity('fetch') / 8)))
+  -- A host takes at most half of the free capacity in one turn.
+  local most = max(1, min(limits.window - host.sent - host.fetching, floor(free_capacity('fetch') / 2)))
   -- One more entry is read, which shows whether the queue ends there.
   local entries, taken = call('LRANGE', queue, '0', as_text(most)), 0
   while turn_at and taken < min(most, #entries) do
