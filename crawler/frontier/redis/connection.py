@@ -6,6 +6,7 @@ import math
 import os
 import queue
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -56,6 +57,7 @@ class RedisConnection:
         self.batcher = Batcher(self._run_batch)
         # When this process last committed a request, by `time.monotonic`.
         self.committed_at = -math.inf
+        self._round_trip_seconds: deque[float] = deque(maxlen=30)
         # For each run, when this process last added seeds. The next batch checks that Redis still has those.
         self.seeded_at: dict[str, int] = {}
         try:
@@ -93,6 +95,11 @@ class RedisConnection:
     def clone(self) -> "RedisConnection":
         """Another connection to the same keys. Under gevent, each real thread needs its own."""
         return RedisConnection(self.url, self.project, timeout=self.timeout)
+
+    @property
+    def latency(self) -> float:
+        """The seconds that the quickest of the latest scripts took, which is about the network's share."""
+        return min(self._round_trip_seconds.copy(), default=0)
 
     def close(self) -> None:
         self.client.connection_pool.disconnect()
@@ -140,8 +147,11 @@ class RedisConnection:
     def _round_trip(self, *words: object) -> Any:
         connection = self._idle.get()
         try:
+            sent_at = time.monotonic()
             connection.send_packed_command(connection.pack_command(*words), check_health=False)
-            return connection.read_response()
+            reply = connection.read_response()
+            self._round_trip_seconds.append(time.monotonic() - sent_at)
+            return reply
         except BaseException as error:
             # Unless Redis has answered, its reply may still come and be mistaken for the next one's.
             # After a failover, a new connection may lead to the new primary.

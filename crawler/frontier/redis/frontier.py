@@ -108,7 +108,8 @@ class RedisFrontier:
                 case "go":
                     return reply
                 case "wait":
-                    time.sleep(reply.wait_seconds)
+                    # Otherwise each claim would be one round trip late, and the host's rate would drop.
+                    time.sleep(max(0, reply.wait_seconds - self.redis.latency))
                 case "requeued" | "stale":
                     return None
                 case "dropped":
