@@ -217,19 +217,18 @@ def tune_host(
     *,
     paused: bool | None,
     dropped: bool | None,
-) -> str:
-    """Change one host's options, and return its name as the frontier spells it."""
+) -> None:
+    """Change one host's options. Its name comes from `spelled_host`."""
     if "max_pages" in flags:
         raise UsageError("--max-pages is for the whole crawl; to end one host, use --host HOST --drop")
-    host = spelled_host(host)
     runs.tune_host(cluster.redis, run, host, flags, paused=paused, dropped=dropped)
     # The workers skip a dropped host's requests, but they start nothing while Redis is full.
     if dropped and cluster.redis.is_full():
         shedding.drop_host(cluster, run, host)
-    return host
 
 
 def spelled_host(typed: str) -> str:
+    """A host's name as the frontier spells it."""
     if not (url := resolve(typed if "://" in typed else f"http://{typed}")):
         raise UsageError(f'--host is "{typed}", but must be a host like example.com')
     return host_of(url)

@@ -60,14 +60,14 @@ class RunWatcher:
             return self._cluster.status(self._run)
         if self._drainer and status.spilled:
             with suppress(StoreError):
-                self._drainer.tend_queues(self._run.id, self._backlog)
+                self._drainer.spill_and_refill(self._run.id, self._backlog)
         return status
 
     def _drain(self, drainer: Drainer) -> None:
         deadline, has_more = time.monotonic() + _DRAIN_INTERVAL_SECONDS, True
         while has_more and time.monotonic() < deadline:
             self._backlog = drainer.flush(self._run.id)
-            has_more = drainer.tend_queues(self._run.id, self._backlog)
+            has_more = drainer.spill_and_refill(self._run.id, self._backlog)
 
     def poll_until_ended(self) -> Iterator[Status]:
         while (status := self.poll()).state == "running":

@@ -1,12 +1,13 @@
 """Skipping the queued requests that a user no longer wants."""
 
+import logging
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 
 from crawler.cluster.cluster import Cluster
 from crawler.engine.drain import Drainer
-from crawler.engine.spilling.shedding import Verdict, shed
+from crawler.engine.spilling.shedding import SkipReason, shed
 from crawler.errors import UsageError
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.redis import search
@@ -14,6 +15,9 @@ from crawler.frontier.redis.runs import Run
 from crawler.model.record import StoreError
 from crawler.options import Options
 from crawler.reasons import Reason
+from crawler.wording import pluralize
+
+log = logging.getLogger(__name__)
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
@@ -35,17 +39,19 @@ def drop_host(cluster: Cluster, run: Run, host: str) -> int:
     return _shed(cluster, run, [host], lambda _: Reason.HOST_DROPPED)
 
 
-def apply_changed_scope(cluster: Cluster, run: Run, old: Options) -> int:
+def apply_changed_scope(cluster: Cluster, run: Run, old: Options) -> None:
     """Skip what --exclude, --include or --max-depth no longer accept, if one has changed since `old`."""
     new = run.config.options
     if (new.exclude, new.include, new.max_depth) == (old.exclude, old.include, old.max_depth):
-        return 0
+        return
     # Without the store, the workers skip each of these requests when its turn comes.
     with suppress(StoreError):
-        return _shed(cluster, run, search.queued_hosts(cluster.redis, run.id), Discovery(new).queued_refusal)
-    return 0
+        hosts = search.queued_hosts(cluster.redis, run.id)
+        if skipped := _shed(cluster, run, hosts, Discovery(new).queued_refusal):
+            requests = pluralize(skipped, "queued request")
+            log.warning("Skipped %s that --exclude, --include or --max-depth no longer accept", requests)
 
 
-def _shed(cluster: Cluster, run: Run, hosts: Iterable[str], verdict: Verdict) -> int:
+def _shed(cluster: Cluster, run: Run, hosts: Iterable[str], skip_reason: SkipReason) -> int:
     drainer = Drainer(cluster.redis, store=cluster.store_of(run))
-    return shed(cluster.blocks_of(run), hosts, verdict, lambda: drainer.flush(run.id))
+    return shed(cluster.blocks_of(run), hosts, skip_reason, lambda: drainer.flush(run.id))

@@ -24,9 +24,7 @@ _LATEST_TIME = 250e9
 
 _STORE_IS_BEHIND = "the result store is {amount:,} behind{on_hold}: "
 _SENTENCES = {
-    WaitReason.REDIS_FULL: (
-        "Redis is full; raise its maxmemory, delete a crawl, or shed requests with `{tune} --drop-matching`"
-    ),
+    WaitReason.REDIS_FULL: "Redis is full; raise its maxmemory or delete a crawl",
     WaitReason.REDIS_READ_ONLY: "Redis accepts no writes: {detail}",
     WaitReason.SERIAL_RUN_ENDED: (
         "its `run --serial` has ended; run it again, or hand it to workers with `{resume}`"
@@ -95,7 +93,6 @@ def describe(wait: Wait, crawl: str, settings: Settings) -> str:
         requests=pluralize(int(wait.amount), "request"),
         on_hold=", so fetching is on hold" if wait.pauses_fetching else "",
         worker=settings.command("worker"),
-        tune=settings.command("tune", crawl),
         resume=settings.command("resume", crawl),
     )
 

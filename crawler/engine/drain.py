@@ -82,7 +82,7 @@ class Drainer:
             raise
         return backlog
 
-    def tend_queues(self, run_id: str, backlog: outbox.Backlog) -> bool:
+    def spill_and_refill(self, run_id: str, backlog: outbox.Backlog) -> bool:
         """If this is the run's drainer, spill and refill for a moment. Returns whether more is to do."""
         if not (backlog.may_drain and backlog.may_need_spilling and (store := self._store_of.get(run_id))):
             return False
@@ -111,7 +111,7 @@ class Drainer:
                 continue
             try:
                 backlog = self.drain(run_id)
-                is_behind |= self.tend_queues(run_id, backlog)
+                is_behind |= self.spill_and_refill(run_id, backlog)
             except StoreError:
                 self._paused_until[run_id] = time.monotonic() + _PAUSE_AFTER_ERROR_SECONDS
                 continue

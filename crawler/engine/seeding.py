@@ -35,11 +35,11 @@ def add_seeds(
 ) -> Iterator[tuple[int, int]]:
     """Add seeds in batches, yielding each batch's size and how many were new. Then let the run finish."""
 
-    def make_room() -> None:
+    def spill_to_limit() -> None:
         nonlocal spiller
         try:
             if spiller:
-                spiller.make_room()
+                spiller.spill_to_limit()
         except StoreError:
             # This machine need not reach the store. The workers spill too.
             spiller = None
@@ -47,7 +47,7 @@ def add_seeds(
     def add(batch: SeedBatch) -> tuple[int, int]:
         deadline = time.monotonic() + _WAIT_FOR_ROOM_SECONDS
         while True:
-            make_room()
+            spill_to_limit()
             try:
                 added, released = runs.add_seeds(redis, run, seeder, batch)
             except runs.RedisFull:

@@ -60,9 +60,9 @@ class Crawl:
     def status(self):
         return read_status(self.redis, self.run.id)
 
-    def shed(self, verdict):
+    def shed(self, skip_reason):
         hosts = search.queued_hosts(self.redis, self.run.id)
-        return shed(self.blocks, hosts, verdict, lambda: self.drainer.flush(self.run.id))
+        return shed(self.blocks, hosts, skip_reason, lambda: self.drainer.flush(self.run.id))
 
 
 @pytest.fixture
@@ -86,7 +86,7 @@ def test_spilling_keeps_the_order_of_priorities_and_of_arrival(start):
     crawl, batches = start(), {name: urls(name, 200) for name in ("low", "first", "second", "high", "late")}
     for name, priority in (("low", -1), ("first", 0), ("second", 0), ("high", 5)):
         crawl.add(batches[name], priority)
-        crawl.spiller.make_room()
+        crawl.spiller.spill_to_limit()
         assert crawl.status().fields.queue_bytes <= LIMIT
     assert (crawl.status().queued, crawl.status().spilled > 700) == (800, True)
     fetched = crawl.fetch(250)
@@ -100,14 +100,14 @@ def test_spilling_keeps_a_depth_limited_crawl_breadth_first(start):
     crawl = start(max_depth=5)
     for depth in (2, 1):
         crawl.add(urls(depth, 150), depth=depth)
-        crawl.spiller.make_room()
+        crawl.spiller.spill_to_limit()
     assert crawl.fetch() == urls(1, 150) + urls(2, 150)
 
 
 def test_hosts_whose_turn_is_far_off_keep_nothing_in_redis(start):
     crawl, everything = start(), [url for n in range(60) for url in urls("page", 8, f"host{n}.test")]
     crawl.add(everything)
-    crawl.spiller.make_room()
+    crawl.spiller.spill_to_limit()
     assert 0 < len(crawl.redis.client.keys("*:queue:*")) < 10
     assert sorted(crawl.fetch()) == sorted(everything)
 
@@ -130,7 +130,7 @@ def test_nothing_is_lost_when_redis_forgets(start, redis_server, lost):
     crawl = start()
     crawl.add(urls("page", 300))
     if lost == "the refills":
-        crawl.spiller.make_room()
+        crawl.spiller.spill_to_limit()
     mark = log_size(redis_server.folder)
     crawl.fetch(200)
     redis_server.kill()
@@ -143,12 +143,12 @@ def test_nothing_is_lost_when_redis_forgets(start, redis_server, lost):
 def test_a_store_that_has_lost_a_block_holds_the_crawl_and_says_so(start):
     crawl = start()
     crawl.add(urls("page", 300))
-    crawl.spiller.make_room()
+    crawl.spiller.spill_to_limit()
     queue_blocks.delete(crawl.store, crawl.run.id)
     with pytest.raises(StoreError, match="has lost a part of the queue"):
         crawl.fetch()
     with pytest.raises(StoreError):
-        crawl.drainer.tend_queues(crawl.run.id, crawl.drainer.flush(crawl.run.id))
+        crawl.drainer.spill_and_refill(crawl.run.id, crawl.drainer.flush(crawl.run.id))
     assert WaitReason.QUEUE_IN_STORE in [wait.reason for wait in run_waits(crawl.status())]
     assert crawl.status().state == "running"
 
@@ -156,7 +156,7 @@ def test_a_store_that_has_lost_a_block_holds_the_crawl_and_says_so(start):
 def test_a_search_finds_requests_in_the_head_the_blocks_and_the_tail(start):
     crawl = start()
     crawl.add(urls("page", 300))
-    crawl.spiller.make_room()
+    crawl.spiller.spill_to_limit()
     crawl.add(urls("late", 1))
     for url in ("http://a.test/page/0", "http://a.test/page/299", "http://a.test/late/0"):
         assert search.find_unfinished(crawl.redis, crawl.run, url, crawl.blocks.read)[0] == "queued"
@@ -166,7 +166,7 @@ def test_a_search_finds_requests_in_the_head_the_blocks_and_the_tail(start):
 def test_shedding_on_a_full_redis_skips_the_unwanted_and_keeps_the_order_of_the_rest(start):
     crawl = start()
     crawl.add(urls("page", 300))
-    crawl.spiller.make_room()
+    crawl.spiller.spill_to_limit()
     crawl.add([*urls("late", 20), "http://b.test/7"])
     crawl.redis.client.config_set("maxmemory", 1)
     assert crawl.shed(lambda queued: Reason.DROPPED if queued.url.endswith("7") else None) == 33

@@ -2,10 +2,12 @@
 
 from functools import partial
 
+import pytest
 from redis import ResponseError
 
 from crawler.frontier.redis import workers
 from crawler.frontier.redis.feedback import Feedback, cookie_changes
+from crawler.frontier.redis.layout import Key
 from crawler.frontier.redis.status import read_status
 from crawler.model.cookie import Cookie
 from tests.support.frontiers import candidates, commit_of, in_one_batch, open_run, received, seed
@@ -61,6 +63,17 @@ def test_a_call_that_fails_does_not_fail_or_double_the_others_of_its_batch(redis
     assert [isinstance(reply, ResponseError) for reply in replies] == [False, True, False]
     status = read_status(redis, run.id)
     assert (status.done, status.outbox, status.discovered) == (done + 2, done + 2, 81)
+
+
+def test_a_page_whose_commit_fails_goes_back_to_its_queue(redis):
+    run, (lease, *_) = leases_at_full_speed(redis)
+    before = read_status(redis, run.id)
+    redis.client.set(redis.key(Key.CHAIN_ENDS, run=run.id), "not a hash")
+    with pytest.raises(ResponseError, match="WRONGTYPE"):
+        lease.commit(commit_of(lease.task.url), left_pages=["1"], spends_page_budget=True)
+    after = read_status(redis, run.id)
+    assert (after.done, after.items, after.pages) == (before.done, before.items, before.pages)
+    assert (after.queued, after.active) == (before.queued + 1, before.active - 1)
 
 
 def test_a_new_pooled_connection_does_not_count_as_a_lost_one(redis):

@@ -374,7 +374,7 @@ class Machine(RuleBasedStateMachine):
     def spill(self, which, head_size, block_size):
         ledger = self.ledger(which)
         before, memory = ledger.queues(self.redis.dump()), sizes(head_size, block_size)
-        list(spilling.spill(self.redis, ledger.run.id, HOSTS, memory, whole=head_size == 0))
+        list(spilling.spill(self.redis, ledger.run.id, HOSTS, memory, is_shedding=head_size == 0))
         assert ledger.queues(self.redis.dump()) == before
 
     @rule(which=ANY, head_size=st.sampled_from([1, 2, 8]), is_late=st.booleans())
@@ -395,7 +395,7 @@ class Machine(RuleBasedStateMachine):
         for place in list(search.slices(self.redis, ledger.run.id, host))[:1]:
             url = QueuedRequest.decode(ledger.entries(place.slice)[0].decode()).url
             kept = place.slice._replace(start=place.slice.start + 1, size=place.slice.size - 1)
-            shedding = spilling.Shedding(
+            shedding = spilling.SliceChange(
                 place, kept if kept.size else None, [commit_of(url, "skipped").record]
             )
             spilling.shed(self.redis, ledger.run.id, [shedding], is_last=True)

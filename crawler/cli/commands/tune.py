@@ -41,15 +41,17 @@ def tune(
         raise UsageError(f"--pause and --drop need --host HOST; for the whole crawl, use `{stop_command}`")
     with Cluster(settings) as cluster:
         run = cluster.find(name)
+        host = host and control.spelled_host(host)
+        if host and not has_host(cluster.redis, run, host):
+            advice = "; this holds if one comes" if has_settings else ""
+            print_warnings(f"{name} has had no request for {host} yet{advice}")
         if pattern:
-            skipped = shedding.drop_matching(cluster, run, pattern, host and control.spelled_host(host))
+            skipped = shedding.drop_matching(cluster, run, pattern, host)
             print_stderr(f"Skipped {pluralize(skipped, 'queued request')} of {name}.")
         if not has_settings:
             return
         if host:
-            host = control.tune_host(cluster, run, host, flags, paused=pause, dropped=drop)
-            if not has_host(cluster.redis, run, host):
-                print_warnings(f"{name} has had no request for {host} yet; this holds if one comes")
+            control.tune_host(cluster, run, host, flags, paused=pause, dropped=drop)
         else:
             control.tune(cluster, run, flags)
     print_stderr(f"Tuned {name} for {host}." if host else f"Tuned {name}.")

@@ -13,35 +13,35 @@ from crawler.engine.interpret import outcome_of
 from crawler.engine.spilling.blocks import Blocks
 from crawler.frontier.protocol import Claim
 from crawler.frontier.redis import search, spilling
-from crawler.frontier.redis.spilling import PlacedSlice, Shedding, Slice
+from crawler.frontier.redis.spilling import PlacedSlice, Slice, SliceChange
 from crawler.model.download import Download, Skipped
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import Record
 from crawler.reasons import Reason
 
 # Why a request must end, or None to keep it.
-Verdict = Callable[[QueuedRequest], Reason | None]
+SkipReason = Callable[[QueuedRequest], Reason | None]
 
 _HOSTS_AT_ONCE = 100
 
 
-def shed(blocks: Blocks, hosts: Iterable[str], verdict: Verdict, drain: Callable[[], object]) -> int:
+def shed(blocks: Blocks, hosts: Iterable[str], skip_reason: SkipReason, drain: Callable[[], object]) -> int:
     """Returns how many requests ended. `drain` empties the outbox, where their records go."""
 
     def has_unwanted(host: str) -> bool:
         entries = search.queued_entries(blocks.redis, blocks.run_id, host, blocks.read)
-        return any(verdict(QueuedRequest.decode(entry.decode())) for entry in entries)
+        return any(skip_reason(QueuedRequest.decode(entry.decode())) for entry in entries)
 
     skipped, affected = 0, filter(has_unwanted, hosts)
     while some := list(islice(affected, _HOSTS_AT_ONCE)):
         is_done = False
         while not is_done:
             memory, is_done = spilling.queue_memory(blocks.redis, blocks.run_id), True
-            for _ in spilling.spill(blocks.redis, blocks.run_id, some, memory, whole=True):
+            for _ in spilling.spill(blocks.redis, blocks.run_id, some, memory, is_shedding=True):
                 blocks.move_to_store()
             for places in _in_batches(blocks, some, memory.block_size):
                 count, found_all = spilling.shed(
-                    blocks.redis, blocks.run_id, _sort_out(blocks, places, verdict)
+                    blocks.redis, blocks.run_id, _split_off_unwanted(blocks, places, skip_reason)
                 )
                 # If this process was held up for long, a slice may have been refilled meanwhile.
                 skipped, is_done = skipped + count, is_done and found_all
@@ -61,19 +61,23 @@ def _in_batches(blocks: Blocks, hosts: Sequence[str], most_entries: int) -> Iter
         yield batch
 
 
-def _sort_out(blocks: Blocks, places: Sequence[PlacedSlice], verdict: Verdict) -> list[Shedding]:
+def _split_off_unwanted(
+    blocks: Blocks, places: Sequence[PlacedSlice], skip_reason: SkipReason
+) -> list[SliceChange]:
     """Make records of the unwanted requests, and store the others of their slices as a new block."""
-    id, kept, sheddings = os.urandom(8).hex(), list[bytes](), []
+    id, kept, slice_changes = os.urandom(8).hex(), list[bytes](), []
     for place, entries in zip(places, blocks.read([place.slice for place in places]), strict=True):
         requests = [QueuedRequest.decode(entry.decode()) for entry in entries]
-        reasons = list(map(verdict, requests))
+        reasons = list(map(skip_reason, requests))
         if records := [_record(*pair) for pair in zip(requests, reasons, strict=True) if pair[1]]:
             others = [entry for entry, reason in zip(entries, reasons, strict=True) if not reason]
-            sheddings.append(Shedding(place, Slice(id, len(kept), len(others)) if others else None, records))
+            slice_changes.append(
+                SliceChange(place, Slice(id, len(kept), len(others)) if others else None, records)
+            )
             kept += others
     if kept:
         blocks.write({id: b"\n".join(kept)})
-    return sheddings
+    return slice_changes
 
 
 def _record(queued: QueuedRequest, reason: Reason | None) -> Record:

@@ -30,7 +30,7 @@ class Spiller:
         has_more = self._refill(memory)
         return self._spill(memory, _TURN_SECONDS) or has_more
 
-    def make_room(self) -> None:
+    def spill_to_limit(self) -> None:
         """Spill all that is over the limit."""
         self._spill(spilling.queue_memory(self._redis, self._run_id), math.inf)
 

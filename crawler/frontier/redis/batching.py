@@ -1,5 +1,6 @@
 """Joining the script calls of a process's tasks into one, which costs Redis a fraction of their sum."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from crawler.frontier.candidates import Candidate
 from crawler.frontier.redis.layout import BATCH
 
+log = logging.getLogger(__name__)
 Reply = dict[str, Any]
 
 # A batch is full at a size of `BATCH`, counted in candidates. A call counts as several, and so do many bytes.
@@ -74,9 +76,10 @@ class Batcher:
             self._open = None
         try:
             batch.replies = self._send(batch.calls)
-        except Exception:
+        except Exception as error:
             if len(batch.calls) == 1:
                 raise
+            log.warning("A batch of calls to Redis failed, so each is made alone: %s", error)
         finally:
             for waiter in batch.waiters:
                 waiter.release()

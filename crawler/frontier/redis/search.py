@@ -65,8 +65,13 @@ def queued_entries(redis: RedisConnection, run_id: str, host: str, read: ReadSli
         if has_slices:
             yield from _from_the_back(redis, redis.key(Key.TAIL, run=run_id, rank=rank, host=host))
             yield from in_new_slices(rank)
-        yield from _from_the_back(redis, redis.key(Key.QUEUE, run=run_id, rank=rank, host=host))
-        yield from in_new_slices(rank)
+        # A spill shortens the head at its back, which makes the reading skip entries. It is then read again.
+        for _ in range(2):
+            slices_before = len(seen)
+            yield from _from_the_back(redis, redis.key(Key.QUEUE, run=run_id, rank=rank, host=host))
+            yield from in_new_slices(rank)
+            if len(seen) == slices_before:
+                break
 
 
 def slices(redis: RedisConnection, run_id: str, host: str) -> Iterator[PlacedSlice]:

@@ -102,11 +102,16 @@ def hosts_with_long_queues(redis: RedisConnection, run_id: str, cursor: int) -> 
 
 
 def spill(
-    redis: RedisConnection, run_id: str, hosts: Sequence[str], memory: QueueMemory, *, whole: bool = False
+    redis: RedisConnection,
+    run_id: str,
+    hosts: Sequence[str],
+    memory: QueueMemory,
+    *,
+    is_shedding: bool = False,
 ) -> Iterator[int]:
     """Move all but the heads of these hosts' queues into blocks, and yield how many entries each took.
 
-    With `whole`, nothing stays, and no queue of the run is refilled until `shed` allows it or seconds pass.
+    With `is_shedding`, nothing stays, and no queue is refilled until `shed` allows it or LEASE_SECONDS pass.
     """
     skipped_ranks = 0
     while hosts:
@@ -116,9 +121,9 @@ def spill(
             hosts=hosts,
             skipped_ranks=skipped_ranks,
             block_size=memory.block_size,
-            head_size=0 if whole else memory.head_size,
+            head_size=0 if is_shedding else memory.head_size,
             nearest=memory.nearest_hosts,
-            is_shedding=whole,
+            is_shedding=is_shedding,
         )
         hosts, skipped_ranks = hosts[reply["hosts_done"] :], reply["skipped_ranks"]
         yield reply["moved"]
@@ -168,7 +173,7 @@ def refill(
     redis.script("refill", *map(b"\n".join, entries), run=run_id, refills=planned)
 
 
-class Shedding(NamedTuple):
+class SliceChange(NamedTuple):
     """Some of a slice's requests end with these records. `kept` holds the others, if there are any."""
 
     place: PlacedSlice
@@ -177,13 +182,13 @@ class Shedding(NamedTuple):
 
 
 def shed(
-    redis: RedisConnection, run_id: str, sheddings: Sequence[Shedding], *, is_last: bool = False
+    redis: RedisConnection, run_id: str, slice_changes: Sequence[SliceChange], *, is_last: bool = False
 ) -> tuple[int, bool]:
     """Returns how many requests ended, and whether every slice was still in its queue."""
     changes = [
         (host, rank, str(slice), str(kept or ""), [record.reason for record in records])
-        for (host, rank, slice), kept, records in sheddings
+        for (host, rank, slice), kept, records in slice_changes
     ]
-    payloads = [pack(Commit(0, record))[0] for one in sheddings for record in one.records]
+    payloads = [pack(Commit(0, record))[0] for one in slice_changes for record in one.records]
     reply = redis.script("shed", *payloads, run=run_id, changes=changes, is_last=is_last)
     return reply["skipped"], not reply["missed"]

@@ -18,23 +18,34 @@ end_lease(lease)
 if is_gone(run) then return { held = false } end
 
 local run_host = get_run_host(run, lease.host)
+local pages, refund = args.spends_page_budget and 1 or 0, args.refunds_host_budget and 1 or 0
+run.pages, run_host.accepted = run.pages + pages, run_host.accepted - refund
+
+local function keep_results()
+  if args.joins_scope then add_to_scope(run, args.joins_scope) end
+  for _, page in ipairs(args.left_pages or {}) do
+    local owner = call('HGET', Key.CHAIN_ENDS(run.id), page) or ''
+    if owner == (args.chain or '') then call('HSET', Key.CHAIN_ENDS(run.id), page, '') end
+  end
+  local positions, entries = admit(run, args.candidates)
+  add_to_outbox(run, payload, entries, files)
+  return positions
+end
+
+local succeeded, result = pcall(keep_results)
+if not succeeded then
+  -- Redis undoes nothing after an error. So that the page is not lost, it goes back to its queue for a while.
+  run.pages, run_host.accepted, run_host.held_until = run.pages - pages, run_host.accepted + refund, NOW + LEASE
+  enqueue(run, lease.host, lease.rank, lease.entry)
+  error(result)
+end
+
 run[args.outcome], run_host[args.outcome] = run[args.outcome] + 1, run_host[args.outcome] + 1
 run.items = run.items + args.items
 if args.reason then count_stat(run, args.outcome .. ':' .. args.reason) end
-if args.spends_page_budget then run.pages = run.pages + 1 end
-if args.refunds_host_budget then run_host.accepted = run_host.accepted - 1 end
 if args.outcome == 'failed' then
-  local pages = args.spends_page_budget and 1 or 0
   call('HSET', Key.FAILED(run.id), args.id, pages .. ' ' .. args.items .. ' ' .. args.reason)
 end
-if args.joins_scope then add_to_scope(run, args.joins_scope) end
-
-for _, page in ipairs(args.left_pages or {}) do
-  local owner = call('HGET', Key.CHAIN_ENDS(run.id), page) or ''
-  if owner == (args.chain or '') then call('HSET', Key.CHAIN_ENDS(run.id), page, '') end
-end
-local positions, entries = admit(run, args.candidates)
-add_to_outbox(run, payload, entries, files)
 -- A process under --serial has no broker to send other runs' tasks to.
 local may_release = args.release and lease.lane ~= 'serial'
-return { held = true, refused = positions, may_release = may_release, counts_variants = counts_variants(run) }
+return { held = true, refused = result, may_release = may_release, counts_variants = counts_variants(run) }

@@ -5,7 +5,7 @@
 
 local MOST_HOSTS, MOST_RANKS = 100, 20
 
-local run, refills, room = get_run(args.run), {}, args.most
+local run, refills, capacity = get_run(args.run), {}, args.most
 if not may_refill(run) then return { refills = refills, has_more = false } end
 
 -- Returns whether the host needed anything.
@@ -15,7 +15,7 @@ local function plan_for(name)
     ready = ready + call('LLEN', Key.QUEUE(run.id, rank, name))
     if ready >= args.head_size / 2 then return false end
     if is_split(run, name, rank) then
-      local count = min(args.head_size - ready, room)
+      local count = min(args.head_size - ready, capacity)
       local slice = call('LRANGE', Key.SLICES(run.id, rank, name), 0, 0)[1]
       if slice then
         count = min(count, tonumber(slice:match('%d+$')))
@@ -23,7 +23,7 @@ local function plan_for(name)
       else
         add_to_head(run, name, rank, call('LPOP', Key.TAIL(run.id, rank, name), count))
       end
-      room = room - count
+      capacity = capacity - count
       return true
     end
   end
@@ -32,7 +32,7 @@ end
 local key = Key.LOW_HEADS(run.id)
 local names = call('ZRANGE', key, 0, MOST_HOSTS - 1)
 for _, name in ipairs(names) do
-  if room == 0 then break end
+  if capacity == 0 then break end
   if not plan_for(name) then call('ZREM', key, name) end
 end
-return { refills = refills, has_more = room < args.most or #names == MOST_HOSTS }
+return { refills = refills, has_more = capacity < args.most or #names == MOST_HOSTS }

@@ -1,6 +1,6 @@
 -- Move the ends of some hosts' queues into one new block, which stays in Redis until the result store has it.
 -- Takes:   run; hosts; skipped_ranks, how many ranks of the first host are done; block_size, the most entries to take;
---          head_size, the entries that a host keeps; nearest, to let only that many hosts at the front keep any;
+--          head_size, the entries that a host keeps; nearest, if only this many hosts, those due soonest, keep any;
 --          is_shedding, to take even the shortest queue, and to hold refills back
 -- Returns: moved; hosts_done, and skipped_ranks for the next host
 -- include split_queues
@@ -10,7 +10,7 @@ if is_gone(run) then return { moved = 0, hosts_done = #args.hosts, skipped_ranks
 if args.is_shedding then run.shedding_until = NOW + LEASE end
 local fewest, ranks_left = args.is_shedding and 1 or FEWEST_TO_SPILL, BATCH
 
-local function has_room() return #block < args.block_size end
+local function block_has_capacity() return #block < args.block_size end
 
 -- Add entries to the block, and return the slice that stands for them.
 local function slice_of(run_host, entries)
@@ -31,7 +31,7 @@ local function spill_queue(name, rank, keep)
     call('LTRIM', head, 0, -count - 1)
     if not was_split then run_host.split_queues = run_host.split_queues + 1 end
   end
-  if was_split and has_room() and call('LLEN', tail) >= fewest then
+  if was_split and block_has_capacity() and call('LLEN', tail) >= fewest then
     call('RPUSH', slices, slice_of(run_host, call('LPOP', tail, args.block_size - #block)))
   end
   return was_split and 0 or max(0, -surplus)
@@ -44,7 +44,7 @@ local function spill_host(name, skipped_ranks)
   for _, rank in ipairs(call('ZRANGE', Key.RANKS(run.id, name), skipped_ranks, skipped_ranks + ranks_left)) do
     if ranks_left == 0 then return skipped_ranks end
     keep, ranks_left = spill_queue(name, rank, keep), ranks_left - 1
-    if not has_room() then return skipped_ranks end
+    if not block_has_capacity() then return skipped_ranks end
     skipped_ranks = skipped_ranks + 1
   end
   local run_host = get_run_host(run, name)

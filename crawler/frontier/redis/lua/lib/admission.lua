@@ -52,7 +52,11 @@ local function queue_or_lease(run, name, priority, entry, at_front)
   end
 end
 
-local function has_domain_budget(run, candidate) return run.max_per_domain > 0 and candidate[10] ~= '' end
+-- The domain whose budget a candidate counts against, if any.
+local function budgeted_domain(run, candidate)
+  local domain = candidate[10]
+  return run.max_per_domain > 0 and domain ~= '' and domain
+end
 
 local function refusal(run, candidate)
   local name, site, found_as = candidate[2], candidate[3], candidate[5]
@@ -64,8 +68,8 @@ local function refusal(run, candidate)
   if run.max_per_host > 0 and not is_file(candidate[4]) and get_run_host(run, name).accepted >= run.max_per_host then
     return Reason.HOST_FULL
   end
-  if found_as == 'link' and has_domain_budget(run, candidate)
-    and (read_once('HGET', Key.DOMAINS(run.id), candidate[10]) or 0) + 0 >= run.max_per_domain then
+  local domain = found_as == 'link' and budgeted_domain(run, candidate)
+  if domain and tonumber(read_once('HGET', Key.DOMAINS(run.id), domain) or 0) >= run.max_per_domain then
     return Reason.DOMAIN_FULL
   end
   if found_as == 'link' and run.max_queued > 0 and run.queued + run.active >= run.max_queued then
@@ -91,13 +95,14 @@ local function admit(run, candidates)
       -- There is nothing to fetch, and nothing to report.
     elseif not reason and mark_seen(run, fingerprint) then
       run.discovered = run.discovered + 1
+      queue_or_lease(run, name, candidate[4], entry, found_as == 'redirect')
       keep_variant(run, fingerprint, candidate[9])
       if found_as ~= 'sitemap' and not is_file(candidate[4]) then
         local run_host = get_run_host(run, name)
         run_host.accepted = run_host.accepted + 1
       end
-      if has_domain_budget(run, candidate) then call('HINCRBY', Key.DOMAINS(run.id), candidate[10], 1) end
-      queue_or_lease(run, name, candidate[4], entry, found_as == 'redirect')
+      local domain = budgeted_domain(run, candidate)
+      if domain then call('HINCRBY', Key.DOMAINS(run.id), domain, 1) end
     elseif reason and not has_seen(run, fingerprint) then
       positions[#positions + 1] = { position - 1, reason }
       entries[#entries + 1] = { entry, reason }

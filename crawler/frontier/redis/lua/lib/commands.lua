@@ -1,7 +1,8 @@
 -- Calling Redis. A call from Lua costs far more than the command itself, so similar calls are merged.
 --
 -- `call` runs a command now. `call_later` joins it with the next ones of its kind on the same key, and `read_once`
--- reuses an answer. Each key still sees its commands in order, so all three may be mixed.
+-- reuses an answer. Each key still sees its commands in order, so all three may be mixed. Only a command's
+-- first key is looked at for this.
 
 -- Redis makes globals slow to read.
 local redis_call, min, max, floor, format = redis.call, math.min, math.max, math.floor, string.format

@@ -105,7 +105,7 @@ local function release_from_run(run)
     or run.serial == 0 and (has_capacity(run, 'fetch') or has_capacity(run, 'render'))
   if run.queued == 0 then return false, NOW + LONGEST_SLEEP end
   if not has_worker or not may_lease(run, last_rank(run)) then return false end
-  -- With enough empty heads waiting to be refilled, going on would only cost more hosts their turns.
+  -- Wait for refills, because each further host would find its head empty and lose its turn.
   if run.spilled > 0 and call('ZCOUNT', Key.LOW_HEADS(run.id), 0, 0) >= BATCH then return false end
   local ready = Key.READY(run.id)
   local first = call('ZRANGE', ready, '0', '0', 'WITHSCORES')
@@ -133,7 +133,7 @@ end
 local function sleep_if_idle(run, due)
   local time = min(due or NOW, NOW + LONGEST_SLEEP, run.max_time > 0 and NOW + run.max_time - elapsed(run) or math.huge)
   if run.state ~= 'running' or run.has_parked == 1 or not may_sleep(run, time) then return wake_run(run) end
-  -- The heartbeats do these two for a run that is awake.
+  -- While a run is awake, it is the heartbeats that count its time and finish it.
   count_elapsed_time(run)
   set_wake_time(run, time)
   finish_if_over(run)
