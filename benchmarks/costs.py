@@ -16,7 +16,7 @@ from benchmarks.compare import WORKLOADS, crawlery_command, pages_in
 from benchmarks.measure import CRAWLERY, measure, redis_cpu_seconds
 from benchmarks.scale import SLOW_LOG, slowest_call_ms
 from crawler.frontier.candidates import SeedBatch
-from crawler.frontier.redis import runs
+from crawler.frontier.redis import runs, workers
 from crawler.frontier.redis.connection import RedisConnection
 from tests.support.frontiers import candidates, open_run
 from tests.support.redis_server import RedisServer, log_size
@@ -109,9 +109,13 @@ def _add_idle_crawls(server, count):
         runs.tune_host(redis, run, host, {}, paused=True, dropped=None)
         runs.add_seeds(redis, run, "test", SeedBatch(candidates([f"http://{host}:9/"], "seed")))
         runs.end_seeding(redis, run, "test")
-    redis.close()
-    # A crawl counts as idle after this long.
+    # A crawl counts as idle after this long, once a worker has looked at it.
     time.sleep(5)
+    workers.beat(redis, "earlier", {"fetch": 1}, [], {})
+    while workers.release(redis).due_in == 0:
+        pass
+    workers.leave(redis, "earlier")
+    redis.close()
 
 
 def table(figures):

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections import Counter
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from benchmarks import costs, scale, sites
@@ -17,10 +18,11 @@ from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.status import all_statuses
 from tests.support.commands import Shell
 from tests.support.redis_server import RedisServer, cut_log, log_size
+from tests.support.waiting import eventually
 
 MAXMEMORY = 64 * 2**20
 _REQUEST_BYTES = 4400
-_SECONDS_BETWEEN_KILLS = 12
+_SECONDS_BETWEEN_KILLS = 20
 # The lists come first, so the whole frontier is queued before any of it is worked off.
 _SPIDER = """
     import base64, random
@@ -80,7 +82,13 @@ def _crawl_under_kills(shell, server):
     start = partial(shell.start, "run", "spider.py", "--name=large", "--rate=0")
     redis, command, chance = RedisConnection(server.url), start(), random.Random(1)
     kills, largest, slowest, next_kill_at = Counter(), 0, 0, time.monotonic() + _SECONDS_BETWEEN_KILLS
-    while command.process.poll() is None:
+    turns = count()
+    while command.process.poll() != 0:
+        if command.process.poll() is not None:
+            # This is what a command says that was adding its seeds when Redis lost writes.
+            assert "run the same command again" in command.stderr.splitlines()[-1], command.stderr
+            kills["(the command asked to be run again)"] += 1
+            command = start()
         time.sleep(0.5)
         for status in all_statuses(redis).values():
             run = status.fields
@@ -89,9 +97,9 @@ def _crawl_under_kills(shell, server):
             if time.monotonic() < next_kill_at or status.queued < 5000:
                 continue
             slowest = max(slowest, scale.slowest_call_ms(server))
-            victim = ("a worker", "Redis", "the command", "Redis, losing its last writes")[kills.total() % 4]
+            victim = ("a worker", "Redis", "the command", "Redis, losing its last writes")[next(turns) % 4]
             if victim == "a worker":
-                chance.choice(command.workers()).kill()
+                chance.choice(eventually(command.workers, "a worker")).kill()
             elif victim == "the command":
                 command.process.kill()
                 command.process.wait()
@@ -101,7 +109,6 @@ def _crawl_under_kills(shell, server):
             kills[victim] += 1
             next_kill_at = time.monotonic() + _SECONDS_BETWEEN_KILLS
             print(f"  killed {victim} at {status.done:,} done, {status.queued:,} queued", file=sys.stderr)
-    command.finish()
     slowest = max(slowest, scale.slowest_call_ms(server))
     return {"kills": kills, "frontier_times_maxmemory": largest / MAXMEMORY, "slowest_call_ms": slowest}
 

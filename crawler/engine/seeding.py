@@ -21,7 +21,7 @@ from crawler.model.request import Request
 # A slow source of seeds, such as a spider's start, need not fill a batch before they are crawled.
 _BATCH_SECONDS = 0.5
 # Redis frees the keys of a replaced run in the background, and another process may be spilling.
-_WAIT_FOR_ROOM_SECONDS = 3
+_WAIT_WHILE_FULL_SECONDS = 3
 
 
 def add_seeds(
@@ -35,19 +35,20 @@ def add_seeds(
 ) -> Iterator[tuple[int, int]]:
     """Add seeds in batches, yielding each batch's size and how many were new. Then let the run finish."""
 
-    def spill_to_limit() -> None:
+    def spill_to_limit() -> bool:
         nonlocal spiller
         try:
-            if spiller:
-                spiller.spill_to_limit()
+            return spiller is not None and spiller.spill_to_limit()
         except StoreError:
             # This machine need not reach the store. The workers spill too.
             spiller = None
+            return False
 
     def add(batch: SeedBatch) -> tuple[int, int]:
-        deadline = time.monotonic() + _WAIT_FOR_ROOM_SECONDS
+        deadline = time.monotonic() + _WAIT_WHILE_FULL_SECONDS
         while True:
-            spill_to_limit()
+            if spill_to_limit():
+                deadline = time.monotonic() + _WAIT_WHILE_FULL_SECONDS
             try:
                 added, released = runs.add_seeds(redis, run, seeder, batch)
             except runs.RedisFull:
@@ -73,8 +74,8 @@ def add_seeds(
 def _batches(seeds: Iterable[Request], cookies: Sequence[Cookie], config: RunConfig) -> Iterator[SeedBatch]:
     options, identity = config.options, Identity(config.identity)
     batch, started = SeedBatch(cookies=cookies), time.monotonic()
-    # A Bloom filter costs many commands for each seed, so a whole batch would hold Redis for too long.
-    size = BATCH // 4 if options.dedup == "bloom" else BATCH
+    # Seeds on many hosts, or a Bloom filter, cost so many commands that a whole batch would hold Redis up.
+    size = BATCH // 4 if options.dedup == "bloom" else BATCH // 2
     for seed in seeds:
         batch.add(seed, options, identity)
         if len(batch.candidates) >= size or time.monotonic() - started > _BATCH_SECONDS:

@@ -23,6 +23,7 @@ class Spiller:
         # The pass over the hosts that is under way, if any.
         self._pass: Iterator[None] | None = None
         self._paused_until = 0.0
+        self._blocks_made = 0
 
     def take_turn(self) -> bool:
         """Do a little of each job. Returns whether there is more to do now."""
@@ -30,9 +31,11 @@ class Spiller:
         has_more = self._refill(memory)
         return self._spill(memory, _TURN_SECONDS) or has_more
 
-    def spill_to_limit(self) -> None:
-        """Spill all that is over the limit."""
+    def spill_to_limit(self) -> bool:
+        """Spill all that is over the limit. Returns whether that was anything."""
+        before = self._blocks_made
         self._spill(spilling.queue_memory(self._redis, self._run_id), math.inf)
+        return self._blocks_made > before
 
     def _refill(self, memory: QueueMemory) -> bool:
         deadline, has_more = time.monotonic() + _TURN_SECONDS, True
@@ -56,14 +59,14 @@ class Spiller:
         return self._pass is not None
 
     def _pass_over_hosts(self, memory: QueueMemory) -> Iterator[None]:
-        cursor, blocks = None, 0
+        cursor, blocks_before = None, self._blocks_made
         while cursor != 0:
             cursor, hosts = spilling.hosts_with_long_queues(self._redis, self._run_id, cursor or 0)
             for moved in spilling.spill(self._redis, self._run_id, hosts, memory):
-                blocks += moved > 0
-                if moved and blocks % BLOCKS_AT_ONCE == 0:
+                self._blocks_made += moved > 0
+                if moved and self._blocks_made % BLOCKS_AT_ONCE == 0:
                     self._blocks.move_to_store()
                 yield
         self._blocks.move_to_store()
-        if not blocks:
+        if self._blocks_made == blocks_before:
             self._paused_until = time.monotonic() + _PAUSE_AFTER_NOTHING_SECONDS
