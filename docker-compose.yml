@@ -1,6 +1,7 @@
 # A cluster on one machine; see docs/production.md.
 #
 #   docker compose up -d --scale worker=4
+#   docker compose --profile browser up -d
 #   docker compose --profile monitoring up -d
 #
 # Redis and PostgreSQL are on an internal network and publish no port. Before you expose either, set
@@ -69,7 +70,7 @@ services:
 
   worker:
     <<: *crawlery
-    command: [crawlery, worker, --workers, "1", --log-json]
+    command: [crawlery, worker, --workers, "1", --browsers, "0", --log-json]
     deploy:
       replicas: 2
     volumes: ["${SPIDERS:-./examples}:/spiders:ro"]
@@ -79,6 +80,19 @@ services:
       <<: *checks
       interval: 30s
       # This checks only that Redis is reachable. `crawlery worker` itself replaces a process that dies or hangs.
+      test: [CMD, crawlery, status]
+
+  browser:
+    <<: *crawlery
+    profiles: [browser]
+    build: {context: ., target: browser}
+    command: [crawlery, worker, --workers, "1", --browsers, "1", --log-json]
+    volumes: ["${SPIDERS:-./examples}:/spiders:ro"]
+    # A rendered page may also use --action-timeout.
+    stop_grace_period: 150s
+    healthcheck:
+      <<: *checks
+      interval: 30s
       test: [CMD, crawlery, status]
 
   flower:

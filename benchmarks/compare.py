@@ -14,6 +14,7 @@ from selectolax.lexbor import LexborHTMLParser
 from benchmarks import sites
 from benchmarks.measure import CRAWLERY, measure
 from crawler.cluster.machine import cpu_count
+from crawler.cluster.settings import WorkerOptions
 from crawler.model.urls import origin_of
 from tests.support.redis_server import RedisServer
 
@@ -29,20 +30,20 @@ def crawlery_command(site, spider=None, program=CRAWLERY):
     return [program, "run", *([PEERS / spider] if spider else []), site.url, *site.others, *flags]
 
 
-def crawlery(site, folder, spider=None):
-    return measure([crawlery_command(site, spider)], folder)
+def crawlery(site, folder, spider=None, flags=()):
+    return measure([[*crawlery_command(site, spider), *flags]], folder)
 
 
 def _trusting(site):
     return {"SSL_CERT_FILE": str(site.ca_file)} if site.ca_file else {}
 
 
-def _peer_command(script, site, number=0):
-    return [sys.executable, PEERS / script, site.url, f"{number}.jsonl", str(CONNECTIONS)]
+def _peer_command(script, site, number=0, at_once=CONNECTIONS):
+    return [sys.executable, PEERS / script, site.url, f"{number}.jsonl", str(at_once)]
 
 
-def peer(script, site, folder):
-    return measure([_peer_command(script, site)], folder, _trusting(site))
+def peer(script, site, folder, at_once=CONNECTIONS):
+    return measure([_peer_command(script, site, at_once=at_once)], folder, _trusting(site))
 
 
 def scrapy_redis(site, folder):
@@ -121,6 +122,14 @@ WORKLOADS = {
             "Scrapy, tuned": partial(peer, "scrapy_five_fields.py"),
         },
         "five_fields.py",
+    ),
+    "f": Workload(
+        "Pages drawn by JavaScript",
+        lambda size: sites.behind_nginx(partial(sites.write_scripted, pages=round(200 * size))),
+        {
+            "Crawlery": partial(crawlery, flags=["--render"]),
+            "Crawlee": partial(peer, "crawlee_playwright.py", at_once=WorkerOptions().browser_concurrency),
+        },
     ),
 }
 

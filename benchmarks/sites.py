@@ -20,7 +20,9 @@ _NGINX = """
 daemon off; master_process off; pid {folder}/pid; error_log {folder}/errors crit;
 events {{ worker_connections 4096; }}
 http {{
-  access_log off; sendfile on; default_type application/octet-stream; types {{ text/html html; }}
+  access_log off; sendfile on; default_type application/octet-stream;
+  types {{ text/html html; text/css css; text/javascript js; }}
+  map $uri $lifetime {{ ~[.](js|css)$ 1h; default off; }} expires $lifetime;
   client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
   uwsgi_temp_path {folder}; scgi_temp_path {folder};
   server {{ root {folder}/site; {server} }}
@@ -56,6 +58,31 @@ def write_synthetic(root, pages):
     (root / "p").mkdir()
     for number in range(pages):
         (root / "p" / f"{number}.html").write_text(synthetic_page(number, pages))
+    return "/p/0.html"
+
+
+_APP_SCRIPT = """fetch(location.pathname.replace(".html", ".data")).then(reply => reply.text()).then(text => {
+  const page = new DOMParser().parseFromString(text, "text/html");
+  document.title = page.title;
+  document.body.append(...page.body.children);
+});"""
+
+
+def write_scripted(root, pages):
+    """Empty pages that share ten scripts and a style sheet. Each loads its content with one more request."""
+    (root / "p").mkdir()
+    for number in range(9):
+        (root / f"library{number}.js").write_text(
+            "".join(f"function f{number}_{n}() {{ return {n}; }}\n" for n in range(1000))
+        )
+    (root / "app.js").write_text(_APP_SCRIPT)
+    (root / "app.css").write_text(".row { margin: 1em }")
+    scripts = "".join(f'<script src="/{file.name}" defer></script>' for file in sorted(root.glob("*.js")))
+    for number in range(pages):
+        (root / "p" / f"{number}.html").write_text(
+            f'<!doctype html><link rel="stylesheet" href="/app.css">{scripts}'
+        )
+        (root / "p" / f"{number}.data").write_text(synthetic_page(number, pages))
     return "/p/0.html"
 
 

@@ -24,6 +24,7 @@ _FORMS = {
     ),
     "user_agent": (rf"{_ONE_LINE}+", "be one line of text"),
     "contact": (rf"{_ONE_LINE}+", "be one line of text"),
+    "click": (r"(?s).*\S.*", "be a CSS selector"),
     "item_key": (r"(?s).+", "name a field"),
     "require": (r"(?s).+", "name a field"),
     "no_verify": (r"[^\s/:*@?#,]+|\[[0-9a-fA-F:.]+\]", "be a bare host like example.com, without a port"),
@@ -160,7 +161,7 @@ class Options:
     auth: str | None = option(None, str, "USER:PASSWORD", "Requests",
         "HTTP Basic or Digest authentication, sent to the seeds' origins only.")
     cookies: str | None = option(None, str, "FILE", "Requests",
-        "Start with the cookies in this cookies.txt file.")
+        "Start with the cookies in this cookies.txt file, or in a state file that Playwright saved.")
     ignore_cookies: bool = option(False, bool, "", "Requests",
         "Keep none of the cookies that sites set.")
     sessions: int | None = option(None, int, "N", "Requests",
@@ -174,8 +175,19 @@ class Options:
         "Accept any certificate from this one host, which lets others on the network pose as it.")
     http2: bool = option(False, bool, "", "Requests",
         "Use HTTP/2 with the https sites that offer it.")
-    render: bool = option(False, bool, "", "Requests",
-        "Load each page in Chromium, so that its JavaScript runs.")
+
+    render: bool = option(False, bool, "", "Browser",
+        "Load each page in Chromium, so that its JavaScript runs. The next three flags imply this.")
+    scroll: bool = option(False, bool, "", "Browser",
+        "Scroll each page, or its scrolling list, until nothing new comes.")
+    click: str | None = option(None, str, "CSS", "Browser",
+        "Click this element for as long as it is there and brings something new.")
+    screenshot: bool = option(False, bool, "", "Browser",
+        "Save a picture of each whole page.")
+    action_timeout: float = option(60.0, float, "SECONDS", "Browser",
+        "Time for all that is done on a page once it has loaded.", least=0.001, most=86_400)
+    max_steps: int = option(100, int, "N", "Browser",
+        "Stop once this many clicks and scrolls have brought something new to a page.", least=1)
 
     content: str | None = option(None, str, "FORM", "Results",
         "Add each page's content to the built-in spider's items.", choices=("text", "markdown", "html"))
@@ -217,6 +229,10 @@ class Options:
     # fmt: on
 
     @property
+    def renders(self) -> bool:
+        return self.render or self.scroll or self.screenshot or self.click is not None
+
+    @property
     def domain_budget(self) -> int | None:
         return self.max_pages_per_domain or (BROAD_CRAWL_PAGES_PER_DOMAIN if self.any_host else None)
 
@@ -236,6 +252,8 @@ class Options:
 
 DECLARED = declarations(Options)
 DEFAULTS = Options()
+# The changes that make `Options.renders` false.
+WITHOUT_BROWSER: dict[str, Any] = {"render": False, "scroll": False, "click": None, "screenshot": False}
 
 
 def validate_options(given: Mapping[str, object], source: str = "") -> dict[str, Any]:

@@ -58,6 +58,7 @@ class Reason(StrEnum):
     DUPLICATE = auto()
     NOINDEX = auto()
     NOFOLLOW = auto()
+    CUT_SHORT = auto()
 
     # The link was not followed, so it never became a request. Or a redirect ended on such a page, or the
     # options changed while its request was queued.

@@ -20,7 +20,9 @@ from crawler.model.download import HttpRequest, Response, Skipped
 from crawler.model.file_links import file_urls, last_records, with_file_names
 from crawler.model.item import as_item
 from crawler.model.record import Record
+from crawler.model.rendering import Rendering
 from crawler.model.request import Request
+from crawler.model.routes import route_in, split_route
 from crawler.model.spellings import normalized
 from crawler.options import DEFAULTS, Options, validate_options
 from crawler.parsing.page import Page
@@ -47,6 +49,8 @@ class Reply:
     body: Body = ""
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
+    # For a page that stands for a rendered one: the replies in `page.responses`, by URL.
+    responses: "Mapping[str, Body | Reply] | None" = None
 
 
 @dataclass(frozen=True)
@@ -99,10 +103,11 @@ def run(
     seeds = list(loaded.start(dict(arguments or {})))
     if not loaded.has_start:
         seeds = [Request(url) for url in list(pages)[:1]]
-    supplied = {normalized(urls.parse_url(url)): reply for url, reply in pages.items()}
+    supplied = {normalized(urls.parse_url(url) + route_in(url)): reply for url, reply in pages.items()}
 
     def fetch(request: Request) -> Response | None:
-        reply = supplied.get(normalized(request.url))
+        url = normalized(request.url)
+        reply = supplied.get(url, supplied.get(split_route(url)[0]))
         return None if reply is None else _response(request.url, reply(request) if callable(reply) else reply)
 
     result = Result()
@@ -181,4 +186,8 @@ def _response(url: str, reply: Body | Reply) -> Response:
         raise UsageError(
             f"the page {url} is a {type(reply.body).__name__}; give text, bytes, a dict or a Reply"
         )
-    return Response(url, reply.status, headers, body, media_type(headers.get("Content-Type"), body))
+    response = Response(url, reply.status, headers, body, media_type(headers.get("Content-Type"), body))
+    if reply.responses is None:
+        return response
+    replies = [_response(urls.resolve(href, url) or href, one) for href, one in reply.responses.items()]
+    return replace(response, rendering=Rendering(replies))

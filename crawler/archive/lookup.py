@@ -39,7 +39,7 @@ class ArchiveLookup:
     def newest_page(self, run: Run, queued: QueuedRequest) -> Capture | None:
         """The newest stored response to this request, which is reused if the site answers 304."""
         # A 304 for a rendered page would not show whether the scripts and data that it loads have changed.
-        if queued.queue == "render" or queued.request.method != "GET" or self._is_paused(run):
+        if queued.is_rendered or queued.request.method != "GET" or self._is_paused(run):
             return None
         try:
             return self._in_thread(lambda: self._look_up(run, queued))

@@ -1,21 +1,23 @@
 """Turning each outcome into a capture for the archive, and a capture back into a response."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 
 from urllib3 import HTTPHeaderDict
 
+from crawler.archive.renderings import decode_rendering, encode_rendering, headers_to_keep
 from crawler.frontier.identity import LATEST_IDENTITY, Identity
 from crawler.frontier.protocol import Claim, FrontierWrapper, Outcome, Receipt
-from crawler.model.capture import Capture, pack_body
+from crawler.model.capture import Capture, pack_body, zstd
 from crawler.model.download import Response, Skipped
+from crawler.model.parsers import BROWSER_SETTINGS
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.request import Request, hash64
 
-_SECRET_HEADERS = frozenset({"set-cookie", "set-cookie2", "authentication-info", "authorization", "cookie"})
 # These are the parts of a seed that are kept. A reparse does not need its headers. It would need its body and
 # arguments, but those may hold secrets, so the archive only notes under `WITHHELD` that there were some.
-_SEED_PARTS = ("parser", "priority", "method", "key", "render", "wait_for", "bare", "session")
+_SEED_PARTS = ("parser", "priority", "method", "key", "bare", "session", *BROWSER_SETTINGS)
 WITHHELD = "withheld"
 
 
@@ -28,7 +30,7 @@ class RecordingFrontier(FrontierWrapper):
 
 def blank_capture(queued: QueuedRequest) -> Capture:
     """A capture that describes the request and has no response yet. The archive is searched with it."""
-    request, rendered = queued.request, queued.queue == "render"
+    request, rendered = queued.request, queued.is_rendered
     seed = None
     if queued.role == "seed" and queued.parent is None:
         seed = {name: value for name, value in queued.extras.items() if name in _SEED_PARTS}
@@ -48,7 +50,8 @@ def blank_capture(queued: QueuedRequest) -> Capture:
 
 def capture_key(request: Request, rendered: bool, identity: Identity = LATEST_IDENTITY) -> int:
     session = f" {request.session}" if request.session else ""
-    head = f"{request.method} {identity.key(request.url)} {rendered}{session}\n"
+    actions = f" {json.dumps(request.actions())}" if request.actions() else ""
+    head = f"{request.method} {identity.key(request.url)} {rendered}{session}{actions}\n"
     return hash64(head.encode() + (request.body or b""))
 
 
@@ -65,11 +68,12 @@ def _capture(claim: Claim, outcome: Outcome) -> Capture:
         state = "skipped" if isinstance(error, Skipped) else "failed"
         return replace(capture, problem=[state, error.reason, error.detail])
     digest, packed = pack_body(response.body) if response.downloaded else (None, b"")
+    if response.rendering:
+        rendering_digest, packed_rendering = pack_body(encode_rendering(response.rendering))
+        capture = replace(capture, rendering_digest=rendering_digest, packed_rendering=packed_rendering)
     return replace(
         capture,
-        headers=[
-            [name, value] for name, value in response.headers.items() if name.lower() not in _SECRET_HEADERS
-        ],
+        headers=headers_to_keep(response),
         media_type=response.media_type,
         cookies=sorted(outcome.download.cookie_names),
         digest=digest,
@@ -83,6 +87,7 @@ def stored_response(capture: Capture, url: str, wants: Callable[[str], bool] | N
     assert capture.status is not None
     is_unwanted = 200 <= capture.status < 300 and wants is not None and not wants(capture.media_type)
     downloaded = capture.digest is not None and not is_unwanted
+    has_rendering = downloaded and capture.rendering_digest
     return Response(
         url,
         capture.status,
@@ -91,6 +96,7 @@ def stored_response(capture: Capture, url: str, wants: Callable[[str], bool] | N
         capture.media_type,
         downloaded=downloaded,
         stored_cookie_names=capture.cookies,
+        rendering=decode_rendering(zstd.decompress(capture.packed_rendering)) if has_rendering else None,
     )
 
 

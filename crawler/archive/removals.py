@@ -55,7 +55,7 @@ class _Page(NamedTuple):
 
 def _row(record: Record) -> tuple[object, ...]:
     is_conclusive = (
-        record.outcome == "done"
+        (record.outcome == "done" and record.reason != Reason.CUT_SHORT)
         or record.status in _GONE_STATUSES
         or record.reason == Reason.NO_HTTPS
         or (record.reason == Reason.NO_SITEMAP and record.status == 200)

@@ -24,7 +24,7 @@ from crawler.model.download import Download
 from crawler.model.queued_request import QueuedRequest, hop_id_after
 from crawler.model.record import Commit, StoreError
 from crawler.model.request import Request
-from crawler.options import Options, validate_options
+from crawler.options import WITHOUT_BROWSER, Options, validate_options
 from crawler.spiders.loading import load_spider, site_spider
 from crawler.spiders.spider import Spider
 from crawler.store.store import Store, estimated_bytes
@@ -59,7 +59,7 @@ def plan_reparse(
     options = Options(**validate_options(spider.options | flags, "the run's stored options"))
     # Rendered pages come from the archive, so no browser is needed.
     spider.needs_browser = False
-    spider.check(replace(options, render=False))
+    spider.check(replace(options, **WITHOUT_BROWSER))
 
     is_another_spider = Path(spider.source.name).name != Path(source.spider).name
     uses_start = bool(arguments or (spider.has_start and (is_another_spider or source.own_start)))
@@ -137,7 +137,7 @@ def _commits(
     archived_ids: dict[int | None, int] = {}
 
     def has_capacity() -> bool:
-        sizes = (len(capture.packed) for _, capture, _ in pending if capture)
+        sizes = (len(capture.packed) + len(capture.packed_rendering) for _, capture, _ in pending if capture)
         fits = len(pending) < pool.size or sum(sizes) < _BYTES_AHEAD
         return fits and len(pending) < _PAGES_AHEAD * pool.size
 

@@ -69,7 +69,7 @@ def seeds_of(store: Store, run_id: str) -> Iterator[Capture]:
 
 def _keys(queued: QueuedRequest) -> list[int]:
     """A capture is stored under the latest identity's key, unless an earlier release stored it."""
-    return list({capture_key(queued.request, queued.queue == "render", identity) for identity in Identity})
+    return list({capture_key(queued.request, queued.is_rendered, identity) for identity in Identity})
 
 
 def find_capture(

@@ -1,20 +1,26 @@
-"""The browser downloader. All pages share one Chromium, which is replaced when it is old or has crashed."""
+"""The browser downloader. Pages share one Chromium, which is replaced when it is old or has crashed.
+
+A page on which the spider's own code acts has a Chromium to itself, so that the code can harm no other page.
+"""
 
 import asyncio
+import ctypes
 import threading
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from crawler.browser.asset_cache import AssetCache
 from crawler.browser.chromium import START_SECONDS, STOP_SECONDS, Chromium, find_chromium
-from crawler.browser.subrequests import AssetCache, SubrequestRules, Subrequests
+from crawler.browser.subrequests import SubrequestRules, Subrequests
 from crawler.errors import PageError
 from crawler.http.downloader import HttpDownloader
 from crawler.http.media import is_html, is_xml
 from crawler.model.decoding import decode
 from crawler.model.download import Downloader, HttpRequest, Response
+from crawler.model.rendering import NO_ACTIONS
 from crawler.options import Options
 from crawler.parsing import xhtml
 from crawler.reasons import Reason
@@ -39,6 +45,9 @@ class Browser:
         self._thread.start()
         self._closed = False
         self._caches: WeakKeyDictionary[HttpDownloader, AssetCache] = WeakKeyDictionary()
+        # The browsers that `exclusive` has made, and those of them that are not in use.
+        self._exclusive: set[Browser] = set()
+        self._spare: list[Browser] = []
         # Only the event loop's thread uses the attributes below.
         self._starting = asyncio.Lock()
         self._current: Chromium | None = None
@@ -54,19 +63,60 @@ class Browser:
         with self._lock:
             was_closed, self._closed = self._closed, True
         if not was_closed:
-            asyncio.run_coroutine_threadsafe(self._stop_all(), self._loop).result()
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            self._thread.join()
-            self._loop.close()
+            for browser in list(self._exclusive):
+                if browser in self._spare:
+                    browser.close()
+                else:
+                    browser.abandon()
+            self._end_thread()
 
-    def run(self, work: Coroutine[Any, Any, Response]) -> Response:
-        """Run a coroutine on the browser's event loop, and wait for its result."""
+    @contextmanager
+    def exclusive(self) -> Iterator["Browser"]:
+        """Lend a browser that renders no other page meanwhile."""
+        with self._lock:
+            browser = (
+                self
+                if self._closed
+                else self._spare.pop()
+                if self._spare
+                else Browser(self._pages_per_chromium)
+            )
+            self._exclusive.add(browser)
+        try:
+            yield browser
+        finally:
+            with self._lock:
+                if browser._closed:
+                    self._exclusive.discard(browser)
+                else:
+                    self._spare.append(browser)
+
+    def abandon(self) -> None:
+        """Close a browser whose thread may be stuck in the spider's code, without waiting for that."""
+        self._closed = True
+        for chromium in list(self._started):
+            chromium.kill()
+        threading.Thread(target=self._end_thread, daemon=True).start()
+
+    def interrupt(self) -> None:
+        """Raise an error in the stuck code, which would otherwise take a share of the CPU for good."""
+        thread, error = ctypes.c_ulong(self._thread.ident or 0), ctypes.py_object(InterruptedError)
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, error)
+
+    def _end_thread(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._stop_all(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def run(self, work: Coroutine[Any, Any, Response], timeout: float | None = None) -> Response:
+        """Run a coroutine on the browser's event loop, and wait for its result. Raises TimeoutError."""
         with self._lock:
             if self._closed:
                 work.close()
                 raise PageError(Reason.BROWSER_CRASHED, "the browser has been closed", retryable=True)
             future = asyncio.run_coroutine_threadsafe(work, self._loop)
-        return future.result()
+        return future.result(timeout)
 
     @asynccontextmanager
     async def chromium(self) -> AsyncIterator[Chromium]:
@@ -122,29 +172,50 @@ class _BrowserDownloader:
 
     def fetch(self, request: HttpRequest) -> Response:
         """The page's DOM as UTF-8 HTML. A redirect, an error or anything but HTML is returned as it came."""
-        document = self.subrequests.http.fetch(request)
-        self.subrequests.rules.on_document(request, document)
+        document = self.subrequests.fetch_document(request, self.options.timeout)
         if not (200 <= document.status < 300 and document.body and _is_page(document)):
             return document
         try:
-            return self.browser.run(self._render(request, document))
+            if request.actions.act:
+                return self._render_alone(request, document)
+            return self.browser.run(self._render(self.browser, request, document))
         except PageError as error:
             # The site did answer, whatever went wrong in the browser afterwards.
             error.status = document.status
             raise
 
-    async def _render(self, request: HttpRequest, document: Response) -> Response:
+    def _render_alone(self, request: HttpRequest, document: Response) -> Response:
+        from crawler.browser.tab import action_timed_out
+
+        with self.browser.exclusive() as browser:
+            try:
+                return browser.run(
+                    self._render(browser, request, document), self._time_limit(request) + GRACE_SECONDS
+                )
+            except TimeoutError:
+                # The event loop would have kept to the time limit, had the spider's code let it run.
+                browser.interrupt()
+                browser.abandon()
+                raise action_timed_out(self.options) from None
+
+    def _time_limit(self, request: HttpRequest) -> float:
+        for_actions = 0 if request.actions == NO_ACTIONS else self.options.action_timeout + GRACE_SECONDS
+        return self.options.timeout + for_actions + GRACE_SECONDS
+
+    async def _render(self, browser: Browser, request: HttpRequest, document: Response) -> Response:
         # Playwright is an optional extra, and slow to import.
         from playwright.async_api import Error
 
         from crawler.browser.tab import Tab, crashed
 
-        time_limit = self.options.timeout + GRACE_SECONDS
         try:
-            async with self.browser.chromium() as chromium, asyncio.timeout(time_limit):
-                # Each page gets its own context, so that nothing but the crawl's cookies carries over.
+            async with browser.chromium() as chromium, asyncio.timeout(self._time_limit(request)):
+                # Each page gets its own context, so that it starts with only what the crawl gives it.
                 context = await chromium.browser.new_context(
-                    user_agent=self.options.agent, service_workers="block", accept_downloads=False
+                    user_agent=self.options.agent,
+                    service_workers="block",
+                    accept_downloads=False,
+                    storage_state=_storage_state(request),
                 )
                 try:
                     return await Tab(request, document, self.options, self.subrequests).run(context)
@@ -159,6 +230,16 @@ class _BrowserDownloader:
             if not isinstance(error, Error) and type(error) is not Exception:
                 raise
             raise crashed(str(error).partition("\n")[0]) from None
+
+
+def _storage_state(request: HttpRequest) -> Any:
+    """The request's local storage in Playwright's form. A login's wins over that of the --cookies file."""
+    given = {**(request.local_storage or {}), **(request.session.local_storage if request.session else {})}
+    origins = [
+        {"origin": origin, "localStorage": [{"name": name, "value": value} for name, value in values.items()]}
+        for origin, values in given.items()
+    ]
+    return {"cookies": [], "origins": origins} if origins else None
 
 
 def _is_page(document: Response) -> bool:

@@ -120,18 +120,32 @@ class Chromium:
             return False
         return running and self.browser.is_connected()
 
-    async def stop(self) -> None:
-        processes = [self.process]
+    def kill(self) -> None:
+        """End it and Playwright's driver, for when the event loop that would `stop` it is stuck."""
         with suppress(psutil.Error):
-            processes += self.process.children(recursive=True)
+            driver = self.process.parent()
+            is_ours = driver is not None and driver.ppid() == os.getpid()
+            _kill([*self._processes(), *([driver] if driver and is_ours else [])])
+
+    def _processes(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            return [self.process, *self.process.children(recursive=True)]
+        return [self.process]
+
+    async def stop(self) -> None:
+        processes = self._processes()
         # It is asked to close, so that it removes its temporary files, and then killed in case it is frozen.
         with suppress(Exception):
             await asyncio.wait_for(self.browser.close(), STOP_SECONDS)
-        for process in processes:
-            with suppress(psutil.Error):
-                process.kill()
+        _kill(processes)
         with suppress(Exception):
             await asyncio.wait_for(self.playwright.stop(), STOP_SECONDS)
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
 
 
 async def _launch(playwright: "Playwright", path: str) -> "Browser":

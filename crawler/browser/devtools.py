@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from crawler.http.cookie_files import playwright_cookie, to_latin1
 from crawler.http.headers import FRAMING_HEADERS
 from crawler.model.cookie import Cookie
 from crawler.model.download import HttpRequest, Response
@@ -19,7 +20,7 @@ def to_request(request: Mapping[str, Any]) -> HttpRequest | None:
     url = resolve(request["url"])
     if url is None:
         return None
-    headers = {name.lower(): _to_latin1(value) for name, value in request["headers"].items()}
+    headers = {name.lower(): to_latin1(value) for name, value in request["headers"].items()}
     entries = request.get("postDataEntries")
     body = b"".join(b64decode(entry.get("bytes", "")) for entry in entries) if entries else None
     kept = {name: value for name, value in headers.items() if name not in _SET_BY_DOWNLOADER}
@@ -57,27 +58,9 @@ def changed_cookies(
     before: Iterable[Mapping[str, Any]], after: Iterable[Mapping[str, Any]], now: float
 ) -> list[Cookie]:
     """How Playwright's list of cookies has changed. An expired cookie stands for a deletion."""
-    old, new = ({cookie.key: cookie for cookie in map(_to_cookie, jar)} for jar in (before, after))
+    old, new = ({cookie.key: cookie for cookie in map(playwright_cookie, jar)} for jar in (before, after))
     changed = [replace(cookie, created=now) for key, cookie in new.items() if old.get(key) != cookie]
     return changed + [replace(cookie, expires=0.0) for key, cookie in old.items() if key not in new]
-
-
-def _to_cookie(saved: Mapping[str, Any]) -> Cookie:
-    return Cookie(
-        _to_latin1(saved["name"]),
-        _to_latin1(saved["value"]),
-        saved["domain"].removeprefix("."),
-        saved["path"],
-        None if saved["expires"] < 0 else saved["expires"],
-        host_only=not saved["domain"].startswith("."),
-        secure=saved["secure"],
-        http_only=saved["httpOnly"],
-    )
-
-
-def _to_latin1(text: str) -> str:
-    """The protocol reads a header's bytes as UTF-8, where we read them as Latin-1."""
-    return text.encode(errors="replace").decode("latin-1")
 
 
 def _from_latin1(raw: str) -> str:

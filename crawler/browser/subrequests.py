@@ -1,24 +1,15 @@
 """The requests that a rendered page makes, which our HTTP downloader makes for it under the crawl's rules."""
 
-import re
-import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from cachetools import TLRUCache
-
+from crawler.browser.asset_cache import AssetCache
 from crawler.errors import PageError
 from crawler.http.downloader import HttpDownloader
 from crawler.http.given_cookies import overridden, with_jar
 from crawler.model.download import HttpRequest, Response
 from crawler.reasons import Reason
-
-CACHE_BYTES = 32_000_000
-CACHE_SECONDS = 300.0
-
-_UNCACHEABLE = re.compile(r"no-store|no-cache|private")
-_MAX_AGE = re.compile(r"max-age=(\d+)", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -40,59 +31,43 @@ class SubrequestRules:
     when_due: Callable[[str, float, Callable[[], Response]], Response] = lambda url, seconds, send: send()
 
 
-class AssetCache:
-    """One crawl's scripts and style sheets, so that a site is not asked for them again with every page."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._responses: TLRUCache[tuple[str, str], Response] = TLRUCache(
-            CACHE_BYTES, lambda key, response, now: now + _fresh_for(response), getsizeof=_cached_size
-        )
-
-    def get(self, request: HttpRequest) -> Response | None:
-        with self._lock:
-            return self._responses.get(_cache_key(request))
-
-    def put(self, request: HttpRequest, response: Response) -> None:
-        if _fresh_for(response) and _cached_size(response) <= CACHE_BYTES:
-            with self._lock:
-                self._responses[_cache_key(request)] = response
-
-
 @dataclass(frozen=True)
 class Subrequests:
     http: HttpDownloader
     rules: SubrequestRules
     cache: AssetCache
 
-    def fetch(
-        self, request: HttpRequest, is_asset: bool, seconds_left: Callable[[], float]
-    ) -> Response | None:
-        """The response to one of a page's requests, or None if it was refused or failed. This blocks."""
+    def fetch_document(self, request: HttpRequest, timeout: float) -> Response:
+        """The page itself. A task's own request has already had its turn, but a login's has not."""
+        if request.is_login:
+            return self.rules.when_due(request.url, timeout, lambda: self.http.fetch(request))
+        document = self.http.fetch(request)
+        self.rules.on_document(request, document)
+        return document
 
-        def send() -> Response:
-            if (seconds := seconds_left()) <= 0:
-                raise PageError(Reason.TIMEOUT, "the page no longer waits for this request", retryable=True)
-            return self.http.fetch(outgoing, seconds)
+    def fetch(self, request: HttpRequest, is_asset: bool, seconds_left: Callable[[], float]) -> Response:
+        """Make one of a page's requests. Raises PageError if it is refused or fails. This blocks."""
 
-        try:
-            if not self.rules.may_fetch(request.url):
-                return None
-            if is_asset and (cached := self.cache.get(request)):
-                return cached
-            outgoing = replace(
-                request,
-                headers=_merged(request, self.rules.headers_for(request.url)),
-                allow_private=self.rules.allow_private(request.url),
-                wants=_can_affect_dom,
-            )
-            response = self.rules.when_due(request.url, seconds_left(), send)
-        except PageError:
-            return None
+        def send(outgoing: HttpRequest) -> Response:
+            def send_now() -> Response:
+                if (seconds := seconds_left()) <= 0:
+                    raise PageError(
+                        Reason.TIMEOUT, "the page no longer waits for this request", retryable=True
+                    )
+                return self.http.fetch(outgoing, seconds)
+
+            return self.rules.when_due(outgoing.url, seconds_left(), send_now)
+
+        if not self.rules.may_fetch(request.url):
+            raise PageError(Reason.ROBOTS, "robots.txt forbids it; --ignore-robots overrides that")
+        request = replace(
+            request,
+            headers=_merged(request, self.rules.headers_for(request.url)),
+            allow_private=self.rules.allow_private(request.url),
+        )
+        response = self.cache.fetch(request, send) if is_asset else send(request)
         if not response.downloaded and 200 <= response.status < 300:
-            return None
-        if is_asset:
-            self.cache.put(request, response)
+            raise PageError(Reason.DECLINED, f"{response.media_type} is not loaded")
         return response
 
 
@@ -107,27 +82,3 @@ def _merged(request: HttpRequest, crawl_headers: Mapping[str, str]) -> dict[str,
         if name not in merged or name not in ("accept", "content-type", "authorization"):
             merged[name] = value
     return merged
-
-
-def _can_affect_dom(media_type: str) -> bool:
-    return not media_type.startswith(("audio/", "video/", "font/", "text/event-stream"))
-
-
-def _cache_key(request: HttpRequest) -> tuple[str, str]:
-    return request.url, request.headers.get("origin", "")
-
-
-def _cached_size(response: Response) -> int:
-    return len(response.body) + sum(map(len, response.headers.values())) + 2000
-
-
-def _fresh_for(response: Response) -> float:
-    headers = response.headers
-    control = headers.get("cache-control", "").lower()
-    varies = set(headers.get("vary", "").lower().replace(",", " ").split()) - {"accept-encoding", "origin"}
-    if response.status != 200 or varies or "set-cookie" in headers or _UNCACHEABLE.search(control):
-        return 0.0
-    if age := _MAX_AGE.search(control):
-        return min(float(age[1]), CACHE_SECONDS)
-    # A validator suggests a static file. Without one, the script may be generated afresh for each page.
-    return CACHE_SECONDS if "last-modified" in headers or "etag" in headers else 0.0

@@ -16,12 +16,13 @@ from crawler.engine.rendering import access_rules
 from crawler.errors import CrawleryError
 from crawler.frontier.memory import MemoryFrontier
 from crawler.frontier.protocol import Frontier
-from crawler.http.cookies import read_cookie_file
+from crawler.http.cookie_files import CookieFile, read_cookie_file
 from crawler.http.downloader import HttpDownloader
 from crawler.http.media import media_type
 from crawler.http.tls import read_ca_bundle
 from crawler.model.download import HttpRequest, Response
-from crawler.model.request import Request
+from crawler.model.rendering import LocalStorage
+from crawler.model.request import Changes, Request
 from crawler.model.urls import parse_url, with_http
 from crawler.options import MB, Options
 from crawler.parsing.page import Page
@@ -41,10 +42,10 @@ class PageLoader:
     def __init__(self, options: Options, hooks: Hooks) -> None:
         self._options = options
         self._hooks = hooks
-        self._cookies = read_cookie_file(options.cookies) if options.cookies else ()
-        self._sessions = MemorySessionStore(self._cookies)
+        self._given = read_cookie_file(options.cookies) if options.cookies else CookieFile()
+        self._sessions = MemorySessionStore(self._given.cookies)
 
-    def load(self, source: str, saved_page_url: str | None = None) -> Page:
+    def load(self, source: str, saved_page_url: str | None = None, settings: Changes | None = None) -> Page:
         path = Path(source)
         looks_like_path = source.startswith((".", "/")) or (
             "/" not in source and path.suffix in (".html", ".htm")
@@ -52,26 +53,28 @@ class PageLoader:
         if "://" not in source and (looks_like_path or path.is_file()):
             url = saved_page_url or f"http://localhost/{quote(bytes(Path(path.name)))}"
             return self._read(path, parse_url(url))
-        page = self._fetch(typed_seed(source))
+        page = self._fetch(typed_seed(source).replace(**settings or {}))
         print_stderr(f"{page.url}: status {page.status}, {page.media_type}, {len(page.body):,} bytes")
         return page
 
     def _fetch(self, seed: Request) -> Page:
         """Follows redirects with a crawl's cookies, guards and limits, but without retries or robots.txt."""
         options, hooks = replace(self._options, retries=0, parse_status=_SHOWN_STATUSES), self._hooks
-        memory = MemoryFrontier([seed], options, self._cookies)
+        memory = MemoryFrontier([seed], options, self._given.cookies)
         ca_pem = read_ca_bundle(options.ca_bundle) if options.ca_bundle else None
         with closing(http_downloader(options, ca_pem)) as http:
-            downloader = _HttpOrBrowser(http, memory, options)
+            downloader = _HttpOrBrowser(http, memory, options, self._given.local_storage)
             # A login still fails on an error status.
             for_logins = replace(options, parse_status=self._options.parse_status)
             frontier = with_memory_sessions(memory, downloader, hooks, for_logins, self._sessions)
             outcome, page = follow_redirects(memory.tasks(), frontier, downloader, hooks, options)
         if outcome.record.reason == Reason.NO_HTTPS:
             # As a seed of its own, the http:// URL gets the credentials that were given for this page.
-            return self._fetch(seed.replace(url=with_http(seed.url), scheme_was_guessed=False))
+            return self._fetch(seed.replace(url=with_http(seed.routed(True).url), scheme_was_guessed=False))
         if page is None:
             raise CrawleryError(f"cannot fetch {seed.url}: {outcome.error}")
+        if outcome.record.detail:
+            print_stderr(f"{page.url}: {outcome.record.detail}")
         return page
 
     def _read(self, path: Path, url: str) -> Page:
@@ -89,6 +92,7 @@ class _HttpOrBrowser:
     http: HttpDownloader
     frontier: Frontier
     options: Options
+    local_storage: LocalStorage
 
     def fetch(self, request: HttpRequest) -> Response:
         if not request.render:
@@ -96,6 +100,7 @@ class _HttpOrBrowser:
         # Loading asyncio and psutil would slow down every other use of these commands.
         from crawler.browser.browser import Browser
 
+        request = replace(request, local_storage=self.local_storage)
         rules = access_rules(self.frontier, self.options, request)
         with closing(Browser()) as browser:
             return browser.downloader(self.http, self.options, rules).fetch(request)

@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from textwrap import indent
+from typing import TYPE_CHECKING
 
 from crawler.cli.item_notes import print_item_notes
 from crawler.cli.output import print_stderr, print_warnings
@@ -13,12 +14,18 @@ from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
 from crawler.health.verdict import Health, Kind, describe_differing_duplicates
 from crawler.model.record import StoreError
+from crawler.model.rendering import FAILED_LOAD
+from crawler.parsing.script_shells import SHELL_DETAIL
 from crawler.reasons import Reason
 from crawler.wording import format_counts, format_duration, pluralize
+
+if TYPE_CHECKING:
+    from crawler.store.store import Store
 
 MAX_EXAMPLES = 5
 _MAX_EMPTY_FIELDS = 10
 _SAMPLED_ITEMS = 2000
+_SAMPLED_PAGES = 1000
 _HINTS: dict[str, str] = {
     Reason.OUT_OF_SCOPE: "--allow-domain widens the scope",
     Reason.ROBOTS: "the site's robots.txt forbids them",
@@ -71,6 +78,7 @@ def _print_stored_details(cluster: Cluster, run: Run, status: Status) -> None:
         print_stderr(f"    `{failed}` lists them, and `{retry}` requeues them.")
     _print_reasons("Links not followed", queries.refusal_counts(store, run.id))
     print_item_notes(store, run, status)
+    _print_browser_notes(store, run, status)
     # A mostly empty field suggests a wrong selector. The built-in spider has none that a user could fix.
     if run.config.spider.kind != "site":
         _, fields = queries.field_coverage(store, run.id, _SAMPLED_ITEMS)
@@ -81,6 +89,20 @@ def _print_stored_details(cluster: Cluster, run: Run, status: Status) -> None:
         ]
         for warning in warnings[:_MAX_EMPTY_FIELDS]:
             print_stderr(warning)
+
+
+def _print_browser_notes(store: "Store", run: Run, status: Status) -> None:
+    from crawler.store import queries
+
+    if count := status.reasons["done"].get(Reason.CUT_SHORT):
+        print_stderr(f"  Cut short, so some of their content may be missing: {pluralize(count, 'page')}")
+        for record in queries.first_with_reason(store, run.id, Reason.CUT_SHORT, 1):
+            print_stderr(f"    {record.url}: {record.detail}")
+    details = queries.sampled_details(store, run.id, _SAMPLED_PAGES)
+    if details and details.count(SHELL_DETAIL) >= len(details) / 2:
+        print_stderr("  The pages have scripts and almost no text. If JavaScript draws them, add --render.")
+    if failed := [detail for detail in details if detail and detail.startswith(FAILED_LOAD)]:
+        print_stderr(f"  Some pages may be incomplete. One {failed[0]}")
 
 
 def print_health(settings: Settings, name: str, health: Health | None) -> None:

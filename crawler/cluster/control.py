@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,13 +17,15 @@ from crawler.errors import CrawleryError, UsageError
 from crawler.frontier.discovery import allowed_domains
 from crawler.frontier.redis import runs, search
 from crawler.frontier.redis.runs import Run, RunConfig
-from crawler.http.cookies import read_cookie_file
+from crawler.http.cookie_files import read_cookie_file
 from crawler.http.tls import read_ca_bundle
 from crawler.model.record import StoreError
 from crawler.model.urls import host_of, resolve
 from crawler.spiders.loading import load_spider
 from crawler.spiders.spider import Spider
 from crawler.wording import pluralize
+
+_FILE_OPTIONS = ("ca_bundle", "cookies")
 
 
 def open_run(
@@ -89,7 +91,7 @@ def _continued_run(cluster: Cluster, run: Run, plan: Plan, is_run_command: bool)
     spider = None if only_adds_urls else plan.spider
     _check_parsers_remain(cluster, run, spider)
     run = _reloading_spider(run) if is_run_command else run
-    return _updated_run(run, spider, flags, reread_ca_bundle=is_run_command or "ca_bundle" in plan.flags)
+    return _updated_run(run, spider, flags, reread=_FILE_OPTIONS if is_run_command else plan.flags)
 
 
 def _check_parsers_remain(cluster: Cluster, run: Run, spider: Spider | None) -> None:
@@ -119,7 +121,7 @@ def _next_run(cluster: Cluster, current: Run | None, plan: Plan) -> Run:
     store = cluster.configured_store(create=True)
     config = RunConfig(plan.spider.source, store.id, store.url)
     run = Run(os.urandom(5).hex(), plan.name, 0, "running", 0, False, config)
-    run = _updated_run(run, plan.spider, plan.flags, reread_ca_bundle=True)
+    run = _updated_run(run, plan.spider, plan.flags, reread=_FILE_OPTIONS)
     if current:
         stop(cluster, current)
         # Earlier runs are kept, but a store that is gone must not block a new start.
@@ -129,7 +131,8 @@ def _next_run(cluster: Cluster, current: Run | None, plan: Plan) -> Run:
     return replace(run, number=number + 1)
 
 
-def _updated_run(run: Run, spider: Spider | None, flags: dict[str, Any], *, reread_ca_bundle: bool) -> Run:
+def _updated_run(run: Run, spider: Spider | None, flags: dict[str, Any], *, reread: Collection[str]) -> Run:
+    """`reread` names the options whose files are read again."""
     config = replace(run.config, flags=flags)
     if spider:
         path = str(spider.path) if spider.path else None
@@ -137,8 +140,12 @@ def _updated_run(run: Run, spider: Spider | None, flags: dict[str, Any], *, rere
     old, new = run.config.options, config.options
     # This raises if an allowed domain is not valid.
     allowed_domains(new)
-    if reread_ca_bundle:
+    if "ca_bundle" in reread:
         config = replace(config, ca_pem=read_ca_bundle(new.ca_bundle) if new.ca_bundle else None)
+    if "cookies" in reread:
+        config = replace(
+            config, local_storage=read_cookie_file(new.cookies).local_storage if new.cookies else {}
+        )
     # A run that is not in Redis yet has version 0.
     if run.version and (new.dedup, new.bloom_error_rate) != (old.dedup, old.bloom_error_rate):
         raise UsageError(
@@ -190,11 +197,9 @@ def resume(cluster: Cluster, run: Run, flags: dict[str, Any]) -> Run:
         spider.source = replace(spider.source, name=source.name)
         check_options(spider, run.config.flags | flags)
     _check_parsers_remain(cluster, run, spider)
-    run = _updated_run(
-        _reloading_spider(run), spider, run.config.flags | flags, reread_ca_bundle="ca_bundle" in flags
-    )
+    run = _updated_run(_reloading_spider(run), spider, run.config.flags | flags, reread=flags)
     if flags.get("cookies"):
-        cookies = read_cookie_file(flags["cookies"])
+        cookies = read_cookie_file(flags["cookies"]).cookies
         list(seeding.add_seeds(cluster.redis, run, "resume", (), cookies, cluster.send))
     _save_run(cluster, run, start=True)
     cluster.save_archive_setup(run)
@@ -205,7 +210,7 @@ def resume(cluster: Cluster, run: Run, flags: dict[str, Any]) -> Run:
 
 def tune(cluster: Cluster, run: Run, flags: dict[str, Any]) -> None:
     """Change options in place. A crawl that had reached --max-pages resumes if that is raised."""
-    changed = _updated_run(run, None, run.config.flags | flags, reread_ca_bundle=False)
+    changed = _updated_run(run, None, run.config.flags | flags, reread=())
     _save_run(cluster, changed, start=run.state == "finished" and "max_pages" in flags)
 
 

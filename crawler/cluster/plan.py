@@ -11,10 +11,11 @@ from typing import Any
 
 from crawler.errors import CrawleryError, UsageError
 from crawler.frontier.discovery import allowed_domains
-from crawler.http.cookies import read_cookie_file
+from crawler.http.cookie_files import read_cookie_file
 from crawler.http.proxies import Proxies
 from crawler.model.cookie import Cookie
 from crawler.model.parsers import DEFAULT_PARSER
+from crawler.model.queued_request import queue_for
 from crawler.model.request import Request
 from crawler.model.urls import host_of
 from crawler.options import Options
@@ -78,7 +79,10 @@ def make_plan(
     problems: list[str] = []
     file_seeds = [read_seeds(source, problems) for source in seed_files]
     spider_seeds = spider.start(arguments) if arguments or not has_urls else iter(())
-    seeds = chain(spider_seeds, url_seeds, *file_seeds)
+    given_seeds: Iterator[Request] = chain(url_seeds, *file_seeds)
+    if settings := spider.settings_of(DEFAULT_PARSER):
+        given_seeds = (seed.replace(**settings) for seed in given_seeds)
+    seeds = chain(spider_seeds, given_seeds)
     if (first := next(seeds, None)) is None:
         cause = (
             f"{', '.join(seed_files)} lists no URL" if seed_files else f"{spider_files[0]} has no start URLs"
@@ -86,9 +90,10 @@ def make_plan(
         raise CrawleryError("\n".join([f"there is nothing to crawl: {cause}", *problems]))
 
     paths = [os.path.relpath(path) if path != "-" else path for path in (*spider_files, *seed_files)]
-    identity = ascii((sorted(paths), sorted(seed.url for seed in url_seeds), sorted(arguments.items())))
+    urls = sorted(seed.routed(queue_for(seed, options) == "render").url for seed in url_seeds)
+    identity = ascii((sorted(paths), urls, sorted(arguments.items())))
     digest = sha256(identity.encode()).hexdigest()
-    cookies = read_cookie_file(options.cookies) if options.cookies else ()
+    cookies = read_cookie_file(options.cookies).cookies if options.cookies else ()
     name = name or _default_name(paths, url_seeds, arguments, digest)
     uses_default_start = not (has_urls or arguments)
     seeds = chain([first], seeds)

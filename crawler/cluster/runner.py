@@ -91,7 +91,7 @@ class CrawlRunner(ExitStack):
         super().__init__()
         self._cluster, self._plan = cluster, plan
         self._supervisor = self._serial_engine = None
-        if (worker_options.browsers or serial) and (plan.options.render or plan.spider.needs_browser):
+        if (worker_options.browsers or serial) and (plan.options.renders or plan.spider.needs_browser):
             check_browser()
         with ExitStack() as on_error:
             on_error.push(self)

@@ -3,8 +3,10 @@
 import json
 import struct
 import zlib
-from dataclasses import dataclass, field
 from urllib.parse import parse_qsl
+
+from crawler.demo.responses import DemoResponse, html_page, json_reply, link_list, redirect
+from crawler.demo.scripted_pages import SCRIPTED_PAGES, scripted_api
 
 CITIES = {
     "lisbon": ("Lisbon", ["Inês Duarte", "Tomás Rocha", "Marta Leal", "João Pires"]),
@@ -46,66 +48,27 @@ _CSRF_TOKEN = "a3f9c1"
 _SESSION_COOKIE = "session=demo-is-logged-in"
 
 
-@dataclass(frozen=True)
-class DemoResponse:
-    body: bytes
-    content_type: str = "text/html; charset=utf-8"
-    status: int = 200
-    headers: dict[str, str] = field(default_factory=dict)
-
-
-def respond(method: str, target: str, cookies: str, body: bytes) -> DemoResponse:
+def respond(method: str, target: str, cookies: str, authorization: str, body: bytes) -> DemoResponse:
     path = target.partition("?")[0]
+    if path.startswith("/js/api/"):
+        return scripted_api(target, authorization, body) or _NOT_FOUND
     if path == "/api/books":
         return _books(method, body)
     if path == "/login" and method == "POST":
         return _log_in(body)
     if path == "/account" or path in _ORDERS:
-        return _ORDERS.get(path, _ACCOUNT) if _SESSION_COOKIE in cookies else _redirect("/login")
+        return _ORDERS.get(path, _ACCOUNT) if _SESSION_COOKIE in cookies else redirect("/login")
     return _STATIC_PAGES.get(target) or _STATIC_PAGES.get(path) or _NOT_FOUND
-
-
-def _page(title: str, content: str, status: int = 200, head: str = "") -> DemoResponse:
-    html = f"""<!doctype html>
-<html lang="en">
-<head><meta charset="utf-8"><title>{title}</title>
-<meta name="description" content="{title}, on Crawlery's sample site">{head}</head>
-<body>
-<nav><a href="/">Sample site</a></nav>
-<main>
-<h1>{title}</h1>
-{content}
-</main>
-<footer>Everything on this site is made up.</footer>
-</body>
-</html>
-"""
-    return DemoResponse(html.encode(), status=status)
-
-
-def _link_list(links: dict[str, str], css_class: str) -> str:
-    rows = "".join(
-        f'<li><a class="{css_class}" href="{href}">{text}</a></li>\n' for href, text in links.items()
-    )
-    return f"<ul>\n{rows}</ul>"
-
-
-def _json(value: object, status: int = 200) -> DemoResponse:
-    return DemoResponse(json.dumps(value).encode(), "application/json", status)
-
-
-def _redirect(location: str, headers: dict[str, str] | None = None) -> DemoResponse:
-    return DemoResponse(b"", status=303, headers={"Location": location, **(headers or {})})
 
 
 def _cities() -> dict[str, DemoResponse]:
     cities = {f"/cities/{slug}": name for slug, (name, _) in CITIES.items()}
-    pages = {"/cities": _page("Cities", _link_list(cities, "city"))}
+    pages = {"/cities": html_page("Cities", link_list(cities, "city"))}
     for slug, (city, _) in CITIES.items():
         people = {f"/people/{number}": name for number, (name, home) in enumerate(PEOPLE, 1) if home == slug}
-        pages[f"/cities/{slug}"] = _page(f"People in {city}", _link_list(people, "profile"))
+        pages[f"/cities/{slug}"] = html_page(f"People in {city}", link_list(people, "profile"))
     for number, (name, slug) in enumerate(PEOPLE, 1):
-        pages[f"/people/{number}"] = _page(
+        pages[f"/people/{number}"] = html_page(
             name,
             f'<p><span class="age">{22 + number * 7 % 40}</span> years old, and works as a '
             f'<span class="job">{JOBS[number % len(JOBS)]}</span>.</p>\n'
@@ -120,14 +83,14 @@ def _shop() -> dict[str, DemoResponse]:
         data = json.dumps({"@type": "Product", "name": name, "sku": f"K-{number:03}"})
         head = f'<script type="application/ld+json">{data}</script>'
         price_tag = f'<span class="price">${price}</span>'
-        pages[f"/shop/{number}"] = _page(
+        pages[f"/shop/{number}"] = html_page(
             name, f"<p>{price_tag}, added <time>2024-03-{number:02}</time></p>", head=head
         )
         cards.append(f'<div class="product"><a href="/shop/{number}">{name}</a> {price_tag}</div>\n')
     for number, first in enumerate(range(0, len(cards), _PRODUCTS_PER_PAGE), 1):
         end = first + _PRODUCTS_PER_PAGE
         more = f'<a class="next" href="?page={number + 1}">Next</a>' if cards[end:] else ""
-        listing = _page(f"Shop, page {number}", "".join(cards[first:end]) + more)
+        listing = html_page(f"Shop, page {number}", "".join(cards[first:end]) + more)
         pages["/shop" if number == 1 else f"/shop?page={number}"] = listing
     return pages
 
@@ -140,13 +103,13 @@ def _login_form(note: str) -> DemoResponse:
 <label>Password <input type="password" name="password"></label>
 <button>Log in</button>
 </form>"""
-    return _page("Log in", form)
+    return html_page("Log in", form)
 
 
 def _log_in(body: bytes) -> DemoResponse:
     if dict(parse_qsl(body.decode("latin-1"))) != {"token": _CSRF_TOKEN, "user": "demo", "password": "demo"}:
         return _login_form("Wrong user or password.")
-    return _redirect("/account", {"Set-Cookie": f"{_SESSION_COOKIE}; Path=/; HttpOnly"})
+    return redirect("/account", {"Set-Cookie": f"{_SESSION_COOKIE}; Path=/; HttpOnly"})
 
 
 def _books(method: str, body: bytes) -> DemoResponse:
@@ -155,9 +118,9 @@ def _books(method: str, body: bytes) -> DemoResponse:
     except (ValueError, KeyError, TypeError):
         number = None
     if method != "POST" or not isinstance(number, int) or number < 1:
-        return _json({"error": 'POST a body like {"page": 1}'}, 400)
+        return json_reply({"error": 'POST a body like {"page": 1}'}, 400)
     end = number * 5
-    return _json({"books": BOOKS[end - 5 : end], "next_page": number + 1 if BOOKS[end:] else None})
+    return json_reply({"books": BOOKS[end - 5 : end], "next_page": number + 1 if BOOKS[end:] else None})
 
 
 def _quotes() -> dict[str, DemoResponse]:
@@ -170,13 +133,13 @@ fetch("/api/quotes").then(reply => reply.json()).then(quotes => {
   }
 });
 </script>"""
-    return {"/quotes": _page("Quotes", script), "/api/quotes": _json(QUOTES)}
+    return {"/quotes": html_page("Quotes", script), "/api/quotes": json_reply(QUOTES)}
 
 
 def _docs() -> dict[str, DemoResponse]:
-    contents = _link_list({slug: title for slug, (title, _) in GUIDES.items()}, "guide")
+    contents = link_list({slug: title for slug, (title, _) in GUIDES.items()}, "guide")
     pages = {
-        "/docs/": _page("Kettle manual", f"<p>Three short guides cover the kettle's life.</p>{contents}")
+        "/docs/": html_page("Kettle manual", f"<p>Three short guides cover the kettle's life.</p>{contents}")
     }
     for slug, (title, command) in GUIDES.items():
         guide = f"""<p>This guide takes about five minutes. Before you begin, stand the kettle on a level
@@ -186,7 +149,7 @@ surface, <strong>away from the edge</strong>, and check that its lid closes with
 <pre><code>{command}</code></pre>
 <p>If the light keeps blinking, switch the kettle off, let it cool for ten minutes and try once more.
 The other guides are listed in <a href="./">the manual</a>.</p>"""
-        pages[f"/docs/{slug}"] = _page(title, guide)
+        pages[f"/docs/{slug}"] = html_page(title, guide)
     return pages
 
 
@@ -204,7 +167,7 @@ def _gallery() -> dict[str, DemoResponse]:
     files = {
         f"/images/{name}.png": DemoResponse(_png(colour), "image/png") for name, colour in COLOURS.items()
     }
-    return {"/gallery": _page("Gallery", images), **files}
+    return {"/gallery": html_page("Gallery", images), **files}
 
 
 _TIMETABLE = """<h2>Weekdays</h2>
@@ -212,20 +175,21 @@ _TIMETABLE = """<h2>Weekdays</h2>
 <p>17:40 to the harbour</p>
 <h2>Weekends</h2>
 <p>09:30 to the island</p>"""
-_NOT_FOUND = _page("Not found", "<p>No such page.</p>", 404)
+_NOT_FOUND = html_page("Not found", "<p>No such page.</p>", 404)
 _ORDERS = {
-    f"/account/orders/{number}": _page(f"Order {number}", f'<p class="product">{name}</p>')
+    f"/account/orders/{number}": html_page(f"Order {number}", f'<p class="product">{name}</p>')
     for number, name in enumerate(PRODUCTS, 1)
 }
-_ACCOUNT = _page("Your orders", _link_list({path: path.rpartition("/")[2] for path in _ORDERS}, "order"))
+_ACCOUNT = html_page("Your orders", link_list({path: path.rpartition("/")[2] for path in _ORDERS}, "order"))
 _STATIC_PAGES = {
-    "/": _page("Crawlery's sample site", _link_list(SECTIONS, "section")),
+    "/": html_page("Crawlery's sample site", link_list(SECTIONS, "section")),
     "/robots.txt": DemoResponse(b"User-agent: *\nDisallow: /private/\n", "text/plain"),
     "/login": _login_form("The user and the password are both demo."),
-    "/timetable": _page("Ferry timetable", _TIMETABLE),
+    "/timetable": html_page("Ferry timetable", _TIMETABLE),
     **_cities(),
     **_shop(),
     **_quotes(),
     **_docs(),
     **_gallery(),
+    **SCRIPTED_PAGES,
 }

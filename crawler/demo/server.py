@@ -17,7 +17,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         length = self.headers.get("Content-Length", "0")
         body = self.rfile.read(int(length)) if length.isdecimal() else b""
-        response = respond(self.command, self.path, self.headers.get("Cookie", ""), body)
+        cookies, authorization = (self.headers.get(name, "") for name in ("Cookie", "Authorization"))
+        response = respond(self.command, self.path, cookies, authorization, body)
         self.send_response(response.status)
         for name, value in {"Content-Type": response.content_type, **response.headers}.items():
             self.send_header(name, value)

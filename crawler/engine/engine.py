@@ -138,6 +138,7 @@ class _HttpOrBrowser:
         crawl, request = self.crawl, replace(request, wait_for_turn=self.lease.wait_for_turn)
         if not request.render:
             return crawl.http.fetch(request)
+        request = replace(request, local_storage=crawl.run.config.local_storage)
         rules = polite_rules(crawl, self.lease, request)
         return self.engine.browser.downloader(crawl.http, crawl.options, rules).fetch(request)
 

@@ -12,6 +12,8 @@ from crawler.http.cookies import received_cookies
 from crawler.http.given_cookies import replacement_markers
 from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
 from crawler.model.queued_request import QueuedRequest
+from crawler.model.rendering import NO_ACTIONS, Actions
+from crawler.model.request import Request
 from crawler.options import Options
 from crawler.reasons import Reason
 from crawler.spiders.spider import Spider
@@ -33,7 +35,8 @@ def fetch(claim: Claim, downloader: Downloader, spider: Spider, options: Options
         allow_private=options.allow_private or claim.access.is_private_seed,
         wants=partial(_wants_body, claim, spider),
         source=source,
-        render=queued.queue == "render",
+        render=queued.is_rendered,
+        actions=_actions(source, spider, options) if queued.is_rendered else NO_ACTIONS,
         jar=claim.jar,
         session=claim.session,
     )
@@ -54,6 +57,16 @@ def download_of(response: Response, now: float, options: Options) -> Download:
 def should_try_http(queued: QueuedRequest, error: PageError) -> bool:
     """Whether this is a seed that was typed without a scheme, and its site did not answer over https."""
     return queued.request.scheme_was_guessed and error.status is None and error.reason in _NO_HTTPS_REASONS
+
+
+def _actions(request: Request, spider: Spider, options: Options) -> Actions:
+    """A request's own settings win over the crawl's."""
+    return Actions(
+        partial(spider.hooks.act, request.act) if request.act and spider.hooks.act else None,
+        options.scroll if request.scroll is None else request.scroll,
+        options.click if request.click is None else request.click,
+        options.screenshot if request.screenshot is None else request.screenshot,
+    )
 
 
 def _wants_body(claim: Claim, spider: Spider, media_type: str) -> bool:

@@ -13,6 +13,8 @@ from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import EndState, Record
 from crawler.options import Options
 from crawler.parsing.file_names import file_name
+from crawler.parsing.page import Page
+from crawler.parsing.script_shells import MAX_SHELL_LINKS, SHELL_DETAIL, is_script_shell
 from crawler.reasons import Reason
 from crawler.spiders.required import missing_field
 from crawler.spiders.spider import Spider, SpiderOutput
@@ -62,10 +64,28 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
         return outcome_of(claim, download, "done", Reason.SITEMAP, output=pages, follow_ups=sitemaps)
     if not response.downloaded:
         return outcome_of(claim, download, "done")
-    output = spider.parse(queued.request, page_of(claim, response, options))
+    page = page_of(claim, response, options)
+    output = spider.parse(queued.request, page)
     if options.require and (lack := missing_field(output.items, options.require)):
         return _with_links_of(output, _from_error(claim, download, lack, spider, options))
-    return outcome_of(claim, download, "done", output.withheld[0] if output.withheld else None, output=output)
+    return outcome_of(
+        claim, download, "done", *_what_may_be_missing(queued, response, page, output), output=output
+    )
+
+
+def _what_may_be_missing(
+    queued: QueuedRequest, response: Response, page: Page, output: SpiderOutput
+) -> tuple[str | None, str]:
+    """The reason and the detail for a page that was parsed. An ordinary page has neither."""
+    reason = output.withheld[0] if output.withheld else None
+    if rendering := response.rendering:
+        return (
+            (Reason.CUT_SHORT, rendering.cut_short)
+            if rendering.cut_short
+            else (reason, rendering.failed_load or "")
+        )
+    is_shell = not queued.is_rendered and len(output.urls) <= MAX_SHELL_LINKS and is_script_shell(page)
+    return reason, SHELL_DETAIL if is_shell else ""
 
 
 def _with_links_of(output: SpiderOutput, failure: Outcome) -> Outcome:

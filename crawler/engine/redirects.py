@@ -13,6 +13,7 @@ from crawler.errors import PageError
 from crawler.model.download import Response
 from crawler.model.queued_request import QueuedRequest, hop_id_after
 from crawler.model.referrer_policy import DEFAULT_POLICY, NO_REFERRER
+from crawler.model.routes import route_in, split_route
 from crawler.model.urls import path_of, redirect_target, resolve, site_of, with_http
 from crawler.options import Options
 from crawler.reasons import Reason
@@ -36,7 +37,10 @@ def next_hop(queued: QueuedRequest, response: Response, options: Options, set_co
         raise PageError(
             Reason.TOO_MANY_REDIRECTS, f"more than {options.max_redirects} in a row", status=status
         )
+    if queued.is_rendered:
+        target += route_in(response.headers["Location"])
     request = queued.request.redirected(target, status, queued.referer_header)
+    target = request.url
     set_cookie = set_cookie or queued.chain_set_cookie
     # A URL may answer differently once the server has seen the detour, or once it has set a cookie.
     if chain.count(target) > 1 and not set_cookie:
@@ -85,7 +89,8 @@ def has_moved_for_good(hop: QueuedRequest, redirect: Response) -> bool:
 def over_http(seed: QueuedRequest) -> QueuedRequest:
     """The same seed with http:// in place of the https:// that was guessed for it."""
     extras = seed.request.replace(scheme_was_guessed=False).extras()
-    return replace(seed, url=resolve(with_http(seed.url)) or seed.url, extras=extras, attempts=0, crashes=0)
+    url = (resolve(with_http(seed.url)) or "") + split_route(seed.url)[1]
+    return replace(seed, url=url, extras=extras, attempts=0, crashes=0)
 
 
 def moved_scope(queued: QueuedRequest, *, redirects_again: bool) -> str | None:

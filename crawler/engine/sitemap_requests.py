@@ -8,6 +8,7 @@ from crawler.http.media import is_html
 from crawler.model.download import Response
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.queued_request import QueuedRequest, Role
+from crawler.model.request import Request
 from crawler.model.urls import origin_of, path_of, resolve, site_of
 from crawler.parsing.sitemaps import Sitemap, may_be_sitemap, read_sitemap
 from crawler.reasons import Reason
@@ -67,6 +68,9 @@ def listed_pages(sitemap: Sitemap, spider: Spider) -> SpiderOutput:
     declined: list[str] = []
     for url in sitemap.pages:
         (urls if spider.should_follow(url) else declined).append(url)
+    if settings := spider.settings_of(DEFAULT_PARSER):
+        requests = [Request.restore(url, {}).replace(**settings) for url in urls]
+        return SpiderOutput(requests=requests, declined=declined, is_from_sitemap=True)
     return SpiderOutput(urls=urls, declined=declined, is_from_sitemap=True)
 
 

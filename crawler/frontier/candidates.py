@@ -74,7 +74,9 @@ class SeedBatch:
     cookies: Sequence[Cookie] = ()
 
     def add(self, seed: Request, options: Options, identity: Identity) -> None:
-        queued = QueuedRequest(seed.url, seed.extras(), queue_for(seed, options), role="seed")
+        queue = queue_for(seed, options)
+        seed = seed.routed(queue == "render")
+        queued = QueuedRequest(seed.url, seed.extras(), queue, role="seed")
         fingerprint = identity.of(seed)
         variant = identity.variant_of(seed, fingerprint)
         has_budget = bool(options.domain_budget)

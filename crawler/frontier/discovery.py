@@ -160,7 +160,7 @@ class Discovery:
         depth = page.sitemap_depth if is_sitemap else page.depth
         role: Role = "listed" if is_sitemap else "page"
         ancestry = (depth + 1, page.url, page.seed or page.url, outcome.record.id, claim.task.token)
-        queue = "render" if self._options.render else "fetch"
+        queue = "render" if self._options.renders else "fetch"
         by_link, page_policy = outcome.output.link_policies, outcome.output.referrer_policy
         for url in self.known.unknown(outcome.output.urls, claim.scope_size):
             policy = by_link.get(url, page_policy)
@@ -168,6 +168,7 @@ class Discovery:
             yield url, self._identity.of_url(url), "", queued
         requests: dict[str, tuple[int, str, Request]] = {}
         for request in outcome.output.requests:
+            request = request.routed(queue_for(request, self._options) == "render")
             fingerprint = self._identity.of(request)
             variant = self._identity.variant_of(request, fingerprint) if self.offers_variants else ""
             requests.setdefault(variant or str(fingerprint), (fingerprint, variant, request))

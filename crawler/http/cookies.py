@@ -7,24 +7,21 @@ keeps each site's cookies, and replaces a cookie when one with the same key arri
 import re
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from pathlib import Path
 
 from publicsuffixlist import PublicSuffixList
 
-from crawler.errors import CrawleryError
 from crawler.http.addresses import is_address
 from crawler.http.headers import seconds_until
 from crawler.model.cookie import Cookie
-from crawler.model.decoding import decode
 from crawler.model.download import Response
-from crawler.model.urls import ascii_host, host_of, path_of, wire_url
+from crawler.model.urls import host_of, path_of, wire_url
 
 MAX_COOKIE_BYTES = 4096
 MAX_ATTRIBUTE_BYTES = 1024
 MAX_PER_SITE = 180
 MAX_LIFETIME_SECONDS = 400 * 86_400.0
 
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _INTEGER = re.compile(r"-?\d+", re.ASCII)
 _WHITESPACE = " \t"
 _public_suffixes = cache(PublicSuffixList)
@@ -78,66 +75,10 @@ def surplus_cookies(jar: Iterable[Cookie], now: float) -> list[Cookie]:
     return [cookie for cookie in newest_first if cookie.expired(now)] + live[MAX_PER_SITE:]
 
 
-def read_cookie_file(path: str) -> list[Cookie]:
-    """Read a cookies.txt file, as curl, wget and browser extensions save it.
-
-    http.cookiejar would refuse one without the header line, or with spaces in place of its tabs.
-    """
-    try:
-        data = Path(path).expanduser().read_bytes()
-    except OSError as error:
-        raise CrawleryError(f'cannot read the cookie file "{path}": {error.strerror}') from None
-    text, _ = decode(data)
-    cookies = []
-    for number, raw in enumerate(text.encode().splitlines(), 1):
-        line = raw.decode("latin-1").lstrip(_WHITESPACE)
-        if not line or (line.startswith("#") and not line.startswith("#HttpOnly_")):
-            continue
-        cookie = _parse_file_line(line, number)
-        if cookie is None:
-            # The message leaves out the line, which may hold a login.
-            raise CrawleryError(
-                f"{path} line {number}: not a cookie; save the file in the Netscape cookies.txt format, "
-                "where tabs separate the domain, subdomains, path, secure, expiry, name and value"
-            )
-        cookies.append(cookie)
-    return cookies
-
-
-def _parse_file_line(line: str, number: int) -> Cookie | None:
-    # A file that was pasted through an editor may have lost its tabs.
-    fields = line.split("\t", 6) if "\t" in line else re.split(" +", line, maxsplit=6)
-    if len(fields) < 6 or _CONTROL.search(line):
-        return None
-    domain, subdomains, path, secure, expiry, name, value = [*fields, ""][:7]
-    if {subdomains.upper(), secure.upper()} - {"TRUE", "FALSE"}:
-        return None
-    if not re.fullmatch(r"(-?\d{1,20}(\.\d*)?)?", expiry, re.ASCII):
-        return None
-    written = domain.removeprefix("#HttpOnly_").lstrip(".").encode("latin-1").decode(errors="replace")
-    # curl saves IPv6 addresses without brackets, and wget adds the port.
-    is_unbracketed_ipv6 = ":" in written and is_address(written) and "[" not in written
-    host = ascii_host(f"[{written}]" if is_unbracketed_ipv6 else re.sub(r":\d+$", "", written))
-    if not host:
-        return None
-    expires = float(expiry or 0)
-    return Cookie(
-        name,
-        value,
-        host,
-        path or "/",
-        expires if expires > 0 else None,
-        host_only=subdomains.upper() == "FALSE",
-        secure=secure.upper() == "TRUE",
-        http_only=domain.startswith("#HttpOnly_"),
-        created=float(number),
-    )
-
-
 def _parse_set_cookie(line: str, response: Response, now: float, created: float) -> Cookie | None:
     pair, *rest = line.split(";")
     name, value = (part.strip(_WHITESPACE) for part in (pair.split("=", 1) if "=" in pair else ("", pair)))
-    if not 0 < len(name) + len(value) <= MAX_COOKIE_BYTES or _CONTROL.search(line):
+    if not 0 < len(name) + len(value) <= MAX_COOKIE_BYTES or CONTROL_CHARACTER.search(line):
         return None
     attributes = [
         (label.strip(_WHITESPACE).lower(), text.strip(_WHITESPACE))

@@ -48,6 +48,15 @@ class Capture:
 
     # The compressed body. It is not part of the JSON, and is stored once for each digest.
     packed: bytes = field(default=b"", repr=False)
+    # What else a browser brought back, kept like a second body; see archive/renderings.py.
+    rendering_digest: str | None = None
+    packed_rendering: bytes = field(default=b"", repr=False)
+
+    @property
+    def blobs(self) -> dict[str, bytes]:
+        """Its compressed parts, by their digests."""
+        parts = ((self.digest, self.packed), (self.rendering_digest, self.packed_rendering))
+        return {digest: packed for digest, packed in parts if digest}
 
     def body(self) -> bytes:
         return zstd.decompress(self.packed) if self.digest else b""
@@ -57,11 +66,11 @@ class Capture:
         return json.dumps(values, separators=(",", ":"))
 
     @classmethod
-    def from_json(cls, text: str, packed: bytes = b"") -> "Capture":
-        return cls(**json.loads(text), packed=packed)
+    def from_json(cls, text: str, packed: bytes = b"", packed_rendering: bytes = b"") -> "Capture":
+        return cls(**json.loads(text), packed=packed, packed_rendering=packed_rendering)
 
 
-_IN_JSON = tuple(f.name for f in fields(Capture) if f.name != "packed")
+_IN_JSON = tuple(f.name for f in fields(Capture) if not f.name.startswith("packed"))
 
 
 def pack_body(body: bytes) -> tuple[str, bytes]:

@@ -8,6 +8,7 @@ from urllib3 import HTTPHeaderDict
 
 from crawler.errors import PageError
 from crawler.model.cookie import Cookie
+from crawler.model.rendering import NO_ACTIONS, Actions, LocalStorage, Rendering
 from crawler.model.session import SessionInfo
 
 if TYPE_CHECKING:
@@ -31,6 +32,11 @@ class HttpRequest:
     # The spider's request that this was made from. There is none for robots.txt, or for what a page loads.
     source: "Request | None" = None
     render: bool = False
+    actions: Actions = NO_ACTIONS
+    # What a browser starts with in its local storage.
+    local_storage: LocalStorage | None = field(default=None, repr=False)
+    # It is made by a login, so unlike a task's own request it has yet to wait for its host.
+    is_login: bool = False
     # All of the site's cookies, for a browser. `headers` already has those that match the URL.
     jar: Sequence[Cookie] = ()
     # Waits, for at most some seconds, until a URL's host is due again. A Digest login takes a second request.
@@ -64,6 +70,8 @@ class Response:
     script_referer: str | None = None
     # The name of the proxy that it came through.
     proxy: str | None = None
+    # Set if the body is the DOM that a browser made.
+    rendering: Rendering | None = None
 
 
 class Downloader(Protocol):

@@ -10,9 +10,12 @@ from typing import Any
 from crawler.errors import UsageError, suggestion
 
 DEFAULT_PARSER = "parse"
+# The settings of a request that say what a browser does on its page, and all that imply a browser.
+ACTION_SETTINGS = ("scroll", "click", "act", "screenshot")
+BROWSER_SETTINGS = ("render", "wait_for", *ACTION_SETTINGS)
 
 # Users may pass these as a parser's arguments when they mean to set them on the request.
-_REQUEST_SETTINGS = frozenset({"priority", "headers", "method", "body", "json", "key", "render", "wait_for"})
+_REQUEST_SETTINGS = frozenset({"priority", "headers", "method", "body", "json", "key", *BROWSER_SETTINGS})
 
 
 def check_function(parser: object) -> None:
@@ -23,6 +26,15 @@ def check_function(parser: object) -> None:
             f"a {kind} cannot be a parser, since workers find parsers by name; "
             "give a function defined with def, and pass it values as keyword arguments"
         )
+
+
+def check_action(action: FunctionType) -> None:
+    if not inspect.iscoroutinefunction(action):
+        raise UsageError(f"act needs an async function; write it as: async def {action.__name__}(tab)")
+    try:
+        _signature(action).bind(None)
+    except TypeError:
+        raise UsageError(f"act calls {action.__name__}(tab), so it must take that one argument") from None
 
 
 @lru_cache(maxsize=512)

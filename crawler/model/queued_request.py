@@ -64,6 +64,11 @@ class QueuedRequest:
         return self.role in ("sitemap", "guess")
 
     @property
+    def is_rendered(self) -> bool:
+        """A plain request may be in the "render" queue too, because its session logs in with a browser."""
+        return self.queue == "render" and self.extras.get("render") is not False
+
+    @property
     def is_file(self) -> bool:
         return self.role == "file"
 
@@ -155,7 +160,7 @@ def _absolute(url: str | None, origin: str) -> str | None:
 
 
 def queue_for(request: Request, options: Options) -> str:
-    return "render" if (options.render if request.render is None else request.render) else "fetch"
+    return "render" if (options.renders if request.render is None else request.render) else "fetch"
 
 
 @dataclass(frozen=True, slots=True)

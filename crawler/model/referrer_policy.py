@@ -27,7 +27,7 @@ class ReferrerPolicy(NamedTuple):
     downgrade: int
 
     def referer(self, source: str | None, target: str) -> str | None:
-        """The header for a request from the page `source`. A resolved URL has no password or fragment."""
+        """The header for a request from the page `source`. It never has a password or a fragment."""
         if not source or (reveals := self._reveals(source, target)) == Reveals.NOTHING:
             return None
         is_whole = reveals == Reveals.URL and len(source) <= _MAX_LENGTH

@@ -4,14 +4,25 @@ from __future__ import annotations
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from hashlib import blake2b
 from json import dumps
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypedDict, Unpack, overload
 
 from crawler.errors import UsageError, suggestion
 from crawler.model import urls
-from crawler.model.parsers import DEFAULT_PARSER, check_call, check_function, json_copy, name_arguments
+from crawler.model.parsers import (
+    ACTION_SETTINGS,
+    BROWSER_SETTINGS,
+    DEFAULT_PARSER,
+    check_action,
+    check_call,
+    check_function,
+    json_copy,
+    name_arguments,
+)
+from crawler.model.routes import route_in, split_route
 
 if TYPE_CHECKING:
     from crawler.parsing.page import Page
@@ -53,6 +64,10 @@ class Changes(TypedDict, total=False):
     key: str | None
     render: bool | None
     wait_for: str | None
+    scroll: bool | None
+    click: str | None
+    act: Callable[[Any], Awaitable[object]] | None
+    screenshot: bool | None
     retries: int | None
     session: str | None
     # This describes a seed as it was typed; spiders have no use for it.
@@ -71,6 +86,15 @@ class Request:
     key: str | None = None
     render: bool | None = None
     wait_for: str | None = None
+    # None leaves each of these three to the crawl's option. A `click` of "" clicks nothing.
+    scroll: bool | None = None
+    click: str | None = None
+    screenshot: bool | None = None
+    # The name of the function that works the page, and the function itself until the spider has checked it.
+    act: str | None = None
+    act_function: FunctionType | None = None
+    # The hash route that the URL was written with. It joins the URL if the request is rendered.
+    route: str = ""
     # This overrides the crawl's --retries, and the rule that a form is not sent twice.
     retries: int | None = None
     # The session that it and its children are pinned to.
@@ -131,9 +155,22 @@ class Request:
             state |= _changed_state(name, value, state)
         if state.get("body") is not None and state.get("method", "GET") == "GET" and "method" not in changes:
             state["method"] = "POST"
-        if state.get("wait_for") and "render" not in changes:
+        if "render" not in changes and any(state.get(name) for name in BROWSER_SETTINGS):
             state["render"] = True
-        return self.from_fields(**state)
+        request = self.from_fields(**state)
+        return request if request.render is None else request.routed(request.render)
+
+    def routed(self, is_rendered: bool) -> Request:
+        """A copy whose URL ends in its hash route if it is rendered, and otherwise does not."""
+        if not self.route and "#" not in self.url:
+            return self
+        url, route = split_route(self.url)
+        route = route or self.route
+        changed = {"url": url + route, "route": ""} if is_rendered else {"url": url, "route": route}
+        return self.from_fields(**vars(self) | changed)
+
+    def with_route(self, route: str) -> Request:
+        return self.from_fields(**vars(self) | {"route": route}) if route else self
 
     def at(self, url: str) -> Request:
         """A copy for another spelling of its URL."""
@@ -142,6 +179,12 @@ class Request:
     def named(self, parser: str) -> Request:
         """A copy whose parser is given by this name, and no longer as a function."""
         return self.from_fields(**vars(self) | {"parser": parser, "function": None})
+
+    def with_arguments(self, arguments: Mapping[str, object]) -> Request:
+        return self.from_fields(**vars(self) | _parser_state(None, (), dict(arguments)))
+
+    def with_named_action(self, name: str) -> Request:
+        return self.from_fields(**vars(self) | {"act": name, "act_function": None})
 
     def with_headers(self, headers: Mapping[str, str]) -> Request:
         """A copy that has exactly these headers, which are not checked."""
@@ -163,6 +206,8 @@ class Request:
 
         `referer` is the header that the referrer policy gave for this request.
         """
+        # As in a browser, the route stays unless the redirect names another.
+        url += "" if "#" in url else split_route(self.url)[1]
         state = {**vars(self), "url": url, "scheme_was_guessed": False}
         headers = self.headers
         if (status in (301, 302) and self.method == "POST") or (status == 303 and self.method != "HEAD"):
@@ -190,13 +235,18 @@ class Request:
             extras["body"] = b64encode(self.body).decode()
         return extras
 
+    def actions(self) -> dict[str, object]:
+        """The settings that it has of its own for what a browser does on its page."""
+        own = vars(self)
+        return {name: own[name] for name in ACTION_SETTINGS if own.get(name)} if "render" in own else {}
+
     def fingerprint(self) -> int:
         """A hash that duplicate requests share. It is stored, so the formula must never change."""
         is_plain = self.method == "GET" and self.parser == DEFAULT_PARSER and not self.body
-        if is_plain and self.key is None and self.session is None:
+        rest = [part for part in (self.session, self.actions()) if part]
+        if is_plain and self.key is None and not rest:
             return url_fingerprint(self.url)
-        session = [self.session] if self.session else []
-        head = dumps([self.method, urls.canonical(self.url), self.parser, self.key, *session])
+        head = dumps([self.method, urls.canonical(self.url), self.parser, self.key, *rest])
         return hash64(head.encode() + (self.body or b""))
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -222,8 +272,7 @@ _STORED_FIELDS = {
     "method",
     "body",
     "key",
-    "render",
-    "wait_for",
+    *BROWSER_SETTINGS,
     "retries",
     "is_form",
     "session",
@@ -250,7 +299,7 @@ def hash64(data: bytes) -> int:
 def _url_state(url: object) -> dict[str, Any]:
     if not isinstance(url, str):
         raise UsageError(f"a request's URL must be text, not {type(url).__name__}; or use page.follow(link)")
-    address = {"url": urls.parse_url(url)}
+    address = {"url": urls.parse_url(url), "route": route_in(url.strip())}
     if "@" in url and (credentials := urls.credentials(url)):
         address["credentials"] = credentials
     return address
@@ -292,14 +341,19 @@ def _changed_state(name: str, value: object, state: Mapping[str, Any]) -> dict[s
             return {name: method.upper()}
         case "body", str(text):
             return {name: text.encode()}
+        case "act", FunctionType() as function:
+            check_action(function)
+            return {name: function.__name__, "act_function": function}
+        case "act", None:
+            return {name: None, "act_function": None}
         case "json", _:
             # A Content-Type that the request already has is kept.
             headers = merge_headers({"Content-Type": "application/json"}, state.get("headers", {}))
             return {"body": dumps(json_copy(value, name), separators=(",", ":")).encode(), "headers": headers}
         case (
             ("body", bytes() | None)
-            | ("key" | "wait_for", str() | None)
-            | ("render", bool() | None)
+            | ("key" | "wait_for" | "click", str() | None)
+            | ("render" | "scroll" | "screenshot", bool() | None)
             | ("retries" | "session", None)
             | ("scheme_was_guessed", bool())
         ):
@@ -321,6 +375,10 @@ _EXPECTED = {
     "session": f"a name of 1 to {MAX_SESSION_NAME} printable characters, or None",
     "render": "True or False",
     "wait_for": "a CSS selector",
+    "scroll": "True or False",
+    "click": "a CSS selector",
+    "act": "a function of the spider, written as: async def name(tab)",
+    "screenshot": "True or False",
 }
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from crawler.model.rendering import LocalStorage
 from crawler.reasons import Reason
 
 SESSION_REASONS = frozenset({Reason.SESSION_EXPIRED, Reason.BLOCKED})
@@ -20,3 +21,5 @@ class SessionInfo:
     renewed_after: frozenset[str] = frozenset()
     # The session or its proxy has been refused, and has not served a page since.
     is_unproven: bool = False
+    # What its login left in the browser's local storage.
+    local_storage: LocalStorage = field(default_factory=dict, repr=False)

@@ -8,6 +8,7 @@ than to lose one.
 import re
 from string import ascii_letters, digits, hexdigits
 
+from crawler.model.routes import split_route
 from crawler.model.urls import canonical, origin_of
 
 _UNRESERVED = frozenset(ascii_letters + digits + "-._~")
@@ -42,13 +43,20 @@ def normalized(url: str) -> str:
 
     `resolve` has already done the rest of that section: the case of the scheme and host, and dot segments.
     """
+    if "#" in url:
+        address, route = split_route(url)
+        return normalized(address) + _with_normal_escapes(route)
     # Starting from the canonical form means that two URLs with one record id never count as two pages.
     url = canonical(url)
-    if "%" in url and (plain := _ESCAPE.sub(lambda escape: _NORMAL_ESCAPES[escape[0]], url)) != url:
+    if "%" in url and (plain := _with_normal_escapes(url)) != url:
         url = canonical(plain)
     if "|" in url:
         url = url.replace("|", "%7C")
     return _without_session_ids(url) if "=" in url or "(" in url else url
+
+
+def _with_normal_escapes(text: str) -> str:
+    return _ESCAPE.sub(lambda escape: _NORMAL_ESCAPES[escape[0]], text)
 
 
 def _without_session_ids(url: str) -> str:

@@ -9,6 +9,7 @@ from ada_url import join_url
 from crawler.errors import UsageError
 from crawler.model.download import Response
 from crawler.model.query_encoding import encode_query
+from crawler.model.routes import split_route
 
 _SCHEMES = ("http://", "https://")
 _CONTROLS_AND_SPACE = "".join(map(chr, range(0x21)))
@@ -137,6 +138,9 @@ def canonical(url: str) -> str:
     """A resolved URL without tracking parameters and a few session ids. Stored ids depend on this form."""
     if "?" not in url and ";" not in url and "(" not in url:
         return url
+    if "#" in url:
+        address, route = split_route(url)
+        return canonical(address) + route
     start = _path_start(url)
     path, mark, query = url[start:].partition("?")
     removed = 1
@@ -150,6 +154,7 @@ def canonical(url: str) -> str:
 
 def wire_url(url: str) -> str:
     """A resolved URL as it is sent. Chromium escapes one character more than the standard: "|" in a path."""
+    url = url.partition("#")[0]
     if "|" not in url:
         return url
     path, mark, query = url.partition("?")
@@ -169,7 +174,7 @@ def origin_of(url: str) -> str:
 
 def path_of(url: str) -> str:
     """Path and query of a resolved URL."""
-    return url[_path_start(url) :] or "/"
+    return url[_path_start(url) :].partition("#")[0] or "/"
 
 
 def host_of(url: str) -> str:

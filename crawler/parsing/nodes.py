@@ -1,6 +1,6 @@
 """Finding nodes in a Lexbor tree, and reading their text."""
 
-from selectolax.lexbor import LexborNode, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from crawler.errors import UsageError
 
@@ -33,6 +33,13 @@ def find_first(node: LexborNode, css: str) -> LexborNode | None:
     if found is not None and found.mem_id == node.mem_id:
         return next(iter(find_all(node, css)), None)
     return found
+
+
+def check_selector(css: str, label: str) -> None:
+    try:
+        LexborHTMLParser("").css(css)
+    except SelectolaxError:
+        raise UsageError(f"{label}: {_bad_selector(css)}") from None
 
 
 def _bad_selector(css: str) -> UsageError:

@@ -6,8 +6,8 @@ import json
 import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, overload
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, overload
 
 from selectolax.lexbor import LexborNode
 
@@ -17,7 +17,9 @@ from crawler.model import urls
 from crawler.model.decoding import decode, decode_xml
 from crawler.model.download import Response
 from crawler.model.file_links import placeholder
+from crawler.model.rendering import Rendering
 from crawler.model.request import Request
+from crawler.model.routes import route_in, split_route
 from crawler.options import DEFAULTS, MB, Options
 from crawler.parsing import nodes, xhtml
 from crawler.parsing.embedded import embedded_links, may_embed
@@ -28,6 +30,7 @@ from crawler.parsing.main_content import main_content
 from crawler.parsing.markup_guard import parse_html
 from crawler.parsing.metadata import Metadata, read_metadata
 from crawler.parsing.referrer_policies import page_policy
+from crawler.parsing.route_links import link_route
 from crawler.parsing.tree import Tree
 
 if TYPE_CHECKING:
@@ -38,12 +41,14 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Link:
     """An absolute http(s) URL, and its text; for a picture, the alt text."""
 
     url: str
     text: str
+    # On a page that was not rendered, `url` lacks its hash route. This keeps it for `page.follow`.
+    _route: ClassVar[str] = ""
 
 
 class _Selectable:
@@ -122,7 +127,8 @@ class Page(_Selectable):
         seed: str | None = None,
         fetched_at: float | None = None,
     ) -> None:
-        self.url = response.url
+        self._rendering = rendering = response.rendering
+        self.url = (rendering and rendering.final_url) or response.url
         self.status = response.status
         self.headers = response.headers
         self.body = response.body
@@ -133,6 +139,8 @@ class Page(_Selectable):
         self.seed = seed
         self.fetched_at = time.time() if fetched_at is None else fetched_at
         self.saved_as: str | None = None
+        # The replies and frames that a parser has asked for, any of which it may save.
+        self._parts: list[Page] = []
         # These are cached by hand, because in Python 3.11 cached_property holds one lock for all instances.
         self._decoded: tuple[str, str] | None = None
         self._is_html: bool | None = None
@@ -185,6 +193,36 @@ class Page(_Selectable):
     def metadata(self) -> Metadata:
         """What the page says about itself: title, description, canonical URL, OpenGraph and JSON-LD."""
         return read_metadata(self.tree, self.resolve)
+
+    @property
+    def is_rendered(self) -> bool:
+        return self._rendering is not None
+
+    @property
+    def responses(self) -> list[Page]:
+        """The replies to a rendered page's XHR and fetch calls, in the order of the calls."""
+        return list(map(self._part, self._rendering.responses if self._rendering else ()))
+
+    @property
+    def frames(self) -> list[Page]:
+        """The page in each frame of a rendered page, including frames within frames."""
+        frames = self._rendering.frames if self._rendering else ()
+        return [self._part(replace(frame, rendering=Rendering())) for frame in frames]
+
+    @property
+    def screenshot(self) -> str | None:
+        """The name of the saved picture of this page, if one was asked for."""
+        picture = self._rendering and self._rendering.screenshot
+        return file_name(picture, "image/png", "") if picture else None
+
+    def files_to_save(self) -> dict[str, bytes]:
+        """By name: its body if `save` was called, and its screenshot."""
+        files = {self.saved_as: self.body} if self.saved_as else {}
+        if self._rendering and self._rendering.screenshot and (name := self.screenshot):
+            files[name] = self._rendering.screenshot
+        for part in self._parts:
+            files |= part.files_to_save()
+        return files
 
     def json(self) -> Any:
         """The body read as JSON."""
@@ -244,7 +282,8 @@ class Page(_Selectable):
         url = link.url if isinstance(link, Link) else self.resolve(link)
         if url is None:
             raise UsageError(f"cannot follow {link!r:.100}: not an http(s) URL; page.links() leaves such out")
-        return Request.to(url, parser, values, arguments)
+        route = link._route if isinstance(link, Link) else route_in(link)
+        return Request.to(url, parser, values, arguments).with_route(route).routed(self.is_rendered)
 
     @overload
     def submit(
@@ -270,7 +309,9 @@ class Page(_Selectable):
     ) -> Request:
         """The request that a browser sends for a form, or for one of its buttons, with `fields` filled in."""
         limit = int(self.options.max_body_mb * MB)
-        sent = submission(self._node, form, fields or {}, self.url, self._base_url, self.encoding, limit)
+        sent = submission(
+            self._node, form, fields or {}, split_route(self.url)[0], self._base_url, self.encoding, limit
+        )
         headers = dict(sent.headers)
         is_left_to_us = self.options.referer and "referer" not in map(str.lower, self.options.headers)
         if is_left_to_us and (referer := page_policy(self.tree, self.headers).referer(self.url, sent.url)):
@@ -302,6 +343,18 @@ class Page(_Selectable):
         if self._base is None:
             self._base = base_url(self.tree, self.url, self.encoding)
         return self._base
+
+    def _part(self, response: Response) -> Page:
+        part = Page(
+            response,
+            self.options,
+            depth=self.depth,
+            referrer=self.url,
+            seed=self.seed,
+            fetched_at=self.fetched_at,
+        )
+        self._parts.append(part)
+        return part
 
     def _decode(self) -> tuple[str, str]:
         if self._decoded is None:
@@ -340,7 +393,14 @@ class Page(_Selectable):
         else:
             href = node.attrs.get("href") or node.attrs.get("src")
             url = self.resolve(href) if href else None
-        return None if url is None else Link(url, nodes.text_of(node) or nodes.alt_text(node))
+        if url is None:
+            return None
+        text = nodes.text_of(node) or nodes.alt_text(node)
+        route = link_route(href, self.tree, self.url) if href and "#" in href else ""
+        link = Link(url + route if self.is_rendered else url, text)
+        if route:
+            object.__setattr__(link, "_route", route)
+        return link
 
     def _xpath_tree(self) -> XPathTree:
         if self._xpath is None:

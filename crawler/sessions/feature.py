@@ -65,6 +65,9 @@ class _PoliteDownloader:
     def fetch(self, request: HttpRequest) -> Response:
         if rule := self.extra_requests.forbidding_rule(request.url, request.jar, request.session):
             raise PageError(Reason.ROBOTS, f'"{rule}" forbids it; --ignore-robots overrides that')
+        if request.render:
+            # The browser waits for the host itself, once for the page and once for each thing that it loads.
+            return self.inner.fetch(request)
         # Under a long Crawl-delay, the wait for a turn may be longer than a request may take.
         seconds = LOGIN_TIMEOUTS * self.options.timeout
         return self.extra_requests.send_when_due(request.url, seconds, lambda: self.inner.fetch(request))

@@ -9,10 +9,12 @@ from crawler.frontier.protocol import Claim, Frontier, FrontierWrapper, Outcome,
 from crawler.http.cookies import cookie_site
 from crawler.model.download import Download
 from crawler.model.queued_request import PageTask, QueuedRequest
+from crawler.model.rendering import LocalStorage
 from crawler.model.session import SessionInfo
 from crawler.model.urls import host_of
 from crawler.reasons import Reason
 from crawler.sessions.lifecycle import Lifecycle, Need
+from crawler.sessions.login import NeedsBrowser
 from crawler.sessions.state import SessionState
 
 # A login may take this many times --timeout, since it makes several requests and waits for each one's turn.
@@ -20,8 +22,9 @@ LOGIN_TIMEOUTS = 10
 # How long a host's requests wait before they look again whether another task has logged in.
 _RECHECK_SECONDS = 0.2
 
-# Runs the spider's on_session, and returns the session's headers. Raises PageError.
-LogIn = Callable[[SessionInfo], dict[str, str]]
+# Runs the spider's on_session, given whether it may render, and returns the session's headers and local
+# storage. Raises PageError or NeedsBrowser.
+LogIn = Callable[[SessionInfo, bool], tuple[dict[str, str], LocalStorage]]
 
 
 class SessionFrontier(FrontierWrapper):
@@ -44,7 +47,7 @@ class SessionFrontier(FrontierWrapper):
             # These sessions have no login, so they are ready at once.
             name = claim and not claim.error and claim.queued.extras.get("session")
             if claim and name:
-                self._start(task, name)
+                self._start(task, name, claim.queued)
                 return self._with_session(claim, name)
             return claim
         if not (queued := self.peek(task)):
@@ -69,7 +72,7 @@ class SessionFrontier(FrontierWrapper):
             if self._lifecycle.need(snapshot) is Need.LOGIN:
                 if not self._store.hold_lease(task, LOGIN_TIMEOUTS * self._options.timeout):
                     return None
-                self._start(task, name)
+                self._start(task, name, queued)
                 snapshot = self._store.read(name, request_id=_first_id(queued))
             match self._lifecycle.need(snapshot):
                 case Need.NOTHING:
@@ -95,18 +98,24 @@ class SessionFrontier(FrontierWrapper):
         else:
             yield "default"
 
-    def _start(self, task: PageTask, name: str) -> None:
+    def _start(self, task: PageTask, name: str, queued: QueuedRequest) -> None:
         """Log the session in, if it needs that and no other task has begun to."""
         snapshot = self._store.read(name)
         if self._lifecycle.need(snapshot) is not Need.LOGIN:
             return
-        if state := self._lifecycle.begin_login(name, snapshot, task.token):
+        can_render = self._store.can_render(queued)
+        if not can_render and SessionState.from_json(snapshot.session).needs_browser:
+            self._store.pass_to_browser(task)
+        elif state := self._lifecycle.begin_login(name, snapshot, task.token):
             try:
-                headers = self._log_in(SessionInfo(name, state.generation, proxy=state.proxy))
+                kept = self._log_in(SessionInfo(name, state.generation, proxy=state.proxy), can_render)
+            except NeedsBrowser:
+                self._lifecycle.leave_login_to_browser(name, state.generation)
+                self._store.pass_to_browser(task)
             except PageError as error:
                 self._lifecycle.fail_login(name, state.generation, error)
             else:
-                self._lifecycle.end_login(name, state.generation, headers)
+                self._lifecycle.end_login(name, state.generation, *kept)
 
     def _with_session(self, claim: Claim, name: str) -> Claim | None:
         # The session is read again, because it may have ended while the claim waited for its host.

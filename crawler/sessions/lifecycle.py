@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from crawler.errors import PageError
 from crawler.http.proxies import proxy_names
+from crawler.model.rendering import LocalStorage
 from crawler.model.session import SessionInfo
 from crawler.options import Options
 from crawler.reasons import Reason, http_reason
@@ -76,7 +77,15 @@ class Lifecycle:
             if max(request_renewals, session_renewals.get(reason, 0)) < limit
         )
         is_unproven = bool(state.renewals or ProxyState.from_json(snapshot.proxy).blocks)
-        return SessionInfo(name, state.generation, state.headers, state.proxy, renewed_after, is_unproven)
+        return SessionInfo(
+            name,
+            state.generation,
+            state.headers,
+            state.proxy,
+            renewed_after,
+            is_unproven,
+            state.local_storage,
+        )
 
     def begin_login(self, name: str, snapshot: Snapshot, token: str) -> SessionState | None:
         """Take the job of logging in for the lease with this token. None if there is no job to take."""
@@ -111,14 +120,18 @@ class Lifecycle:
             name, state.generation, lambda own, _: replace(own, proxy=proxy, is_retired=False)
         )
 
-    def end_login(self, name: str, generation: int, headers: dict[str, str]) -> None:
-        self._update(
-            name,
-            generation,
-            lambda state, _: replace(
-                state, phase="ready", headers=headers, logins=state.logins + 1, failures=0, problem=""
-            ),
-        )
+    def end_login(
+        self, name: str, generation: int, headers: dict[str, str], local_storage: LocalStorage
+    ) -> None:
+        def ready(state: SessionState, _: Snapshot) -> SessionState:
+            state = replace(state, headers=headers, local_storage=local_storage)
+            return replace(state, phase="ready", logins=state.logins + 1, failures=0, problem="")
+
+        self._update(name, generation, ready)
+
+    def leave_login_to_browser(self, name: str, generation: int) -> None:
+        """Give the job of logging in back, since this worker has no browser. That is no failure."""
+        self._update(name, generation, lambda state, _: replace(state, phase="new", needs_browser=True))
 
     def fail_login(self, name: str, generation: int, error: PageError) -> None:
         """Plan another try if the cause is temporary. Repeating a wrong password might lock the account."""

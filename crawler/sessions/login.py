@@ -12,17 +12,22 @@ from crawler.frontier.memory import MemoryFrontier
 from crawler.frontier.protocol import Claim, Frontier, FrontierWrapper
 from crawler.http.cookies import cookie_site, matching_cookies
 from crawler.model.cookie import Cookie
-from crawler.model.download import Download, Downloader
+from crawler.model.download import Download, Downloader, HttpRequest, Response
 from crawler.model.queued_request import PageTask
+from crawler.model.rendering import LocalStorage
 from crawler.model.request import Changes, Request, merge_headers
 from crawler.model.session import SessionInfo
-from crawler.model.urls import host_of, parse_url
-from crawler.options import Options
+from crawler.model.urls import host_of, origin_of, parse_url
+from crawler.options import WITHOUT_BROWSER, Options
 from crawler.parsing.forms import FieldValue
 from crawler.parsing.page import Page
 from crawler.reasons import Reason
 from crawler.sessions.store import SessionStore
 from crawler.spiders.hooks import Hooks
+
+
+class NeedsBrowser(PageError):
+    """A login has asked to render a page, on a worker that has no browser."""
 
 
 @dataclass(frozen=True)
@@ -36,27 +41,38 @@ class Login:
     hooks: Hooks
     options: Options
 
-    def run(self, info: SessionInfo) -> dict[str, str]:
-        """Run on_session, and return the headers that it leaves. Raises PageError."""
+    def run(self, info: SessionInfo, can_render: bool) -> tuple[dict[str, str], LocalStorage]:
+        """Run on_session, and return the headers and the local storage that it leaves. Raises PageError."""
         if not self.hooks.on_session:
-            return {}
-        session = Session(self, info)
-        self.hooks.on_session(session)
-        return _checked(session.headers)
+            return {}, {}
+        session = Session(self, info, can_render)
+        try:
+            self.hooks.on_session(session)
+        finally:
+            # The spider may have caught the error, or raised another in its place.
+            if session._lacked_browser:
+                raise NeedsBrowser(Reason.LOGIN_FAILED)
+        return _checked(session.headers), session._info.local_storage
 
     def jar(self, info: SessionInfo, url: str) -> list[Cookie]:
         return list(self.store.read(info.name, cookie_site(host_of(url))).jar)
 
-    def fetch(self, info: SessionInfo, request: Request) -> Page:
+    def fetch(self, info: SessionInfo, request: Request) -> tuple[Page, LocalStorage | None]:
+        """Return the page and, if it was rendered, the browser's local storage."""
         # A failed request is not retried alone. The whole login is, since its tokens may be spent.
-        options = replace(self.options, retries=0, render=False)
+        options = replace(self.options, retries=0, **WITHOUT_BROWSER)
         memory = MemoryFrontier([request.replace(retries=None)], options)
         frontier = _LoginFrontier(memory, self, info)
         # on_response is left out, because a session that is logging in cannot have expired.
         hooks = replace(self.hooks, on_response=None)
-        outcome, page = follow_redirects(memory.tasks(), frontier, self.downloader, hooks, options)
+        # No other process runs this action, so it need not be one that can be found by its name.
+        if (act := self.hooks.act) and request.act_function:
+            hooks = replace(hooks, act=lambda _name, tab: act(request.act_function, tab))
+        downloader = _LoginDownloader(self.downloader)
+        outcome, page = follow_redirects(memory.tasks(), frontier, downloader, hooks, options)
         if page:
-            return page
+            rendering = outcome.download.response and outcome.download.response.rendering
+            return page, rendering.local_storage if rendering else None
         error, record = outcome.error, outcome.record
         # The query is left out, because a login form may send its password there.
         detail = f"{record.method} {record.url.partition('?')[0]}" + (
@@ -65,6 +81,14 @@ class Login:
         raise PageError(
             record.reason or "", detail, status=record.status, retryable=bool(error and error.retryable)
         )
+
+
+@dataclass(frozen=True)
+class _LoginDownloader:
+    inner: Downloader
+
+    def fetch(self, request: HttpRequest) -> Response:
+        return self.inner.fetch(replace(request, is_login=True))
 
 
 class _LoginFrontier(FrontierWrapper):
@@ -106,16 +130,18 @@ class Session:
     A request that fails, as with an error status, raises PageError.
     """
 
-    def __init__(self, login: Login, info: SessionInfo) -> None:
+    def __init__(self, login: Login, info: SessionInfo, can_render: bool) -> None:
         self._login = login
         self._info = info
+        self._can_render = can_render
+        self._lacked_browser = False
         self.name = info.name
         # Every later request of the session has these. Each login starts with none, because some sites refuse
         # even a login that comes with an expired token.
         self.headers: dict[str, str] = {}
 
     def get(self, url: str, /, **settings: Unpack[Changes]) -> Page:
-        """Takes the settings of `Request.replace`, such as `headers`."""
+        """Takes the settings of `Request.replace`, such as `headers` or `act`."""
         return self._send(Request(url).replace(**settings))
 
     def post(self, url: str, /, fields: Mapping[str, str] | None = None, **settings: Unpack[Changes]) -> Page:
@@ -138,12 +164,22 @@ class Session:
             (cookie.value for cookie in cookies if cookie.name == name and not cookie.is_marker), None
         )
 
+    def local_storage(self, url: str, name: str) -> str | None:
+        """A value that a rendered page of this login has stored for the URL's origin, such as a token."""
+        return self._info.local_storage.get(origin_of(parse_url(url)), {}).get(name)
+
     def _send(self, request: Request) -> Page:
         # The spider has named this URL itself, so it gets the session's headers even if it is not a seed's.
         return self._fetch(request.with_headers(merge_headers(_checked(self.headers), request.headers)))
 
     def _fetch(self, request: Request) -> Page:
-        return self._login.fetch(replace(self._info, headers=_checked(self.headers)), request)
+        if request.render and not self._can_render:
+            self._lacked_browser = True
+            raise NeedsBrowser(Reason.LOGIN_FAILED)
+        page, local_storage = self._login.fetch(replace(self._info, headers=_checked(self.headers)), request)
+        if local_storage is not None:
+            self._info = replace(self._info, local_storage=local_storage)
+        return page
 
     def __repr__(self) -> str:
         return f"<Session {self.name}>"

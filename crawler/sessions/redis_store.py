@@ -8,7 +8,7 @@ from crawler.frontier.redis.feedback import cookie_changes, milliseconds
 from crawler.frontier.redis.layout import Key
 from crawler.frontier.redis.leases import Lease
 from crawler.model.cookie import Cookie
-from crawler.model.queued_request import PageTask
+from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.sessions.store import Snapshot, Table
 
 
@@ -52,3 +52,9 @@ class RedisSessionStore:
         return bool(
             lease.script("hold_lease", worker=self.worker, allowed_time=milliseconds(seconds))["held"]
         )
+
+    def can_render(self, queued: QueuedRequest) -> bool:
+        return queued.queue == "render"
+
+    def pass_to_browser(self, task: PageTask) -> None:
+        Lease(self.redis, task).requeue_for_browser()

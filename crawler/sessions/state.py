@@ -4,6 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Literal, Self
 
+from crawler.model.rendering import LocalStorage
+
 
 class _StoredAsJson:
     def to_json(self) -> str:
@@ -24,6 +26,9 @@ class SessionState(_StoredAsJson):
     # See `SessionInfo.generation`.
     generation: int = 0
     headers: dict[str, str] = field(default_factory=dict, repr=False)
+    local_storage: LocalStorage = field(default_factory=dict, repr=False)
+    # Its login has asked to render a page, so from now on it runs only on workers that have a browser.
+    needs_browser: bool = False
     proxy: str | None = None
     # The session was blocked, so it starts again with other cookies and the next proxy.
     is_retired: bool = False

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 
 from crawler.http.cookies import cookie_site
 from crawler.model.cookie import Cookie
-from crawler.model.queued_request import PageTask
+from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.sessions.state import SessionState
 
 # "renewals" counts, by a request's id, how many sessions have been renewed because of that request.
@@ -46,6 +46,12 @@ class SessionStore(Protocol):
     def hold_lease(self, task: PageTask, seconds: float) -> bool:
         """Let the task keep its request for this long without a fetch. False if it must give it up."""
 
+    def can_render(self, queued: QueuedRequest) -> bool:
+        """Whether the process that has this request has a browser."""
+
+    def pass_to_browser(self, task: PageTask) -> None:
+        """Put the task's request back, for a worker that has a browser."""
+
 
 class MemorySessionStore:
     """The sessions of a memory frontier. Its clock stands still, since nothing there waits."""
@@ -80,3 +86,9 @@ class MemorySessionStore:
 
     def hold_lease(self, task: PageTask, seconds: float) -> bool:
         return True
+
+    def can_render(self, queued: QueuedRequest) -> bool:
+        return True
+
+    def pass_to_browser(self, task: PageTask) -> None:
+        raise AssertionError("this process can render")

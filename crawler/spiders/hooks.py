@@ -2,8 +2,8 @@
 
 import ast
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
@@ -21,6 +21,8 @@ class Hooks:
     on_session: Callable[[Any], object] | None = None
     on_request: Callable[[Request], object] | None = None
     on_response: Callable[[Page], object] | None = None
+    # Takes a request's `act`, by name or as a function, and Playwright's page. Every Python spider has this.
+    act: Callable[[Any, Any], Awaitable[None]] | None = field(default=None, compare=False)
 
 
 NO_HOOKS = Hooks()

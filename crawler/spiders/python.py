@@ -3,6 +3,7 @@
 import ast
 import inspect
 import os
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -13,7 +14,7 @@ from greenlet import GreenletExit
 
 from crawler.errors import CrawleryError, PageError, UsageError, suggestion
 from crawler.model.file_links import check_no_placeholder
-from crawler.model.parsers import DEFAULT_PARSER, check_call
+from crawler.model.parsers import BROWSER_SETTINGS, DEFAULT_PARSER, check_call
 from crawler.model.request import Request
 from crawler.options import Options, validate_options
 from crawler.parsing.page import Link, Page
@@ -27,6 +28,7 @@ from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource, check_lin
 from crawler.spiders.tracebacks import describe
 
 _FUNCTIONS = {"should_follow": ("url",), "on_error": ("request", "error")}
+_TYPED_TEXT = re.compile(r" - (?:\w+\.)?(?:fill|type|press|pressSequentially)\(.*")
 
 
 class PythonSpider(Spider):
@@ -56,7 +58,9 @@ class PythonSpider(Spider):
             node for text in sources for node in imports.syntax_nodes(text) if isinstance(node, ast.Call)
         ]
         hooks = find_hooks(source.name, self._parsers, calls)
-        self.hooks = Hooks(**{name: partial(self._call_hook, hook) for name, hook in hooks.items()})
+        self.hooks = Hooks(
+            **{name: partial(self._call_hook, hook) for name, hook in hooks.items()}, act=self._act
+        )
         self.needs_browser = any(map(_asks_to_render, calls))
         self.needs_trafilatura = any(_method_name(call) == "markdown" and not call.args for call in calls)
 
@@ -102,6 +106,16 @@ class PythonSpider(Spider):
         except BaseException as error:
             # A hook's source often holds a password or a key, which must stay out of records and logs.
             raise self._failure(error, quote=False) from error
+
+    async def _act(self, action: str | FunctionType, tab: object) -> None:
+        try:
+            await (self._require_parser(action) if isinstance(action, str) else action)(tab)
+        except PageError:
+            raise
+        except (Exception, SystemExit) as error:
+            # The source may hold a password, and Playwright's log of a call repeats what was typed.
+            failure = self._failure(error, quote=False)
+            raise PageError(failure.reason, _TYPED_TEXT.sub("", failure.detail)) from error
 
     def _collect(self, call: Callable[[], object], parent: Request, options: Options) -> SpiderOutput:
         """Call one of the user's functions, and divide its results into items and requests."""
@@ -157,6 +171,10 @@ class PythonSpider(Spider):
 
     def _with_parser_name(self, request: Request) -> Request:
         """The request with the name that any worker will find its parser by."""
+        if action := request.act_function:
+            request = request.with_named_action(
+                self._names.get(action) or self._register_sibling_parser(action)
+            )
         function = request.function
         if function is None:
             function = self._require_parser(request.parser)
@@ -169,7 +187,8 @@ class PythonSpider(Spider):
         name = f"{module}.{function.__name__}"
         if self._find_parser(name) is not function:
             raise UsageError(
-                f"workers cannot find the parser {function.__name__}() by name; "
+                f"workers cannot find the {'action' if inspect.iscoroutinefunction(function) else 'parser'} "
+                f"{function.__name__}() by name; "
                 "define or import it at the top level of the spider, or of a file beside it"
             )
         self._names[function] = name
@@ -276,9 +295,9 @@ def _method_name(call: ast.Call) -> str | None:
 
 
 def _asks_to_render(call: ast.Call) -> bool:
+    def is_set(name: str | None, value: ast.expr) -> bool:
+        return bool(value.value) if isinstance(value, ast.Constant) else name == "act"
+
     return _method_name(call) == "replace" and any(
-        keyword.arg in ("render", "wait_for")
-        and isinstance(keyword.value, ast.Constant)
-        and keyword.value.value
-        for keyword in call.keywords
+        keyword.arg in BROWSER_SETTINGS and is_set(keyword.arg, keyword.value) for keyword in call.keywords
     )

@@ -13,14 +13,16 @@ from crawler.http.media import is_html, is_xml
 from crawler.model.file_links import file_urls
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
-from crawler.model.request import Request
+from crawler.model.request import Changes, Request
 from crawler.options import Options
 from crawler.parsing import metadata
 from crawler.parsing.embedded import embedded_links, may_embed
 from crawler.parsing.links import base_url, page_urls, refresh_url, robots_directives
 from crawler.parsing.main_content import main_content, require_trafilatura
+from crawler.parsing.nodes import check_selector
 from crawler.parsing.page import Page
 from crawler.parsing.referrer_policies import link_policies, mentions_referrer, page_policy
+from crawler.parsing.route_links import with_routes
 from crawler.parsing.sitemaps import SitemapKind
 from crawler.reasons import Reason
 from crawler.spiders.hooks import NO_HOOKS
@@ -82,8 +84,10 @@ class Spider(ABC):
 
     def check(self, options: Options) -> None:
         """Refuse a crawl that would fail on every page because an optional extra is not installed."""
-        if options.render or self.needs_browser:
+        if options.renders or self.needs_browser:
             require_extra("browser", "playwright", "Rendering pages")
+        if options.click:
+            check_selector(options.click, "--click")
         if options.http2:
             require_extra("http2", "h2", "--http2")
         if self.needs_trafilatura:
@@ -104,6 +108,10 @@ class Spider(ABC):
     def should_follow(self, url: str) -> bool:
         return True
 
+    def settings_of(self, parser: str) -> Changes:
+        """The settings that every request for this parser gets, such as `scroll`."""
+        return {}
+
     def has_parser(self, name: str) -> bool:
         return name == DEFAULT_PARSER
 
@@ -114,8 +122,8 @@ class Spider(ABC):
         check_link_count(link_count, page.options)
         if link_count:
             output = _with_referrer_policies(output, page)
-        if page.saved_as:
-            output = replace(output, files={page.saved_as: page.body})
+        if files := page.files_to_save():
+            output = replace(output, files=files)
         if page.options.ignore_robots or page.options.ignore_meta_robots:
             return output
         return _obey_directives(output, page)
@@ -156,7 +164,11 @@ class SiteSpider(Spider):
                 item["content"] = page.html
             case "text" | "markdown" as form:
                 item["content"] = main_content(page.tree, page.resolve, form)
+        if page.options.screenshot:
+            item["screenshot"] = page.screenshot
         urls = page_urls(page.tree, page.url, page.encoding)
+        if page.is_rendered:
+            urls = with_routes(urls, page.tree, base_url(page.tree, page.url, page.encoding), page.url)
         if may_embed(page.tree):
             assert page.tree.root
             base = base_url(page.tree, page.url, page.encoding)

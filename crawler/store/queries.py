@@ -153,6 +153,13 @@ def first_with_reason(store: Store, run_id: str, reason: str, limit: int) -> lis
     return [_record(row) for row in store.database.rows(query.order_by(pages.c.sequence).limit(limit))]
 
 
+def sampled_details(store: Store, run_id: str, limit: int) -> list[str | None]:
+    """The `detail` of some of the run's HTML pages."""
+    is_page = (pages.c.outcome == "done") & (pages.c.media_type == "text/html") & pages.c.location.is_(None)
+    query = select(pages.c.detail).where(pages.c.run == run_key(run_id), is_page).limit(limit)
+    return [row.detail for row in store.database.rows(query)]
+
+
 def item_count(store: Store, run_id: str) -> int:
     with store.database.reading() as connection:
         return connection.execute(select(func.count()).where(items.c.run == run_key(run_id))).scalar_one()
@@ -222,9 +229,11 @@ def field_coverage(store: Store, run_id: str, limit: int | None) -> tuple[int, d
 
 
 def with_body(connection: Connection, capture: Capture) -> Capture:
-    if capture.digest is None:
-        return capture
-    return replace(capture, packed=connection.execute(_BODY, {"name": capture.digest}).scalar_one())
+    packed, packed_rendering = (
+        connection.execute(_BODY, {"name": digest}).scalar_one() if digest else b""
+        for digest in (capture.digest, capture.rendering_digest)
+    )
+    return replace(capture, packed=packed, packed_rendering=packed_rendering)
 
 
 def _normalised_host(host: str) -> str:

@@ -182,7 +182,7 @@ def database_at(url: str) -> Database:
 def estimated_bytes(commit: Commit) -> int:
     """Estimate the cost of writing a commit, in bytes."""
     rows = 1 + len(commit.items) + len(commit.refusals)
-    blobs = [*commit.files.values(), commit.capture.packed if commit.capture else b""]
+    blobs = [*commit.files.values(), *(commit.capture.blobs.values() if commit.capture else ())]
     return ROW_OVERHEAD_BYTES * rows + sum(map(len, commit.items)) + sum(map(len, blobs))
 
 

@@ -55,7 +55,7 @@ def write_batch(
         _write_content(database, connection, run, files, saved)
     if captured := [(commit.sequence, commit.capture) for _, commit in newest if commit.capture]:
         connection.execute(captures.insert(), [_capture_row(run, *pair) for pair in captured])
-        if compressed := {capture.digest: capture.packed for _, capture in captured if capture.digest}:
+        if compressed := {digest: blob for _, capture in captured for digest, blob in capture.blobs.items()}:
             _write_content(database, connection, run, bodies, compressed)
 
 

@@ -14,60 +14,20 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
-from crawler.browser import tab
+from crawler.browser import traffic
 from crawler.browser.browser import Browser
 from crawler.browser.chromium import find_chromium
-from crawler.browser.subrequests import SubrequestRules
 from crawler.engine.fetch import download_of
-from crawler.engine.request_headers import headers_for
-from crawler.errors import CrawleryError, PageError
-from crawler.frontier.protocol import Access
+from crawler.errors import CrawleryError
 from crawler.http.downloader import HttpDownloader
 from crawler.model.cookie import Cookie
-from crawler.model.download import HttpRequest
-from crawler.model.request import Request
 from crawler.model.urls import host_of
 from crawler.options import Options
 from crawler.parsing.page import Page
 from tests.support.programs import need
-from tests.support.server import HANG, Reply, Server, ca_pem, held, html, redirect, text
+from tests.support.rendering import SHOW, failure, render, script, scripted, shown
+from tests.support.server import HANG, Reply, Server, held, html, redirect, text
 from tests.support.waiting import eventually
-
-SHOW = """const add = (tag, values) => document.body.appendChild(
-    Object.assign(document.createElement(tag), values));
-const show = text => add('p', {textContent: text});"""
-
-
-def scripted(code, *headers):
-    return html("page", f"<body><script type=module>{SHOW}\n{code}</script>", *headers)
-
-
-def script(code, *headers):
-    return Reply(code, type="text/javascript", headers=headers)
-
-
-def render(browser, server, options=None, client=None, wait_for=None, cookies=(), **rules):
-    options, url = options or Options(), server.url()
-    rules.setdefault("allow_private", lambda url: True)
-    headers, source = (
-        headers_for(url, options, Access(), jar=cookies),
-        Request(url).replace(wait_for=wait_for),
-    )
-    request = HttpRequest(url, headers=headers, allow_private=True, source=source, jar=cookies)
-    with closing(HttpDownloader(options, ca_pem())) as own:
-        return browser.downloader(client or own, options, SubrequestRules(**rules)).fetch(request)
-
-
-def shown(browser, server, **rules):
-    """What the page's script showed; waits for the first paragraph."""
-    body = render(browser, server, **{"wait_for": "p", **rules}).body.decode()
-    return [part.partition("</p>")[0] for part in body.split("<p>")[1:]]
-
-
-def failure(browser, server, options=None, **rules):
-    with pytest.raises(PageError) as caught:
-        render(browser, server, options, **rules)
-    return caught.value
 
 
 def running(processes):
@@ -77,25 +37,6 @@ def running(processes):
             if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 alive.append(process)
     return alive
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need("chromium")
-    with closing(Browser()) as shared:
-        yield shared
-
-
-@pytest.fixture
-def site():
-    with Server() as server:
-        yield server
-
-
-@pytest.fixture
-def other():
-    with Server(address="127.0.0.2") as server:
-        yield server
 
 
 def test_a_page_comes_back_once_its_requests_have_shaped_it(browser):
@@ -129,7 +70,7 @@ def test_wait_for_outlasts_an_idle_network_and_ignores_a_busy_one(browser, site)
 
 
 def test_polling_and_a_hanging_third_party_do_not_hold_the_page(browser, site, other, monkeypatch):
-    monkeypatch.setattr(tab, "OTHER_SITE_SECONDS", 0.1)
+    monkeypatch.setattr(traffic, "OTHER_SITE_SECONDS", 0.1)
     other.routes["*"] = HANG
     site.routes["/"] = scripted(f"fetch('{other.url()}'); setInterval(() => fetch('/tick'), 50); show('x')")
     assert shown(browser, site, wait_for=None) == ["x"]
@@ -435,4 +376,4 @@ def test_a_rendered_page_keeps_the_shadow_roots_that_it_declares(browser, site):
     site.routes["/"] = html("page", f"<input><details></details>{outer}")
     page = Page(render(browser, site))
     assert [link.url for link in page.links()] == [site.url("/outer"), site.url("/inner")]
-    assert page.html.count("<template") == 2
+    assert page.attr("div > p > a", "href") == "/inner"

@@ -1,3 +1,4 @@
+import json
 import subprocess
 
 import pytest
@@ -6,12 +7,12 @@ from hypothesis import strategies as st
 from urllib3 import HTTPHeaderDict
 
 from crawler.errors import CrawleryError
+from crawler.http.cookie_files import read_cookie_file
 from crawler.http.cookies import (
     MAX_PER_SITE,
     Cookie,
     cookie_header,
     cookie_site,
-    read_cookie_file,
     received_cookies,
     surplus_cookies,
 )
@@ -134,7 +135,7 @@ def test_a_file_saved_by_curl_is_read(tmp_path):
     page = html("", "", "Set-Cookie: a=1; HttpOnly", "Set-Cookie: b=; Max-Age=600; Path=/b")
     with Server({"/": page}) as server:
         subprocess.run([need("curl"), "-qs", "--noproxy", "*", "-c", path, server.url()], check=True)
-    assert cookie_header(read_cookie_file(path), server.url("/b"), NOW) == "b=; a=1"
+    assert cookie_header(read_cookie_file(path).cookies, server.url("/b"), NOW) == "b=; a=1"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -143,7 +144,7 @@ def test_a_file_is_read_however_it_was_saved(tmp_path, encoding, gap):
     lines = ["# Netscape HTTP Cookie File", "", ".Example.com|TRUE|/|TRUE|0|a|é x"]
     lines += ["www.example.com:8443|FALSE|/|false|1900000000.5|b|2", "example.com|FALSE|/|FALSE|0|c|3"]
     (tmp_path / "c.txt").write_bytes("\r\n".join(lines).replace("|", gap).encode(encoding))
-    cookies = read_cookie_file(str(tmp_path / "c.txt"))
+    cookies = read_cookie_file(str(tmp_path / "c.txt")).cookies
     assert cookie_header(cookies, "https://www.example.com/", NOW) == "a=\xc3\xa9 x; b=2"
 
 
@@ -154,3 +155,19 @@ def test_a_bad_file_is_reported_without_its_secrets(tmp_path):
     with pytest.raises(CrawleryError, match=r"line 2.*Netscape") as caught:
         read_cookie_file(str(tmp_path / "c.txt"))
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_playwrights_saved_state_gives_cookies_and_local_storage(tmp_path, encoding):
+    cookie = {"name": "id", "value": "7", "domain": ".a.test", "path": "/", "expires": -1, "secure": False}
+    origin = {"origin": "https://a.test", "localStorage": [{"name": "token", "value": "é"}]}
+    (path := tmp_path / "state.json").write_text(
+        json.dumps({"cookies": [cookie], "origins": [origin]}), encoding
+    )
+    given = read_cookie_file(str(path))
+    assert cookie_header(given.cookies, "http://www.a.test/", NOW) == "id=7"
+    assert given.local_storage == {"https://a.test": {"token": "é"}}
+
+    path.write_text('{"cookies": [{"value": "secret"}]}')
+    with pytest.raises(CrawleryError, match="not a state that Playwright saved"):
+        read_cookie_file(str(path))

@@ -30,7 +30,18 @@ def config(tmp_path_factory):
     program = [shutil.which("docker") or "false", "compose"]
     if subprocess.run([*program, "version"], capture_output=True).returncode:
         program = [need("docker-compose")]
-    command = [*program, "--env-file", empty, "-f", COMPOSE_FILE, "--profile", "monitoring", "config"]
+    command = [
+        *program,
+        "--env-file",
+        empty,
+        "-f",
+        COMPOSE_FILE,
+        "--profile",
+        "monitoring",
+        "--profile",
+        "browser",
+        "config",
+    ]
     environment = {name: os.environ[name] for name in ("PATH", "HOME")}
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert (done.returncode, done.stderr) == (0, "")
@@ -71,7 +82,23 @@ def test_what_the_dockerfile_copies_builds_the_package_for_a_normal_user(tmp_pat
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd=tmp_path, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
         assert {"celeryconfig.py", "tasks/__init__.py", "crawler/report/style.css"} <= set(wheel.namelist())
-    assert re.findall(r"^USER (.+)", dockerfile, re.MULTILINE) == ["crawlery"]
+        assert "crawler/browser/scripts/snapshot.js" in wheel.namelist()
+    stages = dict(re.findall(r"^FROM \S+ AS (\S+)\n((?:.+\n)+)", dockerfile, re.MULTILINE))
+    assert list(stages)[-1] == "plain"
+    assert all(stages[target].endswith("USER crawlery\n") for target in ("plain", "browser"))
+
+
+@pytest.mark.long
+def test_the_browser_service_renders_pages(composed, config):
+    need("chromium")
+    assert config["services"]["browser"]["build"]["target"] == "browser"
+    service = composed.up("browser")
+    with demo_site() as origin:
+        composed.shell.run("seed", "load_more.toml", f"{origin}/js/more", "--name", "notes")
+        composed.shell.run("wait", "notes")
+    assert len(composed.shell.items("notes")) == 50
+    service.process.terminate()
+    service.finish()
 
 
 def test_redis_keeps_everything_and_wants_its_password(composed):

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -105,7 +105,10 @@ class Postgres:
         """Of all its processes, including those that have ended."""
         assert self._process is not None
         server = psutil.Process(self._process.pid)
-        return sum(sum(process.cpu_times()[:4]) for process in (server, *server.children()))
+        while True:
+            # A child that ends meanwhile adds its time to the server's, so the sum is begun again.
+            with suppress(psutil.NoSuchProcess):
+                return sum(sum(process.cpu_times()[:4]) for process in (server, *server.children()))
 
     def restart(self) -> None:
         self.stop()

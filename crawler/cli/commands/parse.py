@@ -46,7 +46,7 @@ def parse(
         print_warnings(*unused_options(loaded_spider.source, options))
     elif "content" in flags:
         print_warnings("--content has no effect with --css, which prints no items")
-    page = PageLoader(options, loaded_spider.hooks).load(source, url)
+    page = PageLoader(options, loaded_spider.hooks).load(source, url, loaded_spider.settings_of(parser))
     try:
         if css is not None:
             return _print_matches(page, css)

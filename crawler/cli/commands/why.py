@@ -44,9 +44,13 @@ def why(settings: Settings, name: CrawlName, url: Annotated[str, Argument(metava
 
 
 def explain(cluster: Cluster, run: Run, seed: Request) -> list[str]:
-    urls = [seed.url, with_http(seed.url)] if seed.scheme_was_guessed else [seed.url]
-    lines = [line for url in urls for line in _explain_if_seen(cluster, run, url)]
-    return lines or list(_explain_unseen(cluster, run, seed.url))
+    # A hash route is a part of the URL only where the request was rendered.
+    routed = seed.routed(True).url
+    for typed in [routed] if run.config.options.renders else dict.fromkeys([routed, seed.url]):
+        urls = [typed, with_http(typed)] if seed.scheme_was_guessed else [typed]
+        if lines := [line for url in urls for line in _explain_if_seen(cluster, run, url)]:
+            return lines
+    return list(_explain_unseen(cluster, run, typed))
 
 
 def _explain_if_seen(cluster: Cluster, run: Run, url: str) -> Iterator[str]:

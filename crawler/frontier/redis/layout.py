@@ -131,6 +131,8 @@ class RunLimits:
     interval: float = 0
     connections: int = 0
     parse_time: int = 0
+    # The further time that a rendered page may hold its lease.
+    action_time: int = 0
     max_pages: int = 0
     max_time: int = 0
     # One more than --max-depth, so that 0 can mean no limit.

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from crawler.errors import LocalFault, PageError
@@ -138,6 +138,12 @@ class Lease:
         """Put the request back without spending an attempt, and hold its host back for `hold_seconds`."""
         hold = None if hold_seconds is None else milliseconds(hold_seconds)
         self.script("requeue", hold=hold, spider_problem=spider_problem, local_fault=local_fault)
+
+    def requeue_for_browser(self) -> None:
+        """Put a plain request back for a worker that has a browser, which still fetches it without one."""
+        if queued := self.peek():
+            moved = replace(queued, queue="render", extras=queued.extras | {"render": False})
+            self.script("requeue", new_entry=moved.encode())
 
     def requeue_after(self, fault: LocalFault) -> None:
         self.requeue(hold_seconds=_LOCAL_FAULT_SECONDS, local_fault=fault.detail)

@@ -25,8 +25,8 @@ def pack(commit: Commit) -> tuple[bytes, bytes]:
     about: list[object] = [commit.referrer, commit.refusals, sizes]
     blobs = list(commit.files.values())
     if commit.capture:
-        about.append(commit.capture.to_json())
-        blobs.append(commit.capture.packed)
+        about += [commit.capture.to_json(), len(commit.capture.packed)]
+        blobs += [commit.capture.packed, commit.capture.packed_rendering]
     record = commit.record.to_json() if commit.record else ""
     lines = [json.dumps(about), record, *map(_item_line, commit.items)]
     return "\n".join(lines).encode("utf-8", "surrogatepass"), b"".join(blobs)
@@ -42,6 +42,12 @@ def _item_from(line: str) -> str:
         return line
     (type_name, key, file_links), end = _read_json_prefix(line)
     return Item.of(line[end:], type_name, key, tuple(map(FileLink._make, file_links)))
+
+
+def _capture(blobs: bytes, text: str, body_size: int | None = None) -> Capture:
+    """Redis format 1 gave no size, since the body was the only blob."""
+    size = len(blobs) if body_size is None else body_size
+    return Capture.from_json(text, blobs[:size], blobs[size:])
 
 
 def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Commit:
@@ -63,7 +69,7 @@ def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Commit:
         [(url, reason) for url, reason in refusals],
         referrer,
         files,
-        Capture.from_json(archived[0], fields[b"files"][offset:]) if archived else None,
+        _capture(fields[b"files"][offset:], *archived) if archived else None,
     )
 
 

@@ -16,6 +16,7 @@ from crawler.frontier.redis.leases import released_tasks
 from crawler.frontier.redis.outbox import pack
 from crawler.model.queued_request import PageTask
 from crawler.model.record import Commit
+from crawler.model.rendering import LocalStorage
 from crawler.options import MB, Options, validate_options
 from crawler.spiders.spider import SpiderSource
 
@@ -40,6 +41,8 @@ class RunConfig:
     # This grows each time that workers must load the spider again, as its data files may have changed.
     spider_reloads: int = 0
     ca_pem: str | None = None
+    # The local storage in the file that --cookies names.
+    local_storage: LocalStorage = field(default_factory=dict, repr=False)
     # Redis holds only the counts of a reparse, and not its seen set, so such a run takes no more requests.
     is_reparse: bool = False
     # The version of the rules by which its requests are told apart; see `Identity`.
@@ -145,6 +148,7 @@ def _limits(options: Options) -> RunLimits:
         interval=_interval(options.rate),
         connections=options.host_concurrency,
         parse_time=milliseconds(2 * options.parse_timeout),
+        action_time=milliseconds(2 * options.action_timeout),
         max_pages=options.max_pages or 0,
         max_time=milliseconds(options.max_time or 0),
         depth_limit=0 if options.max_depth is None else options.max_depth + 1,

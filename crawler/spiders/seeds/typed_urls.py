@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from crawler.model.request import Request
+from crawler.model.routes import route_in
 from crawler.model.urls import credentials, parse_url, resolve
 
 # The URL Standard allows commas and quotes in a host. No real host has them, but a CSV row does.
@@ -29,7 +30,9 @@ def typed_seed(text: str) -> Request:
         return Request(text)
     written = "https://" + text.removeprefix("//")
     url = resolve(written) or parse_url(text)
-    return Request.from_fields(url=url, scheme_was_guessed=True, credentials=credentials(written))
+    return Request.from_fields(
+        url=url, scheme_was_guessed=True, credentials=credentials(written), route=route_in(written)
+    )
 
 
 def is_url(text: str) -> bool:

@@ -7,11 +7,12 @@ from urllib3 import HTTPHeaderDict
 
 from crawler.errors import PageError, UsageError
 from crawler.model.download import Response
+from crawler.model.routes import route_in
 from crawler.parsing.page import Element, Page
 from crawler.reasons import Reason
 from crawler.spiders.spec.toml_file import TomlTable
 
-_TYPES = ("text", "number", "url", "html", "markdown")
+_TYPES = ("text", "number", "url", "html", "markdown", "screenshot")
 _NUMBER = re.compile(
     r"""
     (?P<minus> (?<!\w) -                         # the hyphen in SKU-12 is not a minus sign
@@ -55,6 +56,8 @@ class Field:
     def _texts(self, scope: Page | Element, page: Page) -> list[str]:
         if self.type == "markdown":
             return [page.markdown()]
+        if self.type == "screenshot":
+            return [page.screenshot] if page.screenshot else []
         if self.xpath:
             return scope.xpath(self.xpath)
         found: list[Page | Element] = [*scope.select(self.css)] if self.css else [scope]
@@ -67,7 +70,10 @@ class Field:
     def _value(self, text: str, page: Page) -> object:
         if self.type == "number":
             return self._number(text)
-        return page.resolve(text) if self.type == "url" else text
+        if self.type != "url":
+            return text
+        url = page.resolve(text)
+        return url + route_in(text) if url and page.is_rendered else url
 
     def _number(self, text: str) -> int | float | None:
         found = _NUMBER.search(text.translate(_TO_ASCII))
@@ -129,6 +135,8 @@ def _field(fields: TomlTable, name: str, in_rows: bool) -> Field:
         )
     if field.type == "markdown" and (field.css or field.xpath or field.attr):
         raise table.error("type", '"markdown" is the main content of the whole page, so give no selector')
+    if field.type == "screenshot" and (field.css or field.xpath or field.attr):
+        raise table.error("type", '"screenshot" is a picture of the whole page, so give no selector')
     if field.attr and field.type == "html":
         raise table.error("attr", 'cannot go with type = "html"; leave one out')
     if field.attr and not field.css and not in_rows:

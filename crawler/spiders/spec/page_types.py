@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 from crawler.errors import PageError, UsageError
 from crawler.http.media import is_html, is_xml
 from crawler.model.parsers import DEFAULT_PARSER
-from crawler.model.request import Request
+from crawler.model.request import Changes, Request
 from crawler.options import validate_options
 from crawler.parsing.page import Element, Page
 from crawler.reasons import Reason
@@ -19,6 +20,9 @@ from crawler.spiders.spec.toml_file import TomlTable
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
+# The browser settings that a page type may have.
+_SWITCHES = ("render", "scroll", "screenshot")
+_SELECTORS = ("wait_for", "click")
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class PageType:
     rows: str | None
     fields: dict[str, Field]
     follows: list[Follow]
+    # How a browser loads its pages.
+    settings: Changes
 
 
 class SpecSpider(Spider):
@@ -59,6 +65,7 @@ class SpecSpider(Spider):
         self._start_urls = {key: self._start.get(key, str) or "" for key in self._start.values}
         self.has_start = bool(self._start_urls)
         self._check_reachable(pages)
+        self.needs_browser = any(any(one.settings.values()) for one in self._types.values())
         self.needs_trafilatura = any(
             field.type == "markdown"
             for page_type in self._types.values()
@@ -72,13 +79,18 @@ class SpecSpider(Spider):
         requests = []
         for key, url in self._start_urls.items():
             try:
-                requests.append(typed_seed(_PLACEHOLDER.sub(lambda name: arguments[name[1]], url)))
+                seed = typed_seed(_PLACEHOLDER.sub(lambda name: arguments[name[1]], url))
+                requests.append(seed.replace(**self.settings_of(DEFAULT_PARSER)))
             except UsageError as error:
                 raise self._start.error(key, str(error)) from None
         return iter(requests)
 
     def wants(self, request: Request, media_type: str) -> bool:
         return is_html(media_type) or is_xml(media_type)
+
+    def settings_of(self, parser: str) -> Changes:
+        page_type = self._types.get(self._first if parser == DEFAULT_PARSER else parser)
+        return page_type.settings if page_type else {}
 
     def has_parser(self, name: str) -> bool:
         return name == DEFAULT_PARSER or name in self._types
@@ -101,11 +113,13 @@ class SpecSpider(Spider):
             items.append(item_json(item, page.options, type_name))
         for follow in page_type.follows:
             parser = DEFAULT_PARSER if follow.to == self._first else follow.to
+            settings = self.settings_of(parser)
             for row in _rows(page, follow.rows):
                 passed = received | {name: field.read(row, page) for name, field in follow.passed.items()}
                 for link in row.links(follow.css):
                     text = {follow.link_text: link.text} if follow.link_text else {}
-                    requests.append(Request.to(link.url, parser, (), passed | text))
+                    request = page.follow(link, parser).with_arguments(passed | text)
+                    requests.append(request.replace(**settings) if settings else request)
         return SpiderOutput(items, requests)
 
     def _check_reachable(self, pages: TomlTable) -> None:
@@ -127,19 +141,27 @@ def _rows(page: Page, css: str | None) -> list[Page | Element]:
 
 def _page_type(pages: TomlTable, name: str) -> PageType:
     table = pages.table(name)
-    table.check_keys("rows", "fields", "follow")
+    table.check_keys("rows", "fields", "follow", *_SWITCHES, *_SELECTORS)
     rows = selector(table, "rows")
     follows = table.entries("follow")
     page_type = PageType(
         rows,
         read_fields(table.table("fields"), in_rows=bool(rows)),
         [_follow(follows, key, name, list(pages.values)) for key in follows.values],
+        _browser_settings(table),
     )
     if rows and not page_type.fields:
         raise table.error("rows", "gives an item for each row, so it needs fields")
     if not page_type.fields and not page_type.follows:
         raise pages.error(name, "does nothing; give it fields, or links to follow")
     return page_type
+
+
+def _browser_settings(table: TomlTable) -> Changes:
+    settings = {key: table.get(key, bool) for key in _SWITCHES} | {
+        key: selector(table, key) for key in _SELECTORS
+    }
+    return cast(Changes, {key: value for key, value in settings.items() if value is not None})
 
 
 def _follow(follows: TomlTable, key: str, own_type: str, types: list[str]) -> Follow:

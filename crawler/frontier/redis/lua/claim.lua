@@ -63,7 +63,7 @@ end
 
 record_request_start(name, limits)
 lease.slot, lease.worker, lease.claimed_at = name, args.worker, NOW
-take_ownership(lease, args.allowed_time)
+take_ownership(lease, args.allowed_time + (lease.lane == 'render' and run.action_time or 0))
 run.claimed_at = NOW
 set_lease_state(lease, 'fetching')
 renew(lease, args.worker)

@@ -1,5 +1,6 @@
 -- Put a request back without spending an attempt.
--- Takes:   token, attempts, owner; hold, the time for which its host must wait; spider_problem; local_fault
+-- Takes:   token, attempts, owner; hold, the time for which its host must wait; spider_problem; local_fault;
+--          new_entry, the same request for the render queue, if it must go to a worker that has a browser
 -- include leases
 
 local SPIDER_RECHECK = 1000
@@ -15,6 +16,7 @@ if args.spider_problem then
   if NOW - run.claimed_at > SPIDER_RECHECK then run.held_until = NOW + SPIDER_RECHECK end
 end
 if args.local_fault then run.local_fault, run.local_fault_at = args.local_fault, NOW end
+if args.new_entry then lease.entry, run.renders = args.new_entry, 1 end
 -- A request that meets a local fault may meet it again, so the host's other requests go first.
 requeue(lease, args.local_fault)
 return {}

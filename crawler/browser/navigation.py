@@ -1,0 +1,51 @@
+"""What happens when a tab's main frame asks for a document: the page itself, or another that it leads to."""
+
+import re
+from dataclasses import replace
+
+from urllib3 import HTTPHeaderDict
+
+from crawler.http.headers import FRAMING_HEADERS
+from crawler.model.decoding import decode
+from crawler.model.download import HttpRequest, Response
+from crawler.parsing import xhtml
+
+# Chromium's reasons for the navigations that count as redirects.
+SCRIPTED_NAVIGATIONS = frozenset({"scriptInitiated", "reload", "anchorClick", "formSubmissionGet"})
+
+_CLOSED_SHADOW_ROOT = re.compile(
+    rb"""(<template\s[^<>]{0,500}?shadowrootmode\s*=\s*["']?)closed""", re.IGNORECASE
+)
+
+
+def for_chromium(document: Response) -> Response:
+    """The page's document, changed so that it reads the same whether it is rendered or not."""
+    text, encoding = decode(document.body, document.headers.get("content-type"))
+    body = document.body
+    if document.media_type != "text/html":
+        # Given XHTML as XML, Chromium would drop all that follows the first mistake.
+        body, encoding = xhtml.as_html(text).encode(errors="replace"), "utf-8"
+    headers = with_content_type(document.headers, f"text/html; charset={encoding}")
+    headers.discard("content-disposition")
+    # No script can read a closed shadow root, although this one is there in the markup for anyone to see.
+    body = _CLOSED_SHADOW_ROOT.sub(rb"\1open", body)
+    return replace(document, status=200, headers=headers, body=body, media_type="text/html")
+
+
+def script_redirect(document: Response, request: HttpRequest, fragment: str) -> Response:
+    """A script that leaves the page is a redirect, whose target must pass the engine's checks."""
+    headers, referer = HTTPHeaderDict(Location=request.url + fragment), request.headers.get("referer", "")
+    return replace(document, status=302, headers=headers, body=b"", script_referer=referer)
+
+
+def stay_on_page(request: HttpRequest) -> Response:
+    """204 tells a browser to stay where it is."""
+    return Response(request.url, 204, HTTPHeaderDict(), b"", "")
+
+
+def with_content_type(headers: HTTPHeaderDict, content_type: str) -> HTTPHeaderDict:
+    changed = headers.copy()
+    for name in FRAMING_HEADERS:
+        changed.discard(name)
+    changed["Content-Type"] = content_type
+    return changed
