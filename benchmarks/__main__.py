@@ -47,6 +47,10 @@ COSTS = {
 }
 
 
+def _rate(value):
+    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
+
+
 def comparison_table(figures):
     ours = figures.get("Crawlery")
     yield "| | Pages a second | Pages a CPU-second | Peak memory | Our lead | Runs, in s |"
@@ -57,7 +61,7 @@ def comparison_table(figures):
         )
         runs = ", ".join(f"{seconds:.1f}" for seconds in own["seconds"])
         yield (
-            f"| {name} | {own['pages_per_second']:,.0f} | {own['pages_per_cpu_second']:,.0f} "
+            f"| {name} | {_rate(own['pages_per_second'])} | {_rate(own['pages_per_cpu_second'])} "
             f"| {own['peak_mb']:,.0f} MB | {lead} | {runs} |"
         )
 

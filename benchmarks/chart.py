@@ -15,7 +15,9 @@ def draw(results, path):
         names = sorted(rates, key=rates.get)
         colours = [_COLOURS.get(name, "#8c96a3") for name in names]
         axes.bar_label(
-            axes.barh(names, [rates[name] for name in names], color=colours), fmt="%.0f", padding=3
+            axes.barh(names, [rates[name] for name in names], color=colours),
+            fmt="%.1f" if max(rates.values()) < 10 else "%.0f",
+            padding=3,
         )
         axes.set_title(f"({workload}) {WORKLOADS[workload].title}", fontsize=10, loc="left")
         axes.set(xlabel="pages a second, whole command", xticks=[], xlim=(0, 1.15 * max(rates.values())))

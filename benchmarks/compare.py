@@ -100,6 +100,8 @@ class Workload(NamedTuple):
     site: Callable
     contestants: dict = WHOLE_SITE
     spider: str | None = None
+    # The field of `Cost` that counts as its CPU time.
+    cpu: str = "cpu_seconds"
 
 
 def _docs(size):
@@ -125,11 +127,13 @@ WORKLOADS = {
     ),
     "f": Workload(
         "Pages drawn by JavaScript",
-        lambda size: sites.behind_nginx(partial(sites.write_scripted, pages=round(200 * size))),
+        lambda size: sites.behind_nginx(partial(sites.write_scripted, pages=round(100 * size))),
         {
             "Crawlery": partial(crawlery, flags=["--render"]),
             "Crawlee": partial(peer, "crawlee_playwright.py", at_once=WorkerOptions().browser_concurrency),
         },
+        # Chromium does not wait for all of its processes, so their times would be missed.
+        cpu="machine_cpu_seconds",
     ),
 }
 
@@ -155,7 +159,8 @@ def compare(workload, names, rounds, slow_rounds, size):
             "pages": len(wanted),
             "seconds": [cost.seconds for cost in runs],
             "pages_per_second": len(wanted) / median(cost.seconds for cost in runs),
-            "pages_per_cpu_second": len(wanted) / median(cost.cpu_seconds for cost in runs),
+            "pages_per_cpu_second": len(wanted)
+            / median(getattr(cost, WORKLOADS[workload].cpu) for cost in runs),
             "peak_mb": median(cost.peak_mb for cost in runs),
         }
         for name, runs in costs.items()

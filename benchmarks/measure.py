@@ -25,6 +25,8 @@ class Cost:
     cpu_seconds: float = 0
     # The part of that which the commands used themselves, without the processes that they started.
     own_cpu_seconds: float = 0
+    # The whole machine's, which also has the site's server, and processes that no parent waited for.
+    machine_cpu_seconds: float = 0
     # Resident memory: the peak of all processes together, and the largest worker's at each moment.
     peak_mb: float = 0
     worker_mb: list[tuple[float, float]] = field(default_factory=list)
@@ -41,6 +43,7 @@ def measure(commands, folder, variables=None, beside=None, good_codes=(0,)):
     server = psutil.Process(beside.pid) if beside else None
     with tempfile.TemporaryFile("w+") as said:
         cpu_before, started = _cpu_seconds(server), time.monotonic()
+        machine_before = _machine_cpu_seconds()
         processes = [
             subprocess.Popen(c, cwd=folder, env=variables, stdout=said, stderr=said) for c in commands
         ]
@@ -58,6 +61,7 @@ def measure(commands, folder, variables=None, beside=None, good_codes=(0,)):
             ended.set()
             deadline.cancel()
         cost.seconds, cost.cpu_seconds = time.monotonic() - started, _cpu_seconds(server) - cpu_before
+        cost.machine_cpu_seconds = _machine_cpu_seconds() - machine_before
         said.seek(0)
         if not set(codes) <= set(good_codes):
             sys.exit(f"{commands[0]} ended with {codes}:\n{said.read()[-3000:]}")
@@ -67,6 +71,11 @@ def measure(commands, folder, variables=None, beside=None, good_codes=(0,)):
 def redis_cpu_seconds(redis):
     cpu = redis.client.info("cpu")
     return cpu["used_cpu_user"] + cpu["used_cpu_sys"]
+
+
+def _machine_cpu_seconds():
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
 
 
 def _cpu_seconds(server):

@@ -27,7 +27,29 @@ _NAMES = (
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
 )
+# Chromium reads only the last --disable-features, so this list replaces Playwright's own.
+_DISABLED_FEATURES = (
+    # These would change what a page loads, or keep its scripts from running as they would for a person.
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "ThirdPartyStoragePartitioning", "PaintHolding"),
+    *(
+        "AvoidUnnecessaryBeforeUnloadCheckSync",
+        "AvoidCorsURLLoaderRestartOnRedirect",
+        "DestroyProfileOnBrowserClose",
+    ),
+    # These are services of Chromium's own.
+    *(
+        "Translate",
+        "LensOverlay",
+        "MediaRouter",
+        "OptimizationHints",
+        "NetworkTimeServiceQuerying",
+        "AimEnabled",
+    ),
+    # Each page has a window of its own. These start processes for it that cost twice as much as the page.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "SpareRendererForSitePerProcess"),
+)
 _FLAGS = (
+    f"--disable-features={','.join(_DISABLED_FEATURES)}",
     # Pages get their bytes from our downloader. Whatever tries another way (WebSocket, preconnect, a pop-up,
     # Chromium's own services) must go through a proxy whose name, like every other, does not resolve.
     "--proxy-server=http://nowhere.invalid",
