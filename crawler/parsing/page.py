@@ -396,7 +396,7 @@ class Page(_Selectable):
         if url is None:
             return None
         text = nodes.text_of(node) or nodes.alt_text(node)
-        route = link_route(href, self.tree, self.url) if href and "#" in href else ""
+        route = link_route(href, self.tree) if href and "#" in href else ""
         link = Link(url + route if self.is_rendered else url, text)
         if route:
             object.__setattr__(link, "_route", route)

@@ -3,25 +3,27 @@
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from crawler.model.routes import route_in, split_route
+from crawler.model.routes import route_in
 from crawler.model.urls import resolve
 from crawler.parsing.tree import Tree
 
 
-def link_route(href: str, tree: Tree, page_url: str) -> str:
-    """A link's route. Docsify writes an anchor as "?id=NAME", which is left out if this view has that id."""
+def link_route(href: str, tree: Tree) -> str:
+    """A link's route, without an anchor that is written as "?id=NAME"."""
     route = route_in(href)
-    view, mark, anchor = route.partition("?id=")
-    if mark and route_in(view) == split_route(page_url)[1]:
-        anchor = unquote(anchor)
-        if any(node.id == anchor for node in tree.css("h1[id], h2[id], h3[id], h4[id], h5[id], h6[id]")):
-            return route_in(view)
-    return route
+    view, mark, _ = route.partition("?id=")
+    return route_in(view) if mark and _writes_anchors_as_ids(tree) else route
 
 
-def with_routes(urls: list[str], tree: Tree, base: str, page_url: str) -> list[str]:
+def _writes_anchors_as_ids(tree: Tree) -> bool:
+    """Docsify does, as its headings show by linking to themselves. In other apps an id names content."""
+    link = tree.css_first(':is(h1, h2, h3, h4, h5, h6)[id] > a[href*="?id="]')
+    return bool(link and link.parent and unquote(link.attrs.sget("href")).endswith(f"?id={link.parent.id}"))
+
+
+def with_routes(urls: list[str], tree: Tree, base: str) -> list[str]:
     """A page's links, with one more for each route. A URL that is linked only with routes is left out."""
-    routed = dict(_routed_links(tree, base, page_url))
+    routed = dict(_routed_links(tree, base))
     if not routed:
         return urls
     hrefs = (node.attrs.sget("href") for node in tree.css("a[href], area[href]"))
@@ -30,9 +32,9 @@ def with_routes(urls: list[str], tree: Tree, base: str, page_url: str) -> list[s
     return list(dict.fromkeys([*(url for url in urls if url not in only_routed), *routed]))
 
 
-def _routed_links(tree: Tree, base: str, page_url: str) -> Iterator[tuple[str, str]]:
+def _routed_links(tree: Tree, base: str) -> Iterator[tuple[str, str]]:
     """Each link that has a route, with it and without it."""
     for node in tree.css('a[href*="#/"], a[href*="#!"], area[href*="#/"], area[href*="#!"]'):
         href = node.attrs.sget("href")
         if route_in(href) and (url := resolve(href, base)):
-            yield url + link_route(href, tree, page_url), url
+            yield url + link_route(href, tree), url

@@ -168,7 +168,7 @@ class SiteSpider(Spider):
             item["screenshot"] = page.screenshot
         urls = page_urls(page.tree, page.url, page.encoding)
         if page.is_rendered:
-            urls = with_routes(urls, page.tree, base_url(page.tree, page.url, page.encoding), page.url)
+            urls = with_routes(urls, page.tree, base_url(page.tree, page.url, page.encoding))
         if may_embed(page.tree):
             assert page.tree.root
             base = base_url(page.tree, page.url, page.encoding)

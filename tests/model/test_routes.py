@@ -41,12 +41,14 @@ def test_a_link_on_a_plain_page_keeps_its_route_for_a_rendered_request():
     assert page.follow(link).replace(render=True).url == "https://example.com/app#/prices"
 
 
-def test_the_site_spider_follows_each_route_but_no_anchor_of_its_own_view():
-    links = "".join(f'<a href="#/{to}"></a>' for to in ("guide?id=setup", "shop?id=7", "guide?id=8"))
-    page = testing.page(testing.Reply(f'<h2 id="setup"></h2>{links}', responses={}))
-    page.url += "#/guide"
+@pytest.mark.parametrize(
+    ("heading", "routes"),
+    [("", ["shop?id=7"]), ('<h2 id="setup"><a href="#/guide?id=setup"></a></h2>', ["guide", "shop"])],
+)
+def test_an_id_in_a_route_is_an_anchor_only_in_an_app_whose_headings_say_so(heading, routes):
+    page = testing.page(testing.Reply(f'{heading}<a href="#/shop?id=7"></a>', responses={}))
     urls = SiteSpider(SpiderSource("site")).parse(Request(page.url), page).urls
-    assert [url.partition("#/")[2] for url in urls] == ["guide", "shop?id=7", "guide?id=8"]
+    assert urls == [link.url for link in page.links()] == [f"{page.url}#/{route}" for route in routes]
 
 
 async def open_menu(tab):
