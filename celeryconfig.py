@@ -32,6 +32,9 @@ worker_cancel_long_running_tasks_on_connection_loss = True
 
 # On gevent, a worker sleeps for a second whenever its prefetch window is full.
 worker_prefetch_multiplier = 4
+# After a lost connection, Celery would lower the prefetch count and raise it again from each task's greenlet.
+# That reads the broker's socket while the consumer does, which gevent refuses.
+worker_enable_prefetch_count_reduction = False
 
 # Events cost about as much as the task itself. Flower turns them on while it runs.
 worker_send_task_events = False

@@ -25,6 +25,8 @@ _FORMS = {
     "user_agent": (rf"{_ONE_LINE}+", "be one line of text"),
     "contact": (rf"{_ONE_LINE}+", "be one line of text"),
     "click": (r"(?s).*\S.*", "be a CSS selector"),
+    "content_css": (r"(?s).*\S.*", "be a CSS selector"),
+    "ignore_param": (r"[^=&?#\s]+", "be the name of one parameter, like sort"),
     "item_key": (r"(?s).+", "name a field"),
     "require": (r"(?s).+", "name a field"),
     "no_verify": (r"[^\s/:*@?#,]+|\[[0-9a-fA-F:.]+\]", "be a bare host like example.com, without a port"),
@@ -129,6 +131,12 @@ class Options:
         "Follow only URLs in which one of these is found. Seeds are exempt.")
     exclude: tuple[str, ...] = option((), str, "REGEX", "Scope",
         "Never follow URLs in which this is found. Seeds are exempt.")
+    ignore_param: tuple[str, ...] = option((), str, "NAME", "Scope",
+        "URLs that differ only in this query parameter are one page.")
+    sort_params: bool = option(False, bool, "", "Scope",
+        "URLs that differ only in the order of their query parameters are one page.")
+    not_trap: tuple[str, ...] = option((), str, "REGEX", "Scope",
+        "Never take a URL in which this is found for part of a crawler trap.")
     sitemaps: bool = option(False, bool, "", "Scope",
         "Also crawl the pages listed in each seed's sitemaps.")
     allow_private: bool = option(False, bool, "", "Scope",
@@ -191,6 +199,10 @@ class Options:
 
     content: str | None = option(None, str, "FORM", "Results",
         "Add each page's content to the built-in spider's items.", choices=("text", "markdown", "html"))
+    content_css: str | None = option(None, str, "CSS", "Results",
+        "Where the content is, on the pages that have a match. Default: it is found on each page")
+    documents: bool = option(False, bool, "", "Results",
+        "With --content, also give an item with the text of each linked PDF.")
     item_key: tuple[str, ...] = option((), str, "FIELD", "Results",
         "Keep one item for each value of this field, or of these fields together, and count the rest.")
     parse_status: tuple[int, ...] = option((), int, "STATUS", "Results",
@@ -199,6 +211,10 @@ class Options:
         "Fail a page that gives an item in which this field is missing or empty.")
     archive: bool = option(False, bool, "", "Results",
         "Keep every response, for `crawlery reparse`, a WARC export and cheaper recrawls.")
+    assets: bool = option(False, bool, "", "Results",
+        "Also keep what pages need to show, and linked documents, for a mirror. It implies --archive.")
+    audit: bool = option(False, bool, "", "Results",
+        "Also check images, scripts, style sheets, anchors and links to other sites. It implies --sitemaps.")
 
     max_body_mb: float = option(64.0, float, "MB", "Limits",
         "Fail a page whose body is larger than this once decompressed.", least=0.001, most=450)
@@ -227,6 +243,10 @@ class Options:
         "Above this, queued requests wait in the result store instead of in Redis. "
         "Default: a quarter of Redis's maxmemory, or 512", least=0.001, most=1e6)
     # fmt: on
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "archive", self.archive or self.assets)
+        object.__setattr__(self, "sitemaps", self.sitemaps or self.audit)
 
     @property
     def renders(self) -> bool:

@@ -41,6 +41,9 @@ class Reason(StrEnum):
     SESSION_EXPIRED = auto()
     BLOCKED = auto()
     LOGIN_FAILED = auto()
+    BAD_DOCUMENT = auto()
+    # An audit lists this among the failures, although it is about a link and not a request.
+    MISSING_ANCHOR = auto()
 
     # The request was skipped.
     ROBOTS = auto()
@@ -50,11 +53,13 @@ class Reason(StrEnum):
     NO_HTTPS = auto()
     NO_SITEMAP = auto()
     NOT_ARCHIVED = auto()
+    TRAP = auto()
 
     # The request is done, but was not an ordinary page.
     REDIRECT = auto()
     SITEMAP = auto()
     FILE = auto()
+    ASSET = auto()
     DUPLICATE = auto()
     NOINDEX = auto()
     NOFOLLOW = auto()

@@ -13,7 +13,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from crawler.archive.feature import ArchiveFeature
 from crawler.cluster.broker.broker import Broker
 from crawler.cluster.broker.celery_internals import (
     ReceivedTasks,
@@ -22,17 +21,17 @@ from crawler.cluster.broker.celery_internals import (
 )
 from crawler.cluster.broker.config import broker_calls, queue_name
 from crawler.cluster.embedded.embedded_redis import EmbeddedRedis
+from crawler.cluster.features import worker_features
 from crawler.cluster.machine import fit_to_open_files
 from crawler.cluster.settings import Settings, WorkerEnvironment, parent_socket
 from crawler.engine.drain import Drainer
-from crawler.engine.engine import Engine, Feature
+from crawler.engine.engine import Engine
 from crawler.engine.heartbeat import Heartbeat, repeat
 from crawler.engine.page_table import PageTable
 from crawler.engine.running_pages import RunningPages
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import workers
 from crawler.frontier.redis.connection import RedisConnection, shown_url
-from crawler.sessions.feature import SessionFeature
 from tasks.gevent_internals import is_gevent, start_os_thread, stop_recording_spawns, wait_until_idle
 from tasks.kombu_internals import disable_message_restore, watch_for_blocked_broker
 from tasks.task_share import TaskShare
@@ -54,7 +53,7 @@ class Runtime:
         _ = app.backend
         self._redis = RedisConnection(settings.redis_url, settings.project, timeout=math.inf)
         spider_folders = [Path(folder).resolve() for folder in environment.spiders]
-        features: list[Feature] = [SessionFeature(), ArchiveFeature([settings.store_url])]
+        features = worker_features([settings.store_url])
         self._pages = RunningPages(PageTable(environment.page_table))
         self._concurrency = environment.concurrency
         self.engine = Engine(

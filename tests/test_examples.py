@@ -110,7 +110,7 @@ def test_the_javascript_example_asks_for_a_browser_and_finds_nothing_without_one
 
 
 def test_the_docs_example_gives_markdown_without_the_menu_or_the_footer(site):
-    pytest.importorskip("trafilatura")
+    pytest.importorskip("html_to_markdown")
     pages = {item["url"]: item["content"] for item in items(crawl("docs_to_markdown.py", f"{site}/docs/"))}
     assert sorted(pages) == [f"{site}/docs/{name}" for name in ("", "boil", "descale", "install")]
     boil = pages[f"{site}/docs/boil"]

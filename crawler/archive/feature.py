@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from crawler.archive.recording import RecordingFrontier
 from crawler.archive.revalidate import RevalidatingDownloader
 from crawler.engine.crawls import LoadedCrawl
+from crawler.frontier.identity import LATEST_IDENTITY, identity_rules
 from crawler.frontier.protocol import Frontier
 from crawler.model.download import Downloader
 from crawler.model.queued_request import PageTask
@@ -34,7 +35,8 @@ class ArchiveFeature:
         # Look in the store before the claim. A delay after it would upset the spacing of a host's requests.
         queued = frontier.peek(task) if crawl.run.number > 1 else None
         stored = self._lookup.newest_page(crawl.run, queued) if queued else None
-        return RecordingFrontier(frontier), RevalidatingDownloader(downloader, stored, crawl.options)
+        recording = RecordingFrontier(frontier, identity_rules(LATEST_IDENTITY, crawl.options))
+        return recording, RevalidatingDownloader(downloader, stored, crawl.options)
 
     def close(self) -> None:
         if "_lookup" in vars(self):

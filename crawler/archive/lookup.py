@@ -11,7 +11,6 @@ from gevent import monkey, threadpool
 
 from crawler.engine.drain import open_store_of
 from crawler.errors import CrawleryError
-from crawler.frontier.identity import Identity
 from crawler.frontier.redis.runs import Run
 from crawler.model.capture import Capture
 from crawler.model.queued_request import QueuedRequest
@@ -63,7 +62,7 @@ class ArchiveLookup:
         # Look-ups that queued behind one that failed need not each fail too.
         if self._is_paused(run):
             return None
-        store_id, identity = run.config.store_id, Identity(run.config.identity)
+        store_id, identity = run.config.store_id, run.config.identity_rules
         try:
             if store_id not in self._stores:
                 self._stores[store_id] = open_store_of(run, self._store_urls)

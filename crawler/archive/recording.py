@@ -7,8 +7,8 @@ from dataclasses import replace
 from urllib3 import HTTPHeaderDict
 
 from crawler.archive.renderings import decode_rendering, encode_rendering, headers_to_keep
-from crawler.frontier.identity import LATEST_IDENTITY, Identity
-from crawler.frontier.protocol import Claim, FrontierWrapper, Outcome, Receipt
+from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
+from crawler.frontier.protocol import Claim, Frontier, FrontierWrapper, Outcome, Receipt
 from crawler.model.capture import Capture, pack_body, zstd
 from crawler.model.download import Response, Skipped
 from crawler.model.parsers import BROWSER_SETTINGS
@@ -24,11 +24,15 @@ WITHHELD = "withheld"
 class RecordingFrontier(FrontierWrapper):
     """Adds a capture to each commit, so that the archive gets it exactly when the store gets the record."""
 
+    def __init__(self, inner: Frontier, identity: IdentityRules = LATEST_IDENTITY) -> None:
+        super().__init__(inner)
+        self._identity = identity
+
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
-        return self.inner.commit(claim, replace(outcome, capture=_capture(claim, outcome)))
+        return self.inner.commit(claim, replace(outcome, capture=_capture(claim, outcome, self._identity)))
 
 
-def blank_capture(queued: QueuedRequest) -> Capture:
+def blank_capture(queued: QueuedRequest, identity: IdentityRules = LATEST_IDENTITY) -> Capture:
     """A capture that describes the request and has no response yet. The archive is searched with it."""
     request, rendered = queued.request, queued.is_rendered
     seed = None
@@ -38,7 +42,7 @@ def blank_capture(queued: QueuedRequest) -> Capture:
             seed[WITHHELD] = True
     return Capture(
         queued.id,
-        capture_key(request, rendered),
+        capture_key(request, rendered, identity),
         queued.url,
         request.method,
         depth=queued.depth,
@@ -48,16 +52,16 @@ def blank_capture(queued: QueuedRequest) -> Capture:
     )
 
 
-def capture_key(request: Request, rendered: bool, identity: Identity = LATEST_IDENTITY) -> int:
+def capture_key(request: Request, rendered: bool, identity: IdentityRules = LATEST_IDENTITY) -> int:
     session = f" {request.session}" if request.session else ""
     actions = f" {json.dumps(request.actions())}" if request.actions() else ""
     head = f"{request.method} {identity.key(request.url)} {rendered}{session}{actions}\n"
     return hash64(head.encode() + (request.body or b""))
 
 
-def _capture(claim: Claim, outcome: Outcome) -> Capture:
+def _capture(claim: Claim, outcome: Outcome, identity: IdentityRules) -> Capture:
     capture = replace(
-        blank_capture(claim.queued),
+        blank_capture(claim.queued, identity),
         fetched_at=claim.started_at,
         status=outcome.record.status,
         sitemaps=None if claim.sitemaps is None else list(claim.sitemaps),

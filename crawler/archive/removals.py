@@ -3,7 +3,7 @@
 import sqlite3
 from typing import NamedTuple
 
-from crawler.model.file_links import FILE_PARSER
+from crawler.model.file_links import ASSET_PARSER, FILE_PARSER
 from crawler.model.record import Record
 from crawler.model.spellings import normalized
 from crawler.model.urls import canonical
@@ -85,7 +85,11 @@ class Removals:
         database.executescript(_CREATE_TABLES)
         for side, run in ((OLD, old), (NEW, new)):
             # A file has no links, so one that failed hides no page.
-            rows = ((side, *_row(record)) for record in run.records() if record.parser != FILE_PARSER)
+            rows = (
+                (side, *_row(record))
+                for record in run.records()
+                if record.parser not in (FILE_PARSER, ASSET_PARSER)
+            )
             database.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         refused = ((normalized(url),) for url in new.refused_urls())
         database.executemany("INSERT OR IGNORE INTO refused VALUES (?)", refused)

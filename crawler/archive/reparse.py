@@ -15,7 +15,7 @@ from crawler.archive.recording import WITHHELD, stored_response
 from crawler.archive.reparse_pool import ReparsePool
 from crawler.archive.storage import RunSetup
 from crawler.errors import CrawleryError, UsageError
-from crawler.frontier.identity import Identity
+from crawler.frontier.identity import IdentityRules, identity_rules
 from crawler.frontier.memory import MemoryFrontier
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.frontier.redis.layout import BATCH
@@ -111,7 +111,7 @@ def reparse_into(
         max_pages_per_domain=sys.maxsize,
         max_queued=None,
     )
-    identity = Identity(plan.setup.identity)
+    identity = identity_rules(plan.setup.identity, plan.options)
     frontier = MemoryFrontier(plan.seeds, unlimited, identity=identity)
     batch: list[Commit] = []
     size = 0
@@ -128,7 +128,7 @@ def reparse_into(
 
 
 def _commits(
-    store: Store, run_id: str, frontier: MemoryFrontier, pool: ReparsePool, identity: Identity
+    store: Store, run_id: str, frontier: MemoryFrontier, pool: ReparsePool, identity: IdentityRules
 ) -> Iterator[Commit]:
     """Pages are parsed in parallel but committed in order, so the result does not depend on timing."""
     pending: deque[tuple[Claim, Capture | None, Future[Outcome]]] = deque()
@@ -175,6 +175,6 @@ def _settle_page(frontier: MemoryFrontier, claim: Claim, capture: Capture, *, is
     return replace(claim, refusal=frontier.end_fetch(replace(claim, queued=queued), Download(head)).refusal)
 
 
-def _write(store: Store, run_id: str, batch: list[Commit], identity: Identity) -> None:
+def _write(store: Store, run_id: str, batch: list[Commit], identity: IdentityRules) -> None:
     if not store.write(run_id, batch, identity):
         raise StoreError(DRAFT_REPLACED)

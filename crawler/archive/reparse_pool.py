@@ -137,7 +137,7 @@ def _for_parent(outcome: Outcome) -> Outcome:
     """Leave out the body, which a commit does not need, and functions and errors, which cannot be pickled."""
     requests = [Request.restore(request.url, request.extras()) for request in outcome.output.requests]
     output = replace(outcome.output, requests=requests)
-    return replace(outcome, download=Download(), output=output, error=None, on_error_failure=None)
+    return replace(outcome, download=Download(), output=output, error=None, on_error_failure=None, page=None)
 
 
 if __name__ == "__main__":

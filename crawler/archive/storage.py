@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Column, bindparam, literal, select
 
 from crawler.archive.recording import capture_key
-from crawler.frontier.identity import LATEST_IDENTITY, Identity
+from crawler.frontier.identity import LATEST_IDENTITY, Identity, IdentityRules
 from crawler.model.capture import Capture
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import StoreError
@@ -67,13 +67,15 @@ def seeds_of(store: Store, run_id: str) -> Iterator[Capture]:
         yield Capture.from_json(data)
 
 
-def _keys(queued: QueuedRequest) -> list[int]:
+def _keys(queued: QueuedRequest, rules: IdentityRules) -> list[int]:
     """A capture is stored under the latest identity's key, unless an earlier release stored it."""
-    return list({capture_key(queued.request, queued.is_rendered, identity) for identity in Identity})
+    return list(
+        {capture_key(queued.request, queued.is_rendered, identity) for identity in (*Identity, rules)}
+    )
 
 
 def find_capture(
-    store: Store, run_id: str, queued: QueuedRequest, id: int, identity: Identity
+    store: Store, run_id: str, queued: QueuedRequest, id: int, identity: IdentityRules
 ) -> Capture | None:
     """Find a run's response to a request. Among several, take the one with this id, or the most similar."""
 
@@ -88,7 +90,7 @@ def find_capture(
         )
 
     with store.database.reading() as connection:
-        found = connection.scalars(_BY_KEY_IN_RUN, {"keys": _keys(queued), "run": run_id})
+        found = connection.scalars(_BY_KEY_IN_RUN, {"keys": _keys(queued, identity), "run": run_id})
         key = identity.key(queued.url)
         same = (capture for capture in map(Capture.from_json, found) if identity.key(capture.url) == key)
         best = max(same, key=similarity, default=None)
@@ -96,7 +98,7 @@ def find_capture(
 
 
 def newest_page(
-    store: Store, crawl: str, queued: QueuedRequest, statuses: tuple[int, ...], identity: Identity
+    store: Store, crawl: str, queued: QueuedRequest, statuses: tuple[int, ...], identity: IdentityRules
 ) -> Capture | None:
     """Find the newest whole page that any run of a crawl got for a request.
 
@@ -105,7 +107,11 @@ def newest_page(
     request, key = queued.request, identity.key(queued.url)
     # A request with its own headers or key may get a different page from the same URL.
     needs_same_id = bool(request.headers) or request.key is not None
-    values = {"keys": _keys(queued), "crawl": storable(crawl), "statuses": [*_WHOLE_PAGE_STATUSES, *statuses]}
+    values = {
+        "keys": _keys(queued, identity),
+        "crawl": storable(crawl),
+        "statuses": [*_WHOLE_PAGE_STATUSES, *statuses],
+    }
     with store.database.reading() as connection:
         found = [
             capture

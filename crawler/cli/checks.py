@@ -22,6 +22,8 @@ class Checks:
     min_items: int | None = None
     max_failed: int | None = None
     strict: bool = False
+    # What an audit has found, which --max-failed counts with the failed requests.
+    missing_anchors: int = 0
 
     def health_of(self, cluster: Cluster, run: Run, status: Status) -> Health | None:
         """Under --strict, a missed check makes the run unhealthy, and an unreadable store is an error."""
@@ -51,8 +53,11 @@ class Checks:
         missed = []
         if self.min_items is not None and status.items < self.min_items:
             missed.append(f"{pluralize(status.items, 'item')} is fewer than --min-items {self.min_items}")
-        if self.max_failed is not None and status.failed > self.max_failed:
+        if self.max_failed is not None and status.failed + self.missing_anchors > self.max_failed:
             failed = pluralize(status.failed, "failed page")
+            failed += (
+                f" and {pluralize(self.missing_anchors, 'missing anchor')}" if self.missing_anchors else ""
+            )
             missed.append(f"{failed} is more than --max-failed {self.max_failed}")
         return missed
 

@@ -40,6 +40,9 @@ Outputs = Annotated[
         "With {type} in the name, each type of item gets a file. May be repeated.",
     ),
 ]
+Mirror = Annotated[
+    str | None, Option("--mirror", metavar="FOLDER", help="Write a copy of the site that works from disk.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 MinItems = Annotated[int | None, Option(metavar="N", min=0, help="Exit with 3 if there are fewer items.")]
 MaxFailed = Annotated[int | None, Option(metavar="N", min=0, help="Exit with 3 if more pages failed.")]

@@ -21,6 +21,10 @@ def print_item_notes(store: "Store", run: Run, status: Status) -> None:
 
     if files := status.reasons["done"].get(Reason.FILE):
         print_stderr(f"  Downloaded {pluralize(files, 'file')} for the items.")
+    if assets := status.reasons["done"].get(Reason.ASSET):
+        print_stderr(
+            f"  Of those done, {assets:,} were not pages of the crawl, but something that they refer to."
+        )
     key = run.config.options.item_key
     if status.duplicate_items:
         count = pluralize(status.duplicate_items, "item")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from crawler.cli.checks import Checks, reject
-from crawler.cli.exporting import write_output
+from crawler.cli.exporting import check_mirror, write_mirror, write_output
 from crawler.cli.interrupts import Interrupts, handle_interrupts
 from crawler.cli.output import print_stderr, print_warnings
 from crawler.cli.progress import progress_display
-from crawler.cli.summary import print_summary
+from crawler.cli.summary import summarise
 from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.logs import log_to_stderr
@@ -37,9 +37,12 @@ def run_crawl(
     new_run: bool = False,
     serial: bool = False,
     keeps_state: bool = True,
+    mirror: str | None = None,
 ) -> int:
     """Return the exit code. Without `keeps_state`, no advice on resuming or exporting is printed."""
     _check_outputs(plan, outputs)
+    if mirror:
+        check_mirror(mirror)
     log_to_stderr(worker_options.log_level, worker_options.log_json)
     interrupts = handle_interrupts()
     with Cluster(settings, create=True) as cluster:
@@ -48,9 +51,9 @@ def run_crawl(
             run = runner.run
             print_stderr(f"{'Resuming' if run.version > 1 else 'Crawling'} {run.name}, run {run.number}")
             status = _seed_and_crawl(cluster, runner, plan, interrupts, serial)
-        health = checks.health_of(cluster, run, status) if status else None
+        health = None
         if status:
-            print_summary(cluster, run, status, health)
+            checks, health = summarise(cluster, run, status, checks)
         if checks.rejects(health):
             return reject(cluster, run, outputs)
         export_command = settings.command("export", run.name)
@@ -59,7 +62,9 @@ def run_crawl(
                 print_stderr(f"To carry on, run the same command. For the items so far: {export_command}")
             return checks.exit_code(status)
         _write_outputs(cluster, run, status, outputs)
-        if keeps_state and not outputs and status.items:
+        if mirror:
+            write_mirror(mirror, cluster.store_of(run), run.id, run.config.identity_rules)
+        if keeps_state and not (outputs or mirror) and status.items:
             print_stderr(f"To save the items: {export_command} -o items.jsonl")
         runs.mark_delivered(cluster.redis, run)
         return checks.exit_code(status)

@@ -2,12 +2,16 @@
 
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from textwrap import indent
 from typing import TYPE_CHECKING
 
+from crawler.cli.audit_totals import MISSING_ANCHORS, audit_totals, print_audit_totals
+from crawler.cli.checks import Checks
 from crawler.cli.item_notes import print_item_notes
 from crawler.cli.output import print_stderr, print_warnings
+from crawler.cli.trap_notes import trap_lines
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings
 from crawler.frontier.redis.runs import Run
@@ -34,6 +38,16 @@ _HINTS: dict[str, str] = {
 }
 
 
+def summarise(cluster: Cluster, run: Run, status: Status, checks: Checks) -> tuple[Checks, Health | None]:
+    """Print how a crawl has ended. Returns the checks, which now know an audit's figures, and its health."""
+    audit = audit_totals(cluster, run)
+    checks = replace(checks, missing_anchors=audit.get(MISSING_ANCHORS, 0))
+    health = checks.health_of(cluster, run, status)
+    print_summary(cluster, run, status, health)
+    print_audit_totals(cluster, run, audit)
+    return checks, health
+
+
 def print_summary(cluster: Cluster, run: Run, status: Status, health: Health | None) -> None:
     print_stderr(
         f"{'Finished' if status.state == 'finished' else 'Stopped'} {run.name} "
@@ -51,6 +65,8 @@ def print_summary(cluster: Cluster, run: Run, status: Status, health: Health | N
     withheld = {reason: count for reason, count in status.reasons["done"].items() if reason in _HINTS}
     _print_reasons("Held back", withheld)
     _print_reasons("Skipped", status.reasons["skipped"])
+    for line in trap_lines(cluster, run, status):
+        print_stderr(f"    {line}")
     _print_reasons("Failed", status.reasons["failed"])
     # The details are optional. A step that cannot work without the result store reports the error itself.
     with suppress(StoreError):

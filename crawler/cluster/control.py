@@ -21,8 +21,10 @@ from crawler.http.cookie_files import read_cookie_file
 from crawler.http.tls import read_ca_bundle
 from crawler.model.record import StoreError
 from crawler.model.urls import host_of, resolve
+from crawler.reasons import Reason
 from crawler.spiders.loading import load_spider
 from crawler.spiders.spider import Spider
+from crawler.traps.feature import taken_up_again
 from crawler.wording import pluralize
 
 _FILE_OPTIONS = ("ca_bundle", "cookies")
@@ -103,7 +105,8 @@ def _check_parsers_remain(cluster: Cluster, run: Run, spider: Spider | None) -> 
         for name, count in sorted(
             search.count_parsers(cluster.redis, run, cluster.blocks_of(run).read).items()
         )
-        if not spider.has_parser(name)
+        # A name in brackets stands for a sitemap or a file, which no parser gets.
+        if not (name.startswith("(") or spider.has_parser(name))
     ]
     if missing:
         raise CrawleryError(
@@ -157,6 +160,12 @@ def _updated_run(run: Run, spider: Spider | None, flags: dict[str, Any], *, rere
         raise UsageError(
             f'the crawl "{run.name}" was started with {given}, which cannot change within a run; '
             "keep to that, or add --new-run"
+        )
+    if run.version and (set(new.ignore_param), new.sort_params) != (set(old.ignore_param), old.sort_params):
+        raise UsageError(
+            f'--ignore-param and --sort-params cannot change within a run of "{run.name}", '
+            "since pages that it has fetched would come again; "
+            "keep them as they were, or add --new-run"
         )
     return replace(run, config=config)
 
@@ -255,6 +264,7 @@ def retry(cluster: Cluster, run: Run, reason: str | None, host: str | None) -> i
             "mend the spider and reparse again, or crawl again with --archive"
         )
     found = failures(cluster.flush(run), run.id, reason, host)
+    found = map(taken_up_again, found) if reason == Reason.TRAP else found
     return seeding.requeue_failed(cluster.redis, run, found, cluster.send)
 
 

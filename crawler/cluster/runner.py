@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from redis import RedisError
 
-from crawler.archive.feature import ArchiveFeature
 from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
+from crawler.cluster.features import worker_features
 from crawler.cluster.plan import Plan
 from crawler.cluster.settings import WorkerOptions
 from crawler.cluster.supervision.supervisor import Supervisor, check_browser
@@ -21,7 +21,6 @@ from crawler.frontier.redis.outbox import Backlog
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
 from crawler.model.record import StoreError
-from crawler.sessions.feature import SessionFeature
 
 _POLL_SECONDS = 0.1
 # A crawl with this many requests queued is not about to end, so it is polled less often.
@@ -104,8 +103,7 @@ class CrawlRunner(ExitStack):
             self.run = control.open_run(cluster, plan, new_run=new_run, is_run_command=True, serial=serial)
             self._watcher = RunWatcher(cluster, self.run)
             if serial:
-                features = (SessionFeature(), ArchiveFeature())
-                self._serial_engine = SerialEngine(cluster.redis, self.run, plan.spider, features)
+                self._serial_engine = SerialEngine(cluster.redis, self.run, plan.spider, worker_features())
                 self.callback(self._serial_engine.close)
             on_error.pop_all()
 

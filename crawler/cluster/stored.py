@@ -8,8 +8,10 @@ from crawler.archive.storage import RunSetup, setup_of
 from crawler.cluster.cluster import Cluster, UnknownCrawl
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
+from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules, identity_rules
 from crawler.frontier.redis.status import Status, read_status
 from crawler.model.record import StoredRun, StoreError
+from crawler.options import Options, validate_options
 from crawler.store.store import Store
 
 
@@ -24,6 +26,8 @@ class OpenRun:
     content: str | None = None
     # Only the latest run has one, and only while Redis knows the crawl.
     status: Status | None = None
+    # Its --ignore-param and --sort-params are included where they are known.
+    identity: IdentityRules = LATEST_IDENTITY
 
 
 @contextmanager
@@ -51,11 +55,23 @@ def find_stored(cluster: Cluster, name: str, number: int | None = None) -> OpenR
         cluster.save_archive_setup(current)
         if number in (None, current.number):
             status = read_status(cluster.redis, current.id, hosts=0)
-            return OpenRun(store, current.id, current.number, current.config.options.content, status)
+            return OpenRun(
+                store,
+                current.id,
+                current.number,
+                current.config.options.content,
+                status,
+                current.config.identity_rules,
+            )
     runs = store.runs(name)
     run = runs[-1] if number is None else run_numbered(runs, name, number)
     setup = setup_of(store, run.id)
-    return OpenRun(store, run.id, run.number, setup.flags.get("content") if setup else None)
+    if not setup:
+        return OpenRun(store, run.id, run.number)
+    identity = identity_rules(
+        setup.identity, Options(**validate_options(setup.flags, "the run's stored options"))
+    )
+    return OpenRun(store, run.id, run.number, setup.flags.get("content"), identity=identity)
 
 
 def run_numbered(runs: list[StoredRun], name: str, number: int) -> StoredRun:

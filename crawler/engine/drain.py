@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from crawler.engine.spilling.blocks import Blocks
 from crawler.engine.spilling.spiller import Spiller
-from crawler.frontier.identity import Identity
 from crawler.frontier.redis import outbox, runs
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import BATCH
@@ -70,7 +69,7 @@ class Drainer:
             store = self._store(run_id)
             if store and backlog.waiting and (batch := outbox.read(self._redis, run_id, backlog)):
                 config = self._config_of[run_id]
-                if not store.write(run_id, batch.commits, Identity(config.identity)):
+                if not store.write(run_id, batch.commits, config.identity_rules):
                     raise StoreError(f"the result store {store.display_url} no longer holds this run")
                 duplicates = store.duplicate_items(run_id) if config.options.item_key else 0
                 outbox.confirm(self._redis, run_id, self._name, batch, duplicates)

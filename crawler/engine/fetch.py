@@ -11,6 +11,7 @@ from crawler.frontier.protocol import Claim
 from crawler.http.cookies import received_cookies
 from crawler.http.given_cookies import replacement_markers
 from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
+from crawler.model.file_links import ASSET_PARSER
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.rendering import NO_ACTIONS, Actions
 from crawler.model.request import Request
@@ -33,7 +34,7 @@ def fetch(claim: Claim, downloader: Downloader, spider: Spider, options: Options
         ),
         source.body,
         allow_private=options.allow_private or claim.access.is_private_seed,
-        wants=partial(_wants_body, claim, spider),
+        wants=partial(wants_body, claim, spider, options),
         source=source,
         render=queued.is_rendered,
         actions=_actions(source, spider, options) if queued.is_rendered else NO_ACTIONS,
@@ -69,8 +70,14 @@ def _actions(request: Request, spider: Spider, options: Options) -> Actions:
     )
 
 
-def _wants_body(claim: Claim, spider: Spider, media_type: str) -> bool:
+def wants_body(claim: Claim, spider: Spider, options: Options, media_type: str) -> bool:
     queued = claim.queued
     if claim.refusal:
         return may_lead_back(queued, media_type)
-    return queued.is_file or spider.wants(queued.request, media_type) or may_give_sitemap(queued, media_type)
+    if queued.extras.get("parser") == ASSET_PARSER:
+        return False
+    return (
+        queued.is_file
+        or spider.wants(queued.request, media_type, options)
+        or may_give_sitemap(queued, media_type)
+    )

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from crawler.engine import detours, redirects, retries, sitemap_requests
+from crawler.engine.fetch import wants_body
 from crawler.engine.spider_hooks import page_of
 from crawler.errors import PageError, SessionEnded
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.http.failures import status_error
 from crawler.model.download import Download, Response, Skipped
+from crawler.model.file_links import ASSET_PARSER
 from crawler.model.queued_request import QueuedRequest
-from crawler.model.record import EndState, Record
+from crawler.model.record import EndState, Record, can_be_retried
 from crawler.options import Options
 from crawler.parsing.file_names import file_name
 from crawler.parsing.page import Page
@@ -51,6 +53,8 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
         return outcome_of(
             claim, download, "done" if claim.refusal == Reason.DUPLICATE else "skipped", claim.refusal
         )
+    if queued.extras.get("parser") == ASSET_PARSER:
+        return outcome_of(claim, download, "done", Reason.ASSET)
     if queued.is_file:
         files = {file_name(response.body, response.media_type, response.url): response.body}
         return outcome_of(claim, download, "done", Reason.FILE, output=SpiderOutput(files=files))
@@ -62,15 +66,17 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
             failure = outcome_of(claim, download, "failed", error.reason, error.detail, error=error)
             return replace(failure, output=pages, follow_ups=sitemaps)
         return outcome_of(claim, download, "done", Reason.SITEMAP, output=pages, follow_ups=sitemaps)
-    if not response.downloaded:
+    # A feature may have had a body downloaded that the spider does not want.
+    if not response.downloaded or (
+        response.status < 300 and not wants_body(claim, spider, options, response.media_type)
+    ):
         return outcome_of(claim, download, "done")
     page = page_of(claim, response, options)
     output = spider.parse(queued.request, page)
     if options.require and (lack := missing_field(output.items, options.require)):
         return _with_links_of(output, _from_error(claim, download, lack, spider, options))
-    return outcome_of(
-        claim, download, "done", *_what_may_be_missing(queued, response, page, output), output=output
-    )
+    reason, detail = _what_may_be_missing(queued, response, page, output)
+    return outcome_of(claim, download, "done", reason, detail, output=output, page=page)
 
 
 def _what_may_be_missing(
@@ -175,6 +181,7 @@ def outcome_of(
     follow_ups: Sequence[QueuedRequest] = (),
     location: str | None = None,
     error: PageError | None = None,
+    page: Page | None = None,
 ) -> Outcome:
     queued, request, response, session = claim.queued, claim.queued.request, download.response, claim.session
     record = Record(
@@ -196,10 +203,10 @@ def outcome_of(
         size=len(response.body) if response and response.downloaded else None,
         media_type=response.media_type if response else None,
         location=location,
-        request=replace(queued, attempts=0, crashes=0).encode() if state == "failed" else None,
+        request=replace(queued, attempts=0, crashes=0).encode() if can_be_retried(state, reason) else None,
         session=(session.name or None) if session else None,
         proxy=(response.proxy if response else None) or (session.proxy if session else None),
         file=next(iter(output.files), None) if output else None,
     )
     moved_to = redirects.moved_scope(queued, redirects_again=reason == Reason.REDIRECT)
-    return Outcome(queued, download, record, output or SpiderOutput(), follow_ups, moved_to, error)
+    return Outcome(queued, download, record, output or SpiderOutput(), follow_ups, moved_to, error, page=page)

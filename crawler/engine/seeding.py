@@ -8,7 +8,6 @@ from itertools import islice
 
 from crawler.engine.spilling.spiller import Spiller
 from crawler.frontier.candidates import Candidate, SeedBatch
-from crawler.frontier.identity import Identity
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import BATCH
@@ -72,7 +71,7 @@ def add_seeds(
 
 
 def _batches(seeds: Iterable[Request], cookies: Sequence[Cookie], config: RunConfig) -> Iterator[SeedBatch]:
-    options, identity = config.options, Identity(config.identity)
+    options, identity = config.options, config.identity_rules
     batch, started = SeedBatch(cookies=cookies), time.monotonic()
     # Seeds on many hosts, or a Bloom filter, cost so many commands that a whole batch would hold Redis up.
     size = BATCH // 4 if options.dedup == "bloom" else BATCH // 2

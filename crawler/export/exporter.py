@@ -160,10 +160,12 @@ def _real_path(target: str) -> Path:
 
 
 @contextmanager
-def explaining_os_errors(target: str) -> Iterator[None]:
+def explaining_os_errors(target: str, flag: str = "-o") -> Iterator[None]:
     try:
         yield
     except OSError as error:
         name = "standard output" if target == "-" else f'"{target}"'
         reason = error.strerror or str(error)
-        raise CrawleryError(f"cannot write {name}: {reason}; put that right, or give another -o") from None
+        raise CrawleryError(
+            f"cannot write {name}: {reason}; put that right, or give another {flag}"
+        ) from None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from crawler.frontier.identity import Identity
+from crawler.frontier.identity import IdentityRules
 from crawler.http.addresses import is_plainly_private
 from crawler.http.cookies import cookie_site
 from crawler.model.cookie import Cookie
@@ -73,7 +73,7 @@ class SeedBatch:
     origins: dict[str, str] = field(default_factory=dict)
     cookies: Sequence[Cookie] = ()
 
-    def add(self, seed: Request, options: Options, identity: Identity) -> None:
+    def add(self, seed: Request, options: Options, identity: IdentityRules) -> None:
         queue = queue_for(seed, options)
         seed = seed.routed(queue == "render")
         queued = QueuedRequest(seed.url, seed.extras(), queue, role="seed")

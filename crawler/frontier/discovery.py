@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from crawler.errors import UsageError
 from crawler.frontier.candidates import Candidate, FoundAs
-from crawler.frontier.identity import LATEST_IDENTITY, Identity
+from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
 from crawler.frontier.known_links import KnownLinks
 from crawler.frontier.protocol import Claim, Outcome
-from crawler.model.file_links import file_request, file_urls
+from crawler.model.file_links import ASSET_PARSER, FILE_PARSER, file_request, file_urls
 from crawler.model.queued_request import QueuedRequest, Role, queue_for
 from crawler.model.request import Request
 from crawler.model.urls import ascii_host, host_of, path_of, repeats_itself, site_of
@@ -57,7 +57,7 @@ def _may_be_anywhere(sitemap: QueuedRequest) -> bool:
 class Discovery:
     """One crawl's URL filters, and a cache of the links that this process has already offered."""
 
-    def __init__(self, options: Options, identity: Identity = LATEST_IDENTITY) -> None:
+    def __init__(self, options: Options, identity: IdentityRules = LATEST_IDENTITY) -> None:
         self._options = options
         self._identity = identity
         self._suffixes = tuple(f".{domain}" for domain in allowed_domains(options))
@@ -177,10 +177,15 @@ class Discovery:
             queue, policy = queue_for(request, self._options), by_link.get(request.url, page_policy)
             queued = QueuedRequest(request.url, request.extras(), queue, *ancestry, referrer_policy=policy)
             yield key, fingerprint, variant, queued
-        files = file_urls(outcome.output.items)
+        files, session = file_urls(outcome.output.items), page.extras.get("session")
+        assets = {
+            file_request(self._identity.key(url), session, ASSET_PARSER).fingerprint(): url
+            for url in outcome.output.assets
+        }
+        files |= assets
         for key in self.known.unknown(map(str, files), claim.scope_size):
             id = int(key)
-            extras = file_request(files[id], page.request.session).extras()
+            extras = file_request(files[id], session, ASSET_PARSER if id in assets else FILE_PARSER).extras()
             # A file is a part of its page, so it has that page's depth.
             policy = by_link.get(files[id], page_policy)
             queued = QueuedRequest(files[id], extras, "fetch", depth, *ancestry[1:], "file", hop_id=id)

@@ -1,11 +1,15 @@
 """Which requests count as the same one. The rules have versions, because a run's seen set depends on them."""
 
 import json
+from dataclasses import dataclass
 from enum import IntEnum
+from urllib.parse import unquote_plus
 
 from crawler.model.request import Request, hash64
+from crawler.model.routes import split_route
 from crawler.model.spellings import normalized
 from crawler.model.urls import canonical
+from crawler.options import Options
 
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
 
@@ -43,3 +47,46 @@ class Identity(IntEnum):
 
 
 LATEST_IDENTITY = Identity.V2
+
+
+@dataclass(frozen=True)
+class IdentityWithParams:
+    """An `Identity` with --ignore-param and --sort-params. A URL is still sent as it was found."""
+
+    version: Identity
+    ignored: frozenset[str]
+    sorts: bool
+
+    def key(self, url: str) -> str:
+        return self.version.key(self._simplified(url))
+
+    def of(self, request: Request) -> int:
+        return self.version.of(request.at(self._simplified(request.url)))
+
+    def variant_of(self, request: Request, fingerprint: int) -> str:
+        return self.version.variant_of(request, fingerprint)
+
+    def of_url(self, url: str) -> int:
+        return self.version.of_url(self._simplified(url))
+
+    def _simplified(self, url: str) -> str:
+        # A hash route may have a query of its own.
+        return "".join(map(self._with_simplified_query, split_route(self.version.key(url))))
+
+    def _with_simplified_query(self, text: str) -> str:
+        path, _, query = text.partition("?")
+        kept = [
+            part
+            for part in query.split("&")
+            if part and unquote_plus(part.partition("=")[0]) not in self.ignored
+        ]
+        return f"{path}?{'&'.join(sorted(kept) if self.sorts else kept)}" if kept else path
+
+
+IdentityRules = Identity | IdentityWithParams
+
+
+def identity_rules(version: int, options: Options) -> IdentityRules:
+    if options.ignore_param or options.sort_params:
+        return IdentityWithParams(Identity(version), frozenset(options.ignore_param), options.sort_params)
+    return Identity(version)

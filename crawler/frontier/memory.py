@@ -12,7 +12,7 @@ from itertools import count
 
 from crawler.frontier.candidates import FILE_PRIORITY, MAX_DIFFERING_DUPLICATES, Candidate, SeedBatch
 from crawler.frontier.discovery import Discovery, scope_names
-from crawler.frontier.identity import LATEST_IDENTITY, Identity
+from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules, identity_rules
 from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
 from crawler.frontier.redirect_chains import ChainRules
 from crawler.model.cookie import Cookie
@@ -31,8 +31,9 @@ class MemoryFrontier:
         seeds: Iterable[Request],
         options: Options,
         cookies: Sequence[Cookie] = (),
-        identity: Identity = LATEST_IDENTITY,
+        identity: IdentityRules | None = None,
     ) -> None:
+        identity = identity or identity_rules(LATEST_IDENTITY, options)
         self._options = options
         self._discovery = Discovery(options, identity)
         self._chains = ChainRules(options, identity, self._discovery, self._in_scope)

@@ -11,16 +11,18 @@ from crawler.model.download import Download
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import Commit, Record
 from crawler.model.session import SessionInfo
+from crawler.parsing.page import Page
 from crawler.reasons import Reason
 from crawler.spiders.spider import SpiderOutput
 
 # A request that is done for one of these reasons gave no page of its own to the spider.
-NOT_PAGES = (Reason.REDIRECT, Reason.SITEMAP, Reason.DUPLICATE, Reason.FILE)
+NOT_PAGES = (Reason.REDIRECT, Reason.SITEMAP, Reason.DUPLICATE, Reason.FILE, Reason.ASSET)
 _REFUNDED = (
     Reason.REDIRECT,
     Reason.DUPLICATE,
     Reason.NO_HTTPS,
     Reason.ROBOTS,
+    Reason.TRAP,
     Reason.OUT_OF_SCOPE,
     Reason.NOT_INCLUDED,
 )
@@ -87,6 +89,10 @@ class Outcome:
     has_moved_for_good: bool = False
     # For a redirect: its chain's first request, to make again if the target is another request's page.
     second_try: QueuedRequest | None = None
+    # The page that the spider parsed, so that a feature need not parse it again.
+    page: Page | None = None
+    # See `Commit.links`.
+    links: str | None = None
 
     @property
     def spends_page_budget(self) -> bool:
@@ -105,7 +111,14 @@ class Outcome:
         """What the result store keeps of it, with the URL and reason of each link that was not followed."""
         output = self.output
         return Commit(
-            sequence, self.record, output.items, refusals, self.queued.url, output.files, self.capture
+            sequence,
+            self.record,
+            output.items,
+            refusals,
+            self.queued.url,
+            output.files,
+            self.capture,
+            self.links,
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from crawler.frontier.discovery import Discovery, scope_names
-from crawler.frontier.identity import Identity
+from crawler.frontier.identity import IdentityRules
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.model.download import Download
 from crawler.model.queued_request import QueuedRequest
@@ -15,7 +15,7 @@ from crawler.reasons import Reason
 @dataclass(frozen=True)
 class ChainRules:
     options: Options
-    identity: Identity
+    identity: IdentityRules
     discovery: Discovery
     # Says whether the run's scope holds any of some sites and folders.
     in_scope: Callable[[list[str]], bool]

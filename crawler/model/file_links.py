@@ -18,6 +18,8 @@ from crawler.model.spellings import normalized
 
 # No function can have this name, so a file and a link to the same URL have different fingerprints.
 FILE_PARSER = "(file)"
+# An asset is something that a page loads or links to. It is requested as a file is, but no item waits for it.
+ASSET_PARSER = "(asset)"
 
 # A placeholder is plain text, so that it passes through any model's validation. Its mark is random, so that
 # no text on a page can pose as one.
@@ -34,8 +36,8 @@ def placeholder(url: str) -> str:
     return f"{_MARK}{url}{_MARK}"
 
 
-def file_request(url: str, session: str | None) -> Request:
-    return Request.restore(url, {"parser": FILE_PARSER} | ({"session": session} if session else {}))
+def file_request(url: str, session: str | None, parser: str = FILE_PARSER) -> Request:
+    return Request.restore(url, {"parser": parser} | ({"session": session} if session else {}))
 
 
 def take_placeholders(text: str, session: str | None) -> tuple[str, tuple[FileLink, ...]]:

@@ -8,8 +8,13 @@ from typing import Literal
 
 from crawler.errors import CrawleryError
 from crawler.model.capture import Capture
+from crawler.reasons import Reason
 
 EndState = Literal["done", "failed", "skipped"]
+
+
+def can_be_retried(state: EndState, reason: str | None) -> bool:
+    return state == "failed" or reason == Reason.TRAP
 
 
 class StoreError(CrawleryError):
@@ -42,7 +47,7 @@ class Record:
     media_type: str | None = None
     # A redirect's target.
     location: str | None = None
-    # Text from which a failed request is queued again. It may hold secrets, so it is never shown.
+    # Text from which `retry` queues the request again. It may hold secrets, so it is never shown.
     request: str | None = field(default=None, repr=False)
     # The session and the proxy that it was sent through. The proxy's URL holds no password.
     session: str | None = None
@@ -86,6 +91,8 @@ class Commit:
     files: dict[str, bytes] = field(default_factory=dict)
     # This is set only with --archive.
     capture: Capture | None = None
+    # This is set only with --audit: an `audit.page_links.PageLinks`, as JSON.
+    links: str | None = None
 
     def __post_init__(self) -> None:
         if self.items and self.record is None:

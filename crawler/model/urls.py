@@ -41,6 +41,9 @@ _REPEATS = 5
 _REPEATS_OF_SHORT_SEGMENT = 16
 # Two relative links that lead to each other repeat segments in no fixed order, so totals count too.
 _MAX_OF_ONE_SEGMENT = 8
+# A query holds a URL, such as the way back from a login, whose query holds another, and so on.
+_MAX_NESTED_QUERIES = 4
+_QUERY_START = re.compile(r"(?:\?|%(?:25)*+3F)([\w.-]++)(?:=|%(?:25)*+3D)", re.IGNORECASE)
 
 
 def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
@@ -202,7 +205,13 @@ def ascii_host(name: str) -> str | None:
 
 
 def repeats_itself(url: str) -> bool:
-    """Whether the path looks like a crawler trap: a relative link that resolves deeper on every page."""
+    """Whether the URL looks like a crawler trap, in which each page's links contain its own address."""
+    if (
+        "?" in url
+        and len(names := _QUERY_START.findall(url)) > _MAX_NESTED_QUERIES
+        and len(set(names)) < len(names)
+    ):
+        return True
     if url.count("/") < _REPEATS + 2:
         return False
     segments = path_of(url).partition("?")[0].split("/")[1:]

@@ -1,5 +1,7 @@
 """Finding nodes in a Lexbor tree, and reading their text."""
 
+from collections.abc import Iterator
+
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from crawler.errors import UsageError
@@ -33,6 +35,17 @@ def find_first(node: LexborNode, css: str) -> LexborNode | None:
     if found is not None and found.mem_id == node.mem_id:
         return next(iter(find_all(node, css)), None)
     return found
+
+
+def outermost(found: list[LexborNode]) -> list[LexborNode]:
+    """Those of the nodes that are not inside another of them."""
+    ids = {node.mem_id for node in found}
+    return [node for node in found if not any(ancestor.mem_id in ids for ancestor in ancestors(node))]
+
+
+def ancestors(node: LexborNode) -> Iterator[LexborNode]:
+    while (parent := node.parent) is not None:
+        yield (node := parent)
 
 
 def check_selector(css: str, label: str) -> None:

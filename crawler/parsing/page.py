@@ -22,11 +22,12 @@ from crawler.model.request import Request
 from crawler.model.routes import route_in, split_route
 from crawler.options import DEFAULTS, MB, Options
 from crawler.parsing import nodes, xhtml
+from crawler.parsing.conversion import Form, convert
 from crawler.parsing.embedded import embedded_links, may_embed
 from crawler.parsing.file_names import file_name
 from crawler.parsing.forms import FieldValue, submission
 from crawler.parsing.links import LINK_SELECTOR, base_url, link_target
-from crawler.parsing.main_content import main_content
+from crawler.parsing.main_content import main_region
 from crawler.parsing.markup_guard import parse_html
 from crawler.parsing.metadata import Metadata, read_metadata
 from crawler.parsing.referrer_policies import page_policy
@@ -92,6 +93,24 @@ class _Selectable:
             found |= {link.mem_id: link for link in ([node] if is_link else node.css(LINK_SELECTOR))}
         links = [link for node in found.values() if (link := self._page._link(node))]
         return links + self._page._embedded_links(scopes, links)
+
+    @overload
+    def markdown(self) -> str: ...
+    @overload
+    def markdown(self, css: str) -> str | None: ...
+    def markdown(self, css: str | None = None) -> str | None:
+        """All the matches as Markdown, or None. Without a selector: the main content, or this element."""
+        if css is not None:
+            return self._converted(css, "markdown")
+        return (
+            main_content(self, "markdown")
+            if isinstance(self, Page)
+            else convert(self._node, self._page.resolve, "markdown")
+        )
+
+    def _converted(self, css: str, form: Form) -> str | None:
+        found = nodes.outermost(nodes.find_all(self._node, css))
+        return "\n\n".join(convert(node, self._page.resolve, form) for node in found) if found else None
 
     def xpath(self, expression: str) -> list[str]:
         """The text of each element, attribute or value that an XPath 1.0 expression gives."""
@@ -233,10 +252,6 @@ class Page(_Selectable):
                 return json.loads(self.html)
         except json.JSONDecodeError as error:
             raise ValueError(f"the body ({self.media_type}) is not JSON: {error}") from None
-
-    def markdown(self) -> str:
-        """The main content as Markdown, without menus, footers and the like."""
-        return main_content(self.tree, self.resolve, "markdown")
 
     def save(self) -> str:
         """Keep the body as a file of the crawl. Returns the file's name, to put in an item."""
@@ -409,3 +424,12 @@ class Page(_Selectable):
 
             self._xpath = XPathTree.of_xml(self.html) if self._is_xml else XPathTree.of_html(self.tree)
         return self._xpath
+
+
+def main_content(page: Page, form: Form) -> str:
+    """What --content-css matches, or else the page without its menus, footers and the like."""
+    css = page.options.content_css
+    if css and (matches := page._converted(css, form)) is not None:
+        return matches
+    region = main_region(page.tree)
+    return "" if region is None else convert(region, page.resolve, form)

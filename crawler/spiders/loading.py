@@ -8,9 +8,10 @@ from pathlib import Path, PurePosixPath
 from crawler.errors import CrawleryError, suggestion
 from crawler.spiders import imports
 from crawler.spiders.python import PythonSpider
+from crawler.spiders.site import SiteSpider
 from crawler.spiders.spec.page_types import SpecSpider
 from crawler.spiders.spec.toml_file import spec_text
-from crawler.spiders.spider import SiteSpider, Spider, SpiderSource
+from crawler.spiders.spider import Spider, SpiderSource
 from crawler.spiders.tracebacks import describe
 
 

@@ -62,7 +62,7 @@ class PythonSpider(Spider):
             **{name: partial(self._call_hook, hook) for name, hook in hooks.items()}, act=self._act
         )
         self.needs_browser = any(map(_asks_to_render, calls))
-        self.needs_trafilatura = any(_method_name(call) == "markdown" and not call.args for call in calls)
+        self.needs_converter = any(map(_asks_for_markdown, calls))
 
     def start(self, arguments: dict[str, str]) -> Iterator[Request]:
         start = getattr(self._module, "start", ())
@@ -292,6 +292,11 @@ def _bad_result_error(result: object) -> UsageError:
 
 def _method_name(call: ast.Call) -> str | None:
     return call.func.attr if isinstance(call.func, ast.Attribute) else None
+
+
+def _asks_for_markdown(call: ast.Call) -> bool:
+    """Other libraries have a `markdown` too, which takes a variable and not a selector."""
+    return _method_name(call) == "markdown" and all(isinstance(one, ast.Constant) for one in call.args)
 
 
 def _asks_to_render(call: ast.Call) -> bool:

@@ -1,32 +1,26 @@
-"""What the engine asks of any spider, and the built-in one that crawls a whole site."""
+"""What the engine asks of any spider."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from crawler.errors import PageError, UsageError, require_extra
-from crawler.http.media import is_html, is_xml
 from crawler.model.file_links import file_urls
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
 from crawler.model.request import Changes, Request
 from crawler.options import Options
-from crawler.parsing import metadata
-from crawler.parsing.embedded import embedded_links, may_embed
-from crawler.parsing.links import base_url, page_urls, refresh_url, robots_directives
-from crawler.parsing.main_content import main_content, require_trafilatura
+from crawler.parsing.conversion import require_converter
+from crawler.parsing.links import robots_directives
 from crawler.parsing.nodes import check_selector
 from crawler.parsing.page import Page
+from crawler.parsing.pdf import require_pdf_reader
 from crawler.parsing.referrer_policies import link_policies, mentions_referrer, page_policy
-from crawler.parsing.route_links import with_routes
-from crawler.parsing.sitemaps import SitemapKind
 from crawler.reasons import Reason
 from crawler.spiders.hooks import NO_HOOKS
-from crawler.spiders.items import item_json
 
 
 @dataclass(frozen=True)
@@ -53,6 +47,8 @@ class SpiderOutput:
     # Plain links for the default parser. Keeping them as text saves building a Request for each.
     urls: list[str] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
+    # The URLs of assets, which --audit and --assets add. They may be on any host.
+    assets: list[str] = field(default_factory=list)
     # URLs that should_follow refused.
     declined: list[str] = field(default_factory=list)
     # Holds "noindex" if that directive on the page removed items, and "nofollow" if it removed links.
@@ -80,20 +76,27 @@ class Spider(ABC):
         self.hooks = NO_HOOKS
         # Whether it needs these optional extras, as far as can be told without running it.
         self.needs_browser = False
-        self.needs_trafilatura = False
+        self.needs_converter = False
 
     def check(self, options: Options) -> None:
         """Refuse a crawl that would fail on every page because an optional extra is not installed."""
         if options.renders or self.needs_browser:
             require_extra("browser", "playwright", "Rendering pages")
-        if options.click:
-            check_selector(options.click, "--click")
+        for label, css in (("--click", options.click), ("--content-css", options.content_css)):
+            if css:
+                check_selector(css, label)
+        if options.documents and self.source.kind == "site":
+            if not options.content:
+                raise UsageError(
+                    "--documents gives the content of PDFs; add --content text or --content markdown"
+                )
+            require_pdf_reader()
         if options.http2:
             require_extra("http2", "h2", "--http2")
-        if self.needs_trafilatura:
-            require_trafilatura(f"Markdown in {self.source.name}")
+        if self.needs_converter:
+            require_converter(f"Markdown in {self.source.name}")
         if options.content in ("text", "markdown"):
-            require_trafilatura(f"--content {options.content}")
+            require_converter(f"--content {options.content}")
 
     def start(self, arguments: dict[str, str]) -> Iterator[Request]:
         """The spider's own seeds. `arguments` holds the values given with --arg."""
@@ -101,7 +104,7 @@ class Spider(ABC):
             raise UsageError(f"--arg {next(iter(arguments))}=... is for a spider's start, and there is none")
         return iter(())
 
-    def wants(self, request: Request, media_type: str) -> bool:
+    def wants(self, request: Request, media_type: str, options: Options) -> bool:
         """Whether a body of this type is worth downloading and parsing."""
         return True
 
@@ -136,51 +139,10 @@ class Spider(ABC):
     def _parse(self, request: Request, page: Page) -> SpiderOutput: ...
 
 
-class SiteSpider(Spider):
-    """Follows every link, and gives one item for each HTML page."""
-
-    seed_sitemap_kinds = get_args(SitemapKind)
-
-    def wants(self, request: Request, media_type: str) -> bool:
-        # Only its body tells whether XML is XHTML.
-        return is_html(media_type) or (is_xml(media_type) and not media_type.startswith("image/"))
-
-    def _parse(self, request: Request, page: Page) -> SpiderOutput:
-        if not page.is_html:
-            return SpiderOutput()
-        item = {
-            "url": page.url,
-            "status": page.status,
-            "title": metadata.title(page.tree),
-            "description": metadata.description(page.tree),
-            "language": metadata.language(page.tree),
-            "depth": page.depth,
-            "referrer": page.referrer,
-            "seed": page.seed,
-            "fetched_at": datetime.fromtimestamp(page.fetched_at, UTC).isoformat(timespec="seconds"),
-        }
-        match page.options.content:
-            case "html":
-                item["content"] = page.html
-            case "text" | "markdown" as form:
-                item["content"] = main_content(page.tree, page.resolve, form)
-        if page.options.screenshot:
-            item["screenshot"] = page.screenshot
-        urls = page_urls(page.tree, page.url, page.encoding)
-        if page.is_rendered:
-            urls = with_routes(urls, page.tree, base_url(page.tree, page.url, page.encoding))
-        if may_embed(page.tree):
-            assert page.tree.root
-            base = base_url(page.tree, page.url, page.encoding)
-            embedded = embedded_links([page.tree.root], base, page.encoding, page.options.max_nesting)
-            urls = list(dict.fromkeys([*urls, *(url for _, url in embedded)]))
-        if "Refresh" in page.headers and (target := refresh_url(page.headers, page.url)):
-            urls.append(target)
-        return SpiderOutput([item_json(item, page.options)], urls=urls)
-
-
 def unused_options(source: SpiderSource, options: Options) -> list[str]:
     """A warning for each option that has no effect on this spider's items."""
+    if options.content_css and not options.content and source.kind == "site":
+        return ["--content-css has no effect without --content"]
     if not options.content or source.kind == "site":
         return []
     if source.kind == "spec":

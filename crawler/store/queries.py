@@ -9,10 +9,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Executable, Row, ScalarSelect, bindparam, func, select
 
-from crawler.frontier.identity import LATEST_IDENTITY, Identity
-from crawler.model.capture import Capture
+from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
+from crawler.model.capture import Capture, zstd
 from crawler.model.record import RECORD_FIELDS, Record, StoreError
 from crawler.model.urls import ascii_host, host_of, origin_of
+from crawler.reasons import Reason
 from crawler.spiders.required import fields_of
 from crawler.store.database import stream_rows
 from crawler.store.item_files import ITEM_COLUMNS, count_ready, items_with_file_names
@@ -25,6 +26,7 @@ from crawler.store.tables import (
     captures,
     files,
     items,
+    page_links,
     pages,
     refusals,
     run_files,
@@ -82,11 +84,23 @@ class Snapshot:
         for (name,) in self._stream(names):
             yield name, self._connection.scalars(select(files.c.body).where(files.c.name == name)).one()
 
+    def page_links(self) -> Iterator[str]:
+        """What --audit kept of each page, as JSON."""
+        query = select(page_links.c.data).where(page_links.c.run == self._run)
+        return (zstd.decompress(data).decode() for (data,) in self._stream(query))
+
     def responses(self) -> Iterator[Capture]:
         """The archived responses, in the order in which they were committed."""
+        return map(self.with_body, self.response_heads())
+
+    def with_body(self, capture: Capture) -> Capture:
+        return with_body(self._connection, capture)
+
+    def response_heads(self) -> Iterator[Capture]:
+        """The same without their bodies."""
         query = select(captures.c.data).where(captures.c.run == self._run, captures.c.status.is_not(None))
         for (data,) in self._stream(query.order_by(captures.c.sequence)):
-            yield with_body(self._connection, Capture.from_json(data))
+            yield Capture.from_json(data)
 
     def items_by_page(self, type: str | None = None) -> Iterator[tuple[int, str]]:
         """The id of each item's request, and the item."""
@@ -138,14 +152,20 @@ def items_after(
 def failures(
     store: Store, run_id: str, reason: str | None = None, host: str | None = None
 ) -> Iterator[Record]:
-    """Failed requests, the oldest first. A `host` without a port matches every port."""
-    query = _RECORDS.where(pages.c.run == run_key(run_id), IS_FAILED).order_by(pages.c.sequence)
+    """Failed requests, the oldest first. A `host` without a port matches every port.
+
+    The reason "trap" gives the requests that were skipped for it, since they can be retried too.
+    """
+    query = _RECORDS.where(pages.c.run == run_key(run_id)).order_by(pages.c.sequence)
+    if reason != Reason.TRAP:
+        query = query.where(IS_FAILED)
     if reason is not None:
         query = query.where(pages.c.reason == storable(reason))
-    wanted = None if host is None else _normalised_host(host)
-    for row in store.database.stream(query):
-        if wanted is None or wanted in (host_of(row.url), origin_of(row.url).partition("://")[2]):
-            yield _record(row)
+    return (_record(row) for row in store.database.stream(query) if is_on_host(row.url, host))
+
+
+def is_on_host(url: str, host: str | None) -> bool:
+    return host is None or _normalised_host(host) in (host_of(url), origin_of(url).partition("://")[2])
 
 
 def first_with_reason(store: Store, run_id: str, reason: str, limit: int) -> list[Record]:
@@ -171,7 +191,7 @@ def keyless_item_count(store: Store, run_id: str) -> int:
         return connection.execute(query).scalar_one()
 
 
-def records_of(store: Store, run_id: str, url: str, rules: Identity = LATEST_IDENTITY) -> list[Record]:
+def records_of(store: Store, run_id: str, url: str, rules: IdentityRules = LATEST_IDENTITY) -> list[Record]:
     """The records of every request for this page, the oldest first."""
     query = _RECORDS.where(pages.c.run == run_key(run_id), pages.c.url_hash == url_hash(url, rules))
     rows = store.database.rows(query.order_by(pages.c.sequence))
@@ -184,7 +204,7 @@ def record_by_id(store: Store, run_id: str, id: int) -> Record | None:
 
 
 def refusal_of(
-    store: Store, run_id: str, url: str, rules: Identity = LATEST_IDENTITY
+    store: Store, run_id: str, url: str, rules: IdentityRules = LATEST_IDENTITY
 ) -> tuple[str, str | None] | None:
     """Why a link to this URL was first refused, and the page that it was on."""
     query = select(refusals).where(

@@ -9,7 +9,7 @@ from typing import Self
 from sqlalchemy import ColumnElement, Table, bindparam, exists, select
 
 from crawler.errors import UsageError, require_extra
-from crawler.frontier.identity import LATEST_IDENTITY, Identity
+from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
 from crawler.model.record import Commit, StoredRun, StoreError
 from crawler.store import schema
 from crawler.store.database import Database, advisory_lock
@@ -112,7 +112,7 @@ class Store:
         state = "complete" if complete else "open"
         self.database.execute(runs.update().where(runs.c.id == run_id, IS_VISIBLE).values(state=state))
 
-    def write(self, run_id: str, commits: Iterable[Commit], rules: Identity = LATEST_IDENTITY) -> bool:
+    def write(self, run_id: str, commits: Iterable[Commit], rules: IdentityRules = LATEST_IDENTITY) -> bool:
         """Store the commits in one transaction. If the run was deleted or never begun, return False."""
         batch = list(commits)
         with self.database.writing(sum(map(estimated_bytes, batch))) as connection:
@@ -183,7 +183,9 @@ def estimated_bytes(commit: Commit) -> int:
     """Estimate the cost of writing a commit, in bytes."""
     rows = 1 + len(commit.items) + len(commit.refusals)
     blobs = [*commit.files.values(), *(commit.capture.blobs.values() if commit.capture else ())]
-    return ROW_OVERHEAD_BYTES * rows + sum(map(len, commit.items)) + sum(map(len, blobs))
+    return (
+        ROW_OVERHEAD_BYTES * rows + sum(map(len, [*commit.items, commit.links or ""])) + sum(map(len, blobs))
+    )
 
 
 def _let_others_write() -> None:

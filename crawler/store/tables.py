@@ -21,7 +21,7 @@ from sqlalchemy import (
     text,
 )
 
-from crawler.frontier.identity import Identity
+from crawler.frontier.identity import IdentityRules
 from crawler.store.text import storable
 
 # The newest revision under migrations/versions.
@@ -165,6 +165,15 @@ refusals = Table(
     Column("referrer", Text),
 )
 
+# Under --audit, what each page links to: an `audit.page_links.PageLinks`, as JSON compressed with zstd.
+page_links = Table(
+    "crawlery_page_links",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("page", BigInteger, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
 # Queued requests that have spilled out of Redis: encoded, one to a line, and compressed with zstd.
 queue_blocks = Table(
     "crawlery_queue_blocks",
@@ -225,15 +234,16 @@ RUN_ROW_KEYS = (
     refusals.c.url_hash,
     captures.c.page,
     queue_blocks.c.id,
+    page_links.c.page,
 )
 
 
-def url_key(url: str, rules: Identity) -> str:
+def url_key(url: str, rules: IdentityRules) -> str:
     """What is equal for any two URLs of the same page."""
     return rules.key(storable(url))
 
 
-def url_hash(url: str, rules: Identity) -> int:
+def url_hash(url: str, rules: IdentityRules) -> int:
     """URLs can be too long for PostgreSQL's indexes, so this hash is stored. `rules` are the run's."""
     return rules.of_url(storable(url))
 

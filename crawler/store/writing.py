@@ -10,18 +10,31 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Connection, Table, bindparam, select
 
-from crawler.frontier.identity import Identity
-from crawler.model.capture import Capture
+from crawler.frontier.identity import IdentityRules
+from crawler.model.capture import Capture, zstd
 from crawler.model.item import Item, as_item, type_of
 from crawler.model.record import RECORD_FIELDS, Commit, Record
 from crawler.store.database import Database, advisory_lock, each_of
 from crawler.store.item_keys import NewItem, release_keys, without_duplicates
-from crawler.store.tables import REFERENCE_TABLES, bodies, captures, files, items, pages, refusals, url_hash
+from crawler.store.tables import (
+    REFERENCE_TABLES,
+    bodies,
+    captures,
+    files,
+    items,
+    page_links,
+    pages,
+    refusals,
+    url_hash,
+)
 from crawler.store.text import storable, storable_json
 
 _DELETE_PAGE = pages.delete().where(pages.c.run == bindparam("run"), pages.c.id == bindparam("page"))
 _DELETE_CAPTURE = captures.delete().where(
     captures.c.run == bindparam("run"), captures.c.page == bindparam("page")
+)
+_DELETE_LINKS = page_links.delete().where(
+    page_links.c.run == bindparam("run"), page_links.c.page == bindparam("page")
 )
 _DELETE_ITEMS = items.delete().where(
     # Adding 0 stops PostgreSQL from using the index on `run`, through which it would read the whole run.
@@ -32,7 +45,7 @@ _DELETE_ITEMS = items.delete().where(
 
 
 def write_batch(
-    database: Database, connection: Connection, run: int, batch: Sequence[Commit], rules: Identity
+    database: Database, connection: Connection, run: int, batch: Sequence[Commit], rules: IdentityRules
 ) -> None:
     newest, released_keys = _supersede_stored(connection, run, batch)
     if newest:
@@ -48,6 +61,12 @@ def write_batch(
         database.insert_many(connection, items, item_rows)
     if refusal_rows := _refusal_rows(run, batch, rules):
         connection.execute(database.insert_or_ignore(refusals), refusal_rows)
+    if link_rows := [
+        {"run": run, "page": record.id, "data": zstd.compress(commit.links.encode())}
+        for record, commit in newest
+        if commit.links
+    ]:
+        connection.execute(page_links.insert(), link_rows)
 
     # A commit without a record can still bring saved files.
     commits = [commit for _, commit in newest] + [commit for commit in batch if commit.record is None]
@@ -81,7 +100,7 @@ def _supersede_stored(
             del newest[id]
     released_keys = [key for commit in replaced for key in release_keys(connection, **commit)]
     if replaced:
-        for statement in (_DELETE_ITEMS, _DELETE_PAGE, _DELETE_CAPTURE):
+        for statement in (_DELETE_ITEMS, _DELETE_PAGE, _DELETE_CAPTURE, _DELETE_LINKS):
             connection.execute(statement, replaced)
     return list(newest.values()), released_keys
 
@@ -92,7 +111,7 @@ def _stored_sequences(connection: Connection, run: int, ids: list[int]) -> list[
     return [(id, sequence) for id, sequence in connection.execute(select(id, stored)) if sequence is not None]
 
 
-def _page_row(run: int, sequence: int, record: Record, rules: Identity) -> dict[str, Any]:
+def _page_row(run: int, sequence: int, record: Record, rules: IdentityRules) -> dict[str, Any]:
     row: dict[str, Any] = {"run": run, "sequence": sequence, "url_hash": url_hash(record.url, rules)}
     for name in RECORD_FIELDS:
         value = getattr(record, name)
@@ -127,7 +146,7 @@ def _capture_row(run: int, sequence: int, capture: Capture) -> dict[str, Any]:
     }
 
 
-def _refusal_rows(run: int, batch: Sequence[Commit], rules: Identity) -> list[dict[str, Any]]:
+def _refusal_rows(run: int, batch: Sequence[Commit], rules: IdentityRules) -> list[dict[str, Any]]:
     # A site's pages share most of their outward links, so each URL is hashed only once in a batch.
     rows: dict[str, dict[str, Any]] = {}
     for commit in batch:

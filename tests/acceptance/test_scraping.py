@@ -149,7 +149,7 @@ def test_a_crawl_goes_through_the_proxy_that_works_for_http_and_https(fleet, sit
     ("module", "extra", "flags"),
     [
         ("playwright", "browser", ["--render"]),
-        ("trafilatura", "text", ["--content=markdown"]),
+        ("html_to_markdown", "text", ["--content=markdown"]),
         ("pyarrow", "parquet", ["-o", "items.parquet"]),
         ("psycopg", "postgres", ["--store=postgresql:///none?host=/nonexistent"]),
     ],

@@ -41,6 +41,9 @@ WORKER = """
 
     @signals.task_received.connect
     def add(request, **_):
+        if request.id == "b":
+            # The task must start even if its message cannot be acknowledged.
+            request._on_ack = lambda *_: 1 / 0
         received.add(request)
 
     def report():

@@ -4,7 +4,8 @@ from crawler import CrawleryError, Request, testing
 from crawler.frontier.identity import LATEST_IDENTITY
 from crawler.model.routes import route_in
 from crawler.model.urls import path_of, wire_url
-from crawler.spiders.spider import SiteSpider, SpiderSource
+from crawler.spiders.site import SiteSpider
+from crawler.spiders.spider import SpiderSource
 
 
 @pytest.mark.parametrize(

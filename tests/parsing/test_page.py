@@ -172,7 +172,7 @@ def test_metadata_gathers_what_the_page_says_about_itself():
 
 
 def test_markdown_of_a_tiny_or_empty_page_is_its_text():
-    pytest.importorskip("trafilatura")
+    pytest.importorskip("html_to_markdown")
     assert (page("<span>Hi</span>").markdown(), page("").markdown()) == ("Hi", "")
 
 

@@ -52,7 +52,7 @@ def test_the_built_in_spider_wants_only_html():
 
 
 def test_the_built_in_spider_adds_content_in_the_form_asked_for():
-    pytest.importorskip("trafilatura")
+    pytest.importorskip("html_to_markdown")
     words = "Long enough to count as the article of this page. " * 8
     html = "<nav><a href=/>Menu</a></nav>"
     html += f"<article><h1>Head<a href=#h>¶</a></h1><p><b>Bold</b> {words}</p></article>"

@@ -1,9 +1,13 @@
 import json
+from collections.abc import Iterator
 
+from crawler.audit.findings import Referrer, audit_findings
 from crawler.cli.flags import AsJson, CrawlName, FailureReason, Host, RunNumber
 from crawler.cli.output import print_stderr, print_stdout
 from crawler.cluster.settings import Settings
-from crawler.cluster.stored import stored_run
+from crawler.cluster.stored import OpenRun, stored_run
+from crawler.model.record import Record
+from crawler.reasons import Reason
 from crawler.store import queries
 from crawler.wording import one_line
 
@@ -19,12 +23,30 @@ def failed(
     host: Host = None,
     run: RunNumber = None,
 ) -> None:
+    """After --audit, it also lists missing anchors, and --json gives every page that has the link."""
     record = None
     with stored_run(settings, name, run) as stored:
-        for record in queries.failures(stored.store, stored.id, reason, host):
+        for record, referrers in _failures(stored, reason, host):
             if as_json:
-                print_stdout(json.dumps({field: getattr(record, field) for field in _JSON_FIELDS}))
+                fields = {field: getattr(record, field) for field in _JSON_FIELDS}
+                print_stdout(json.dumps(fields | {"referrers": [one._asdict() for one in referrers]}))
             else:
                 print_stdout("\t".join(one_line(str(getattr(record, field) or "-")) for field in _COLUMNS))
     if record is None:
         print_stderr("No such request has failed." if reason or host else "No request has failed.")
+
+
+def _failures(
+    stored: OpenRun, reason: str | None, host: str | None
+) -> Iterator[tuple[Record, list[Referrer]]]:
+    with audit_findings(stored.store, stored.id, stored.identity) as findings:
+        for record in queries.failures(stored.store, stored.id, reason, host):
+            first = [Referrer(record.referrer, None)] if record.referrer else []
+            yield record, (findings and findings.referrers(record.url)) or first
+        if findings and reason in (None, Reason.MISSING_ANCHOR):
+            for url, referrers in findings.missing_anchors():
+                if queries.is_on_host(url, host):
+                    yield (
+                        Record(0, url, "failed", Reason.MISSING_ANCHOR, referrer=referrers[0].url),
+                        referrers,
+                    )

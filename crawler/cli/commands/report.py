@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from crawler.audit.findings import audit_findings
 from crawler.cli.flags import CrawlName, RunNumber
 from crawler.cli.output import print_stderr
 from crawler.cluster.settings import Settings
@@ -33,7 +34,8 @@ def report(
         failed_command = settings.command("failed", name, "--run", str(stored.number))
         overview = read_overview(stored.store, stored.id)
         health = health_of(stored.store, stored.id, stored.status)
-        html = render_report(name, stored.number, overview, failed_command, health)
+        with audit_findings(stored.store, stored.id, stored.identity) as findings:
+            html = render_report(name, stored.number, overview, failed_command, health, findings)
     with explaining_os_errors(output), suppress(BrokenPipeError):
         if not is_stream:
             atomic.check_replaceable(path)

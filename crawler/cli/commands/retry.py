@@ -3,6 +3,7 @@ from crawler.cli.output import print_stderr
 from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings
+from crawler.reasons import Reason
 from crawler.wording import format_counts, pluralize
 
 
@@ -11,7 +12,9 @@ def retry(settings: Settings, name: CrawlName, reason: FailureReason = None, hos
         run = cluster.find(name)
         queued = control.retry(cluster, run, reason, host)
         status = cluster.status(run, hosts=0)
-    print_stderr(f"Queued {pluralize(queued, 'failed request')} again.")
+    print_stderr(
+        f"Queued {pluralize(queued, 'skipped request' if reason == Reason.TRAP else 'failed request')} again."
+    )
     if not queued and status.failed:
         print_stderr(f"None matched. Its failures: {format_counts(status.reasons['failed'])}")
     is_stopped = status.state == "stopped"

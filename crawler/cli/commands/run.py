@@ -6,6 +6,7 @@ from crawler.cli.checks import Checks
 from crawler.cli.flags import (
     MaxFailed,
     MinItems,
+    Mirror,
     NewCrawlName,
     NewRun,
     Outputs,
@@ -26,6 +27,7 @@ def run(
     settings: Settings,
     targets: Targets = None,
     output: Outputs = None,
+    mirror: Mirror = None,
     seeds: SeedFiles = None,
     arg: StartArguments = None,
     name: NewCrawlName = None,
@@ -37,6 +39,10 @@ def run(
     max_failed: MaxFailed = None,
     strict: Strict = False,
 ) -> int:
+    if mirror:
+        flags = flags | {"assets": True}
     plan = make_plan(targets or (), flags, seed_files=seeds or (), arguments=parse_arg_flags(arg), name=name)
     checks = Checks(min_items, max_failed, strict)
-    return run_crawl(plan, settings, worker_options, output or (), checks, new_run=new_run, serial=serial)
+    return run_crawl(
+        plan, settings, worker_options, output or (), checks, new_run=new_run, serial=serial, mirror=mirror
+    )

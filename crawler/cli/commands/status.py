@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from crawler.cli.flags import AsJson
 from crawler.cli.output import print_stdout
+from crawler.cli.trap_notes import queue_patterns, trap_lines, traps_of
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.run_health import read_health, readable_healths
 from crawler.cluster.settings import Settings
@@ -76,9 +77,26 @@ def _describe_crawl(cluster: Cluster, name: str, as_json: bool) -> str:
         health = read_health(cluster, run, crawl)
     except StoreError:
         not_followed, health = None, None
+    patterns = queue_patterns(cluster, run, crawl)
     if as_json:
-        return json.dumps(status_json(crawl, cluster.settings, health) | {"not_followed": not_followed})
-    return "\n".join(_crawl_lines(crawl, cluster.settings, not_followed or {}, health))
+        details = {
+            "not_followed": not_followed,
+            "traps": [
+                {"pattern": pattern, "example": url} for pattern, url in traps_of(cluster, run).items()
+            ],
+            "queue_patterns": [
+                {"pattern": pattern, "share": round(share, 3), "example": url}
+                for pattern, share, url in patterns
+            ],
+        }
+        return json.dumps(status_json(crawl, cluster.settings, health) | details)
+    lines = list(_crawl_lines(crawl, cluster.settings, not_followed or {}, health))
+    if traps := list(trap_lines(cluster, run, crawl)):
+        lines += ["", *map(one_line, traps)]
+    if patterns:
+        rows = [[f"{share:.0%}", one_line(pattern), url] for pattern, share, url in patterns]
+        lines += ["", *_table_lines(["queue", "pattern", "example"], rows)]
+    return "\n".join(lines)
 
 
 def _crawl_lines(

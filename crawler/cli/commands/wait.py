@@ -9,7 +9,7 @@ from crawler.cli.exit_codes import EXIT_TIMED_OUT
 from crawler.cli.flags import CrawlName, MaxFailed, MinItems, Strict
 from crawler.cli.output import print_stderr
 from crawler.cli.progress import progress_display
-from crawler.cli.summary import print_summary
+from crawler.cli.summary import summarise
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.runner import RunWatcher
 from crawler.cluster.settings import Settings
@@ -47,6 +47,5 @@ def wait(
             )
             print_stderr("; ".join([f"error: {problem}", *map(one_line, waiting_for(status, settings))]))
             return EXIT_TIMED_OUT
-        health = checks.health_of(cluster, run, status)
-        print_summary(cluster, run, status, health)
+        checks, health = summarise(cluster, run, status, checks)
         return reject(cluster, run) if checks.rejects(health) else checks.exit_code(status)

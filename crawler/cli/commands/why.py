@@ -8,7 +8,6 @@ from crawler.cli.output import print_stdout
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.settings import Settings
 from crawler.frontier.discovery import Discovery, scope_names
-from crawler.frontier.identity import Identity
 from crawler.frontier.redis import robots_cache, runs
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.search import find_unfinished
@@ -20,6 +19,7 @@ from crawler.reasons import Reason
 from crawler.spiders.seeds.typed_urls import typed_seed
 from crawler.store import queries
 from crawler.store.store import Store
+from crawler.traps.messages import describe_trap
 from crawler.wording import pluralize
 
 _WHY_NOT_FOLLOWED: dict[str, str] = {
@@ -32,7 +32,7 @@ _WHY_NOT_FOLLOWED: dict[str, str] = {
     Reason.DOMAIN_FULL: "its domain had reached --max-pages-per-domain",
     Reason.QUEUE_FULL: "the queue had reached --max-queued",
     Reason.URL_TOO_LONG: "it is longer than --max-url-length",
-    Reason.REPEATING_PATH: "its path repeats itself, as in a crawler trap",
+    Reason.REPEATING_PATH: "it repeats itself, as in a crawler trap",
 }
 _MAX_ANCESTORS = 1000
 
@@ -57,7 +57,7 @@ def _explain_if_seen(cluster: Cluster, run: Run, url: str) -> Iterator[str]:
     # A request moves from the frontier to the result store when it ends. Looking in the frontier first
     # means that one which ends between the two lookups is still found.
     unfinished = find_unfinished(cluster.redis, run, url, cluster.blocks_of(run).read)
-    store, identity = cluster.store_to_read(run), Identity(run.config.identity)
+    store, identity = cluster.store_to_read(run), run.config.identity_rules
     if unfinished:
         state, request = unfinished
         attempts = f" after {pluralize(request.attempts, 'attempt')}" if request.attempts else ""
@@ -79,6 +79,8 @@ def _describe_outcome(record: Record) -> str:
         return (
             f'skipped (robots): forbidden by the rule "{record.detail}" in {origin_of(record.url)}/robots.txt'
         )
+    if record.reason == Reason.TRAP and record.detail:
+        return f"skipped (trap): {describe_trap(record.detail, record.url, was_skipped=True)}"
     text = record.outcome + (f" ({record.reason})" if record.reason else "")
     text += f", status {record.status}" if record.status else ""
     text += f", leading to {record.location}" if record.location else ""

@@ -1,8 +1,10 @@
 """Everything that relies on undocumented parts of Celery."""
 
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from crawler.cluster.broker.config import TASK_NAME
@@ -100,6 +102,14 @@ def allow_short_bursts() -> None:
     Consumer.bucket_for_task = bucket_for_task
 
 
+def _acknowledge(on_ack: Callable[..., object], *arguments: object) -> None:
+    """If this raised, the task would never start, while its worker went on renewing its lease."""
+    try:
+        on_ack(*arguments)
+    except Exception as error:
+        logging.getLogger(__name__).info("A task could not be acknowledged, and may arrive again: %s", error)
+
+
 class ReceivedTasks:
     """The tasks that a worker has received and not finished, whose leases it must renew.
 
@@ -112,6 +122,7 @@ class ReceivedTasks:
 
     def add(self, request: Any) -> None:
         self._requests[id(request)] = request
+        request._on_ack = partial(_acknowledge, request._on_ack)
 
     def unfinished(self) -> list[tuple[str, int]]:
         """The lease token and the number of attempts of each task that is waiting or running."""

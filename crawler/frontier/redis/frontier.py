@@ -7,7 +7,6 @@ from functools import partial
 
 from crawler.errors import LocalFault, PageError
 from crawler.frontier.discovery import Discovery
-from crawler.frontier.identity import Identity
 from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
 from crawler.frontier.redirect_chains import ChainRules
 from crawler.frontier.redis.connection import RedisConnection
@@ -45,7 +44,7 @@ class RedisFrontier:
         self._run = run
         self._options = run.config.options
         self._worker = worker
-        identity = Identity(run.config.identity)
+        identity = run.config.identity_rules
         self._discovery = Discovery(self._options, identity)
         self._chains = ChainRules(self._options, identity, self._discovery, partial(in_scope, redis, run))
         self._generation = redis.generation

@@ -104,7 +104,13 @@ class Key(StrEnum):
     # A set of the tokens of leases that are neither being fetched nor parsed.
     WAITING = "run:{run}:waiting"
     # A hash from a failed request's id to "PAGES ITEMS REASON", which `retry` takes off the counts again.
+    # It also has those that were skipped as a trap.
     FAILED = "run:{run}:failed"
+    # For crawler/traps: a set of hashes of what pages have held, a hash from each URL pattern to its count of
+    # repetitive pages in a row, and a hash from each pattern that was taken for a trap to one of its URLs.
+    SEEN_CONTENT = "run:{run}:seen-content"
+    REPETITIONS = "run:{run}:repetitions"
+    TRAPS = "run:{run}:traps"
     # A set of the hashes of the requests whose own code has ended a worker once.
     CULPRITS = "run:{run}:culprits"
     # A hash: `RobotsFailureFields`.

@@ -16,7 +16,7 @@ from crawler.frontier.redis.outbox import pack
 from crawler.http.cookies import cookie_site
 from crawler.model.cookie import Cookie
 from crawler.model.queued_request import PageTask, QueuedRequest
-from crawler.model.record import Commit
+from crawler.model.record import Commit, can_be_retried
 from crawler.model.urls import host_of, origin_of
 from crawler.reasons import Reason
 
@@ -190,7 +190,7 @@ class Lease:
         reply = self.batched(
             "commit",
             *pack(commit),
-            id=str(record.id) if record.outcome == "failed" else None,
+            id=str(record.id) if can_be_retried(record.outcome, record.reason) else None,
             outcome=record.outcome,
             reason=record.reason,
             items=len(commit.items),

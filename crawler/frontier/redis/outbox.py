@@ -24,9 +24,11 @@ def pack(commit: Commit) -> tuple[bytes, bytes]:
     sizes = {name: len(content) for name, content in commit.files.items()}
     about: list[object] = [commit.referrer, commit.refusals, sizes]
     blobs = list(commit.files.values())
-    if commit.capture:
-        about += [commit.capture.to_json(), len(commit.capture.packed)]
-        blobs += [commit.capture.packed, commit.capture.packed_rendering]
+    if capture := commit.capture:
+        about += [capture.to_json(), len(capture.packed)]
+        blobs += [capture.packed, capture.packed_rendering]
+    if commit.links:
+        about[3:] = [*(about[3:] or [None, 0]), commit.links]
     record = commit.record.to_json() if commit.record else ""
     lines = [json.dumps(about), record, *map(_item_line, commit.items)]
     return "\n".join(lines).encode("utf-8", "surrogatepass"), b"".join(blobs)
@@ -44,7 +46,7 @@ def _item_from(line: str) -> str:
     return Item.of(line[end:], type_name, key, tuple(map(FileLink._make, file_links)))
 
 
-def _capture(blobs: bytes, text: str, body_size: int | None = None) -> Capture:
+def _capture(blobs: bytes, text: str, body_size: int | None) -> Capture:
     """Redis format 1 gave no size, since the body was the only blob."""
     size = len(blobs) if body_size is None else body_size
     return Capture.from_json(text, blobs[:size], blobs[size:])
@@ -52,7 +54,8 @@ def _capture(blobs: bytes, text: str, body_size: int | None = None) -> Capture:
 
 def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Commit:
     about, record, *items = fields[b"payload"].decode("utf-8", "surrogatepass").split("\n")
-    referrer, refusals, sizes, *archived = json.loads(about)
+    referrer, refusals, sizes, *optional = json.loads(about)
+    capture, body_size, links = [*optional, None, None, None][:3]
     refusals += [
         (QueuedRequest.decode(entry).url, reason) for entry, reason in json.loads(fields[b"refused"])
     ]
@@ -69,7 +72,8 @@ def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Commit:
         [(url, reason) for url, reason in refusals],
         referrer,
         files,
-        _capture(fields[b"files"][offset:], *archived) if archived else None,
+        _capture(fields[b"files"][offset:], capture, body_size) if capture else None,
+        links,
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from crawler.errors import CrawleryError
 from crawler.frontier.candidates import Candidate, SeedBatch
-from crawler.frontier.identity import LATEST_IDENTITY, Identity
+from crawler.frontier.identity import LATEST_IDENTITY, Identity, IdentityRules, identity_rules
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.feedback import cookie_changes, milliseconds
 from crawler.frontier.redis.layout import BATCH, LEASE_SECONDS, Key, RunLimits
@@ -51,6 +51,10 @@ class RunConfig:
     @cached_property
     def options(self) -> Options:
         return Options(**validate_options(self.spider_options | self.flags, "the crawl's stored options"))
+
+    @cached_property
+    def identity_rules(self) -> IdentityRules:
+        return identity_rules(self.identity, self.options)
 
 
 @dataclass(frozen=True)

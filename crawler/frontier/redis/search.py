@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
-from crawler.frontier.identity import Identity
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import BATCH, Key
 from crawler.frontier.redis.runs import Run
@@ -21,7 +20,7 @@ def find_unfinished(
     redis: RedisConnection, run: Run, url: str, read: ReadSlices
 ) -> tuple[str, QueuedRequest] | None:
     """The state, "queued" or "active", of a request for this URL, and the request."""
-    identity = Identity(run.config.identity)
+    identity = run.config.identity_rules
     wanted = identity.key(url)
     for state, entries in (
         ("queued", queued_entries(redis, run.id, host_of(url), read)),

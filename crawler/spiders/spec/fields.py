@@ -55,7 +55,7 @@ class Field:
 
     def _texts(self, scope: Page | Element, page: Page) -> list[str]:
         if self.type == "markdown":
-            return [page.markdown()]
+            return [one.markdown() for one in scope.select(self.css)] if self.css else [page.markdown()]
         if self.type == "screenshot":
             return [page.screenshot] if page.screenshot else []
         if self.xpath:
@@ -133,8 +133,8 @@ def _field(fields: TomlTable, name: str, in_rows: bool) -> Field:
         raise table.error(
             "xpath", 'cannot go with css, attr or type = "html"; for an attribute, end it in /@name'
         )
-    if field.type == "markdown" and (field.css or field.xpath or field.attr):
-        raise table.error("type", '"markdown" is the main content of the whole page, so give no selector')
+    if field.type == "markdown" and (field.xpath or field.attr):
+        raise table.error("type", '"markdown" converts an element or the main content, so give only css')
     if field.type == "screenshot" and (field.css or field.xpath or field.attr):
         raise table.error("type", '"screenshot" is a picture of the whole page, so give no selector')
     if field.attr and field.type == "html":

@@ -9,7 +9,7 @@ from crawler.errors import PageError, UsageError
 from crawler.http.media import is_html, is_xml
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.request import Changes, Request
-from crawler.options import validate_options
+from crawler.options import Options, validate_options
 from crawler.parsing.page import Element, Page
 from crawler.reasons import Reason
 from crawler.spiders.items import item_json
@@ -66,7 +66,7 @@ class SpecSpider(Spider):
         self.has_start = bool(self._start_urls)
         self._check_reachable(pages)
         self.needs_browser = any(any(one.settings.values()) for one in self._types.values())
-        self.needs_trafilatura = any(
+        self.needs_converter = any(
             field.type == "markdown"
             for page_type in self._types.values()
             for fields in (page_type.fields, *(follow.passed for follow in page_type.follows))
@@ -85,7 +85,7 @@ class SpecSpider(Spider):
                 raise self._start.error(key, str(error)) from None
         return iter(requests)
 
-    def wants(self, request: Request, media_type: str) -> bool:
+    def wants(self, request: Request, media_type: str, options: Options) -> bool:
         return is_html(media_type) or is_xml(media_type)
 
     def settings_of(self, parser: str) -> Changes:

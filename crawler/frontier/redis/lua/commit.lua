@@ -1,6 +1,7 @@
 -- End a request, once: count it, put its record and items in the outbox, and accept the requests that it found.
 -- This runs as a part of batch.lua.
--- Takes:   token; id, outcome, reason and items, from its record; candidates; joins_scope; feedback;
+-- Takes:   token; outcome, reason and items, from its record; id, if `retry` may queue it again;
+--          candidates; joins_scope; feedback;
 --          left_pages; chain, the id of its redirect chain, if it is a hop;
 --          batches, the number sent to admit.lua before; spends_page_budget; refunds_host_budget;
 --          release, to lease whatever has come due. The two blobs are the outbox payload and its files.
@@ -43,7 +44,7 @@ end
 run[args.outcome], run_host[args.outcome] = run[args.outcome] + 1, run_host[args.outcome] + 1
 run.items = run.items + args.items
 if args.reason then count_stat(run, args.outcome .. ':' .. args.reason) end
-if args.outcome == 'failed' then
+if args.id then
   call('HSET', Key.FAILED(run.id), args.id, pages .. ' ' .. args.items .. ' ' .. args.reason)
 end
 -- A process under --serial has no broker to send other runs' tasks to.

@@ -1,4 +1,4 @@
--- Queue a batch of failed requests again. One that is no longer failed is left alone.
+-- Queue a batch of requests again that failed or were skipped as a trap. One that is queued already is left alone.
 -- Takes:   run; candidates
 -- Returns: added; released
 -- include admission
@@ -10,8 +10,10 @@ for _, candidate in ipairs(is_gone(run) and {} or args.candidates) do
     local run_host = get_run_host(run, candidate[2])
     call('HDEL', Key.FAILED(run.id), candidate[1])
     local pages, items, reason = failure:match('^(%d) (%d+) (.*)')
-    count_stat(run, 'failed:' .. reason, -1)
-    run.failed, run_host.failed = run.failed - 1, run_host.failed - 1
+    local outcome = reason == Reason.TRAP and 'skipped' or 'failed'
+    count_stat(run, outcome .. ':' .. reason, -1)
+    run[outcome], run_host[outcome] = run[outcome] - 1, run_host[outcome] - 1
+    if reason == Reason.TRAP then run_host.accepted = run_host.accepted + 1 end
     -- The next result replaces the items that the spider's on_error gave.
     run.pages, run.items, run.retried_items = run.pages - pages, run.items - items, run.retried_items + items
     run_host.unanswered, run_host.down_until, run.delivered = 0, 0, 0

@@ -1,4 +1,4 @@
-"""Sessions, the health of runs, spilled queues, and the types, keys and files of items.
+"""Sessions, the health of runs, spilled queues, audits, and the types, keys and files of items.
 
 It adds only empty columns and tables. So it takes a moment on a store of any size, and a second process that
 opens the store meanwhile does not time out.
@@ -24,6 +24,13 @@ def upgrade() -> None:
         "crawlery_queue_blocks",
         Column("run", BigInteger, primary_key=True),
         Column("id", Text, primary_key=True),
+        Column("data", LargeBinary, nullable=False),
+    )
+
+    op.create_table(
+        "crawlery_page_links",
+        Column("run", BigInteger, primary_key=True),
+        Column("page", BigInteger, primary_key=True),
         Column("data", LargeBinary, nullable=False),
     )
 

@@ -1,0 +1,52 @@
+"""The sections that an audit adds to a report."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from xml.etree.ElementTree import Element
+
+from crawler.audit.findings import Findings, Referrer
+from crawler.report.elements import Part, link, note, table, tag, truncate
+
+_MAX_ROWS = 1000
+_MAX_IN_CELL = 20
+
+
+def audit_sections(findings: Findings, is_complete: bool) -> Iterator[tuple[str, list[Element]]]:
+    """Each section's heading and parts."""
+    anchors = ((link(url), referrer_list(referrers)) for url, referrers in findings.missing_anchors())
+    yield "Missing anchors", _table(("URL", "Linked from"), anchors)
+    chains = sorted(findings.redirect_chains(), key=lambda chain: -len(chain.urls))
+    redirects = (
+        (_list(list(map(link, urls))), f"{len(urls) - 1}", ending, referrer_list(findings.referrers(urls[0])))
+        for urls, ending in chains
+    )
+    yield "Redirect chains", _table(("URLs", "Redirects", "Ends in", "Linked from"), redirects)
+    yield "Missing titles", _table(("Page",), ((link(url),) for url in findings.untitled_pages()))
+    duplicates = (
+        (truncate(title), _list(list(map(link, urls)))) for title, urls in findings.duplicate_titles()
+    )
+    yield "Duplicate titles", _table(("Title", "Pages"), duplicates)
+    orphans = _table(
+        ("Listed in a sitemap, and linked from no page",), ((link(url),) for url in findings.orphans())
+    )
+    warning = (
+        []
+        if is_complete
+        else [note("The run is not complete, so a page that it has not reached may link here.")]
+    )
+    yield "Orphan pages", [*orphans, *warning]
+
+
+def referrer_list(referrers: Sequence[Referrer]) -> Element:
+    return _list([tag("div", link(url), note(truncate(f"as {href}"))) for url, href in referrers])
+
+
+def _list(parts: Sequence[Part]) -> Element:
+    more = [note(f"and {len(parts) - _MAX_IN_CELL:,} more")] if len(parts) > _MAX_IN_CELL else []
+    return tag("div", *(tag("div", part) for part in parts[:_MAX_IN_CELL]), *more)
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[Part]]) -> list[Element]:
+    shown = list(islice(rows, _MAX_ROWS + 1))
+    more = [note(f"These are only the first {_MAX_ROWS:,}.")] if shown[_MAX_ROWS:] else []
+    return [table("links", headings, shown[:_MAX_ROWS]), *more]

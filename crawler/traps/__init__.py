@@ -1,0 +1,1 @@
+"""Noticing traps: URL patterns that keep linking to themselves while their pages bring nothing new."""
