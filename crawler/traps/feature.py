@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 # Any page this many links from its seed is watched, since only a chain of "next" links leads so far.
 _WATCHED_DEPTH = 30
 # These types are mostly another format of a page, to which each of its filters and orderings links.
-_EXPORT_TYPES = re.compile(r".*(?:json|csv|xml|calendar)")
+_EXPORT_TYPES = re.compile(r".*(?:json|csv|xml|calendar|plain)")
 
 
 class TrapFeature:
