@@ -38,7 +38,7 @@ reference: $(VENV)/.core
 constraints:
 	rm -rf build/pins && $(PYTHON) -m venv build/pins
 	build/pins/bin/python -m pip install --quiet --upgrade pip
-	build/pins/bin/python -m pip install --quiet -e ".[browser,http2,parquet,postgres,text]" --group bench
+	build/pins/bin/python -m pip install --quiet -e ".[browser,http2,parquet,postgres,scrapy,text]" --group bench
 	build/pins/bin/python -m pip list --format freeze --exclude-editable --exclude setuptools > constraints.txt
 
 # Crawlery finds Redis on PATH, or installs it through conda. Failing both, the system's packages are next.
@@ -58,7 +58,7 @@ $(VENV)/.core: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.core
-	$(PIP) -e ".[browser,http2,parquet,postgres,text]" --group dev
+	$(PIP) -e ".[browser,http2,parquet,postgres,scrapy,text]" --group dev
 	touch $@
 
 $(VENV)/.bench: $(VENV)/.dev

@@ -22,7 +22,6 @@ from crawler.errors import CrawleryError, UsageError
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.status import Status
 from crawler.options import validate_options
-from crawler.spiders.spider import unused_options
 from crawler.store.queries import items_after
 
 Target = str | os.PathLike[str]
@@ -67,7 +66,7 @@ def crawl(
         exit_stack.enter_context(runner)
         for _ in runner.seed():
             pass
-        for warning in (*cluster.warnings, *unused_options(plan.spider.source, plan.options), *plan.problems):
+        for warning in (*cluster.warnings, *plan.warnings, *plan.problems):
             log.warning("%s", warning)
         return Crawl(cluster, runner, exit_stack.pop_all())
 
@@ -125,6 +124,9 @@ class Crawl:
         while True:
             if self._is_closed:
                 raise CrawleryError("this crawl is closed; read its items inside the `with` block")
+            if run.config.spider.has_last_step:
+                # That step replaces the items, so none is final before it.
+                self._thread.join()
             has_ended = not self._thread.is_alive()
             batch = items_after(self._cluster.store_of(run), run.id, last_id, 200, is_running=not has_ended)
             for last_id, text in batch:  # noqa: B007

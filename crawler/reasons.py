@@ -54,6 +54,7 @@ class Reason(StrEnum):
     NO_SITEMAP = auto()
     NOT_ARCHIVED = auto()
     TRAP = auto()
+    SPIDER_CLOSED = auto()
 
     # The request is done, but was not an ordinary page.
     REDIRECT = auto()

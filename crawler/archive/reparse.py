@@ -25,7 +25,7 @@ from crawler.model.queued_request import QueuedRequest, hop_id_after
 from crawler.model.record import Commit, StoreError
 from crawler.model.request import Request
 from crawler.options import WITHOUT_BROWSER, Options, validate_options
-from crawler.spiders.loading import load_spider, site_spider
+from crawler.spiders.loading import SCRAPY_PREFIX, load_spider, site_spider
 from crawler.spiders.spider import Spider
 from crawler.store.store import Store, estimated_bytes
 
@@ -54,7 +54,7 @@ def plan_reparse(
     arguments: dict[str, str],
     flags: dict[str, Any],
 ) -> ReparsePlan:
-    spider = load_spider(Path(spider_file)) if spider_file else _spider_of(source)
+    spider = load_spider(spider_file, arguments) if spider_file else _spider_of(source, arguments)
     flags = source.flags | flags | {"archive": True}
     options = Options(**validate_options(spider.options | flags, "the run's stored options"))
     # Rendered pages come from the archive, so no browser is needed.
@@ -69,12 +69,14 @@ def plan_reparse(
     return ReparsePlan(spider, options, seeds, setup)
 
 
-def _spider_of(setup: RunSetup) -> Spider:
+def _spider_of(setup: RunSetup, arguments: dict[str, str]) -> Spider:
     if not setup.spider:
         return site_spider()
+    if setup.spider.startswith(SCRAPY_PREFIX):
+        return load_spider(setup.spider, arguments, near=setup.spider_path)
     for path in filter(None, (setup.spider_path, setup.spider)):
         if os.path.isfile(path):
-            return load_spider(Path(path))
+            return load_spider(path, arguments)
     raise CrawleryError(f"the run's spider {setup.spider} is not here; give its path after the crawl's name")
 
 

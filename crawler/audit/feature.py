@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from crawler.audit.page_links import PageLinks
+from crawler.audit.page_links import ATTACHMENT, PageLinks
 from crawler.engine.crawls import LoadedCrawl
 from crawler.errors import PageError
 from crawler.frontier.discovery import Discovery, scope_names
@@ -49,7 +49,8 @@ class _AuditFrontier(FrontierWrapper):
         references = [reference for reference in references if reference.kind != "hint"]
         if links := _page_links(outcome, references):
             assets = [*outcome.output.assets, *self._urls_to_check(references)]
-            outcome = replace(outcome, links=links.to_json(), output=replace(outcome.output, assets=assets))
+            attachments = outcome.output.attachments | {ATTACHMENT: links.to_json()}
+            outcome = replace(outcome, output=replace(outcome.output, assets=assets, attachments=attachments))
         return self.inner.commit(claim, outcome)
 
     def _urls_to_check(self, references: list[Reference]) -> list[str]:

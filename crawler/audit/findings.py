@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from crawler.audit.page_links import PageLinks
+from crawler.audit.page_links import ATTACHMENT, PageLinks
 from crawler.frontier.identity import IdentityRules
 from crawler.model.queued_request import hop_id_after
 from crawler.model.routes import route_in
@@ -153,7 +153,7 @@ def audit_findings(store: Store, run_id: str, rules: IdentityRules) -> Iterator[
     """None for a run that was not audited."""
     with closing(sqlite3.connect("")) as database:
         with queries.snapshot(store, run_id) as run:
-            pages = run.page_links()
+            pages = (text for _, text in run.attachments(ATTACHMENT))
             first = next(pages, None)
             findings = Findings(database, run, chain([first], pages), rules) if first else None
         yield findings

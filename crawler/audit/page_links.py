@@ -4,6 +4,9 @@ import json
 from dataclasses import dataclass, field
 from typing import Literal
 
+# The kind of attachment that holds them.
+ATTACHMENT = "links"
+
 
 @dataclass(frozen=True)
 class PageLinks:

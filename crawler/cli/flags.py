@@ -9,7 +9,11 @@ from crawler.errors import UsageError
 # Starting a crawl.
 Targets = Annotated[
     list[str] | None,
-    Argument(metavar="TARGET...", help="URLs, and at most one .py spider or .toml spec.", show_default=False),
+    Argument(
+        metavar="TARGET...",
+        help="URLs, and at most one .py spider, .toml spec or scrapy:NAME.",
+        show_default=False,
+    ),
 ]
 SeedFiles = Annotated[
     list[str] | None, Option("--seeds", metavar="FILE", help="A text or CSV file of URLs; - is stdin.")

@@ -22,7 +22,6 @@ from crawler.frontier.redis import runs
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
 from crawler.options import Options
-from crawler.spiders.spider import unused_options
 
 _STOPPING_MESSAGE = "Stopping once the pages in flight have finished. Ctrl-C again leaves at once."
 
@@ -46,7 +45,7 @@ def run_crawl(
     log_to_stderr(worker_options.log_level, worker_options.log_json)
     interrupts = handle_interrupts()
     with Cluster(settings, create=True) as cluster:
-        print_warnings(*cluster.warnings, *unused_options(plan.spider.source, plan.options))
+        print_warnings(*cluster.warnings, *plan.warnings)
         with CrawlRunner(cluster, plan, worker_options, new_run=new_run, serial=serial) as runner:
             run = runner.run
             print_stderr(f"{'Resuming' if run.version > 1 else 'Crawling'} {run.name}, run {run.number}")

@@ -22,7 +22,7 @@ from crawler.http.tls import read_ca_bundle
 from crawler.model.record import StoreError
 from crawler.model.urls import host_of, resolve
 from crawler.reasons import Reason
-from crawler.spiders.loading import load_spider
+from crawler.spiders.loading import reload_spider
 from crawler.spiders.spider import Spider
 from crawler.traps.feature import taken_up_again
 from crawler.wording import pluralize
@@ -200,10 +200,8 @@ def stop(cluster: Cluster, run: Run) -> int:
 def resume(cluster: Cluster, run: Run, flags: dict[str, Any]) -> Run:
     """Restart the run with these flags changed. The spider is reloaded if its file is on this machine."""
     spider, source, old_options = None, run.config.spider, run.config.options
-    candidates = [Path(name) for name in (run.config.spider_path, source.name) if name]
-    if path := next(filter(Path.is_file, candidates), None):
-        spider = load_spider(path)
-        spider.source = replace(spider.source, name=source.name)
+    if any(Path(name).is_file() for name in (run.config.spider_path, source.name) if name):
+        spider = reload_spider(source, run.config.spider_path)
         check_options(spider, run.config.flags | flags)
     _check_parsers_remain(cluster, run, spider)
     run = _updated_run(_reloading_spider(run), spider, run.config.flags | flags, reread=flags)

@@ -19,10 +19,10 @@ from crawler.model.queued_request import queue_for
 from crawler.model.request import Request
 from crawler.model.urls import host_of
 from crawler.options import Options
-from crawler.spiders.loading import load_spider, site_spider
+from crawler.spiders.loading import SCRAPY_PREFIX, is_spider, load_spider, site_spider
 from crawler.spiders.seeds.lists import read_seeds
 from crawler.spiders.seeds.typed_urls import typed_seed
-from crawler.spiders.spider import Spider
+from crawler.spiders.spider import Spider, unused_options
 
 _CRAWL_NAME = re.compile(r"\w[\w.+-]{0,99}")
 # None of these extensions is a top-level domain, so a target that ends in one cannot be a host.
@@ -47,6 +47,10 @@ class Plan:
     # Whether all seeds come from the spider's `start`, called without arguments.
     uses_default_start: bool
 
+    @property
+    def warnings(self) -> list[str]:
+        return [*unused_options(self.spider.source, self.options), *self.spider.warnings()]
+
 
 def make_plan(
     targets: Sequence[str],
@@ -60,7 +64,7 @@ def make_plan(
     arguments = dict(arguments or {})
     if name is not None and not (isinstance(name, str) and _CRAWL_NAME.fullmatch(name)):
         raise UsageError(f'--name is "{name}", but must be up to 100 letters, digits, ".", "-" and "_"')
-    spider_files = [target for target in targets if _is_spider(target)]
+    spider_files = [target for target in targets if is_spider(target)]
     if len(spider_files) > 1:
         raise UsageError(
             f"a crawl has one spider, but both {spider_files[0]} and {spider_files[1]} were given"
@@ -69,7 +73,7 @@ def make_plan(
     if not (spider_files or url_seeds or seed_files):
         raise UsageError("give a URL, a spider file or --seeds FILE, as in: crawlery run https://example.com")
 
-    spider = load_spider(Path(spider_files[0])) if spider_files else site_spider()
+    spider = load_spider(spider_files[0], arguments) if spider_files else site_spider()
     options = check_options(spider, flags)
     has_urls = bool(url_seeds or seed_files)
     if (has_urls or options.sitemaps) and not spider.has_parser(DEFAULT_PARSER):
@@ -111,10 +115,6 @@ def check_options(spider: Spider, flags: dict[str, Any]) -> Options:
     return options
 
 
-def _is_spider(target: str) -> bool:
-    return "://" not in target and target.lower().endswith((".py", ".toml"))
-
-
 def _seed_from_target(target: str) -> Request:
     # Many file names look like hosts. Folders are not refused, since a mirror is named after its host.
     if target == "-" or os.path.isfile(target) or _FILE_NAME.fullmatch(target):
@@ -127,6 +127,9 @@ def _seed_from_target(target: str) -> Request:
 
 def _default_name(paths: list[str], url_seeds: list[Request], arguments: dict[str, str], digest: str) -> str:
     """A site's home page or a spider in this folder gets a plain name. Any other name ends in a hash."""
+    paths = [
+        f"{path.removeprefix(SCRAPY_PREFIX)}.py" if path.startswith(SCRAPY_PREFIX) else path for path in paths
+    ]
     stem = Path(paths[0]).stem if paths else host_of(min(seed.url for seed in url_seeds))
     readable = re.sub(r"[^\w.]+", "-", stem).strip("-.")[:60] or ("stdin" if stem == "-" else "crawl")
     is_plain = paths == [f"{readable}.py"] if paths else url_seeds[0].url == f"https://{readable}/"

@@ -10,6 +10,7 @@ from typing import Any
 from crawler.archive import storage
 from crawler.archive.reparse import DRAFT_REPLACED, plan_reparse, reparse_into
 from crawler.cluster.cluster import Cluster
+from crawler.cluster.last_step import run_last_step
 from crawler.cluster.stored import OpenRun, archive_setup
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import runs
@@ -63,11 +64,12 @@ def reparse(
         run = _publish(cluster, store, current, Run(run_id, name, 0, "finished", 0, True, config))
         runs.set_counts(cluster.redis, run, counts, frontier.stats)
         runs.purge(cluster.redis)
-        return run
     except BaseException:
         with suppress(StoreError):
             store.delete_draft(run_id)
         raise
+    run_last_step(cluster, run, cluster.status(run), spider)
+    return run
 
 
 def _check_not_running(cluster: Cluster, run: Run | None) -> None:

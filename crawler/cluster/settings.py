@@ -112,7 +112,7 @@ def _store_location(given: str) -> str:
 class WorkerOptions:
     """The options for the worker processes that one command keeps running."""
 
-    workers: int = option(cpu_count(), int, "N", "Workers", "Worker processes. Default: one for each CPU")
+    workers: int | None = option(None, int, "N", "Workers", "Worker processes. Default: one for each CPU")
     concurrency: int | None = option(None, int, "N", "Workers",
         "Pages at once in each worker. Without this flag, up to 1,000 run while they only wait for slow "
         "hosts. Default: 128", least=1)
@@ -128,6 +128,10 @@ class WorkerOptions:
         "One of: debug, info, warning, error.", choices=("debug", "info", "warning", "error"))
     log_json: bool = option(False, bool, "", "Workers", "Log a JSON object on each line.")
     # fmt: on
+
+    @property
+    def worker_count(self) -> int:
+        return cpu_count() if self.workers is None else self.workers
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "log_level", self.log_level.lower())

@@ -73,6 +73,10 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
         return outcome_of(claim, download, "done")
     page = page_of(claim, response, options)
     output = spider.parse(queued.request, page)
+    if output.is_redirect:
+        return outcome_of(
+            claim, download, "done", Reason.REDIRECT, output=output, location=output.requests[0].url
+        )
     if options.require and (lack := missing_field(output.items, options.require)):
         return _with_links_of(output, _from_error(claim, download, lack, spider, options))
     reason, detail = _what_may_be_missing(queued, response, page, output)

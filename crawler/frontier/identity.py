@@ -28,13 +28,17 @@ class Identity(IntEnum):
 
     def of(self, request: Request) -> int:
         """The fingerprint under which the seen set knows a request."""
-        return (request if self is Identity.V1 else request.at(normalized(request.url))).fingerprint()
+        return (
+            request if self is Identity.V1 or request.identity else request.at(normalized(request.url))
+        ).fingerprint()
 
     def variant_of(self, request: Request, fingerprint: int) -> str:
         """A hash that also covers the arguments and headers, or "" if the request has none.
 
         Duplicates whose variants differ are counted. A run under V1 did not keep its variants, so has none.
         """
+        if request.identity:
+            return ""
         arguments = request.arguments
         # A form names its page in Referer, so the same form would differ from page to page.
         headers = {name.lower(): text for name, text in request.headers.items() if name.lower() != "referer"}

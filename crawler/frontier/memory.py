@@ -16,7 +16,7 @@ from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules, identity_r
 from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
 from crawler.frontier.redirect_chains import ChainRules
 from crawler.model.cookie import Cookie
-from crawler.model.download import Download
+from crawler.model.download import Download, Skipped
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import Commit
 from crawler.model.request import Request
@@ -54,6 +54,7 @@ class MemoryFrontier:
         self._files: deque[str] = deque()
         self._leased: dict[str, QueuedRequest] = {}
         self._leased_level = 0
+        self._is_closed = False
         self._numbers = count(1)
         # The commits that the caller has yet to take.
         self.outbox: deque[Commit] = deque()
@@ -96,9 +97,19 @@ class MemoryFrontier:
         if not (queued := self.peek(task)):
             return None
         access, jar = self.access(task.url), list(self._jar.values())
-        refusal = self._chains.refusal(queued)
+        refusal, error = (
+            self._chains.refusal(queued),
+            Skipped(Reason.SPIDER_CLOSED) if self._is_closed else None,
+        )
         return Claim(
-            task, queued, time.time(), access=access, jar=jar, refusal=refusal, scope_size=len(self._scope)
+            task,
+            queued,
+            time.time(),
+            error,
+            access=access,
+            jar=jar,
+            refusal=refusal,
+            scope_size=len(self._scope),
         )
 
     def _in_scope(self, names: list[str]) -> bool:
@@ -132,6 +143,7 @@ class MemoryFrontier:
         if not self._leased.pop(claim.task.token, None):
             return Receipt(committed=False)
         self._count(outcome)
+        self._is_closed |= outcome.output.closes_run
         if outcome.joins_scope:
             self._scope.add(outcome.joins_scope)
         for page in self._chains.left_pages(outcome):

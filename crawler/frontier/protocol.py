@@ -91,8 +91,6 @@ class Outcome:
     second_try: QueuedRequest | None = None
     # The page that the spider parsed, so that a feature need not parse it again.
     page: Page | None = None
-    # See `Commit.links`.
-    links: str | None = None
 
     @property
     def spends_page_budget(self) -> bool:
@@ -118,7 +116,7 @@ class Outcome:
             self.queued.url,
             output.files,
             self.capture,
-            self.links,
+            output.attachments,
         )
 
 

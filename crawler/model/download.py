@@ -14,6 +14,9 @@ from crawler.model.session import SessionInfo
 if TYPE_CHECKING:
     from crawler.model.request import Request
 
+# The origin of the requests that a spider answers by itself. It has no robots.txt and no address.
+NO_NETWORK = "http://no-network.invalid"
+
 
 @dataclass(frozen=True, slots=True)
 class HttpRequest:
@@ -72,6 +75,8 @@ class Response:
     proxy: str | None = None
     # Set if the body is the DOM that a browser made.
     rendering: Rendering | None = None
+    # What the spider's own `download` wants its `parse` to know.
+    spider_state: object = None
 
 
 class Downloader(Protocol):

@@ -91,8 +91,8 @@ class Commit:
     files: dict[str, bytes] = field(default_factory=dict)
     # This is set only with --archive.
     capture: Capture | None = None
-    # This is set only with --audit: an `audit.page_links.PageLinks`, as JSON.
-    links: str | None = None
+    # What features keep about the page, such as an audit's links. Each feature has its own key.
+    attachments: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.items and self.record is None:

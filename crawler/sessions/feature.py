@@ -24,7 +24,7 @@ class SessionFeature:
         self, task: PageTask, crawl: LoadedCrawl, frontier: Frontier, downloader: Downloader
     ) -> tuple[Frontier, Downloader]:
         # Only Python code can pin a request to a session.
-        if crawl.spider.source.kind != "python" and not crawl.options.sessions:
+        if crawl.spider.source.kind in ("site", "spec") and not crawl.options.sessions:
             return frontier, downloader
         store = RedisSessionStore(crawl.redis, crawl.run.id, crawl.worker)
         for_logins = _PoliteDownloader(

@@ -1,11 +1,15 @@
 """Loading a spider from its file, and finding the same spider again on a worker."""
 
+import ast
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from hashlib import sha256
+from importlib import import_module
 from pathlib import Path, PurePosixPath
+from typing import Protocol
 
-from crawler.errors import CrawleryError, suggestion
+from crawler.errors import CrawleryError, require_extra, suggestion
 from crawler.spiders import imports
 from crawler.spiders.python import PythonSpider
 from crawler.spiders.site import SiteSpider
@@ -14,19 +18,38 @@ from crawler.spiders.spec.toml_file import spec_text
 from crawler.spiders.spider import Spider, SpiderSource
 from crawler.spiders.tracebacks import describe
 
+SCRAPY_PREFIX = "scrapy:"
+
 
 def site_spider() -> Spider:
     return SiteSpider(SpiderSource("site"))
 
 
-def load_spider(path: Path) -> Spider:
-    """Load a .py spider or a .toml spec afresh."""
+def is_spider(target: str) -> bool:
+    return target.startswith(SCRAPY_PREFIX) or (
+        "://" not in target and target.lower().endswith((".py", ".toml"))
+    )
+
+
+def load_spider(
+    target: str | Path, arguments: Mapping[str, str] | None = None, near: str | None = None
+) -> Spider:
+    """Load a .py spider, a .toml spec or "scrapy:NAME" afresh.
+
+    Only a Scrapy spider takes its `arguments` now. Its project is the one around `near`, or this folder.
+    """
+    if str(target).startswith(SCRAPY_PREFIX):
+        name = str(target).removeprefix(SCRAPY_PREFIX)
+        return _scrapy().load_by_name(name, dict(arguments or {}), Path(near or "."))
+    path = Path(target)
     suffix = path.suffix.lower()
     if suffix not in (".py", ".toml"):
         raise CrawleryError(f"{path} is not a spider; give a .py file or a .toml spec")
     try:
         file = path.resolve()
         name = file.relative_to(Path.cwd()).as_posix() if file.is_relative_to(Path.cwd()) else file.name
+        if suffix == ".py" and _is_for_scrapy(file.read_bytes()):
+            return _scrapy().load_file(file, name, dict(arguments or {}))
         if suffix == ".py":
             project, is_installed = imports.project_of(file)
             project = None if is_installed else project
@@ -46,7 +69,9 @@ def find_spider(source: SpiderSource, folders: Sequence[Path]) -> Spider:
         return site_spider()
     if source.kind == "spec":
         return SpecSpider(source)
-    files = _candidates(source.name, folders)
+    if source.kind == "scrapy":
+        return _scrapy().find(source, folders)
+    files = candidates(source.name, folders)
     for file in files:
         try:
             # Only the digest tells whether the crawl counts the project as part of its spider.
@@ -69,7 +94,45 @@ def find_spider(source: SpiderSource, folders: Sequence[Path]) -> Spider:
     )
 
 
-def _candidates(name: str, folders: Sequence[Path]) -> list[Path]:
+def reload_spider(source: SpiderSource, path: str | None) -> Spider:
+    """A crawl's spider as it is now, on a machine that has its file."""
+    file = next((name for name in (path, source.name) if name and Path(name).is_file()), None)
+    if source.kind == "scrapy":
+        return _scrapy().reload(source, Path(file or "."))
+    spider = load_spider(file or source.name)
+    spider.source = replace(spider.source, name=source.name)
+    return spider
+
+
+class _ScrapyLoading(Protocol):
+    def load_file(self, file: Path, name: str, arguments: dict[str, str]) -> Spider: ...
+    def load_by_name(self, name: str, arguments: dict[str, str], near: Path) -> Spider: ...
+    def reload(self, source: SpiderSource, near: Path) -> Spider: ...
+    def find(self, source: SpiderSource, folders: Sequence[Path]) -> Spider: ...
+
+
+def _scrapy() -> _ScrapyLoading:
+    """The support for Scrapy is an optional part above this one, so it is found by name."""
+    require_extra("scrapy", "scrapy", "A Scrapy spider")
+    return import_module("crawler.scrapy_support.loading")
+
+
+def _is_for_scrapy(source: bytes) -> bool:
+    """Whether it defines a class of spider, and not the top-level `parse` or `start` of one of ours."""
+    top_level = next(iter(imports.syntax_nodes(source)), None)
+    statements = top_level.body if isinstance(top_level, ast.Module) else []
+    names = {getattr(node, "name", "") for node in statements}
+    names |= {
+        ast.unparse(target) for node in statements if isinstance(node, ast.Assign) for target in node.targets
+    }
+    bases = [
+        ast.unparse(base) for node in statements if isinstance(node, ast.ClassDef) for base in node.bases
+    ]
+    is_ours = names & {"parse", "start"} or (b"import crawler" in source or b"from crawler import" in source)
+    return bool(bases) and not is_ours and (b"scrapy" in source or b"Spider" in source)
+
+
+def candidates(name: str, folders: Sequence[Path]) -> list[Path]:
     """Where spiders/shop.py may be: under that path or, if the folder is spiders/ itself, as shop.py."""
     parts = PurePosixPath(name).parts
     found = []

@@ -1,13 +1,14 @@
 """What the engine asks of any spider."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from crawler.errors import PageError, UsageError, require_extra
+from crawler.model.download import Downloader, HttpRequest, Response
 from crawler.model.file_links import file_urls
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
@@ -22,19 +23,24 @@ from crawler.parsing.referrer_policies import link_policies, mentions_referrer, 
 from crawler.reasons import Reason
 from crawler.spiders.hooks import NO_HOOKS
 
+# The kind of attachment that a spider's last step reads.
+LAST_STEP_ATTACHMENT = "last step"
+
 
 @dataclass(frozen=True)
 class SpiderSource:
     """What a crawl stores about its spider, so that every worker can load the same one.
 
     A spec is stored whole, in `text`. Python code is not: a worker finds the file by `name`, and
-    checks it against `digest`.
+    checks it against `digest`. For a Scrapy spider, `text` says which class it is, and its arguments.
     """
 
-    kind: Literal["site", "python", "spec"]
+    kind: Literal["site", "python", "spec", "scrapy"]
     name: str = ""
     digest: str = ""
     text: str = ""
+    # See `Spider.last_step`.
+    has_last_step: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +64,20 @@ class SpiderOutput:
     link_policies: dict[str, ReferrerPolicy] = field(default_factory=dict)
     # Whether `urls` are the entries of a sitemap, and not the links of a page.
     is_from_sitemap: bool = False
+    # See `Commit.attachments`.
+    attachments: dict[str, str] = field(default_factory=dict)
+    # The spider has followed a redirect by itself, so this was no page. Its request is for the target.
+    is_redirect: bool = False
+    # The spider wants no more pages, so the run's other requests are skipped.
+    closes_run: bool = False
+
+
+class Finding(NamedTuple):
+    """One thing that `crawlery check` says about a spider."""
+
+    verdict: Literal["honoured", "mapped", "unsupported"]
+    subject: str
+    text: str
 
 
 class Spider(ABC):
@@ -77,6 +97,8 @@ class Spider(ABC):
         # Whether it needs these optional extras, as far as can be told without running it.
         self.needs_browser = False
         self.needs_converter = False
+        # Set if it is known to keep state in memory from one page to the next. It says where.
+        self.state_warning: str | None = None
 
     def check(self, options: Options) -> None:
         """Refuse a crawl that would fail on every page because an optional extra is not installed."""
@@ -118,6 +140,39 @@ class Spider(ABC):
     def has_parser(self, name: str) -> bool:
         return name == DEFAULT_PARSER
 
+    def findings(self) -> list[Finding]:
+        """How a spider that was written for another crawler is run."""
+        return []
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{subject} is not supported: {text}"
+            for verdict, subject, text in self.findings()
+            if verdict == "unsupported"
+        ]
+
+    def stay_in_this_process(self) -> None:  # noqa: B027
+        """Note that this instance will parse every page."""
+
+    def download(
+        self, request: HttpRequest, downloader: Downloader, is_last_try: bool, options: Options
+    ) -> Response:
+        """A spider may do work of its own around the download. Raises only PageError."""
+        return downloader.fetch(request)
+
+    def last_step(
+        self,
+        attachments: Callable[[], Iterable[tuple[int, str]]],
+        read_file: Callable[[str], bytes],
+        options: Options,
+        reason: str,
+    ) -> Iterator[tuple[int, str]]:
+        """If its source says so, this runs once the run has finished, and its items replace the stored ones.
+
+        It is given what `parse` attached to each request, by the request's id. Each item comes after an id.
+        """
+        return iter(())
+
     def parse(self, request: Request, page: Page) -> SpiderOutput:
         """Run the request's parser on its page. Raises only PageError."""
         output = self._parse(request, page)
@@ -145,7 +200,9 @@ def unused_options(source: SpiderSource, options: Options) -> list[str]:
         return ["--content-css has no effect without --content"]
     if not options.content or source.kind == "site":
         return []
-    if source.kind == "spec":
+    if source.kind == "scrapy":
+        advice = "have its callbacks add the content"
+    elif source.kind == "spec":
         field = {"text": '"body"', "markdown": '{ type = "markdown" }', "html": '{ type = "html" }'}
         advice = f"add fields.content = {field[options.content]}"
     else:

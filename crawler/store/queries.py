@@ -22,11 +22,11 @@ from crawler.store.tables import (
     IS_FAILED,
     IS_VISIBLE,
     ITEM_TYPE,
+    attachments,
     bodies,
     captures,
     files,
     items,
-    page_links,
     pages,
     refusals,
     run_files,
@@ -82,12 +82,18 @@ class Snapshot:
         # The content is fetched file by file, so that only one is ever in memory.
         names = select(run_files.c.name).where(run_files.c.run == self._run).order_by(run_files.c.name)
         for (name,) in self._stream(names):
-            yield name, self._connection.scalars(select(files.c.body).where(files.c.name == name)).one()
+            yield name, self.file(name)
 
-    def page_links(self) -> Iterator[str]:
-        """What --audit kept of each page, as JSON."""
-        query = select(page_links.c.data).where(page_links.c.run == self._run)
-        return (zstd.decompress(data).decode() for (data,) in self._stream(query))
+    def attachments(self, kind: str) -> Iterator[tuple[int, str]]:
+        """The id of each request that has one of this kind, and its text, in the order of their commits."""
+        query = select(attachments.c.page, attachments.c.data).where(
+            attachments.c.run == self._run, attachments.c.kind == kind
+        )
+        rows = self._stream(query.order_by(attachments.c.sequence))
+        return ((row.page, zstd.decompress(row.data).decode()) for row in rows)
+
+    def file(self, name: str) -> bytes:
+        return bytes(self._connection.scalars(select(files.c.body).where(files.c.name == name)).one())
 
     def responses(self) -> Iterator[Capture]:
         """The archived responses, in the order in which they were committed."""

@@ -184,7 +184,9 @@ def estimated_bytes(commit: Commit) -> int:
     rows = 1 + len(commit.items) + len(commit.refusals)
     blobs = [*commit.files.values(), *(commit.capture.blobs.values() if commit.capture else ())]
     return (
-        ROW_OVERHEAD_BYTES * rows + sum(map(len, [*commit.items, commit.links or ""])) + sum(map(len, blobs))
+        ROW_OVERHEAD_BYTES * rows
+        + sum(map(len, [*commit.items, *commit.attachments.values()]))
+        + sum(map(len, blobs))
     )
 
 

@@ -62,6 +62,8 @@ runs = Table(
     Column("duplicate_items", BigInteger, nullable=False, server_default="0"),
     # Once it has been judged: its `health.verdict.Health`, as JSON.
     Column("health", Text),
+    # For a spider that has a last step: the sequence number of the newest commit that the step has seen.
+    Column("finished_through", BigInteger),
     Index("crawlery_runs_by_id", "id", unique=True),
 )
 # The runs that readers see.
@@ -165,12 +167,14 @@ refusals = Table(
     Column("referrer", Text),
 )
 
-# Under --audit, what each page links to: an `audit.page_links.PageLinks`, as JSON compressed with zstd.
-page_links = Table(
-    "crawlery_page_links",
+# See `Commit.attachments`. `data` is compressed with zstd.
+attachments = Table(
+    "crawlery_attachments",
     metadata,
     Column("run", BigInteger, primary_key=True),
     Column("page", BigInteger, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("sequence", BigInteger, nullable=False),
     Column("data", LargeBinary, nullable=False),
 )
 
@@ -234,7 +238,7 @@ RUN_ROW_KEYS = (
     refusals.c.url_hash,
     captures.c.page,
     queue_blocks.c.id,
-    page_links.c.page,
+    attachments.c.page,
 )
 
 

@@ -18,11 +18,11 @@ from crawler.store.database import Database, advisory_lock, each_of
 from crawler.store.item_keys import NewItem, release_keys, without_duplicates
 from crawler.store.tables import (
     REFERENCE_TABLES,
+    attachments,
     bodies,
     captures,
     files,
     items,
-    page_links,
     pages,
     refusals,
     url_hash,
@@ -33,8 +33,8 @@ _DELETE_PAGE = pages.delete().where(pages.c.run == bindparam("run"), pages.c.id 
 _DELETE_CAPTURE = captures.delete().where(
     captures.c.run == bindparam("run"), captures.c.page == bindparam("page")
 )
-_DELETE_LINKS = page_links.delete().where(
-    page_links.c.run == bindparam("run"), page_links.c.page == bindparam("page")
+_DELETE_ATTACHMENTS = attachments.delete().where(
+    attachments.c.run == bindparam("run"), attachments.c.page == bindparam("page")
 )
 _DELETE_ITEMS = items.delete().where(
     # Adding 0 stops PostgreSQL from using the index on `run`, through which it would read the whole run.
@@ -53,7 +53,7 @@ def write_batch(
             connection, pages, [_page_row(run, commit.sequence, record, rules) for record, commit in newest]
         )
     new_items = [
-        NewItem(_item_row(run, commit.sequence, record, as_item(item)), record.outcome == "failed")
+        NewItem(item_row(run, commit.sequence, record, as_item(item)), record.outcome == "failed")
         for record, commit in newest
         for item in commit.items
     ]
@@ -61,12 +61,18 @@ def write_batch(
         database.insert_many(connection, items, item_rows)
     if refusal_rows := _refusal_rows(run, batch, rules):
         connection.execute(database.insert_or_ignore(refusals), refusal_rows)
-    if link_rows := [
-        {"run": run, "page": record.id, "data": zstd.compress(commit.links.encode())}
+    if attachment_rows := [
+        {
+            "run": run,
+            "page": record.id,
+            "kind": kind,
+            "sequence": commit.sequence,
+            "data": zstd.compress(text.encode()),
+        }
         for record, commit in newest
-        if commit.links
+        for kind, text in commit.attachments.items()
     ]:
-        connection.execute(page_links.insert(), link_rows)
+        connection.execute(attachments.insert(), attachment_rows)
 
     # A commit without a record can still bring saved files.
     commits = [commit for _, commit in newest] + [commit for commit in batch if commit.record is None]
@@ -100,7 +106,7 @@ def _supersede_stored(
             del newest[id]
     released_keys = [key for commit in replaced for key in release_keys(connection, **commit)]
     if replaced:
-        for statement in (_DELETE_ITEMS, _DELETE_PAGE, _DELETE_CAPTURE, _DELETE_LINKS):
+        for statement in (_DELETE_ITEMS, _DELETE_PAGE, _DELETE_CAPTURE, _DELETE_ATTACHMENTS):
             connection.execute(statement, replaced)
     return list(newest.values()), released_keys
 
@@ -121,7 +127,7 @@ def _page_row(run: int, sequence: int, record: Record, rules: IdentityRules) -> 
     return row
 
 
-def _item_row(run: int, sequence: int, record: Record, item: Item) -> dict[str, Any]:
+def item_row(run: int, sequence: int, record: Record, item: Item) -> dict[str, Any]:
     return {
         "run": run,
         "page": record.id,

@@ -16,6 +16,7 @@ SUMMARIES_BY_SECTION = {
     },
     "Try": {
         "parse": "Show the items and requests that one page gives, or what a selector finds on it.",
+        "check": "Load a spider, and say which of its Scrapy features are honoured, mapped or unsupported.",
         "shell": "Open Python with `page` ready.",
     },
     "Steer": {

@@ -43,7 +43,9 @@ def parse(
     arguments = parse_arg_flags(arg)
     options = check_options(loaded_spider, flags)
     if css is None:
-        print_warnings(*unused_options(loaded_spider.source, options))
+        print_warnings(*unused_options(loaded_spider.source, options), *loaded_spider.warnings())
+        if loaded_spider.source.has_last_step:
+            print_stderr("These items have not been through the spider's pipelines.")
     elif "content" in flags:
         print_warnings("--content has no effect with --css, which prints no items")
     page = PageLoader(options, loaded_spider.hooks).load(source, url, loaded_spider.settings_of(parser))
@@ -76,7 +78,9 @@ def _print_spider_output(output: SpiderOutput) -> None:
     for url in output.urls:
         print_stdout(f"GET {url}")
     for request in output.requests:
-        arguments = "".join(f", {name}={value!r}" for name, value in request.arguments.items())
+        arguments = "".join(
+            f", {name}={value!r}" for name, value in request.arguments.items() if name.isidentifier()
+        )
         print_stdout(f"{request.method} {request.url} -> {request.parser}(page{arguments})")
     for url in output.declined:
         print_stderr(f"should_follow declined {url}")

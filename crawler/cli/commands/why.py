@@ -27,7 +27,7 @@ _WHY_NOT_FOLLOWED: dict[str, str] = {
     Reason.TOO_DEEP: "too deep for --max-depth",
     Reason.EXCLUDED: "it matches --exclude",
     Reason.NOT_INCLUDED: "it matches no --include",
-    Reason.DECLINED: "the spider's should_follow declined it",
+    Reason.DECLINED: "the spider declined it, as by should_follow or allowed_domains",
     Reason.HOST_FULL: "its host had reached --max-pages-per-host",
     Reason.DOMAIN_FULL: "its domain had reached --max-pages-per-domain",
     Reason.QUEUE_FULL: "the queue had reached --max-queued",

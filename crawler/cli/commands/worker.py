@@ -26,7 +26,9 @@ def worker(worker_options: WorkerOptions, settings: Settings) -> None:
         for warning in cluster.warnings:
             logger.warning("%s", warning)
         folders = ", ".join(map(str, worker_options.spiders))
-        logger.info("Running %s, with spiders from %s", pluralize(worker_options.workers, "worker"), folders)
+        logger.info(
+            "Running %s, with spiders from %s", pluralize(worker_options.worker_count, "worker"), folders
+        )
         try:
             logged_problem = None
             while True:

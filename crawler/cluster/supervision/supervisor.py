@@ -91,7 +91,7 @@ class Supervisor:
         self._cluster = cluster
         self._options = options
         self._workers: list[WorkerProcess] = []
-        self._wanted_by_queue = {"fetch": options.workers, "render": 0}
+        self._wanted_by_queue = {"fetch": options.worker_count, "render": 0}
         self._failed_starts = 0
         self._is_shutting_down = False
         self._interval = time_limits.SUPERVISOR_INTERVAL

@@ -113,6 +113,8 @@ class RedisFrontier:
                     return None
                 case "dropped":
                     raise Skipped(Reason.HOST_DROPPED)
+                case "closed":
+                    raise Skipped(Reason.SPIDER_CLOSED)
                 case "down":
                     raise PageError(Reason.HOST_DOWN, _HOST_DOWN_DETAIL)
                 case "crashed":
@@ -184,6 +186,7 @@ class RedisFrontier:
                     feedback=_unsent_feedback(claim, outcome.download),
                     spends_page_budget=outcome.spends_page_budget,
                     refunds_host_budget=outcome.refunds_host_budget,
+                    closes_run=outcome.output.closes_run,
                 )
             if not reply.held:
                 return Receipt(committed=False, released=released)

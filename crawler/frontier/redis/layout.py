@@ -171,6 +171,8 @@ class RunFields(RunLimits):
     serial: int = 0
     renders: int = 0
     delivered: int = 0
+    # A switch: its spider wants no more pages.
+    closed: int = 0
     # Requests by state. `active` counts leases, and `resting` those among them that are in a long back-off.
     discovered: int = 0
     queued: int = 0

@@ -28,7 +28,7 @@ _LOCAL_FAULT_SECONDS = 1
 class ClaimReply:
     """lua/claim.lua explains the verdicts. The fields after `wait_seconds` come only with "go"."""
 
-    verdict: Literal["go", "wait", "requeued", "stale", "down", "dropped", "crashed"]
+    verdict: Literal["go", "wait", "requeued", "stale", "down", "dropped", "closed", "crashed"]
     wait_seconds: float = 0
     entry: str = ""
     jar: Sequence[Cookie] = ()
@@ -182,6 +182,7 @@ class Lease:
         feedback: Feedback | None = None,
         spends_page_budget: bool = False,
         refunds_host_budget: bool = False,
+        closes_run: bool = False,
         release: bool = True,
     ) -> AdmitReply:
         """End the request. With `release`, also lease whatever has come due."""
@@ -202,6 +203,7 @@ class Lease:
             feedback=feedback and feedback.to_lua(),
             spends_page_budget=spends_page_budget,
             refunds_host_budget=refunds_host_budget,
+            closes_run=closes_run,
             release=release,
         )
         self.redis.committed_at = time.monotonic()

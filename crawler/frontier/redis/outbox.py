@@ -27,8 +27,8 @@ def pack(commit: Commit) -> tuple[bytes, bytes]:
     if capture := commit.capture:
         about += [capture.to_json(), len(capture.packed)]
         blobs += [capture.packed, capture.packed_rendering]
-    if commit.links:
-        about[3:] = [*(about[3:] or [None, 0]), commit.links]
+    if commit.attachments:
+        about[3:] = [*(about[3:] or [None, 0]), commit.attachments]
     record = commit.record.to_json() if commit.record else ""
     lines = [json.dumps(about), record, *map(_item_line, commit.items)]
     return "\n".join(lines).encode("utf-8", "surrogatepass"), b"".join(blobs)
@@ -55,7 +55,7 @@ def _capture(blobs: bytes, text: str, body_size: int | None) -> Capture:
 def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Commit:
     about, record, *items = fields[b"payload"].decode("utf-8", "surrogatepass").split("\n")
     referrer, refusals, sizes, *optional = json.loads(about)
-    capture, body_size, links = [*optional, None, None, None][:3]
+    capture, body_size, attachments = [*optional, None, None, None][:3]
     refusals += [
         (QueuedRequest.decode(entry).url, reason) for entry, reason in json.loads(fields[b"refused"])
     ]
@@ -73,7 +73,7 @@ def _unpack(stream_id: bytes, fields: dict[bytes, bytes]) -> Commit:
         referrer,
         files,
         _capture(fields[b"files"][offset:], capture, body_size) if capture else None,
-        links,
+        attachments or {},
     )
 
 

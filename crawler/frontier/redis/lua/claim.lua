@@ -37,9 +37,9 @@ if not may_fetch(run, lease.rank) or would_starve_others(run, lease.lane, 0) the
 
 local run_host = get_run_host(run, lease.host)
 if has_crashed_alone(lease) then return { verdict = 'crashed' } end
-if abandoned_because(run_host) then
+if abandoned_because(run, run_host) then
   start_failing(lease)
-  return { verdict = abandoned_because(run_host) }
+  return { verdict = abandoned_because(run, run_host) }
 end
 if run_host.paused == 1 then return put_back() end
 if args.delay then run_host.delay = args.delay end

@@ -14,7 +14,7 @@ for _, name in ipairs(names) do
     host = name, queued = run_host.queued, active = run_host.active, done = run_host.done, failed = run_host.failed,
     interval = limits.interval, crawl_delay = run_host.delay / 1000, slowdown = host.slowdown, due = limits.due,
     connections = limits.window, paused_until = host.paused_until,
-    held_until = run_host.held_until, is_paused = run_host.paused == 1, abandoned = abandoned_because(run_host),
+    held_until = run_host.held_until, is_paused = run_host.paused == 1, abandoned = abandoned_because(run, run_host),
   }
 end
 

@@ -1,4 +1,4 @@
-"""Sessions, the health of runs, spilled queues, audits, and the types, keys and files of items.
+"""Sessions, the health of runs, spilled queues, attachments, and the types, keys and files of items.
 
 It adds only empty columns and tables. So it takes a moment on a store of any size, and a second process that
 opens the store meanwhile does not time out.
@@ -15,6 +15,7 @@ def upgrade() -> None:
     op.add_column("crawlery_runs", Column("item_key", Text))
     op.add_column("crawlery_runs", Column("duplicate_items", BigInteger, nullable=False, server_default="0"))
     op.add_column("crawlery_runs", Column("health", Text))
+    op.add_column("crawlery_runs", Column("finished_through", BigInteger))
 
     op.add_column("crawlery_pages", Column("session", Text))
     op.add_column("crawlery_pages", Column("proxy", Text))
@@ -28,9 +29,11 @@ def upgrade() -> None:
     )
 
     op.create_table(
-        "crawlery_page_links",
+        "crawlery_attachments",
         Column("run", BigInteger, primary_key=True),
         Column("page", BigInteger, primary_key=True),
+        Column("kind", Text, primary_key=True),
+        Column("sequence", BigInteger, nullable=False),
         Column("data", LargeBinary, nullable=False),
     )
 

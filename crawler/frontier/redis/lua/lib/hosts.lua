@@ -126,6 +126,7 @@ local function watch_for_outage(run, name, feedback)
 end
 
 -- Why a host's requests end without being fetched, if they do.
-local function abandoned_because(run_host)
+local function abandoned_because(run, run_host)
+  if run.closed == 1 then return 'closed' end
   return (run_host.dropped == 1 and 'dropped') or (run_host.down_until > NOW and 'down') or nil
 end

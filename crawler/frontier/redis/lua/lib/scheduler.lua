@@ -40,8 +40,8 @@ local function next_parked_host(run)
 end
 
 -- When the host's next request would start, or nil and the time at which to look at the host again.
-local function next_turn(run_host, host, limits)
-  if abandoned_because(run_host) then return run_host.active < MAX_STEPS and NOW, LATER end
+local function next_turn(run, run_host, host, limits)
+  if abandoned_because(run, run_host) then return run_host.active < MAX_STEPS and NOW, LATER end
   if run_host.paused == 1 then return nil, NOW + LONGEST_SLEEP end
   if host.sent + host.fetching >= limits.window then return nil, LATER end
   local turn_at = max(NOW, limits.due, run_host.held_until) + host.sent * limits.interval
@@ -53,7 +53,7 @@ local function lease_entry(run, name, rank, entry, turn_at)
   local run_host, broker_queue, is_file = get_run_host(run, name), broker_queue_of(run, entry), rank == FILE_RANK
   if not may_lease(run, rank) then return is_out_of_pages(run) and NOW + LONGEST_SLEEP or LATER end
   if not has_capacity(run, broker_queue) then return NOW + LEAD_TIME + 100 end
-  local group = broker_queue == 'fetch' and not abandoned_because(run_host) and unproven_group(run_host)
+  local group = broker_queue == 'fetch' and not abandoned_because(run, run_host) and unproven_group(run_host)
   if not group then
     cluster.proven_at = NOW
   elseif not has_share_left(group) then
@@ -73,7 +73,7 @@ end
 -- Lease the first requests of a host that may go. Returns when to look at the host next, if ever.
 local function release_from_host(run, name)
   local run_host, host, limits = get_run_host(run, name), get_host(name), host_limits(run, name)
-  local turn_at, next_look = next_turn(run_host, host, limits)
+  local turn_at, next_look = next_turn(run, run_host, host, limits)
   if not turn_at then return next_look end
 
   local ranks = Key.RANKS(run.id, name)
@@ -86,7 +86,7 @@ local function release_from_host(run, name)
   while turn_at and taken < min(most, #entries) do
     next_look = lease_entry(run, name, tonumber(rank), entries[taken + 1], turn_at)
     if next_look then break end
-    taken, turn_at, next_look = taken + 1, next_turn(run_host, host, limits)
+    taken, turn_at, next_look = taken + 1, next_turn(run, run_host, host, limits)
   end
   if taken > 0 then call('LTRIM', queue, as_text(taken), '-1') end
   if taken == #entries and not is_split(run, name, rank) then

@@ -1,0 +1,7 @@
+SPIDER_MODULES = ["bookshop.spiders"]
+USER_AGENT = "bookshop/1.0"
+ROBOTSTXT_OBEY = True
+DOWNLOAD_DELAY = 0
+DEFAULT_REQUEST_HEADERS = {"Accept-Language": "pt"}
+TELNETCONSOLE_ENABLED = False
+REMOTE_CONTROL_ENABLED = False
