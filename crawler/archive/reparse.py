@@ -54,7 +54,7 @@ def plan_reparse(
     arguments: dict[str, str],
     flags: dict[str, Any],
 ) -> ReparsePlan:
-    spider = load_spider(spider_file, arguments) if spider_file else _spider_of(source, arguments)
+    spider = load_spider(spider_file, arguments) if spider_file else spider_of(source, arguments)
     flags = source.flags | flags | {"archive": True}
     options = Options(**validate_options(spider.options | flags, "the run's stored options"))
     # Rendered pages come from the archive, so no browser is needed.
@@ -69,7 +69,7 @@ def plan_reparse(
     return ReparsePlan(spider, options, seeds, setup)
 
 
-def _spider_of(setup: RunSetup, arguments: dict[str, str]) -> Spider:
+def spider_of(setup: RunSetup, arguments: dict[str, str]) -> Spider:
     if not setup.spider:
         return site_spider()
     if setup.spider.startswith(SCRAPY_PREFIX):

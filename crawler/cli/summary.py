@@ -26,6 +26,7 @@ from crawler.wording import format_counts, format_duration, pluralize
 if TYPE_CHECKING:
     from crawler.store.store import Store
 
+_SIGNS_OF_REDESIGN = (Kind.NO_ITEMS, Kind.ITEMS_FELL, Kind.FIELD_FELL)
 MAX_EXAMPLES = 5
 _MAX_EMPTY_FIELDS = 10
 _SAMPLED_ITEMS = 2000
@@ -127,6 +128,11 @@ def print_health(settings: Settings, name: str, health: Health | None) -> None:
         print_stderr(f"  {health.comparison()}")
     if health and not health.is_healthy:
         print_warnings(*(warning.message for warning in health.warnings))
+        if health.baseline and any(warning.kind in _SIGNS_OF_REDESIGN for warning in health.warnings):
+            mend = settings.command("mend", name)
+            print_stderr(
+                f"If the site's markup has changed, find new selectors in a run with --archive: {mend}"
+            )
         if any(warning.kind != Kind.NOTHING_FETCHED for warning in health.warnings):
             print_stderr(f"If this is how the site is now, say so with: {settings.command('accept', name)}")
 

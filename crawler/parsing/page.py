@@ -166,6 +166,7 @@ class Page(_Selectable):
         self._is_html: bool | None = None
         self._tree: Tree | None = None
         self._base: str | None = None
+        self._metadata: Metadata | None = None
         self._soup: BeautifulSoup | None = None
         self._xpath: XPathTree | None = None
 
@@ -212,7 +213,9 @@ class Page(_Selectable):
     @property
     def metadata(self) -> Metadata:
         """What the page says about itself: title, description, canonical URL, OpenGraph and JSON-LD."""
-        return read_metadata(self.tree, self.resolve)
+        if self._metadata is None:
+            self._metadata = read_metadata(self.tree, self.resolve)
+        return self._metadata
 
     @property
     def is_rendered(self) -> bool:

@@ -16,6 +16,7 @@ SUMMARIES_BY_SECTION = {
     },
     "Try": {
         "parse": "Show the items and requests that one page gives, or what a selector finds on it.",
+        "learn": "Write a spec from example values on a page, or from the page's repeated records.",
         "check": "Load a spider, and say which of its Scrapy features are honoured, mapped or unsupported.",
         "shell": "Open Python with `page` ready.",
     },
@@ -40,6 +41,7 @@ SUMMARIES_BY_SECTION = {
     "Runs": {
         "reparse": "Run a new or edited spider over what --archive kept, with no request to the site, "
         "as a new run.",
+        "mend": "Replace the selectors that decayed since the last healthy run, from the archived pages.",
         "changes": "List the items that were added, changed or removed between two runs, a line each.",
         "accept": "Make the latest run the healthy one that later runs are compared with, for a site that "
         "really changed.",

@@ -1,6 +1,7 @@
 """The fields of a spec: where a value is on a page, and what to make of it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from urllib3 import HTTPHeaderDict
@@ -8,6 +9,7 @@ from urllib3 import HTTPHeaderDict
 from crawler.errors import PageError, UsageError
 from crawler.model.download import Response
 from crawler.model.routes import route_in
+from crawler.parsing.json_ld import values_at
 from crawler.parsing.page import Element, Page
 from crawler.reasons import Reason
 from crawler.spiders.spec.toml_file import TomlTable
@@ -43,21 +45,24 @@ class Field:
     type: str = "text"
     decimal: str = "."
     is_list: bool = False
+    json_ld: str | None = None
 
     def read(self, scope: Page | Element, page: Page) -> object:
         """The first value or None; for a list, all of them."""
         texts = self._texts(scope, page)
         if self.regex:
             matches = (match for text in texts for match in self.regex.finditer(text))
-            texts = [text for match in matches if (text := match[min(1, self.regex.groups)]) is not None]
+            texts = (text for match in matches if (text := match[min(1, self.regex.groups)]) is not None)
         values = (value for text in texts if (value := self._value(text, page)) is not None)
         return list(values) if self.is_list else next(values, None)
 
-    def _texts(self, scope: Page | Element, page: Page) -> list[str]:
+    def _texts(self, scope: Page | Element, page: Page) -> Iterable[str]:
         if self.type == "markdown":
             return [one.markdown() for one in scope.select(self.css)] if self.css else [page.markdown()]
         if self.type == "screenshot":
             return [page.screenshot] if page.screenshot else []
+        if self.json_ld:
+            return values_at(page.metadata.json_ld, self.json_ld)
         if self.xpath:
             return scope.xpath(self.xpath)
         found: list[Page | Element] = [*scope.select(self.css)] if self.css else [scope]
@@ -65,34 +70,35 @@ class Field:
             return [value.strip() for one in found if (value := one.attr(self.attr)) is not None]
         if self.type == "url":
             return [link.url for one in found for link in one.links()] if found != [page] else [page.url]
-        return [one.html if self.type == "html" else one.text() for one in found]
+        return (one.html if self.type == "html" else one.text() for one in found)
 
     def _value(self, text: str, page: Page) -> object:
         if self.type == "number":
-            return self._number(text)
+            return read_number(text, self.decimal, self.location)
         if self.type != "url":
             return text
         url = page.resolve(text)
         return url + route_in(text) if url and page.is_rendered else url
 
-    def _number(self, text: str) -> int | float | None:
-        found = _NUMBER.search(text.translate(_TO_ASCII))
-        if found is None:
-            return None
-        digits = found["digits"]
-        if self.decimal == ",":
-            digits = digits.translate(str.maketrans(".,", ",."))
-        digits = re.sub("[ '’]", ",", digits)
-        if len(digits) > 100 or not _WELL_FORMED.fullmatch(digits):
-            other = "." if self.decimal == "," else ","
-            raise PageError(
-                Reason.PARSER_ERROR,
-                f'{self.location}: "{found[0][:40]}" is not a number with "{self.decimal}" as its '
-                f'decimal mark; set decimal = "{other}", or pick the number out with regex',
-            )
-        digits = digits.replace(",", "") + (found["exponent"] or "")
-        number = int(digits) if digits.isdecimal() else float(digits)
-        return -number if found["minus"] else number
+
+def read_number(text: str, decimal: str, location: str) -> int | float | None:
+    found = _NUMBER.search(text.translate(_TO_ASCII))
+    if found is None:
+        return None
+    digits = found["digits"]
+    if decimal == ",":
+        digits = digits.translate(str.maketrans(".,", ",."))
+    digits = re.sub("[ '’]", ",", digits)
+    if len(digits) > 100 or not _WELL_FORMED.fullmatch(digits):
+        other = "." if decimal == "," else ","
+        raise PageError(
+            Reason.PARSER_ERROR,
+            f'{location}: "{found[0][:40]}" is not a number with "{decimal}" as its '
+            f'decimal mark; set decimal = "{other}", or pick the number out with regex',
+        )
+    digits = digits.replace(",", "") + (found["exponent"] or "")
+    number = int(digits) if digits.isdecimal() else float(digits)
+    return -number if found["minus"] else number
 
 
 def read_fields(table: TomlTable, in_rows: bool) -> dict[str, Field]:
@@ -118,7 +124,7 @@ def _field(fields: TomlTable, name: str, in_rows: bool) -> Field:
     if not isinstance(fields.values[name], dict):
         raise fields.error(name, 'must be a selector in quotes, or a table like { css = "li", list = true }')
     table = fields.table(name)
-    table.check_keys("css", "xpath", "attr", "regex", "type", "decimal", "list")
+    table.check_keys("css", "xpath", "json_ld", "attr", "regex", "type", "decimal", "list")
     field = Field(
         location,
         css=selector(table, "css"),
@@ -128,7 +134,16 @@ def _field(fields: TomlTable, name: str, in_rows: bool) -> Field:
         type=table.choice("type", _TYPES, "text"),
         decimal=table.choice("decimal", (".", ","), "."),
         is_list=bool(table.get("list", bool)),
+        json_ld=table.get("json_ld", str),
     )
+    if field.json_ld and (
+        field.css or field.xpath or field.attr or field.type not in ("text", "number", "url")
+    ):
+        raise table.error(
+            "json_ld", "cannot go with css, xpath or attr, and gives only text, a number or a url"
+        )
+    if field.json_ld and not re.fullmatch(r"[^.]+(\.[^.]+)+", field.json_ld):
+        raise table.error("json_ld", 'must be a type and its keys, like "Product.offers.price"')
     if field.xpath and (field.css or field.attr or field.type == "html"):
         raise table.error(
             "xpath", 'cannot go with css, attr or type = "html"; for an attribute, end it in /@name'

@@ -58,17 +58,17 @@ class SpecSpider(Spider):
             raise spec.error("pages", 'missing; add a page type, like [pages.home] with fields.title = "h1"')
         if DEFAULT_PARSER in names[1:]:
             raise pages.error(DEFAULT_PARSER, "only the first page type may have this name; choose another")
-        self._types = {name: _page_type(pages, name) for name in names}
+        self.page_types = {name: _page_type(pages, name) for name in names}
         # Seeds go to the default parser. Links to the first type must too, or a seed would be fetched twice.
         self._first = names[0]
         self._start = spec.entries("start")
         self._start_urls = {key: self._start.get(key, str) or "" for key in self._start.values}
         self.has_start = bool(self._start_urls)
         self._check_reachable(pages)
-        self.needs_browser = any(any(one.settings.values()) for one in self._types.values())
+        self.needs_browser = any(any(one.settings.values()) for one in self.page_types.values())
         self.needs_converter = any(
             field.type == "markdown"
-            for page_type in self._types.values()
+            for page_type in self.page_types.values()
             for fields in (page_type.fields, *(follow.passed for follow in page_type.follows))
             for field in fields.values()
         )
@@ -89,16 +89,19 @@ class SpecSpider(Spider):
         return is_html(media_type) or is_xml(media_type)
 
     def settings_of(self, parser: str) -> Changes:
-        page_type = self._types.get(self._first if parser == DEFAULT_PARSER else parser)
+        page_type = self.page_types.get(self._first if parser == DEFAULT_PARSER else parser)
         return page_type.settings if page_type else {}
 
+    def parser_of(self, page_type: str) -> str:
+        return DEFAULT_PARSER if page_type == self._first else page_type
+
     def has_parser(self, name: str) -> bool:
-        return name == DEFAULT_PARSER or name in self._types
+        return name == DEFAULT_PARSER or name in self.page_types
 
     def _parse(self, request: Request, page: Page) -> SpiderOutput:
         name = self._first if request.parser == DEFAULT_PARSER else request.parser
         try:
-            if name not in self._types:
+            if name not in self.page_types:
                 raise UsageError(f'there is no page type "{name}" any more; put it back, or start a new run')
             return self._read(name, page, request.arguments)
         except UsageError as error:
@@ -106,13 +109,13 @@ class SpecSpider(Spider):
 
     def _read(self, type_name: str, page: Page, received: dict[str, object]) -> SpiderOutput:
         """`received` holds the values that earlier pages passed down to this one."""
-        page_type, items, requests = self._types[type_name], [], []
+        page_type, items, requests = self.page_types[type_name], [], []
         for row in _rows(page, page_type.rows) if page_type.fields else ():
             item = {name: field.read(row, page) for name, field in page_type.fields.items()}
             item |= {name: value for name, value in received.items() if item.get(name) is None}
             items.append(item_json(item, page.options, type_name))
         for follow in page_type.follows:
-            parser = DEFAULT_PARSER if follow.to == self._first else follow.to
+            parser = self.parser_of(follow.to)
             settings = self.settings_of(parser)
             for row in _rows(page, follow.rows):
                 passed = received | {name: field.read(row, page) for name, field in follow.passed.items()}
@@ -125,8 +128,8 @@ class SpecSpider(Spider):
     def _check_reachable(self, pages: TomlTable) -> None:
         reached = [self._first]
         for name in reached:
-            reached += {follow.to for follow in self._types[name].follows} - set(reached)
-        for name in self._types:
+            reached += {follow.to for follow in self.page_types[name].follows} - set(reached)
+        for name in self.page_types:
             if name not in reached:
                 raise pages.error(
                     name,

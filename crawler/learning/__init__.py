@@ -1,0 +1,1 @@
+"""Writing a spec from examples, and mending it after a site has changed. `search` serves both."""

@@ -1,0 +1,91 @@
+"""Finding a field whose values have all changed, by their shape and by what is around them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from crawler.learning.mending.former_prices import is_former
+from crawler.learning.search.candidates import Wanted, spread
+from crawler.learning.search.names import name_words
+from crawler.learning.search.ranking import Example, trials
+from crawler.learning.search.scope import Scope
+from crawler.learning.search.selectors import label_text
+from crawler.learning.search.values import equal, folded, listed, shape
+from crawler.parsing.nodes import text_of
+from crawler.spiders.spec.fields import Field
+
+_PAGES = 8
+# A selector that costs more than this leans on positions or generated names, so a redesign may have moved it.
+_MAX_WITNESS_COST = 5.0
+
+
+# Gives the old page of the example with this index, if it is archived.
+OldPages = Callable[[int], Scope | None]
+
+
+def from_surroundings(examples: Sequence[Example], load_old: OldPages, wanted: Wanted) -> Field | None:
+    chosen = spread(list(range(len(examples))), _PAGES)
+    new = [examples[index] for index in chosen]
+    old = [(page, examples[index][1]) for index in chosen if (page := load_old(index))]
+    witnesses = [
+        trial.field
+        for trial in (trials(old, replace(wanted, may_differ=False)) if old else ())
+        if trial.agreement > 0.9 and trial.cost <= _MAX_WITNESS_COST
+    ]
+    guesses = [
+        (scope, guess)
+        for scope, value in new
+        if (guess := _by_witnesses(scope, value, witnesses) or _by_names(scope, value, wanted)) is not None
+    ]
+    if len(guesses) < 0.9 * len(new):
+        return None
+    old_variety = len({repr(value) for _, value in new})
+    if len({repr(guess) for _, guess in guesses}) < old_variety / 2:
+        return None
+    found = [trial for trial in trials(guesses, replace(wanted, may_differ=False)) if trial.agreement == 1]
+    return found[0].field if found else None
+
+
+def _by_witnesses(scope: Scope, old_value: object, witnesses: list[Field]) -> Any:
+    """Other selectors gave the value on the old page too. Those that still work must agree on the new one."""
+    values = [value for field in witnesses if _is_like(value := scope.read(field), old_value)]
+    votes = Counter(folded(str(value)) for value in values).most_common(1)
+    if votes and votes[0][1] > len(values) / 2:
+        return next(value for value in values if folded(str(value)) == votes[0][0])
+    return None
+
+
+def _by_names(scope: Scope, old_value: object, wanted: Wanted) -> Any:
+    """The one value of the old shape whose element or label has a word of the field's name or selector."""
+    if isinstance(old_value, list) or shape(old_value) in ("prose", "url"):
+        return None
+    values = [value for value in _named_values(scope, wanted) if _is_like(value, old_value)]
+    return values[0] if values and all(equal(value, values[0]) for value in values) else None
+
+
+def _named_values(scope: Scope, wanted: Wanted) -> Iterator[Any]:
+    form = replace(wanted.template, attr=None)
+    for node in scope.select("*"):
+        if (
+            len(own := node.text(deep=False).strip()) > 40
+            or not any(map(str.isdigit, own))
+            or is_former(scope, node)
+        ):
+            continue
+        before = node.prev.prev if node.prev and node.prev.is_text_node else node.prev
+        label = label_text(before) if before and before.is_element_node else None
+        around = [node, *(one for one in scope.ancestors(node)[:1] if len(text_of(one)) < 60)]
+        names = [one.attrs.sget(name) for one in around for name in ("class", "id", "itemprop")]
+        if wanted.hints & name_words(" ".join([*names, label or "", own])) and "%" not in own:
+            yield scope.read_node(node, form)
+
+
+def _is_like(value: object, old_value: object) -> bool:
+    """Of the same shape, and of about the same size."""
+    if shape(value) != shape(old_value) or not listed(value):
+        return False
+    size, old_size = (
+        abs(one) if isinstance(one, int | float) else len(str(one)) for one in (value, old_value)
+    )
+    return size <= 4 * old_size and old_size <= 4 * size

@@ -1,0 +1,1 @@
+"""Finding the simplest stable selector that gives the wanted values on some pages."""
