@@ -46,6 +46,11 @@ def peer(script, site, folder, at_once=CONNECTIONS):
     return measure([_peer_command(script, site, at_once=at_once)], folder, _trusting(site))
 
 
+def same_spider(command, argument_flag, site, folder):
+    spider = PEERS / "same_scrapy_spider.py"
+    return measure([[*command, spider, argument_flag, f"url={site.url}", "-o", "0.jsonl"]], folder)
+
+
 def scrapy_redis(site, folder):
     with RedisServer() as redis:
         commands = [
@@ -134,6 +139,14 @@ WORKLOADS = {
         },
         # Chromium does not wait for all of its processes, so their times would be missed.
         cpu="machine_cpu_seconds",
+    ),
+    "g": Workload(
+        "One Scrapy spider under both",
+        _synthetic,
+        {
+            "Crawlery": partial(same_spider, [CRAWLERY, "run"], "--arg"),
+            "Scrapy, usual": partial(same_spider, [sys.executable, "-m", "scrapy", "runspider"], "-a"),
+        },
     ),
 }
 

@@ -20,8 +20,9 @@ from urllib3 import HTTPHeaderDict
 from crawler.errors import CrawleryError, PageError
 from crawler.learning.learn import learn
 from crawler.learning.mending.fields import Declined, mend_field, wanted_for
+from crawler.learning.search.candidates import MIN_SIMILARITY
 from crawler.learning.search.scope import Scope
-from crawler.learning.search.values import folded, listed
+from crawler.learning.search.values import folded, listed, similarity
 from crawler.learning.spec_files import as_toml
 from crawler.model.download import Response
 from crawler.parsing.page import Page
@@ -80,7 +81,12 @@ def redesigns(repository, letters):
             (blob, expected_values(repository, *place)) for blob, place in blobs.items() if len(blobs) > 1
         ]
         known = [(blob, values) for blob, values in known if all(map(values.get, FIELDS))]
-        yield from ((repository, site, old, new) for old, new in pairwise(known))
+        for old, new in pairwise(known):
+            before, after = (
+                b"".join(git(repository, "cat-file", "blob", blob).split()) for blob, _ in (old, new)
+            )
+            if before != after:
+                yield repository, site, old, new
 
 
 def load(repository, blob, is_stripped):
@@ -98,7 +104,7 @@ def load(repository, blob, is_stripped):
 
 
 def is_right(found, expected):
-    """The same entries, with the same letters and digits. The expected values have had their punctuation tidied."""
+    """The same entries, by their letters and digits, since the expected ones have tidied punctuation."""
     found, expected = (
         sorted(re.sub(r"[\W_]", "", folded(str(one))) for one in listed(each)) for each in (found, expected)
     )
@@ -107,7 +113,7 @@ def is_right(found, expected):
 
 def learned(scope, name, expected):
     with suppress(CrawleryError, PageError):
-        field = learn(scope.page, {name: listed(expected)}).fields[name]
+        field = learn(scope.page, {name: list(map(str, listed(expected)))}).fields[name]
         return field if is_right(scope.read(field), expected) else None
 
 
@@ -139,16 +145,22 @@ def try_redesign(case):
                 repair, outcome = None, "declined"
             if is_right(new.read(field), new_values[name]):
                 group = "still worked"
+            elif similarity(new.read(field), new_values[name]) >= MIN_SIMILARITY:
+                group = "gave nearly the expected values"
             else:
                 group = (
                     "broke"
                     if learned(new, name, new_values[name])
                     else "broke, and no selector gives the new values"
                 )
+            if group == "broke" and similarity(old_values["title"], new_values["title"]) < MIN_SIMILARITY:
+                group = "broke, and the new page has another recipe"
             if repair and rests_on_structured_data(repair.field):
                 outcome += " (structured data)"
             now = repair.field if repair else field
-            detail = f"{site} {name} {new_blob[:8]}: {as_toml(field)} -> {as_toml(now)}\n  was {old.read(field)}\n  got {new.read(now)}\n  not {new_values[name]}"
+            detail = f"{site} {name} {new_blob[:8]}: {as_toml(field)} -> {as_toml(now)}"
+            for label, value in (("was", old.read(field)), ("got", new.read(now)), ("not", new_values[name])):
+                detail += f"\n  {label} {value!r}"
             results.append((variant, group, outcome, detail))
     return results
 
@@ -168,7 +180,7 @@ def main():
             one for results in pool.map(try_redesign, cases) for one in results
         ):
             totals[variant, group][outcome] += 1
-            is_fine = outcome.startswith("right") or (group, outcome) == ("still worked", "left alone")
+            is_fine = outcome.startswith("right") or (outcome == "left alone" and "broke" not in group)
             if arguments.details and detail and not is_fine:
                 print(f"{variant}; {group}; {outcome}; {detail}")
     print(f"{len(cases)} pairs of pages")

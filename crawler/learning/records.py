@@ -12,7 +12,7 @@ from crawler.learning.search.scope import Scope
 from crawler.learning.search.selectors import signature
 from crawler.parsing.nodes import collapse_whitespace, text_of
 
-_FURNITURE = "nav *, footer *, aside *, body > header *, select *, svg *, head *, [role=navigation] *"
+_NOT_RECORDS = ":is(nav, footer, aside, body > header, select, svg, [role=navigation]) *, tr:not(:has(td))"
 _MIN_RECORDS, _MAX_FIELDS, _ROWS_READ = 2, 12, 30
 _PRICE = re.compile(r"[$€£¥₹]\s?\d[\d.,\s]*|\d[\d.,\s]*[$€£¥₹]")
 
@@ -22,10 +22,10 @@ _Path = tuple[tuple[tuple[str, ...], ...], str]
 
 def repeated_records(scope: Scope) -> list[dict[str, Any]]:
     """The values of the group of like elements that holds the most data, as text."""
-    furniture = {node.mem_id for node in scope.select(_FURNITURE)}
+    left_out = {node.mem_id for node in scope.select(_NOT_RECORDS)}
     groups: dict[object, list[LexborNode]] = defaultdict(list)
     for node in scope.select("body *"):
-        if node.mem_id not in furniture and node.parent and node.tag not in ("script", "style", "td", "th"):
+        if node.mem_id not in left_out and node.parent and node.tag not in ("script", "style", "td", "th"):
             groups[signature(node.parent), signature(node)[:2], len(scope.ancestors(node))].append(node)
     tables = [
         (_records(scope, rows[:_ROWS_READ]), len(rows))

@@ -14,7 +14,7 @@ def values_at(objects: list[dict[str, Any]], path: str) -> list[str]:
     found = found or [one for one in _nested(objects) if kind in _types(one)]
     for key in keys:
         found = [one for parent in found if isinstance(parent, dict) for one in _listed(parent.get(key))]
-    return [_text(one) for one in found if isinstance(one, str | int | float)]
+    return list(filter(None, (_text(one) for one in found if isinstance(one, str | int | float))))
 
 
 def paths(objects: list[dict[str, Any]]) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import scrapy
 from scrapy.crawler import Crawler
+from scrapy.http import Headers
 
 from crawler.errors import UsageError
 from crawler.model.download import NO_NETWORK
@@ -97,4 +98,6 @@ class Requests:
         made: scrapy.Request = kind(
             **{"url": request.url, "method": request.method, "body": request.body} | stored
         )
+        # A class such as JsonRequest adds headers, which the spider may since have removed.
+        made.headers = Headers(stored.get("headers") or {}, encoding=made.encoding)
         return made

@@ -44,7 +44,7 @@ def wanted_for(name: str, field: Field) -> Wanted:
     hints = name_words(
         f"{name} {field.css or ''} {field.xpath or ''} {(field.json_ld or '').rpartition('.')[2]}"
     )
-    return Wanted(field, hints - _UNTELLING_WORDS, may_differ=True)
+    return Wanted(field, hints - _UNTELLING_WORDS, may_differ=True, name=name)
 
 
 def _has_decayed(examples: Sequence[Example], wanted: Wanted) -> bool:
@@ -80,17 +80,33 @@ def mend_field(
 ) -> FieldRepair | None:
     """`examples` pairs new pages with old values. Returns None if the field is sound. Raises Declined."""
     if not (is_broken or _has_decayed(examples, wanted)):
-        moved = _moved_to(examples, wanted)
+        moved = None if wanted.template.json_ld else _moved_to(examples, wanted)
+        if moved and len(examples) < _MANY:
+            # On a few pages, the value may have changed, with the old one left in a link or the like.
+            moved = (
+                moved if _gives_same(moved, from_surroundings(examples, load_old, wanted), examples) else None
+            )
         return FieldRepair(moved) if moved else None
+    former: list[Example] = []
     if wants_current_price(wanted, [value for _, value in examples]):
-        examples = with_current_prices(examples, wanted)
-    if field := _by_values(examples, wanted):
+        before, examples = examples, with_current_prices(examples, wanted)
+        former = [old for old, now in zip(before, examples, strict=True) if old[1] != now[1]]
+    field = _by_values(examples, wanted)
+    if field and any(equal(scope.read(field), value) for scope, value in former):
+        raise Declined("some pages show a former price beside the new one, and no selector tells them apart")
+    is_exact = field and all(equal(scope.read(field), value) for scope, value in examples)
+    if field and (len(examples) >= _MANY or is_exact or field.is_list):
         return FieldRepair(field)
+    # On a few pages, a text that is only similar to the old one may be any sentence about it.
     if field := from_surroundings(examples, load_old, wanted):
         return FieldRepair(field, is_by_values=False)
     raise Declined(
         "no selector gives its old values, and nothing like it stands in its place; it may be gone"
     )
+
+
+def _gives_same(field: Field, other: Field | None, examples: Sequence[Example]) -> bool:
+    return other is not None and all(equal(scope.read(field), scope.read(other)) for scope, _ in examples)
 
 
 def _by_values(examples: Sequence[Example], wanted: Wanted) -> Field | None:

@@ -31,6 +31,7 @@ class Wanted:
     hints: frozenset[str]
     # Whether the values are old ones, which the page may since have reworded.
     may_differ: bool = False
+    name: str = ""
 
     def matches(self, found: object, value: object) -> bool:
         return similarity(found, value) >= MIN_SIMILARITY if self.may_differ else equal(found, value)

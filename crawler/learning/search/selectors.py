@@ -56,6 +56,8 @@ class Selectors:
         tails = [*own[:2], (str(node.tag), _TAGS.get(str(node.tag), _OTHER_TAG))]
         if not self.is_for_many:
             tails += [(css, _POSITION) for css in _positions(node)]
+            # This finds a price whether it stands alone or after a former one.
+            tails.append((":last-child:not(:has(*))", _POSITION + 1))
             found += [tail for tail in tails if self.scope.row or tail[0].startswith("h")]
         for level, ancestor in enumerate(above[:_MAX_LEVELS]):
             simple = self._simple(ancestor, with_id=True)[:2]
@@ -82,13 +84,22 @@ class Selectors:
         tag, attributes = str(node.tag), node.attributes
         tag = tag if names.is_plain(tag) else "*"
         found: list[Selector] = [(tag, _TAGS.get(tag, _OTHER_TAG))]
+        if tag == "tr":
+            found = [("tr:has(td)", _OTHER_TAG)]
         for name in ("itemprop", "property", *(("name",) if tag == "meta" else ()), "rel", *_TEST_ATTRIBUTES):
             if (value := attributes.get(name)) and not names.is_generated(value):
                 cost = STRUCTURED_DATA if name == "itemprop" else _ID
                 start = tag if tag in ("meta", "a", "link") else ""
                 found.append((f"{start}[{name}={_quoted(value)}]", cost - self._bonus(value) / 2))
         if with_id and names.is_plain(id := attributes.get("id") or "") and not re.search(r"\d", id):
-            found.append((f"#{id}", (_GENERATED_NAME if names.is_generated(id) else _ID) - self._bonus(id)))
+            # A heading's id is often made from its text.
+            is_own_text = len(names.name_words(id)) > 1 and names.name_words(id) <= names.name_words(
+                node.text()[:200]
+            )
+            cost = (
+                _GENERATED_NAME if names.is_generated(id) or (is_own_text and len(node.text()) < 200) else _ID
+            )
+            found.append((f"#{id}", cost - self._bonus(id)))
         for name in filter(names.is_plain, (attributes.get("class") or "").split()):
             css, cost = f".{name}", _UTILITY_CLASS if names.is_utility(name) else _CLASS
             if stem := names.stem(name):

@@ -5,15 +5,19 @@ import unicodedata
 from functools import lru_cache
 from typing import Any
 
-_TYPOGRAPHY = str.maketrans("‘’′“”″–—−‑⁄", "'''\"\"\"----/", "\u00ad\u200b\u200e\u200f\ufeff")
+_PLAINER = {"'": "‘’′", '"': "“”″", "-": "–—−‑‐", "/": "⁄", "": "\u00ad\u200b\u200e\u200f\ufeff"}
 # The most that two values can score if they are not equal.
 NEARLY_EQUAL = 0.95
 
 
 def folded(text: str) -> str:
     """The text without what differs when it is copied: white space, letter case and typography."""
-    plain = unicodedata.normalize("NFKC", text)
-    return "".join((plain if plain.isascii() else plain.translate(_TYPOGRAPHY)).casefold().split())
+    text = "".join(unicodedata.normalize("NFKC", text).casefold().split())
+    # This is many times quicker than str.translate, and it runs over whole pages.
+    for plain, marks in _PLAINER.items() if not text.isascii() else ():
+        for mark in marks:
+            text = text.replace(mark, plain)
+    return text
 
 
 _folded_value = lru_cache(20_000)(folded)
