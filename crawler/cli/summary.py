@@ -131,7 +131,7 @@ def print_health(settings: Settings, name: str, health: Health | None) -> None:
         if health.baseline and any(warning.kind in _SIGNS_OF_REDESIGN for warning in health.warnings):
             mend = settings.command("mend", name)
             print_stderr(
-                f"If the site's markup has changed, find new selectors in a run with --archive: {mend}"
+                f"If the markup has changed and the run has --archive, find new selectors with: {mend}"
             )
         if any(warning.kind != Kind.NOTHING_FETCHED for warning in health.warnings):
             print_stderr(f"If this is how the site is now, say so with: {settings.command('accept', name)}")

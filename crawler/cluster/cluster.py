@@ -74,7 +74,15 @@ class Cluster(ExitStack):
         """The current run of the crawl with this name."""
         if run := runs.find(self.redis, name):
             return run
-        hint = suggestion(name, runs.names(self.redis)) or f"; `{self.settings.command('status')}` lists them"
+        names = runs.names(self.redis)
+        # A crawl's default name is its spider's, with a hash after it.
+        longer = [
+            one for one in names if one.startswith(f"{name.removesuffix('.toml').removesuffix('.py')}-")
+        ]
+        hint = (
+            suggestion(longer[0] if len(longer) == 1 else name, names)
+            or f"; `{self.settings.command('status')}` lists them"
+        )
         raise UnknownCrawl(f'there is no crawl named "{name}"{hint}')
 
     def status(self, run: Run, hosts: int = 20) -> Status:

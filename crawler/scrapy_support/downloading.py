@@ -19,7 +19,7 @@ from crawler.model.download import Downloader, HttpRequest, Response, Skipped
 from crawler.options import Options
 from crawler.reasons import Reason
 from crawler.scrapy_support.engine import ScrapyParts
-from crawler.scrapy_support.event_loop import CallBack
+from crawler.scrapy_support.event_loop import RunInCaller
 from crawler.scrapy_support.middlewares import Attempt, TryAgain, current_attempt
 
 _EXCEPTIONS: dict[str, type[Exception]] = {
@@ -66,14 +66,14 @@ class Download:
         self._parts, self._ours, self._downloader, self._options = parts, ours, downloader, options
         self._response: Response | None = None
 
-    async def run(self, request: scrapy.Request, is_last_try: bool, call_back: CallBack) -> Downloaded:
+    async def run(self, request: scrapy.Request, is_last_try: bool, run_in_caller: RunInCaller) -> Downloaded:
         """Raises PageError if the task must end without the spider's hearing of it, as for a retry."""
         attempt = Attempt(is_last_try, self._ours.headers.get("Cookie", ""))
         current_attempt.set(attempt)
         result: scrapy.http.Response | scrapy.Request | Failure
         try:
             result = await self._parts.downloads.download_async(
-                partial(self._fetch, attempt, call_back), request
+                partial(self._fetch, attempt, run_in_caller), request
             )
         except TryAgain as again:
             if not self._response:
@@ -89,7 +89,7 @@ class Download:
         return Downloaded(request, result, self._response, attempt.error)
 
     async def _fetch(
-        self, attempt: Attempt, call_back: CallBack, request: scrapy.Request
+        self, attempt: Attempt, run_in_caller: RunInCaller, request: scrapy.Request
     ) -> scrapy.http.Response:
         if request.url.startswith("data:"):
             data = parse_data_uri(request.url)
@@ -101,7 +101,7 @@ class Download:
             self._ours, method=request.method, body=request.body or None, headers=self._headers(request)
         )
         try:
-            response: Response = await call_back(partial(self._downloader.fetch, outgoing))
+            response: Response = await run_in_caller(partial(self._downloader.fetch, outgoing))
         except PageError as error:
             if isinstance(error, Skipped | LocalFault) or error.reason == Reason.LEASE_LOST:
                 raise TryAgain(error) from None

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 # Runs a blocking function in the thread or greenlet that is waiting for the coroutine.
-CallBack = Callable[[Callable[[], Any]], Awaitable[Any]]
+RunInCaller = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 
 @cache
@@ -29,21 +29,21 @@ def event_loop() -> asyncio.AbstractEventLoop:
 
 
 def run(work: Awaitable[T]) -> T:
-    return run_with_calls_back(lambda _: work)
+    return run_with_blocking_jobs(lambda _: work)
 
 
-def run_with_calls_back(start: Callable[[CallBack], Awaitable[T]]) -> T:
+def run_with_blocking_jobs(start: Callable[[RunInCaller], Awaitable[T]]) -> T:
     """Run a coroutine on the loop, and wait for it. Meanwhile, do the blocking work that it passes back."""
     loop = event_loop()
     jobs: Queue[tuple[Callable[[], Any], asyncio.Future[Any]] | None] = Queue()
 
-    def call_back(function: Callable[[], Any]) -> asyncio.Future[Any]:
+    def run_in_caller(function: Callable[[], Any]) -> asyncio.Future[Any]:
         jobs.put((function, future := loop.create_future()))
         return future
 
     async def main() -> T:
         try:
-            return await start(call_back)
+            return await start(run_in_caller)
         except (SystemExit, KeyboardInterrupt) as error:
             # These would stop the loop itself.
             raise RuntimeError(f"the spider raised {error!r}") from error

@@ -18,7 +18,7 @@ from crawler.options import Options
 from crawler.scrapy_support import event_loop, media
 from crawler.scrapy_support.engine import ScrapyParts
 from crawler.scrapy_support.items import exported
-from crawler.scrapy_support.values import Values
+from crawler.scrapy_support.values import ValueCodec
 from crawler.wording import pluralize
 
 log = logging.getLogger(__name__)
@@ -28,10 +28,17 @@ _MAX_ERRORS_SHOWN = 10
 
 
 class LastStep:
-    """Each attachment is a JSON object that may have "items", "stats", "media" and "close_reason"."""
+    """Runs the pipelines over what the workers attached to each page's record.
+
+    Such an attachment is a JSON object that may have "items", "stats", "media" and "close_reason".
+    """
 
     def __init__(
-        self, parts: ScrapyParts, values: Values, options: Options, describe: Callable[[BaseException], str]
+        self,
+        parts: ScrapyParts,
+        values: ValueCodec,
+        options: Options,
+        describe: Callable[[BaseException], str],
     ) -> None:
         self._parts, self._values, self._options, self._describe = parts, values, options, describe
         self._send = partial(parts.crawler.signals.send_catch_log_async, spider=parts.spider)
@@ -66,7 +73,7 @@ class LastStep:
         except Exception as error:
             raise CrawleryError(
                 f"a pipeline failed: {self._describe(error)}; "
-                "the crawl is kept, so mend that and run the command again"
+                "the crawl is kept, so fix that and run the command again"
             ) from error
 
     async def _open(self) -> None:

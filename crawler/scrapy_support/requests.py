@@ -12,7 +12,7 @@ from crawler.model.download import NO_NETWORK
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.request import MAX_PRIORITY, MAX_RETRIES, MAX_SESSION_NAME, Request
 from crawler.model.urls import resolve
-from crawler.scrapy_support.values import CannotTravel, Values
+from crawler.scrapy_support.values import NotSerializable, ValueCodec
 
 # The argument of our request that holds Scrapy's. No parameter can have this name.
 _ARGUMENT = "(scrapy)"
@@ -20,7 +20,7 @@ _DEFAULTS = scrapy.Request("data:,")
 
 
 class Requests:
-    def __init__(self, crawler: Crawler, values: Values) -> None:
+    def __init__(self, crawler: Crawler, values: ValueCodec) -> None:
         self._crawler, self._values = crawler, values
 
     def to_ours(self, request: scrapy.Request, place: str, kind: str = "") -> Request:
@@ -69,7 +69,7 @@ class Requests:
                 }
             try:
                 stored[name] = self._values.encode(value)
-            except CannotTravel as error:
+            except NotSerializable as error:
                 raise UsageError(
                     f"the {name} of a request is not supported: {error}; "
                     "pass plain values and methods of the spider, or run it in one process with --serial"
@@ -89,7 +89,7 @@ class Requests:
         stored = self._values.decode(arguments[_ARGUMENT])
         kind = self._values.find_class(stored.pop("class")) if "class" in stored else scrapy.Request
         if not issubclass(kind, scrapy.Request):
-            raise CannotTravel(f"{kind.__name__} is not a class of request")
+            raise NotSerializable(f"{kind.__name__} is not a class of request")
         if "headers" in stored:
             stored["headers"] = {
                 key.encode("latin-1"): [one.encode("latin-1") for one in values]

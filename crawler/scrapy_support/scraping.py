@@ -27,7 +27,7 @@ from crawler.scrapy_support.inspection import UNSUPPORTED_META
 from crawler.scrapy_support.items import exported
 from crawler.scrapy_support.requests import Requests
 from crawler.scrapy_support.stats import Changes
-from crawler.scrapy_support.values import Values
+from crawler.scrapy_support.values import ValueCodec
 from crawler.spiders.spider import LAST_STEP_ATTACHMENT, SpiderOutput, check_link_count
 
 # A start item travels in the meta of a request that needs no network.
@@ -39,7 +39,7 @@ class Tools:
     """What every page of one spider shares."""
 
     parts: ScrapyParts
-    values: Values
+    values: ValueCodec
     requests: Requests
     media: media.MediaRequests
     has_last_step: bool

@@ -22,12 +22,12 @@ from crawler.reasons import Reason
 from crawler.scrapy_support import event_loop, inspection, media, settings
 from crawler.scrapy_support.downloading import Download, Downloaded, scrapy_exception, scrapy_response
 from crawler.scrapy_support.engine import ScrapyParts, uses_start_requests
-from crawler.scrapy_support.event_loop import CallBack
+from crawler.scrapy_support.event_loop import RunInCaller
 from crawler.scrapy_support.pipelines import LastStep
 from crawler.scrapy_support.requests import Requests
 from crawler.scrapy_support.scraping import START_ITEM_KEY, FailedWithOutput, Scraping, Tools, schedule
 from crawler.scrapy_support.stats import Changes, page_changes
-from crawler.scrapy_support.values import Values
+from crawler.scrapy_support.values import ValueCodec
 from crawler.spiders.spider import Finding, Spider, SpiderOutput, SpiderSource
 from crawler.spiders.tracebacks import describe
 
@@ -69,7 +69,7 @@ class ScrapySpider(Spider):
         self.state_warning = inspection.find_state(self._methods) or (
             "CLOSESPIDER_ITEMCOUNT counts the items" if self._item_limit else None
         )
-        self._values = Values(parts.spider, modules)
+        self._values = ValueCodec(parts.spider, modules)
         requests = Requests(parts.crawler, self._values)
         self._tools = Tools(
             parts,
@@ -157,14 +157,14 @@ class ScrapySpider(Spider):
         source, stats = request.source, Changes()
         assert source
 
-        async def run(call_back: CallBack) -> Downloaded:
+        async def run(run_in_caller: RunInCaller) -> Downloaded:
             await self._parts.open()
             page_changes.set(stats)
             return await Download(self._parts, request, downloader, options).run(
-                self._to_scrapy(source), is_last_try, call_back
+                self._to_scrapy(source), is_last_try, run_in_caller
             )
 
-        downloaded = event_loop.run_with_calls_back(run)
+        downloaded = event_loop.run_with_blocking_jobs(run)
         if downloaded.error and isinstance(downloaded.result, Failure) and not downloaded.response:
             raise _DownloadFailed(downloaded, stats)
         # A response that a middleware has made has an empty one to stand for it.

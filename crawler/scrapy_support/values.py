@@ -73,11 +73,11 @@ _FROM_SIMPLER = {kind.__name__: make for kind, (_, make) in _CONVERSIONS.items()
 _BUILT_IN_CLASSES = {kind.__name__: kind for kind in (list, dict, set, int, float, str)}
 
 
-class CannotTravel(CrawleryError):
+class NotSerializable(CrawleryError):
     pass
 
 
-class Values:
+class ValueCodec:
     def __init__(self, spider: scrapy.Spider, modules: Mapping[str, ModuleType]) -> None:
         self._spider = spider
         # The spider's own modules as it was loaded, which another crawl may since have replaced.
@@ -97,7 +97,7 @@ class Values:
             return {"$": kind.__name__, "value": self.encode(_CONVERSIONS[kind][0](value))}
         try:
             return self._encode_object(value)
-        except CannotTravel:
+        except NotSerializable:
             if self.kept is None:
                 raise
         self.kept[key := os.urandom(8).hex()] = value
@@ -126,7 +126,7 @@ class Values:
             # Libraries such as lxml give their own subclasses.
             return str.__str__(value)
         else:
-            raise CannotTravel(f"a value of type {type(value).__name__} cannot be sent to another process")
+            raise NotSerializable(f"a value of type {type(value).__name__} cannot be sent to another process")
         return {"$": "object", "class": self.class_name(type(value)), "value": self.encode(parts)}
 
     def method_name(self, method: Any) -> str:
@@ -137,11 +137,11 @@ class Values:
             for name, function in vars(kind).items():
                 if function is method.__func__ and getattr(self._spider, name) == method:
                     return name
-        raise CannotTravel(f"the spider has no method by the name of {method.__name__}")
+        raise NotSerializable(f"the spider has no method by the name of {method.__name__}")
 
     def class_name(self, kind: type) -> str:
         if "<locals>" in kind.__qualname__:
-            raise CannotTravel(f"the class {kind.__name__} is defined inside a function")
+            raise NotSerializable(f"the class {kind.__name__} is defined inside a function")
         return f"{kind.__module__}:{kind.__qualname__}"
 
     def decode(self, data: Any) -> Any:
@@ -164,7 +164,7 @@ class Values:
             case "kept" if value in (self.kept or {}):
                 return (self.kept or {})[value]
             case "kept":
-                raise CannotTravel(
+                raise NotSerializable(
                     "it has a value that was lost when the crawl stopped; start over with --new-run"
                 )
         return _FROM_SIMPLER[data["$"]](value)
@@ -177,7 +177,9 @@ class Values:
         try:
             return reduce(getattr, path.split("."), module)
         except AttributeError:
-            raise CannotTravel(f"the class {name} is not there; import it at the top of the spider") from None
+            raise NotSerializable(
+                f"the class {name} is not there; import it at the top of the spider"
+            ) from None
 
 
 def _made_from(kind: Any, parts: Any) -> Any:
@@ -200,5 +202,5 @@ def _made_from(kind: Any, parts: Any) -> Any:
         for name, value in parts.items():
             object.__setattr__(item, name, value)
     else:
-        raise CannotTravel(f"a value of type {kind.__name__} cannot be made again in another process")
+        raise NotSerializable(f"a value of type {kind.__name__} cannot be made again in another process")
     return item

@@ -116,3 +116,11 @@ def test_the_readme_learns_the_sample_shop(shell):
         for line in (learning, running):
             shell.run(*shlex.split(line.replace("http://127.0.0.1:8800", url.rstrip("/")), comments=True))
     assert len((shell.folder / "products.csv").read_text().splitlines()) == 1 + len(PRODUCTS)
+
+
+def test_a_number_in_a_row_gets_a_selector_though_it_is_the_first_there():
+    rows = "".join(
+        f'<li><b>{name}</b><i class="cost">{cost}</i></li>' for name, cost in (("Mug", 10), ("Jug", 13))
+    )
+    learned = learn(scope(f"<ul>{rows}</ul>").page, {"name": ["Mug", "Jug"], "price": ["10", "13"]})
+    assert learned.fields["price"].css == ".cost"

@@ -5,7 +5,7 @@ import re
 import pytest
 from urllib3 import HTTPHeaderDict
 
-from crawler.learning.mending.fields import Declined, mend_field, wanted_for
+from crawler.learning.mending.fields import BY_SURROUNDINGS, Declined, mend_field, wanted_for
 from crawler.learning.search.scope import Scope
 from crawler.learning.spec_files import edited
 from crawler.model.download import Response
@@ -108,13 +108,31 @@ def test_values_that_all_changed_are_found_by_their_shape_and_label():
     markup = '<p class="post">Delivery $4.90</p><dl><dt>Price</dt><dd>${}.50</dd></dl>'
     examples = [(scope(markup.format(number + 3)), number + 0.25) for number in range(20, 30)]
     repair = mend_field(examples, lambda _: None, wanted_for("price", PRICE))
-    assert (examples[0][0].read(repair.field), repair.is_by_values) == (23.5, False)
+    assert (examples[0][0].read(repair.field), repair.note) == (23.5, BY_SURROUNDINGS)
 
 
-def test_a_removed_price_is_declined_though_other_amounts_remain():
-    examples = [(scope(f"<p>Delivery ${number}.90</p>"), number + 0.25) for number in range(20, 30)]
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<main>Delivery <span>${0}.90</span></main>",
+        '<span class="shipping-price">${0}.90</span>',
+        '<p>Pay <span class="price-part">${0}.90</span> each month</p>',
+        '<main><span class="x9">${0}.25</span> <span class="y7">$18.00</span></main>',
+    ],
+)
+def test_a_price_is_declined_if_only_doubtful_amounts_remain(markup):
+    examples = [(scope(markup.format(number)), number + 0.25) for number in range(20, 30)]
+    old = [scope(f'<main><span class="price">${value}</span></main>') for _, value in examples]
     with pytest.raises(Declined):
-        mend_field(examples, lambda _: None, wanted_for("price", PRICE))
+        mend_field(examples, old.__getitem__, wanted_for("price", PRICE))
+
+
+@pytest.mark.parametrize("css", [".product-list .price", ".price-item--regular"])
+def test_words_in_the_old_selector_do_not_make_a_former_price_the_wanted_one(css):
+    markup = '<p><del class="was">${}.25</del> <b class="now">$18.00</b></p>'
+    examples = [(scope(markup.format(number)), number + 0.25) for number in range(20, 23)]
+    repair = mend_field(examples, lambda _: None, wanted_for("price", Field("", css, type="number")))
+    assert repair.field.css == ".now"
 
 
 def test_a_selector_that_works_is_left_alone_though_every_value_changed():

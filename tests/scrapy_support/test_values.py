@@ -10,7 +10,7 @@ import pytest
 
 scrapy = pytest.importorskip("scrapy")
 
-from crawler.scrapy_support.values import CannotTravel, Values  # noqa: E402
+from crawler.scrapy_support.values import NotSerializable  # noqa: E402
 
 Point = namedtuple("Point", "x y")
 
@@ -56,11 +56,11 @@ class Book(scrapy.Item):
     ids=repr,
 )
 def test_a_value_comes_back_with_its_type(value):
-    values = Values(scrapy.Spider("s"), {})
+    values = ValueCodec(scrapy.Spider("s"), {})
     again = values.decode(json.loads(json.dumps(values.encode(value), allow_nan=False)))
     assert (again, type(again), repr(again)) == (value, type(value), repr(value))
 
 
 def test_a_stored_value_cannot_name_just_any_class():
-    with pytest.raises(CannotTravel):
-        Values(scrapy.Spider("s"), {}).decode({"$": "object", "class": "decimal:Context", "value": {}})
+    with pytest.raises(NotSerializable):
+        ValueCodec(scrapy.Spider("s"), {}).decode({"$": "object", "class": "decimal:Context", "value": {}})

@@ -41,7 +41,7 @@ SUMMARIES_BY_SECTION = {
     "Runs": {
         "reparse": "Run a new or edited spider over what --archive kept, with no request to the site, "
         "as a new run.",
-        "mend": "Replace the selectors that decayed since the last healthy run, from the archived pages.",
+        "mend": "Replace the selectors that have broken since the last healthy run, from the archived pages.",
         "changes": "List the items that were added, changed or removed between two runs, a line each.",
         "accept": "Make the latest run the healthy one that later runs are compared with, for a site that "
         "really changed.",

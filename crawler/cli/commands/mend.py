@@ -41,7 +41,7 @@ def mend(
         Option("--from", metavar="N", help="The run with the right values. Default: the last healthy one."),
     ] = None,
 ) -> int:
-    """It exits with 1 if something has decayed that it cannot mend."""
+    """It exits with 1 if a selector is broken and cannot be mended."""
     if spec and not spec.lower().endswith(".toml"):
         raise UsageError(f"{spec} is not a .toml spec; for a Python spider, give only the crawl's name")
     with stored_run(settings, name, run) as stored:
@@ -76,7 +76,8 @@ def mend(
             "once its links work, crawl again and mend again"
         )
     changes = [(repair.path, repair.new) for repair in repairs if repair.new]
-    print_stderr(f"{pluralize(len(repairs), 'selector')} decayed, and {len(changes)} can be mended.")
+    totals = f"Broken selectors: {len(repairs)}, of which {len(changes)} can be mended."
+    print_stderr(totals if repairs else "No broken selector was found.")
     if changes and not spider:
         print_stderr("A Python spider is not edited, so put these selectors into it yourself.")
     elif changes and spider and write:
@@ -118,10 +119,9 @@ def _print_repair(repair: Repair) -> None:
         return
     print_stdout(f"  new: {as_toml(repair.new)}")
     share = repair.confirmed / max(repair.checked, 1)
-    confirmed = f"confirmed on {share:.0%} of {pluralize(repair.checked, 'page')}"
-    print_stdout(
-        f"  {repair.note}; tried on {pluralize(repair.checked, 'page')}" if repair.note else f"  {confirmed}"
-    )
+    print_stdout(f"  confirmed on {share:.0%} of {pluralize(repair.checked, 'page')}")
+    if repair.note:
+        print_stdout(f"  {repair.note}")
     for url, *values in repair.samples:
         old, new = (json.dumps(value, ensure_ascii=False)[:_MAX_SAMPLE] for value in values)
         print_stdout(f"    {url}: {new}" if old == new else f"    {url}: {new}, was {old}")

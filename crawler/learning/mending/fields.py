@@ -7,7 +7,12 @@ from math import sqrt
 from statistics import fmean
 from typing import Any
 
-from crawler.learning.mending.former_prices import is_former, wants_current_price, with_current_prices
+from crawler.learning.mending.former_prices import (
+    has_lower_amount_beside,
+    is_former,
+    wants_current_price,
+    with_current_prices,
+)
 from crawler.learning.mending.surroundings import OldPages, from_surroundings
 from crawler.learning.search.candidates import MIN_SIMILARITY, Wanted
 from crawler.learning.search.names import name_words
@@ -24,9 +29,12 @@ _MIN_AGREEMENT = 0.3
 _MANY = 5
 # A selector may cost this much more for each whole share of agreement that it gains.
 _COST_OF_DISAGREEING = 40
-_UNTELLING_WORDS = name_words(
+_SELECTOR_SYNTAX_WORDS = name_words(
     "div span meta class itemprop property content nth type lexbor contains has not"
 )
+
+BY_SURROUNDINGS = "no old value is left, so this rests on their shape and surroundings; check the samples"
+_BESIDE_FORMER_PRICE = "where the old value is now shown as a former price, this reads the price beside it"
 
 
 class Declined(Exception):
@@ -36,15 +44,15 @@ class Declined(Exception):
 @dataclass(frozen=True)
 class FieldRepair:
     field: Field
-    # Whether it rests on the old values, and not only on their shape and surroundings.
-    is_by_values: bool = True
+    # What the user should know, if it does not simply give the old values.
+    note: str = ""
 
 
 def wanted_for(name: str, field: Field) -> Wanted:
     hints = name_words(
         f"{name} {field.css or ''} {field.xpath or ''} {(field.json_ld or '').rpartition('.')[2]}"
     )
-    return Wanted(field, hints - _UNTELLING_WORDS, may_differ=True, name=name)
+    return Wanted(field, hints - _SELECTOR_SYNTAX_WORDS, may_differ=True, name=name)
 
 
 def _has_decayed(examples: Sequence[Example], wanted: Wanted) -> bool:
@@ -87,19 +95,26 @@ def mend_field(
                 moved if _gives_same(moved, from_surroundings(examples, load_old, wanted), examples) else None
             )
         return FieldRepair(moved) if moved else None
-    former: list[Example] = []
-    if wants_current_price(wanted, [value for _, value in examples]):
-        before, examples = examples, with_current_prices(examples, wanted)
-        former = [old for old, now in zip(before, examples, strict=True) if old[1] != now[1]]
+    return _repair(examples, load_old, wanted)
+
+
+def _repair(old_examples: Sequence[Example], load_old: OldPages, wanted: Wanted) -> FieldRepair:
+    is_price = wants_current_price(wanted, [value for _, value in old_examples])
+    examples = with_current_prices(old_examples, wanted) if is_price else old_examples
+    former = [old for old, now in zip(old_examples, examples, strict=True) if old != now]
     field = _by_values(examples, wanted)
     if field and any(equal(scope.read(field), value) for scope, value in former):
         raise Declined("some pages show a former price beside the new one, and no selector tells them apart")
+    if field and is_price:
+        unchanged = [example for example in old_examples if example not in former]
+        if 2 * sum(has_lower_amount_beside(*example, wanted) for example in unchanged) > len(examples):
+            raise Declined("a lower amount now stands beside the old value, which may be a former price")
     is_exact = field and all(equal(scope.read(field), value) for scope, value in examples)
     if field and (len(examples) >= _MANY or is_exact or field.is_list):
-        return FieldRepair(field)
+        return FieldRepair(field, _BESIDE_FORMER_PRICE if former else "")
     # On a few pages, a text that is only similar to the old one may be any sentence about it.
     if field := from_surroundings(examples, load_old, wanted):
-        return FieldRepair(field, is_by_values=False)
+        return FieldRepair(field, BY_SURROUNDINGS)
     raise Declined(
         "no selector gives its old values, and nothing like it stands in its place; it may be gone"
     )
@@ -115,7 +130,7 @@ def _by_values(examples: Sequence[Example], wanted: Wanted) -> Field | None:
     if not found:
         return None
     best = min(found, key=lambda trial: _rank(trial, values))
-    best = _completed(best, examples, wanted)
+    best = _with_second_selector(best, examples, wanted)
     return best.field if _well_shaped(best.values, values) >= _MIN_FILLED else None
 
 
@@ -138,11 +153,11 @@ def _is_convincing(trial: Trial, examples: Sequence[Example], wanted: Wanted) ->
             trial.values, values
         )
     # A few values may be on the page by chance, unless they are long or the selector names the field.
-    is_telling = len(values) < _MANY and any(
+    is_distinctive = len(values) < _MANY and any(
         len(str(value)) >= 8 or isinstance(value, float) for value in values
     )
     is_named = bool(wanted.hints & wanted_for("", trial.field).hints)
-    return trial.agreement >= MIN_SIMILARITY and (is_telling or is_named)
+    return trial.agreement >= MIN_SIMILARITY and (is_distinctive or is_named)
 
 
 def _reads_former_price(field: Field, examples: Sequence[Example]) -> bool:
@@ -152,7 +167,7 @@ def _reads_former_price(field: Field, examples: Sequence[Example]) -> bool:
     return any(is_former(scope, node) for scope, node in firsts)
 
 
-def _completed(best: Trial, examples: Sequence[Example], wanted: Wanted) -> Trial:
+def _with_second_selector(best: Trial, examples: Sequence[Example], wanted: Wanted) -> Trial:
     """Some pages may use other markup, as for a sale. A second selector is added for those, if one fits."""
     missed = [
         (scope, value)

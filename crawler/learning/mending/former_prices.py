@@ -11,7 +11,7 @@ from crawler.learning.search.candidates import Wanted, holders
 from crawler.learning.search.names import name_words
 from crawler.learning.search.ranking import Example
 from crawler.learning.search.scope import Scope
-from crawler.learning.search.selectors import signature
+from crawler.learning.search.selectors import label_before, signature
 from crawler.learning.search.values import equal, shape
 from crawler.parsing.nodes import text_of
 from crawler.spiders.spec.fields import Field
@@ -22,6 +22,10 @@ _FORMER_WORDS = name_words(
 )
 # These mark a former price only where another stands beside it. Alone, they mark the price itself.
 _PERHAPS_FORMER_WORDS = name_words("regular list normal base retail standard")
+_SIDE_WORDS = name_words(
+    "shipping ship delivery postage freight instalment installment monthly month payment finance klarna "
+    "afterpay tax vat fee deposit save saving discount unit per member cart basket related similar"
+)
 _FORMER_LABEL = re.compile(
     r"\W*(was|before|rrp|msrp|uvp|statt|avant|antes|(old|list|regular|original) price)\b", re.I
 )
@@ -32,11 +36,7 @@ def is_former(scope: Scope, node: LexborNode, words: frozenset[str] = _FORMER_WO
         one.tag in ("del", "s", "strike")
         or "line-through" in one.attrs.sget("style")
         or not words.isdisjoint(name_words(f"{one.attrs.sget('class')} {one.attrs.sget('id')}"))
-        or (
-            len(text := text_of(one)) < 40
-            and len(re.findall(r"\d[\d.,]*", text)) == 1
-            and _FORMER_LABEL.match(text)
-        )
+        or (len(text := text_of(one)) < 40 and _amounts_in(one) == 1 and _FORMER_LABEL.match(text))
         for one in [node, *scope.ancestors(node)[:2]]
     )
 
@@ -46,10 +46,43 @@ def wants_current_price(wanted: Wanted, values: Sequence[object]) -> bool:
     is_amount = all(
         shape(value) == "number" or re.fullmatch(r"\D{0,4}0\D{0,4}", shape(value)) for value in values
     )
-    is_meant = wanted.hints & (_FORMER_WORDS | _PERHAPS_FORMER_WORDS) or re.search(
-        r"\b(s|del)\b", wanted.template.css or ""
+    # Only the selector's last step describes the element. The others may have words such as "product-list".
+    last_step = re.split(r"[\s>+~]+", wanted.template.css or "")[-1]
+    wants_former_price = (
+        name_words(wanted.name) & (_FORMER_WORDS | _PERHAPS_FORMER_WORDS)
+        or name_words(last_step) & _FORMER_WORDS
+        or re.match(r"(s|del)\b", last_step)
     )
-    return is_amount and not wanted.template.is_list and not is_meant
+    return is_amount and not wanted.template.is_list and not wants_former_price
+
+
+def is_side_amount(scope: Scope, node: LexborNode, wanted: Wanted) -> bool:
+    """Whether its names, label or text show it to be a delivery charge, an instalment or the like."""
+    around = [
+        node,
+        *(one for one in scope.ancestors(node)[:2] if len(text_of(one)) < 60 and _amounts_in(one) == 1),
+    ]
+    described = [f"{one.attrs.sget('class')} {one.attrs.sget('id')} {text_of(one)}" for one in around]
+    return bool((name_words(" ".join([*described, label_before(node) or ""])) & _SIDE_WORDS) - wanted.hints)
+
+
+def has_lower_amount_beside(scope: Scope, value: object, wanted: Wanted) -> bool:
+    """A style sheet may strike a price through, and leave no other sign than a lower one next to it."""
+    return isinstance(value, int | float) and any(
+        other.parent is not None
+        and other.parent.mem_id == node.parent.mem_id
+        and isinstance(price, int | float)
+        and value / 3 < price < value
+        and not name_words(text_of(other))
+        and not is_side_amount(scope, other, wanted)
+        for node, field, _ in holders(scope, value, wanted)
+        if node.parent and _is_innermost(node, field)
+        for other, price in _prices_near(scope, node, field)
+    )
+
+
+def _amounts_in(node: LexborNode) -> int:
+    return len(re.findall(r"\d[\d.,]*", text_of(node)))
 
 
 def with_current_prices(examples: Sequence[Example], wanted: Wanted) -> list[Example]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from crawler.learning.mending.evidence import Evidence, Visit
 from crawler.learning.mending.fields import Declined, mend_field, wanted_for
 from crawler.learning.mending.repairs import Repair
-from crawler.learning.search.candidates import MIN_SIMILARITY, spread
+from crawler.learning.search.candidates import MIN_SIMILARITY, evenly_sampled
 from crawler.learning.search.names import name_words
 from crawler.learning.search.rows import Listing, Record, RowsTrial, rows_trials, try_rows
 from crawler.learning.search.scope import Scope
@@ -18,7 +18,6 @@ from crawler.spiders.spec.fields import Field
 # Selectors are searched for on a sample, and then tried on every page.
 _PAGES_SEARCHED, _LISTINGS_SEARCHED, _ROWS_SEARCHED = 100, 5, 100
 _MIN_SHARE_OF_RECORDS = 0.6
-_BY_SURROUNDINGS = "its values have all changed, so this rests on their shape and surroundings"
 
 
 @dataclass
@@ -50,10 +49,12 @@ class Extraction:
 
 
 def mend_items(extraction: Extraction, evidence: Evidence, shared: list[tuple[Visit, Visit]]) -> list[Repair]:
-    """This gives the extraction its new `rows`."""
+    """The repairs of its rows and fields. This also updates `extraction.rows`."""
     shared = [pair for pair in shared if extraction.records_of(pair[0])]
     pages = list(
-        evidence.new_pages(spread(shared, _LISTINGS_SEARCHED if extraction.has_rows else _PAGES_SEARCHED))
+        evidence.new_pages(
+            evenly_sampled(shared, _LISTINGS_SEARCHED if extraction.has_rows else _PAGES_SEARCHED)
+        )
     )
     if not pages:
         return []
@@ -61,7 +62,7 @@ def mend_items(extraction: Extraction, evidence: Evidence, shared: list[tuple[Vi
     if rows_repair and not rows_repair.new:
         return [rows_repair]
     found = [(old, part, record) for old, scope in pages for part, record in extraction.pairs(old, scope)]
-    found = spread(found, _PAGES_SEARCHED)
+    found = evenly_sampled(found, _PAGES_SEARCHED)
     repairs = {
         name: repair
         for name in extraction.fields
@@ -125,7 +126,7 @@ def _mend_field(
         return Repair(path, old, note=str(declined))
     if not mended or mended.field == field:
         return None
-    return Repair(path, old, mended.field, "" if mended.is_by_values else _BY_SURROUNDINGS)
+    return Repair(path, old, mended.field, mended.note)
 
 
 def _confirm(

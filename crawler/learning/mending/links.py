@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from crawler.learning.search.candidates import spread
+from crawler.learning.search.candidates import evenly_sampled
 from crawler.learning.search.pager import link_selectors, next_links
 from crawler.learning.search.scope import Scope
 from crawler.learning.search.selectors import Selectors
@@ -32,12 +32,12 @@ def recall(examples: Sequence[LinkExample], css: str) -> float:
 def find_links(examples: Sequence[LinkExample], known: set[str], hints: frozenset[str]) -> str | None:
     """`known` has every URL of the healthy run that such a link may lead to."""
     costs: dict[str, float] = {}
-    for example in spread(list(examples), 3):
+    for example in evenly_sampled(list(examples), 3):
         scope = example.scope
         nexts = (
             {node.mem_id for node in next_links(scope)} if len(example.urls) == 1 and not scope.row else set()
         )
-        for url in spread(sorted(example.urls), 3):
+        for url in evenly_sampled(sorted(example.urls), 3):
             links = [node for node, name in scope.attribute_holders(url) if name == "href"]
             # The link with the next page's number leads to the same place, but only from this page.
             for link in [one for one in links if one.mem_id in nexts] or links:

@@ -9,7 +9,7 @@ from crawler.learning.mending.evidence import Evidence, Visit
 from crawler.learning.mending.items import Extraction, mend_items
 from crawler.learning.mending.links import MIN_RECALL, LinkExample, find_links, recall, urls_of
 from crawler.learning.mending.repairs import Repair
-from crawler.learning.search.candidates import spread
+from crawler.learning.search.candidates import evenly_sampled
 from crawler.learning.search.names import name_words
 from crawler.learning.search.pager import next_selector
 from crawler.learning.search.rows import Record
@@ -120,7 +120,7 @@ def _mend_follow(
 
     pages = [
         (page, urls)
-        for old, page in evidence.new_pages(spread(shared, _PAGES_SEARCHED))
+        for old, page in evidence.new_pages(evenly_sampled(shared, _PAGES_SEARCHED))
         if (urls := wanted(old, page))
     ]
     if repair := _mend_link(path, follow, pages, set(evidence.old.by_parser.get(parser, ()))):

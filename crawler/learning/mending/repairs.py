@@ -30,8 +30,8 @@ class Repair:
         return "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in self.path)[1:]
 
     def count(self, url: str, old: Any, new: Any, *, is_confirmed: bool) -> None:
-        """The samples are the first two that were confirmed, and the first that was not."""
+        """The samples are the first two that were confirmed, and the first three that were not."""
         self.checked += 1
         self.confirmed += is_confirmed
-        if self.confirmed <= 2 if is_confirmed else self.checked - self.confirmed == 1:
+        if self.confirmed <= 2 if is_confirmed else self.checked - self.confirmed <= 3:
             self.samples.append((url, old, new))

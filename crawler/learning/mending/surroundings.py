@@ -1,16 +1,17 @@
 """Finding a field whose values have all changed, by their shape and by what is around them."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from crawler.learning.mending.former_prices import is_former
-from crawler.learning.search.candidates import Wanted, spread
+from crawler.learning.mending.former_prices import is_former, is_side_amount
+from crawler.learning.search.candidates import Wanted, evenly_sampled
 from crawler.learning.search.names import name_words
 from crawler.learning.search.ranking import Example, trials
 from crawler.learning.search.scope import Scope
-from crawler.learning.search.selectors import label_text
+from crawler.learning.search.selectors import label_before
 from crawler.learning.search.values import equal, folded, is_prose, listed, shape, words
 from crawler.parsing import json_ld
 from crawler.parsing.nodes import text_of
@@ -25,7 +26,7 @@ _NAMED_LISTS = (
     ':is(h2, h3, h4):lexbor-contains("{0}" i) + :is(ul, ol) > li',
 )
 # A selector that costs more than this leans on positions or generated names, so a redesign may have moved it.
-_MAX_WITNESS_COST = 5.0
+_MAX_STABLE_COST = 5.0
 
 
 # Gives the old page of the example with this index, if it is archived.
@@ -33,23 +34,21 @@ OldPages = Callable[[int], Scope | None]
 
 
 def from_surroundings(examples: Sequence[Example], load_old: OldPages, wanted: Wanted) -> Field | None:
-    chosen = spread(list(range(len(examples))), _PAGES)
+    chosen = evenly_sampled(list(range(len(examples))), _PAGES)
     new = [examples[index] for index in chosen]
     old = [(page, examples[index][1]) for index in chosen if (page := load_old(index))]
     exact = replace(wanted, may_differ=False)
-    witnesses = [
+    other_selectors = [
         trial.field
         for trial in (trials(old, exact) if old else ())
-        if trial.agreement > 0.9
-        and trial.cost <= _MAX_WITNESS_COST
-        and "title" not in (trial.field.css or "").split()
+        if trial.agreement > 0.9 and trial.cost <= _MAX_STABLE_COST and _is_by_name(trial.field)
     ]
     was_heading = bool(old) and all(_is_in_title(page, value) for page, value in old)
 
     def guess(scope: Scope, value: object) -> Any:
         return (
             (_main_heading(scope) if was_heading else None)
-            or _by_witnesses(scope, value, witnesses)
+            or _by_other_selectors(scope, value, other_selectors)
             or (
                 _named_list(scope, value, wanted)
                 if isinstance(value, list)
@@ -62,6 +61,17 @@ def from_surroundings(examples: Sequence[Example], load_old: OldPages, wanted: W
     if len(guesses) < 0.9 * len(new) or not is_as_varied:
         return None
     return next((trial.field for trial in trials(guesses, exact) if trial.agreement == 1), None)
+
+
+def _is_by_name(field: Field) -> bool:
+    """A selector that ends in a bare tag, such as "main span", finds something on any page."""
+    last_step = re.split(r"[ >]+(?![^(\[]*[)\]])", field.css or "")[-1]
+    return (
+        not field.css
+        or field.is_list
+        or "contains" in field.css
+        or bool(re.search(r"[.#\[]|^h1$", last_step))
+    )
 
 
 def _is_in_title(scope: Scope, value: object) -> bool:
@@ -98,9 +108,9 @@ def _named_list(scope: Scope, old_value: list[Any], wanted: Wanted) -> Any:
     )
 
 
-def _by_witnesses(scope: Scope, old_value: object, witnesses: list[Field]) -> Any:
+def _by_other_selectors(scope: Scope, old_value: object, other_selectors: list[Field]) -> Any:
     """Other selectors gave the value on the old page too. Those that still work must agree on the new one."""
-    values = [value for field in witnesses if _is_like(value := scope.read(field), old_value)]
+    values = [value for field in other_selectors if _is_like(value := scope.read(field), old_value)]
     votes = Counter(folded(str(value)) for value in values).most_common(1)
     if votes and votes[0][1] > len(values) / 2:
         return next(value for value in values if folded(str(value)) == votes[0][0])
@@ -124,11 +134,14 @@ def _named_values(scope: Scope, wanted: Wanted) -> Iterator[Any]:
             or is_former(scope, node)
         ):
             continue
-        before = node.prev.prev if node.prev and node.prev.is_text_node else node.prev
-        label = label_text(before) if before and before.is_element_node else None
+        label = label_before(node)
         around = [node, *(one for one in scope.ancestors(node)[:1] if len(text_of(one)) < 60)]
         names = [one.attrs.sget(name) for one in around for name in ("class", "id", "itemprop")]
-        if wanted.hints & name_words(" ".join([*names, label or "", own])) and "%" not in own:
+        if (
+            wanted.hints & name_words(" ".join([*names, label or "", own]))
+            and "%" not in own
+            and not is_side_amount(scope, node, wanted)
+        ):
             yield scope.read_node(node, form)
 
 
@@ -140,4 +153,5 @@ def _is_like(value: object, old_value: object) -> bool:
     size, old_size = (
         abs(one) if isinstance(one, int | float) else len(str(one)) for one in (value, old_value)
     )
-    return size <= 4 * old_size and old_size <= 4 * size
+    factor = 4 if isinstance(value, str) else 2
+    return size <= factor * old_size and old_size <= factor * size

@@ -19,7 +19,9 @@ T = TypeVar("T")
 
 # A value that has been reworded is at least this similar to what it was.
 MIN_SIMILARITY = 0.6
-_ATTRIBUTE, _OWN_TEXT, _LABEL_PATTERN, _OTHER_PATTERN = 2.5, 2.0, 1.5, 6.0
+# These add to the cost of a field's selector; see selectors.py.
+_ATTRIBUTE_COST, _OWN_TEXT_COST, _LABEL_PATTERN_COST, _OTHER_PATTERN_COST = 2.5, 2.0, 1.5, 6.0
+_WHOLE_ROW_COST = 9.0
 _MAX_ENTRIES_LOCATED, _MAX_NUMBER_TEXT = 5, 60
 
 
@@ -40,15 +42,17 @@ class Wanted:
 def candidates(scope: Scope, value: object, wanted: Wanted) -> dict[Field, float]:
     """The fields that may give the value, each with its cost."""
     found: dict[Field, float] = {}
-    entries = spread(listed(value), _MAX_ENTRIES_LOCATED)
+    entries = evenly_sampled(listed(value), _MAX_ENTRIES_LOCATED)
     for field, cost in _from_json_ld(scope, entries, wanted):
         found[field] = cost
     selectors = Selectors(scope, wanted.hints, wanted.template.is_list)
     for entry in entries:
         for node, field, extra_cost in holders(scope, entry, wanted):
             is_row = node.mem_id == scope.node.mem_id
-            for css, cost in [(None, 1.0)] if is_row else selectors.of(node):
-                if placed := _placed(field, css):
+            # If the row has other parts too, another row may have another number or text in them.
+            whole_row = [(None, _WHOLE_ROW_COST if len(node.css("*")) > 1 and field.type != "url" else 1.0)]
+            for css, cost in whole_row if is_row else selectors.of(node):
+                if placed := _with_selector(field, css):
                     found[placed] = min(cost + extra_cost, found.get(placed, float("inf")))
     return found
 
@@ -58,19 +62,19 @@ def is_on_page(scope: Scope, value: object, template: Field) -> bool:
     return any(_from_json_ld(scope, [value], wanted)) or any(holders(scope, value, wanted))
 
 
-def spread(values: list[T], count: int) -> list[T]:
+def evenly_sampled(values: list[T], count: int) -> list[T]:
     """At most this many, evenly spaced."""
     return values if len(values) <= count else [values[i * len(values) // count] for i in range(count)]
 
 
 def holders(scope: Scope, value: Any, wanted: Wanted) -> Iterator[tuple[LexborNode, Field, float]]:
     """Each element that holds a value, a field without a selector that reads it there, and its cost."""
-    forms = _forms(wanted)
+    forms = _field_variants(wanted)
     for node, name in scope.attribute_holders(value) if forms[0].type in ("text", "number", "url") else ():
         is_plain_link = name in ("href", "src") and forms[0].type == "url"
         for field in (replace(form, attr=None if is_plain_link else name) for form in forms):
             if equal(scope.read_node(node, field), value):
-                yield node, field, 0 if is_plain_link or name in ("content", "datetime") else _ATTRIBUTE
+                yield node, field, 0 if is_plain_link or name in ("content", "datetime") else _ATTRIBUTE_COST
                 break
     if forms[0].type == "url":
         return
@@ -79,7 +83,7 @@ def holders(scope: Scope, value: Any, wanted: Wanted) -> Iterator[tuple[LexborNo
         yield from ((node, field, cost) for field, cost in _readings(scope, node, value, wanted))
 
 
-def _forms(wanted: Wanted) -> list[Field]:
+def _field_variants(wanted: Wanted) -> list[Field]:
     """The template without its selector: as it is, without its pattern, and with the other decimal mark."""
     bare = replace(wanted.template, css=None, xpath=None, json_ld=None, attr=None)
     forms = [bare, replace(bare, regex=None)] if bare.regex else [bare]
@@ -89,7 +93,7 @@ def _forms(wanted: Wanted) -> list[Field]:
 
 
 def _readings(scope: Scope, node: LexborNode, value: Any, wanted: Wanted) -> Iterator[tuple[Field, float]]:
-    forms, text = _forms(wanted), text_of(node)
+    forms, text = _field_variants(wanted), text_of(node)
     if forms[0].type == "markdown":
         if wanted.matches(Scope(scope.page, node).element.markdown(), value):
             yield forms[0], 0
@@ -106,11 +110,11 @@ def _readings(scope: Scope, node: LexborNode, value: Any, wanted: Wanted) -> Ite
     has_children = any(child.is_element_node for child in node.iter())
     for form in (replace(form, xpath="text()") for form in forms if has_children):
         if equal(Scope(scope.page, node).read(replace(form, is_list=False)), value):
-            yield form, _OWN_TEXT
+            yield form, _OWN_TEXT_COST
             break
     for pattern, cost in _patterns(text, value):
         # An old value within any sentence is no sign that the field is there.
-        for form in forms if cost == _LABEL_PATTERN or not wanted.may_differ else ():
+        for form in forms if cost == _LABEL_PATTERN_COST or not wanted.may_differ else ():
             if equal(scope.read_node(node, field := replace(form, regex=re.compile(pattern))), value):
                 yield field, cost
                 break
@@ -131,14 +135,14 @@ def _patterns(text: str, value: object) -> Iterator[tuple[str, float]]:
         if is_text and after[1] and " " not in str(value) and text[found.end()] == " " and before:
             end = r"(\S+)"
         if before or is_text:
-            yield start + end, _LABEL_PATTERN if re.search(r"\w\s*[:#]", before) else _OTHER_PATTERN
+            yield start + end, _LABEL_PATTERN_COST if re.search(r"\w\s*[:#]", before) else _OTHER_PATTERN_COST
 
 
 def _escaped(text: str) -> str:
     return re.escape(text).replace("\\ ", " ")
 
 
-def _placed(field: Field, css: str | None) -> Field | None:
+def _with_selector(field: Field, css: str | None) -> Field | None:
     """The field with a selector. An element's own text needs XPath, which is written only for simple ones."""
     if not field.xpath:
         return replace(field, css=css)
@@ -155,7 +159,7 @@ def _from_json_ld(scope: Scope, entries: list[Any], wanted: Wanted) -> Iterator[
     if scope.row or wanted.template.type in ("html", "markdown"):
         return
     # JSON has a decimal point in every language.
-    forms = [form for form in _forms(wanted) if form.decimal == "."]
+    forms = [form for form in _field_variants(wanted) if form.decimal == "."]
     for path in json_ld.paths(scope.page.metadata.json_ld):
         kind, *keys = path.split(".")
         cost = STRUCTURED_DATA - 0.4 + 0.1 * len(keys) - (0.2 if wanted.hints & name_words(path) else 0)

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from crawler.errors import UsageError
-from crawler.learning.search.candidates import Wanted, candidates, spread
+from crawler.learning.search.candidates import Wanted, candidates, evenly_sampled
 from crawler.learning.search.scope import Scope
 from crawler.learning.search.values import listed, similarity
 from crawler.spiders.spec.fields import Field
@@ -17,7 +17,7 @@ Example = tuple[Scope, Any]
 
 _EXAMPLES_SEARCHED, _MAX_CANDIDATES = 6, 200
 # A field that finds several values and keeps the first depends on their order.
-_ONE_OF_SEVERAL = 3.0
+_ONE_OF_SEVERAL_COST = 3.0
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Trial:
 def trials(examples: Sequence[Example], wanted: Wanted) -> list[Trial]:
     """The fields that give any of the wanted values, the cheapest first."""
     costs: dict[Field, float] = {}
-    for scope, value in spread(list(examples), _EXAMPLES_SEARCHED):
+    for scope, value in evenly_sampled(list(examples), _EXAMPLES_SEARCHED):
         proposed = candidates(scope, value, wanted)
         cheapest = sorted(proposed, key=proposed.__getitem__)
         untried = (field for field in cheapest if field not in costs)
@@ -61,7 +61,9 @@ def _gives(scope: Scope, field: Field, value: object, wanted: Wanted) -> bool:
         return False
     if field.is_list:
         entries = listed(found)[:200]
-        return any(wanted.matches(one, entry) for entry in spread(listed(value), 5) for one in entries)
+        return any(
+            wanted.matches(one, entry) for entry in evenly_sampled(listed(value), 5) for one in entries
+        )
     return wanted.matches(found, value)
 
 
@@ -72,4 +74,4 @@ def _order_cost(scope: Scope, field: Field) -> float:
         values = [scope.read_node(node, field) for node in scope.select(field.css)[:4]]
     else:
         values = listed(scope.read(replace(field, is_list=True)))
-    return _ONE_OF_SEVERAL if len(set(values)) > 1 else 0
+    return _ONE_OF_SEVERAL_COST if len(set(values)) > 1 else 0

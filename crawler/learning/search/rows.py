@@ -7,7 +7,7 @@ from typing import Any
 
 from selectolax.lexbor import LexborNode
 
-from crawler.learning.search.candidates import Wanted, holders, spread
+from crawler.learning.search.candidates import Wanted, evenly_sampled, holders
 from crawler.learning.search.names import name_words
 from crawler.learning.search.scope import Scope
 from crawler.learning.search.selectors import Selectors
@@ -42,7 +42,7 @@ class Listing:
                 node for one in listed(value)[:1] if one != "" for node, _, _ in holders(scope, one, wanted)
             ]
 
-        chosen = spread(list(records), limit)
+        chosen = evenly_sampled(list(records), limit)
         return cls(scope, chosen, [{name: nodes(name, one.get(name)) for name in fields} for one in chosen])
 
     def pair(self, css: str) -> list[tuple[Scope, Record, int]]:
@@ -86,7 +86,7 @@ def rows_trials(listings: Sequence[Listing], hints: frozenset[str]) -> list[Rows
         selectors = Selectors(
             listing.scope, hints | name_words("item card product result row"), is_for_many=True
         )
-        for places in spread(listing.places, _RECORDS_SEARCHED):
+        for places in evenly_sampled(listing.places, _RECORDS_SEARCHED):
             # The rarest value is the surest to be this record's own.
             for node in min(filter(None, places.values()), key=len, default=[])[:4]:
                 for around in [node, *listing.scope.ancestors(node)][:_MAX_LEVELS]:
@@ -102,7 +102,7 @@ def try_rows(listings: Sequence[Listing], css: str, cost: float = 0) -> RowsTria
         values_found += sum(count for _, _, count in pairs)
         counts.append(len(rows))
         known = {_place(listing.scope, row.node) for row, _, _ in pairs}
-        strays += sum(_place(listing.scope, row) not in known for row in spread(rows, 50))
+        strays += sum(_place(listing.scope, row) not in known for row in evenly_sampled(rows, 50))
     return RowsTrial(
         css, cost, values_found, counts, strays / max(1, sum(min(count, 50) for count in counts))
     )

@@ -13,6 +13,7 @@ from crawler.parsing.nodes import text_of
 
 Selector = tuple[str, float]
 
+# What each kind of selector costs. Only the order and the rough distances between these matter.
 STRUCTURED_DATA = 1.0
 _ID, _CLASS, _LABEL, _UTILITY_CLASS, _POSITION, _GENERATED_NAME, _WHOLE_PATH = (
     1.8,
@@ -140,6 +141,10 @@ def label_text(node: LexborNode) -> str | None:
     is_named = not names.name_words(node.attrs.sget("class")).isdisjoint({"label", "key", "heading"})
     is_label = node.tag in _LABEL_TAGS | _HEADINGS or text.endswith(":") or is_first_cell or is_named
     return text if is_label else None
+
+
+def label_before(node: LexborNode) -> str | None:
+    return next((label_text(before) for before in _siblings_before(node)), None)
 
 
 def _containing(node: LexborNode, label: str) -> str:
