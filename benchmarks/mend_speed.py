@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.measure import CRAWLERY, environment, measure
+from tests.support.redesigned_shop import SPEC, Shop
 from tests.support.server import Server
-from tests.support.shop import SPEC, Shop
 
 # This brings a page to about 30 kB.
 _FOOTER = "".join(
@@ -21,6 +21,8 @@ def mend(size):
 
     def route(hit):
         reply = shop(hit)
+        if reply.status != 200:
+            return reply
         body = reply.body.replace('"forward"', '"next"').replace('"tile"', '"card"')
         return replace(reply, body=f"{body}<footer><ul>{_FOOTER}</ul></footer>")
 

@@ -158,7 +158,9 @@ def test_scope_is_the_seeds_host_with_and_without_www_and_the_allowed_domains(fl
     # Through a proxy and without the guard, these names are never looked up.
     options = {"proxy": proxy.origin, "allow_private": True, "ignore_robots": True}
     fleet.crawl("http://shop.test/", allow_domain=allowed, **options)
-    assert sorted(hit.headers["host"] for hit in proxy.hits) == sorted(["shop.test", "www.shop.test", *more])
+    # The second request to the seed's host compares its page with the one under www.
+    wanted = ["shop.test", "www.shop.test", "shop.test", *more]
+    assert sorted(hit.headers["host"] for hit in proxy.hits) == sorted(wanted)
 
 
 def test_include_and_exclude_filter_links_and_redirects_but_not_seeds(fleet, site):

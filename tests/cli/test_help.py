@@ -18,6 +18,7 @@ NEED_THE_RESULT_STORE = {
     "runs",
     "prune",
     "accept",
+    "mend",
 }
 
 

@@ -12,7 +12,7 @@ from crawler.learning.learn import learn
 from crawler.learning.spec_files import as_toml
 from tests.learning.test_mend import scope
 from tests.support.commands import ROOT
-from tests.support.shop import Shop
+from tests.support.redesigned_shop import Shop
 
 JSON_LD = '<script type="application/ld+json">{"@type": "Product", "name": "Mug &amp; lid"}</script>'
 

@@ -12,7 +12,7 @@ from crawler.model.download import Response
 from crawler.parsing.page import Page
 from crawler.spiders.spec.fields import Field
 from tests.support.commands import json_lines
-from tests.support.shop import SALES, SPEC, Shop
+from tests.support.redesigned_shop import SALES, SPEC, Shop
 
 NAMED = ("--name", "shop")
 ARCHIVED = (*NAMED, "--archive")

@@ -9,7 +9,7 @@ from urllib3 import HTTPHeaderDict
 
 from crawler import CrawleryError, Page, PageError, Request, Retry
 from crawler.model.download import Response
-from crawler.options import DEFAULTS
+from crawler.options import DEFAULTS, Options
 from crawler.spiders.loading import load_spider, site_spider
 
 URL = "https://example.com/"
@@ -48,7 +48,7 @@ def test_the_built_in_spider_gives_one_item_and_every_link():
 
 def test_the_built_in_spider_wants_only_html():
     kinds = ["text/html", "application/xhtml+xml", "application/pdf"]
-    assert [site_spider().wants(Request(URL), kind) for kind in kinds] == [True, True, False]
+    assert [site_spider().wants(Request(URL), kind, Options()) for kind in kinds] == [True, True, False]
 
 
 def test_the_built_in_spider_adds_content_in_the_form_asked_for():

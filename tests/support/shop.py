@@ -1,107 +1,71 @@
-"""A shop that can be redesigned, for `learn` and `mend`."""
+"""A shop with a login, a pager and prices, each of which a test can break between two runs."""
 
-import random
+import threading
+from urllib.parse import parse_qsl, quote
 
-from tests.support.server import Reply, html
+from tests.support.server import NOT_FOUND, Reply, html, redirect
 
-_KINDS = ("mug", "teapot", "ladle", "skillet", "whisk", "platter", "kettle")
-_COLOURS = ("Blue", "Amber", "Green", "Ivory", "Slate")
-PER_PAGE = 20
+PRODUCTS, PAGE_SIZE = 60, 28
 
-SPEC = """\
-# The nightly price list.
-start = ["{start}"]
+_SPIDER = """
+options = {"rate": 0}
+start = ["ORIGIN/login"]
 
-[pages.list]
-follow = [
-  "a.next",  # the pager
-  {{ rows = ".card", css = "h2 a", to = "product", pass.maker = ".maker" }},
-]
+def parse(page):
+    if page.url.endswith("/login"):
+        yield page.submit("form", {"password": "secret"}, listing)
 
-[pages.product.fields]
-name = "h1.title"  # without the maker
-price = {{ css = ".price", type = "number" }}
-sku = {{ css = ".details", regex = 'SKU: (\\S+)' }}
-stock = ".stock"
-tags = {{ css = ".tags li", list = true }}
+def listing(page):
+    for link in page.links("a.product"):
+        yield page.follow(link, product)
+    for link in page.links("a.next"):
+        yield page.follow(link, listing)
+
+def product(page):
+    if page.text("h1"):
+        yield {"sku": page.text("h1"), "price": page.text(".price")}
 """
-# How a changed price is shown: the former one, and then the new one.
-SALES = {
-    "struck": '<del>${0:.2f}</del> <span class="amount">${1:.2f}</span>',
-    "named": '<span class="amount was">${0:.2f}</span> <span class="amount">${1:.2f}</span>',
-    "unmarked": '<span class="x1">${0:.2f}</span> <span class="amount">${1:.2f}</span>',
-    "other class": '<span class="amount regular">${0:.2f}</span> <b class="offer">${1:.2f}</b>',
-    "nested": '<span class="amount"><s>${0:.2f}</s> <ins>${1:.2f}</ins></span>',
-    "alone": '<span class="amount">${1:.2f}</span>',
-}
+
+
+def shop_spider(origin):
+    """A spider without hooks, which logs in once and notices nothing."""
+    return _SPIDER.replace("ORIGIN", origin)
 
 
 class Shop:
-    """A route for a `Server`."""
+    """Serve `routes`. A login is good for `lasts` products, or is banned after `bans_after` of them."""
 
-    def __init__(self, size):
-        chance = random.Random(1)
-        self.products = [
-            {
-                "name": f"{chance.choice(_COLOURS)} {chance.choice(_KINDS)} {number}",
-                "price": chance.randrange(300, 9000) / 100,
-                "sku": f"K-{chance.randrange(10**6):06}",
-                "stock": chance.choice(("In stock", "Sold out", "On order")),
-                "tags": chance.sample(_KINDS, 3),
-                "maker": f"{chance.choice(_COLOURS)} Works",
-            }
-            for number in range(size)
-        ]
-        self.is_redesigned, self._former, self._sale = False, {}, ""
+    def __init__(self):
+        self.routes = {"*": self._answer}
+        self._lock = threading.Lock()
+        self._served = 0
+        self.change()
 
-    def redesign(self, sale="struck", every=10):
-        """Rename the classes and the pager, move elements, remove the stock, and change some prices."""
-        self.is_redesigned, self._sale = True, SALES[sale]
-        for number, product in list(enumerate(self.products))[::every]:
-            self._former[number], product["price"] = product["price"], round(product["price"] * 0.8, 2)
-        for product in self.products:
-            product["stock"] = None
+    def change(self, *, password="secret", pager="next", prices_moved=False, lasts=None, bans_after=None):
+        """Whatever is not given is as it was at first."""
+        self.password, self.pager, self.prices_moved = password, pager, prices_moved
+        self.lasts, self.bans_after = lasts, bans_after
 
-    def __call__(self, hit):
-        path, _, page = hit.target.partition("?page=")
-        if path == "/":
-            return self._listing(int(page or 1))
-        return self._product(int(path[3:])) if path.startswith("/p/") else Reply(status=404)
+    def _answer(self, hit):
+        kind, _, number = hit.target.partition("?")[0].strip("/").partition("/")
+        if kind == "login":
+            if dict(parse_qsl(hit.body.decode())).get("password") != self.password:
+                return html("login", '<form method="post" action="/login"><input name="password"></form>')
+            self._served = 0
+            return redirect("/list/0", status=303)
+        if kind == "list":
+            end = int(number) + PAGE_SIZE
+            products = range(int(number), min(end, PRODUCTS))
+            pager = f'<a class="{self.pager}" href="/list/{end}">more</a>' if end < PRODUCTS else ""
+            return html("list", "".join(f'<a class="product" href="/p/{n}">p</a>' for n in products) + pager)
+        return self._product(hit, int(number)) if kind == "p" else NOT_FOUND
 
-    def _listing(self, page):
-        shown = list(enumerate(self.products))[(page - 1) * PER_PAGE : page * PER_PAGE]
-        card, maker, pager = ("tile", "brand", "forward") if self.is_redesigned else ("card", "maker", "next")
-        body = "".join(
-            f'<div class="{card}"><h2><a href="/p/{number}">{one["name"]}</a></h2>'
-            f'<p class="{maker}">{one["maker"]}</p><p class="{card}-cost">${one["price"]:.2f}</p></div>'
-            for number, one in shown
-        )
-        links = f'<a href="/?page={page - 1}">Back</a>' if page > 2 else ""
-        if page * PER_PAGE < len(self.products):
-            href = f"/?page={page + 1}"
-            links += f'<a href="{href}">{page + 1}</a> <a class="{pager}" href="{href}">Next</a>'
-        return html(
-            "Shop", f'<nav><a href="/help">Help</a></nav><main>{body}</main><div class="pages">{links}</div>'
-        )
-
-    def _product(self, number):
-        one, other = self.products[number], self.products[number - 1]
-        tags, price = "".join(f"<li>{tag}</li>" for tag in one["tags"]), f"${one['price']:.2f}"
-        if not self.is_redesigned:
-            body = (
-                f'<h1 class="title">{one["name"]}</h1><span class="price">{price}</span>'
-                f'<p class="details">SKU: {one["sku"]}</p><p class="stock">{one["stock"]}</p>'
-                f'<ul class="tags">{tags}</ul>'
-            )
-            return html(one["name"], body)
-        price = f'<span class="amount">{price}</span>'
-        if number in self._former:
-            price = self._sale.format(self._former[number], one["price"])
-        body = (
-            '<aside><ul class="filters"><li>In stock</li><li>Sold out</li><li>On order</li></ul>'
-            f'<h2>{other["name"]}</h2><span class="amount">${other["price"]:.2f}</span></aside>'
-            f'<main><ol class="labels">{tags}</ol>'
-            f"<dl><dt>Colour</dt><dd>Any</dd><dt>Code</dt><dd>{one['sku']}</dd></dl>"
-            f'<h2 class="headline">{one["name"]}</h2><div class="buy">{price}</div></main>'
-        )
-        return html(one["name"], body)
+    def _product(self, hit, number):
+        with self._lock:
+            if self._served == self.lasts:
+                return redirect(f"/login?next={quote(hit.target, safe='')}")
+            if self._served == self.bans_after:
+                return Reply("banned", 403)
+            self._served += 1
+        price_class = "cost" if self.prices_moved and number % 3 == 0 else "price"
+        return html("product", f'<h1>S{number}</h1><b class="{price_class}">{number}.50</b>')
