@@ -1,6 +1,5 @@
 """Running a spider over an archived run, into a new run of the same result store."""
 
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,7 +13,7 @@ from crawler.archive import storage
 from crawler.archive.recording import WITHHELD, stored_response
 from crawler.archive.reparse_pool import ReparsePool
 from crawler.archive.storage import RunSetup
-from crawler.errors import CrawleryError, UsageError
+from crawler.errors import UsageError
 from crawler.frontier.identity import IdentityRules, identity_rules
 from crawler.frontier.memory import MemoryFrontier
 from crawler.frontier.protocol import Claim, Outcome
@@ -54,7 +53,7 @@ def plan_reparse(
     arguments: dict[str, str],
     flags: dict[str, Any],
 ) -> ReparsePlan:
-    spider = load_spider(spider_file, arguments) if spider_file else spider_of(source, arguments)
+    spider = load_spider(spider_file, arguments) if spider_file else _spider_of(source, arguments)
     flags = source.flags | flags | {"archive": True}
     options = Options(**validate_options(spider.options | flags, "the run's stored options"))
     # Rendered pages come from the archive, so no browser is needed.
@@ -69,15 +68,12 @@ def plan_reparse(
     return ReparsePlan(spider, options, seeds, setup)
 
 
-def spider_of(setup: RunSetup, arguments: dict[str, str]) -> Spider:
+def _spider_of(setup: RunSetup, arguments: dict[str, str]) -> Spider:
     if not setup.spider:
         return site_spider()
     if setup.spider.startswith(SCRAPY_PREFIX):
         return load_spider(setup.spider, arguments, near=setup.spider_path)
-    for path in filter(None, (setup.spider_path, setup.spider)):
-        if os.path.isfile(path):
-            return load_spider(path, arguments)
-    raise CrawleryError(f"the run's spider {setup.spider} is not here; give its path after the crawl's name")
+    return load_spider(setup.spider_file(), arguments)
 
 
 def _stored_seeds(store: Store, run_id: str, spider: Spider) -> Iterator[Request]:

@@ -1,6 +1,7 @@
 """Looks up archived responses in the result store, and copies a run's archive to its reparse."""
 
 import json
+import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from sqlalchemy import Column, bindparam, literal, select
 
 from crawler.archive.recording import capture_key
+from crawler.errors import CrawleryError
 from crawler.frontier.identity import LATEST_IDENTITY, Identity, IdentityRules
 from crawler.model.capture import Capture
 from crawler.model.queued_request import QueuedRequest
@@ -48,6 +50,15 @@ class RunSetup:
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
+
+    def spider_file(self) -> str:
+        """Where the spider's file was when the run began, or else its name in this folder."""
+        for path in filter(None, (self.spider_path, self.spider)):
+            if os.path.isfile(path):
+                return path
+        raise CrawleryError(
+            f"the run's spider {self.spider} is not here; give its path after the crawl's name"
+        )
 
 
 def save_setup(store: Store, run_id: str, setup: RunSetup) -> None:

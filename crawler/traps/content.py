@@ -52,7 +52,7 @@ def texts_of(page: Page, links: Iterable[str], *, is_combination: bool) -> set[s
 
 
 def _lines(page: Page) -> Iterator[str]:
-    """A link's text is kept apart, or a product would be old news because other pages had linked to it."""
+    """A link's text is kept apart, or a product would count as seen once other pages had linked to it."""
     tree = page.tree.clone()
     tree.strip_tags(["script", "style", "template"], recursive=True)
     for image in tree.css("img[src]"):

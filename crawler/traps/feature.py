@@ -86,7 +86,7 @@ class TrapFrontier(FrontierWrapper):
         seen_parts, repetitions = self._store.read(list(watched.by_part), watched.counters)
         patterns = watched.patterns(seen_parts)
         self._watch = _Watch(url, list(watched.by_part), patterns, repetitions)
-        if self._may_skip and request.priority == rules.TAKEN_UP_AGAIN:
+        if self._may_skip and request.priority == rules.RETRIED_BY_USER:
             return None
         # The priorities of a user's spider are its own, and say nothing about the page that linked here.
         is_doubtful = (
@@ -130,7 +130,9 @@ class TrapFrontier(FrontierWrapper):
         else:
             return False
         to_reset = [
-            name for one in rules.credited(watch.patterns, watch.repetitions) for name in one.counters
+            name
+            for one in rules.patterns_to_reset(watch.patterns, watch.repetitions)
+            for name in one.counters
         ]
         to_raise = [] if texts is None else [name for pattern in watch.patterns for name in pattern.counters]
         is_repetitive = self._store.note_page(watch.parts, texts or (), to_raise=to_raise, to_reset=to_reset)
@@ -148,9 +150,9 @@ class TrapFrontier(FrontierWrapper):
         return replace(outcome, output=replace(outcome.output, urls=urls, requests=requests))
 
 
-def taken_up_again(record: Record) -> Record:
+def marked_as_retried(record: Record) -> Record:
     """The record of a request that was skipped as a trap, changed so that `retry` gets it fetched."""
     queued = QueuedRequest.decode(record.request or "")
     return replace(
-        record, request=replace(queued, extras=queued.extras | {"priority": rules.TAKEN_UP_AGAIN}).encode()
+        record, request=replace(queued, extras=queued.extras | {"priority": rules.RETRIED_BY_USER}).encode()
     )

@@ -24,7 +24,7 @@ TRIES_AFTER_SITE_LIMIT = 2
 FROM_REPETITIVE_PAGE = -1
 COMBINES_PARAMETERS = -2
 # The priority of a request that the user has asked for again, which is never skipped.
-TAKEN_UP_AGAIN = 1
+RETRIED_BY_USER = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,8 +106,8 @@ def is_trap(patterns: list[Pattern], repetitions: Mapping[str, int], is_from_rep
     )
 
 
-def credited(patterns: list[Pattern], repetitions: Mapping[str, int]) -> list[Pattern]:
-    """Which patterns a page with something new speaks for. A session id must not gain from a new article."""
+def patterns_to_reset(patterns: list[Pattern], repetitions: Mapping[str, int]) -> list[Pattern]:
+    """The patterns whose counts a page with new content resets. A new article resets no session id's."""
     if patterns[0].limit == PATH_OR_DATE_LIMIT:
         return patterns[:1]
     counts = [max(repetitions[name] for name in pattern.counters) for pattern in patterns]

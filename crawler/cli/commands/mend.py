@@ -4,7 +4,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from crawler.archive.reparse import spider_of
 from crawler.cli.exit_codes import EXIT_FAILED
 from crawler.cli.flags import CrawlName
 from crawler.cli.output import print_stderr, print_stdout, print_warnings
@@ -48,13 +47,8 @@ def mend(
         setup = archive_setup(stored, name)
         if not setup.spider:
             raise CrawleryError(f'"{name}" has no spider of its own, so it has no selectors to mend')
-        spider = (
-            load_spider(spec)
-            if spec
-            else spider_of(setup, {})
-            if setup.spider.lower().endswith(".toml")
-            else None
-        )
+        spec_file = spec or (setup.spider_file() if setup.spider.lower().endswith(".toml") else None)
+        spider = load_spider(spec_file) if spec_file else None
         options = Options(
             **validate_options((spider.options if spider else {}) | setup.flags, "the run's options")
         )
@@ -80,16 +74,14 @@ def mend(
     print_stderr(totals if repairs else "No broken selector was found.")
     if changes and not spider:
         print_stderr("A Python spider is not edited, so put these selectors into it yourself.")
-    elif changes and spider and write:
-        path = Path(
-            spec or (setup.spider_path if Path(setup.spider_path or "").is_file() else None) or setup.spider
-        )
+    elif changes and spider and spec_file and write:
+        path = Path(spec_file)
         save_spec(path, edited(spider.source.text, changes))
         reparse = settings.command("reparse", name, *filter(None, [spec]))
         print_stderr(
             f"Edited {path.name}. `{reparse}` restores the items of the archived pages with no request."
         )
-        if any("follow" in path[2:3] and "pass" not in path[4:5] for path, _ in changes):
+        if any(repair.new and repair.finds_links for repair in repairs):
             print_stderr("The pages behind the mended links were never fetched, so crawl again for those.")
     elif changes:
         print_stderr("Give --write to edit the spec.")

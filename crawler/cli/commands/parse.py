@@ -13,7 +13,7 @@ from crawler.model.file_links import file_urls
 from crawler.model.request import Request
 from crawler.parsing.page import Page
 from crawler.spiders.items import one_for_each_key
-from crawler.spiders.loading import SCRAPY_PREFIX, load_spider, site_spider
+from crawler.spiders.loading import is_spider, load_spider, site_spider
 from crawler.spiders.spider import SpiderOutput, unused_options
 from crawler.wording import pluralize
 
@@ -33,9 +33,7 @@ def parse(
     ] = None,
     url: SavedPageUrl = None,
 ) -> int:
-    if (
-        source.lower().endswith((".py", ".toml")) or source.startswith(SCRAPY_PREFIX)
-    ) and "://" not in source:
+    if is_spider(source):
         raise UsageError(f"the page comes first, then the spider: crawlery parse URL_OR_FILE {source}")
     loaded_spider = load_spider(spider) if spider else site_spider()
     if css is None and not loaded_spider.has_parser(parser):

@@ -1,4 +1,4 @@
-"""Deciding whether a field has decayed, and what replaces it. A wrong repair is worse than none."""
+"""Deciding whether a field has broken, and what replaces it. A wrong repair is worse than none."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -55,7 +55,7 @@ def wanted_for(name: str, field: Field) -> Wanted:
     return Wanted(field, hints - _SELECTOR_SYNTAX_WORDS, may_differ=True, name=name)
 
 
-def _has_decayed(examples: Sequence[Example], wanted: Wanted) -> bool:
+def _has_broken(examples: Sequence[Example], wanted: Wanted) -> bool:
     old, new = [value for _, value in examples], [scope.read(wanted.template) for scope, _ in examples]
     if _well_shaped(new, old) < _MIN_FILLED or _lost_variety(new, old):
         return True
@@ -68,45 +68,47 @@ def _has_decayed(examples: Sequence[Example], wanted: Wanted) -> bool:
     return False
 
 
-def _moved_to(examples: Sequence[Example], wanted: Wanted) -> Field | None:
+def _moved_to(examples: Sequence[Example], load_old: OldPages, wanted: Wanted) -> Field | None:
     """A selector may now find another element, whose values look sound. The old values are then elsewhere."""
 
     def agreement(field: Field) -> float:
         return fmean(similarity(scope.read(field), value) for scope, value in examples)
 
-    # An amount that has changed may be left anywhere as the former one.
-    if agreement(wanted.template) >= MIN_SIMILARITY or wants_current_price(
-        wanted, [value for _, value in examples]
-    ):
+    if wanted.template.json_ld or agreement(wanted.template) >= MIN_SIMILARITY:
+        return None
+    # A price that has changed may still be on the page as the former price.
+    if wants_current_price(wanted, [value for _, value in examples]):
         return None
     field = _by_values(examples, wanted)
-    return field if field and agreement(field) >= MIN_SIMILARITY else None
+    if not field or agreement(field) < MIN_SIMILARITY:
+        return None
+    # On a few pages, the value may have changed, with the old one left in a link or the like.
+    if len(examples) < _MANY and not _gives_same(
+        field, from_surroundings(examples, load_old, wanted), examples
+    ):
+        return None
+    return field
 
 
 def mend_field(
     examples: Sequence[Example], load_old: OldPages, wanted: Wanted, *, is_broken: bool = False
 ) -> FieldRepair | None:
     """`examples` pairs new pages with old values. Returns None if the field is sound. Raises Declined."""
-    if not (is_broken or _has_decayed(examples, wanted)):
-        moved = None if wanted.template.json_ld else _moved_to(examples, wanted)
-        if moved and len(examples) < _MANY:
-            # On a few pages, the value may have changed, with the old one left in a link or the like.
-            moved = (
-                moved if _gives_same(moved, from_surroundings(examples, load_old, wanted), examples) else None
-            )
-        return FieldRepair(moved) if moved else None
-    return _repair(examples, load_old, wanted)
+    if is_broken or _has_broken(examples, wanted):
+        return _repair(examples, load_old, wanted)
+    moved = _moved_to(examples, load_old, wanted)
+    return FieldRepair(moved) if moved else None
 
 
-def _repair(old_examples: Sequence[Example], load_old: OldPages, wanted: Wanted) -> FieldRepair:
-    is_price = wants_current_price(wanted, [value for _, value in old_examples])
-    examples = with_current_prices(old_examples, wanted) if is_price else old_examples
-    former = [old for old, now in zip(old_examples, examples, strict=True) if old != now]
+def _repair(with_old_values: Sequence[Example], load_old: OldPages, wanted: Wanted) -> FieldRepair:
+    is_price = wants_current_price(wanted, [value for _, value in with_old_values])
+    examples = with_current_prices(with_old_values, wanted) if is_price else with_old_values
+    former = [old for old, now in zip(with_old_values, examples, strict=True) if old != now]
     field = _by_values(examples, wanted)
     if field and any(equal(scope.read(field), value) for scope, value in former):
         raise Declined("some pages show a former price beside the new one, and no selector tells them apart")
     if field and is_price:
-        unchanged = [example for example in old_examples if example not in former]
+        unchanged = [example for example in with_old_values if example not in former]
         if 2 * sum(has_lower_amount_beside(*example, wanted) for example in unchanged) > len(examples):
             raise Declined("a lower amount now stands beside the old value, which may be a former price")
     is_exact = field and all(equal(scope.read(field), value) for scope, value in examples)
@@ -129,12 +131,12 @@ def _by_values(examples: Sequence[Example], wanted: Wanted) -> Field | None:
     found = [trial for trial in trials(examples, wanted) if _is_convincing(trial, examples, wanted)]
     if not found:
         return None
-    best = min(found, key=lambda trial: _rank(trial, values))
+    best = min(found, key=lambda trial: _total_cost(trial, values))
     best = _with_second_selector(best, examples, wanted)
     return best.field if _well_shaped(best.values, values) >= _MIN_FILLED else None
 
 
-def _rank(trial: Trial, values: list[Any]) -> float:
+def _total_cost(trial: Trial, values: list[Any]) -> float:
     return trial.cost + _COST_OF_DISAGREEING * sqrt(len(values)) * (
         2 - trial.agreement - _well_shaped(trial.values, values)
     )
@@ -188,7 +190,7 @@ def _with_second_selector(best: Trial, examples: Sequence[Example], wanted: Want
                     both := Trial(field, best.cost + other.cost, got, agreement), examples, wanted
                 ):
                     options.append(both)
-    return min(options, key=lambda trial: _rank(trial, values))
+    return min(options, key=lambda trial: _total_cost(trial, values))
 
 
 def _well_shaped(new: Sequence[object], old: Sequence[object]) -> float:

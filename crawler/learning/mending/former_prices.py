@@ -46,12 +46,12 @@ def wants_current_price(wanted: Wanted, values: Sequence[object]) -> bool:
     is_amount = all(
         shape(value) == "number" or re.fullmatch(r"\D{0,4}0\D{0,4}", shape(value)) for value in values
     )
-    # Only the selector's last step describes the element. The others may have words such as "product-list".
-    last_step = re.split(r"[\s>+~]+", wanted.template.css or "")[-1]
+    # Only the selector's last part describes the element. The others may have words such as "product-list".
+    last_part = re.split(r"[\s>+~]+", wanted.template.css or "")[-1]
     wants_former_price = (
         name_words(wanted.name) & (_FORMER_WORDS | _PERHAPS_FORMER_WORDS)
-        or name_words(last_step) & _FORMER_WORDS
-        or re.match(r"(s|del)\b", last_step)
+        or name_words(last_part) & _FORMER_WORDS
+        or re.match(r"(s|del)\b", last_part)
     )
     return is_amount and not wanted.template.is_list and not wants_former_price
 

@@ -29,6 +29,11 @@ class Repair:
         """As in the errors of a spec, where lists count from 1."""
         return "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in self.path)[1:]
 
+    @property
+    def finds_links(self) -> bool:
+        """Whether it selects the links or rows of a spec's `follow`, and not a value that is passed on."""
+        return self.path[2:3] == ("follow",) and self.path[4:5] != ("pass",)
+
     def count(self, url: str, old: Any, new: Any, *, is_confirmed: bool) -> None:
         """The samples are the first two that were confirmed, and the first three that were not."""
         self.checked += 1

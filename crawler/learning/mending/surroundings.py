@@ -41,7 +41,7 @@ def from_surroundings(examples: Sequence[Example], load_old: OldPages, wanted: W
     other_selectors = [
         trial.field
         for trial in (trials(old, exact) if old else ())
-        if trial.agreement > 0.9 and trial.cost <= _MAX_STABLE_COST and _is_by_name(trial.field)
+        if trial.agreement > 0.9 and trial.cost <= _MAX_STABLE_COST and _is_specific(trial.field)
     ]
     was_heading = bool(old) and all(_is_in_title(page, value) for page, value in old)
 
@@ -63,14 +63,14 @@ def from_surroundings(examples: Sequence[Example], load_old: OldPages, wanted: W
     return next((trial.field for trial in trials(guesses, exact) if trial.agreement == 1), None)
 
 
-def _is_by_name(field: Field) -> bool:
+def _is_specific(field: Field) -> bool:
     """A selector that ends in a bare tag, such as "main span", finds something on any page."""
-    last_step = re.split(r"[ >]+(?![^(\[]*[)\]])", field.css or "")[-1]
+    last_part = re.split(r"[ >]+(?![^(\[]*[)\]])", field.css or "")[-1]
     return (
         not field.css
         or field.is_list
         or "contains" in field.css
-        or bool(re.search(r"[.#\[]|^h1$", last_step))
+        or bool(re.search(r"[.#\[]|^h1$", last_part))
     )
 
 
