@@ -42,8 +42,9 @@ class Reason(StrEnum):
     BLOCKED = auto()
     LOGIN_FAILED = auto()
     BAD_DOCUMENT = auto()
-    # An audit lists this among the failures, although it is about a link and not a request.
+    # An audit lists these among the failures, although they are about links and not requests.
     MISSING_ANCHOR = auto()
+    MALFORMED_LINK = auto()
 
     # The request was skipped.
     ROBOTS = auto()
@@ -55,6 +56,7 @@ class Reason(StrEnum):
     NOT_ARCHIVED = auto()
     TRAP = auto()
     SPIDER_CLOSED = auto()
+    UNCHECKED = auto()
 
     # The request is done, but was not an ordinary page.
     REDIRECT = auto()
