@@ -42,6 +42,8 @@ class Reason(StrEnum):
     BLOCKED = auto()
     LOGIN_FAILED = auto()
     BAD_DOCUMENT = auto()
+    FORM_UNCONFIRMED = auto()
+    INTERNAL_ERROR = auto()
     # An audit lists these among the failures, although they are about links and not requests.
     MISSING_ANCHOR = auto()
     MALFORMED_LINK = auto()

@@ -1,6 +1,5 @@
 """Running the pipeline in a worker: find each task's crawl, assemble its parts, and send the child tasks."""
 
-import errno
 import logging
 import threading
 import time
@@ -12,12 +11,14 @@ from typing import TYPE_CHECKING, Protocol
 
 from crawler.engine import pipeline
 from crawler.engine.crawls import Crawls, LoadedCrawl, SpiderUnavailable
+from crawler.engine.internal_errors import fail_as_our_bug, is_our_bug, is_out_of_files
 from crawler.engine.interpret import outcome_of
 from crawler.engine.isolation import CrashIsolation
 from crawler.engine.page_context import current_page, working_on
 from crawler.engine.pipeline import TaskResult
 from crawler.engine.rendering import polite_rules
 from crawler.engine.running_pages import RunningPages
+from crawler.engine.sent_forms import FormsSentOnce
 from crawler.frontier.protocol import Claim, Frontier
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.leases import Lease
@@ -83,7 +84,7 @@ class Engine:
             return self._process(task, lease)
         except OSError as error:
             # Any step may need to open a file, if only to import a module.
-            if error.errno not in (errno.EMFILE, errno.ENFILE) or not (fault := local_fault(error)):
+            if not (is_out_of_files(error) and (fault := local_fault(error))):
                 raise
             lease.requeue_after(fault)
             return TaskResult()
@@ -98,17 +99,26 @@ class Engine:
             if not crawl or self.is_shutting_down:
                 lease.requeue()
                 return TaskResult()
-            frontier: Frontier = crawl.frontier
-            downloader: Downloader = _HttpOrBrowser(self, crawl, lease)
-            for feature in self._features:
-                frontier, downloader = feature.wrap(task, crawl, frontier, downloader)
             options = crawl.options
             with working_on(crawl.run.name, task), self.pages.running(task, options.parse_timeout) as page:
                 timer = partial(self.pages.parsing, page)
-                result = pipeline.process(task, frontier, downloader, crawl.spider, options, timer)
+                try:
+                    frontier, downloader = self._assemble(crawl, lease)
+                    result = pipeline.process(task, frontier, downloader, crawl.spider, options, timer)
+                except Exception as error:
+                    if not is_our_bug(error):
+                        raise
+                    result = fail_as_our_bug(lease, error)
                 self._send(result.released)
                 _log_result(crawl, result)
             return result
+
+    def _assemble(self, crawl: LoadedCrawl, lease: Lease) -> tuple[Frontier, Downloader]:
+        frontier: Frontier = crawl.frontier
+        downloader: Downloader = _HttpOrBrowser(self, crawl, lease)
+        for feature in self._features:
+            frontier, downloader = feature.wrap(lease.task, crawl, frontier, downloader)
+        return FormsSentOnce(frontier, lease), downloader
 
     def skip_revoked(self, token: str, run: str) -> None:
         """Skip a request whose task a user revoked, as in Flower. After `crawlery stop` it has no lease."""

@@ -143,7 +143,7 @@ def _from_error(
     failure = outcome_of(claim, download, "failed", error.reason, detail, error=error)
     if retries.should_retry(queued, error, options):
         return replace(failure, should_retry=True)
-    if queued.role == "guess":
+    if queued.role == "guess" and sitemap_requests.shows_absence(error):
         return outcome_of(claim, download, "skipped", Reason.NO_SITEMAP, str(error), error=error)
     # A page that kills workers might do so from the spider's on_error too.
     if queued.is_sitemap or queued.is_file or error.reason == Reason.CRASHED:
@@ -207,10 +207,15 @@ def outcome_of(
         size=len(response.body) if response and response.downloaded else None,
         media_type=response.media_type if response else None,
         location=location,
-        request=replace(queued, attempts=0, crashes=0).encode() if can_be_retried(state, reason) else None,
+        request=_afresh(queued).encode() if can_be_retried(state, reason) else None,
         session=(session.name or None) if session else None,
         proxy=(response.proxy if response else None) or (session.proxy if session else None),
         file=next(iter(output.files), None) if output else None,
     )
     moved_to = redirects.moved_scope(queued, redirects_again=reason == Reason.REDIRECT)
     return Outcome(queued, download, record, output or SpiderOutput(), follow_ups, moved_to, error, page=page)
+
+
+def _afresh(queued: QueuedRequest) -> QueuedRequest:
+    """The request as `crawlery retry` queues it, without what its tries so far have left on it."""
+    return replace(queued, attempts=0, crashes=0, may_have_sent_form=False)

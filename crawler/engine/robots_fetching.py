@@ -111,7 +111,7 @@ class RobotsFrontier(FrontierWrapper):
                 return self.inner.claim_without_fetch(task, error)
             robots = Robots()
         if robots is None:
-            lease.requeue(hold_seconds=_RECHECK_SECONDS)
+            lease.requeue(recheck_in=_RECHECK_SECONDS)
             return None
         if obeys and (rule := robots.forbidding_rule(task.url)):
             claim = self.inner.claim_without_fetch(task, Skipped(Reason.ROBOTS, rule))

@@ -16,6 +16,12 @@ from crawler.spiders.spider import Spider, SpiderOutput
 
 # No function can have this name, so a sitemap and a link to the same URL have different fingerprints.
 _SITEMAP_PARSER = "(sitemap)"
+_ANSWERS_TO_UNKNOWN_URLS = (
+    Reason.BAD_SITEMAP,
+    Reason.BAD_REDIRECT,
+    Reason.REDIRECT_LOOP,
+    Reason.TOO_MANY_REDIRECTS,
+)
 
 
 def may_give_sitemap(queued: QueuedRequest, media_type: str) -> bool:
@@ -61,6 +67,15 @@ def _with_own_xml_as_sitemaps(sitemap: Sitemap, url: str) -> Sitemap:
 
 def _has_xml_extension(url: str) -> bool:
     return url.endswith((".xml", ".xml.gz"))
+
+
+def shows_absence(error: PageError) -> bool:
+    """Whether this failure of /sitemap.xml says that the site has none. Any other may hide a real one.
+
+    Sites answer an unknown URL in many ways: with any 4xx, with their home page, or with a broken redirect.
+    """
+    is_refused = not error.retryable and 400 <= (error.status or 0) < 500
+    return is_refused or error.reason in _ANSWERS_TO_UNKNOWN_URLS
 
 
 def listed_pages(sitemap: Sitemap, spider: Spider) -> SpiderOutput:

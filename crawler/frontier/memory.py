@@ -135,7 +135,7 @@ class MemoryFrontier:
         if queued := self._leased.pop(claim.task.token, None):
             self._enqueue(Candidate.of(replace(queued, attempts=queued.attempts + 1), "link"), at_front=True)
 
-    def requeue(self, task: PageTask, hold_seconds: float | None = None) -> None:
+    def requeue(self, task: PageTask, recheck_in: float | None = None) -> None:
         if queued := self._leased.pop(task.token, None):
             self._enqueue(Candidate.of(queued, "link"), at_front=True)
 

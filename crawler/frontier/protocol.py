@@ -148,8 +148,8 @@ class Frontier(Protocol):
     def retry(self, claim: Claim, outcome: Outcome) -> float | None:
         """Spend an attempt. Returns the seconds until the task must run again, or None if requeued."""
 
-    def requeue(self, task: PageTask, hold_seconds: float | None = None) -> None:
-        """Put the request back without spending an attempt, and let its host's requests wait this long."""
+    def requeue(self, task: PageTask, recheck_in: float | None = None) -> None:
+        """Put the request back without spending an attempt. Its host's queue then waits this many seconds."""
 
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
         """End the request: keep its record and items and queue the requests that it found, exactly once."""
@@ -176,8 +176,8 @@ class FrontierWrapper:
     def retry(self, claim: Claim, outcome: Outcome) -> float | None:
         return self.inner.retry(claim, outcome)
 
-    def requeue(self, task: PageTask, hold_seconds: float | None = None) -> None:
-        self.inner.requeue(task, hold_seconds)
+    def requeue(self, task: PageTask, recheck_in: float | None = None) -> None:
+        self.inner.requeue(task, recheck_in)
 
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
         return self.inner.commit(claim, outcome)

@@ -54,6 +54,8 @@ class QueuedRequest:
     referrer_policy: ReferrerPolicy = DEFAULT_POLICY
     # For a hop after a script's navigation: what Referer is made from, in place of `referrer`.
     script_referer: str | None = None
+    # A task was about to send its form, and has neither committed nor asked for another try.
+    may_have_sent_form: bool = False
 
     @property
     def referer_header(self) -> str | None:
@@ -111,6 +113,7 @@ class QueuedRequest:
             None if self.chain_method == "GET" else self.chain_method,
             None if self.referrer_policy == DEFAULT_POLICY else self.referrer_policy,
             self.script_referer,
+            self.may_have_sent_form,
         ]
         while len(values) > 1 and values[-1] in (None, "page", {}, (), False):
             values.pop()
@@ -120,9 +123,9 @@ class QueuedRequest:
     def decode(cls, text: str) -> "QueuedRequest":
         queue, attempts, crashes, depth, rest = text.split(" ", 4)
         values = json.loads(rest)
-        values += (None, None, None, None, None, "page", {}, (), False, *[None] * 5)[len(values) :]
+        values += (None, None, None, None, None, "page", {}, (), False, *[None] * 6)[len(values) :]
         url, referrer, seed, parent, parent_task, role, extras, chain, set_cookie = values[:9]
-        hop_id, chain_id, chain_method, policy, script_referer = values[9:]
+        hop_id, chain_id, chain_method, policy, script_referer, may_have_sent_form = values[9:]
         origin = origin_of(url)
         referrer = _absolute(referrer, origin)
         return cls(
@@ -144,6 +147,7 @@ class QueuedRequest:
             chain_method or "GET",
             ReferrerPolicy(*policy) if policy else DEFAULT_POLICY,
             script_referer,
+            bool(may_have_sent_form),
         )
 
 

@@ -211,4 +211,4 @@ def test_the_first_write_upgrades_the_format_and_reading_does_not(redis, write):
     read_status(redis, "crawl")
     assert redis.client.get(redis.key(Key.FORMAT)) == b"1"
     write(redis)
-    assert redis.client.get(redis.key(Key.FORMAT)) == b"2"
+    assert redis.client.get(redis.key(Key.FORMAT)) == b"3"

@@ -143,8 +143,8 @@ class RedisFrontier:
         feedback = _unsent_feedback(claim, outcome.download)
         return Lease(self.redis, claim.task).retry(feedback, self.backoff(claim.queued.attempts))
 
-    def requeue(self, task: PageTask, hold_seconds: float | None = None) -> None:
-        Lease(self.redis, task).requeue(hold_seconds=hold_seconds)
+    def requeue(self, task: PageTask, recheck_in: float | None = None) -> None:
+        Lease(self.redis, task).requeue(recheck_in=recheck_in)
 
     def backoff(self, failures_before: int) -> float:
         """Jitter only lengthens the wait, and by less than the next doubling, so the waits always grow."""

@@ -7,8 +7,8 @@ fields keep the spelling that they were released with: a "lane" is a broker queu
 from dataclasses import dataclass
 from enum import StrEnum
 
-# Format 2 adds to format 1 and changes nothing in it, so upgrading is one short step; see base.lua.
-FORMAT = 2
+# Each format adds to the one before and changes nothing in it, so upgrading is one short step; see base.lua.
+FORMAT = 3
 LEASE_SECONDS = 10
 # The most requests that one script handles, so that no call holds Redis for long.
 BATCH = 500
@@ -337,9 +337,12 @@ class RunHostFields:
     split_queues: int
     # The depth of the requests that are leased, under a depth limit.
     level: int
-    # Its Crawl-delay, and the time until which its requests wait for its robots.txt.
+    # Its Crawl-delay, and the end of a back-off during which none of its requests may start.
     delay: int
     held_until: int
+    # No more of its requests are leased before this time, because they would only wait for another task to
+    # fetch robots.txt or to log in. This never delays a claim, since that other task may have yet to make one.
+    recheck_at: int
     # Tries in a row that had no answer, when the first of them was, and until when the host counts as down.
     unanswered: int
     unanswered_since: int

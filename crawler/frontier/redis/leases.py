@@ -132,12 +132,39 @@ class Lease:
         self,
         *,
         hold_seconds: float | None = None,
+        recheck_in: float | None = None,
         spider_problem: str | None = None,
         local_fault: str | None = None,
     ) -> None:
-        """Put the request back without spending an attempt, and hold its host back for `hold_seconds`."""
-        hold = None if hold_seconds is None else milliseconds(hold_seconds)
-        self.script("requeue", hold=hold, spider_problem=spider_problem, local_fault=local_fault)
+        """Put the request back without spending an attempt.
+
+        `hold_seconds` delays all of its host's requests, and `recheck_in` only those that are still queued.
+        """
+        self.script(
+            "requeue",
+            hold=hold_seconds and milliseconds(hold_seconds),
+            recheck_in=recheck_in and milliseconds(recheck_in),
+            spider_problem=spider_problem,
+            local_fault=local_fault,
+        )
+
+    def note_form_sent(self) -> None:
+        """Call this before a form is sent. If the task then dies, the next one fails the request instead.
+
+        Raises PageError if the lease is lost, since the task that has it now may send the form.
+        """
+        if not self._set_form_note(True):
+            raise PageError(Reason.LEASE_LOST, retryable=True)
+
+    def forget_form_sent(self) -> None:
+        """Let the next try send the form, because the site has not acted on it or the spider asks for that."""
+        self._set_form_note(False)
+
+    def _set_form_note(self, may_have_sent_form: bool) -> bool:
+        if not (queued := self.peek()):
+            return False
+        entry = replace(queued, may_have_sent_form=may_have_sent_form).encode()
+        return bool(self.script("replace_entry", entry=entry)["held"])
 
     def requeue_for_browser(self) -> None:
         """Put a plain request back for a worker that has a browser, which still fetches it without one."""

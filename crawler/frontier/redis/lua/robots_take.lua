@@ -1,4 +1,4 @@
--- Take the job of fetching an origin's robots.txt. The job lasts as long as the lease that takes it.
+-- Take the job of fetching an origin's robots.txt. The job lasts until its lease ends or begins a back-off.
 -- Takes:   token, attempts, owner; origin; requester and is_anonymous (see `Requester` in robots_cache.py)
 -- Returns: verdict, which is one of:
 --            yours     with url, hops and failures
@@ -26,7 +26,8 @@ if failures > 0 and failure.final == 1 then
 end
 
 local job = expiring_hash(Key.ROBOTS_JOB(args.origin), DAY)
-if job.token ~= 0 and job.token ~= args.token and get_lease(job.token) then return { verdict = 'busy' } end
+local holder = job.token ~= 0 and job.token ~= args.token and get_lease(job.token)
+if holder and holder.state ~= 'retrying' and holder.state ~= 'resting' then return { verdict = 'busy' } end
 job.token = args.token
 local redirect = hash(Key.ROBOTS_REDIRECT(run.id, args.requester, args.origin))
 return { verdict = 'yours', url = rawget(redirect, 'url'), hops = redirect.hops, failures = failures }

@@ -44,7 +44,7 @@ local function next_turn(run, run_host, host, limits)
   if abandoned_because(run, run_host) then return run_host.active < MAX_STEPS and NOW, LATER end
   if run_host.paused == 1 then return nil, NOW + LONGEST_SLEEP end
   if host.sent + host.fetching >= limits.window then return nil, LATER end
-  local turn_at = max(NOW, limits.due, run_host.held_until) + host.sent * limits.interval
+  local turn_at = max(NOW, limits.due, run_host.held_until, run_host.recheck_at) + host.sent * limits.interval
   return turn_at <= NOW + LEAD_TIME and turn_at, min(turn_at, NOW + LONGEST_SLEEP)
 end
 
