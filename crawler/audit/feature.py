@@ -1,17 +1,24 @@
 """How --audit joins the pipeline: each commit also keeps the page's links, and asks for its assets."""
 
+import re
 from dataclasses import dataclass, replace
 
+from crawler.audit.malformed_links import is_malformed
+from crawler.audit.other_sites import turns_crawlers_away, unchecked_if_refused
 from crawler.audit.page_links import ATTACHMENT, PageLinks
 from crawler.engine.crawls import LoadedCrawl
 from crawler.errors import PageError
 from crawler.frontier.discovery import Discovery, scope_names
 from crawler.frontier.protocol import Claim, Frontier, FrontierWrapper, Outcome, Receipt
 from crawler.frontier.redis import runs
-from crawler.model.download import Downloader, HttpRequest, Response
-from crawler.model.queued_request import PageTask
+from crawler.model.download import Download, Downloader, HttpRequest, Response
+from crawler.model.file_links import FILE_PARSER
+from crawler.model.queued_request import PageTask, QueuedRequest
+from crawler.model.urls import site_of
 from crawler.parsing import metadata
 from crawler.parsing.found_references import Reference, references_of
+from crawler.parsing.mislabelled import has_css_name
+from crawler.reasons import Reason
 
 
 class AuditFeature:
@@ -33,7 +40,7 @@ class _WithStyleSheets:
     inner: Downloader
 
     def fetch(self, request: HttpRequest) -> Response:
-        wants = request.wants
+        wants = None if has_css_name(request.url) else request.wants
         return self.inner.fetch(
             replace(request, wants=lambda kind: kind == "text/css" or not wants or wants(kind))
         )
@@ -44,14 +51,46 @@ class _AuditFrontier(FrontierWrapper):
         super().__init__(inner)
         self._crawl = crawl
 
+    def end_fetch(self, claim: Claim, download: Download) -> Claim:
+        claim, response = self.inner.end_fetch(claim, download), download.response
+        if not response or response.status < 400:
+            return claim
+        # A crawl ignores a broken page that a redirect has led to outside its scope, but an audit must not.
+        if claim.refusal == Reason.OUT_OF_SCOPE and response.status not in self._crawl.options.parse_status:
+            claim = replace(claim, refusal=None)
+        # Only a site that asks for fewer requests may answer differently the next time.
+        if response.status != 429 and turns_crawlers_away(response) and self._is_on_other_site(claim.queued):
+            return replace(claim, queued=replace(claim.queued, extras=claim.queued.extras | {"retries": 0}))
+        return claim
+
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
-        references = references_of(outcome.download.response, outcome.page)
-        references = [reference for reference in references if reference.kind != "hint"]
-        if links := _page_links(outcome, references):
+        if outcome.record.outcome == "failed" and self._is_on_other_site(claim.queued):
+            outcome = unchecked_if_refused(outcome)
+        found, unresolved = references_of(outcome.download.response, outcome.page)
+        references = [reference for reference in found if reference.kind != "hint"]
+        if links := _page_links(outcome, references, self._malformed(unresolved)):
             assets = [*outcome.output.assets, *self._urls_to_check(references)]
             attachments = outcome.output.attachments | {ATTACHMENT: links.to_json()}
             outcome = replace(outcome, output=replace(outcome.output, assets=assets, attachments=attachments))
         return self.inner.commit(claim, outcome)
+
+    def _is_on_other_site(self, queued: QueuedRequest) -> bool:
+        """Whether this request only checks a link to a site that is not the one being audited."""
+        crawl, url = self._crawl, queued.url
+        if queued.role == "seed" or queued.extras.get("parser") == FILE_PARSER:
+            return False
+        if queued.seed and site_of(queued.seed) == site_of(url):
+            return False
+        is_allowed_domain = not Discovery(replace(crawl.options, any_host=False)).needed_site(url)
+        return not is_allowed_domain and not runs.in_scope(crawl.redis, crawl.run, scope_names(url))
+
+    def _malformed(self, hrefs: list[str]) -> list[str]:
+        excluded = self._crawl.options.exclude
+        return [
+            href
+            for href in hrefs
+            if is_malformed(href) and not any(re.search(pattern, href) for pattern in excluded)
+        ]
 
     def _urls_to_check(self, references: list[Reference]) -> list[str]:
         """The assets, and the links that the crawl itself will not follow because they leave its scope."""
@@ -70,12 +109,12 @@ class _AuditFrontier(FrontierWrapper):
         return urls
 
 
-def _page_links(outcome: Outcome, references: list[Reference]) -> PageLinks | None:
+def _page_links(outcome: Outcome, references: list[Reference], malformed: list[str]) -> PageLinks | None:
     url, page, links = outcome.queued.url, outcome.page, [(one.url, one.href) for one in references]
     if outcome.output.is_from_sitemap:
         return PageLinks(url, "sitemap", [(listed, listed) for listed in outcome.output.urls])
     if not (page and page.is_html):
-        return PageLinks(url, "style sheet", links) if links else None
+        return PageLinks(url, "style sheet", links, malformed=malformed) if links or malformed else None
     try:
         tree = page.tree
     except PageError:
@@ -83,4 +122,4 @@ def _page_links(outcome: Outcome, references: list[Reference]) -> PageLinks | No
     anchors = [node.id or "" for node in tree.css("[id]")] + [
         node.attrs.sget("name") for node in tree.css("a[name]")
     ]
-    return PageLinks(url, "page", links, metadata.title(tree), anchors)
+    return PageLinks(url, "page", links, metadata.title(tree), anchors, malformed)

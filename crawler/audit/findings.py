@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from crawler.audit.page_links import ATTACHMENT, PageLinks
 from crawler.frontier.identity import IdentityRules
 from crawler.model.queued_request import hop_id_after
+from crawler.model.record import Record
 from crawler.model.routes import route_in
 from crawler.reasons import Reason
 from crawler.store import queries
@@ -22,6 +23,8 @@ _CREATE_TABLES = """
 CREATE TABLE links (source, source_key, kind, key, url, href, fragment);
 CREATE TABLE pages (key PRIMARY KEY, url, title);
 CREATE TABLE anchors (key, name, PRIMARY KEY (key, name)) WITHOUT ROWID;
+CREATE TABLE malformed (href, source, PRIMARY KEY (href, source)) WITHOUT ROWID;
+CREATE TABLE unchecked (key PRIMARY KEY, url, status, detail);
 CREATE TABLE records (id INTEGER PRIMARY KEY, parent, key, url, location, ending);
 CREATE TABLE leads_to (key, end_key, PRIMARY KEY (key, end_key)) WITHOUT ROWID;
 """
@@ -58,10 +61,16 @@ class Referrer(NamedTuple):
     href: str | None
 
 
-class MissingAnchor(NamedTuple):
-    # This ends in the fragment.
+class BadLink(NamedTuple):
+    # For a missing anchor this ends in the fragment. For a malformed link it is the link as it is written.
     url: str
     referrers: list[Referrer]
+
+
+class UncheckedLink(NamedTuple):
+    url: str
+    status: int | None
+    detail: str
 
 
 class RedirectChain(NamedTuple):
@@ -79,21 +88,25 @@ class Findings:
         database.executescript(_CREATE_TABLES)
         for text in pages:
             self._add_page(PageLinks.from_json(text))
-        rows = (
-            (
-                one.id,
-                one.parent,
-                rules.key(one.url),
-                one.url,
-                one.location if one.reason == Reason.REDIRECT else None,
-                str(one.status or one.reason),
-            )
-            for one in run.records()
-        )
-        database.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", rows)
+        for record in run.records():
+            self._add_record(record)
         ends = [(rules.key(one.urls[0]), rules.key(one.urls[-1])) for one in self.redirect_chains()]
         database.executemany("INSERT OR IGNORE INTO leads_to VALUES (?, ?)", ends)
         database.executescript(_INDEX)
+
+    def _add_record(self, record: Record) -> None:
+        database, key = self._database, self._rules.key(record.url)
+        location = record.location if record.reason == Reason.REDIRECT else None
+        row = (record.id, record.parent, key, record.url, location, str(record.status or record.reason))
+        database.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", row)
+        if record.reason in (Reason.UNCHECKED, Reason.ROBOTS):
+            detail = (
+                record.detail if record.reason == Reason.UNCHECKED else "the site's robots.txt forbids it"
+            )
+            database.execute(
+                "INSERT OR IGNORE INTO unchecked VALUES (?, ?, ?, ?)",
+                (key, record.url, record.status, detail),
+            )
 
     def _add_page(self, page: PageLinks) -> None:
         database, key_of = self._database, self._rules.key
@@ -103,6 +116,8 @@ class Findings:
             for url, href in page.links
         )
         database.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        malformed = ((storable(href), page.url) for href in page.malformed)
+        database.executemany("INSERT OR IGNORE INTO malformed VALUES (?, ?)", malformed)
         if page.kind == "page":
             database.execute(
                 "INSERT OR IGNORE INTO pages VALUES (?, ?, ?)", (key, page.url, storable(page.title or ""))
@@ -116,9 +131,19 @@ class Findings:
         """Every page that refers to this URL, or to one that redirects to it."""
         return list(map(Referrer._make, self._database.execute(_REFERRERS, {"key": self._rules.key(url)})))
 
-    def missing_anchors(self) -> Iterator[MissingAnchor]:
+    def missing_anchors(self) -> Iterator[BadLink]:
         for (url, fragment), rows in groupby(self._database.execute(_MISSING_ANCHORS), lambda row: row[:2]):
-            yield MissingAnchor(f"{url}#{fragment}", [Referrer(*row[2:]) for row in rows])
+            yield BadLink(f"{url}#{fragment}", [Referrer(*row[2:]) for row in rows])
+
+    def malformed_links(self) -> Iterator[BadLink]:
+        found = self._database.execute("SELECT href, source FROM malformed ORDER BY 1, 2")
+        for href, rows in groupby(found, lambda row: row[0]):
+            yield BadLink(href, [Referrer(source, href) for _, source in rows])
+
+    def unchecked_links(self) -> Iterator[UncheckedLink]:
+        """The URLs that may or may not work, because their site refused the request or forbids it."""
+        rows = self._database.execute("SELECT url, status, detail FROM unchecked ORDER BY url")
+        return map(UncheckedLink._make, rows)
 
     def redirect_chains(self) -> Iterator[RedirectChain]:
         first_hops = """SELECT id, url, location FROM records r WHERE location NOT NULL

@@ -17,6 +17,8 @@ class PageLinks:
     title: str | None = None
     # The names that a link's fragment may have.
     anchors: list[str] = field(default_factory=list)
+    # The links that are no valid URL, as they are written.
+    malformed: list[str] = field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps(vars(self), separators=(",", ":"))

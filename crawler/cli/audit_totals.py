@@ -5,6 +5,7 @@ from crawler.cluster.cluster import Cluster
 from crawler.frontier.redis.runs import Run
 
 MISSING_ANCHORS = "missing anchors"
+MALFORMED_LINKS = "malformed links"
 
 
 def audit_totals(cluster: Cluster, run: Run) -> dict[str, int]:
@@ -19,6 +20,8 @@ def audit_totals(cluster: Cluster, run: Run) -> dict[str, int]:
             return {}
         lists = {
             MISSING_ANCHORS: findings.missing_anchors(),
+            MALFORMED_LINKS: findings.malformed_links(),
+            "unchecked links": findings.unchecked_links(),
             "links that redirect": findings.redirect_chains(),
             "pages without a title": findings.untitled_pages(),
             "shared titles": findings.duplicate_titles(),

@@ -7,7 +7,7 @@ from itertools import islice
 from textwrap import indent
 from typing import TYPE_CHECKING
 
-from crawler.cli.audit_totals import MISSING_ANCHORS, audit_totals, print_audit_totals
+from crawler.cli.audit_totals import MALFORMED_LINKS, MISSING_ANCHORS, audit_totals, print_audit_totals
 from crawler.cli.checks import Checks
 from crawler.cli.item_notes import print_item_notes
 from crawler.cli.output import print_stderr, print_warnings
@@ -42,7 +42,7 @@ _HINTS: dict[str, str] = {
 def summarise(cluster: Cluster, run: Run, status: Status, checks: Checks) -> tuple[Checks, Health | None]:
     """Print how a crawl has ended. Returns the checks, which now know an audit's figures, and its health."""
     audit = audit_totals(cluster, run)
-    checks = replace(checks, missing_anchors=audit.get(MISSING_ANCHORS, 0))
+    checks = replace(checks, missing_anchors=audit.get(MISSING_ANCHORS, 0) + audit.get(MALFORMED_LINKS, 0))
     health = checks.health_of(cluster, run, status)
     print_summary(cluster, run, status, health)
     print_audit_totals(cluster, run, audit)

@@ -31,6 +31,6 @@ class _WithEveryBody:
 
 class _AssetFrontier(FrontierWrapper):
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
-        references = references_of(outcome.download.response, outcome.page)
+        references = references_of(outcome.download.response, outcome.page).found
         assets = [url for url, _, kind in references if kind == "asset"]
         return self.inner.commit(claim, replace(outcome, output=replace(outcome.output, assets=assets)))

@@ -1,10 +1,13 @@
 """The references of one response, resolved."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from crawler.errors import PageError
 from crawler.model.download import Response
 from crawler.model.urls import resolve
+from crawler.parsing.mislabelled import asset_type
 from crawler.parsing.page import Page
 from crawler.parsing.references import Kind, css_text, visit_css, visit_html
 
@@ -16,21 +19,42 @@ class Reference(NamedTuple):
     kind: Kind
 
 
-def references_of(response: Response | None, page: Page | None) -> list[Reference]:
+class References(NamedTuple):
+    found: list[Reference]
+    # The links and assets that give no http(s) URL, as they are written.
+    unresolved: list[str]
+
+
+def references_of(response: Response | None, page: Page | None) -> References:
     """Those of an HTML page or a style sheet, each once. Anything else has none."""
-    found: dict[tuple[str, Kind], None] = {}
+    written: dict[tuple[str, Kind], None] = {}
 
     def note(href: str, kind: Kind) -> str:
-        found[href, kind] = None
+        if not href.startswith("data:"):
+            written[href, "asset" if kind == "mask" else kind] = None
         return href
 
     if page and page.is_html:
         try:
             visit_html(page.tree, note)
         except PageError:
-            return []
-        return [Reference(url, href, kind) for href, kind in found if (url := page.resolve(href))]
-    if response and response.status == 200 and response.media_type == "text/css":
+            return References([], [])
+        return _resolved(written, page.resolve)
+    if response and response.status == 200 and _is_style_sheet(response):
         visit_css(css_text(response), note)
-        return [Reference(url, href, kind) for href, kind in found if (url := resolve(href, response.url))]
-    return []
+        return _resolved(written, partial(resolve, base=response.url))
+    return References([], [])
+
+
+def _is_style_sheet(response: Response) -> bool:
+    return asset_type(response.media_type, response.url, response.body) == "text/css"
+
+
+def _resolved(written: Iterable[tuple[str, Kind]], resolve_href: Callable[[str], str | None]) -> References:
+    references = References([], [])
+    for href, kind in written:
+        if url := resolve_href(href):
+            references.found.append(Reference(url, href, kind))
+        elif kind != "hint":
+            references.unresolved.append(href)
+    return references

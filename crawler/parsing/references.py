@@ -1,18 +1,20 @@
 """Every URL that a page or a style sheet refers to. The same functions list them and rewrite them."""
 
 import re
-from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Iterator
+from typing import Literal
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.model.decoding import decode
 from crawler.model.download import Response
+from crawler.parsing.css_urls import CssUrl, property_of, replace_css_urls
 from crawler.parsing.links import link_target
 
 # An "asset" is loaded to show the page. A "link" is one that a reader can follow. A "hint" is neither,
-# such as a form's action or a canonical URL.
-Kind = Literal["asset", "link", "hint"]
+# such as a form's action or a canonical URL. A "mask" is an asset that a browser loads only from the page's
+# own origin or with its server's consent, and so never from disk.
+Kind = Literal["asset", "mask", "link", "hint"]
 # Takes a URL as it is written, and returns what is to stand in its place.
 Visit = Callable[[str, Kind], str]
 
@@ -40,12 +42,14 @@ _SELECTOR = (
 )
 # One image of a srcset: its URL, which may have commas inside it, and then its descriptors.
 _SRCSET_IMAGE = re.compile(r"([\s,]*+)(\S*[^\s,])(,++|[^,]*+)")
+# A custom property, such as --icon, may be used as a mask elsewhere.
+_MASK_PROPERTY = re.compile(r"(?:-webkit-)?mask(?:-.+)?|shape-outside|clip-path|filter|--.+")
 _CSS_CHARSET = re.compile(rb'@charset "([\w-]{1,40})";')
 
 
 def visit_html(tree: LexborHTMLParser, visit: Visit) -> None:
     """The tree is changed only where `visit` returns another URL."""
-    for node in {node.mem_id: node for node in tree.css(_SELECTOR)}.values():
+    for node in find_shown(tree, _SELECTOR):
         tag, attributes = node.tag or "", node.attributes
         for name, kind in _url_attributes(tag, attributes):
             if (written := attributes.get(name) or "").strip():
@@ -66,6 +70,16 @@ def visit_html(tree: LexborHTMLParser, visit: Visit) -> None:
             text.replace_with(changed)
 
 
+def find_shown(tree: LexborHTMLParser, css: str) -> Iterator[LexborNode]:
+    """Each element that matches, once, in the document and in the shadow roots that its markup declares."""
+    roots: list[LexborHTMLParser | LexborNode] = [tree]
+    while roots:
+        root = roots.pop()
+        yield from {node.mem_id: node for node in root.css(css)}.values()
+        for template in root.css("template[shadowrootmode]"):
+            roots += template.template_fragments()[:1]
+
+
 def _url_attributes(tag: str, attributes: dict[str, str | None]) -> Iterable[tuple[str, Kind]]:
     if tag == "link":
         is_asset = not _ASSET_RELATIONS.isdisjoint((attributes.get("rel") or "").lower().split())
@@ -84,7 +98,7 @@ def _set(node: LexborNode, name: str, old: str, new: str) -> None:
 
 def _visit_url(written: str, kind: Kind, visit: Visit) -> str:
     # An asset such as url(#gradient) is a part of the document itself.
-    return written if kind == "asset" and written.strip()[:1] in ("#", "") else visit(written, kind)
+    return written if kind in ("asset", "mask") and written.strip()[:1] in ("#", "") else visit(written, kind)
 
 
 def _visit_srcset(srcset: str, visit: Visit) -> str:
@@ -101,36 +115,9 @@ def css_text(response: Response) -> str:
 
 def visit_css(css: str, visit: Visit) -> str:
     """Visit each url(), @import and image-set(). The text comes back as it was unless one of them changes."""
-    if not re.search(r"url\(|@import|image-set\(", css, re.IGNORECASE):
-        return css
-    # Imported here to save start-up time, since most crawls read no CSS.
-    import tinycss2
-    from tinycss2.serializer import serialize_string_value
 
-    tokens, has_changed = tinycss2.parse_component_value_list(css), False
-    # Blocks can nest deeper than Python can recurse. Each entry says whether the strings in it are URLs.
-    stack: list[tuple[list[Any], bool]] = [(tokens, False)]
-    while stack:
-        (block, strings_are_urls), at_rule = stack.pop(), ""
-        for token in block:
-            is_url = token.type == "url" or (
-                token.type == "string" and (strings_are_urls or at_rule == "import")
-            )
-            if at_rule == "namespace" and token.type in ("url", "function"):
-                pass
-            elif is_url and (changed := _visit_url(token.value, "asset", visit)) != token.value:
-                quoted, has_changed = f'"{serialize_string_value(changed)}"', True
-                token.representation = f"url({quoted})" if token.type == "url" else quoted
-            elif token.type == "function":
-                stack.append(
-                    (token.arguments, token.lower_name == "url" or token.lower_name.endswith("image-set"))
-                )
-            elif token.type.endswith("block"):
-                stack.append((token.content, False))
-            if token.type == "at-keyword" or token == ";" or token.type == "{} block":
-                at_rule = token.lower_value if token.type == "at-keyword" else ""
-    try:
-        return str(tinycss2.serialize(tokens)) if has_changed else css
-    except (RecursionError, TypeError):
-        # The style sheet nests too deeply, or is too broken, to be written again.
-        return css
+    def visit_one(url: CssUrl) -> str:
+        is_mask = _MASK_PROPERTY.fullmatch(property_of(css, url))
+        return _visit_url(url.href, "mask" if is_mask else "asset", visit)
+
+    return replace_css_urls(css, visit_one)

@@ -15,6 +15,13 @@ def audit_sections(findings: Findings, is_complete: bool) -> Iterator[tuple[str,
     """Each section's heading and parts."""
     anchors = ((link(url), referrer_list(referrers)) for url, referrers in findings.missing_anchors())
     yield "Missing anchors", _table(("URL", "Linked from"), anchors)
+    malformed = ((truncate(href), referrer_list(referrers)) for href, referrers in findings.malformed_links())
+    yield "Malformed links", _table(("Link", "Found on"), malformed)
+    unchecked = (
+        (link(url), detail, referrer_list(findings.referrers(url)))
+        for url, _, detail in findings.unchecked_links()
+    )
+    yield "Unchecked links", _table(("URL", "Why", "Linked from"), unchecked)
     chains = sorted(findings.redirect_chains(), key=lambda chain: -len(chain.urls))
     redirects = (
         (_list(list(map(link, urls))), f"{len(urls) - 1}", ending, referrer_list(findings.referrers(urls[0])))

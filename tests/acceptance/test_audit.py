@@ -1,5 +1,5 @@
 from tests.support.commands import json_lines
-from tests.support.server import Reply, html, redirect, text
+from tests.support.server import Reply, html, links, redirect, text
 
 
 def failures(shell, name):
@@ -59,3 +59,56 @@ def test_without_an_audit_the_referrers_are_the_first_one(fleet, site):
     server = site({"/": html("home", '<a href="/dead"></a><img src="/gone.png">')})
     fleet.finish(name := fleet.seed(server.url()))
     assert failures(fleet.shell, name) == {server.url("/dead"): ("http_404", [(server.url(), None)])}
+
+
+def test_malformed_links_fail_an_audit_and_links_for_other_programs_do_not(shell, serve):
+    home = links(
+        "hhttps://a.test/", "http://a.test:PORT/", "http://", "htp://left.out/", "mailto:a@a.test", "/two"
+    )
+    site = serve({"/": html("Home", home), "/two": html("Two", links("http://", "app://x"))})
+    flags = ("--audit", "--name", "a", "--rate", 0, "--max-failed", 2, "--exclude", "left.out", "--serial")
+
+    done = shell.run("run", site.url(), *flags, code=3)
+
+    assert "malformed links: 3" in done.stderr and "is more than --max-failed 2" in done.stderr
+    assert failures(shell, "a") == {
+        "hhttps://a.test/": ("malformed_link", [(site.url(), "hhttps://a.test/")]),
+        "http://a.test:PORT/": ("malformed_link", [(site.url(), "http://a.test:PORT/")]),
+        "http://": ("malformed_link", [(site.url(), "http://"), (site.url("/two"), "http://")]),
+    }
+    assert "hhttps://a.test/" in shell.run("report", "a", "-o", "-").stdout
+    assert shell.run("failed", "a", "--host", "other.test").stdout == ""
+
+
+def test_a_link_is_unchecked_and_not_broken_if_another_site_turns_the_crawler_away(shell, serve):
+    refusals = {f"/{status}": Reply(status=status) for status in (401, 403, 999)}
+    refusals["/challenge"] = Reply(status=503, headers=["cf-mitigated: challenge"])
+    other = serve(
+        {**refusals, "/429": Reply(status=429), "/500": Reply(status=500), "/later": Reply(status=999)}
+    )
+    closed = serve({"/robots.txt": Reply(status=999)})
+    forbidding = serve({"/robots.txt": text("User-agent: *\nDisallow: /")})
+    unchecked = [*map(other.url, [*refusals, "/429"]), closed.url(), forbidding.url()]
+    site = serve(
+        {
+            "/": html("Home", links(*unchecked, other.url("/500"), "/own", "/to-gone", "/to-refusal")),
+            "/own": Reply(status=403),
+            "/to-gone": redirect(other.url("/gone")),
+            "/to-refusal": redirect(other.url("/later")),
+        }
+    )
+    flags = ("--audit", "--name", "a", "--rate", 0, "--retries", 1, "--retry-delay", 0.05, "--serial")
+
+    done = shell.run("run", site.url(), *flags)
+
+    assert failures(shell, "a") == {
+        site.url("/own"): ("http_403", [(site.url(), "/own")]),
+        other.url("/500"): ("http_500", [(site.url(), other.url("/500"))]),
+        other.url("/gone"): ("http_404", [(site.url(), "/to-gone")]),
+    }
+    listed = json_lines(shell.run("failed", "a", "--json", "--reason", "unchecked").stdout)
+    assert {one["url"]: one["referrer"] for one in listed} == dict.fromkeys(
+        [*unchecked, other.url("/later")], site.url()
+    )
+    assert "unchecked links: 8" in done.stderr
+    assert [other.targets().count(path) for path in (*refusals, "/429")] == [1, 1, 1, 1, 2]

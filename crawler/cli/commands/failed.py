@@ -1,7 +1,7 @@
 import json
 from collections.abc import Iterator
 
-from crawler.audit.findings import Referrer, audit_findings
+from crawler.audit.findings import Findings, Referrer, audit_findings
 from crawler.cli.flags import AsJson, CrawlName, FailureReason, Host, RunNumber
 from crawler.cli.output import print_stderr, print_stdout
 from crawler.cluster.settings import Settings
@@ -23,7 +23,7 @@ def failed(
     host: Host = None,
     run: RunNumber = None,
 ) -> None:
-    """After --audit, it also lists missing anchors, and --json gives every page that has the link."""
+    """After --audit, it also lists missing anchors and malformed links, and --json gives all their pages."""
     record = None
     with stored_run(settings, name, run) as stored:
         for record, referrers in _failures(stored, reason, host):
@@ -43,10 +43,26 @@ def _failures(
         for record in queries.failures(stored.store, stored.id, reason, host):
             first = [Referrer(record.referrer, None)] if record.referrer else []
             yield record, (findings and findings.referrers(record.url)) or first
-        if findings and reason in (None, Reason.MISSING_ANCHOR):
-            for url, referrers in findings.missing_anchors():
-                if queries.is_on_host(url, host):
-                    yield (
-                        Record(0, url, "failed", Reason.MISSING_ANCHOR, referrer=referrers[0].url),
-                        referrers,
-                    )
+        if findings:
+            yield from _audited_links(findings, reason, host)
+
+
+def _audited_links(
+    findings: Findings, reason: str | None, host: str | None
+) -> Iterator[tuple[Record, list[Referrer]]]:
+    if reason in (None, Reason.MISSING_ANCHOR):
+        for url, referrers in findings.missing_anchors():
+            if queries.is_on_host(url, host):
+                yield Record(0, url, "failed", Reason.MISSING_ANCHOR, referrer=referrers[0].url), referrers
+    if reason in (None, Reason.MALFORMED_LINK):
+        for href, referrers in findings.malformed_links():
+            # A malformed link has no host of its own, so it goes by those of its pages.
+            if any(queries.is_on_host(referrer.url, host) for referrer in referrers):
+                yield Record(0, href, "failed", Reason.MALFORMED_LINK, referrer=referrers[0].url), referrers
+    # These are no failures, so they are listed only when they are asked for.
+    if reason == Reason.UNCHECKED:
+        for url, status, detail in findings.unchecked_links():
+            if queries.is_on_host(url, host):
+                referrers = findings.referrers(url)
+                first = referrers[0].url if referrers else None
+                yield Record(0, url, "skipped", Reason.UNCHECKED, detail, status, referrer=first), referrers
