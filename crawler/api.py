@@ -105,7 +105,10 @@ class Crawl:
         try:
             for _ in self._runner.crawl():
                 pass
-            self._last_stats = self._stats_of(self._runner.shut_down())
+            status = self._runner.shut_down()
+            self._last_stats = self._stats_of(status)
+            if status.stop_reason:
+                raise CrawleryError(status.stop_reason)
         except Exception as error:
             # Redis may be what failed, so do not wait for it again.
             self._cluster.redis.timeout = 0

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from crawler.cluster.embedded.embedded_redis import EmbeddedRedis
 from crawler.cluster.features import worker_features
 from crawler.cluster.machine import fit_to_open_files
 from crawler.cluster.settings import Settings, WorkerEnvironment, parent_socket
+from crawler.cluster.stuck_watch import look_for_stuck_runs
 from crawler.engine.drain import Drainer
 from crawler.engine.engine import Engine
 from crawler.engine.heartbeat import Heartbeat, repeat
@@ -138,7 +139,7 @@ class Runtime:
                 repeat(drainer.drain_all, self._redis.is_full)
 
     def _start_heartbeat(self, capacity: dict[str, int]) -> None:
-        """Start the three loops that renew leases, drain the outbox and send the tasks that are due."""
+        """Start the loops that renew leases, drain the outbox, find stuck crawls and send due tasks."""
         self._heartbeat = heartbeat = Heartbeat(
             self._name, capacity, lambda: self._pages.with_delays(self.received.unfinished())
         )
@@ -155,6 +156,7 @@ class Runtime:
 
         _repeat_in_os_thread(beat)
         _repeat_in_os_thread(Drainer(self._redis.clone(), [self._settings.store_url]).drain_all)
+        _repeat_in_os_thread(partial(look_for_stuck_runs, self._redis.clone()))
         # This loop shares the tasks' connections, so under gevent it must be a greenlet, as they are.
         threading.Thread(
             target=repeat, args=(dispatch, lambda: not self.engine.is_shutting_down), daemon=True

@@ -39,6 +39,9 @@ class Checks:
 
     def exit_code(self, status: Status | None) -> int:
         """The exit code of a run that was not rejected. The cause of a bad one is printed."""
+        if status and status.stop_reason:
+            print_stderr(f"error: {status.stop_reason}")
+            return EXIT_FAILED
         if not status or status.state != "finished":
             return EXIT_INTERRUPTED
         if not status.succeeded:

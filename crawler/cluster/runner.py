@@ -14,6 +14,8 @@ from crawler.cluster.features import worker_features
 from crawler.cluster.last_step import run_last_step
 from crawler.cluster.plan import Plan
 from crawler.cluster.settings import WorkerOptions
+from crawler.cluster.status_text import waiting_for
+from crawler.cluster.stuck_watch import look_for_stuck_runs
 from crawler.cluster.supervision.supervisor import Supervisor, check_browser
 from crawler.engine.drain import Drainer
 from crawler.engine.serial import SerialEngine
@@ -22,6 +24,7 @@ from crawler.frontier.redis.layout import BATCH, Key
 from crawler.frontier.redis.outbox import Backlog
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
+from crawler.frontier.redis.stuck_runs import stuck_seconds
 from crawler.model.record import StoreError
 
 log = logging.getLogger(__name__)
@@ -32,6 +35,8 @@ _POLL_SECONDS = 0.1
 _LONG_QUEUE, _SLOW_POLL_SECONDS = 200, 0.3
 # The outbox is drained less often than the status is polled, because larger batches cost less per page.
 _DRAIN_INTERVAL_SECONDS = 0.7
+# Nobody may be watching, as under cron, so a command whose crawl is stuck must end with an error.
+GIVE_UP_WHEN_STUCK_SECONDS = 300
 
 
 def _poll_seconds(status: Status) -> float:
@@ -173,6 +178,11 @@ class CrawlRunner(ExitStack):
             self._supervisor.check()
             if self._supervisor.browser_problem and status.lacks_browser:
                 raise self._supervisor.browser_problem
+        else:
+            look_for_stuck_runs(self._cluster.redis)
+        if stuck_seconds(status) >= GIVE_UP_WHEN_STUCK_SECONDS:
+            cause = waiting_for(status, self._cluster.settings)[0]
+            raise CrawleryError(f"the crawl has stopped, and the same command resumes it, because {cause}")
         return status
 
     def shut_down(self) -> Status:

@@ -15,7 +15,7 @@ from crawler.wording import pluralize
 _RUN_KEYS = (
     *("name", "run", "state", "discovered", "queued", "active", "done", "failed", "skipped", "items"),
     *("pages", "in_flight", "elapsed", "budget_spent", "workers", "outbox", "outbox_seconds"),
-    *("duplicate_items", "reasons", "statuses", "retries", "bytes", "host_count", "spilled"),
+    *("duplicate_items", "reasons", "statuses", "retries", "bytes", "host_count", "spilled", "stop_reason"),
 )
 _HOST_KEYS = ("host", "queued", "active", "done", "failed", "rate", "connections", "crawl_delay", "slowed")
 _MAX_HOSTS_NAMED = 3
@@ -41,6 +41,10 @@ _SENTENCES = {
     WaitReason.QUEUE_IN_STORE: "a part of the queue is in the result store: {detail}",
     WaitReason.SEEDING_STALLED: "seeding has not completed; run that command again, or go on with `{resume}`",
     WaitReason.LONG_BACKOFF: "long back-offs: {amount:,} requests will be retried later",
+    WaitReason.STUCK: (
+        "it is stuck: no request has ended for {detail}, although workers are running and no host or "
+        "back-off holds it up; check that every command has the same --broker, and otherwise report this as a bug"
+    ),
     WaitReason.HOSTS_SILENT: "hosts are slow to answer {requests}; --timeout limits the wait",
     WaitReason.PAGES_SLOW: "workers are still fetching or parsing {requests}",
     WaitReason.NOT_STARTED: "back-offs, the broker or busy workers are holding up {requests}",

@@ -18,7 +18,7 @@ _MIN_ITEMS_OF_TYPE = 10
 _MAX_FIELD_WARNINGS = 20
 _MAX_QUOTED_LENGTH = 200
 
-# These are certain to mean trouble, mostly because the spider or the user has said so. A single one is enough.
+# These are certain to mean trouble, mostly because the spider or the user has said so. One is enough.
 _DECLARED_FAILURES: dict[str, str] = {
     Reason.LOGIN_FAILED: "the login failed, so check the password",
     Reason.SESSION_EXPIRED: "the session expired, and logging in again did not help, so check the password",

@@ -108,6 +108,8 @@ def _crawl_lines(
         f"{pluralize(crawl.workers, 'worker')}"
     )
     yield format_counts({name: getattr(crawl, name) for name in _COUNTERS})
+    if crawl.stop_reason:
+        yield f"It stopped itself: {one_line(crawl.stop_reason)}"
     if crawl.duplicate_items:
         yield f"Duplicate items left out: {crawl.duplicate_items:,}"
     reasons = {

@@ -226,6 +226,13 @@ class RunFields(RunLimits):
     claimed_at: int = 0
     # When it last committed a request or changed its state.
     progressed_at: int = 0
+    # When the longest back-off after a failed try ends.
+    retry_due_at: int = 0
+    # Since when it has made no progress for no known cause, and when a worker last found that to be so.
+    stuck_since: int = 0
+    stuck_at: int = 0
+    # Why it has stopped itself, or "" if it has not.
+    stop_reason: str = ""
     # What a worker's machine last lacked, such as room on a disk.
     local_fault: str = ""
     local_fault_at: int = 0
@@ -269,6 +276,8 @@ class ClusterFields:
     unproven: int
     # When a request was last leased for a host that answers.
     proven_at: int
+    # When a worker last looked for runs that are stuck.
+    watched_at: int
 
 
 class LeaseFields:
@@ -341,7 +350,7 @@ class RunHostFields:
     delay: int
     held_until: int
     # No more of its requests are leased before this time, because they would only wait for another task to
-    # fetch robots.txt or to log in. This never delays a claim, since that other task may have yet to make one.
+    # fetch robots.txt or to log in. This never delays a claim, since that task may have yet to make one.
     recheck_at: int
     # Tries in a row that had no answer, when the first of them was, and until when the host counts as down.
     unanswered: int

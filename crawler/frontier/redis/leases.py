@@ -157,7 +157,7 @@ class Lease:
             raise PageError(Reason.LEASE_LOST, retryable=True)
 
     def forget_form_sent(self) -> None:
-        """Let the next try send the form, because the site has not acted on it or the spider asks for that."""
+        """Let the next try send the form, since the site has not acted on it or the spider asks for that."""
         self._set_form_note(False)
 
     def _set_form_note(self, may_have_sent_form: bool) -> bool:

@@ -213,9 +213,12 @@ def end_stale_seeding(redis: RedisConnection, run: Run) -> None:
     redis.script("end_seeding", run=run.id, idle=milliseconds(LEASE_SECONDS))
 
 
-def stop(redis: RedisConnection, run: Run) -> Iterator[list[str]]:
-    """Stop a run, and requeue its waiting leases. Yields their tokens in batches, to be revoked."""
-    while tokens := redis.script("stop", run=run.id)["tokens"]:
+def stop(redis: RedisConnection, run: Run, reason: str | None = None) -> Iterator[list[str]]:
+    """Stop a run, and requeue its waiting leases. Yields their tokens in batches, to be revoked.
+
+    `reason` is the error that users are shown for a run that has stopped itself.
+    """
+    while tokens := redis.script("stop", run=run.id, reason=reason)["tokens"]:
         yield tokens
 
 

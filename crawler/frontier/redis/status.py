@@ -82,6 +82,8 @@ class Status:
     counters: dict[str, int]
     is_full: bool
     store_is_behind: bool
+    # Whether workers have tasks of other crawls.
+    others_active: bool
     # When each command that is still seeding last added seeds.
     seeders: list[str]
     # The broker queues that live workers serve.
@@ -114,6 +116,10 @@ class Status:
     def store_reached(self) -> bool:
         """Whether some process that drains the outbox has had the result store open lately."""
         return self.now - self.fields.store_reached_at < REPORT_LIFETIME
+
+    @property
+    def stop_reason(self) -> str | None:
+        return self.fields.stop_reason or None
 
     @property
     def lacks_browser(self) -> bool:

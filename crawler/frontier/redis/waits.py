@@ -6,6 +6,8 @@ from enum import Enum, auto
 from crawler.frontier.redis.layout import LEASE_SECONDS
 from crawler.frontier.redis.refusals import explain
 from crawler.frontier.redis.status import REPORT_LIFETIME, HostStatus, Status
+from crawler.frontier.redis.stuck_runs import stuck_seconds
+from crawler.wording import format_duration
 
 # A host's interval is worth mentioning only if it is longer than this many milliseconds.
 _LONG_INTERVAL = 2000
@@ -30,6 +32,7 @@ class WaitReason(Enum):
     SEEDING_STALLED = auto()
     LONG_BACKOFF = auto()
     # These are given only when no request has ended for a while.
+    STUCK = auto()
     HOSTS_SILENT = auto()
     PAGES_SLOW = auto()
     NOT_STARTED = auto()
@@ -44,10 +47,14 @@ class WaitReason(Enum):
     RATE = auto()
 
 
+# These say where a crawl's requests are, but not why they stay there.
+_SYMPTOMS = (WaitReason.STUCK, WaitReason.PAGES_SLOW, WaitReason.NOT_STARTED, WaitReason.WORKERS_BUSY)
+
+
 @dataclass(frozen=True)
 class Wait:
     reason: WaitReason
-    # The broker's address, or the message of the error.
+    # The broker's address, the message of the error, or the time without progress.
     detail: str = ""
     # How many commits or requests are waiting, or the seconds of a Crawl-delay.
     amount: float = 0
@@ -77,11 +84,28 @@ def run_waits(status: Status) -> list[Wait]:
         waits.append(Wait(WaitReason.QUEUE_IN_STORE, run.store_problem))
     if any(now - int(seeded_at) > LEASE_SECONDS * 1000 for seeded_at in status.seeders):
         waits.append(Wait(WaitReason.SEEDING_STALLED))
-    if not waits and now - run.progressed_at > _STANDSTILL:
+    if not waits and stuck_seconds(status):
+        waits.append(Wait(WaitReason.STUCK, format_duration((now - run.progressed_at) / 1000)))
+    elif not waits and now - run.progressed_at > _STANDSTILL:
         waits += _active_requests(status)
     if run.resting:
         waits.append(Wait(WaitReason.LONG_BACKOFF, amount=run.resting))
     return waits
+
+
+def has_cause_to_wait(status: Status) -> bool:
+    """Whether anything that the frontier knows of explains why no request is ending."""
+    run, now = status.fields, status.now
+    if any(wait.reason not in _SYMPTOMS for wait in run_waits(status)) or status.seeders:
+        return True
+    if run.stalled or run.retry_due_at > now - REPORT_LIFETIME:
+        return True
+    # Requests that are leased or claimed anew all the time, and never end, are going round in a circle.
+    if status.in_flight and now - run.claimed_at > REPORT_LIFETIME:
+        return True
+    if status.others_active and now - run.released_at > REPORT_LIFETIME:
+        return True
+    return any(host_wait(host, now) for host in status.hosts)
 
 
 def _active_requests(status: Status) -> list[Wait]:

@@ -32,6 +32,7 @@ end
 if args.seeder then call('HSET', Key.SEEDERS(run.id), args.seeder, NOW) end
 if args.start then
   run.serial, run.delivered, run.held_until, run.spider_problem_at = args.serial and 1 or 0, 0, 0, 0
+  run.stop_reason = nil
   if run.state ~= 'running' then set_state(run, 'running') end
 end
 finish_if_over(run)

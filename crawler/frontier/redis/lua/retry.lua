@@ -18,6 +18,7 @@ if not may_fetch(run, lease.rank) or (pause > LONGEST_COUNTDOWN and pause >= arg
   requeue(lease)
   return {}
 end
+run.retry_due_at = max(run.retry_due_at, NOW + countdown)
 local is_long = countdown > LONGEST_COUNTDOWN
 set_lease_state(lease, is_long and 'resting' or 'retrying')
 lease.worker = nil

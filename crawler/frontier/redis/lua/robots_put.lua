@@ -33,6 +33,7 @@ else
   local failure = expiring_hash(failure_key, args.final and GIVEN_UP_FOR or DAY)
   failure.fresh_starts, failure.failures, failure.final = run.fresh_starts, args.failures, args.final and 1 or 0
   failure.reason, failure.detail = args.reason, args.detail
+  run.retry_due_at = max(run.retry_due_at, NOW)
   if args.final and owned_lease() then start_failing(lease) end
 end
 return {}

@@ -33,6 +33,7 @@ local reply = {
   discovered = run.discovered, done = run.done, failed = run.failed, skipped = run.skipped,
   items = max(0, run.items - run.duplicate_items), duplicate_items = run.duplicate_items,
   pages = run.pages, counters = get_stats(run),
+  others_active = cluster['busy:fetch'] + cluster['busy:render'] > run.active - run.resting,
   in_flight = run.active - call('SCARD', Key.WAITING(run.id)),
   elapsed = elapsed(run) / 1000, budget_spent = is_budget_spent(run), is_full = FULL and not WRITE_REFUSAL,
   outbox = run.committed - run.drained, store_is_behind = store_is_behind(run),
