@@ -137,6 +137,8 @@ class Options:
         "URLs that differ only in the order of their query parameters are one page.")
     not_trap: tuple[str, ...] = option((), str, "REGEX", "Scope",
         "Never take a URL in which this is found for part of a crawler trap.")
+    follow_action_links: bool = option(False, bool, "", "Scope",
+        "In a crawl with a login, also follow the links that log out or change something.")
     sitemaps: bool = option(False, bool, "", "Scope",
         "Also crawl the pages listed in each seed's sitemaps.")
     allow_private: bool = option(False, bool, "", "Scope",

@@ -82,6 +82,8 @@ class Reason(StrEnum):
     QUEUE_FULL = auto()
     URL_TOO_LONG = auto()
     REPEATING_PATH = auto()
+    LOGS_OUT = auto()
+    CHANGES_SITE = auto()
 
 
 def http_reason(status: int) -> str:

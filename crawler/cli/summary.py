@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from crawler.store.store import Store
 
 _SIGNS_OF_REDESIGN = (Kind.NO_ITEMS, Kind.ITEMS_FELL, Kind.FIELD_FELL)
+_ACTION_LINKS = (Reason.LOGS_OUT, Reason.CHANGES_SITE)
 MAX_EXAMPLES = 5
 _MAX_EMPTY_FIELDS = 10
 _SAMPLED_ITEMS = 2000
@@ -93,7 +94,13 @@ def _print_stored_details(cluster: Cluster, run: Run, status: Status) -> None:
     if status.failed > 1:
         failed, retry = (cluster.settings.command(name, run.name) for name in ("failed", "retry"))
         print_stderr(f"    `{failed}` lists them, and `{retry}` requeues them.")
-    _print_reasons("Links not followed", queries.refusal_counts(store, run.id))
+    refusals = queries.refusal_counts(store, run.id)
+    _print_reasons("Links not followed", refusals)
+    for reason in _ACTION_LINKS:
+        for url in queries.refused_urls(store, run.id, reason, MAX_EXAMPLES) if reason in refusals else ():
+            print_stderr(f"    {reason}: {url}")
+    if not refusals.keys().isdisjoint(_ACTION_LINKS):
+        print_stderr("    A crawl with a login leaves such links alone; --follow-action-links follows them.")
     print_item_notes(store, run, status)
     _print_browser_notes(store, run, status)
     # A mostly empty field suggests a wrong selector. The built-in spider has none that a user could fix.

@@ -7,6 +7,7 @@ from crawler.audit.feature import AuditFeature
 from crawler.engine.engine import Feature
 from crawler.mirror.feature import AssetFeature
 from crawler.sessions.feature import SessionFeature
+from crawler.sessions.given_login import GivenLoginFeature
 from crawler.traps.feature import TrapFeature
 from crawler.traps.www_twins import WwwTwinFeature
 
@@ -20,4 +21,5 @@ def worker_features(store_urls: Sequence[str] = ()) -> list[Feature]:
         WwwTwinFeature(),
         AuditFeature(),
         AssetFeature(),
+        GivenLoginFeature(),
     ]

@@ -43,7 +43,7 @@ _SENTENCES = {
     WaitReason.LONG_BACKOFF: "long back-offs: {amount:,} requests will be retried later",
     WaitReason.STUCK: (
         "it is stuck: no request has ended for {detail}, although workers are running and no host or "
-        "back-off holds it up; check that every command has the same --broker, and otherwise report this as a bug"
+        "back-off holds it up; check that every command has the same --broker, or else report this as a bug"
     ),
     WaitReason.HOSTS_SILENT: "hosts are slow to answer {requests}; --timeout limits the wait",
     WaitReason.PAGES_SLOW: "workers are still fetching or parsing {requests}",

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from crawler.engine import detours, redirects, retries, sitemap_requests
 from crawler.engine.fetch import wants_body
+from crawler.engine.logins import may_log_in, without_action_links
+from crawler.engine.meta_robots import apply_meta_robots
 from crawler.engine.spider_hooks import page_of
 from crawler.errors import PageError, SessionEnded
 from crawler.frontier.protocol import Claim, Outcome
@@ -30,6 +32,8 @@ def interpret(claim: Claim, download: Download, spider: Spider, options: Options
             outcome = _from_response(claim, download, spider, options)
     except PageError as error:
         outcome = _from_error(claim, download, error, spider, options)
+    if not claim.may_have_logged_in and may_log_in(claim.queued):
+        outcome = replace(outcome, may_log_in=True)
     # A seed that redirects leaves its sitemaps to the page that it ends on.
     is_final_seed = claim.queued.role == "seed" and not outcome.record.location
     if options.sitemaps and is_final_seed and claim.sitemaps is not None:
@@ -60,6 +64,7 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
         return outcome_of(claim, download, "done", Reason.FILE, output=SpiderOutput(files=files))
     if sitemap := sitemap_requests.sitemap_in(queued, response, spider):
         pages = sitemap_requests.listed_pages(sitemap, spider)
+        pages = without_action_links(pages, claim, download, None, spider, options)
         sitemaps = sitemap_requests.listed_sitemaps(queued, sitemap)
         if sitemap.damage:
             error = PageError(Reason.BAD_XML, f"{sitemap.damage}; its other entries were followed")
@@ -77,6 +82,9 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
         return outcome_of(
             claim, download, "done", Reason.REDIRECT, output=output, location=output.requests[0].url
         )
+    if spider.heeds_meta_robots:
+        output = apply_meta_robots(output, claim, page, options)
+    output = without_action_links(output, claim, download, page, spider, options)
     if options.require and (lack := missing_field(output.items, options.require)):
         return _with_links_of(output, _from_error(claim, download, lack, spider, options))
     reason, detail = _what_may_be_missing(queued, response, page, output)
@@ -104,6 +112,8 @@ def _with_links_of(output: SpiderOutput, failure: Outcome) -> Outcome:
         failure.output,
         requests=[*output.requests, *failure.output.requests],
         urls=output.urls,
+        nofollow_urls=output.nofollow_urls,
+        refused=output.refused,
         referrer_policy=output.referrer_policy,
         link_policies=output.link_policies,
     )

@@ -30,10 +30,6 @@ class _PageKeeper(Spider):
     seed_sitemap_kinds = ()
     page: Page | None = None
 
-    def parse(self, request: Request, page: Page) -> SpiderOutput:
-        # The inherited method would also parse the HTML, to look for nofollow and noindex.
-        return self._parse(request, page)
-
     def _parse(self, request: Request, page: Page) -> SpiderOutput:
         self.page = page
         return SpiderOutput()

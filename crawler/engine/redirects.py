@@ -58,6 +58,7 @@ def next_hop(queued: QueuedRequest, response: Response, options: Options, set_co
         chain_method=queued.chain_method if queued.chain_id else queued.request.method,
         attempts=0,
         crashes=0,
+        is_nofollow=False,
     )
 
 
@@ -90,7 +91,8 @@ def over_http(seed: QueuedRequest) -> QueuedRequest:
     """The same seed with http:// in place of the https:// that was guessed for it."""
     extras = seed.request.replace(scheme_was_guessed=False).extras()
     url = (resolve(with_http(seed.url)) or "") + split_route(seed.url)[1]
-    return replace(seed, url=url, extras=extras, attempts=0, crashes=0)
+    own_id = seed.hop_id and hop_id_after(seed.hop_id)
+    return replace(seed, url=url, extras=extras, attempts=0, crashes=0, hop_id=own_id)
 
 
 def moved_scope(queued: QueuedRequest, *, redirects_again: bool) -> str | None:

@@ -84,7 +84,7 @@ def listed_pages(sitemap: Sitemap, spider: Spider) -> SpiderOutput:
     for url in sitemap.pages:
         (urls if spider.should_follow(url) else declined).append(url)
     if settings := spider.settings_of(DEFAULT_PARSER):
-        requests = [Request.restore(url, {}).replace(**settings) for url in urls]
+        requests = [Request.from_fields(url=url, is_followed_link=True).replace(**settings) for url in urls]
         return SpiderOutput(requests=requests, declined=declined, is_from_sitemap=True)
     return SpiderOutput(urls=urls, declined=declined, is_from_sitemap=True)
 

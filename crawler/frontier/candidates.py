@@ -42,6 +42,8 @@ class Candidate(NamedTuple):
     variant: str = ""
     # The registrable domain whose budget it counts against, if any.
     domain: str = ""
+    # A switch: it is a link with rel="nofollow".
+    is_nofollow: int = 0
 
     @classmethod
     def of(
@@ -59,7 +61,10 @@ class Candidate(NamedTuple):
         fingerprint = queued.id if fingerprint is None else fingerprint
         host, entry = host_of(queued.url), queued.encode()
         domain = cookie_site(host) if has_domain_budget else ""
-        return cls(str(fingerprint), host, site, priority, found_as, entry, "", "", variant, domain)
+        is_nofollow = int(queued.is_nofollow)
+        return cls(
+            str(fingerprint), host, site, priority, found_as, entry, "", "", variant, domain, is_nofollow
+        )
 
 
 @dataclass
@@ -76,7 +81,7 @@ class SeedBatch:
     def add(self, seed: Request, options: Options, identity: IdentityRules) -> None:
         queue = queue_for(seed, options)
         seed = seed.routed(queue == "render")
-        queued = QueuedRequest(seed.url, seed.extras(), queue, role="seed")
+        queued = QueuedRequest(seed.url, seed.extras(), queue, role="seed", hop_id=identity.own_id(seed))
         fingerprint = identity.of(seed)
         variant = identity.variant_of(seed, fingerprint)
         has_budget = bool(options.domain_budget)

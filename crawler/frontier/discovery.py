@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from crawler.errors import UsageError
 from crawler.frontier.candidates import Candidate, FoundAs
@@ -11,6 +12,7 @@ from crawler.frontier.known_links import KnownLinks
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.model.file_links import ASSET_PARSER, FILE_PARSER, file_request, file_urls
 from crawler.model.queued_request import QueuedRequest, Role, queue_for
+from crawler.model.record import can_be_retried
 from crawler.model.request import Request
 from crawler.model.urls import ascii_host, host_of, path_of, repeats_itself, site_of
 from crawler.options import Options
@@ -18,6 +20,8 @@ from crawler.reasons import Reason
 
 # A link that is refused for one of these reasons would be refused on every other page too.
 _LASTING_REFUSALS = (Reason.EXCLUDED, Reason.NOT_INCLUDED, Reason.REPEATING_PATH)
+# A link with rel="nofollow" is cached under a key of its own, so an ordinary link is still offered.
+_NOFOLLOW = "nofollow "
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +33,14 @@ class Discovered:
     link_keys: Mapping[int, str]
     # The URL and the reason of each link that the options or the spider refused.
     refusals: list[tuple[str, str]]
+
+
+class NofollowEnding(NamedTuple):
+    """How a request ended that a link with rel="nofollow" led to; see lua/lib/nofollow_links.lua."""
+
+    fingerprint: str
+    # If its page was held back: the request to queue once an ordinary link leads there. Otherwise "".
+    entry: str
 
 
 def allowed_domains(options: Options) -> tuple[str, ...]:
@@ -98,10 +110,11 @@ class Discovery:
 
     def needed_site(self, url: str) -> str:
         """The site that must be in scope for this URL to be followed, or "" if its domain is allowed."""
-        is_allowed = self._options.any_host or (
-            self._suffixes and f".{host_of(url)}".endswith(self._suffixes)
-        )
-        return "" if is_allowed else site_of(url)
+        return "" if self._options.any_host else self.site_unless_allowed(url)
+
+    def site_unless_allowed(self, url: str) -> str:
+        """The URL's site, or "" if --allow-domain covers it."""
+        return "" if self._suffixes and f".{host_of(url)}".endswith(self._suffixes) else site_of(url)
 
     def discover(self, claim: Claim, outcome: Outcome) -> Discovered:
         candidates: list[Candidate] = []
@@ -131,6 +144,7 @@ class Discovery:
                     Candidate.of(queued, "link", site, fingerprint, variant, has_domain_budget=has_budget)
                 )
         refusals += [(url, Reason.DECLINED) for url in outcome.output.declined]
+        refusals += outcome.output.refused
         # A refused URL may be megabytes long. What is kept of it still shows that it was too long.
         longest = self._options.max_url_length + 1000
         return Discovered(candidates, link_keys, [(url[:longest], reason) for url, reason in refusals])
@@ -162,25 +176,42 @@ class Discovery:
         ancestry = (depth + 1, page.url, page.seed or page.url, outcome.record.id, claim.task.token)
         queue = "render" if self._options.renders else "fetch"
         by_link, page_policy = outcome.output.link_policies, outcome.output.referrer_policy
-        for url in self.known.unknown(outcome.output.urls, claim.scope_size):
+        marked, urls = outcome.output.nofollow_urls, outcome.output.urls
+        keys = [_NOFOLLOW + url if url in marked else url for url in urls] if marked else urls
+        for key in self.known.unknown(keys, claim.scope_size):
+            url = key.removeprefix(_NOFOLLOW)
             policy = by_link.get(url, page_policy)
-            queued = QueuedRequest(url, {}, queue, *ancestry, role, referrer_policy=policy)
-            yield url, self._identity.of_url(url), "", queued
+            queued = QueuedRequest(
+                url, {}, queue, *ancestry, role, referrer_policy=policy, is_nofollow=key != url
+            )
+            yield key, self._identity.of_url(url), "", queued
         requests: dict[str, tuple[int, str, Request]] = {}
         for request in outcome.output.requests:
             request = request.routed(queue_for(request, self._options) == "render")
             fingerprint = self._identity.of(request)
             variant = self._identity.variant_of(request, fingerprint) if self.offers_variants else ""
-            requests.setdefault(variant or str(fingerprint), (fingerprint, variant, request))
+            key = variant or str(fingerprint)
+            requests.setdefault(
+                _NOFOLLOW + key if request.url in marked else key, (fingerprint, variant, request)
+            )
         for key in self.known.unknown(requests, claim.scope_size):
             fingerprint, variant, request = requests[key]
             queue, policy = queue_for(request, self._options), by_link.get(request.url, page_policy)
-            queued = QueuedRequest(request.url, request.extras(), queue, *ancestry, referrer_policy=policy)
+            queued = QueuedRequest(
+                request.url,
+                request.extras(),
+                queue,
+                *ancestry,
+                hop_id=self._identity.own_id(request),
+                referrer_policy=policy,
+                is_nofollow=request.url in marked,
+            )
             yield key, fingerprint, variant, queued
         files, session = file_urls(outcome.output.items), page.extras.get("session")
         assets = {
             file_request(self._identity.key(url), session, ASSET_PARSER).fingerprint(): url
             for url in outcome.output.assets
+            if url not in outcome.output.action_links
         }
         files |= assets
         for key in self.known.unknown(map(str, files), claim.scope_size):
@@ -190,6 +221,16 @@ class Discovery:
             policy = by_link.get(files[id], page_policy)
             queued = QueuedRequest(files[id], extras, "fetch", depth, *ancestry[1:], "file", hop_id=id)
             yield key, id, "", replace(queued, referrer_policy=policy)
+
+    def nofollow_ending(self, outcome: Outcome) -> NofollowEnding | None:
+        """None unless a link with rel="nofollow" led to the request, and the request has ended for good."""
+        queued, record = outcome.queued, outcome.record
+        if not queued.is_nofollow or can_be_retried(record.outcome, record.reason):
+            return None
+        again = replace(queued, is_nofollow=False, attempts=0, crashes=0, may_have_sent_form=False)
+        return NofollowEnding(
+            str(self._identity.of(queued.request)), again.encode() if outcome.output.withheld else ""
+        )
 
     def remember(self, discovered: Discovered, refused: Mapping[int, str], scope_size: int) -> None:
         """Cache the links that need not be offered again. `refused` has the frontier's reasons by position.

@@ -1,6 +1,7 @@
 """Which requests count as the same one. The rules have versions, because a run's seen set depends on them."""
 
 import json
+import re
 from dataclasses import dataclass
 from enum import IntEnum
 from urllib.parse import unquote_plus
@@ -12,6 +13,12 @@ from crawler.model.urls import canonical
 from crawler.options import Options
 
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
+# Not every header can count. One that is new for each request, such as a signature, would defeat dedup.
+_SELECTING = re.compile(
+    r"accept(?!-encoding)(-.+)?|prefer|x-requested-with|hx-request|x-pjax|turbo-frame|x-inertia|soapaction"
+    r"|(.+-)?(range|language|lang|locale|currency|country|region|market|api-version|page|offset|cursor)",
+    re.IGNORECASE,
+)
 
 
 class Identity(IntEnum):
@@ -21,6 +28,8 @@ class Identity(IntEnum):
     V1 = 1
     # So are the spelling of percent-escapes, and more session ids.
     V2 = 2
+    # Requests are different if they differ in a header that selects the content, such as Accept-Language.
+    V3 = 3
 
     def key(self, url: str) -> str:
         """The form that all spellings of a page's URL share. URLs that share V1's key share V2's too."""
@@ -28,9 +37,20 @@ class Identity(IntEnum):
 
     def of(self, request: Request) -> int:
         """The fingerprint under which the seen set knows a request."""
-        return (
-            request if self is Identity.V1 or request.identity else request.at(normalized(request.url))
-        ).fingerprint()
+        if self is not Identity.V1 and not request.identity:
+            request = request.at(normalized(request.url))
+        return self.own_id(request) or request.fingerprint()
+
+    def own_id(self, request: Request) -> int | None:
+        """An id in place of its fingerprint, if only its headers tell it from other requests."""
+        headers = self.selecting_headers(request)
+        return hash64(_sorted_json([request.fingerprint(), headers]).encode()) if headers else None
+
+    def selecting_headers(self, request: Request) -> dict[str, str]:
+        """Its headers that choose among the answers of its URL, with their names in lower case."""
+        if self < Identity.V3 or request.identity:
+            return {}
+        return {name.lower(): text for name, text in request.headers.items() if _SELECTING.fullmatch(name)}
 
     def variant_of(self, request: Request, fingerprint: int) -> str:
         """A hash that also covers the arguments and headers, or "" if the request has none.
@@ -50,7 +70,7 @@ class Identity(IntEnum):
         return hash64(self.key(url).encode())
 
 
-LATEST_IDENTITY = Identity.V2
+LATEST_IDENTITY = Identity.V3
 
 
 @dataclass(frozen=True)
@@ -66,6 +86,12 @@ class IdentityWithParams:
 
     def of(self, request: Request) -> int:
         return self.version.of(request.at(self._simplified(request.url)))
+
+    def own_id(self, request: Request) -> int | None:
+        return self.version.own_id(request)
+
+    def selecting_headers(self, request: Request) -> dict[str, str]:
+        return self.version.selecting_headers(request)
 
     def variant_of(self, request: Request, fingerprint: int) -> str:
         return self.version.variant_of(request, fingerprint)

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import count
+from typing import NamedTuple
 
 from crawler.frontier.candidates import FILE_PRIORITY, MAX_DIFFERING_DUPLICATES, Candidate, SeedBatch
-from crawler.frontier.discovery import Discovery, scope_names
+from crawler.frontier.discovery import Discovery, NofollowEnding, scope_names
 from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules, identity_rules
 from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
 from crawler.frontier.redirect_chains import ChainRules
@@ -23,6 +24,12 @@ from crawler.model.request import Request
 from crawler.model.urls import host_of, origin_of
 from crawler.options import Options
 from crawler.reasons import Reason
+
+
+class _HeldBack(NamedTuple):
+    entry: str
+    reason: str | None
+    items: int
 
 
 class MemoryFrontier:
@@ -47,6 +54,9 @@ class MemoryFrontier:
         self._variants: dict[str, set[str]] = {}
         # See `Key.CHAIN_ENDS`.
         self._chain_ends: dict[str, int | None] = {}
+        # See `Key.NOFOLLOW`. A page that was held back has its entry, and what was counted for it.
+        self._nofollow: dict[str, _HeldBack | None] = {}
+        self._may_have_logged_in = False
         self._accepted_by_host: Counter[str] = Counter()
         self._accepted_by_domain: Counter[str] = Counter()
         # A heap of encoded requests, each after its level, its priority and its place in the queue.
@@ -109,6 +119,9 @@ class MemoryFrontier:
             access=access,
             jar=jar,
             refusal=refusal,
+            is_on_strangers_site=bool(self._discovery.site_unless_allowed(task.url))
+            and not self._in_scope(scope_names(task.url)),
+            may_have_logged_in=self._may_have_logged_in,
             scope_size=len(self._scope),
         )
 
@@ -122,6 +135,7 @@ class MemoryFrontier:
         )
 
     def _take_page(self, fingerprint: str, chain_id: int | None) -> bool:
+        self._note_ordinary_link(fingerprint)
         if not self._has_page(fingerprint):
             self._seen.add(int(fingerprint))
             self._chain_ends[fingerprint] = chain_id
@@ -144,6 +158,7 @@ class MemoryFrontier:
             return Receipt(committed=False)
         self._count(outcome)
         self._is_closed |= outcome.output.closes_run
+        self._may_have_logged_in |= outcome.may_log_in
         if outcome.joins_scope:
             self._scope.add(outcome.joins_scope)
         for page in self._chains.left_pages(outcome):
@@ -152,9 +167,29 @@ class MemoryFrontier:
         discovered = self._discovery.discover(claim, outcome)
         refused = self._admit(discovered.candidates)
         self._discovery.remember(discovered, refused, claim.scope_size)
+        if ending := self._discovery.nofollow_ending(outcome):
+            self._end_nofollow(ending, outcome)
         refusals = discovered.refusals + _refusals(discovered.candidates, refused)
         self.outbox.append(outcome.to_commit(refusals, sequence=next(self._numbers)))
         return Receipt(committed=True)
+
+    def _end_nofollow(self, ending: NofollowEnding, outcome: Outcome) -> None:
+        page = _HeldBack(ending.entry, outcome.record.reason, len(outcome.output.items))
+        if not ending.entry:
+            self._nofollow.pop(ending.fingerprint, None)
+        elif ending.fingerprint in self._nofollow:
+            self._nofollow[ending.fingerprint] = page
+        else:
+            self._fetch_again(page)
+
+    def _note_ordinary_link(self, fingerprint: str) -> None:
+        if page := self._nofollow.pop(fingerprint, None):
+            self._fetch_again(page)
+
+    def _fetch_again(self, page: _HeldBack) -> None:
+        self.counts.subtract({"done": 1, "pages": 1, "items": page.items})
+        self.stats[f"done:{page.reason}"] -= 1
+        self._enqueue(Candidate.of(QueuedRequest.decode(page.entry), "link"), at_front=False)
 
     def _count(self, outcome: Outcome) -> None:
         record = outcome.record
@@ -171,6 +206,8 @@ class MemoryFrontier:
         """Queue the new candidates. Returns the reasons of those that were refused, by position."""
         refused: dict[int, str] = {}
         for position, candidate in enumerate(candidates):
+            if not candidate.is_nofollow:
+                self._note_ordinary_link(candidate.unless_page or candidate.fingerprint)
             if self._is_needless(candidate):
                 continue
             if int(candidate.fingerprint) in self._seen:
@@ -182,6 +219,8 @@ class MemoryFrontier:
             self._seen.add(int(candidate.fingerprint))
             if candidate.variant:
                 self._variants[candidate.fingerprint] = {candidate.variant}
+            if candidate.is_nofollow:
+                self._nofollow[candidate.fingerprint] = None
             self.counts["discovered"] += 1
             self._accepted_by_host[candidate.host] += (
                 candidate.found_as != "sitemap" and candidate.priority != FILE_PRIORITY

@@ -60,6 +60,10 @@ class Claim:
     # Set if this is a redirect's target whose page must give no items, because it is out of scope, matches no
     # --include, or is another request's. It is still fetched, since it may redirect onwards.
     refusal: Reason | None = None
+    # Its site is not in scope. This is known only under --any-host, which lets the crawl go there anyway.
+    is_on_strangers_site: bool = False
+    # An earlier request of the run may have logged in, as by sending a form.
+    may_have_logged_in: bool = False
     # How many sites were in scope. A link that was out of scope is offered again once this has grown.
     scope_size: int = 0
     # Whether it still counts against its host's connection limit, and when its fetch ended (monotonic).
@@ -91,6 +95,8 @@ class Outcome:
     second_try: QueuedRequest | None = None
     # The page that the spider parsed, so that a feature need not parse it again.
     page: Page | None = None
+    # The run's cookies may hold a login from now on.
+    may_log_in: bool = False
 
     @property
     def spends_page_budget(self) -> bool:

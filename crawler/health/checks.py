@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 from crawler.health.figures import MAX_FIELDS, Figures, ItemFigures
-from crawler.health.redirect_ends import looks_like_login
 from crawler.health.verdict import Baseline, HealthWarning, Kind
+from crawler.parsing.login_pages import looks_like_login
 from crawler.reasons import Reason, http_reason
 from crawler.wording import one_line, pluralize
 

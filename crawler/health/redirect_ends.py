@@ -1,6 +1,5 @@
 """Finds the page that most of a run's redirects ended on. After a session has expired, that is the login."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -8,19 +7,13 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from sqlalchemy import Connection, select
 
 from crawler.model.queued_request import hop_id_after
+from crawler.parsing.login_pages import looks_like_login
 from crawler.reasons import Reason
 from crawler.store.database import stream_rows
 from crawler.store.tables import pages
 
-_LOGIN_PATH = re.compile(
-    r"(?<![a-z])(log[-_]?[io]n|sign[-_]?[io]n|sso|o?auth2?|authorize|authenticate)(?![a-z])", re.IGNORECASE
-)
 # When this many pages are being counted, all but the commonest tenth are forgotten.
 _MAX_PAGES = 20_000
-
-
-def looks_like_login(url: str) -> bool:
-    return bool(_LOGIN_PATH.search(urlsplit(url).path))
 
 
 def commonest_redirect_end(connection: Connection, run: int) -> tuple[str, int]:

@@ -42,7 +42,8 @@ class QueuedRequest:
     chain: tuple[str, ...] = ()
     chain_set_cookie: bool = False
     # A hop has an id of its own in place of its fingerprint, since many chains may pass through one URL.
-    # So has a file, which items must find by the same id under any spelling of its URL.
+    # So has a file, which items must find by the same id under any spelling of its URL. And so has a
+    # request whose headers select its content, since the fingerprint does not cover those.
     hop_id: int | None = None
     # How many tries have failed, and how many workers have died while running it.
     attempts: int = 0
@@ -56,6 +57,8 @@ class QueuedRequest:
     script_referer: str | None = None
     # A task was about to send its form, and has neither committed nor asked for another try.
     may_have_sent_form: bool = False
+    # The link that led to it had rel="nofollow".
+    is_nofollow: bool = False
 
     @property
     def referer_header(self) -> str | None:
@@ -114,6 +117,7 @@ class QueuedRequest:
             None if self.referrer_policy == DEFAULT_POLICY else self.referrer_policy,
             self.script_referer,
             self.may_have_sent_form,
+            self.is_nofollow,
         ]
         while len(values) > 1 and values[-1] in (None, "page", {}, (), False):
             values.pop()
@@ -123,9 +127,9 @@ class QueuedRequest:
     def decode(cls, text: str) -> "QueuedRequest":
         queue, attempts, crashes, depth, rest = text.split(" ", 4)
         values = json.loads(rest)
-        values += (None, None, None, None, None, "page", {}, (), False, *[None] * 6)[len(values) :]
+        values += (None, None, None, None, None, "page", {}, (), False, *[None] * 7)[len(values) :]
         url, referrer, seed, parent, parent_task, role, extras, chain, set_cookie = values[:9]
-        hop_id, chain_id, chain_method, policy, script_referer, may_have_sent_form = values[9:]
+        hop_id, chain_id, chain_method, policy, script_referer, may_have_sent_form, is_nofollow = values[9:]
         origin = origin_of(url)
         referrer = _absolute(referrer, origin)
         return cls(
@@ -148,6 +152,7 @@ class QueuedRequest:
             ReferrerPolicy(*policy) if policy else DEFAULT_POLICY,
             script_referer,
             bool(may_have_sent_form),
+            bool(is_nofollow),
         )
 
 

@@ -103,6 +103,8 @@ class Request:
     parent_session: str | None = None
     # It posts a form, so sending it twice might place an order twice.
     is_form: bool = False
+    # It was made by `page.follow`, so the page chose its URL. This is not stored.
+    is_followed_link: bool = False
     # The URL was typed without a scheme, so https is tried first and then http.
     scheme_was_guessed: bool = False
     credentials: str | None = None
@@ -121,9 +123,11 @@ class Request:
         vars(self).update(_url_state(url), **_parser_state(parser, values, arguments))
 
     @classmethod
-    def to(cls, url: str, parser: Any, values: tuple[object, ...], arguments: dict[str, Any]) -> Request:
+    def to(
+        cls, url: str, parser: Any, values: tuple[object, ...], arguments: dict[str, Any], **fields: Any
+    ) -> Request:
         """The same as calling the class, for a URL that is already resolved."""
-        return cls.from_fields(url=url, **_parser_state(parser, values, arguments))
+        return cls.from_fields(url=url, **_parser_state(parser, values, arguments), **fields)
 
     @classmethod
     def restore(cls, url: str, extras: Mapping[str, Any]) -> Request:

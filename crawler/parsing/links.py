@@ -14,6 +14,12 @@ from crawler.parsing.tree import Tree
 # The elements that may be links. `link_target` gives the target of one, or None if it has none.
 LINK_SELECTOR = "a, area, iframe, frame, meta[http-equiv]"
 
+_MARKED_LINKS = (
+    'a[rel~="nofollow" i], area[rel~="nofollow" i], '
+    'link[rel~="alternate" i][type="text/html" i]:not([hreflang])'
+)
+_UNMARKED_LINKS = 'a:not([rel~="nofollow" i]), area:not([rel~="nofollow" i]), iframe, frame'
+
 # The kinds of <link> that lead to a page of the same series, whatever its name, such as "/docs/node.js".
 _SERIES_KINDS = frozenset({"next", "prev", "previous", "first", "last"})
 # The kinds that may lead to a page or to another file. "canonical" is left out, as it names the same page.
@@ -98,25 +104,46 @@ def _refresh_target(content: str) -> str | None:
     return target[1:].partition(target[0])[0] if target[0] in "'\"" else target
 
 
-def robots_directives(tree: Tree | None, headers: HTTPHeaderDict, agent: str) -> set[str]:
-    """Which of "noindex" and "nofollow" a page's meta tags and headers ask of all robots, or of this one."""
+def nofollow_urls(tree: Tree, url: str, encoding: str) -> set[str]:
+    """The URLs that the page links to only with rel="nofollow", or only as another format of itself."""
+    marked = tree.css(_MARKED_LINKS)
+    if not marked:
+        return set()
+    base = base_url(tree, url, encoding)
+
+    def urls_of(nodes: list[LexborNode]) -> set[str]:
+        return set(
+            resolve_all({href for href in map(link_target, nodes) if href is not None}, base, encoding)
+        )
+
+    return urls_of(marked) - urls_of(tree.css(_UNMARKED_LINKS))
+
+
+def robots_directives(
+    tree: Tree | None, headers: HTTPHeaderDict, agent: str, *, only_by_name: bool = False
+) -> set[str]:
+    """Which of "noindex" and "nofollow" a page's meta tags and headers ask of this robot.
+
+    With `only_by_name`, those that are addressed to all robots are left out.
+    """
     token = product_token(agent)
-    rules = set(_header_rules(headers, token))
+    names = {token} - {""} if only_by_name else {token or "robots", "robots"}
+    rules = set(_header_rules(headers, names))
     for meta in () if tree is None else tree.metas():
-        if (meta.get("name") or "").strip().lower() in ("robots", token or "robots"):
+        if (meta.get("name") or "").strip().lower() in names:
             rules.update(_words(meta.get("content") or ""))
     known = {"noindex", "nofollow"}
     return known if "none" in rules else rules & known
 
 
-def _header_rules(headers: HTTPHeaderDict, token: str) -> Iterator[str]:
+def _header_rules(headers: HTTPHeaderDict, names: set[str]) -> Iterator[str]:
     for line in headers.getlist("X-Robots-Tag"):
         # "otherbot: noindex, nofollow" is all meant for that robot.
-        is_for_us = True
+        is_for_us = "robots" in names
         for part in line.lower().split(","):
             named = re.match(r"\s*([a-z_*][\w*-]*)\s*:(.*)", part)
             if named and named[1] not in _RULES_WITH_VALUES:
-                is_for_us, part = named[1] in (token, "*", "robots"), named[2]
+                is_for_us, part = ("robots" if named[1] == "*" else named[1]) in names, named[2]
             if is_for_us:
                 yield from _words(part)
 

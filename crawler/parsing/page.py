@@ -302,7 +302,8 @@ class Page(_Selectable):
         if url is None:
             raise UsageError(f"cannot follow {link!r:.100}: not an http(s) URL; page.links() leaves such out")
         route = link._route if isinstance(link, Link) else route_in(link)
-        return Request.to(url, parser, values, arguments).with_route(route).routed(self.is_rendered)
+        request = Request.to(url, parser, values, arguments, is_followed_link=True)
+        return request.with_route(route).routed(self.is_rendered)
 
     @overload
     def submit(

@@ -22,6 +22,7 @@ class SiteSpider(Spider):
     """Follows every link, and gives one item for each HTML page."""
 
     seed_sitemap_kinds = get_args(SitemapKind)
+    heeds_meta_robots = True
 
     def wants(self, request: Request, media_type: str, options: Options) -> bool:
         if options.documents and _may_be_pdf(media_type, request.url):

@@ -1,7 +1,7 @@
 """What the engine asks of any spider."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +15,6 @@ from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
 from crawler.model.request import Changes, Request
 from crawler.options import Options
 from crawler.parsing.conversion import require_converter
-from crawler.parsing.links import robots_directives
 from crawler.parsing.nodes import check_selector
 from crawler.parsing.page import Page
 from crawler.parsing.pdf import require_pdf_reader
@@ -59,6 +58,12 @@ class SpiderOutput:
     declined: list[str] = field(default_factory=list)
     # Holds "noindex" if that directive on the page removed items, and "nofollow" if it removed links.
     withheld: list[str] = field(default_factory=list)
+    # Those of its links that the site has marked with rel="nofollow"; see engine/meta_robots.py.
+    nofollow_urls: Container[str] = ()
+    # In a crawl with a login: the page's links that log out or change something, each with its reason.
+    action_links: Mapping[str, str] = field(default_factory=dict)
+    # The URL and the reason of each of those that the spider wanted to follow.
+    refused: Sequence[tuple[str, str]] = ()
     # The page's referrer policy, and by URL those of the links that have their own.
     referrer_policy: ReferrerPolicy = DEFAULT_POLICY
     link_policies: dict[str, ReferrerPolicy] = field(default_factory=dict)
@@ -86,6 +91,8 @@ class Spider(ABC):
     # A seed that turns out to be one of these kinds of sitemap is expanded into its URLs, and not parsed.
     # Feeds and text files are left out, because a spider that starts from one means to parse it.
     seed_sitemap_kinds: tuple[str, ...] = ("urlset", "index")
+    # Whether "noindex" and "nofollow" can hold it back. A user's spider chooses its pages itself.
+    heeds_meta_robots = False
 
     def __init__(self, source: SpiderSource, options: dict[str, Any] | None = None) -> None:
         self.source = source
@@ -182,9 +189,7 @@ class Spider(ABC):
             output = _with_referrer_policies(output, page)
         if files := page.files_to_save():
             output = replace(output, files=files)
-        if page.options.ignore_robots or page.options.ignore_meta_robots:
-            return output
-        return _obey_directives(output, page)
+        return output
 
     def on_error(self, request: Request, error: PageError, options: Options) -> SpiderOutput:
         """What the spider gives for a request that failed after its last retry. Raises only PageError."""
@@ -229,16 +234,3 @@ def _with_referrer_policies(output: SpiderOutput, page: Page) -> SpiderOutput:
     if policy is DEFAULT_POLICY and not by_link:
         return output
     return replace(output, referrer_policy=policy, link_policies=by_link)
-
-
-def _obey_directives(output: SpiderOutput, page: Page) -> SpiderOutput:
-    tree = page.tree if page.is_html else None
-    directives = robots_directives(tree, page.headers, page.options.user_agent)
-    if "noindex" in directives and (output.items or output.files):
-        output = replace(output, items=[], files={}, withheld=[Reason.NOINDEX])
-    if "nofollow" in directives:
-        # Posting a form is not following a link, and login pages are often marked nofollow.
-        posts = [request for request in output.requests if request.method != "GET"]
-        if output.urls or len(posts) < len(output.requests):
-            output = replace(output, requests=posts, urls=[], withheld=[*output.withheld, Reason.NOFOLLOW])
-    return output

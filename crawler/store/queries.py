@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Row, ScalarSelect, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Executable, Row, ScalarSelect, bindparam, func, select
 
 from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
 from crawler.model.capture import Capture, zstd
@@ -223,16 +223,25 @@ def refusal_of(
 
 def refusal_counts(store: Store, run_id: str) -> dict[str, int]:
     """How many URLs were refused and never got a record, for each reason, the most common first."""
-    # PostgreSQL would turn NOT EXISTS into a join, which it may plan badly with stale statistics.
-    same_url = (pages.c.run == refusals.c.run) & (pages.c.url_hash == refusals.c.url_hash)
-    records = select(func.count()).select_from(pages).where(same_url).scalar_subquery()
     query = (
         select(refusals.c.reason, func.count().label("urls"))
-        .where(refusals.c.run == run_key(run_id), records == 0)
+        .where(refusals.c.run == run_key(run_id), _has_no_record())
         .group_by(refusals.c.reason)
         .order_by(func.count().desc(), refusals.c.reason)
     )
     return {row.reason: row.urls for row in store.database.rows(query)}
+
+
+def refused_urls(store: Store, run_id: str, reason: str, limit: int) -> list[str]:
+    """Some of the URLs that `refusal_counts` counts for this reason."""
+    query = select(refusals.c.url).where(refusals.c.run == run_key(run_id), refusals.c.reason == str(reason))
+    return sorted(row.url for row in store.database.rows(query.where(_has_no_record()).limit(limit)))
+
+
+def _has_no_record() -> ColumnElement[bool]:
+    # PostgreSQL would turn NOT EXISTS into a join, which it may plan badly with stale statistics.
+    same_url = (pages.c.run == refusals.c.run) & (pages.c.url_hash == refusals.c.url_hash)
+    return select(func.count()).select_from(pages).where(same_url).scalar_subquery() == 0
 
 
 def field_coverage(store: Store, run_id: str, limit: int | None) -> tuple[int, dict[str, tuple[int, int]]]:

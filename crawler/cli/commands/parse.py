@@ -88,7 +88,3 @@ def _print_spider_output(output: SpiderOutput) -> None:
         print_stderr(f"A crawl would download {url}, and give the file's name in its place")
     for name in output.files:
         print_stderr(f"A crawl would save the file {name}")
-    for rule in output.withheld:
-        print_stderr(
-            f"The page says {rule}, which held some of its output back; --ignore-meta-robots overrides that."
-        )

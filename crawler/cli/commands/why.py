@@ -33,6 +33,8 @@ _WHY_NOT_FOLLOWED: dict[str, str] = {
     Reason.QUEUE_FULL: "the queue had reached --max-queued",
     Reason.URL_TOO_LONG: "it is longer than --max-url-length",
     Reason.REPEATING_PATH: "it repeats itself, as in a crawler trap",
+    Reason.LOGS_OUT: "it would end the crawl's login; --follow-action-links allows that",
+    Reason.CHANGES_SITE: "with the crawl's login, it may change the site; --follow-action-links allows that",
 }
 _MAX_ANCESTORS = 1000
 

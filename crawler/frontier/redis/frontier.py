@@ -79,6 +79,8 @@ class RedisFrontier:
             access=reply.access,
             jar=reply.jar,
             refusal=self._chains.refusal(queued),
+            is_on_strangers_site=reply.is_on_strangers_site,
+            may_have_logged_in=reply.may_have_logged_in,
             scope_size=reply.scope_size,
             holds_connection=True,
         )
@@ -102,6 +104,7 @@ class RedisFrontier:
                 allowed_seconds=allowed_seconds,
                 may_wait=time.monotonic() < deadline,
                 crawl_delay=crawl_delay,
+                site=self._discovery.site_unless_allowed(url) if self._options.any_host else "",
             )
             match reply.verdict:
                 case "go":
@@ -187,6 +190,8 @@ class RedisFrontier:
                     spends_page_budget=outcome.spends_page_budget,
                     refunds_host_budget=outcome.refunds_host_budget,
                     closes_run=outcome.output.closes_run,
+                    may_log_in=outcome.may_log_in,
+                    nofollow=self._discovery.nofollow_ending(outcome),
                 )
             if not reply.held:
                 return Receipt(committed=False, released=released)

@@ -111,6 +111,11 @@ class Key(StrEnum):
     SEEN_CONTENT = "run:{run}:seen-content"
     REPETITIONS = "run:{run}:repetitions"
     TRAPS = "run:{run}:traps"
+    # A hash from the fingerprint of each page that only links with rel="nofollow" lead to. The value is ""
+    # until the page has been held back; see lua/lib/nofollow_links.lua.
+    NOFOLLOW = "run:{run}:nofollow"
+    # For crawler/sessions: a hash from each origin to a page there that worked with the given login.
+    LOGGED_IN_PAGES = "run:{run}:logged-in-pages"
     # A set of the hashes of the requests whose own code has ended a worker once.
     CULPRITS = "run:{run}:culprits"
     # A hash: `RobotsFailureFields`.
@@ -211,6 +216,10 @@ class RunFields(RunLimits):
     differing_url: str = ""
     # A switch: it was seeded again after it had finished on a budget that is still spent.
     reopened_in_vain: int = 0
+    # The size of `Key.NOFOLLOW`.
+    nofollow_links: int = 0
+    # A switch: one of its requests may have logged in, as by sending a form.
+    may_have_logged_in: int = 0
     scope_size: int = 0
     # A switch: the scope holds a folder.
     has_folders: int = 0

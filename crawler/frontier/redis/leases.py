@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from crawler.errors import LocalFault, PageError
 from crawler.frontier.candidates import Candidate
+from crawler.frontier.discovery import NofollowEnding
 from crawler.frontier.protocol import NO_ACCESS, Access
 from crawler.frontier.redis.batching import Call
 from crawler.frontier.redis.connection import RedisConnection
@@ -34,6 +35,8 @@ class ClaimReply:
     jar: Sequence[Cookie] = ()
     access: Access = NO_ACCESS
     scope_size: int = 0
+    may_have_logged_in: bool = False
+    is_on_strangers_site: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,14 +82,19 @@ class Lease:
         allowed_seconds: float,
         may_wait: bool,
         crawl_delay: float | None = None,
+        site: str = "",
     ) -> ClaimReply:
-        """Ask to fetch `url` now. It is the request's own URL, or one on the way to its robots.txt."""
+        """Ask to fetch `url` now. It is the request's own URL, or one on the way to its robots.txt.
+
+        If a `site` is given, the reply says whether it is outside the scope.
+        """
         host = host_of(url)
         reply = self.batched(
             "claim",
             host=host,
             origin=origin_of(url),
             cookie_site=cookie_site(host),
+            site=site or None,
             worker=worker,
             allowed_time=milliseconds(allowed_seconds),
             may_wait=may_wait,
@@ -96,7 +104,15 @@ class Lease:
             return ClaimReply(reply["verdict"], reply.get("wait", 0) / 1000)
         jar = [Cookie.from_json(text) for text in reply["cookies"]]
         access = Access(reply["is_private_seed"], reply.get("credentials"))
-        return ClaimReply("go", 0, reply["entry"], jar, access, reply["scope_size"])
+        return ClaimReply(
+            "go",
+            entry=reply["entry"],
+            jar=jar,
+            access=access,
+            scope_size=reply["scope_size"],
+            may_have_logged_in="may_have_logged_in" in reply,
+            is_on_strangers_site="is_on_strangers_site" in reply,
+        )
 
     def end_fetch(self, feedback: Feedback, *, will_claim_again: bool = False) -> None:
         self.batched("end_fetch", feedback=feedback.to_lua(), will_claim_again=will_claim_again)
@@ -210,6 +226,8 @@ class Lease:
         spends_page_budget: bool = False,
         refunds_host_budget: bool = False,
         closes_run: bool = False,
+        may_log_in: bool = False,
+        nofollow: NofollowEnding | None = None,
         release: bool = True,
     ) -> AdmitReply:
         """End the request. With `release`, also lease whatever has come due."""
@@ -231,6 +249,8 @@ class Lease:
             spends_page_budget=spends_page_budget,
             refunds_host_budget=refunds_host_budget,
             closes_run=closes_run,
+            may_log_in=may_log_in,
+            nofollow=nofollow,
             release=release,
         )
         self.redis.committed_at = time.monotonic()

@@ -1,13 +1,16 @@
 -- Start a fetch: use one request of the host's rate, and take one of its connections.
 -- This runs as a part of batch.lua.
 -- Takes:   token, attempts, owner, worker; host, origin and cookie_site of the URL to fetch, which for robots.txt
---          may not be the request's; delay, the host's Crawl-delay; may_wait; allowed_time for fetch and parse
+--          may not be the request's; delay, the host's Crawl-delay; may_wait; allowed_time for fetch and parse;
+--          site, if the reply must say whether that is in scope
 -- Returns: verdict, which is one of:
---            go        with entry, cookies, is_private_seed, credentials and scope_size
+--            go        with entry, cookies, is_private_seed, credentials, scope_size, may_have_logged_in and
+--                      is_on_strangers_site
 --            wait      ask again after `wait`
 --            requeued  the request cannot be fetched soon, so it is back in its queue
 --            stale     this task does not hold the lease
 --            down, dropped, crashed   the request must end without a fetch
+-- include admission
 -- include scheduler
 
 local LONGEST_WAIT = 2 * LEAD_TIME
@@ -24,6 +27,8 @@ local function go()
     is_private_seed = read_once('SISMEMBER', Key.PRIVATE_HOSTS(run.id), name) == 1,
     credentials = read_once('HGET', Key.ORIGINS(run.id), args.origin) or nil,
     scope_size = run.scope_size,
+    may_have_logged_in = run.may_have_logged_in == 1 or nil,
+    is_on_strangers_site = args.site and is_out_of_scope(run, args.site, lease.entry) or nil,
   }
 end
 

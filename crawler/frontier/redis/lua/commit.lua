@@ -2,7 +2,7 @@
 -- This runs as a part of batch.lua.
 -- Takes:   token; outcome, reason and items, from its record; id, if `retry` may queue it again;
 --          candidates; joins_scope; feedback;
---          left_pages; chain, the id of its redirect chain, if it is a hop;
+--          nofollow, a `NofollowEnding`; may_log_in; left_pages; chain, the id of its redirect chain, if it is a hop;
 --          batches, the number sent to admit.lua before; spends_page_budget; refunds_host_budget; closes_run;
 --          release, to lease whatever has come due. The two blobs are the outbox payload and its files.
 -- Returns: held, which is false if the lease was lost; refused, as {position, reason}; may_release; counts_variants
@@ -45,6 +45,16 @@ run[args.outcome], run_host[args.outcome] = run[args.outcome] + 1, run_host[args
 run.items = run.items + args.items
 if args.closes_run then run.closed = 1 end
 if args.reason then count_stat(run, args.outcome .. ':' .. args.reason) end
+if args.may_log_in then run.may_have_logged_in = 1 end
+if args.nofollow then
+  local fingerprint, entry = unpack(args.nofollow)
+  if entry == '' then
+    forget_nofollow_link(run, fingerprint)
+  else
+    hold_back(run, fingerprint,
+      { host = lease.host, rank = lease.rank, entry = entry, reason = args.reason, pages = pages, items = args.items })
+  end
+end
 if args.id then
   call('HSET', Key.FAILED(run.id), args.id, pages .. ' ' .. args.items .. ' ' .. args.reason)
 end

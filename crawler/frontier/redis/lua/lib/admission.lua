@@ -1,10 +1,11 @@
 -- Accepting requests. Marking one as seen and queueing it happen together or not at all.
 --
 -- A candidate is {fingerprint, host, site, priority, found_as, entry, unless_page, only_if_seen, variant,
--- domain}; see candidates.py.
+-- domain, is_nofollow}; see candidates.py.
 -- include seen
 -- include leases
 -- include variants
+-- include nofollow_links
 
 -- This is wider than the range of priorities, so that under a depth limit each host is crawled breadth first.
 local RANKS_PER_LEVEL = 4000000
@@ -24,6 +25,10 @@ local function is_in_scoped_folder(run, site, entry)
     if is_in_scope(run, folder) then return true end
   end
   return false
+end
+
+local function is_out_of_scope(run, site, entry)
+  return not is_in_scope(run, site) and not is_in_scoped_folder(run, site, entry)
 end
 
 -- Whether some request has given this page, or still may.
@@ -60,9 +65,7 @@ end
 
 local function refusal(run, candidate)
   local name, site, found_as = candidate[2], candidate[3], candidate[5]
-  if site ~= '' and not is_in_scope(run, site) and not is_in_scoped_folder(run, site, candidate[6]) then
-    return Reason.OUT_OF_SCOPE
-  end
+  if site ~= '' and is_out_of_scope(run, site, candidate[6]) then return Reason.OUT_OF_SCOPE end
   if found_as == 'sitemap' then return nil end
   if run.depth_limit > 0 and select(4, read_entry(candidate[6])) >= run.depth_limit then return Reason.TOO_DEEP end
   if run.max_per_host > 0 and not is_file(candidate[4]) and get_run_host(run, name).accepted >= run.max_per_host then
@@ -90,13 +93,16 @@ local function admit(run, candidates)
   local positions, entries = {}, {}
   for position, candidate in ipairs(candidates) do
     local fingerprint, name, found_as, entry = candidate[1], candidate[2], candidate[5], candidate[6]
+    local unless_page, is_nofollow = candidate[7], candidate[11] == 1
     local reason = refusal(run, candidate)
+    if not is_nofollow then note_ordinary_link(run, unless_page ~= '' and unless_page or fingerprint) end
     if is_needless(run, candidate) then
       -- There is nothing to fetch, and nothing to report.
     elseif not reason and mark_seen(run, fingerprint) then
       run.discovered = run.discovered + 1
       queue_or_lease(run, name, candidate[4], entry, found_as == 'redirect')
       keep_variant(run, fingerprint, candidate[9])
+      if is_nofollow then note_nofollow_link(run, fingerprint) end
       if found_as ~= 'sitemap' and not is_file(candidate[4]) then
         local run_host = get_run_host(run, name)
         run_host.accepted = run_host.accepted + 1

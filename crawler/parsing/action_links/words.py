@@ -1,0 +1,141 @@
+"""The words with which sites name their actions, in the main languages of the web."""
+
+import re
+import unicodedata
+from enum import IntEnum
+
+
+class Verb(IntEnum):
+    """What a phrase asks for. A higher one wins."""
+
+    NONE = 0
+    # The word names an action only sometimes: "archive" and "block" are also pages.
+    MAY_CHANGE = 1
+    CHANGES = 2
+    LOGS_OUT = 3
+
+
+_LOG_OUT = """
+    logout, logoff, signout, signoff, log me out, sign me out, end session, close session, destroy session,
+    abmelden, abmeldung, ausloggen, déconnexion, déconnecter, se déconnecter, me déconnecter,
+    fermer la session, cerrar sesión, desconectar, desconectarse, desconexión, terminar sessão,
+    encerrar sessão, disconnetti, disconnettiti, uitloggen, afmelden, wyloguj, wyloguj się, odhlásit,
+    odhlásit se, logga ut, logg ut, log ud, kirjaudu ulos, kijelentkezés, deconectare, çıkış yap,
+    oturumu kapat, đăng xuất, αποσύνδεση, выйти, вийти, завершить сеанс, ログアウト, サインアウト, 登出,
+    注销, 註銷, 退出登录, 로그아웃, ออกจากระบบ, تسجيل الخروج, התנתק, התנתקות, लॉग आउट
+"""
+# These mean logging out only when they stand alone.
+_LEAVE = "exit, quit, disconnect, quitter, salir, sair, esci, keluar, çıkış, выход, вихід, 退出, خروج"
+_CHANGE = """
+    delete, del, remove, destroy, erase, purge, wipe, revert, rollback, undelete, unsubscribe, unpublish,
+    uninstall, deactivate, revoke, unfollow, upvote, downvote, reboot, shutdown, empty trash, move to trash,
+    empty cart, clear cart, clear cache, flush cache, cache clear, cache flush, mark read, mark as read,
+    mark all read, mark all as read, mark unread, mark as unread, add to cart, add to basket,
+    add to wishlist, löschen, loeschen, entfernen, abbestellen, deaktivieren, in den warenkorb, supprimer,
+    effacer, retirer, désabonner, se désabonner, désactiver, ajouter au panier, eliminar, borrar, quitar,
+    suprimir, darse de baja, desactivar, añadir al carrito, excluir, apagar, remover, deletar, desativar,
+    adicionar ao carrinho, elimina, cancella, rimuovi, disattiva, aggiungi al carrello, verwijderen,
+    verwijder, wissen, usuń, skasuj, smazat, odstranit, ta bort, radera, slett, slet, poista, törlés,
+    șterge, sil, kaldır, hapus, xóa, διαγραφή, удалить, стереть, откатить, отписаться, видалити, 削除,
+    削除する, 消去, 删除, 刪除, 移除, 삭제, 삭제하기, ลบ, حذف, מחק, हटाएं
+"""
+_MAY_CHANGE = """
+    approve, unapprove, reject, accept, decline, confirm, cancel, publish, activate, enable, disable,
+    toggle, restore, undo, reset, clear, flush, drop, discard, dismiss, trash, spam, archive, unarchive,
+    hide, lock, unlock, block, unblock, ban, suspend, close, reopen, resolve, complete, done, assign,
+    promote, move, move up, move down, duplicate, clone, subscribe, follow, like, unlike, vote, star,
+    unstar, pin, unpin, flag, unwatch, favorite, favourite, join, leave, send, resend, pay, refund, install,
+    restart, stop, save, set, update, wiederherstellen, zurücksetzen, aktivieren, freigeben, genehmigen,
+    ablehnen, stornieren, sperren, archivieren, veröffentlichen, abonnieren, restaurer, réinitialiser,
+    activer, approuver, rejeter, annuler, bloquer, archiver, publier, restaurar, restablecer, activar,
+    ativar, aprobar, aprovar, rechazar, rejeitar, cancelar, bloquear, archivar, arquivar, publicar,
+    ripristina, attiva, approva, annulla, blocca, pubblica, herstellen, annuleren, przywróć, anuluj,
+    восстановить, одобрить, отклонить, отменить, заблокировать, опубликовать, 復元, 承認, 恢复, 还原, 批准,
+    取消, 복원, 승인
+"""
+# What a command may hold besides its verb, as in "Delete this note". A title has other words.
+_FILLERS = """
+    do, go, now, my, me, this, the, all, selected, permanently, forever, to, from, of, and, confirm,
+    account, address, admin, article, attachment, auth, cart, comment, contact, customer, data, document,
+    draft, entry, event, file, folder, group, image, item, list, member, message, node, note, order, page,
+    photo, post, product, project, record, reply, revision, row, session, task, thread, topic, user,
+    version, diese, diesen, dieses, alle, konto, beitrag, eintrag, seite, datei, kommentar, benutzer, notiz,
+    artikel, ce, cet, cette, le, la, les, mon, tout, compte, fichier, commentaire, el, este, esta, mi, todo,
+    tudo, o, a, minha, cuenta, conta, página, archivo, arquivo, comentario, nota, questo, questa, il, tutto,
+    dit, deze, эту, этот, это, все, запись, страницу, файл, аккаунт, комментарий
+"""
+_READ = """
+    download, export, view, show, print, preview, read, open, next, previous, prev, more, older, newer,
+    sort, search, list, details, pdf, csv, herunterladen, weiter, télécharger, suivant, descargar,
+    siguiente, скачать
+"""
+
+_CAPITAL_IN_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_WORD = re.compile(r"[^\W\d_]+")
+# No command is longer than this many characters, and the bound keeps the patterns below quick.
+_LONGEST_COMMAND = 60
+
+
+def words_of(text: str) -> list[str]:
+    """Without case, accents and numbers. "deleteUser_7" gives "delete" and "user"."""
+    text = _CAPITAL_IN_WORD.sub(" ", text).casefold()
+    if not text.isascii():
+        letters = unicodedata.normalize("NFKD", text.replace("ı", "i"))
+        text = "".join(letter for letter in letters if not unicodedata.category(letter).startswith("M"))
+    return _WORD.findall(text)
+
+
+def _phrases(listing: str) -> frozenset[str]:
+    """Spaces are left out, so that "log out", "log-out" and "logout" are the same."""
+    return frozenset("".join(words_of(phrase)) for phrase in listing.split(","))
+
+
+_VERBS = {
+    phrase: verb
+    for verb, listing in ((Verb.MAY_CHANGE, _MAY_CHANGE), (Verb.CHANGES, _CHANGE), (Verb.LOGS_OUT, _LOG_OUT))
+    for phrase in _phrases(listing)
+}
+_LEAVING, _FILLER_WORDS, _READING = _phrases(_LEAVE), _phrases(_FILLERS), _phrases(_READ)
+_FILLER_WORDS |= {f"{word}s" for word in _FILLER_WORDS if len(word) > 3}
+
+
+def command_in(words: list[str]) -> Verb:
+    """The verb of a phrase that is a command and nothing else, such as "Log out" or "delete this note"."""
+    joined = "".join(words)
+    if not joined or len(joined) > _LONGEST_COMMAND:
+        return Verb.NONE
+    if joined in _LEAVING:
+        return Verb.LOGS_OUT
+    if len(words) == 1:
+        return _VERBS.get(joined) or _verb_in_compound(joined)
+    found = Verb.NONE
+    for start in range(len(words)):
+        for end in range(start + 1, len(words) + 1):
+            if (verb := _VERBS.get("".join(words[start:end]))) and _FILLER_WORDS.issuperset(words[end:]):
+                found = max(found, verb)
+        if words[start] not in _FILLER_WORDS:
+            break
+    return found
+
+
+def _verb_in_compound(word: str) -> Verb:
+    """For a verb and a noun that are written as one word, such as "userlogout" or "deleteitem"."""
+    for split in range(2, len(word) - 1):
+        for verb, other in ((word[:split], word[split:]), (word[split:], word[:split])):
+            is_noun = other in _FILLER_WORDS and (len(other) > 3 or other in ("do", "all"))
+            if is_noun and _VERBS.get(verb, Verb.NONE) > Verb.MAY_CHANGE:
+                return _VERBS[verb]
+    return Verb.NONE
+
+
+def verb_at_either_end(words: list[str]) -> Verb:
+    """The verb of a phrase that may have any object, such as "delete invoice" or "invoice delete"."""
+    if len("".join(words)) > _LONGEST_COMMAND:
+        return Verb.NONE
+    ends = (words[:1], words[:2], words[-2:], words[-1:])
+    return max(command_in(words), *(_VERBS.get("".join(end), Verb.NONE) for end in ends))
+
+
+def only_reads(words: list[str]) -> bool:
+    """Whether one of the words says that the link shows or downloads something."""
+    return not _READING.isdisjoint(words)

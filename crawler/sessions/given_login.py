@@ -1,0 +1,213 @@
+"""Stopping a crawl when the site ends a login that the user gave it, since the crawl cannot log in again.
+
+Any one response may ask for a login for a reason of its own, as a page for administrators does. So such a
+response only raises the question. The answer comes from fetching again a page that the login opened before.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from cachetools import LRUCache
+
+from crawler.engine.crawls import LoadedCrawl
+from crawler.engine.extra_requests import ExtraRequests
+from crawler.engine.fetch import fetch
+from crawler.engine.interpret import outcome_of
+from crawler.engine.logins import has_given_login
+from crawler.engine.redirects import REDIRECT_STATUSES, next_hop
+from crawler.errors import PageError
+from crawler.frontier.protocol import Claim, Frontier, FrontierWrapper, Outcome, Receipt
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.feedback import Feedback, cookie_changes, feedback_from
+from crawler.frontier.redis.layout import Key
+from crawler.frontier.redis.leases import Lease
+from crawler.model.cookie import Cookie
+from crawler.model.download import Download, Downloader, Response
+from crawler.model.queued_request import PageTask, QueuedRequest
+from crawler.model.urls import origin_of
+from crawler.options import Options
+from crawler.parsing.login_pages import names_login
+from crawler.parsing.page import Page
+from crawler.reasons import Reason
+from crawler.sessions.login_signs import OFFERS_LOGIN, is_login_page, offers_logout, signs_in
+from crawler.sessions.polite_downloader import PoliteDownloader
+from crawler.sessions.redis_store import RedisSessionStore
+
+_WITHOUT_ACTIONS = {"scroll": False, "click": "", "screenshot": False}
+
+
+@dataclass(frozen=True, slots=True)
+class _KnownPage:
+    """A page that the login has opened, and what it showed then."""
+
+    queued: QueuedRequest
+    offered_logout: bool
+    # The signs that it had even so, as when every page holds a hidden login form.
+    signs: frozenset[str]
+
+    def new_signs(self, signs: frozenset[str]) -> frozenset[str]:
+        return signs - self.signs - (set() if self.offered_logout else {OFFERS_LOGIN})
+
+    def encode(self) -> str:
+        return json.dumps([self.queued.encode(), self.offered_logout, sorted(self.signs)])
+
+    @classmethod
+    def decode(cls, text: bytes) -> "_KnownPage":
+        entry, offered_logout, signs = json.loads(text)
+        return cls(QueuedRequest.decode(entry), offered_logout, frozenset(signs))
+
+
+@dataclass
+class _KnownPages:
+    """One origin's. All workers share the first. That may be a public page, so each also keeps its latest."""
+
+    first: _KnownPage | None = None
+    latest: _KnownPage | None = None
+
+
+class GivenLoginFeature:
+    def __init__(self) -> None:
+        self._known: LRUCache[tuple[str, str], _KnownPages] = LRUCache(10_000)
+
+    def wrap(
+        self, task: PageTask, crawl: LoadedCrawl, frontier: Frontier, downloader: Downloader
+    ) -> tuple[Frontier, Downloader]:
+        # A spider that logs in by itself can do so again.
+        if crawl.spider.hooks.on_session:
+            return frontier, downloader
+        return _LoginWatch(frontier, downloader, crawl, self._known), downloader
+
+    def close(self) -> None:
+        pass
+
+
+class _LoginWatch(FrontierWrapper):
+    def __init__(
+        self,
+        inner: Frontier,
+        downloader: Downloader,
+        crawl: LoadedCrawl,
+        known: LRUCache[tuple[str, str], _KnownPages],
+    ) -> None:
+        super().__init__(inner)
+        self._downloader, self._crawl, self._known = downloader, crawl, known
+
+    def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
+        response, options = outcome.download.response, self._crawl.options
+        if not (response and has_given_login(claim, options)):
+            return self.inner.commit(claim, outcome)
+        # Only a seed's origin is sure to have been given the login.
+        if claim.access.credentials is not None:
+            page, known = outcome.page or Page(response, options), self._known_pages(claim.queued.url)
+            signs = signs_in(response, page)
+            pages = {
+                one.queued.url: one for one in (known.latest, known.first) if one and one.new_signs(signs)
+            }
+            if pages:
+                claim = self._release_connection(claim, outcome.download)
+            for url, known_page in pages.items():
+                if change := self._change_in(known_page, claim):
+                    return self._stop_run(claim, f"{url} opened before, and now {change}")
+            if outcome.page and response.status == 200 and _can_be_repeated(claim.queued):
+                self._remember(known, claim.queued, page, signs)
+        if _was_never_logged_in(outcome, options):
+            detail = "the seed led to a login page, so the site did not accept the login; give a new one"
+            outcome = outcome_of(claim, outcome.download, "failed", Reason.SESSION_EXPIRED, detail)
+        return self.inner.commit(claim, outcome)
+
+    def _known_pages(self, url: str) -> _KnownPages:
+        redis, run_id, origin = self._crawl.redis, self._crawl.run.id, origin_of(url)
+        known = self._known.setdefault((run_id, origin), _KnownPages())
+        if not known.first and (
+            stored := redis.command("HGET", redis.key(Key.LOGGED_IN_PAGES, run=run_id), origin)
+        ):
+            known.first = _KnownPage.decode(stored)
+        return known
+
+    def _remember(self, known: _KnownPages, queued: QueuedRequest, page: Page, signs: frozenset[str]) -> None:
+        """A page that offers to log out is the best evidence, even on a site that anyone may read."""
+        is_best = not (known.first and known.first.offered_logout) and offers_logout(page)
+        if signs - {OFFERS_LOGIN} and not is_best:
+            return
+        again = QueuedRequest(queued.url, queued.extras | _WITHOUT_ACTIONS, queued.queue)
+        known.latest = _KnownPage(again, is_best, signs)
+        if is_best or not known.first:
+            known.first = known.latest
+            self._crawl.redis.script(
+                "note_logged_in_page",
+                run=self._crawl.run.id,
+                origin=origin_of(queued.url),
+                page=known.first.encode(),
+                replaces=is_best,
+            )
+
+    def _release_connection(self, claim: Claim, download: Download) -> Claim:
+        """The check needs a connection, and the host may allow only one."""
+        if claim.holds_connection:
+            # A session has kept its cookies already.
+            own = replace(download, cookies=()) if claim.session else download
+            Lease(self._crawl.redis, claim.task).end_fetch(feedback_from(own, claim.jar))
+        return replace(claim, holds_connection=False, jar=_updated(claim.jar, download.cookies))
+
+    def _change_in(self, known: _KnownPage, claim: Claim) -> str | None:
+        """How the page now turns the crawl away. None if it does not, or if that cannot be told."""
+        try:
+            response = self._fetch_again(known.queued, claim)
+        except PageError:
+            return None
+        signs = known.new_signs(signs_in(response, Page(response, self._crawl.options)))
+        if response.url != known.queued.url and (signs or names_login(response.url)):
+            return f"leads to {response.url.partition('?')[0]}"
+        return min(signs, default=None)
+
+    def _fetch_again(self, queued: QueuedRequest, claim: Claim) -> Response:
+        """Redirects are followed, since a site may renew its session on a detour. Raises PageError."""
+        crawl, options, lease = self._crawl, self._crawl.options, Lease(self._crawl.redis, claim.task)
+        downloader = PoliteDownloader(self._downloader, ExtraRequests(crawl, lease), options)
+        while True:
+            claim = replace(claim, queued=queued, access=self.access(queued.url), refusal=None)
+            download = fetch(claim, downloader, crawl.spider, options)
+            if not download.response:
+                raise download.error or PageError(Reason.BAD_RESPONSE)
+            self._keep_cookies(claim, download.cookies)
+            if download.response.status not in REDIRECT_STATUSES:
+                return download.response
+            claim = replace(claim, jar=_updated(claim.jar, download.cookies))
+            queued = next_hop(queued, download.response, options, set_cookie=bool(download.cookies))
+
+    def _keep_cookies(self, claim: Claim, cookies: Sequence[Cookie]) -> None:
+        """A site may renew its cookie with each answer, and accept only the newest."""
+        crawl, session = self._crawl, claim.session
+        if cookies and session:
+            store = RedisSessionStore(crawl.redis, crawl.run.id, crawl.worker)
+            store.keep_cookies(session.name, session.generation, cookies, claim.jar)
+        elif cookies:
+            Lease(crawl.redis, claim.task).end_fetch(Feedback(cookies=cookie_changes(cookies, claim.jar)))
+
+    def _stop_run(self, claim: Claim, evidence: str) -> Receipt:
+        """The page goes back to its queue, so a crawl that resumes with a new login loses nothing."""
+        reason = f"the site has ended the crawl's login: {evidence}; resume the crawl with a new login"
+        list(runs.stop(self._crawl.redis, self._crawl.run, reason))
+        self.requeue(claim.task)
+        return Receipt(committed=False)
+
+
+def _can_be_repeated(queued: QueuedRequest) -> bool:
+    """Whether it only reads a page, and needs none of the spider's own code for that."""
+    return queued.request.method == "GET" and not (queued.request.act or queued.request.identity)
+
+
+def _updated(jar: Sequence[Cookie], new: Sequence[Cookie]) -> list[Cookie]:
+    return list({cookie.key: cookie for cookie in (*jar, *new)}.values())
+
+
+def _was_never_logged_in(outcome: Outcome, options: Options) -> bool:
+    """Whether a seed has ended on a login page in spite of its cookies, and the spider does not log in."""
+    queued, page = outcome.queued, outcome.page
+    has_cookies = options.cookies or "cookie" in map(str.lower, options.headers)
+    if not (page and has_cookies and queued.role == "seed"):
+        return False
+    is_asked_for = names_login(queued.chain[0] if queued.chain else queued.url)
+    logs_in = any(request.method != "GET" or request.act for request in outcome.output.requests)
+    return not (is_asked_for or logs_in) and is_login_page(page)
