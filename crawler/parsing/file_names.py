@@ -3,6 +3,8 @@
 from hashlib import sha256
 from pathlib import PurePosixPath
 
+from crawler.parsing.mislabelled import binary_type
+
 # A site chooses the type and the URL, so only extensions that nothing will execute are ever used.
 _EXTENSIONS = {
     "application/epub+zip": ".epub",
@@ -54,4 +56,5 @@ _SAFE = {*_EXTENSIONS.values(), ".jpeg", ".tif"}
 def file_name(body: bytes, media_type: str, url: str) -> str:
     """The body's SHA-256, and an extension from the media type or, failing that, from the URL."""
     suffix = PurePosixPath(url.partition("?")[0]).suffix.lower()
-    return sha256(body).hexdigest() + _EXTENSIONS.get(media_type, suffix if suffix in _SAFE else ".bin")
+    extension = _EXTENSIONS.get(binary_type(media_type, body), suffix if suffix in _SAFE else ".bin")
+    return sha256(body).hexdigest() + extension

@@ -6,10 +6,13 @@ from typing import Literal
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from crawler.errors import PageError
 from crawler.model.decoding import decode
 from crawler.model.download import Response
+from crawler.options import DEFAULTS
 from crawler.parsing.css_urls import CssUrl, property_of, replace_css_urls
 from crawler.parsing.links import link_target
+from crawler.parsing.markup_guard import parse_html
 
 # An "asset" is loaded to show the page. A "link" is one that a reader can follow. A "hint" is neither,
 # such as a form's action or a canonical URL. A "mask" is an asset that a browser loads only from the page's
@@ -44,10 +47,12 @@ _SELECTOR = (
 _SRCSET_IMAGE = re.compile(r"([\s,]*+)(\S*[^\s,])(,++|[^,]*+)")
 # A custom property, such as --icon, may be used as a mask elsewhere.
 _MASK_PROPERTY = re.compile(r"(?:-webkit-)?mask(?:-.+)?|shape-outside|clip-path|filter|--.+")
+# Each level parses the text of the levels inside it again.
+_MAX_SRCDOC_DEPTH = 3
 _CSS_CHARSET = re.compile(rb'@charset "([\w-]{1,40})";')
 
 
-def visit_html(tree: LexborHTMLParser, visit: Visit) -> None:
+def visit_html(tree: LexborHTMLParser, visit: Visit, depth: int = 0) -> None:
     """The tree is changed only where `visit` returns another URL."""
     for node in find_shown(tree, _SELECTOR):
         tag, attributes = node.tag or "", node.attributes
@@ -62,12 +67,27 @@ def visit_html(tree: LexborHTMLParser, visit: Visit) -> None:
                 )
         if style := attributes.get("style"):
             _set(node, "style", style, visit_css(style, visit))
+        if tag == "iframe" and (markup := attributes.get("srcdoc")) and depth < _MAX_SRCDOC_DEPTH:
+            _set(node, "srcdoc", markup, _visit_srcdoc(markup, visit, depth + 1))
         if tag == "meta" and (target := link_target(node)):
             content = attributes["content"] or ""
             _set(node, "content", content, visit(target, "link").join(content.rsplit(target, 1)))
         text = node.first_child if tag == "style" else None
         if text and (css := text.text_content) and (changed := visit_css(css, visit)) != css:
             text.replace_with(changed)
+
+
+def _visit_srcdoc(markup: str, visit: Visit, depth: int) -> str:
+    """The links in a frame's own markup start from the base of the page around it, unless it has another."""
+    try:
+        tree = parse_html(markup, DEFAULTS.max_nesting)
+    except PageError:
+        return markup
+    if tree.css_first("base[href]"):
+        return markup
+    before = tree.html
+    visit_html(tree, visit, depth)
+    return markup if tree.html == before else tree.html or ""
 
 
 def find_shown(tree: LexborHTMLParser, css: str) -> Iterator[LexborNode]:
@@ -113,11 +133,11 @@ def css_text(response: Response) -> str:
     return decode(response.body[rule.end() if rule else 0 :], content_type)[0]
 
 
-def visit_css(css: str, visit: Visit) -> str:
+def visit_css(css: str, visit: Visit, *, visits_fragments: bool = False) -> str:
     """Visit each url(), @import and image-set(). The text comes back as it was unless one of them changes."""
 
     def visit_one(url: CssUrl) -> str:
-        is_mask = _MASK_PROPERTY.fullmatch(property_of(css, url))
-        return _visit_url(url.href, "mask" if is_mask else "asset", visit)
+        kind: Kind = "mask" if _MASK_PROPERTY.fullmatch(property_of(css, url)) else "asset"
+        return visit(url.href, kind) if visits_fragments else _visit_url(url.href, kind, visit)
 
     return replace_css_urls(css, visit_one)
