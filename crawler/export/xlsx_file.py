@@ -1,7 +1,6 @@
 """An Excel workbook with a column for each field. Text is never read as a number, a date or a formula."""
 
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from io import BytesIO
 from itertools import chain, islice
@@ -9,19 +8,15 @@ from pathlib import Path
 from typing import IO, Any
 
 from crawler.export import atomic
-from crawler.export.columns import Kind, Number, as_text, distinct_names, parse_item, shape_of
+from crawler.export.columns import Kind, Number, parse_item, shape_of
 from crawler.export.source import Source
-from crawler.wording import one_line, pluralize
+from crawler.export.xlsx_columns import SheetColumns
+from crawler.wording import pluralize
 
-# Excel's limits. It counts characters in UTF-16 code units.
+# Excel's limits.
 MAX_ROWS = 1_048_576
-MAX_COLUMNS = 16_384
-MAX_CHARACTERS = 32_767
 _MAX_DIGITS = 15
 _SMALLEST_NUMBER, _LARGEST_NUMBER = 1e-307, 1e307
-
-_OVERFLOW_COLUMN = "other_fields"
-_MAX_FIELDS_NAMED = 5
 
 
 def write(output: IO[bytes], source: Source) -> None:
@@ -29,22 +24,19 @@ def write(output: IO[bytes], source: Source) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
-    fields = list(dict.fromkeys(name for row in source.rows() for name in parse_item(row)))
-    names = distinct_names(map(as_text, fields))
-    rows: Iterator[list[Any]] = (list(map(item.get, fields)) for item in map(parse_item, source.rows()))
-    if len(fields) > MAX_COLUMNS:
-        names = distinct_names([*names[: MAX_COLUMNS - 1], _OVERFLOW_COLUMN])
-        rows = (_with_overflow(row, fields) for row in rows)
+    columns = SheetColumns(source.rows)
+    rows = map(columns.cells, map(parse_item, source.rows()))
+    if columns.other_fields:
         source.warn(
-            f"a sheet holds {MAX_COLUMNS:,} columns, so the last {len(fields) - MAX_COLUMNS + 1:,} fields "
-            f'share the column "{names[-1]}"'
+            f"a sheet has no column for {pluralize(len(columns.other_fields), 'field')}; "
+            f'see the column "{columns.other_fields_heading}"'
         )
 
     with atomic.temporary_folder(source.temporary_folder or Path(tempfile.gettempdir())) as folder:
         attached = _Detachable(output)
         workbook = Workbook(attached, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         try:
-            _write_sheets(workbook, names, rows, source.warn)
+            _write_sheets(workbook, columns.headings, rows, source.warn)
             workbook.close()
         except FileCreateError as error:
             raise error.args[0] from None
@@ -65,10 +57,12 @@ class _Detachable:
         self._output = BytesIO()
 
 
-def _with_overflow(row: list[Any], fields: list[str]) -> list[Any]:
-    last = MAX_COLUMNS - 1
-    rest = {name: value for name, value in zip(fields[last:], row[last:], strict=True) if value is not None}
-    return [*row[:last], rest or None]
+class _ExactFloat(float):
+    """XlsxWriter formats a number with 16 digits, but a float such as 0.1 + 0.2 needs 17."""
+
+    def __format__(self, format: str) -> str:
+        rounded = super().__format__(format)
+        return rounded if float(rounded) == self else super().__format__(".17G")
 
 
 def _write_sheets(
@@ -77,7 +71,6 @@ def _write_sheets(
     # With a quote prefix, text stays text even after someone has edited its cell.
     text_format = workbook.add_format({"quote_prefix": True})
     heading_format = workbook.add_format({"quote_prefix": True, "bold": True})
-    cut: Counter[str] = Counter()
     for number, sheet_rows in enumerate(_by_sheet(rows), 1):
         sheet = workbook.add_worksheet("items" if number == 1 else f"items {number}")
         sheet.freeze_panes(1, 0)
@@ -86,21 +79,12 @@ def _write_sheets(
                 if isinstance(value, bool):
                     sheet.write_boolean(index, column, value)
                 elif isinstance(value, Number) and _fits_a_cell(value):
-                    sheet.write_number(index, column, float(value))
-                # XlsxWriter returns an error code when it has had to cut the text.
-                elif value is not None and sheet.write_string(
-                    index, column, as_text(value), text_format if index else heading_format
-                ):
-                    cut[names[column]] += 1
+                    sheet.write_number(index, column, _ExactFloat(value))
+                elif value is not None:
+                    sheet.write_string(index, column, str(value), text_format if index else heading_format)
 
     if number > 1:
         warn(f"a sheet holds {MAX_ROWS:,} rows, so the items take {number} sheets")
-    if cut:
-        named = [f'{count:,} of "{one_line(name):.60}"' for name, count in cut.most_common(_MAX_FIELDS_NAMED)]
-        warn(
-            f"a cell holds {MAX_CHARACTERS:,} characters, so the text was cut in "
-            f"{pluralize(cut.total(), 'cell')} ({', '.join(named)}); a .jsonl export has all of it"
-        )
 
 
 def _by_sheet(rows: Iterator[list[Any]]) -> Iterator[Iterable[list[Any]]]:

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 from openpyxl.utils.escape import unescape
 
-from crawler.export import export, xlsx_file
+from crawler.export import export, xlsx_columns, xlsx_file
 
 
 def exported(items):
@@ -58,6 +58,7 @@ def test_a_lone_surrogate_is_replaced():
         ("-1234567890123456", "-1234567890123456"),
         ("0.0", 0),
         ("2.5e-7", 2.5e-7),
+        ("0.30000000000000004", 0.1 + 0.2),
         ("0.12345678901234567890123", "0.12345678901234567890123"),
         ("1.7976931348623157e308", "1.7976931348623157e308"),
         ("1e999", "1e999"),
@@ -69,14 +70,46 @@ def test_a_number_that_excel_would_change_is_written_as_text(number, cell):
     assert workbook["items"]["A2"].value == cell
 
 
-def test_text_that_is_too_long_for_a_cell_is_cut_and_its_field_is_named():
-    workbook, warnings = exported([{"fits": "a" * 32_767, "body": "b" * 32_768}, {"body": "😀" * 20_000}])
+def test_text_that_is_too_long_for_a_cell_goes_on_in_further_columns():
+    full = "b" * 32_767
+    workbook, warnings = exported(
+        [{"fits": full, "body": f"{full}={full}", "n": 1}, {"body": "😀" * 20_000}, {"body": 7, "n": 2}]
+    )
 
-    assert list(workbook["items"].values)[1:] == [("a" * 32_767, "b" * 32_767), (None, "😀" * 16_383)]
-    assert warnings == [
-        'out.xlsx: a cell holds 32,767 characters, so the text was cut in 2 cells (2 of "body"); '
-        "a .jsonl export has all of it"
+    assert list(workbook["items"].values) == [
+        ("fits", "body", "body (2)", "body (3)", "n"),
+        (full, full, "=" + full[1:], "b", 1),
+        (None, "😀" * 16_383, "😀" * 3_617, None, None),
+        (None, 7, None, None, 2),
     ]
+    assert (workbook["items"]["C2"].data_type, workbook["items"]["C2"].quotePrefix) == ("s", True)
+    assert warnings == []
+
+
+def test_a_field_keeps_its_name_when_a_further_column_would_have_the_same():
+    workbook, _ = exported([{"a": ["x" * 40_000], "a (2)": "own"}])
+
+    names, (first, second, own) = workbook["items"].values
+    assert (names, json.loads(first + second), own) == (("a", "a (2)_2", "a (2)"), ["x" * 40_000], "own")
+
+
+def test_a_name_that_is_too_long_for_a_heading_is_kept_among_the_other_fields():
+    workbook, _ = exported([{"n" * 40_000: 1, "a": 2}])
+
+    names, values = workbook["items"].values
+    assert names == ("a", "other_fields", "other_fields (2)")
+    assert json.loads("".join(values[1:])) == {"n" * 40_000: 1}
+
+
+def test_further_columns_count_towards_the_columns_of_a_sheet(monkeypatch):
+    monkeypatch.setattr(xlsx_columns, "MAX_COLUMNS", 5)
+    item = {"a": "a" * 40_000, "b": "b", "c": "c", "d": "d" * 70_000}
+
+    workbook, _ = exported([item])
+
+    names, values = workbook["items"].values
+    assert names == ("a", "a (2)", "other_fields", "other_fields (2)", "other_fields (3)")
+    assert {"a": "".join(values[:2]), **json.loads("".join(values[2:]))} == item
 
 
 @pytest.mark.parametrize(("count", "sheets"), [(0, 1), (3, 1), (4, 2), (6, 2), (7, 3)])
@@ -97,4 +130,4 @@ def test_fields_that_a_sheet_has_no_columns_for_share_the_last():
     names, values = workbook["items"].values
     assert (len(names), names[-2:]) == (16_384, ("f16382", "other_fields"))
     assert json.loads(values[-1]) == {"f16383": 16383, "f16384": 16384}
-    assert 'the last 2 fields share the column "other_fields"' in warnings[0]
+    assert 'no column for 2 fields; see the column "other_fields"' in warnings[0]
