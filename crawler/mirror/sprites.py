@@ -35,6 +35,7 @@ class Sprite:
         # Each id and class gets a prefix, since the page and its other sprites may have the same ones.
         self._prefix = f"sprite-{blake2b(url.encode(), digest_size=4).hexdigest()}-"
         root = parse_xml(text)
+        etree.strip_tags(root, etree.Comment, etree.ProcessingInstruction)
         elements = list(root.iter(etree.Element))
         # A <use> without a fragment shows the whole file.
         self._by_id = {one.get("id"): one for one in reversed(elements) if one.get("id")} | {"": root}

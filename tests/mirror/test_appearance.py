@@ -29,7 +29,7 @@ STYLED = (
 
 
 def icons(*hrefs):
-    return "".join(f'<svg width="40" height="40" fill="teal"><use {href}/></svg>' for href in hrefs)
+    return "".join(f'<svg width="140" height="40" fill="teal"><use {href}/></svg>' for href in hrefs)
 
 
 PAGES = {
@@ -37,7 +37,7 @@ PAGES = {
     + icons('xlink:href="/i.svg#a"', 'href="i.svg?v=1#%C3%A9"', 'href="/i.svg#text"', 'href="/i.svg#none"'),
     "styled": '<style>.c { opacity: .5 }</style><p class="c">Text</p>'
     + icons('href="/s.svg#a"', 'href="/i.svg#a"', 'href="/s.svg"'),
-    "masks": """<style>b { display: block; width: 40px; height: 40px; background: red; --m: url(/s.svg) }</style>
+    "masks": """<style>b { display: block; height: 40px; background: red; --m: url(/s.svg) }</style>
         <b style="mask-image: url(/s.svg)"></b><b style="-webkit-mask: var(--m)"></b>""",
     "images": '<img src="/a.png"><a href="/thumb.php?id=1"><img src="/thumb.php?id=1"></a>',
     "script": '<body><script src="/script.php"></script><script src="/b.js"></script>',
