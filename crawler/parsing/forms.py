@@ -13,7 +13,9 @@ from selectolax.lexbor import LexborNode
 from crawler.errors import UsageError
 from crawler.model import urls
 from crawler.model.download import HttpRequest
-from crawler.parsing.nodes import attribute, find_all, find_first
+from crawler.parsing.form_owners import FormOwners
+from crawler.parsing.input_values import input_value
+from crawler.parsing.nodes import ancestors, attribute, find_all, find_first
 from crawler.parsing.uploads import UNKNOWN_TYPE, Upload, read_upload, uploads_too_large
 
 _Value = str | int | float | Upload | Path
@@ -21,6 +23,9 @@ _Value = str | int | float | Upload | Path
 FieldValue = _Value | bool | Sequence[_Value] | None
 
 _NEWLINE = re.compile(r"\r\n|\r|\n")
+_MORE_THAN_ONE = re.compile(r"\s*\+?0*(?:[2-9]|1\d)")
+# With a dirname attribute, a field of one of these types also sends the direction of its text.
+_HAVE_DIRECTION = ("textarea", "text", "search", "tel", "url", "email", "password", "hidden")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,16 +49,12 @@ def submission(
     max_upload_bytes: int,
 ) -> HttpRequest:
     """What a browser sends. `css` finds the form, the button to press, or any field of the form."""
-    chosen = find_first(document, css)
-    form = chosen if chosen is None or chosen.tag == "form" else _owning_form(chosen, document)
+    chosen, owners = find_first(document, css), FormOwners(document)
+    form = chosen if chosen is None or chosen.tag == "form" else owners.form_of(chosen)
     if chosen is None or form is None:
         count = len(find_all(document, "form"))
         raise UsageError(f'"{css}" matches no form, or field of one, on this page, which has {count} form(s)')
-    controls = [
-        node
-        for node in find_all(document, "button, input, select, textarea")
-        if _is_same_node(_owning_form(node, document), form)
-    ]
+    controls = owners.fields_of(form)
     button = chosen if _is_submit(chosen) else _pressed_button(controls, fields)
 
     def setting(name: str) -> str:
@@ -87,28 +88,6 @@ def _is_same_node(node: LexborNode | None, other: LexborNode | None) -> bool:
     return node is not None and other is not None and node.mem_id == other.mem_id
 
 
-def _ancestors(node: LexborNode) -> Iterator[LexborNode]:
-    while node.parent is not None:
-        node = node.parent
-        yield node
-
-
-def _owning_form(control: LexborNode, document: LexborNode) -> LexborNode | None:
-    if (wanted := attribute(control, "form")) is not None:
-        return next((form for form in find_all(document, "form[id]") if form.id == wanted), None)
-    if form := next((node for node in _ancestors(control) if node.tag == "form"), None):
-        return form
-    # <table><form><tr>... parses to an empty form, which still owns the fields in the rest of its table.
-    for node in (control, *_ancestors(control)):
-        if node.parent is not None and node.parent.tag in ("table", "tbody", "thead", "tfoot", "tr"):
-            sibling = node.prev
-            while sibling is not None:
-                if sibling.is_element_node and (form := sibling.css_first("form:empty")):
-                    return form
-                sibling = sibling.prev
-    return None
-
-
 def _control_type(control: LexborNode) -> str:
     kind = (attribute(control, "type") or "").lower()
     if control.tag == "button":
@@ -130,7 +109,7 @@ def _pressed_button(controls: list[LexborNode], fields: Mapping[str, FieldValue]
 
 def _is_disabled(control: LexborNode) -> bool:
     inner = control
-    for outer in _ancestors(control):
+    for outer in ancestors(control):
         if outer.tag == "fieldset" and "disabled" in outer.attrs:
             legend = next((child for child in outer.iter() if child.tag == "legend"), None)
             if not _is_same_node(inner, legend):
@@ -170,23 +149,39 @@ def _entries(controls: list[LexborNode], button: LexborNode | None, charset: str
             yield _Entry(name, charset if name.lower() == "_charset_" else value or "")
         elif kind == "submit" and control.tag == "input":
             yield _Entry(name, "Submit" if value is None else value)
+        elif kind == "submit":
+            yield _Entry(name, value or "")
         else:
-            yield _Entry(name, _NEWLINE.sub("", value or ""))
+            yield _Entry(name, input_value(control, kind))
+        if name and kind in _HAVE_DIRECTION and (direction_name := attribute(control, "dirname")):
+            yield _Entry(direction_name, _direction(control))
+
+
+def _direction(control: LexborNode) -> str:
+    directions = (
+        (node.attrs.get("dir") or "").lower()
+        for node in (control, *ancestors(control))
+        if node.is_element_node
+    )
+    return next((direction for direction in directions if direction in ("ltr", "rtl")), "ltr")
 
 
 def _selected_values(select: LexborNode) -> list[str]:
     def is_enabled(option: LexborNode) -> bool:
-        group = option.parent
-        return "disabled" not in option.attrs and not (group and "disabled" in group.attrs)
+        group = next((outer for outer in ancestors(option) if outer.tag in ("optgroup", "select")), select)
+        return "disabled" not in option.attrs and "disabled" not in group.attrs
 
     def value(option: LexborNode) -> str:
-        given = attribute(option, "value")
-        return re.sub(r"[ \t\n\f\r]+", " ", option.text()).strip(" ") if given is None else given
+        if (given := attribute(option, "value")) is not None:
+            return given
+        texts = (node for node in option.traverse(include_text=True) if node.is_text_node)
+        text = "".join(node.text() for node in texts if node.parent and node.parent.tag != "script")
+        return re.sub(r"[ \t\n\f\r]+", " ", text).strip(" ")
 
     options = find_all(select, "option")
     selected = [option for option in options if "selected" in option.attrs]
     if "multiple" not in select.attrs:
-        is_drop_down = (attribute(select, "size") or "1").strip() in ("0", "1")
+        is_drop_down = not _MORE_THAN_ONE.match(attribute(select, "size") or "")
         selected = selected[-1:] or [option for option in options if is_drop_down and is_enabled(option)][:1]
     return [value(option) for option in selected if is_enabled(option)]
 

@@ -14,6 +14,8 @@ class Tree(LexborHTMLParser):
     # These are cached by hand, because in Python 3.11 cached_property holds one lock for all instances.
     _rare_tags: list[bytes] | None = None
     _metas: list[dict[str, str | None]] | None = None
+    # This is set by form_owners.py when a form is first submitted.
+    form_positions: list[int | None] | None = None
 
     def may_have(self, *names: bytes) -> bool:
         """False if the source has none of these tags. Only those in `_RARE_TAG` may be asked for."""

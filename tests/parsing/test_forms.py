@@ -123,3 +123,57 @@ def test_another_origin_learns_only_the_pages_origin():
 def test_a_form_that_cannot_be_sent_is_refused(html, fields, message):
     with pytest.raises(CrawleryError, match=message):
         page(html).submit("form", fields)
+
+
+# Each body is what Chromium sends for the form with the id "f".
+@pytest.mark.parametrize(
+    ("html", "body"),
+    [
+        ("<div>FORM<input name=a></div><input name=b></form><input name=c>", "a=&b="),
+        ("<div>FORM</div><select name=a><option>1</select><textarea name=b></textarea>", "a=1&b="),
+        ("<table><tr><td>FORM<input name=a><td><input name=b></table><input name=c></FORM>", "a=&b=&c="),
+        ("<table>FORM<tr><td><input name=a></td></form><td><input name=b></table>", "a="),
+        ("<table><tr><td><input name=a></td></tr>FORM<input name=b></table>", "b="),
+        ("<div>FORM</div><form id=inner><input name=a></form><input name=b></form>", "a="),
+        ("FORM<div></form><input name=a></div><input name=b>", "a="),
+        ("<form><div></form><p>FORM</div><input name=a>", "a="),
+        ("<div>FORM</div><input name=a form=g><input name=b form=''><input name=c>", "c="),
+        ("<div>FORM</div><!--</form>--><script></form></script><a id='</form>'><input name=a>", "a="),
+        ("<div>FORM</div><template></form></template><svg><title/></svg><input name=b>", "b="),
+        ("<div>FORM</div><img src=a </form><input name=b>", "b="),
+    ],
+)
+def test_a_field_belongs_to_the_form_that_was_open_when_its_tag_was_read(html, body):
+    html = html.replace("FORM<", "<form id=f method=post><")
+    assert page(html).submit("#f").body.decode() == body
+
+
+def test_a_button_after_a_stray_closing_tag_submits_its_form():
+    html = "<div><form method=post><input name=a></div><button name=b value=1></button></form>"
+    assert page(html).submit("button").body == b"a=&b=1"
+
+
+def test_a_form_in_a_table_that_was_saved_from_a_browser_owns_the_rows_up_to_the_next_form():
+    rows = "<form method=post></form><tr><td><input name=a></tr><form></form><tr><td><input name=b></tr>"
+    assert page(f"<table>{rows}</table>").submit("form").body == b"a="
+
+
+@pytest.mark.parametrize(
+    ("attributes", "value"),
+    [
+        ("type=range", "50"),
+        ("type=range min=1 max=4", "3"),
+        ("type=range min=0 max=1 step=.1 value=0.26", "0.3"),
+        ("type=range min=0 step=7 value=500", "98"),
+        ("type=color", "%23000000"),
+        ("type=color value=Red", "%23ff0000"),
+        ("type=number value=1,5", ""),
+        ("type=number value=01.50", "01.50"),
+        ("type=date value=2023-02-30", ""),
+        ("type=datetime-local value='2020-01-01 10:00:00'", "2020-01-01T10%3A00"),
+        ("type=email value=' a '", "a"),
+        ("dirname=d dir=rtl", "&d=rtl"),
+    ],
+)
+def test_an_input_starts_with_the_value_that_a_browser_gives_it(attributes, value):
+    assert posted(f"<input name=a {attributes}>") == f"a={value}"

@@ -4,6 +4,14 @@
   if (url && document.URL.split("#")[0] !== url && document.head && !document.querySelector("base[href]"))
     document.head.prepend(Object.assign(document.createElement("base"), {href: document.URL}));
 
+  // Broken markup can leave a field outside its form. Only a form attribute keeps the two together in HTML.
+  for (const [number, field] of document.querySelectorAll("button, input, select, textarea").entries()) {
+    if (!field.form || field.hasAttribute("form") || field.closest("form") === field.form) continue;
+    const id = field.form.getAttribute("id") || `crawlery-form-${number}`;
+    field.form.setAttribute("id", id);
+    if (document.getElementById(id) === field.form) field.setAttribute("form", id);
+  }
+
   // A copy in a document without a window runs no script and loads nothing.
   const inert = document.implementation.createHTMLDocument("");
 
