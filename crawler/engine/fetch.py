@@ -8,6 +8,7 @@ from crawler.engine.sitemap_requests import may_give_sitemap
 from crawler.engine.spider_hooks import apply_on_request
 from crawler.errors import PageError
 from crawler.frontier.protocol import Claim
+from crawler.http.cookie_jar import dispensable_first
 from crawler.http.cookies import received_cookies
 from crawler.http.given_cookies import replacement_markers
 from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
@@ -38,7 +39,7 @@ def fetch(claim: Claim, downloader: Downloader, spider: Spider, options: Options
         source=source,
         render=queued.is_rendered,
         actions=_actions(source, spider, options) if queued.is_rendered else NO_ACTIONS,
-        jar=claim.jar,
+        jar=dispensable_first(claim.jar, claim.started_at) if queued.is_rendered else claim.jar,
         session=claim.session,
     )
     try:

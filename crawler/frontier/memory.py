@@ -16,6 +16,7 @@ from crawler.frontier.discovery import Discovery, NofollowEnding, scope_names
 from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules, identity_rules
 from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
 from crawler.frontier.redirect_chains import ChainRules
+from crawler.http.cookie_jar import update_jar
 from crawler.model.cookie import Cookie
 from crawler.model.download import Download, Skipped
 from crawler.model.queued_request import PageTask, QueuedRequest
@@ -129,7 +130,7 @@ class MemoryFrontier:
         return not self._scope.isdisjoint(names)
 
     def end_fetch(self, claim: Claim, download: Download) -> Claim:
-        self._jar |= {cookie.key: cookie for cookie in download.cookies}
+        update_jar(self._jar, download.cookies, time.time())
         return self._chains.settle_page(
             claim, download, lambda page: self._take_page(page, claim.queued.chain_id)
         )

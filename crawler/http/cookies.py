@@ -1,7 +1,7 @@
 """Cookies by RFC 6265, with the limits and the Secure rules that browsers have added since.
 
 Names and values are the raw bytes read as Latin-1, like headers. This module stores nothing. The caller
-keeps each site's cookies, and replaces a cookie when one with the same key arrives.
+keeps each site's cookies, by the rules in cookie_jar.py.
 """
 
 import re
@@ -37,7 +37,9 @@ def cookie_site(host: str) -> str:
 
 def received_cookies(response: Response, now: float) -> list[Cookie]:
     """Return the valid cookies of a response, one for each key. An expired one means "delete this"."""
-    lines = response.headers.getlist("set-cookie")[-MAX_PER_SITE:]
+    lines = response.headers.getlist("set-cookie")
+    # This bounds the work for one response. The jar chooses which of the rest to keep.
+    del lines[2 * MAX_PER_SITE : -2 * MAX_PER_SITE]
     # Creation times are a microsecond apart, so that cookies are sent back in the order they came.
     cookies = (_parse_set_cookie(line, response, now, now + index / 1e6) for index, line in enumerate(lines))
     return list({cookie.key: cookie for cookie in cookies if cookie}.values())
@@ -65,14 +67,6 @@ def matching_cookies(cookies: Iterable[Cookie], url: str, now: float) -> list[Co
         and not cookie.expired(now)
     ]
     return sorted(matching, key=lambda cookie: (-len(cookie.path), cookie.created))
-
-
-def surplus_cookies(jar: Iterable[Cookie], now: float) -> list[Cookie]:
-    """Choose which of one site's cookies to drop: expired ones, and the oldest beyond MAX_PER_SITE."""
-    # Markers go last of all, or a given cookie that the site has replaced would be sent again.
-    newest_first = sorted(jar, key=lambda cookie: (not cookie.is_marker, -cookie.created))
-    live = [cookie for cookie in newest_first if not cookie.expired(now)]
-    return [cookie for cookie in newest_first if cookie.expired(now)] + live[MAX_PER_SITE:]
 
 
 def _parse_set_cookie(line: str, response: Response, now: float, created: float) -> Cookie | None:

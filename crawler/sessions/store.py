@@ -1,10 +1,12 @@
 """Where sessions are kept. The rules are in lifecycle.py, which changes them only by compare-and-set."""
 
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from crawler.http.cookie_jar import update_jar
 from crawler.http.cookies import cookie_site
 from crawler.model.cookie import Cookie
 from crawler.model.queued_request import PageTask, QueuedRequest
@@ -82,7 +84,7 @@ class MemorySessionStore:
 
     def keep_cookies(self, name: str, generation: int, new: Sequence[Cookie], jar: Sequence[Cookie]) -> None:
         if SessionState.from_json(self.read(name).session).generation == generation:
-            self._jars[name] |= {cookie.key: cookie for cookie in new}
+            update_jar(self._jars[name], new, time.time())
 
     def hold_lease(self, task: PageTask, seconds: float) -> bool:
         return True

@@ -9,12 +9,10 @@ from urllib3 import HTTPHeaderDict
 from crawler.errors import CrawleryError
 from crawler.http.cookie_files import read_cookie_file
 from crawler.http.cookies import (
-    MAX_PER_SITE,
     Cookie,
     cookie_header,
     cookie_site,
     received_cookies,
-    surplus_cookies,
 )
 from crawler.model.download import Response
 from tests.support.programs import need
@@ -108,12 +106,6 @@ def test_values_return_as_they_came_with_longer_paths_first():
 def test_a_site_is_the_registrable_domain():
     hosts = ["a.b.example.co.uk", "me.github.io", "co.uk", "localhost", "127.0.0.1", "[::1]"]
     assert list(map(cookie_site, hosts)) == ["example.co.uk", *hosts[1:]]
-
-
-def test_a_full_jar_loses_its_expired_and_oldest_cookies():
-    jar = [Cookie(f"c{n}", "", "example.com", created=n) for n in range(MAX_PER_SITE + 1)]
-    jar.append(Cookie("gone", "", "example.com", expires=1, created=NOW))
-    assert {cookie.name for cookie in surplus_cookies(jar, NOW)} == {"c0", "gone"}
 
 
 def test_a_cookies_repr_hides_its_value():

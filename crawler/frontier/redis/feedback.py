@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from crawler.http.cookies import cookie_site, surplus_cookies
+from crawler.http.cookie_jar import jar_changes
+from crawler.http.cookies import cookie_site
 from crawler.http.headers import retry_after
 from crawler.model.cookie import Cookie
 from crawler.model.download import Download
@@ -69,14 +70,14 @@ def feedback_from(download: Download, jar: Sequence[Cookie] = ()) -> Feedback:
     return Feedback(signal, unanswered, pause, cookie_changes(download.cookies, jar), stats)
 
 
-def cookie_changes(new: Sequence[Cookie], jar: Sequence[Cookie] = ()) -> list[CookieChange]:
-    """Store the new cookies, and remove those that have expired or no longer fit in the site's jar."""
-    now, latest = time.time(), {cookie.key: cookie for cookie in new}
-    kept = [cookie for cookie in jar if cookie.key not in latest]
-    dropped = surplus_cookies([*kept, *latest.values()], now) if new and jar else []
-    changes = [(cookie, "" if cookie.expired(now) else cookie.to_json()) for cookie in latest.values()]
-    changes += [(cookie, "") for cookie in dropped]
-    return [(cookie_site(cookie.domain), cookie.key, text) for cookie, text in changes]
+def cookie_changes(new: Sequence[Cookie], jar: Sequence[Cookie] | None = None) -> list[CookieChange]:
+    """Store the new cookies. Given the site's jar, also remove those that have expired or no longer fit."""
+    now = time.time()
+    changes = new if jar is None else jar_changes(jar, new, now)
+    return [
+        (cookie_site(cookie.domain), cookie.key, "" if cookie.expired(now) else cookie.to_json())
+        for cookie in changes
+    ]
 
 
 def milliseconds(seconds: float) -> int:
