@@ -2,17 +2,25 @@
 
 import time
 from contextlib import suppress
+from enum import Enum, auto
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
 import urllib3
 
 from crawler.errors import PageError
-from crawler.http.compression import codings_of, decompress, is_whole_stream, max_compressed_size
+from crawler.http.compression import (
+    allows_more_members,
+    codings_of,
+    decompress,
+    has_several_members,
+    max_compressed_size,
+    whole_stream,
+)
 from crawler.http.deadlines import Deadline
 from crawler.http.failures import too_large
 from crawler.http.media import SNIFF_BYTES, media_type, needs_sniffing
-from crawler.http.urllib3_internals import keep_connection, read_ignoring_length
+from crawler.http.urllib3_internals import is_within_chunk, keep_connection, read_ignoring_length
 from crawler.model.download import HttpRequest
 from crawler.model.memory_budget import LARGE_BYTES, MemoryBudget
 from crawler.options import MB, Options
@@ -45,7 +53,7 @@ def read_body(
         if codings and response.length_remaining and response.version != HTTP2_VERSION:
             reader: _BodyReader = _CompressedBodyReader(response, codings, spool, deadline, limit)
         else:
-            reader = _BodyReader(response, codings, spool, deadline)
+            reader = _BodyReader(response, codings, spool, deadline, limit)
         if not succeeded and response.status not in options.parse_status:
             body = reader.read_optional()
             return body, media_type(content_type, body or b"")
@@ -65,12 +73,18 @@ class _BodyReader:
     """Collects the bytes as they were sent and then decodes them, so a wrong Content-Encoding shows."""
 
     def __init__(
-        self, response: urllib3.HTTPResponse, codings: list[str], spool: IO[bytes], deadline: Deadline
+        self,
+        response: urllib3.HTTPResponse,
+        codings: list[str],
+        spool: IO[bytes],
+        deadline: Deadline,
+        max_size: int,
     ) -> None:
         self._response = response
         self._codings = codings
         self._spool = spool
         self._deadline = deadline
+        self._max_size = max_size
         self._ended = False
 
     def read_whole(self, limit: int) -> bytes:
@@ -122,18 +136,29 @@ class _BodyReader:
             if (reads := reads + 1) % _READS_BETWEEN_YIELDS == 0:
                 # gevent switches greenlets only when a read must wait, which with a fast server is never.
                 time.sleep(0)
-            self._receive_piece()
+            try:
+                self._receive_piece()
+            except (urllib3.exceptions.HTTPError, OverflowError):
+                if not self._lacks_only_its_end_mark():
+                    raise self._broke_off() from None
+                self._ended = True
+                return
             # A socket that the deadline has shut down looks like the end of the body.
             if self._deadline.passed:
                 raise TimeoutError
 
     def _receive_piece(self) -> None:
-        try:
-            piece = self._response.read1(_READ_BYTES, decode_content=False)
-        except (urllib3.exceptions.HTTPError, OverflowError):
-            raise self._broke_off() from None
+        piece = self._response.read1(_READ_BYTES, decode_content=False)
         self._spool.write(piece)
         self._ended = not piece or self._response.length_remaining == 0
+
+    def _lacks_only_its_end_mark(self) -> bool:
+        """Some servers never send the last, empty chunk. A compressed stream marks its own end."""
+        if not self._codings or self._response.length_remaining or is_within_chunk(self._response):
+            return False
+        received = self._received()
+        is_whole = whole_stream(received, self._codings[-1], self._max_size) is not None
+        return is_whole and not has_several_members(received, self._max_size)
 
     def _broke_off(self) -> PageError:
         return _cut_off(f"the body broke off after {self._spool.tell():,} bytes")
@@ -156,6 +181,15 @@ class _BodyReader:
         return body[:size]
 
 
+class _Progress(Enum):
+    """What the bytes of a compressed body say about its end."""
+
+    UNFINISHED = auto()
+    # One whole stream has arrived, but another member could follow it.
+    PROBABLY_FINISHED = auto()
+    FINISHED = auto()
+
+
 class _CompressedBodyReader(_BodyReader):
     """For a compressed body with a Content-Length, which some servers work out before they compress.
 
@@ -170,12 +204,12 @@ class _CompressedBodyReader(_BodyReader):
         deadline: Deadline,
         max_size: int,
     ) -> None:
-        super().__init__(response, codings, spool, deadline)
+        super().__init__(response, codings, spool, deadline, max_size)
         self._length = response.length_remaining or 0
-        self._max_size = max_size
         self._is_past_length = False
         # How many bytes there were when the stream was last checked for its end.
         self._checked_at = 0
+        self._progress = _Progress.UNFINISHED
 
     def _receive_piece(self) -> None:
         size = _READ_BYTES if self._is_past_length else min(_READ_BYTES, self._length - self._spool.tell())
@@ -187,17 +221,31 @@ class _CompressedBodyReader(_BodyReader):
         if piece:
             self._spool.write(piece)
             self._ended = self._spool.tell() == self._length
-        elif self._has_whole_stream():
+        elif self._has_whole_stream(can_wait=piece is None and not self._is_past_length):
             self._ended = True
         # Silence is waited out only while Content-Length promises more.
         elif piece is not None or self._is_past_length:
             raise self._broke_off()
 
-    def _has_whole_stream(self) -> bool:
-        if self._checked_at == self._spool.tell():
-            return False
-        self._checked_at = self._spool.tell()
-        return is_whole_stream(self._received(), self._codings[-1], self._max_size)
+    def _has_whole_stream(self, *, can_wait: bool) -> bool:
+        if self._checked_at != self._spool.tell():
+            self._checked_at, self._progress = self._spool.tell(), self._check_progress()
+        if self._progress is _Progress.PROBABLY_FINISHED:
+            # A slow server may only be pausing between two members, so it gets nearly all the time there is.
+            return not can_wait or self._deadline.remaining() < SILENCE_SECONDS
+        return self._progress is _Progress.FINISHED
+
+    def _check_progress(self) -> _Progress:
+        received = self._received()
+        body = whole_stream(received, self._codings[-1], self._max_size)
+        if body is None:
+            return _Progress.UNFINISHED
+        ends_document = body[-100:].rstrip().lower().endswith(b"</html>")
+        if len(body) == self._length or ends_document or not allows_more_members(received):
+            return _Progress.FINISHED
+        if has_several_members(received, self._max_size):
+            return _Progress.UNFINISHED
+        return _Progress.PROBABLY_FINISHED
 
     def _decode(self, size: int) -> bytes:
         try:

@@ -1,5 +1,6 @@
 """Decompressing a body with urllib3's decoders, up to a limit, even when its server mislabels it."""
 
+import zlib
 from collections.abc import Sequence
 from io import BytesIO
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from crawler.errors import PageError
 from crawler.http.failures import too_large
 from crawler.http.media import looks_binary
 from crawler.http.urllib3_internals import Decoder, reached_end_of_stream
+from crawler.model.capture import zstd
 from crawler.reasons import Reason
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
@@ -69,14 +71,30 @@ def decompress(
     return data, whole
 
 
-def is_whole_stream(data: bytes, coding: str, limit: int) -> bool:
-    """Whether the data itself proves that none is missing. Unlike `decompress`, this forgives nothing."""
+def whole_stream(data: bytes, coding: str, limit: int) -> bytes | None:
+    """Decode data that ends as its format says it must. Unlike `decompress`, this forgives nothing."""
     _refuse_too_many_streams(data)
     decoder_class = GzipDecoder if data.startswith(_GZIP_MAGIC) else _decoder_class(data, coding)
     output = _run(decoder_class(), data, limit) if decoder_class else None
     if output and len(output.data) > limit:
         raise too_large(limit)
-    return bool(output and output.data and output.ended)
+    return output.data if output and output.data and output.ended else None
+
+
+def allows_more_members(data: bytes) -> bool:
+    """In gzip and zstd, a body may be several complete streams in a row, which are called members."""
+    return data.startswith((_GZIP_MAGIC, _ZSTD_MAGIC))
+
+
+def has_several_members(data: bytes, limit: int) -> bool:
+    """`data` must have passed `whole_stream`. The end of a later member does not show that it is the last."""
+    if not allows_more_members(data):
+        return False
+    is_gzip = data.startswith(_GZIP_MAGIC)
+    first = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS) if is_gzip else zstd.ZstdDecompressor()
+    first.decompress(data, limit + 1)
+    # Some servers print a line or a comment after a gzip stream.
+    return first.unused_data.startswith(_GZIP_MAGIC[:1]) if is_gzip else bool(first.unused_data)
 
 
 def _decoder_class(data: bytes, coding: str) -> type[Decoder] | None:

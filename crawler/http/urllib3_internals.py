@@ -58,6 +58,11 @@ def read_ignoring_length(response: urllib3.HTTPResponse, size: int, seconds: flo
         return None
 
 
+def is_within_chunk(response: urllib3.HTTPResponse) -> bool:
+    """Whether a chunk has announced bytes that have not been read."""
+    return bool(response.chunked and response._original_response.chunk_left)  # type: ignore[union-attr]
+
+
 def keep_connection(response: urllib3.HTTPResponse) -> None:
     """Pool the connection once `read_ignoring_length` has read the whole body."""
     assert response._original_response

@@ -36,6 +36,8 @@ _SETTINGS = {
 }
 _FRAME_HEADER_BYTES = 9
 _GOAWAY_TYPE = 7
+# RFC 9113 defines the types up to this one. Higher ones are extensions, such as ALTSVC and ORIGIN.
+_LAST_STANDARD_TYPE = 9
 _RECEIVE_BYTES = 64 * 1024
 # Other greenlets get a turn after this many frames.
 _FRAMES_BETWEEN_YIELDS = 64
@@ -198,6 +200,9 @@ class Http2Client:
             self._received += data
 
     def _handle(self, frame: bytes) -> None:
+        if frame[3] > _LAST_STANDARD_TYPE:
+            # We use no extension, so we must ignore them all (section 5.5). h2 raises KeyError for some.
+            return
         if frame[3] == _GOAWAY_TYPE:
             self._note_goaway(frame[_FRAME_HEADER_BYTES:])
             return

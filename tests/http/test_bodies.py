@@ -118,7 +118,8 @@ def head(coding, length):
 @each_ending
 @pytest.mark.parametrize("length", [100, len(PAGE), 10**12])
 def test_a_whole_stream_is_whole_whatever_its_content_length(coding, then, length, short_silence):
-    assert answer_to(Raw(head(coding, length) + COMPRESS[coding](PAGE), then), wants=is_html).body == PAGE
+    reply = Raw(head(coding, length) + COMPRESS[coding](PAGE), then)
+    assert answer_to(reply, {"timeout": 2}, wants=is_html).body == PAGE
 
 
 @each_coding
@@ -163,3 +164,70 @@ def test_a_connection_is_not_used_again_after_a_wrong_content_length(length, sho
     with Server(routes, tls=True) as server, downloader_with() as downloader:
         assert [get(downloader, server.url()).body for _ in range(2)] == [PAGE, PAGE]
     assert server.connections == 2
+
+
+def chunked_head(coding):
+    return f"HTTP/1.1 200 OK\r\nContent-Encoding: {coding}\r\nTransfer-Encoding: chunked\r\n\r\n".encode()
+
+
+def chunk(data):
+    return b"%x\r\n%b\r\n" % (len(data), data)
+
+
+@each_coding
+@pytest.mark.parametrize(("then", "missing"), [("close", 0), ("close", 2), ("keep", 0)])
+def test_a_whole_stream_needs_no_last_chunk(coding, then, missing):
+    stream = COMPRESS[coding](PAGE)
+    sent = chunked_head(coding) + chunk(stream[:900]) + chunk(stream[900:])
+    reply = Raw(sent[: len(sent) - missing], then)
+    assert answer_to(reply, {"timeout": 1}, wants=is_html).body == PAGE
+
+
+def test_a_connection_is_not_used_again_after_a_missing_last_chunk():
+    routes = {"/": Raw(chunked_head("gzip") + chunk(gzip.compress(PAGE)), "keep")}
+    with Server(routes, tls=True) as server, downloader_with(timeout=1) as downloader:
+        assert [get(downloader, server.url()).body for _ in range(2)] == [PAGE, PAGE]
+    assert server.connections == 2
+
+
+@each_coding
+@pytest.mark.parametrize("missing", [1, 5000])
+def test_a_cut_stream_without_its_last_chunk_fails(coding, missing):
+    error = answer_to(Raw(chunked_head(coding) + chunk(COMPRESS[coding](PAGE)[:-missing])))
+    assert (error.reason, error.retryable) == ("cut_off", True)
+
+
+@pytest.mark.parametrize("coding", [*COMPRESS, "identity"])
+def test_plain_text_without_its_last_chunk_fails(coding):
+    assert answer_to(Raw(chunked_head(coding) + chunk(PAGE))).reason == "cut_off"
+
+
+def test_a_missing_last_chunk_does_not_lift_the_limit():
+    assert answer_to(Raw(chunked_head("gzip") + chunk(gzip.compress(PAGE))), SMALL).reason == "too_large"
+
+
+def members(coding):
+    return [COMPRESS[coding](PAGE[start : start + 10_000]) for start in range(0, len(PAGE), 10_000)]
+
+
+@pytest.mark.parametrize("coding", ["gzip", "zstd"])
+def test_a_body_that_is_cut_between_its_members_fails(coding):
+    first, second, third = members(coding)
+    for sent in (
+        head(coding, len(first + second + third)) + first + second,
+        chunked_head(coding) + chunk(first) + chunk(second),
+        chunked_head(coding) + chunk(first + second)[: -len(second) - 2],
+        chunked_head(coding) + chunk(first + second[:1]),
+    ):
+        assert answer_to(Raw(sent)).reason == "cut_off"
+
+
+@pytest.mark.parametrize("coding", ["gzip", "zstd"])
+def test_a_pause_between_members_is_not_the_end(coding, short_silence):
+    def with_pauses(parts):
+        yield head(coding, sum(map(len, parts)))
+        for part in parts:
+            yield part
+            time.sleep(0.3)
+
+    assert answer_to(Raw(with_pauses(members(coding)), "keep")).body == PAGE

@@ -1,10 +1,18 @@
 """What the HTTP/2 downloader makes of frames that nginx does not send."""
 
+import gzip
 from itertools import chain, repeat
 
 import pytest
 from h2.errors import ErrorCodes
-from hyperframe.frame import GoAwayFrame, HeadersFrame, PingFrame, PushPromiseFrame, RstStreamFrame
+from hyperframe.frame import (
+    ExtensionFrame,
+    GoAwayFrame,
+    HeadersFrame,
+    PingFrame,
+    PushPromiseFrame,
+    RstStreamFrame,
+)
 
 from tests.support.fetching import failure, get
 from tests.support.http2 import data, head, http2_downloader, sending_frames
@@ -28,6 +36,30 @@ def test_other_frames_do_not_disturb_a_response(frames):
     with sending_frames(frames, "close") as url, http2_downloader() as downloader:
         responses = [get(downloader, url) for _ in range(2)]
     assert [(one.status, one.body, dict(one.headers)) for one in responses] == [(200, b"hi", {})] * 2
+
+
+EXTENSIONS = {
+    "ORIGIN": ExtensionFrame(12, 0, body=b"\x00\x0ehttps://a.test"),
+    "a malformed ORIGIN": ExtensionFrame(12, 1, body=b"\xff"),
+    "a malformed ALTSVC": ExtensionFrame(10, 0, body=b"\xff"),
+    "PRIORITY_UPDATE": ExtensionFrame(16, 0, body=b"\x00\x00\x00\x01u=1"),
+    "an unknown type": ExtensionFrame(0xF0, 1, flag_byte=0xFF, body=b"?"),
+}
+
+
+@pytest.mark.parametrize("frame", EXTENSIONS.values(), ids=EXTENSIONS)
+def test_an_extension_frame_is_ignored_wherever_it_comes(frame):
+    frames = [frame, *head(), frame, data(b"h"), frame, data(b"i", ends=True), frame]
+    with sending_frames(frames, "close") as url, http2_downloader() as downloader:
+        assert [get(downloader, url).body for _ in range(2)] == [b"hi"] * 2
+
+
+def test_a_whole_compressed_body_needs_no_end_of_stream_but_a_cut_one_fails():
+    start, stream = head("200", ("content-encoding", "gzip")), gzip.compress(b"hi" * 100)
+    with sending_frames([*start, data(stream), RstStreamFrame(1)]) as url, http2_downloader() as downloader:
+        assert get(downloader, url).body == b"hi" * 100
+    with sending_frames([*start, data(stream[:-9])], "close") as url, http2_downloader() as downloader:
+        assert failure(downloader, url).reason == "cut_off"
 
 
 def test_only_the_malformed_headers_are_dropped():
