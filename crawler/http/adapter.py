@@ -15,6 +15,7 @@ from requests.adapters import HTTPAdapter
 
 from crawler.http.connections import Route, TlsSettings, current_attempt
 from crawler.http.failures import FETCH_ERRORS, original_error
+from crawler.http.proxies import Proxy
 from crawler.http.tls import USUAL_SETTINGS, IssuerNotFound, context_for, usual_context
 from crawler.http.urllib3_internals import POOL_CLASSES
 from crawler.model.download import HttpRequest, Response
@@ -37,7 +38,10 @@ class Adapter(HTTPAdapter):
     pool_classes = POOL_CLASSES
 
     def __init__(
-        self, options: Options, ca_pem: str | None, fetch: Callable[[HttpRequest, float], Response]
+        self,
+        options: Options,
+        ca_pem: str | None,
+        fetch: Callable[[HttpRequest, float, Proxy | None], Response],
     ) -> None:
         """`fetch` is the downloader's own method, through which missing certificates are fetched."""
         super().__init__(max_retries=urllib3.Retry(total=False))

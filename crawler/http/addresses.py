@@ -16,6 +16,8 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 _PRIVATE_SUFFIXES = (
     *(".localhost", ".localdomain", ".local", ".internal", ".test", ".home.arpa"),
+    # Red Hat's /etc/hosts has these two.
+    *(".localdomain4", ".localdomain6"),
     # These do not exist in the public DNS, and are common inside private networks.
     *(".lan", ".home", ".corp", ".intranet", ".private", ".svc"),
 )

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from crawler.errors import PageError
 from crawler.http import socks
-from crawler.http.addresses import is_plainly_private, is_public
+from crawler.http.addresses import is_address, is_plainly_private, is_public
 from crawler.http.deadlines import Deadline
 from crawler.http.dns import RESOLVER
 from crawler.http.failures import ProxyFailed, describe, local_fault
 from crawler.http.proxies import Proxy
+from crawler.model.urls import ascii_host
 from crawler.reasons import Reason
 
 # How long to wait for one address while others remain to be tried, such as IPv4 after a dead IPv6.
@@ -82,7 +83,7 @@ def open_socket(route: Route, deadline: Deadline) -> socket.socket:
         )
     if not proxy.is_socks:
         return _connect_to_proxy(proxy, deadline)
-    targets = [route.host] if proxy.scheme == "socks5h" else _allowed_addresses(route, deadline)
+    targets = [route.host] if proxy.hides_names else _allowed_addresses(route, deadline)
     for target in targets[:-1]:
         try:
             seconds = min(deadline.remaining() / 2, ADDRESS_TIMEOUT)
@@ -128,8 +129,14 @@ def guard_proxied_host(route: Route, deadline: Deadline) -> None:
     """Refuse a host that looks private from here. The proxy makes its own lookup, which we cannot check."""
     if route.allow_private:
         return
-    if is_plainly_private(route.host):
+    # The proxy may read a host such as "0x7f.1" as an address, so it is judged in its standard spelling.
+    host = route.host if is_address(route.host) else ascii_host(route.host.rstrip("."))
+    if host is None or is_plainly_private(host):
         raise _private_address(route.host, route.host)
+    # People choose socks5h so that their own resolver learns no names. An HTTP proxy promises no such thing,
+    # and often stands inside the network that the guard protects.
+    if route.proxy and route.proxy.hides_names:
+        return
     try:
         addresses = RESOLVER.addresses(route.host, _proxy_timeout(deadline))
     except PageError:

@@ -55,7 +55,7 @@ class HttpDownloader:
     def __init__(self, options: Options, ca_pem: str | None = None) -> None:
         self._options = options
         self._proxies = Proxies(options)
-        self._adapter = self.adapter_class(options, ca_pem, self.fetch)
+        self._adapter = self.adapter_class(options, ca_pem, self._fetch)
         self._logins = DigestLogins()
         defaults = default_headers(options)
         self._default_headers = {name.lower(): (name, _encode(value)) for name, value in defaults.items()}
@@ -68,11 +68,12 @@ class HttpDownloader:
     def close(self) -> None:
         self._adapter.close()
 
-    def _fetch(self, request: HttpRequest, timeout: float) -> Response:
+    def _fetch(self, request: HttpRequest, timeout: float, through: Proxy | None = None) -> Response:
+        """`through` is the one proxy to use, in place of the crawl's choice."""
         deadline = Deadline(timeout)
         prepared = self._prepare(request)
         try:
-            proxies = self._proxies.choices(origin_of(request.url), request.session)
+            proxies = [through] if through else self._proxies.choices(origin_of(request.url), request.session)
         except CrawleryError as error:
             failure = PageError(Reason.PROXY, str(error), retryable=True)
             failure.was_not_sent = True

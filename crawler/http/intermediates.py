@@ -17,6 +17,7 @@ from cryptography.x509.oid import AuthorityInformationAccessOID
 from crawler.errors import PageError
 from crawler.http.connections import Attempt
 from crawler.http.failures import status_error
+from crawler.http.proxies import Proxy
 from crawler.model.download import HttpRequest, Response
 from crawler.model.urls import host_of, redirect_target, resolve
 from crawler.reasons import Reason
@@ -48,7 +49,9 @@ _FORMATS: tuple[Callable[[bytes], list[x509.Certificate]], ...] = (
 class IntermediateFetcher:
     """Fetches for one crawl, through its downloader, and so through its proxies and its address guard."""
 
-    def __init__(self, fetch: Callable[[HttpRequest, float], Response], allow_private: bool) -> None:
+    def __init__(
+        self, fetch: Callable[[HttpRequest, float, Proxy | None], Response], allow_private: bool
+    ) -> None:
         self._fetch = fetch
         self._allow_private = allow_private
         self._lock = threading.Lock()
@@ -87,6 +90,8 @@ class IntermediateFetcher:
 
     def _download(self, url: str, attempt: Attempt) -> bytes:
         route = attempt.route
+        # An http:// URL would otherwise be looked up here if only HTTPS_PROXY is set.
+        proxy = route.proxy if route.proxy and route.proxy.hides_names else None
         for _ in range(MAX_REDIRECTS + 1):
             # The guard's exception for a private seed covers that host alone.
             is_private_seed = route.allow_private and host_of(url).strip("[]") == route.host
@@ -97,7 +102,7 @@ class IntermediateFetcher:
                 truncate_at=MAX_BYTES + 1,
             )
             # Half of the time is left for another address, and for the page itself.
-            response = self._fetch(request, min(MAX_SECONDS, attempt.deadline.remaining() / 2))
+            response = self._fetch(request, min(MAX_SECONDS, attempt.deadline.remaining() / 2), proxy)
             if len(response.body) > MAX_BYTES:
                 raise PageError(Reason.TOO_LARGE, f"it is larger than {MAX_BYTES // 1024} KiB")
             if response.status == 200:

@@ -57,6 +57,11 @@ class Proxy:
         return self.scheme.startswith("socks")
 
     @property
+    def hides_names(self) -> bool:
+        """Whether the names of the sites behind it must be kept from this machine's resolver."""
+        return self.scheme == "socks5h"
+
+    @property
     def authorization(self) -> str | None:
         """The Proxy-Authorization header for an HTTP proxy."""
         return "Basic " + b64encode(b":".join(self.login)).decode() if self.login else None

@@ -1,18 +1,20 @@
+import os
 import socket
 import threading
 from contextlib import contextmanager, suppress
+from itertools import product
 
 import pytest
 
 from crawler.errors import CrawleryError
 from crawler.http import connections, dns
 from crawler.options import validate_options
+from tests.support.chains import issue, sending, trusted_root
 from tests.support.fetching import downloader_with, failure, get, refusing_port
 from tests.support.programs import need
-from tests.support.server import HANG, drip, html, text
+from tests.support.server import HANG, Reply, drip, html, text
 from tests.support.socks import socks_proxy
 
-both_schemes = pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
 WELCOME = b"\x05\x00"
 
 
@@ -125,14 +127,60 @@ def test_the_deadline_holds_inside_the_tunnel(proxy, serve):
         assert failure(downloader, serve({"/": HANG}).url()).reason == "timeout"
 
 
-@both_schemes
-@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "inside.example"])
+PRIVATE_HOSTS = [
+    *(
+        "127.0.0.1",
+        "127.1",
+        "0x7f.0.0.1",
+        "0177.0.0.1",
+        "2130706433",
+        "127.0.0.1..",
+        "[::1]",
+        "[::ffff:7f00:1]",
+    ),
+    *("localhost", "localhost..", "app.localhost", "localhost4.localdomain4", "wiki", "db.internal"),
+]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "host"), [("socks5", "inside.example"), *product(["socks5", "socks5h"], PRIVATE_HOSTS)]
+)
 def test_the_address_guard_holds(serve, addresses, scheme, host):
     addresses.append("127.0.0.1")
     unused = serve()
     with downloader_with(proxy=(f"{scheme}://{unused.host}",)) as downloader:
         error = failure(downloader, f"http://{host}:{unused.port}/", allow_private=False)
     assert (error.reason, unused.connections) == ("private_address", 0)
+
+
+@pytest.fixture
+def lookups(monkeypatch):
+    """The names that reach this machine's resolver, which knows none."""
+    names = []
+    monkeypatch.setattr(dns, "system_lookup", lambda host: names.append(host) or [])
+    dns.RESOLVER.clear()
+    yield names
+    dns.RESOLVER.clear()
+
+
+def test_socks5h_keeps_a_public_name_from_the_resolver(lookups):
+    answers = WELCOME, b"\x05\x00\x00\x01" + bytes(6), b"HTTP/1.1 204 No Content\r\n\r\n"
+    with faulty_proxy(*answers) as url, downloader_with(proxy=(url,)) as downloader:
+        assert get(downloader, "http://site.example/", allow_private=False).status == 204
+    assert lookups == []
+
+
+def test_a_missing_certificate_is_fetched_through_its_pages_socks5h_proxy(proxy, serve, lookups, monkeypatch):
+    middle = issue("middle", trusted_root())
+    store = serve({"/issuer": Reply(middle.der)})
+    certificate = issue("site", middle, f"http://localhost:{store.port}/issuer", address="127.0.0.1")
+    site = serve({"/": text("hi")}, tls=sending(certificate))
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("https_proxy", f"socks5h://{proxy[0]}")
+    with downloader_with(allow_private=True) as downloader:
+        assert get(downloader, site.url()).body == b"hi"
+    assert lookups == [] and f"connected to localhost:{store.port}" in proxy[1].read_text()
 
 
 def test_socks5_is_given_each_checked_address_in_turn(proxy, serve, addresses, monkeypatch):
