@@ -2,9 +2,6 @@
 
 from w3lib.encoding import html_to_unicode
 
-from crawler.errors import PageError
-from crawler.reasons import Reason
-
 # How far into a document its XML declaration is looked for.
 _DECLARATION_BYTES = 4096
 # w3lib gives the names of Python's codecs. Browsers and `page.encoding` use the Encoding Standard's.
@@ -31,15 +28,10 @@ def decode(data: bytes, content_type: str | None = None) -> tuple[str, str]:
     A byte order mark decides first, then `content_type`, then a declaration in the markup. With none
     of those, the encoding is guessed from the bytes.
     """
-    try:
-        codec, text = html_to_unicode(content_type, data)
-    except BaseException as error:
-        # w3lib 2.6 panics in Rust on data that ends in "<meta". The panic's class cannot be imported,
-        # and is not an Exception, so it would stop the whole worker instead of failing one page.
-        if type(error).__name__ != "PanicException":
-            raise
-        raise PageError(Reason.BAD_ENCODING, f"the text could not be decoded: {error}") from None
-    return text, _STANDARD_NAMES.get(codec, codec)
+    # w3lib 2.6 panics in Rust if there is nothing after a "<meta".
+    padding = " " if data[-5:].lower() == b"<meta" else ""
+    codec, text = html_to_unicode(content_type, data + padding.encode())
+    return text.removesuffix(padding), _STANDARD_NAMES.get(codec, codec)
 
 
 def decode_xml(data: bytes, content_type: str | None = None) -> tuple[str, str]:

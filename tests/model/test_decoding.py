@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler.model.decoding import decode
-from crawler.testing import Reply, page, run
+from crawler.testing import Reply, page
 
 HTML = "text/html"
 PADDING = b"<!--" + b"x" * 2000 + b"-->"
@@ -91,16 +91,14 @@ def test_json_is_not_misread_for_the_markup_inside_it():
     assert found.json() == {"page": "<meta charset=gbk>é"}
 
 
-def test_a_body_that_makes_the_decoder_panic_fails_only_its_own_page(tmp_path):
-    spec = tmp_path / "titles.toml"
-    spec.write_text('start = ["http://a.test/cut", "http://a.test/whole"]\npages.all.fields.title = "title"')
-    cut = Reply(b"<title>Cut</title><meta", headers={"Content-Type": HTML})
-    result = run(spec, {"http://a.test/cut": cut, "http://a.test/whole": "<title>Whole</title>"})
-    assert result.items == [{"title": "Whole"}]
-    assert result.failed["http://a.test/cut"].reason == "bad_encoding"
+@pytest.mark.parametrize("end", ["<meta", "<META", "<meta<meta"])
+def test_a_page_that_ends_within_a_meta_tag_is_read(end):
+    found = page(Reply(f"<title>Café</title>{end}".encode(), headers={"Content-Type": HTML}))
+    assert (found.text("title"), found.html) == ("Café", f"<title>Café</title>{end}")
 
 
 PIECES = [
+    b"<meta",
     b"<meta ",
     b"charset=",
     b"gbk",

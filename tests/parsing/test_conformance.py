@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from crawler.errors import PageError
 from crawler.model.decoding import decode
 from crawler.model.urls import ascii_host, resolve
 from crawler.parsing.robots_txt import Robots
@@ -64,16 +63,13 @@ def test_encodings_are_found_as_in_html5lib_tests():
         for case in re.findall(rb"#data\n(.*?)\n#encoding\n(\S+)", path.read_bytes(), re.DOTALL)
     ]
     assert len(found) == 82
-    misread, failed = [], []
+    misread = []
     for body, name in found:
         # The data calls ASCII that declares nothing windows-1252, and w3lib calls it UTF-8, so the
         # text is compared and not the name.
-        try:
-            if decode(body, "text/html")[0] != decode(body, f"text/html; charset={name.decode()}")[0]:
-                misread.append(body)
-        except PageError as error:
-            failed.append((body[-5:], error.reason))
-    assert (misread, failed) == ([], [(b"<meta", "bad_encoding")])
+        if decode(body, "text/html")[0] != decode(body, f"text/html; charset={name.decode()}")[0]:
+            misread.append(body)
+    assert misread == []
 
 
 def test_undeclared_big5_is_detected():
