@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from crawler.archive.recording import RecordingFrontier
 from crawler.archive.revalidate import RevalidatingDownloader
+from crawler.archive.secret_headers import has_withheld_value
 from crawler.engine.crawls import LoadedCrawl
 from crawler.frontier.identity import LATEST_IDENTITY, identity_rules
 from crawler.frontier.protocol import Frontier
@@ -35,6 +36,9 @@ class ArchiveFeature:
         # Look in the store before the claim. A delay after it would upset the spacing of a host's requests.
         queued = frontier.peek(task) if crawl.run.number > 1 else None
         stored = self._lookup.newest_page(crawl.run, queued) if queued else None
+        # A 304 need not repeat a header whose value was withheld, and a spider's own code may read it.
+        if stored and crawl.spider.source.kind not in ("site", "spec") and has_withheld_value(stored):
+            stored = None
         recording = RecordingFrontier(frontier, identity_rules(LATEST_IDENTITY, crawl.options))
         return recording, RevalidatingDownloader(downloader, stored, crawl.options)
 

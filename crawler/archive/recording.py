@@ -7,6 +7,7 @@ from dataclasses import replace
 from urllib3 import HTTPHeaderDict
 
 from crawler.archive.renderings import decode_rendering, encode_rendering, headers_to_keep
+from crawler.archive.secret_headers import SecretHeaders
 from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
 from crawler.frontier.protocol import Claim, Frontier, FrontierWrapper, Outcome, Receipt
 from crawler.model.capture import Capture, pack_body, zstd
@@ -71,6 +72,7 @@ def _capture(claim: Claim, outcome: Outcome, identity: IdentityRules) -> Capture
         assert error
         state = "skipped" if isinstance(error, Skipped) else "failed"
         return replace(capture, problem=[state, error.reason, error.detail])
+    response = SecretHeaders(outcome.output).withheld_from(response)
     digest, packed = pack_body(response.body) if response.downloaded else (None, b"")
     if response.rendering:
         rendering_digest, packed_rendering = pack_body(encode_rendering(response.rendering))

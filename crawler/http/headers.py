@@ -1,9 +1,10 @@
-"""The values of HTTP headers: tokens, dates and Retry-After."""
+"""The values of HTTP headers: tokens, dates and Retry-After, and which of them are secret."""
 
 import re
 import time
 from datetime import UTC, datetime
 from email.utils import parsedate
+from functools import lru_cache
 
 from crawler.model.download import Response
 
@@ -18,6 +19,21 @@ MAX_RETRY_AFTER_SECONDS = 86_400.0
 _SECONDS = re.compile(r"\d+(\.\d+)?", re.ASCII)
 # Cookie dates have quotes, hyphens, slashes and spelled-out names ("Sept") where email dates do not.
 _NOT_IN_EMAIL_DATES = re.compile(r"[^A-Za-z0-9:]+|(?<=[A-Za-z]{3})[A-Za-z]+")
+_SECRET_NAME = re.compile(
+    r"cookie|authoriz|authentication|token|secret|session|passw|[cx]srf|jwt|bearer|credential|key$"
+    r"|api-?key|(?<![a-z])(?:o?auth|sid)(?![a-z])"
+)
+# These phrases name a place in a list of results, an entry in a cache, or a rule of CORS.
+_HARMLESS_PHRASE = re.compile(
+    r"(?<![a-z])(?:next|prev|previous|page|paging|pagination|continuation|cursor|sync|cache|surrogate)"
+    r"(?:-?page)?-?(?:token|key)$|^access-control-allow-credentials$"
+)
+
+
+@lru_cache(maxsize=1024)
+def is_secret_header(name: str) -> bool:
+    """Whether the name of a response's header suggests that it holds a credential."""
+    return _SECRET_NAME.search(_HARMLESS_PHRASE.sub("", name.lower().replace("_", "-"))) is not None
 
 
 def retry_after(response: Response) -> float | None:
