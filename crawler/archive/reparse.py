@@ -25,6 +25,7 @@ from crawler.model.record import Commit, StoreError
 from crawler.model.request import Request
 from crawler.options import WITHOUT_BROWSER, Options, validate_options
 from crawler.spiders.loading import SCRAPY_PREFIX, load_spider, site_spider
+from crawler.spiders.seeds.lengths import MAX_SEED_LENGTH, within_length
 from crawler.spiders.spider import Spider
 from crawler.store.store import Store, estimated_bytes
 
@@ -62,7 +63,11 @@ def plan_reparse(
 
     is_another_spider = Path(spider.source.name).name != Path(source.spider).name
     uses_start = bool(arguments or (spider.has_start and (is_another_spider or source.own_start)))
-    seeds = spider.start(arguments) if uses_start else _stored_seeds(store, source_id, spider)
+    if uses_start:
+        # The crawl has already refused and reported any seed that is this long.
+        seeds = within_length(spider.start(arguments), MAX_SEED_LENGTH, [])
+    else:
+        seeds = _stored_seeds(store, source_id, spider)
     path = str(spider.path) if spider.path else None
     setup = RunSetup(flags, spider.source.name, path, uses_start and not arguments, source.identity)
     return ReparsePlan(spider, options, seeds, setup)

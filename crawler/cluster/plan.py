@@ -20,6 +20,7 @@ from crawler.model.request import Request
 from crawler.model.urls import host_of
 from crawler.options import Options
 from crawler.spiders.loading import SCRAPY_PREFIX, is_spider, load_spider, site_spider
+from crawler.spiders.seeds.lengths import within_length
 from crawler.spiders.seeds.lists import read_seeds
 from crawler.spiders.seeds.typed_urls import typed_seed
 from crawler.spiders.spider import Spider, unused_options
@@ -42,7 +43,7 @@ class Plan:
     options: Options
     seeds: Iterator[Request]
     cookies: Sequence[Cookie]
-    # Messages about bad lines in seed files. The list grows as `seeds` is read.
+    # Messages about the seeds that were refused. The list grows as `seeds` is read.
     problems: list[str]
     # Whether all seeds come from the spider's `start`, called without arguments.
     uses_default_start: bool
@@ -81,16 +82,21 @@ def make_plan(
             f"{spider_files[0]} needs a function parse(page) for seed URLs and sitemaps' pages"
         )
     problems: list[str] = []
-    file_seeds = [read_seeds(source, problems) for source in seed_files]
-    spider_seeds = spider.start(arguments) if arguments or not has_urls else iter(())
+    longest = options.max_url_length
+    url_seeds = list(within_length(url_seeds, longest, problems))
+    file_seeds = [read_seeds(source, problems, longest) for source in seed_files]
+    spider_seeds = within_length(
+        spider.start(arguments) if arguments or not has_urls else (), longest, problems
+    )
     given_seeds: Iterator[Request] = chain(url_seeds, *file_seeds)
     if settings := spider.settings_of(DEFAULT_PARSER):
         given_seeds = (seed.replace(**settings) for seed in given_seeds)
     seeds = chain(spider_seeds, given_seeds)
     if (first := next(seeds, None)) is None:
-        cause = (
-            f"{', '.join(seed_files)} lists no URL" if seed_files else f"{spider_files[0]} has no start URLs"
-        )
+        if seed_files:
+            cause = f"{', '.join(seed_files)} lists no URL"
+        else:
+            cause = "every seed is too long" if problems else f"{spider_files[0]} has no start URLs"
         raise CrawleryError("\n".join([f"there is nothing to crawl: {cause}", *problems]))
 
     paths = [os.path.relpath(path) if path != "-" else path for path in (*spider_files, *seed_files)]

@@ -1,12 +1,14 @@
 import gzip
 import io
 import sys
+import tracemalloc
 from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawler.cluster.plan import make_plan
 from crawler.errors import CrawleryError, UsageError
 from crawler.spiders.seeds.lists import MAX_PROBLEMS, read_seeds
 from crawler.spiders.seeds.typed_urls import typed_seed
@@ -246,3 +248,81 @@ def test_a_listed_seed_is_spelled_as_a_typed_one(read, host):
     ports = ["", ":80", ":443", ":080", ":8080", ":65535"]
     lines = [f"{scheme}://{host}{port}/a/b?c=d" for scheme in ("http", "https") for port in ports]
     assert read("\n".join(lines)) == ([typed_seed(line).url for line in lines], [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1251"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("position", [0, 1, 2])
+def test_an_enormous_line_is_reported_and_the_others_are_kept(read, encoding, line_end, position):
+    lines = [A, B]
+    lines.insert(position, "https://c.test/" + "aя" * 600_000)
+    byte_order_mark = "\ufeff" * (encoding == "utf-16-be")
+    urls, problems = read((byte_order_mark + line_end.join([*lines, "htp://d.test"])).encode(encoding))
+    assert urls == [A, B]
+    assert problems[0].startswith(f"seeds.csv line {position + 1}: it has more than 1,000,000 bytes")
+    assert problems[1].startswith("seeds.csv line 4: ") and len(problems) == 2
+
+
+def test_an_enormous_line_is_not_held_in_memory(tmp_path):
+    (file := tmp_path / "seeds.txt").write_text(f"{A}\n{A}{'a' * 50_000_000}")
+    problems = []
+    tracemalloc.start()
+    try:
+        assert [seed.url for seed in read_seeds(str(file), problems)] == [A]
+        assert tracemalloc.get_traced_memory()[1] < 5_000_000 and len(problems) == 1
+    finally:
+        tracemalloc.stop()
+
+
+def test_line_numbers_hold_when_a_read_ends_within_a_windows_line_end(read):
+    urls, problems = read(f"#{'x' * (64 * 1024 - 2)}\r\n{A}\r\nhtp://b.test\r\n")
+    assert urls == [A] and problems[0].startswith("seeds.csv line 3: ")
+
+
+def test_a_long_url_is_refused_but_a_long_cell_beside_a_url_is_not(read):
+    urls, problems = read(f"url,note\n{A},{'words ' * 9000}\n{A}{'a' * 8000},short\n")
+    assert urls == [A]
+    advice = "has 8,018 characters, and --max-url-length allows 8,000"
+    assert problems == [f'seeds.csv line 3: the seed "{A}{"a" * 62}..." {advice}']
+
+
+@pytest.mark.parametrize(
+    "long", [A + "a" * 9000, f"{A}#/{'a' * 9000}", f"https://me:{'a' * 9000}@a.test/"], ids=len
+)
+@pytest.mark.parametrize("way", ["typed", "list", "text in start", "request in start", "spec"])
+def test_a_long_seed_is_refused_however_it_is_given_unless_the_limit_is_raised(tmp_path, way, long):
+    name, content = {
+        "typed": ("unused", ""),
+        "list": ("seeds.txt", f"{long}\n{B}"),
+        "text in start": ("a.py", f"start = {[long, B]}\ndef parse(page): pass"),
+        "request in start": (
+            "b.py",
+            f"import crawler\nstart = [crawler.Request(u) for u in {[long, B]}]\ndef parse(page): pass",
+        ),
+        "spec": ("c.toml", f'start = {[long, B]}\npages.all.fields.title = "title"'),
+    }[way]
+    (file := tmp_path / name).write_text(content)
+    targets = {"typed": [long, B], "list": []}.get(way, [str(file)])
+    seed_files = [str(file)] * (way == "list")
+
+    plan = make_plan(targets, {}, seed_files=seed_files)
+    assert [seed.url for seed in plan.seeds] == [B]
+    (problem,) = plan.problems
+    assert "--max-url-length allows 8,000" in problem and len(problem) < 400
+    assert len(list(make_plan(targets, {"max_url_length": 10_000}, seed_files=seed_files).seeds)) == 2
+
+
+def test_a_crawl_whose_only_seed_is_too_long_does_not_start():
+    with pytest.raises(CrawleryError, match="nothing to crawl: every seed is too long"):
+        make_plan([A + "a" * 9000], {})
+
+
+def test_an_enormous_seed_is_refused_without_being_parsed():
+    enormous = A + "é" * 5_000_000
+    tracemalloc.start()
+    try:
+        plan = make_plan([enormous, B], {"max_url_length": 10**9})
+        assert tracemalloc.get_traced_memory()[1] < 3 * len(enormous)
+    finally:
+        tracemalloc.stop()
+    assert [seed.url for seed in plan.seeds] == [B] and "no seed may have more than" in plan.problems[0]

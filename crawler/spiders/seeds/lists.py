@@ -7,15 +7,19 @@ from itertools import chain, islice
 from crawler.errors import UsageError
 from crawler.model.request import Request
 from crawler.model.urls import without_secrets
+from crawler.options import DEFAULTS
+from crawler.spiders.seeds.lengths import MAX_SEED_LENGTH, length_problem
 from crawler.spiders.seeds.rows import Line, read_lines, split_rows, unwrap
 from crawler.spiders.seeds.sniffing import Layout, find_layout
 from crawler.spiders.seeds.typed_urls import WITH_SCHEME, is_url, typed_seed
 
 # After this many bad lines, one last entry counts the rest.
 MAX_PROBLEMS = 100
+_LINE_TOO_LONG = f"it has more than {MAX_SEED_LENGTH:,} bytes, which is too long for a line of seeds"
 # The layout is worked out from this many lines with a URL, however many comments come before them.
 _SAMPLE_URLS = 200
 _MAX_SAMPLE_LINES = 20_000
+_MAX_SAMPLE_CHARACTERS = 4_000_000
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 # Most URLs in a long list are already as the URL parser would leave them, and skipping it saves time.
@@ -31,41 +35,61 @@ _REMARK = re.compile(r"\s+(?:#|//\s|[-–—]\s|\()|\s\s|\t")
 _FILE_NAME_WITH_SPACES = re.compile(r"\S+ [^#\t]*\.[a-zA-Z]\w{1,3}")
 
 
-def read_seeds(source: str, problems: list[str]) -> Iterator[Request]:
+def read_seeds(
+    source: str, problems: list[str], max_url_length: int = DEFAULTS.max_url_length
+) -> Iterator[Request]:
     """The seeds in a text or CSV file, or in standard input for "-", read as they are needed.
 
     Bad lines are described in `problems`. If the file cannot be read, or could be read in two ways,
     this call raises CrawleryError before any seed is given.
     """
     name = "standard input" if source == "-" else source
-    lines = read_lines(source, name)
-    sample, urls = [], 0
+    bad_lines = _BadLines(name, problems)
+    lines = read_lines(source, name, MAX_SEED_LENGTH, lambda number: bad_lines.add(number, _LINE_TOO_LONG))
+    sample, urls, size = [], 0, 0
     for number, text in islice(lines, _MAX_SAMPLE_LINES):
         sample.append((number, text))
         urls += not text.startswith("#") and re.search(r"://|\w\.[a-zA-Z]", text) is not None
-        if urls == _SAMPLE_URLS:
+        size += len(text)
+        if urls == _SAMPLE_URLS or size > _MAX_SAMPLE_CHARACTERS:
             break
-    return _seeds(chain(sample, lines), find_layout(sample, name), name, problems)
+    return _seeds(chain(sample, lines), find_layout(sample, name), max_url_length, bad_lines)
 
 
-def _seeds(lines: Iterator[Line], layout: Layout, name: str, problems: list[str]) -> Iterator[Request]:
-    bad_lines = last_problem = 0
+class _BadLines:
+    def __init__(self, name: str, problems: list[str]) -> None:
+        self._name, self._problems = name, problems
+        self._count = self._last_problem = 0
+
+    def add(self, number: int, problem: str) -> None:
+        self._count += 1
+        if self._count <= MAX_PROBLEMS + 1:
+            self._last_problem = len(self._problems)
+            self._problems.append(f"{self._name} line {number}: {problem}")
+        else:
+            self._problems[self._last_problem] = (
+                f"{self._name}: and {self._count - MAX_PROBLEMS:,} more bad lines"
+            )
+
+
+def _seeds(
+    lines: Iterator[Line], layout: Layout, max_url_length: int, bad_lines: _BadLines
+) -> Iterator[Request]:
     for number, cells in split_rows(lines, layout.separator):
         if number < layout.first_line or cells == layout.header:
             continue
         try:
             cell = _url_cell(cells, layout) if layout.separator else cells[0]
-            if _ALREADY_RESOLVED.fullmatch(cell):
+            if len(cell) <= max_url_length and _ALREADY_RESOLVED.fullmatch(cell):
                 yield Request.from_fields(url=cell)
-            else:
-                yield from [_listed_seed(url) for url in _urls_in(cell, layout)]
+                continue
+            for seed in [_listed_seed(url) for url in _urls_in(cell, layout)]:
+                if problem := length_problem(seed, max_url_length):
+                    bad_lines.add(number, problem)
+                else:
+                    yield seed
         except UsageError as error:
-            bad_lines += 1
-            if bad_lines <= MAX_PROBLEMS + 1:
-                last_problem = len(problems)
-                problems.append(f"{name} line {number}: {error}")
-            else:
-                problems[last_problem] = f"{name}: and {bad_lines - MAX_PROBLEMS:,} more bad lines"
+            bad_lines.add(number, str(error))
 
 
 def _url_cell(cells: list[str], layout: Layout) -> str:

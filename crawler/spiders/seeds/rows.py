@@ -5,7 +5,7 @@ import io
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain, islice, tee
 from typing import IO
@@ -17,7 +17,10 @@ from crawler.model.decoding import decode
 Line = tuple[int, str]
 Row = tuple[int, list[str]]
 
-_BLOCK_BYTES = 64 * 1024
+# This is even, so that each piece of a UTF-16 file starts with a whole character.
+_READ_BYTES = 64 * 1024
+# What any character and a line's end look like in each byte order.
+_UTF_16_PATTERNS = {"utf-16le": (rb"(?:..)", rb"[\r\n]\0"), "utf-16be": (rb"(?:..)", rb"\0[\r\n]")}
 # A quote that stays open for longer than this is a stray one.
 _MAX_LINES_IN_A_CELL = 50
 # How other kinds of file begin, and what to tell the user about each.
@@ -42,40 +45,72 @@ _WRAPPED = re.compile(
 )
 
 
-def read_lines(source: str, name: str) -> Iterator[Line]:
-    """The lines of a file, or of standard input if `source` is "-". Errors call it `name`."""
+def read_lines(source: str, name: str, max_bytes: int, on_long_line: Callable[[int], None]) -> Iterator[Line]:
+    """The lines of a file, or of standard input if `source` is "-". Errors call it `name`.
+
+    A line of more than `max_bytes` is never held in memory. It is reported by its number, and given as blank.
+    """
     try:
         with nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb") as file:
-            yield from enumerate(_decoded_lines(file, name), 1)
+            number = 0
+            for lines in _decoded_blocks(file, name, max_bytes):
+                if lines is None:
+                    on_long_line(number + 1)
+                else:
+                    yield from enumerate(lines, number + 1)
+                    number += len(lines)
     except OSError as error:
         raise CrawleryError(
             f'cannot read the seeds in "{name}": {error.strerror}; give a text or CSV file of URLs'
         ) from None
 
 
-def _decoded_lines(file: IO[bytes], name: str) -> Iterator[str]:
-    encoding = unfinished = ""
-    while block := _read_block(file):
-        is_start = not encoding
+def _decoded_blocks(file: IO[bytes], name: str, max_bytes: int) -> Iterator[list[str] | None]:
+    """The lines of each block, and None before the end of a line that was too long."""
+    start = file.read(_READ_BYTES)
+    text, encoding = decode(start)
+    if other_format := _other_format(start, text):
+        raise CrawleryError(f"{name} is not a list of URLs: it is {other_format}")
+    # The first piece may end inside a character, so only its byte order mark is believed.
+    encoding = encoding if encoding in _UTF_16_PATTERNS else "utf-8"
+    pieces = chain([start], iter(lambda: file.read(_READ_BYTES), b""))
+    follows_return = False
+    for block in _whole_lines(pieces, encoding, max_bytes):
+        if block is None:
+            follows_return = False
+            yield None
+            continue
         # ASCII counts as UTF-8, so a list that has been UTF-8 so far may yet prove to be something else.
         text, encoding = decode(block, None if encoding == "utf-8" else f"text/plain; charset={encoding}")
-        if is_start and (other_format := _other_format(block, text)):
-            raise CrawleryError(f"{name} is not a list of URLs: it is {other_format}")
+        # A block may end between the two characters of a Windows line end.
+        text = text.removeprefix("\n") if follows_return else text
+        follows_return = text.endswith("\r")
         # macOS writes "é" as two characters, but sites expect one.
-        text = unicodedata.normalize("NFC", unfinished + text)
-        *lines, unfinished = io.StringIO(text, newline="").readlines() or [""]
-        yield from lines
+        yield io.StringIO(unicodedata.normalize("NFC", text), newline="").readlines()
+
+
+def _whole_lines(pieces: Iterable[bytes], encoding: str, max_bytes: int) -> Iterator[bytes | None]:
+    """Regroup the pieces into blocks that end with a line, and so never inside a character."""
+    character, line_end = _UTF_16_PATTERNS.get(encoding, (rb".", rb"[\r\n]"))
+    first_line = re.compile(rb"%b*?(?=%b)" % (character, line_end), re.DOTALL)
+    all_lines = re.compile(rb"%b*%b" % (character, line_end), re.DOTALL)
+    unfinished, is_skipping = b"", False
+    for piece in pieces:
+        has_line_end = b"\n" in piece or b"\r" in piece
+        rest_of_line = first_line.match(piece) if has_line_end else None
+        length = rest_of_line.end() if rest_of_line else len(piece)
+        if not is_skipping and len(unfinished) + length > max_bytes:
+            unfinished, is_skipping = b"", True
+            yield None
+        if is_skipping:
+            piece, is_skipping = piece[length:], rest_of_line is None
+        if rest_of_line and (lines := all_lines.match(piece)):
+            yield unfinished + lines[0]
+            unfinished = piece[lines.end() :]
+        else:
+            unfinished += piece
     if unfinished:
         yield unfinished
-
-
-def _read_block(file: IO[bytes]) -> bytes:
-    block = bytearray(file.read(_BLOCK_BYTES))
-    # A block must not end inside a character. Reading pairs keeps UTF-16 aligned, and in other
-    # encodings a byte below "0" is always a whole character.
-    while block and block[-1] >= ord("0") and (pair := file.read(2)):
-        block += pair
-    return bytes(block)
 
 
 def _other_format(start: bytes, text: str) -> str | None:

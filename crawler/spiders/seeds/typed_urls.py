@@ -7,6 +7,7 @@ from typing import Any
 from crawler.model.request import Request
 from crawler.model.routes import route_in
 from crawler.model.urls import credentials, parse_url, resolve
+from crawler.spiders.seeds.lengths import MAX_SEED_LENGTH
 
 # The URL Standard allows commas and quotes in a host. No real host has them, but a CSV row does.
 _HOST = r"""(?:[^\s/?#@,;|]*+@)?(?:\[[\da-f:.]++\]|[^\s/?#:@,;|"'()<>\\]++)(?::\d*+)?(?:[/?#\\]|$)"""
@@ -25,6 +26,10 @@ _PRIVATE_DOMAINS = {"corp", "example", "home", "internal", "invalid", "lan", "lo
 
 def typed_seed(text: str) -> Request:
     """The request for a URL, which may lack its scheme. Raises UsageError for anything else."""
+    if len(text) > MAX_SEED_LENGTH:
+        # Parsing it could take a gigabyte, and an error here would lose the other seeds. So it is left as it
+        # is, for `within_length` to refuse.
+        return Request.from_fields(url=text)
     text = text.strip()
     if _WITHOUT_SCHEME.match(text) is None:
         return Request(text)
