@@ -32,7 +32,8 @@ _QUIET_SECONDS, _WARNING_INTERVAL_SECONDS = 5, 60
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-_compact = json.JSONEncoder(separators=(",", ":")).encode
+# Redis's JSON reader refuses the escape of a lone surrogate, but passes on any bytes that are not escaped.
+_compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
 class RedisUnreachable(CrawleryError):
@@ -124,7 +125,7 @@ class RedisConnection:
         def run() -> Any:
             # Tokens are made from the nonce. A repeated call may lease other requests, so it gets a new one.
             given["nonce"] = os.urandom(8).hex()
-            values = (0, self.prefix, _compact(given), *blobs)
+            values = (0, self.prefix, _to_bytes(_compact(given)), *blobs)
             try:
                 return self._round_trip("EVALSHA", digest, *values)
             except NoScriptError:
@@ -161,16 +162,16 @@ class RedisConnection:
         finally:
             self._idle.put(connection)
 
-    def command(self, *words: object) -> Any:
-        return self.with_retries(lambda: self.client.execute_command(*words))
+    def command(self, name: str, *words: object) -> Any:
+        return self.with_retries(lambda: self.client.execute_command(name, *map(_to_bytes, words)))
 
     def commands(self, *calls: tuple[object, ...]) -> list[Any]:
         """Send several reads in one round trip. MULTI is not used, since a full Redis refuses it."""
 
         def run() -> Any:
             pipeline = self.client.pipeline(transaction=False)
-            for words in calls:
-                pipeline.execute_command(*words)
+            for name, *words in calls:
+                pipeline.execute_command(name, *map(_to_bytes, words))
             return pipeline.execute()
 
         return list(self.with_retries(run))
@@ -256,6 +257,11 @@ class RedisConnection:
                 f"{where} does not persist each change, so a restart loses progress; set appendonly yes"
             )
         return warnings
+
+
+def _to_bytes(word: object) -> object:
+    """Text from a page or a command line may hold a lone surrogate. `json.loads` reads this form back."""
+    return word.encode("utf-8", "surrogatepass") if isinstance(word, str) else word
 
 
 def shown_url(url: str) -> str:

@@ -5,7 +5,7 @@
 
 local run = get_run(args.run)
 local text = not is_gone(run) and call('HGET', Key.SESSION_TABLE(run.id, 'sessions'), args.name)
-if text and cjson.decode(text).generation == args.generation then
+if text and read_session(text).generation == args.generation then
   change_jar(run, Key.SESSION_COOKIES(run.id, args.name), args.cookies)
 end
 return {}

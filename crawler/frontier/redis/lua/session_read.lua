@@ -8,7 +8,7 @@ local run = get_run(args.run)
 local function value(kind, key) return type(key) == 'string' and call('HGET', Key.SESSION_TABLE(run.id, kind), key) or '' end
 
 local text = value('sessions', args.name)
-local session = text ~= '' and cjson.decode(text) or {}
+local session = text ~= '' and read_session(text) or {}
 return {
   now = NOW,
   session = text,

@@ -2,6 +2,12 @@
 -- of cookies by key. Until a site sets a cookie, the session has those that the user gave for it.
 -- include runs
 
+-- A `SessionState`, for its phase, generation, proxy and token. Its other fields hold text from pages, and cjson
+-- refuses the escape of a lone surrogate. So each escape from \ud000 upwards is first made into a harmless one.
+local function read_session(text)
+  return cjson.decode((text:gsub('\\ud', '\\u1')))
+end
+
 local function site_cookies(run, jar, site)
   return cjson.decode(call('HGET', jar, site) or call('HGET', Key.GIVEN_COOKIES(run.id), site) or '{}')
 end
