@@ -7,6 +7,7 @@ from crawler.audit.malformed_links import is_malformed
 from crawler.audit.other_sites import turns_crawlers_away, unchecked_if_refused
 from crawler.audit.page_links import ATTACHMENT, PageLinks
 from crawler.engine.crawls import LoadedCrawl
+from crawler.engine.page_assets import with_assets
 from crawler.errors import PageError
 from crawler.frontier.discovery import Discovery, scope_names
 from crawler.frontier.protocol import Claim, Frontier, FrontierWrapper, Outcome, Receipt
@@ -66,12 +67,12 @@ class _AuditFrontier(FrontierWrapper):
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
         if outcome.record.outcome == "failed" and self._is_on_other_site(claim.queued):
             outcome = unchecked_if_refused(outcome)
-        found, unresolved = references_of(outcome.download.response, outcome.page)
-        references = [reference for reference in found if reference.kind != "hint"]
-        if links := _page_links(outcome, references, self._malformed(unresolved)):
-            assets = [*outcome.output.assets, *self._urls_to_check(references)]
+        references = references_of(outcome.download.response, outcome.page, self._crawl.options.max_links)
+        checked = [reference for reference in references.found if reference.kind != "hint"]
+        if links := _page_links(outcome, checked, self._malformed(references.unresolved)):
             attachments = outcome.output.attachments | {ATTACHMENT: links.to_json()}
-            outcome = replace(outcome, output=replace(outcome.output, assets=assets, attachments=attachments))
+            outcome = replace(outcome, output=replace(outcome.output, attachments=attachments))
+            outcome = with_assets(claim, outcome, references, self._urls_to_check(checked))
         return self.inner.commit(claim, outcome)
 
     def _is_on_other_site(self, queued: QueuedRequest) -> bool:

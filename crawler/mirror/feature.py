@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from crawler.engine.crawls import LoadedCrawl
+from crawler.engine.page_assets import with_assets
 from crawler.frontier.protocol import Claim, Frontier, FrontierWrapper, Outcome, Receipt
 from crawler.model.download import Downloader, HttpRequest, Response
 from crawler.model.queued_request import PageTask
@@ -15,7 +16,7 @@ class AssetFeature:
     ) -> tuple[Frontier, Downloader]:
         if not crawl.options.assets:
             return frontier, downloader
-        return _AssetFrontier(frontier), _WithEveryBody(downloader)
+        return _AssetFrontier(frontier, crawl.options.max_links), _WithEveryBody(downloader)
 
     def close(self) -> None:
         pass
@@ -30,7 +31,11 @@ class _WithEveryBody:
 
 
 class _AssetFrontier(FrontierWrapper):
+    def __init__(self, inner: Frontier, max_assets: int) -> None:
+        super().__init__(inner)
+        self._max_assets = max_assets
+
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
-        references = references_of(outcome.download.response, outcome.page).found
-        assets = [url for url, _, kind in references if kind == "asset"]
-        return self.inner.commit(claim, replace(outcome, output=replace(outcome.output, assets=assets)))
+        references = references_of(outcome.download.response, outcome.page, self._max_assets)
+        urls = [url for url, _, kind in references.found if kind == "asset"]
+        return self.inner.commit(claim, with_assets(claim, outcome, references, urls))

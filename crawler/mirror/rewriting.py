@@ -99,6 +99,7 @@ class _Links:
 
     def __init__(self, saved: SavedResponses, own_file: str) -> None:
         self._saved, self._own_file = saved, own_file
+        self._data_urls: dict[str, str] = {}
         self._embedded_bytes = 0
 
     def new_href(self, resolve_href: Callable[[str], str | None], href: str, kind: Kind) -> str:
@@ -118,9 +119,13 @@ class _Links:
             return data_url + mark + fragment
         return quote(posixpath.relpath(f"/{file}", f"/{posixpath.dirname(self._own_file)}")) + mark + fragment
 
-    def _data_url(self, url: str) -> str | None:
-        image = self._saved.response(url) if self._embedded_bytes < _MAX_EMBEDDED_BYTES else None
-        if not (image and image.media_type.startswith("image/")):
-            return None
-        self._embedded_bytes += len(image.body)
-        return f"data:{image.media_type};base64,{b64encode(image.body).decode()}"
+    def _data_url(self, url: str) -> str:
+        """An image as a data: URL, or "" if it is no image or this file has no room for more."""
+        if self._embedded_bytes > _MAX_EMBEDDED_BYTES:
+            return ""
+        if url not in self._data_urls:
+            self._data_urls[url] = ""
+            if (image := self._saved.response(url)) and image.media_type.startswith("image/"):
+                self._data_urls[url] = f"data:{image.media_type};base64,{b64encode(image.body).decode()}"
+        self._embedded_bytes += len(self._data_urls[url])
+        return self._data_urls[url]

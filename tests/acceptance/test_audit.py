@@ -112,3 +112,16 @@ def test_a_link_is_unchecked_and_not_broken_if_another_site_turns_the_crawler_aw
     )
     assert "unchecked links: 8" in done.stderr
     assert [other.targets().count(path) for path in (*refusals, "/429")] == [1, 1, 1, 1, 2]
+
+
+def test_a_style_sheet_that_loads_too_many_files_fails_and_its_first_files_are_checked(shell, serve):
+    css = Reply("a { b: url(1) url(2) url(1) url(3) }", type="text/css")
+    site = serve({"/": html("Home", "<link rel=stylesheet href=a.css>"), "/a.css": css})
+
+    shell.run("run", site.url(), "--audit", "--name", "a", "--rate", 0, "--max-links", 2, "--serial")
+
+    assert {url: reason for url, (reason, _) in failures(shell, "a").items()} == {
+        site.url("/a.css"): "too_many_links",
+        site.url("/1"): "http_404",
+        site.url("/2"): "http_404",
+    }
