@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 JOBS ?= 5
 MARKS ?= not long
 
-.PHONY: demo test test-all lint bench soak reference constraints redis
+.PHONY: demo test test-all lint bench soak soak-lifetimes reference constraints redis
 
 demo: $(VENV)/.core redis
 	$(BIN)/crawlery demo
@@ -30,6 +30,9 @@ bench: $(VENV)/.bench redis
 
 soak: $(VENV)/.dev redis
 	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+soak-lifetimes: $(VENV)/.dev redis
+	$(BIN)/python -m benchmarks.lifetimes_soak $(ARGS)
 
 reference: $(VENV)/.core
 	$(BIN)/python docs/write_reference.py > docs/reference.md

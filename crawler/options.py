@@ -227,7 +227,7 @@ class Options:
     max_nesting: int = option(5000, int, "N", "Limits",
         "Fail a page whose markup nests deeper than this.", least=1)
     max_url_length: int = option(8000, int, "N", "Limits",
-        "Drop links longer than this many characters.", least=1)
+        "Drop links and seeds longer than this many characters.", least=1)
     max_redirects: int = option(10, int, "N", "Limits",
         "Fail a request that is redirected more often than this in a row.", most=100)
     parse_timeout: float = option(30.0, float, "SECONDS", "Limits",

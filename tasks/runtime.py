@@ -128,6 +128,7 @@ class Runtime:
                 EmbeddedRedis(self._settings)
             for warning in self._redis.check(broker_calls(self._settings)):
                 log.warning("%s", warning)
+            self._redis.refuse_eviction()
         except CrawleryError as error:
             sys.exit(f"error: {error}")
 

@@ -16,8 +16,9 @@ from crawler.model.parsers import BROWSER_SETTINGS
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.request import Request, hash64
 
-# These are the parts of a seed that are kept. A reparse does not need its headers. It would need its body and
-# arguments, but those may hold secrets, so the archive only notes under `WITHHELD` that there were some.
+# These are the parts of a seed that are kept. Of its headers, a reparse needs only those that select the
+# content. It would need the body and the arguments, but those may hold secrets, so the archive only notes
+# under `WITHHELD` that there were some.
 _SEED_PARTS = ("parser", "priority", "method", "key", "bare", "session", *BROWSER_SETTINGS)
 WITHHELD = "withheld"
 
@@ -39,6 +40,8 @@ def blank_capture(queued: QueuedRequest, identity: IdentityRules = LATEST_IDENTI
     seed = None
     if queued.role == "seed" and queued.parent is None:
         seed = {name: value for name, value in queued.extras.items() if name in _SEED_PARTS}
+        if headers := identity.selecting_headers(request):
+            seed["headers"] = headers
         if request.body or request.arguments:
             seed[WITHHELD] = True
     return Capture(

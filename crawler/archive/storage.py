@@ -10,7 +10,7 @@ from sqlalchemy import Column, bindparam, literal, select
 
 from crawler.archive.recording import capture_key
 from crawler.errors import CrawleryError
-from crawler.frontier.identity import LATEST_IDENTITY, Identity, IdentityRules
+from crawler.frontier.identity import Identity, IdentityRules
 from crawler.model.capture import Capture
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import StoreError
@@ -130,8 +130,9 @@ def newest_page(
             if identity.key(capture.url) == key
             and (not needs_same_id or capture.id in (queued.id, request.at(capture.url).fingerprint()))
         ]
+        # The request's own page comes first, since another's may be in another language or format.
         # The last run's page may not be the newest, because a reparse is a new run with old responses.
-        newest = max(found, key=lambda capture: capture.fetched_at, default=None)
+        newest = max(found, key=lambda capture: (capture.id == queued.id, capture.fetched_at), default=None)
         return newest and with_body(connection, newest)
 
 
@@ -141,7 +142,7 @@ def update_keys(store: Store, crawl: str) -> None:
     last = store.database.rows(
         archived.where(runs.c.crawl == storable(crawl)).order_by(runs.c.run.desc()).limit(1)
     )
-    if not last or RunSetup(**json.loads(last[0].setup)).identity == LATEST_IDENTITY:
+    if not last or RunSetup(**json.loads(last[0].setup)).identity != Identity.V1:
         return
     of_run = captures.c.run == last[0].run
     query = select(captures.c.page, captures.c.key, captures.c.data).where(of_run).order_by(captures.c.page)

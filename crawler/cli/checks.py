@@ -24,6 +24,7 @@ class Checks:
     strict: bool = False
     # What an audit has found, which --max-failed counts with the failed requests.
     missing_anchors: int = 0
+    malformed_links: int = 0
 
     def health_of(self, cluster: Cluster, run: Run, status: Status) -> Health | None:
         """Under --strict, a missed check makes the run unhealthy, and an unreadable store is an error."""
@@ -56,11 +57,10 @@ class Checks:
         missed = []
         if self.min_items is not None and status.items < self.min_items:
             missed.append(f"{pluralize(status.items, 'item')} is fewer than --min-items {self.min_items}")
-        if self.max_failed is not None and status.failed + self.missing_anchors > self.max_failed:
-            failed = pluralize(status.failed, "failed page")
-            failed += (
-                f" and {pluralize(self.missing_anchors, 'missing anchor')}" if self.missing_anchors else ""
-            )
+        bad_links = {"missing anchor": self.missing_anchors, "malformed link": self.malformed_links}
+        if self.max_failed is not None and status.failed + sum(bad_links.values()) > self.max_failed:
+            counts = [pluralize(count, noun) for noun, count in bad_links.items() if count]
+            failed = " and ".join([pluralize(status.failed, "failed page"), *counts])
             missed.append(f"{failed} is more than --max-failed {self.max_failed}")
         return missed
 

@@ -43,7 +43,9 @@ _HINTS: dict[str, str] = {
 def summarise(cluster: Cluster, run: Run, status: Status, checks: Checks) -> tuple[Checks, Health | None]:
     """Print how a crawl has ended. Returns the checks, which now know an audit's figures, and its health."""
     audit = audit_totals(cluster, run)
-    checks = replace(checks, missing_anchors=audit.get(MISSING_ANCHORS, 0) + audit.get(MALFORMED_LINKS, 0))
+    checks = replace(
+        checks, missing_anchors=audit.get(MISSING_ANCHORS, 0), malformed_links=audit.get(MALFORMED_LINKS, 0)
+    )
     health = checks.health_of(cluster, run, status)
     print_summary(cluster, run, status, health)
     print_audit_totals(cluster, run, audit)

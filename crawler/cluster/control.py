@@ -37,6 +37,7 @@ def open_run(
 
     `is_run_command` is true for `crawlery run` and `crawler.crawl`, and false for `crawlery seed`.
     """
+    cluster.redis.refuse_eviction()
     # This is a compare-and-set: `put` fails if another command has replaced the run meanwhile.
     while True:
         current = runs.find(cluster.redis, plan.name)
@@ -199,6 +200,7 @@ def stop(cluster: Cluster, run: Run) -> int:
 
 def resume(cluster: Cluster, run: Run, flags: dict[str, Any]) -> Run:
     """Restart the run with these flags changed. The spider is reloaded if its file is on this machine."""
+    cluster.redis.refuse_eviction()
     spider, source, old_options = None, run.config.spider, run.config.options
     if any(Path(name).is_file() for name in (run.config.spider_path, source.name) if name):
         spider = reload_spider(source, run.config.spider_path)

@@ -49,6 +49,7 @@ def _check_redis(settings: Settings) -> tuple[str, list[str]]:
         redis = cluster.redis
         redis.timeout = 0
         warnings = redis.check(broker_calls(settings))
+        redis.refuse_eviction()
         if redis.is_full():
             raise CrawleryError("Redis is full; raise its maxmemory or delete a crawl")
         info = redis.command("INFO")

@@ -182,7 +182,7 @@ class ScrapySpider(Spider):
             ) from error
 
     def parse(self, request: Request, page: Page) -> SpiderOutput:
-        # The inherited method would apply noindex and nofollow, which Scrapy does not.
+        # The inherited method would apply --max-links and referrer policies, where Scrapy has its own.
         return self._parse(request, page)
 
     def _parse(self, request: Request, page: Page) -> SpiderOutput:

@@ -5,25 +5,21 @@ response only raises the question. The answer comes from fetching again a page t
 """
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cachetools import LRUCache
 
 from crawler.engine.crawls import LoadedCrawl
-from crawler.engine.extra_requests import ExtraRequests
-from crawler.engine.fetch import fetch
 from crawler.engine.interpret import outcome_of
 from crawler.engine.logins import has_given_login
 from crawler.engine.redirects import REDIRECT_STATUSES, next_hop
 from crawler.errors import PageError
 from crawler.frontier.protocol import Claim, Frontier, FrontierWrapper, Outcome, Receipt
 from crawler.frontier.redis import runs
-from crawler.frontier.redis.feedback import Feedback, cookie_changes, feedback_from
+from crawler.frontier.redis.feedback import feedback_from
 from crawler.frontier.redis.layout import Key
 from crawler.frontier.redis.leases import Lease
-from crawler.model.cookie import Cookie
-from crawler.model.download import Download, Downloader, Response
+from crawler.model.download import Download, Downloader
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.urls import origin_of
 from crawler.options import Options
@@ -31,8 +27,7 @@ from crawler.parsing.login_pages import names_login
 from crawler.parsing.page import Page
 from crawler.reasons import Reason
 from crawler.sessions.login_signs import OFFERS_LOGIN, is_login_page, offers_logout, signs_in
-from crawler.sessions.polite_downloader import PoliteDownloader
-from crawler.sessions.redis_store import RedisSessionStore
+from crawler.sessions.refetching import Refetcher
 
 _WITHOUT_ACTIONS = {"scroll": False, "click": "", "screenshot": False}
 
@@ -148,42 +143,23 @@ class _LoginWatch(FrontierWrapper):
             # A session has kept its cookies already.
             own = replace(download, cookies=()) if claim.session else download
             Lease(self._crawl.redis, claim.task).end_fetch(feedback_from(own, claim.jar))
-        return replace(claim, holds_connection=False, jar=_updated(claim.jar, download.cookies))
+        return replace(claim, holds_connection=False)
 
     def _change_in(self, known: _KnownPage, claim: Claim) -> str | None:
         """How the page now turns the crawl away. None if it does not, or if that cannot be told."""
+        queued, options = known.queued, self._crawl.options
+        refetcher = Refetcher(self._crawl, claim, self._downloader)
         try:
-            response = self._fetch_again(known.queued, claim)
+            # Redirects are followed, since a site may renew its session on a detour.
+            while (response := refetcher.fetch(queued)).status in REDIRECT_STATUSES:
+                queued = next_hop(queued, response, options, set_cookie=True)
+            signs = known.new_signs(signs_in(response, Page(response, options)))
         except PageError:
-            return None
-        signs = known.new_signs(signs_in(response, Page(response, self._crawl.options)))
-        if response.url != known.queued.url and (signs or names_login(response.url)):
-            return f"leads to {response.url.partition('?')[0]}"
+            # Many sites forbid their login page in robots.txt.
+            signs = frozenset()
+        if queued.url != known.queued.url and (signs or names_login(queued.url)):
+            return f"leads to {queued.url.partition('?')[0]}"
         return min(signs, default=None)
-
-    def _fetch_again(self, queued: QueuedRequest, claim: Claim) -> Response:
-        """Redirects are followed, since a site may renew its session on a detour. Raises PageError."""
-        crawl, options, lease = self._crawl, self._crawl.options, Lease(self._crawl.redis, claim.task)
-        downloader = PoliteDownloader(self._downloader, ExtraRequests(crawl, lease), options)
-        while True:
-            claim = replace(claim, queued=queued, access=self.access(queued.url), refusal=None)
-            download = fetch(claim, downloader, crawl.spider, options)
-            if not download.response:
-                raise download.error or PageError(Reason.BAD_RESPONSE)
-            self._keep_cookies(claim, download.cookies)
-            if download.response.status not in REDIRECT_STATUSES:
-                return download.response
-            claim = replace(claim, jar=_updated(claim.jar, download.cookies))
-            queued = next_hop(queued, download.response, options, set_cookie=bool(download.cookies))
-
-    def _keep_cookies(self, claim: Claim, cookies: Sequence[Cookie]) -> None:
-        """A site may renew its cookie with each answer, and accept only the newest."""
-        crawl, session = self._crawl, claim.session
-        if cookies and session:
-            store = RedisSessionStore(crawl.redis, crawl.run.id, crawl.worker)
-            store.keep_cookies(session.name, session.generation, cookies, claim.jar)
-        elif cookies:
-            Lease(crawl.redis, claim.task).end_fetch(Feedback(cookies=cookie_changes(cookies, claim.jar)))
 
     def _stop_run(self, claim: Claim, evidence: str) -> Receipt:
         """The page goes back to its queue, so a crawl that resumes with a new login loses nothing."""
@@ -196,10 +172,6 @@ class _LoginWatch(FrontierWrapper):
 def _can_be_repeated(queued: QueuedRequest) -> bool:
     """Whether it only reads a page, and needs none of the spider's own code for that."""
     return queued.request.method == "GET" and not (queued.request.act or queued.request.identity)
-
-
-def _updated(jar: Sequence[Cookie], new: Sequence[Cookie]) -> list[Cookie]:
-    return list({cookie.key: cookie for cookie in (*jar, *new)}.values())
 
 
 def _was_never_logged_in(outcome: Outcome, options: Options) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.lifetimes import SHORT_LIFETIMES
 from tests.support.programs import need
 
 pytestmark = pytest.mark.long
@@ -23,24 +24,38 @@ class Handler(SimpleHTTPRequestHandler):
         pass
 
 
-def test_pythons_documentation_gives_the_pages_that_wget_finds(shell, tmp_path):
+@pytest.fixture
+def docs(shell, tmp_path):
+    """The server, with the URL of its `home` and the URLs of the `pages` that wget finds."""
     wget = need("wget")
     if not (DOCS / "index.html").exists():
         pytest.skip("Debian's python3.11-doc is not installed")
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=DOCS)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         origin, server.log = f"http://127.0.0.1:{server.server_port}", []
+        server.home, folder = f"{origin}/index.html", tmp_path / "mirror"
         try:
-            mirror = [wget, "-q", "-r", "-l", "inf", "--follow-tags=a", "-nH", "-P", tmp_path / "mirror"]
-            subprocess.run([*mirror, f"{origin}/index.html"], env=shell.environment, timeout=120)
+            mirror = [wget, "-q", "-r", "-l", "inf", "--follow-tags=a", "-nH", "-P", folder]
+            subprocess.run([*mirror, server.home], env=shell.environment, timeout=120)
+            server.pages = sorted(f"{origin}/{path.relative_to(folder)}" for path in folder.rglob("*.html"))
+            assert len(server.pages) > 500
             server.log = []
-            shell.run("run", f"{origin}/index.html", "--rate", 0, "-o", "pages.jsonl")
+            yield server
         finally:
             server.shutdown()
-    found = sorted(
-        f"{origin}/{p.relative_to(tmp_path / 'mirror')}" for p in tmp_path.glob("mirror/**/*.html")
-    )
-    assert len(found) > 500
-    assert sorted(item["url"] for item in shell.read_items("pages.jsonl")) == found
-    assert len(server.log) == len(set(server.log))
+
+
+def test_pythons_documentation_gives_the_pages_that_wget_finds(shell, docs):
+    shell.run("run", docs.home, "--rate", 0, "-o", "pages.jsonl")
+    assert sorted(item["url"] for item in shell.read_items("pages.jsonl")) == docs.pages
+    assert len(docs.log) == len(set(docs.log))
     assert shell.processes() == []
+
+
+def test_a_resumed_crawl_of_it_is_whole_while_robots_txt_keeps_expiring(shell, docs):
+    shell.environment |= SHORT_LIFETIMES
+    command = ("run", docs.home, "--rate", 30, "-o", "pages.jsonl")
+    shell.run(*command, "--max-pages", 12)
+    shell.run(*command)
+    assert sorted(item["url"] for item in shell.read_items("pages.jsonl")) == docs.pages
+    assert docs.log.count(("/robots.txt", 404)) >= 5

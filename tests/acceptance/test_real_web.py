@@ -66,18 +66,6 @@ def test_a_sitemap_of_the_protocols_full_size_can_be_a_seed(fleet, site):
     assert (status.discovered, status.items, status.queued) == (50_001, 3, 49_997)
 
 
-def test_nofollow_and_noindex_are_obeyed_unless_robots_are_ignored(fleet, site):
-    server = site(
-        {
-            "/": html("home", '<meta name="robots" content="noindex">' + links("/closed")),
-            "/closed": html("closed", links("/behind"), "X-Robots-Tag: nofollow"),
-            "/behind": html("behind"),
-        }
-    )
-    assert titles(fleet.crawl(server.url())) == ["closed"]
-    assert titles(fleet.crawl(server.url(), ignore_robots=True)) == ["behind", "closed", "home"]
-
-
 def test_a_meta_refresh_keeps_its_page_and_a_cut_off_body_is_fetched_again(fleet, site):
     cut = in_turn(Reply("<title>par", length=900), html("whole"))
     server = site({"/": html("home", '<meta http-equiv="refresh" content="0; url=/next">'), "/next": cut})

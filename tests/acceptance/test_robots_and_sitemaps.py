@@ -133,3 +133,20 @@ def test_a_listed_url_with_a_sitemaps_name_need_not_match_include(fleet, site):
         "/post-sitemap.xml?page=2": listing("/posts/1"),
     }
     assert titles(fleet.crawl(server.url(), sitemaps=True, include="/posts/")) == ["/", "/posts/1"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        (Reply(status=404), ("skipped", "no_sitemap")),
+        (Reply(status=403), ("skipped", "no_sitemap")),
+        (html("home"), ("skipped", "no_sitemap")),
+        (Reply(status=503), ("failed", "http_503")),
+        (Reply(status=429), ("failed", "http_429")),
+        (Reply("<urlset>", type="text/xml", length=900), ("failed", "cut_off")),
+    ],
+)
+def test_a_sitemap_that_fails_is_told_from_one_that_is_absent(fleet, site, answer, expected):
+    server = site({"/": html("home"), "/sitemap.xml": answer})
+    record = fleet.crawl(server.url(), sitemaps=True, retries=1).record(server.url("/sitemap.xml"))
+    assert (record["outcome"], record["reason"]) == expected

@@ -13,17 +13,16 @@ QUICK = ("--serial", "--rate", 0, "--name", "shop")
 
 
 def test_the_flag_that_a_held_back_page_points_to_frees_it_and_keeps_robots_txt(shell, serve):
-    home = html("home", "<meta name=robots content=none>" + links("/open", "/closed"))
+    home = html("home", "<meta name=crawlery content=none>" + links("/open", "/closed"))
     site = serve(
         {
             "/robots.txt": text("User-agent: *\nDisallow: /closed"),
             "/": home,
-            "/open": html("open", "", "X-Robots-Tag: noindex"),
+            "/open": html("open", "", "X-Robots-Tag: crawlery: noindex"),
             "/closed": html("closed"),
         }
     )
     assert "--ignore-meta-robots overrides" in shell.run("run", site.url(), *QUICK).stderr
-    assert "--ignore-meta-robots overrides" in shell.run("parse", site.url()).stderr
     items = shell.crawl(site.url(), "--serial", "--ignore-meta-robots")
     assert [item["title"] for item in items] == ["home", "open"]
     assert "/closed" not in site.targets()

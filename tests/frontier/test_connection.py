@@ -16,11 +16,23 @@ def test_a_redis_that_keeps_everything_gets_no_warning(redis_server):
     assert RedisConnection(redis_server.url).check() == []
 
 
-def test_a_redis_that_may_evict_or_does_not_persist_is_warned_about(shell):
-    with RedisServer(appendonly="no", maxmemory_policy="allkeys-lru") as server:
-        said = shell.run("seed", "http://127.0.0.1:1/", "--redis", server.url).stderr
-    assert "may evict keys (maxmemory-policy allkeys-lru)" in said
-    assert "set appendonly yes" in said
+def test_a_redis_that_does_not_persist_is_warned_about(shell):
+    with RedisServer(appendonly="no") as server:
+        assert "set appendonly yes" in shell.run("seed", "http://127.0.0.1:1/", "--redis", server.url).stderr
+
+
+@pytest.mark.parametrize("policy", ["allkeys-lru", "volatile-lru"])
+def test_a_redis_that_may_evict_takes_no_work_but_still_gives_up_its_crawls(
+    redis_server, cluster_shell, policy
+):
+    seed = ("seed", "http://127.0.0.1:1/", "--name", "shop")
+    cluster_shell.run(*seed)
+    redis_server.client.config_set("maxmemory-policy", policy)
+    for command in (seed, ("resume", "shop"), ("worker",)):
+        said = cluster_shell.run(*command, code=1).stderr
+        assert f"may evict keys (maxmemory-policy {policy})" in said and "maxmemory-policy noeviction" in said
+    assert cluster_shell.status("shop")["queued"] == 1
+    cluster_shell.run("delete", "shop")
 
 
 def test_a_newer_format_is_refused_by_name_and_left_alone(redis_server, cluster_shell):

@@ -7,6 +7,7 @@ import pytest
 
 from crawler import Request
 from crawler.engine.seeding import add_seeds
+from crawler.frontier.identity import Identity
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.layout import Key
 from crawler.model.request import url_fingerprint
@@ -40,3 +41,24 @@ def test_a_released_run_still_finds_the_fingerprints_that_it_stored(redis, is_re
         runs.put(redis, replace(run, config=replace(run.config, flags={"rate": 1})), replaces=run.id)
         run = runs.load(redis, run.id)
     assert sum(new for _, new in add_seeds(redis, run, "test", [Request(SPELLINGS[0])], (), list)) == 0
+
+
+@pytest.mark.parametrize(
+    ("header", "tells_apart"),
+    [
+        *(
+            (name, True)
+            for name in ("Accept", "accept-language", "Range", "X-Requested-With", "X-Api-Version")
+        ),
+        *(
+            (name, False)
+            for name in ("Accept-Encoding", "Referer", "User-Agent", "X-Request-Id", "X-Signature")
+        ),
+    ],
+)
+def test_only_a_header_that_selects_the_content_tells_requests_apart(header, tells_apart):
+    plain = Request("http://a.test/")
+    requests = [plain, plain.replace(headers={header: "a"}), plain.replace(headers={header: "b"})]
+    assert len(set(map(Identity.V3.of, requests))) == (3 if tells_apart else 1)
+    assert Identity.V3.of(plain) == Identity.V2.of(plain)
+    assert len(set(map(Identity.V2.of, requests))) == 1

@@ -128,13 +128,6 @@ def test_only_a_file_on_a_seeds_origin_gets_the_secrets():
     assert result.items == [{"own": name_of("X-Key X-Signature"), "other": name_of("")}]
 
 
-@pytest.mark.parametrize(("rule", "files"), [("noindex", []), ("nofollow", [name_of("a")])])
-def test_files_go_with_their_items_under_a_pages_robots_rule(rule, files):
-    result = crawl(lambda page: {"f": page.file("a.png")}, {URL: f"<meta name=robots content={rule}>"})
-
-    assert list(result.files) == files
-
-
 def test_files_count_against_max_links():
     result = crawl(lambda page: {"f": [page.file(f"{n}.png") for n in range(3)]}, options={"max_links": 2})
 

@@ -65,20 +65,6 @@ def test_the_built_in_spider_adds_content_in_the_form_asked_for():
     assert whole == html
 
 
-def test_noindex_and_nofollow_are_obeyed_unless_robots_are_ignored():
-    html = '<meta name=robots content="nofollow"><a href=a></a>'
-    output = parse(site_spider(), html, {"X-Robots-Tag": "noindex"})
-    assert (output.items, output.urls, output.withheld) == ([], [], ["noindex", "nofollow"])
-    output = parse(site_spider(), html, {"X-Robots-Tag": "noindex"}, ignore_robots=True)
-    assert (len(output.items), output.urls) == (1, [URL + "a"])
-
-
-def test_nofollow_does_not_stop_a_login_form(spider):
-    shop = spider("def parse(page): return [page.follow('a'), page.submit('form')]")
-    output = parse(shop, '<meta name=robots content="none"><form method=post></form>')
-    assert [request.method for request in output.requests] == ["POST"]
-
-
 def test_items_become_strict_json(spider):
     shop = spider(r"""
         from __future__ import annotations

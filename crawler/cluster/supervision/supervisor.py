@@ -88,6 +88,7 @@ class Supervisor:
     """Starts and watches the workers from a thread of its own, until `close`."""
 
     def __init__(self, cluster: Cluster, options: WorkerOptions) -> None:
+        cluster.redis.refuse_eviction()
         self._cluster = cluster
         self._options = options
         self._workers: list[WorkerProcess] = []

@@ -247,16 +247,19 @@ class RedisConnection:
                 f"{where} holds crawls in format {int(stored)}, and this Crawlery reads format {FORMAT}; "
                 "upgrade Crawlery"
             )
-        warnings = []
-        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
-            warnings.append(
-                f"{where} may evict keys (maxmemory-policy {policy}), which loses pages; set it to noeviction"
+        if info.get("aof_enabled"):
+            return []
+        return [f"{where} does not persist each change, so a restart loses progress; set appendonly yes"]
+
+    def refuse_eviction(self) -> None:
+        """Whatever starts or does work calls this. Reading, stopping and deleting stay possible."""
+        policy = self.command("INFO", "memory").get("maxmemory_policy", "noeviction")
+        if policy != "noeviction":
+            raise CrawleryError(
+                f"Redis at {shown_url(self.url)} may evict keys (maxmemory-policy {policy}), which would "
+                "lose pages; put `maxmemory-policy noeviction` in its configuration, or use a Redis that is "
+                "not shared with a cache"
             )
-        if not info.get("aof_enabled"):
-            warnings.append(
-                f"{where} does not persist each change, so a restart loses progress; set appendonly yes"
-            )
-        return warnings
 
 
 def _to_bytes(word: object) -> object:

@@ -28,7 +28,7 @@ def note(redis: RedisConnection, status: Status, *, is_unexplained: bool) -> boo
 def stuck_seconds(status: Status) -> float:
     """For how long the run has been stuck, or 0 if it is not."""
     run = status.fields
-    is_current = run.stuck_since >= run.progressed_at and status.now - run.stuck_at <= _lifetime()
+    is_current = run.stuck_since > run.progressed_at and status.now - run.stuck_at <= _lifetime()
     seconds = (run.stuck_at - run.stuck_since) / 1000
     return seconds if status.state == "running" and is_current and seconds >= STUCK_AFTER_SECONDS else 0
 

@@ -84,8 +84,8 @@ def run_waits(status: Status) -> list[Wait]:
         waits.append(Wait(WaitReason.QUEUE_IN_STORE, run.store_problem))
     if any(now - int(seeded_at) > LEASE_SECONDS * 1000 for seeded_at in status.seeders):
         waits.append(Wait(WaitReason.SEEDING_STALLED))
-    if not waits and stuck_seconds(status):
-        waits.append(Wait(WaitReason.STUCK, format_duration((now - run.progressed_at) / 1000)))
+    if not waits and (seconds := stuck_seconds(status)):
+        waits.append(Wait(WaitReason.STUCK, format_duration(seconds)))
     elif not waits and now - run.progressed_at > _STANDSTILL:
         waits += _active_requests(status)
     if run.resting:

@@ -49,8 +49,12 @@ def judge_links(page: Page) -> dict[str, Reason | None]:
         return {}
     links = [link for node in page.tree.css("a, area") if (link := _read_link(node, page))]
     neighbours = _Neighbours(links, page.url)
+    # In Rails, the link that deletes a thing has the same URL as the one that shows it, and another method.
+    shown = {link.url for link in links if link.words and not link.is_scripted_action}
     verbs: dict[str, Verb] = {}
     for link in links:
+        if link.is_scripted_action and link.url in shown:
+            continue
         verbs[link.url] = max(_judge(link, neighbours), verbs.get(link.url, Verb.NONE))
     return {url: _REASONS.get(verb) for url, verb in verbs.items()}
 

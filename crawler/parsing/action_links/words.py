@@ -40,6 +40,7 @@ _CHANGE = """
     削除する, 消去, 删除, 刪除, 移除, 삭제, 삭제하기, ลบ, حذف, מחק, हटाएं
 """
 _MAY_CHANGE = """
+    bookmark, mute, unmute, watch, mark, renew, regenerate, sync, merge, accept all, reject all,
     approve, unapprove, reject, accept, decline, confirm, cancel, publish, activate, enable, disable,
     toggle, restore, undo, reset, clear, flush, drop, discard, dismiss, trash, spam, archive, unarchive,
     hide, lock, unlock, block, unblock, ban, suspend, close, reopen, resolve, complete, done, assign,
@@ -132,8 +133,9 @@ def verb_at_either_end(words: list[str]) -> Verb:
     """The verb of a phrase that may have any object, such as "delete invoice" or "invoice delete"."""
     if len("".join(words)) > _LONGEST_COMMAND:
         return Verb.NONE
-    ends = (words[:1], words[:2], words[-2:], words[-1:])
-    return max(command_in(words), *(_VERBS.get("".join(end), Verb.NONE) for end in ends))
+    # Beside any other word, "del" is more likely Spanish or Italian.
+    ends = {"".join(end) for end in (words[:1], words[:2], words[-2:], words[-1:])} - {"del"}
+    return max([command_in(words), *(_VERBS.get(end, Verb.NONE) for end in ends)])
 
 
 def only_reads(words: list[str]) -> bool:

@@ -37,7 +37,8 @@ local succeeded, result = pcall(keep_results)
 if not succeeded then
   -- Redis undoes nothing after an error. So that the page is not lost, it goes back to its queue for a while.
   run.pages, run_host.accepted, run_host.held_until = run.pages - pages, run_host.accepted + refund, NOW + LEASE
-  enqueue(run, lease.host, lease.rank, lease.entry)
+  -- It counts as a crash, so that an error which never passes fails the page in the end.
+  enqueue(run, lease.host, lease.rank, add_to_entry(lease.entry, 0, 1))
   error(result)
 end
 

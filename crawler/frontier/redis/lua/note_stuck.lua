@@ -7,7 +7,7 @@ local run = get_run(args.run)
 local reported_at = run.stuck_at
 if not args.is_stuck then
   run.stuck_since = 0
-elseif run.stuck_since < run.progressed_at or NOW - reported_at > args.lifetime then
+elseif run.stuck_since <= run.progressed_at or NOW - reported_at > args.lifetime then
   run.stuck_since = NOW
 end
 run.stuck_at = NOW

@@ -30,6 +30,6 @@ end
 
 -- `page` has the host, rank and entry to queue it with, and the reason, pages and items that were counted for it.
 local function hold_back(run, fingerprint, page)
-  if call('HEXISTS', Key.NOFOLLOW(run.id), fingerprint) == 0 then return fetch_again(run, page) end
+  if not call('HGET', Key.NOFOLLOW(run.id), fingerprint) then return fetch_again(run, page) end
   call('HSET', Key.NOFOLLOW(run.id), fingerprint, cjson.encode(page))
 end
