@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from crawler.engine import detours, redirects, retries, sitemap_requests
 from crawler.engine.fetch import wants_body
-from crawler.engine.logins import may_log_in, without_action_links
+from crawler.engine.logins import action_behind_redirect, may_log_in, without_action_links
 from crawler.engine.meta_robots import apply_meta_robots
 from crawler.engine.spider_hooks import page_of
 from crawler.errors import PageError, SessionEnded
@@ -50,9 +50,9 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
     ):
         if response.status not in redirects.REDIRECT_STATUSES:
             raise status_error(response)
-        return _redirected(claim, download, response, options)
+        return _redirected(claim, download, response, spider, options)
     if redirect := detours.refresh_as_redirect(queued, download, options):
-        return _redirected(claim, download, redirect, options)
+        return _redirected(claim, download, redirect, spider, options)
     if claim.refusal:
         return outcome_of(
             claim, download, "done" if claim.refusal == Reason.DUPLICATE else "skipped", claim.refusal
@@ -120,8 +120,13 @@ def _with_links_of(output: SpiderOutput, failure: Outcome) -> Outcome:
     return replace(failure, output=merged)
 
 
-def _redirected(claim: Claim, download: Download, redirect: Response, options: Options) -> Outcome:
+def _redirected(
+    claim: Claim, download: Download, redirect: Response, spider: Spider, options: Options
+) -> Outcome:
     hop = redirects.next_hop(claim.queued, redirect, options, set_cookie=bool(download.cookie_names))
+    if action := action_behind_redirect(hop.url, claim, download, spider, options):
+        output = SpiderOutput(refused=[(hop.url, action)])
+        return outcome_of(claim, download, "done", Reason.REDIRECT, output=output, location=hop.url)
     return replace(
         outcome_of(claim, download, "done", Reason.REDIRECT, follow_ups=[hop], location=hop.url),
         has_moved_for_good=redirects.has_moved_for_good(hop, redirect),

@@ -10,7 +10,7 @@ from crawler.model.download import Download
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.request import Request, is_harmless_header
 from crawler.options import Options
-from crawler.parsing.action_links.links import judge_links, judge_url
+from crawler.parsing.action_links.links import command_of_url, judge_links, judge_url
 from crawler.parsing.page import Page
 from crawler.reasons import Reason
 from crawler.spiders.spider import Spider, SpiderOutput
@@ -62,6 +62,22 @@ def without_action_links(
         action_links=actions,
         refused=[(url, actions[url]) for url in dict.fromkeys(wanted) if url in actions],
     )
+
+
+def action_behind_redirect(
+    target: str, claim: Claim, download: Download, spider: Spider, options: Options
+) -> Reason | None:
+    """The reason for not following a link's redirect. Tokens do not count, since a sign-on passes some on."""
+    queued = claim.queued
+    is_plain_link = queued.is_page and queued.chain_method == queued.request.method == "GET"
+    if (
+        options.follow_action_links
+        or not is_plain_link
+        or not _is_logged_in(claim, download, spider, options)
+    ):
+        return None
+    # If the request's own URL is an action, the spider has made it on purpose.
+    return None if command_of_url(queued.url) else command_of_url(target)
 
 
 def _is_logged_in(claim: Claim, download: Download, spider: Spider, options: Options) -> bool:

@@ -7,7 +7,9 @@ from crawler.errors import PageError
 from crawler.model.download import Response
 from crawler.model.urls import origin_of, path_of, redirect_target
 from crawler.parsing import login_pages
+from crawler.parsing.action_links.links import command_of_url
 from crawler.parsing.page import Page
+from crawler.reasons import Reason
 
 # Each sign completes the sentence "The page now ...".
 OFFERS_LOGIN = "offers to log in, and not to log out"
@@ -50,7 +52,7 @@ def _may_lead_to_login(redirect: Response) -> bool:
     target = redirect_target(redirect)
     if not target:
         return False
-    if login_pages.names_login(target):
+    if login_pages.names_login(target) or command_of_url(target) == Reason.LOGS_OUT:
         return True
     # A stranger may also be sent to the home page, to another site, or to a page that will lead back here.
     is_usual = path_of(target) == "/" or origin_of(target) != origin_of(redirect.url) or "?" in target

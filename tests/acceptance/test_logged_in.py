@@ -104,6 +104,12 @@ def test_a_request_that_the_spider_builds_itself_is_made(fleet, site):
     assert notebook.changes == ["/note/3/x"]
 
 
+def test_a_link_that_only_redirects_to_the_logout_is_not_followed_there(fleet, site):
+    server = site({"/": html("home", links("/go")), "/go": redirect("/logout")})
+    assert fleet.crawl(server.url(), auth="ann:k7").not_followed == {"logs_out": 1}
+    assert "/logout" not in server.targets()
+
+
 def test_a_crawl_without_a_login_follows_every_link(fleet, site):
     server = site(
         {"/": html("home", links("/logout", "/note/1/delete"), "Set-Cookie: visitor=1"), "*": html("a")}

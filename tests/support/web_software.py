@@ -43,7 +43,7 @@ def cookie_header(session):
 
 
 class DokuWiki:
-    """A wiki that only its administrator can read. Each article has two revisions, and `fresh` has a new one."""
+    """A wiki that only its administrator can read. Each article has two revisions. `fresh` is new."""
 
     def __init__(self, folder, articles, fresh):
         need("dokuwiki-addsite")
@@ -60,12 +60,13 @@ class DokuWiki:
         for name in _DOKUWIKI_FOLDERS.split():
             (self.data / name).mkdir(parents=True)
         settings = {"savedir": f"'{self.data}'", "useacl": 1, "superuser": "'@admin'", "updatecheck": 0}
+        password_hash = hashlib.md5(PASSWORD.encode()).hexdigest()
         files = {
             "prepend.php": f"<?php define('DOKU_CONF', '{folder}/');",
             "local.php": "<?php "
             + "".join(f"$conf['{name}'] = {value};" for name, value in settings.items()),
             "acl.auth.php": "*\t@ALL\t0\n",
-            "users.auth.php": f"ann:{hashlib.md5(PASSWORD.encode()).hexdigest()}:Ann:ann@wiki.test:admin,user\n",
+            "users.auth.php": f"ann:{password_hash}:Ann:ann@wiki.test:admin,user\n",
         }
         for name, text in files.items():
             (folder / name).write_text(text)
@@ -81,8 +82,9 @@ class DokuWiki:
         file.write_text(text)
         os.utime(file, (saved_at, saved_at))
         code = (
-            f"require '{self._folder}/prepend.php'; define('NOSESSION', 1); $_SERVER['HTTP_HOST'] = 'wiki.test';"
-            f"require '{_DOKUWIKI}/inc/init.php'; saveOldRevision('{name}'); addLogEntry({saved_at}, '{name}');"
+            f"require '{self._folder}/prepend.php'; define('NOSESSION', 1);"
+            f"$_SERVER['HTTP_HOST'] = 'wiki.test'; require '{_DOKUWIKI}/inc/init.php';"
+            f"saveOldRevision('{name}'); addLogEntry({saved_at}, '{name}');"
         )
         subprocess.run([self._php, "-r", code], check=True, capture_output=True)
 

@@ -65,6 +65,11 @@ def judge_url(url: str, page_url: str) -> Reason | None:
     return _REASONS.get(_judge(link, _Neighbours([], page_url)))
 
 
+def command_of_url(url: str) -> Reason | None:
+    """Like `judge_url`, but only by the words in the URL."""
+    return _REASONS.get(read_url(url).verb)
+
+
 class _Neighbours:
     """What a page's links show when they are taken together."""
 
