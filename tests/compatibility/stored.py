@@ -14,7 +14,7 @@ from tests.support.redis_server import RedisServer
 from tests.support.server import Server
 
 HERE = Path(__file__).parent
-FORMATS = ["format_1"]
+FORMATS = ["format_1", "format_2"]
 SPIDER = HERE / "shop.py"
 
 
