@@ -67,6 +67,12 @@ def _request(writer: WARCWriter, capture: Capture) -> Any:
     return _record(writer, capture, "request", b"", head)
 
 
+def _content_type(capture: Capture) -> str:
+    """With the charset, since a DOM is stored as UTF-8 whatever its own <meta> says."""
+    sent = (value for name, value in capture.headers if name.lower() == "content-type")
+    return next(sent, capture.media_type)
+
+
 def _record(
     writer: WARCWriter, capture: Capture, kind: str, body: bytes, head: _HttpHead | None = None
 ) -> Any:
@@ -76,7 +82,7 @@ def _record(
         kind,
         payload=BytesIO(body),
         length=len(body),
-        warc_content_type="" if head else capture.media_type,
+        warc_content_type="" if head else _content_type(capture),
         warc_headers_dict={"WARC-Date": date},
         http_headers=head,
     )

@@ -32,6 +32,15 @@ def test_a_response_comes_with_its_request_and_a_rendered_page_is_a_resource(tar
     assert records[1:] == [("response", b"fetched"), ("request", b""), ("resource", b"rendered")]
 
 
+def test_a_rendered_page_names_its_charset():
+    headers = [["Content-Type", "text/html; charset=utf-8"]]
+    body = '<meta charset="gbk">中文'.encode()
+    export_archive("out.warc", captured(1, body, rendered=True, media_type="text/html", headers=headers))
+    with open("out.warc", "rb") as file:
+        types = {record.rec_type: record.content_type for record in ArchiveIterator(file)}
+    assert types["resource"] == "text/html; charset=utf-8"
+
+
 def test_a_header_keeps_the_servers_own_bytes():
     export_archive("out.warc", captured(1, b"", headers=[["X-Town", "K\xf6ln"]]))
     assert b"\r\nX-Town: K\xf6ln\r\n" in Path("out.warc").read_bytes()
