@@ -31,7 +31,7 @@ def parse(page: Page) -> Iterator[dict[str, str]]:
 
 
 def parse_replies(page: Page) -> Iterator[dict[str, str]]:
-    """This list drops its rows as it scrolls, so only the replies that it loaded hold them all."""
+    """The replies that a list loads are often easier to read than its rows."""
     for reply in page.responses:
         if "/api/notes" in reply.url:
             for note in reply.json()["notes"]:

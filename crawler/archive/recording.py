@@ -46,7 +46,7 @@ def blank_capture(queued: QueuedRequest, identity: IdentityRules = LATEST_IDENTI
             seed[WITHHELD] = True
     return Capture(
         queued.id,
-        capture_key(request, rendered, identity),
+        capture_key(request_for_key(queued), rendered, identity),
         queued.url,
         request.method,
         depth=queued.depth,
@@ -54,6 +54,13 @@ def blank_capture(queued: QueuedRequest, identity: IdentityRules = LATEST_IDENTI
         rendered=rendered,
         seed=seed,
     )
+
+
+def request_for_key(queued: QueuedRequest) -> Request:
+    """A reparse cannot repeat the body of a form that a script posted, since the archive lacks it."""
+    request = queued.request
+    is_from_script = queued.script_referer is not None or queued.chain_method == "GET"
+    return request.replace(body=b"") if queued.chain_id and request.is_form and is_from_script else request
 
 
 def capture_key(request: Request, rendered: bool, identity: IdentityRules = LATEST_IDENTITY) -> int:

@@ -2,12 +2,13 @@
 
 import json
 from base64 import b64decode, b64encode
+from hashlib import sha256
 from typing import Any
 
 from urllib3 import HTTPHeaderDict
 
 from crawler.model.download import Response
-from crawler.model.rendering import Rendering
+from crawler.model.rendering import PostedForm, Rendering
 
 _SECRET_HEADERS = frozenset({"set-cookie", "set-cookie2", "authentication-info", "authorization", "cookie"})
 
@@ -17,7 +18,7 @@ def headers_to_keep(response: Response) -> list[list[str]]:
 
 
 def encode_rendering(rendering: Rendering) -> bytes:
-    stored = {
+    stored: dict[str, object] = {
         "responses": list(map(_encode_response, rendering.responses)),
         "frames": list(map(_encode_response, rendering.frames)),
         "screenshot": b64encode(rendering.screenshot).decode() if rendering.screenshot else None,
@@ -25,11 +26,15 @@ def encode_rendering(rendering: Rendering) -> bytes:
         "failed_load": rendering.failed_load,
         "final_url": rendering.final_url,
     }
+    if form := rendering.form:
+        # The body may hold a login. Its hash is enough for a reparse to tell one form from another.
+        stored["form"] = [dict(form.headers), sha256(form.body).hexdigest()]
     return json.dumps(stored).encode()
 
 
 def decode_rendering(data: bytes) -> Rendering:
     stored = json.loads(data)
+    form = stored.get("form")
     return Rendering(
         [_decode_response(*values) for values in stored["responses"]],
         [_decode_response(*values) for values in stored["frames"]],
@@ -37,6 +42,7 @@ def decode_rendering(data: bytes) -> Rendering:
         stored["cut_short"],
         stored["failed_load"],
         stored["final_url"],
+        PostedForm(form[0], form[1].encode()) if form else None,
     )
 
 

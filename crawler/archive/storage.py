@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Column, bindparam, literal, select
 
-from crawler.archive.recording import capture_key
+from crawler.archive.recording import capture_key, request_for_key
 from crawler.errors import CrawleryError
 from crawler.frontier.identity import Identity, IdentityRules
 from crawler.model.capture import Capture
@@ -81,7 +81,10 @@ def seeds_of(store: Store, run_id: str) -> Iterator[Capture]:
 def _keys(queued: QueuedRequest, rules: IdentityRules) -> list[int]:
     """A capture is stored under the latest identity's key, unless an earlier release stored it."""
     return list(
-        {capture_key(queued.request, queued.is_rendered, identity) for identity in (*Identity, rules)}
+        {
+            capture_key(request_for_key(queued), queued.is_rendered, identity)
+            for identity in (*Identity, rules)
+        }
     )
 
 

@@ -8,22 +8,29 @@ import ctypes
 import threading
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from crawler.browser import forms
 from crawler.browser.asset_cache import AssetCache
+from crawler.browser.broken_urls import BrokenUrls
 from crawler.browser.chromium import START_SECONDS, STOP_SECONDS, Chromium, find_chromium
 from crawler.browser.subrequests import SubrequestRules, Subrequests
 from crawler.errors import PageError
 from crawler.http.downloader import HttpDownloader
+from crawler.http.failures import status_error
 from crawler.http.media import is_html, is_xml
 from crawler.model.decoding import decode
 from crawler.model.download import Downloader, HttpRequest, Response
 from crawler.model.rendering import NO_ACTIONS
+from crawler.model.urls import host_of
 from crawler.options import Options
 from crawler.parsing import xhtml
 from crawler.reasons import Reason
+
+if TYPE_CHECKING:
+    from crawler.browser.tab import Tab
 
 # Chromium's memory keeps growing, so each one serves only this many pages.
 PAGES_PER_CHROMIUM = 200
@@ -44,7 +51,7 @@ class Browser:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._closed = False
-        self._caches: WeakKeyDictionary[HttpDownloader, AssetCache] = WeakKeyDictionary()
+        self._caches: WeakKeyDictionary[HttpDownloader, tuple[AssetCache, BrokenUrls]] = WeakKeyDictionary()
         # The browsers that `exclusive` has made, and those of them that are not in use.
         self._exclusive: set[Browser] = set()
         self._spare: list[Browser] = []
@@ -56,8 +63,8 @@ class Browser:
     def downloader(self, http: HttpDownloader, options: Options, rules: SubrequestRules) -> Downloader:
         """A downloader that renders pages here. It fetches them, and all that they load, through `http`."""
         with self._lock:
-            cache = self._caches.setdefault(http, AssetCache())
-        return _BrowserDownloader(self, options, Subrequests(http, rules, cache))
+            cache, broken_urls = self._caches.setdefault(http, (AssetCache(), BrokenUrls()))
+        return _BrowserDownloader(self, options, Subrequests(http, rules, cache, broken_urls))
 
     def close(self) -> None:
         with self._lock:
@@ -172,25 +179,64 @@ class _BrowserDownloader:
 
     def fetch(self, request: HttpRequest) -> Response:
         """The page's DOM as UTF-8 HTML. A redirect, an error or anything but HTML is returned as it came."""
-        document = self.subrequests.fetch_document(request, self.options.timeout)
+        if request.is_login and request.source and request.source.is_form:
+            return self._fetch_login_form(request)
+        if request.wants and not request.wants("text/html"):
+            return self._fetch_unwanted(request)
+        return self._rendered(request, self._document(request))
+
+    def _document(self, request: HttpRequest) -> Response:
+        return self.subrequests.fetch_document(request, self.options.timeout)
+
+    def _fetch_login_form(self, request: HttpRequest) -> Response:
+        """A login is retried as a whole, which would have the page's script post this form again."""
+        try:
+            response = self._rendered(request, self._document(request))
+            if (error := status_error(response)).retryable:
+                raise error
+        except PageError as error:
+            raise (
+                forms.without_retry(error, request) if forms.may_have_been_processed(error) else error
+            ) from None
+        return response
+
+    def _fetch_unwanted(self, request: HttpRequest) -> Response:
+        """A page outside the crawl is rendered only for a form that leads back, as in single sign-on."""
+        wants = request.wants
+        assert wants
+        document = self._document(replace(request, wants=lambda kind: is_html(kind) or wants(kind)))
+        if not (200 <= document.status < 300 and is_html(document.media_type)):
+            return document
+        target = forms.relay_target(document)
+        if target and host_of(target) != host_of(request.url) and self.subrequests.rules.leads_back(target):
+            return self._rendered(replace(request, actions=NO_ACTIONS), document)
+        return replace(document, body=b"", downloaded=False)
+
+    def _rendered(self, request: HttpRequest, document: Response) -> Response:
         if not (200 <= document.status < 300 and document.body and _is_page(document)):
             return document
+        # Playwright is an optional extra, and slow to import.
+        from crawler.browser.tab import Tab
+
+        tab = Tab(request, document, self.options, self.subrequests)
         try:
             if request.actions.act:
-                return self._render_alone(request, document)
-            return self.browser.run(self._render(self.browser, request, document))
+                return self._render_alone(request, tab)
+            return self.browser.run(self._render(self.browser, request, tab))
         except PageError as error:
             # The site did answer, whatever went wrong in the browser afterwards.
             error.status = document.status
+            if tab.has_sent_form and not request.is_login:
+                raise forms.without_retry(error, request) from None
             raise
 
-    def _render_alone(self, request: HttpRequest, document: Response) -> Response:
+    def _render_alone(self, request: HttpRequest, tab: "Tab") -> Response:
         from crawler.browser.tab import action_timed_out
 
         with self.browser.exclusive() as browser:
             try:
                 return browser.run(
-                    self._render(browser, request, document), self._time_limit(request) + GRACE_SECONDS
+                    self._render(browser, request, tab), self._time_limit(request) + GRACE_SECONDS
                 )
             except TimeoutError:
                 # The event loop would have kept to the time limit, had the spider's code let it run.
@@ -200,13 +246,14 @@ class _BrowserDownloader:
 
     def _time_limit(self, request: HttpRequest) -> float:
         for_actions = 0 if request.actions == NO_ACTIONS else self.options.action_timeout + GRACE_SECONDS
-        return self.options.timeout + for_actions + GRACE_SECONDS
+        # Loading may be extended for the host's rate, and again to go on without a request that hangs.
+        for_loading = 1.5 * self.options.timeout + self.options.action_timeout
+        return for_loading + for_actions + GRACE_SECONDS
 
-    async def _render(self, browser: Browser, request: HttpRequest, document: Response) -> Response:
-        # Playwright is an optional extra, and slow to import.
+    async def _render(self, browser: Browser, request: HttpRequest, tab: "Tab") -> Response:
         from playwright.async_api import Error
 
-        from crawler.browser.tab import Tab, crashed
+        from crawler.browser.tab import crashed
 
         try:
             async with browser.chromium() as chromium, asyncio.timeout(self._time_limit(request)):
@@ -218,7 +265,7 @@ class _BrowserDownloader:
                     storage_state=_storage_state(request),
                 )
                 try:
-                    return await Tab(request, document, self.options, self.subrequests).run(context)
+                    return await tab.run(context)
                 finally:
                     await asyncio.wait_for(context.close(), STOP_SECONDS)
         except TimeoutError:

@@ -17,6 +17,8 @@ from crawler.model.urls import resolve
 from crawler.reasons import Reason
 
 HTML_TYPE = "text/html; charset=utf-8"
+# These files define what the scripts share. They run once in each document.
+_LIBRARY = ("find_all", "views", "kept_page", "by_position", "after_click", "screen", "scrolling")
 
 
 class Dom:
@@ -35,9 +37,18 @@ class Dom:
         if self._world_id is None:
             world = await self._session.send("Page.createIsolatedWorld", {"frameId": self._frame_id})
             self._world_id = world["executionContextId"]
-        expression = f"{_source('find_all')};({_source(script)})(...{json.dumps(arguments)})"
-        parameters = {"expression": expression, "contextId": self._world_id, "returnByValue": True}
-        return (await self._session.send("Runtime.evaluate", parameters))["result"].get("value")
+            await self._evaluate("\n".join(script_source(f"lib/{name}") for name in _LIBRARY))
+        return await self._evaluate(f"({script_source(script)})(...{json.dumps(arguments)})")
+
+    async def _evaluate(self, expression: str) -> Any:
+        parameters = {"contextId": self._world_id, "returnByValue": True, "awaitPromise": True}
+        reply = await self._session.send("Runtime.evaluate", {"expression": expression, **parameters})
+        if "exceptionDetails" in reply:
+            problem = reply["result"].get("description", "")
+            if "call stack" in problem:
+                raise PageError(Reason.MARKUP_TOO_COMPLEX, "the rendered page is nested too deeply")
+            raise RuntimeError(problem)
+        return reply["result"].get("value")
 
     async def html(self, limit: int, fetched_url: str | None = None) -> bytes:
         html = await self.call("snapshot", limit, fetched_url)
@@ -71,5 +82,5 @@ def _descendants(tree: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 @cache
-def _source(script: str) -> str:
+def script_source(script: str) -> str:
     return (files(__package__) / "scripts" / f"{script}.js").read_text()

@@ -8,11 +8,15 @@ from urllib3 import HTTPHeaderDict
 from crawler.http.headers import FRAMING_HEADERS
 from crawler.model.decoding import decode
 from crawler.model.download import HttpRequest, Response
+from crawler.model.rendering import PostedForm, Rendering
 from crawler.parsing import xhtml
 
 # Chromium's reasons for the navigations that count as redirects.
-SCRIPTED_NAVIGATIONS = frozenset({"scriptInitiated", "reload", "anchorClick", "formSubmissionGet"})
+SCRIPTED_NAVIGATIONS = frozenset(
+    {"scriptInitiated", "reload", "anchorClick", "formSubmissionGet", "formSubmissionPost"}
+)
 
+_FORM_HEADERS = ("content-type", "origin")
 _CLOSED_SHADOW_ROOT = re.compile(
     rb"""(<template\s[^<>]{0,500}?shadowrootmode\s*=\s*["']?)closed""", re.IGNORECASE
 )
@@ -33,9 +37,17 @@ def for_chromium(document: Response) -> Response:
 
 
 def script_redirect(document: Response, request: HttpRequest, fragment: str) -> Response:
-    """A script that leaves the page is a redirect, whose target must pass the engine's checks."""
+    """A script that leaves the page is a redirect, whose target must pass the engine's checks.
+
+    A posted form goes with the redirect. It thus becomes a request of its own, which gets the cookies of its
+    target's site and is retried only as a form may be.
+    """
     headers, referer = HTTPHeaderDict(Location=request.url + fragment), request.headers.get("referer", "")
-    return replace(document, status=302, headers=headers, body=b"", script_referer=referer)
+    redirect = replace(document, status=302, headers=headers, body=b"", script_referer=referer)
+    if request.method == "GET":
+        return redirect
+    kept = {name.title(): request.headers[name] for name in _FORM_HEADERS if name in request.headers}
+    return replace(redirect, rendering=Rendering(form=PostedForm(kept, request.body or b"")))
 
 
 def stay_on_page(request: HttpRequest) -> Response:

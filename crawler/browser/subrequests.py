@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from crawler.browser.asset_cache import AssetCache
+from crawler.browser.broken_urls import BrokenUrls
+from crawler.browser.deadline import Deadline
 from crawler.errors import PageError
 from crawler.http.downloader import HttpDownloader
 from crawler.http.given_cookies import overridden, with_jar
@@ -29,6 +31,12 @@ class SubrequestRules:
     allow_private: Callable[[str], bool] = lambda url: False
     # Takes a URL, the seconds left and `send`. It waits until the host is due, and then returns `send()`.
     when_due: Callable[[str, float, Callable[[], Response]], Response] = lambda url, seconds, send: send()
+    # Runs before the tab itself sends a form, as into a frame or for the spider's `act`.
+    before_form: Callable[[], None] = lambda: None
+    # Whether a URL is on a site that the page's chain of redirects has come from.
+    leads_back: Callable[[str], bool] = lambda url: False
+    # Whether the page gets another try if this one fails. If not, it is better kept incomplete.
+    will_retry: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Subrequests:
     http: HttpDownloader
     rules: SubrequestRules
     cache: AssetCache
+    broken_urls: BrokenUrls
 
     def fetch_document(self, request: HttpRequest, timeout: float) -> Response:
         """The page itself. A task's own request has already had its turn, but a login's has not."""
@@ -45,21 +54,23 @@ class Subrequests:
         self.rules.on_document(request, document)
         return document
 
-    def fetch(self, request: HttpRequest, is_asset: bool, seconds_left: Callable[[], float]) -> Response:
+    def fetch(self, request: HttpRequest, is_asset: bool, deadline: Deadline, timeout: float) -> Response:
         """Make one of a page's requests. Raises PageError if it is refused or fails. This blocks."""
 
         def send(outgoing: HttpRequest) -> Response:
+            waiting_since = time.monotonic()
+
             def send_now() -> Response:
-                if (seconds := seconds_left()) <= 0:
+                deadline.extend_for_turn(waiting_since)
+                if deadline.is_cancelled:
                     raise PageError(
                         Reason.TIMEOUT, "the page no longer waits for this request", retryable=True
                     )
-                return self.http.fetch(outgoing, seconds)
+                return self.http.fetch(outgoing, timeout)
 
-            return self.rules.when_due(outgoing.url, seconds_left(), send_now)
+            return self.rules.when_due(outgoing.url, deadline.seconds_for_turn(), send_now)
 
-        if not self.rules.may_fetch(request.url):
-            raise PageError(Reason.ROBOTS, "robots.txt forbids it; --ignore-robots overrides that")
+        self._check_robots(request.url)
         request = replace(
             request,
             headers=_merged(request, self.rules.headers_for(request.url)),
@@ -69,6 +80,15 @@ class Subrequests:
         if not response.downloaded and 200 <= response.status < 300:
             raise PageError(Reason.DECLINED, f"{response.media_type} is not loaded")
         return response
+
+    def _check_robots(self, url: str) -> None:
+        try:
+            is_allowed = self.rules.may_fetch(url)
+        except PageError as error:
+            # A task asks for a robots.txt only once, so a retry of this request would fail in the same way.
+            raise PageError(error.reason, error.detail) from None
+        if not is_allowed:
+            raise PageError(Reason.ROBOTS, "robots.txt forbids it; --ignore-robots overrides that")
 
 
 def _merged(request: HttpRequest, crawl_headers: Mapping[str, str]) -> dict[str, str]:

@@ -40,6 +40,8 @@ def next_hop(queued: QueuedRequest, response: Response, options: Options, set_co
     if queued.is_rendered:
         target += route_in(response.headers["Location"])
     request = queued.request.redirected(target, status, queued.referer_header)
+    if form := response.rendering and response.rendering.form:
+        request = request.replace(method="POST", body=form.body, headers=form.headers).as_form()
     target = request.url
     set_cookie = set_cookie or queued.chain_set_cookie
     # A URL may answer differently once the server has seen the detour, or once it has set a cookie.

@@ -11,7 +11,9 @@ from crawler.engine.request_headers import headers_for
 from crawler.frontier.protocol import Frontier
 from crawler.frontier.redis.feedback import feedback_from
 from crawler.frontier.redis.leases import Lease
+from crawler.http.cookies import cookie_site
 from crawler.model.download import HttpRequest, Response
+from crawler.model.urls import host_of
 from crawler.options import Options
 
 
@@ -33,9 +35,31 @@ def polite_rules(crawl: LoadedCrawl, lease: Lease, page: HttpRequest) -> Subrequ
         # A session's cookies stay out of the run's own jar.
         lease.end_fetch(feedback_from(replace(download, cookies=()) if page.session else download, page.jar))
 
+    def leads_back(url: str) -> bool:
+        queued = lease.peek()
+        sites = {cookie_site(host_of(earlier)) for earlier in (queued.chain if queued else ())}
+        return cookie_site(host_of(url)) in sites
+
+    def before_form() -> None:
+        # A login only borrows the lease, and its forms say nothing about that lease's request.
+        if not page.is_login:
+            lease.note_form_sent()
+
     return replace(
         access_rules(crawl.frontier, crawl.options, page),
         on_document=release_connection,
         may_fetch=lambda url: not extra_requests.forbidding_rule(url, page.jar, page.session),
         when_due=extra_requests.send_when_due,
+        before_form=before_form,
+        leads_back=leads_back,
+        will_retry=_will_retry(page, lease.task.attempts, crawl.options),
     )
+
+
+def _will_retry(page: HttpRequest, attempts: int, options: Options) -> bool:
+    request = page.source
+    if not request or page.is_login:
+        return False
+    if request.retries is not None:
+        return attempts < request.retries
+    return attempts < options.retries and not request.is_form

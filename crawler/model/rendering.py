@@ -24,8 +24,17 @@ class Actions:
 
 
 NO_ACTIONS = Actions()
-# Every `Rendering.failed_load` begins with this.
+# A `Rendering.failed_load` that is about a request begins with this.
 FAILED_LOAD = "could not load "
+
+
+@dataclass(frozen=True, slots=True)
+class PostedForm:
+    """A form with which a page's script has tried to leave the page."""
+
+    # Its Content-Type and Origin.
+    headers: Mapping[str, str]
+    body: bytes = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +45,13 @@ class Rendering:
     frames: Sequence["Response"] = ()
     # A PNG.
     screenshot: bytes | None = None
-    # Why the actions ended before they were done.
+    # Why the page was read before it had loaded whole, or before its actions were done.
     cut_short: str | None = None
-    # The first of the site's own scripts or replies that the page could not load, and why.
+    # What the page could not load or the browser could not do, and why.
     failed_load: str | None = None
     # Where the spider's own function left the tab, if that is another URL.
     final_url: str | None = None
+    # Set if the response is a redirect, whose target is to get this form.
+    form: PostedForm | None = None
     # This is read only for a login, and is never archived.
     local_storage: LocalStorage | None = field(default=None, repr=False)

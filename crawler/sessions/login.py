@@ -108,6 +108,9 @@ class _LoginFrontier(FrontierWrapper):
         return replace(claim, access=access, jar=self._login.jar(self._info, task.url), session=self._info)
 
     def end_fetch(self, claim: Claim, download: Download) -> Claim:
+        rendering = download.response and download.response.rendering
+        if rendering and rendering.local_storage is not None:
+            self._info = replace(self._info, local_storage=rendering.local_storage)
         if download.cookies:
             self._login.store.keep_cookies(
                 self._info.name, self._info.generation, download.cookies, claim.jar

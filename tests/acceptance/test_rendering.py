@@ -119,3 +119,79 @@ def test_run_starts_a_browser_worker_for_a_request_it_did_not_foresee_and_leaves
         {"title": "full"},
     ]
     eventually(lambda: not shell.processes(), "the browser to end")
+
+
+def posting(url):
+    form = f'<form method=post action="{url}"><input type=hidden name=ticket value=t1></form>'
+    return html("signing on", f'<body onload="document.forms[0].submit()">{form}')
+
+
+def sign_on_site(site):
+    """A site whose /account sends strangers to another host, which posts a ticket back."""
+
+    def account(hit):
+        if "user=me" in hit.headers.get("cookie", ""):
+            return html("account")
+        return redirect(provider.url("/sso?request=1"), "Set-Cookie: state=1")
+
+    def consume(hit):
+        is_valid = (hit.body, hit.headers.get("cookie")) == (b"ticket=t1", "state=1")
+        return redirect("/account", "Set-Cookie: user=me") if is_valid else text("", 403)
+
+    server = site({"/": html("home", '<a href="/account">account</a>'), "/account": account, "/acs": consume})
+    provider = site({"/sso?request=1": posting(server.url("/acs"))})
+    return server
+
+
+@pytest.mark.parametrize("start", ["/", "/account"])
+def test_single_sign_on_leads_back_to_the_page_and_so_does_a_reparse(shell, site, start):
+    server = sign_on_site(site)
+    items = shell.crawl(server.url(start), "--render", "--allow-private", "--archive", "--name", "sso")
+    assert [item["title"] for item in items] == (["home", "account"] if start == "/" else ["account"])
+    assert [hit.method for hit in server.hits_of("/acs")] == ["POST"]
+    shell.run("reparse", "sso", "-o", "again.jsonl")
+    assert [item["title"] for item in shell.read_items("again.jsonl")] == [item["title"] for item in items]
+
+
+LOGS_IN = """
+    def on_session(session):
+        session.get("{}", render=True)
+
+    def parse(page):
+        yield {{"title": page.text("title")}}
+"""
+
+
+def test_a_login_can_pass_through_single_sign_on(shell, site):
+    server = sign_on_site(site)
+    spider = shell.write("sso.py", LOGS_IN.format(server.url("/account")))
+    assert shell.crawl(spider, server.url("/account"), "--allow-private") == [{"title": "account"}]
+    assert len(server.hits_of("/acs")) == 1
+
+
+def test_a_login_keeps_what_a_page_stores_before_its_script_moves_on(shell, site):
+    callback = html("callback", "<script>localStorage.token = 'kept'; location = '/'</script>")
+    server = site({"/callback": callback, "/": scripted("document.title = localStorage.token")})
+    spider = shell.write("sso.py", LOGS_IN.format(server.url("/callback")))
+    assert shell.crawl(spider, server.url(), "--render") == [{"title": "kept"}]
+
+
+def test_a_form_that_a_script_posts_is_not_sent_again_after_a_504(fleet, site):
+    server = site({"/": posting("/send"), "/send": text("", 504)})
+    outcome = fleet.crawl(server.url(), render=True, retry_delay=0)
+    (failed,) = [record for record in outcome.records if record["outcome"] == "failed"]
+    assert (failed["method"], failed["reason"], len(server.hits_of("/send"))) == ("POST", "http_504", 1)
+
+
+def test_a_login_whose_form_gets_a_504_does_not_send_it_again(shell, site):
+    server = site({"/login": posting("/send"), "/send": text("", 504)})
+    spider = shell.write("sso.py", LOGS_IN.format(server.url("/login")))
+    done = shell.run("run", spider, server.url(), "--retry-delay", 0, code=1)
+    assert "not sent again" in done.stderr
+    assert len(server.hits_of("/send")) == 1
+
+
+def test_a_page_whose_query_fails_once_is_rendered_again(fleet, site):
+    code = "const reply = await fetch('/query', {method: 'POST'}); document.title = await reply.text()"
+    server = site({"/": scripted(code), "/query": in_turn(text("error", 502), text("full"))})
+    assert fleet.crawl(server.url(), render=True, retry_delay=0).items[0]["title"] == "full"

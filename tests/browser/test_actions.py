@@ -33,8 +33,23 @@ def test_a_list_that_never_ends_is_kept_when_its_time_is_up(browser, site):
 def test_a_list_whose_last_request_fails_is_cut_short(browser, site):
     code = "add('button', {onclick: () => fetch('/row?key=secret').then(reply => reply.ok && show('row'))})"
     site.routes = {"/": scripted(code), "*": in_turn(text(""), replace(text(""), status=503))}
-    rendering = render(browser, site, click="button").rendering
+    rendering = render(browser, site, Options(retry_delay=0), click="button").rendering
     assert rendering.cut_short == f"could not load {site.url('/row')} (http_503)"
+
+
+def test_a_click_selector_that_matches_nothing_is_named(browser, site):
+    site.routes["/"] = html("page", "<button>More</button>")
+    rendering = render(browser, site, click=".more").rendering
+    assert "no visible, enabled element matches '.more'" in rendering.failed_load
+
+
+def test_a_button_that_always_sends_the_same_slow_request_is_waited_for_each_time(browser, site):
+    code = """const button = add('button', {onclick: async () => {
+        const row = await (await fetch('/next')).text();
+        row ? show(row) : button.remove() }})"""
+    rows = in_turn(*map(text, "abcd"), replace(text("e"), delay=1.5), text(""))
+    site.routes = {"/": scripted(code), "/next": rows}
+    assert Page(render(browser, site, click="button")).texts("p") == list("abcde")
 
 
 def test_a_clock_on_the_page_is_nothing_new(browser, site):

@@ -70,7 +70,7 @@ def test_wait_for_outlasts_an_idle_network_and_ignores_a_busy_one(browser, site)
 
 
 def test_polling_and_a_hanging_third_party_do_not_hold_the_page(browser, site, other, monkeypatch):
-    monkeypatch.setattr(traffic, "OTHER_SITE_SECONDS", 0.1)
+    monkeypatch.setattr(traffic, "OTHER_SITE_SHARE", 0.01)
     other.routes["*"] = HANG
     site.routes["/"] = scripted(f"fetch('{other.url()}'); setInterval(() => fetch('/tick'), 50); show('x')")
     assert shown(browser, site, wait_for=None) == ["x"]
@@ -82,7 +82,9 @@ def test_polling_and_a_hanging_third_party_do_not_hold_the_page(browser, site, o
 )
 def test_a_page_that_never_gets_ready_times_out_and_says_why(browser, site, code, wait_for, told):
     site.routes = {"/": scripted(code), "/slow": HANG}
-    error = failure(browser, site, Options(timeout=2 if "slow" in code else 0.6), wait_for=wait_for)
+    error = failure(
+        browser, site, Options(timeout=2 if "slow" in code else 0.6), wait_for=wait_for, will_retry=True
+    )
     assert (error.reason, error.retryable) == ("timeout", True)
     assert told in error.detail
 
@@ -368,6 +370,11 @@ def test_xhtml_is_rendered_whole_even_if_it_is_not_well_formed(browser, site, me
     body = f'<html xmlns="http://www.w3.org/1999/xhtml"><title/><body>a & b<br><script>{code}</script></html>'
     site.routes["/"] = Reply(body, type=media_type)
     assert shown(browser, site) == ["é"]
+
+
+def test_a_shadow_root_that_a_script_makes_as_closed_is_read(browser, site):
+    site.routes["/"] = scripted("add('div', {}).attachShadow({mode: 'closed'}).append(show('inside'))")
+    assert shown(browser, site) == ["inside"]
 
 
 def test_a_rendered_page_keeps_the_shadow_roots_that_it_declares(browser, site):

@@ -1,4 +1,4 @@
-// How much the page shows: its number of elements, the length of its text, and a hash of that text.
+// How much the page shows: its number of elements, the length of its visible text, and a hash of that text.
 () => {
   const elements = findAll("*");
   const shadowed = elements.flatMap(element => [...element.shadowRoot?.children ?? []]);

@@ -12,29 +12,19 @@
     if (document.getElementById(id) === field.form) field.setAttribute("form", id);
   }
 
-  // A copy in a document without a window runs no script and loads nothing.
-  const inert = document.implementation.createHTMLDocument("");
-
-  // Copy a node as it is shown: a shadow root in place of its host's children, and those in their slots.
-  function copyInto(parent, node) {
-    if (node.localName === "style" && node.getRootNode() !== document) return;
-    if (node.localName === "slot" && node.getRootNode() !== document) {
-      const assigned = node.assignedNodes();
-      for (const child of assigned.length ? assigned : node.childNodes) copyInto(parent, child);
-      return;
-    }
-    const copy = parent.appendChild(inert.importNode(node, node.localName === "template"));
-    for (const child of node.shadowRoot?.childNodes ?? []) copyInto(copy, child);
-    // A child that no slot takes is not shown, but may still hold data.
-    for (const child of node.childNodes) if (!child.assignedSlot) copyInto(copy, child);
+  function copyOf(node) {
+    const copy = inert.importNode(node, node.localName === "template");
+    for (const child of shownChildren(node)) copy.appendChild(copyOf(child));
+    return copy;
   }
 
   let root = document.documentElement;
-  if ([...document.querySelectorAll("*")].some(element => element.shadowRoot)) {
-    const holder = inert.createDocumentFragment();
-    copyInto(holder, root);
-    root = holder.firstChild;
+  if (keptPage.root) {
+    forgetLateShadowRoots();
+    updateKeptPage(globalThis.lastClick?.isOver === false ? {clicked: lastClick.clicked} : {});
   }
+  if (keptPage.differsFromPage) root = keptHtmlElement();
+  else if ([...document.querySelectorAll("*")].some(element => element.shadowRoot)) root = copyOf(root);
   const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
   const html = doctype + (root?.outerHTML ?? "");
   return html.length > limit ? null : html;
