@@ -9,8 +9,8 @@ from crawler.parsing.page import Page
 # With these statuses a site says that it has turned the request away.
 NOT_PROCESSED_STATUSES = (408, 429, 503)
 
-# Such a page has at most a few sentences, for people whose browsers run no scripts.
-_MAX_TEXT_LENGTH = 500
+# A page that only passes a form on has at most a few sentences, for browsers that run no scripts.
+MAX_RELAY_TEXT_LENGTH = 500
 _SUBMITS_OR_HAS_SCRIPT_FILE = re.compile(rb"submit\s*\(|\.click\s*\(|<script[^<>]{1,200}src", re.IGNORECASE)
 _POST_METHOD = re.compile(rb"""method\s*=\s*["']?post""", re.IGNORECASE)
 _FIELD_TO_FILL = 'select, textarea, input:not([type="hidden" i], [type="submit" i])'
@@ -21,7 +21,7 @@ def relay_target(document: Response) -> str | None:
     if not (_POST_METHOD.search(document.body) and _SUBMITS_OR_HAS_SCRIPT_FILE.search(document.body)):
         return None
     page = Page(document)
-    if len(page.text("body") or "") > _MAX_TEXT_LENGTH or page.select(_FIELD_TO_FILL):
+    if len(page.text("body") or "") > MAX_RELAY_TEXT_LENGTH or page.select(_FIELD_TO_FILL):
         return None
     forms = page.tree.css('form[method="post" i]')
     return page.resolve(forms[0].attrs.sget("action")) if len(forms) == 1 else None

@@ -186,8 +186,14 @@ class Tab:
                 return False
             await asyncio.sleep(_CHECK_SECONDS)
         if self._is_relay and not selector and not self._actions.act:
-            await asyncio.sleep(min(RELAY_SECONDS, self._deadline.seconds_left()))
+            await self._wait_for_form()
         return True
+
+    async def _wait_for_form(self) -> None:
+        # An app's empty shell may hold a hidden form too, but by now its scripts have filled it.
+        _, text_length, _ = await self._dom.call("measure")
+        if text_length <= forms.MAX_RELAY_TEXT_LENGTH:
+            await asyncio.sleep(min(RELAY_SECONDS, self._deadline.seconds_left()))
 
     def _fail_if_worth_new_try(self) -> None:
         """On its last try, a page is better kept without what it could not load."""

@@ -5,6 +5,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+from urllib3 import HTTPHeaderDict
+
 from crawler.browser.deadline import Deadline
 from crawler.browser.failed_loads import FailedLoad, FailedLoads
 from crawler.browser.forms import may_have_been_processed
@@ -34,6 +36,8 @@ MAX_REQUESTS = 5000
 MAX_LOAD_FACTOR = 4
 
 _CHECK_SECONDS = 0.1
+# One transparent pixel.
+_BLANK_GIF = b"GIF89a\1\0\1\0\x80\0\0\0\0\0\0\0\0!\xf9\4\1\0\0\0\0,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"
 
 # Chromium's kinds of request. Images and fonts do not affect the DOM, so only a screenshot needs them.
 _DATA_KINDS = frozenset({"XHR", "Fetch"})
@@ -129,6 +133,8 @@ class Traffic:
 
     async def answer(self, request: HttpRequest, kind: str) -> Response | PageError:
         """The response, or why the page gets none. Raises PageError if the page itself must fail."""
+        if kind == "Image" and kind not in self._kinds:
+            return _blank_image(request.url)
         if refusal := self._refusal(request, kind):
             return refusal
         self._requests += 1
@@ -281,6 +287,12 @@ class Traffic:
 
     def _note_replaced_cookies(self, response: Response) -> None:
         self.markers += replacement_markers(received_cookies(response, time.time()), self._options)
+
+
+def _blank_image(url: str) -> Response:
+    """Many pages remove an image that fails, or put another in its place, and its URL would be lost."""
+    headers = HTTPHeaderDict({"Content-Type": "image/gif", "Access-Control-Allow-Origin": "*"})
+    return Response(url, 200, headers, _BLANK_GIF, "image/gif")
 
 
 def _error_in(result: Response | PageError) -> PageError | None:

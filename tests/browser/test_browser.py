@@ -202,6 +202,12 @@ def test_robots_rules_hold_and_images_fonts_and_media_are_skipped(browser, site)
     assert sorted(site.targets()) == ["/", "/door.js", "/ok.js"]
 
 
+def test_an_image_that_is_not_loaded_keeps_its_url_although_the_page_has_a_fallback(browser, site):
+    site.routes["/"] = html("page", """<img src=/real.png onerror="this.src = '/missing.png'">""")
+    assert Page(render(browser, site)).attr("img", "src") == "/real.png"
+    assert site.targets() == ["/"]
+
+
 def test_no_way_out_of_the_page_reaches_a_private_address(browser, site, other):
     with socket.socket(type=socket.SOCK_DGRAM) as udp:
         udp.bind((other.address, 0))

@@ -212,6 +212,23 @@ def test_a_button_that_draws_the_whole_longer_list_again_doubles_nothing(worked)
     assert (page.texts(".row"), page.text("#app").count("shown")) == (FEW_VALUES, 1)
 
 
+def test_rows_whose_numbers_change_as_the_list_grows_are_not_doubled(worked):
+    code = """let count = 0;
+        more.onclick = () => {
+          more.disabled = (count += 15) >= rows.length;
+          list.innerHTML = rows.slice(0, count).map(row => `<tr><td class=row>${row}<td>${count}`).join("");
+        };
+        more.onclick();"""
+    markup = "<table><tbody id=list></table><button id=more>More</button>"
+    assert worked(markup, code, NUMBERED, click="#more").texts(".row") == NUMBERED
+
+
+def test_a_carousel_keeps_each_slide_once(worked):
+    code = "setInterval(() => slides.append(slides.firstChild), 100)"
+    page = worked("<div id=slides><p>ant</p><p>bee</p><p>cat</p></div>", code, scroll=True)
+    assert sorted(page.texts("p")) == ["ant", "bee", "cat"]
+
+
 def test_an_accordion_keeps_each_row_as_it_was_when_open(worked):
     code = """const draw = open => [...list.children].forEach((item, at) => {
           item.querySelector("p")?.remove();

@@ -72,8 +72,9 @@ function pairEdited(older, newer, list) {
   const added = newer.filter(child => !pairs.has(child));
   const byIndex = () => new Map(older.map((kept, at) => [newer[at], kept]));
   if (newer.length >= older.length && older.every((kept, at) => hasOnlyGrown(kept.view, newer[at].view))) return byIndex();
-  if (newer.length === older.length && lost.length && differOnlyInNumbers(older, newer)) {
-    if (!list.place.isSettled) list.step.doubts.push({list, views: older.map(kept => kept.view), fresh: older});
+  if (lost.length && differOnlyInNumbers(older, newer)) {
+    if (newer.length === older.length && !list.place.isSettled)
+      list.step.doubts.push({list, views: older.map(kept => kept.view), fresh: older});
     list.place = {...list.place, isSettled: true};
     return byIndex();
   }

@@ -10,7 +10,7 @@ const MAX_SHIFTS_TRIED = 30;
 function pairByPosition(list) {
   const {entry, before, fresh, place} = list;
   if (isOnlyExtended(list)) return {pairs: new Map(before.map((kept, at) => [fresh[at], kept])), keeps: () => false};
-  if (isSidePanel(list)) return pairParts(list);
+  if (isSidePanel(list) || isOnlyReordered(list)) return pairParts(list);
   const fit = bestFit(list);
   if (isNextPage(list, fit)) return turnPage(list);
   entry.shift = fit.shift;
@@ -64,6 +64,13 @@ function isOnlyExtended({entry, before, fresh, place}) {
 function areDistinct(entries, key = "content") {
   const filled = entries.filter(entry => entry.view.content);
   return new Set(filled.map(entry => entry.view[key])).size === filled.length;
+}
+
+// A carousel rotates the same rows through the same places.
+function isOnlyReordered({entry, before, fresh}) {
+  const contents = new Set(before.map(kept => kept.view.content));
+  const isSameSet = before.length === fresh.length && fresh.every(child => contents.has(child.view.content));
+  return isSameSet && !entry.isVirtual && areDistinct(before) && areDistinct(fresh);
 }
 
 // What stays on the screen moves through the page, so its position says nothing about its rows.
@@ -178,7 +185,11 @@ function isNextPage(list, fit) {
 
 // Whether each row still has its own words, as in a table of prices that are kept up to date.
 function differOnlyInNumbers(older, newer) {
-  return areDistinct(older, "pattern") && older.every((kept, at) => kept.view.pattern === newer[at]?.view.pattern);
+  if (older.some((kept, at) => kept.view.pattern !== newer[at]?.view.pattern)) return false;
+  if (areDistinct(older, "pattern")) return true;
+  const counts = countBy(older.flatMap(kept => [...new Set(textsOf(kept.view))]), text => text);
+  const namesIn = ({view}) => textsOf(view).filter(text => counts.get(text) === 1 && /\p{L}/u.test(text));
+  return older.every((kept, at) => namesIn(kept).some(name => namesIn(newer[at]).includes(name)));
 }
 
 // A list that reuses its nodes has them in any order. The rows of a pager's earlier pages stay in front.
