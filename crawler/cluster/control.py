@@ -24,7 +24,8 @@ from crawler.model.urls import host_of, resolve
 from crawler.reasons import Reason
 from crawler.spiders.loading import reload_spider
 from crawler.spiders.spider import Spider
-from crawler.traps.feature import marked_as_retried
+from crawler.traps.redis_store import TrapStore
+from crawler.traps.retrying import taken_up
 from crawler.wording import pluralize
 
 _FILE_OPTIONS = ("ca_bundle", "cookies")
@@ -264,7 +265,7 @@ def retry(cluster: Cluster, run: Run, reason: str | None, host: str | None) -> i
             "mend the spider and reparse again, or crawl again with --archive"
         )
     found = failures(cluster.flush(run), run.id, reason, host)
-    found = map(marked_as_retried, found) if reason == Reason.TRAP else found
+    found = taken_up(found, TrapStore(cluster.redis, run.id)) if reason == Reason.TRAP else found
     return seeding.requeue_failed(cluster.redis, run, found, cluster.send)
 
 

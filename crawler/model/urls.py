@@ -41,6 +41,11 @@ _REPEATS = 5
 _REPEATS_OF_SHORT_SEGMENT = 16
 # Two relative links that lead to each other repeat segments in no fixed order, so totals count too.
 _MAX_OF_ONE_SEGMENT = 8
+# Short segments and parameters have no such total, but a long run that is made of very few is a trap too.
+_LONG_RUN = 12
+_REPEATS_IN_LONG_RUN = 4
+# A list such as "count[]=1&count[]=1" repeats its values with good reason.
+_LONG_RUN_OF_LIST_ITEMS = 60
 # A query holds a URL, such as the way back from a login, whose query holds another, and so on.
 _MAX_NESTED_QUERIES = 4
 _QUERY_START = re.compile(r"(?:\?|%(?:25)*+3F)([\w.-]++)(?:=|%(?:25)*+3D)", re.IGNORECASE)
@@ -212,6 +217,8 @@ def repeats_itself(url: str) -> bool:
         and len(set(names)) < len(names)
     ):
         return True
+    if url.count("&") >= _LONG_RUN - 1 and _repeats_parameters(url.partition("?")[2]):
+        return True
     if url.count("/") < _REPEATS + 2:
         return False
     segments = path_of(url).partition("?")[0].split("/")[1:]
@@ -220,7 +227,26 @@ def repeats_itself(url: str) -> bool:
     words = [segment for segment in segments if not _is_short(segment)]
     if any(words.count(word) > _MAX_OF_ONE_SEGMENT for word in set(words)):
         return True
+    names = [segment for segment in segments if segment and not segment.isdigit()]
+    if len(set(names[-_LONG_RUN:])) > 1 and _ends_in_long_run(names, _LONG_RUN):
+        return True
     return any(_has_period(segments, period) for period in range(1, len(segments) // _REPEATS + 1))
+
+
+def _repeats_parameters(query: str) -> bool:
+    """Whether links have kept adding the same few parameters, with the same values, to the page's query."""
+    pairs = [pair for pair in query.split("&") if pair]
+    is_list = "[" in query or "%5b" in query.lower()
+    return _ends_in_long_run(pairs, _LONG_RUN_OF_LIST_ITEMS if is_list else _LONG_RUN)
+
+
+def _ends_in_long_run(parts: list[str], shortest: int) -> bool:
+    distinct = set()
+    for length, part in enumerate(reversed(parts), 1):
+        distinct.add(part)
+        if length >= max(shortest, _REPEATS_IN_LONG_RUN * len(distinct)):
+            return True
+    return False
 
 
 def _is_short(segment: str) -> bool:

@@ -5,8 +5,8 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 
-from crawler.model.urls import path_of
-from crawler.traps.urls import UrlParts
+from crawler.model.urls import path_of, site_of
+from crawler.traps.urls import parts_of, shape_of
 
 
 def describe_trap(pattern: str, example: str, *, was_skipped: bool) -> str:
@@ -19,15 +19,23 @@ def describe_trap(pattern: str, example: str, *, was_skipped: bool) -> str:
 
 def _regex_for(pattern: str, example: str) -> str:
     """A regular expression that finds the pattern's URLs, and perhaps more."""
-    path, mark, query = pattern[pattern.index("/") :].partition("?")
+    if pattern.partition("/")[2].startswith("**"):
+        return re.escape(site_of(example))
     # The example has the path as it is written in URLs, with its escapes.
-    start = (
-        ""
-        if path == "/**"
-        else re.sub(r"(?<!%)(?<!%.)[A-Za-z]*\d\w*", r"\\w+", re.escape(path_of(example).partition("?")[0]))
-    )
-    name = re.match(r"([\w.-]+)=", query)
-    return start + (r"\?" if mark else "") + (f".*{re.escape(name[1])}=" if name else "")
+    path = path_of(example).partition("?")[0]
+    segments = path.split("/")[: len(parts_of(example).section) + 1]
+    start = re.escape("/".join(segments) or "/")
+    start = re.sub(r"(?<!%)(?<!%.)[A-Za-z]*\d\w*", r"\\w+", start)
+    if "/**" in pattern:
+        return start + ("/.*\\?" if "?" in pattern else "/")
+    return start + "/?" * (path != "/" and path.endswith("/")) + "\\?" * ("?" in pattern)
+
+
+def _pattern_with_names(url: str) -> str:
+    """The site and the path with "*" for each number, and the names of the parameters."""
+    parts = parts_of(url)
+    query = "&".join(f"{name}=*" for name in sorted({name for name, _ in parts.pairs}))
+    return f"{parts.site}/{'/'.join(map(shape_of, parts.segments))}{'?' * bool(query)}{query}"
 
 
 def commonest_patterns(urls: Iterable[str], count: int) -> list[tuple[str, float, str]]:
@@ -35,7 +43,7 @@ def commonest_patterns(urls: Iterable[str], count: int) -> list[tuple[str, float
     totals: Counter[str] = Counter()
     examples: dict[str, str] = {}
     for url in urls:
-        pattern = UrlParts.of(url).pattern
+        pattern = _pattern_with_names(url)
         totals[pattern] += 1
         examples.setdefault(pattern, url)
     return [

@@ -1,86 +1,121 @@
 """Crawls of sites that never end, and of sites that must not be mistaken for them."""
 
 import json
-from functools import partial
+from collections import Counter
+from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
-from tests.support import trap_sites
 from tests.support.server import Reply, html
+from tests.support.trap_sites import Site, anchors, page, together, word
+from tests.traps import endless_sites, finite_sites
 
-long = partial(pytest.param, marks=pytest.mark.long)
-
-
-def real_titles(outcome):
-    return {item["title"] for item in outcome.items if item["title"].startswith("Real")}
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        trap_sites.faceted,
-        trap_sites.with_sessions,
-        partial(trap_sites.calendar, days=2),
-        long(trap_sites.calendar),
-        long(partial(trap_sites.with_sessions, path_of="/read?id={}&".format), id="sessions_with_ids"),
-        long(
-            partial(trap_sites.with_sessions, path_of=lambda n: f"/{'a' * n}-post?"), id="sessions_with_slugs"
-        ),
-    ],
-)
-def test_a_trap_ends_with_every_real_page_in_a_few_hundred_more_requests(fleet, site, make):
-    routes, real_pages = make()
-    server = site(routes)
-    outcome = fleet.crawl(server.url(), max_pages=3000)
-    assert (len(real_titles(outcome)), outcome.status.queued) == (real_pages, 0)
-    assert len(server.hits) <= real_pages + 500
-    assert outcome.status.reasons["skipped"]["trap"] > 0
+MOST_REQUESTS = 1500
+QUICK = {"an image named after the date", "months with a request id", "session ids in a path parameter"}
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        partial(trap_sites.archive, 220),
-        partial(trap_sites.near_identical_shop, 300),
-        long(partial(trap_sites.archive, 2000)),
-        long(partial(trap_sites.archive, 2000, "/archive/{}")),
-    ],
-)
-def test_pages_that_differ_only_in_a_number_are_all_kept(fleet, site, make):
-    routes, real_pages = make()
-    outcome = fleet.crawl(site(routes).url())
-    assert (len(real_titles(outcome)), outcome.status.skipped) == (real_pages, 0)
+def cases(sites):
+    return [
+        pytest.param(make, id=name, marks=() if name in QUICK else pytest.mark.long)
+        for name, make in sites.items()
+    ]
 
 
-def endless_list(hit):
-    number = int(hit.target.partition("=")[2] or 0)
-    return html("List", f'<p>No more entries.</p><a href="/list?page={number + 1}">Next</a>')
+@pytest.mark.parametrize("make", cases(finite_sites.SITES))
+def test_a_finite_site_loses_no_page(fleet, site, make):
+    pages = make()
+    server = site(pages.routes)
+    outcome = fleet.crawl(server.url())
+    assert (pages.lost(server, outcome.items), outcome.status.skipped) == ([], 0)
+    assert len(server.hits) - len(set(server.targets())) < len(pages.real) / 20
 
 
-def test_a_trap_is_named_with_its_override_and_can_be_taken_up_again(fleet, site):
-    server, shell = site({"*": endless_list, "/robots.txt": Reply(status=404)}), fleet.shell
-    name = fleet.seed(server.url("/list"))
+@pytest.mark.parametrize("make", cases(endless_sites.SITES))
+def test_an_endless_site_ends_with_every_real_page(fleet, site, make):
+    pages = make()
+    server = site(pages.routes)
+    outcome = fleet.crawl(server.url(), max_pages=MOST_REQUESTS + 1)
+    assert (pages.lost(server, outcome.items), outcome.status.queued) == ([], 0)
+    assert len(server.hits) <= MOST_REQUESTS
+
+
+def empty_list(length):
+    return finite_sites.chain(finite_sites.by_page, lambda _: "<p>No entries.</p>", length)
+
+
+def test_a_trap_is_named_with_its_override_and_a_retry_takes_up_all_of_it(fleet, site):
+    pages, shell = empty_list(800), fleet.shell
+    server = site(pages.routes)
+    name = fleet.seed(server.url())
     (skipped,) = [record for record in fleet.finish(name).records if record["outcome"] == "skipped"]
-    advice = f"as at {skipped['url']}; it was skipped as a trap, which --not-trap '/list\\?.*page=' overrides"
+    advice = f"as at {skipped['url']}; it was skipped as a trap, which --not-trap '/list\\?' overrides"
     assert advice in shell.run("wait", name).stderr
     assert advice in shell.run("why", name, skipped["url"]).stdout
-    assert shell.status(name)["traps"] == [
-        {"pattern": f"{server.host}/list?page=*", "example": skipped["url"]}
-    ]
+    assert shell.status(name)["traps"] == [{"pattern": f"{server.host}/list?*", "example": skipped["url"]}]
 
     assert "Queued 1 skipped request" in shell.run("retry", name, "--reason", "trap").stderr
     again = fleet.finish(name)
-    assert (again.record(skipped["url"])["outcome"], again.status.skipped) == ("done", 1)
+    assert (pages.lost(server, again.items), again.status.skipped) == ([], 0)
 
-    overridden = fleet.crawl(server.url("/list"), not_trap=[r"/list\?.*page="], max_pages=120)
-    assert (overridden.status.done, overridden.status.skipped) == (120, 0)
+
+@pytest.mark.long
+def test_nothing_that_not_trap_names_is_skipped(fleet, site):
+    pages = empty_list(800)
+    server = site(pages.routes)
+    assert pages.lost(server, fleet.crawl(server.url(), not_trap=[r"/list\?"]).items) == []
+
+
+@pytest.mark.long
+def test_a_skipped_url_is_fetched_once_a_page_with_new_content_links_to_it(fleet, site):
+    empty = empty_list(800)
+
+    def answer(target):
+        if target == "/news":
+            return page("News", anchors({skipped["url"]: "More", "/later?id=1": "Later"}))
+        return (
+            page(word(target), anchors({skipped["url"]: "More"}))
+            if "later" in target
+            else empty.answer(target)
+        )
+
+    server = site(replace(empty, answer=answer).routes)
+    name = fleet.seed(server.url())
+    (skipped,) = [record for record in fleet.finish(name).records if record["outcome"] == "skipped"]
+    fleet.seed(server.url("/news"), name=name)
+    assert fleet.finish(name).record(skipped["url"])["outcome"] == "done"
+
+
+@pytest.mark.long
+def test_a_year_long_gap_is_crossed_after_another_trap_has_ended(fleet, site):
+    real = finite_sites.chain(finite_sites.by_id, lambda n: word(n) * (n < 800 or n == 1166), 1167)
+    pages = together(endless_sites.pager(), real)
+    server = site(pages.routes)
+    assert pages.lost(server, fleet.crawl(server.url()).items) == []
+
+
+def test_a_second_fetch_waits_for_the_hosts_only_connection_and_keeps_its_cookie(fleet, site):
+    chain = finite_sites.chain(finite_sites.by_id, word, 45)
+    replies = Counter()
+
+    def answer(target):
+        replies["all"] += 1
+        reply = chain.answer(target)
+        return reply and replace(reply, headers=[f"Set-Cookie: turn={replies['all']}; Path=/"])
+
+    server = site(Site(answer, chain.real).routes)
+    outcome = fleet.crawl(server.url(), host_concurrency=1)
+    pages = [hit for hit in server.hits if hit.target != "/robots.txt"]
+    assert (len(outcome.items), len(pages), max(hit.at_once for hit in pages)) == (46, 47, 1)
+    assert all(one.headers.get("cookie") != other.headers["cookie"] for one, other in pairwise(pages))
 
 
 def test_a_users_spider_is_only_warned_and_status_shows_what_fills_its_queue(fleet, site):
-    server = site({"*": endless_list, "/robots.txt": Reply(status=404)})
+    server = site(empty_list(800).routes)
     spider = fleet.shell.write("lists.py", "def parse(page):\n    yield from map(page.follow, page.links())")
-    name = fleet.seed(spider, server.url("/list"), max_pages=120)
-    assert fleet.finish(name).status.done == 120
+    name = fleet.seed(spider, server.url(), max_pages=121)
+    assert fleet.finish(name).status.done == 121
+    assert len(server.hits) == len(set(server.targets()))
     status = fleet.shell.run("status", name).stdout
     assert "it may be a trap, which --exclude" in status
     assert f"100%   {server.host}/list?page=*  {server.url('/list?page=120')}" in status

@@ -175,6 +175,34 @@ def test_ordinary_repetition_is_no_trap(path):
 
 
 @pytest.mark.parametrize(
+    "path",
+    [
+        "/find?q=tea" + "&a=1" * 12,
+        "/find?" + "x=a&x=b&" * 6,
+        "/find?" + "&".join(f"x={value}" for value in "abbabaabbbab"),
+        "/find?" + "ids[]=1&" * 60,
+        "/docs/" + "/".join("abbabaabbbab") + "/",
+    ],
+)
+def test_a_url_that_keeps_adding_the_same_few_parts_is_a_trap(path):
+    assert urls.repeats_itself("http://a.test" + path)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/find?" + "&".join(f"colour={number}" for number in range(40)),
+        "/cart?" + "&".join(f"id={number}&count=1" for number in range(40)),
+        "/cart?" + "count%5B%5D=1&" * 20,
+        "/roll?die=6&die=6&die=6&die=6&die=6",
+        "/tiles/0/1/1/0/1/0/0/1/1/0/1/0/0/1.png",
+    ],
+)
+def test_a_long_list_of_values_is_no_trap(path):
+    assert not urls.repeats_itself("http://a.test" + path)
+
+
+@pytest.mark.parametrize(
     ("location", "wanted"),
     [
         (b"/caf\xe9?q=\xe9", "http://a.test/caf%E9?q=%E9"),

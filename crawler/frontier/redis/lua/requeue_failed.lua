@@ -1,12 +1,12 @@
 -- Queue a batch of requests again that failed or were skipped as a trap. One that is queued already is left alone.
--- Takes:   run; candidates
+-- Takes:   run; candidates; by_worker, if it is not the user who asks, so that the run's other state stays as it is
 -- Returns: added; released
 -- include admission
 
 local run, added = get_run(args.run), 0
 for _, candidate in ipairs(is_gone(run) and {} or args.candidates) do
   local failure = call('HGET', Key.FAILED(run.id), candidate[1])
-  if failure then
+  if failure and (not args.by_worker or failure:match('%S+$') == Reason.TRAP) then
     local run_host = get_run_host(run, candidate[2])
     call('HDEL', Key.FAILED(run.id), candidate[1])
     local pages, items, reason = failure:match('^(%d) (%d+) (.*)')
@@ -16,11 +16,12 @@ for _, candidate in ipairs(is_gone(run) and {} or args.candidates) do
     if reason == Reason.TRAP then run_host.accepted = run_host.accepted + 1 end
     -- The next result replaces the items that the spider's on_error gave.
     run.pages, run.items, run.retried_items = run.pages - pages, run.items - items, run.retried_items + items
-    run_host.unanswered, run_host.down_until, run.delivered = 0, 0, 0
+    if not args.by_worker then run_host.unanswered, run_host.down_until = 0, 0 end
+    run.delivered = 0
     if run.state == 'finished' then set_state(run, 'running') end
     queue_or_lease(run, candidate[2], candidate[4], candidate[6], false)
     added = added + 1
   end
 end
-if added > 0 then run.fresh_starts, run.serial = run.fresh_starts + 1, 0 end
+if added > 0 and not args.by_worker then run.fresh_starts, run.serial = run.fresh_starts + 1, 0 end
 return { added = added, released = released }
