@@ -146,6 +146,12 @@ def test_a_list_that_shows_only_the_rows_in_sight_gives_them_all(worked, name, r
     assert worked(*virtual_list(name, is_inner), rows, scroll=True).texts(".row") == rows
 
 
+def test_an_inner_list_keeps_the_rows_that_turn_into_placeholders_above_its_screen(worked):
+    markup, code = virtual_list("placeholders while it moves", is_inner=True)
+    code = code.replace("draw(first, Math", "draw(Math.max(0, first - 2), Math")
+    assert worked(markup, code, NUMBERED, scroll=True).texts(".row") == NUMBERED
+
+
 @pytest.mark.parametrize("rows", [FEW_VALUES, pytest.param(ALL_EQUAL, marks=pytest.mark.long)])
 def test_a_feed_that_drops_rows_and_leaves_no_space_gives_them_all(worked, rows):
     code = """let count = 0;

@@ -72,7 +72,7 @@ function screenOf(scroller) {
 function inspectScreen(scroller) {
   const screen = screenOf(scroller), bottom = screen.top + screen.height, gapSize = screen.height * GAP_SHARE;
   const end = screen.top - scroller.scrollTop + scroller.scrollHeight;
-  const blocks = [], blanks = [];
+  const blocks = [], blanks = [], visited = [];
   let until = Math.min(end, screen.top + screen.height * MAX_SCREENS_AHEAD), pause = "none";
 
   function stopAt(y, length, isOnScreen = y < bottom) {
@@ -90,6 +90,7 @@ function inspectScreen(scroller) {
 
   function visit(entry, top, limit) {
     let covered = top, previous = null;
+    visited.push(entry);
     for (const part of partsFrom(entry, screen.top)) {
       const child = part.entry, isTall = part.bottom - part.top > screen.height / 2;
       if (part.top > Math.max(until, bottom)) return checkGap(entry, covered, part.top);
@@ -123,9 +124,11 @@ function inspectScreen(scroller) {
       confirmedKinds.add(entry.shown.kind);
       confirmedLooks.add(look);
       placeholderLooks.delete(look);
-      // What seemed a placeholder has stayed, so it is the row's real content.
-      if (entry.view !== entry.shown && entry.shown.content) expand(Object.assign(entry, {view: entry.shown}));
     }
+    // What seemed a placeholder has stayed, so it is real content, in the rows just off the screen too.
+    for (const entry of visited.flatMap(parent => parent.present))
+      if (entry.view !== entry.shown && entry.shown.content && confirmedLooks.has(lookOf(entry.shown)))
+        expand(Object.assign(entry, {view: entry.shown}));
   }
   return {pause, finishedUntil: until - screen.top, confirm};
 }

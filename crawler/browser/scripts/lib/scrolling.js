@@ -31,7 +31,7 @@ function scrollOnce() {
   const area = element => element.clientWidth * element.clientHeight;
   const continues = current && current !== page && scrollDown(current);
   const lists = continues ? [] : findAll("*").filter(isScroller).sort((a, b) => area(b) - area(a));
-  const moved = continues ? current : lists.find(scrollDown);
+  const moved = continues ? current : lists.find(list => beginList(list) || scrollDown(list));
   if (moved) {
     scrolling.finishedHeight = page?.scrollHeight;
     // A list may load more only while its end is on the screen.
@@ -43,6 +43,14 @@ function scrollOnce() {
   // A list that is too short to scroll may still be waiting for the event.
   for (const target of [document, ...lists]) target.dispatchEvent(new Event("scroll", {bubbles: true}));
   return false;
+}
+
+// A list's first screen gets its pause too. It shows what real rows look like, before any placeholder comes.
+function beginList(list) {
+  if (scrolling.heights.has(list) || roomBelow(list) < 1) return false;
+  scrolling.heights.set(list, list.scrollHeight);
+  Object.assign(scrolling, {scroller: list, screen: null, wasAtEnd: false});
+  return true;
 }
 
 function scrollDown(scroller) {
