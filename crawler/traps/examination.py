@@ -35,7 +35,8 @@ class Examination:
             return Findings(tallies.of_new_page(visit, urls) if self.site.has_empty_pages else None)
         if self._needs_second_fetch(page, reading):
             first, reading = reading, read_twice(reading, page, self.fetch_again, self.store)
-            if reading.noise != first.noise and not reading.is_new:
+            # Noise that stands beside content needs a new rule on every page, which is no reason to hurry.
+            if reading.noise != first.noise and not (reading.is_new and first.noise.rules):
                 self.store.hasten_second_fetch(visit.url)
         links, self.site.session_names = reading.links, reading.noise.session_names
         # All links of an unread page are fetched, and a list's filters would multiply that way.

@@ -32,9 +32,10 @@ class Rule(NamedTuple):
     # A rule without other words covers anything at its place, so it holds only for one pattern of URLs.
     pattern: str
 
-    def covers(self, piece: Piece, pattern: str) -> bool:
-        rests = (_hash(_outside(_WORD.findall(form), self.gaps)) for form in (piece.text, piece.written))
-        return self.pattern in ("", pattern) and self.rest in rests
+    def rest_of(self, text: str, pattern: str) -> list[str] | None:
+        """The words that are not noise, or None if the rule is not for this text."""
+        rest = list(_outside(_WORD.findall(text), self.gaps))
+        return rest if self.pattern in ("", pattern) and _hash(rest) == self.rest else None
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,18 @@ class Noise:
     session_names: frozenset[str] = frozenset()
 
     def remove(self, pieces: Iterable[Piece], pattern: str) -> list[Piece]:
+        """The pieces without their noise. What stands beside the noise in one text is still content."""
         by_place = defaultdict(list)
         for rule in self.rules:
             by_place[rule.place].append(rule)
-        return [
-            piece
-            for piece in pieces
-            if not any(rule.covers(piece, pattern) for rule in by_place.get(piece.place, ()))
-        ]
+        kept = []
+        for piece in pieces:
+            rest = _rest_of(piece, by_place[piece.place], pattern) if piece.place in by_place else None
+            if rest is None:
+                kept.append(piece)
+            elif rest:
+                kept.append(piece._replace(text=rest, written=rest))
+        return kept
 
     def with_rules_from(self, first: Sequence[Piece], second: Sequence[Piece], pattern: str) -> "Noise":
         """Add what differs between two fetches of a page."""
@@ -65,8 +70,9 @@ class Noise:
         changed = {piece.place: piece for piece in second if piece.text not in in_both}
         found = [
             rule
-            for piece in self.remove(first, pattern)
+            for piece in first
             if piece.text not in in_both and piece.place in changed
+            if _rest_of(piece, [rule for rule in self.rules if rule.place == piece.place], pattern) is None
             for rule in _rules_for(piece, changed[piece.place], pattern)
         ]
         return Noise(tuple(dict.fromkeys([*self.rules, *found]))[-_MAX_RULES:], self.session_names)
@@ -96,6 +102,11 @@ class Noise:
             ),
             frozenset(session_names),
         )
+
+
+def _rest_of(piece: Piece, rules: Sequence[Rule], pattern: str) -> str | None:
+    rests = (rule.rest_of(text, pattern) for text in (piece.text, piece.written) for rule in rules)
+    return next((" ".join(rest) for rest in rests if rest is not None), None)
 
 
 def _rules_for(piece: Piece, other: Piece, pattern: str) -> Iterator[Rule]:

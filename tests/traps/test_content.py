@@ -95,6 +95,9 @@ def test_what_changes_between_two_fetches_is_noise_and_what_stands_beside_it_is_
     )
     assert tea == again != milk
 
+    milks_own = noise_in(body.format(content="milk", noise="x1"), body.format(content="milk", noise="y2"))
+    assert content("/", body.format(content="milk", noise="z3"), milks_own) != tea
+
 
 @pytest.mark.parametrize(
     ("first", "second"),
