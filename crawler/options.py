@@ -197,7 +197,7 @@ class Options:
     action_timeout: float = option(60.0, float, "SECONDS", "Browser",
         "Time for all that is done on a page once it has loaded.", least=0.001, most=86_400)
     max_steps: int = option(100, int, "N", "Browser",
-        "Stop once this many clicks and scrolls have brought something new to a page.", least=1)
+        "Stop once this many clicks and scrolls have made a page load more.", least=1)
 
     content: str | None = option(None, str, "FORM", "Results",
         "Add each page's content to the built-in spider's items.", choices=("text", "markdown", "html"))

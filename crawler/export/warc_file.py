@@ -1,6 +1,5 @@
 """WARC 1.1, which holds the archived responses instead of items."""
 
-import re
 from datetime import UTC, datetime
 from http.client import responses as PHRASES
 from io import BytesIO
@@ -10,15 +9,10 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from crawler.export.source import Source
-from crawler.http.headers import FRAMING_HEADERS
+from crawler.http.headers import FRAMING_HEADERS, is_secret_header
 from crawler.model.capture import Capture
 from crawler.model.urls import origin_of, path_of
 from crawler.version import VERSION
-
-# A response header is left out if its name suggests that it holds a credential.
-_SECRET_HEADER = re.compile(
-    r"cookie|authoriz|authentication|token|secret|session|passw|[cx]srf|key$", re.IGNORECASE
-)
 
 
 class _HttpHead(StatusAndHeaders):  # type: ignore[misc]
@@ -45,7 +39,7 @@ def _response(writer: WARCWriter, capture: Capture) -> Any:
     headers = [
         (name, value)
         for name, value in capture.headers
-        if name.lower() not in FRAMING_HEADERS and not _SECRET_HEADER.search(name)
+        if name.lower() not in FRAMING_HEADERS and not is_secret_header(name)
     ]
     head = _HttpHead(
         f"{status} {PHRASES.get(status, 'Unknown')}",

@@ -106,8 +106,8 @@ class Key(StrEnum):
     # A hash from a failed request's id to "PAGES ITEMS REASON", which `retry` takes off the counts again.
     # It also has those that were skipped as a trap.
     FAILED = "run:{run}:failed"
-    # For crawler/traps: a set of hashes of what pages have held, a hash from each URL pattern to its count of
-    # repetitive pages in a row, and a hash from each pattern that was taken for a trap to one of its URLs.
+    # For crawler/traps, whose redis_store.py lists the contents: a set of hashes (with an older generation
+    # under ":older"), a hash of counts and of what is noise, and a hash from each trap to one of its URLs.
     SEEN_CONTENT = "run:{run}:seen-content"
     REPETITIONS = "run:{run}:repetitions"
     TRAPS = "run:{run}:traps"
