@@ -19,6 +19,7 @@ _LOG_IN = re.compile(
     r"|zaloguj|logga in|giris yap|воити|вход)\b|ロクイン|登录|登入"
 )
 _LONGEST_LABEL = 100
+_LARGEST_STUB_BYTES = 5000
 
 
 def looks_like_login(url: str) -> bool:
@@ -41,6 +42,13 @@ def has_login_title(page: Page) -> bool:
 def offers_login(page: Page) -> bool:
     controls = page.tree.css("a, button") if page.is_html else []
     return any(_says_log_in(text) for node in controls if len(text := node.text().strip()) < 30)
+
+
+def points_to_login(page: Page) -> bool:
+    """Whether it is a stub that sends its visitor on to a login, by a link, a refresh or a script."""
+    if not page.is_html or len(page.body) > _LARGEST_STUB_BYTES or len(page.tree.css("a[href]")) > 1:
+        return False
+    return bool(_LOGIN_PATH.search(markup := page.tree.html or "") or _LOG_IN.search(markup.lower()))
 
 
 def offers_logout(page: Page) -> bool:

@@ -29,6 +29,8 @@ def signs_in(response: Response, page: Page) -> frozenset[str]:
             signs.add("asks for a password")
         if login_pages.has_login_title(page):
             signs.add("has the title of a login page")
+        if login_pages.points_to_login(page) and not login_pages.offers_logout(page):
+            signs.add("only points to a login")
         if login_pages.offers_login(page) and not login_pages.offers_logout(page):
             signs.add(OFFERS_LOGIN)
     return frozenset(signs)

@@ -16,6 +16,8 @@ TOKEN = re.compile(r"[\u3040-\u9fff]+|[^\W_\u3040-\u9fff]+(?:[.:]\d[^\W_]*)*")
 _PAGE_SIZES = (5, 6, 8, 9, 10, 12, 15, 16, 18, 20, 24, 25, 30, 36, 40, 48, 50, 60, 100)
 _THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:[,. '\u202f]\d{3}){1,4}(?!\d)")
 _RANGE = re.compile(r"\d ?(?:[-–]|to|bis|à|al?) ?\d")
+_COUNT = r"(\d{1,3}(?:[,. '\u202f]\d{3}){1,4}|\d{1,15})"
+_WHOLE_RANGE = re.compile(rf"(?<![\w,.]){_COUNT} ?(?:[-–]|to|bis|à|al?) ?{_COUNT}(?!\w)")
 _CLOCK = re.compile(r"t?\d\d?:(\d\d)(?::\d\d.*)?(?:[ap]m|z)?")
 _UNIX_TIME = re.compile(r"([12]\d{9})(?:\d{3}|\.\d+)?")
 # This is how "http" begins in Base64, in which some shops write the way back to the page.
@@ -40,7 +42,8 @@ class Echoes:
         text = " ".join(values).lower()
         self._words = {*TOKEN.findall(text), *re.findall(r"[^\W\d_]+", text)}
         numbers = _numbers_in(url, dict(url.parts).keys() - (url.date.names if url.date else ()))
-        self._numbers = _with_neighbours(numbers) | _positions(_numbers_in(url, paging_names(url)))
+        self._page_numbers = _numbers_in(url, paging_names(url))
+        self._numbers = _with_neighbours(numbers) | _positions(self._page_numbers)
         # The links to the days before and after may name those days.
         neighbours = [link for link, step in steps.items() if abs(step.distance or 0) == 1]
         for dated in (url, *neighbours):
@@ -63,10 +66,22 @@ class Echoes:
         text = self._grid.get(text, text)
         if self._has_dates:
             text = without_dates(text, self._day)
-        numbers = self._numbers_in_ranges if _RANGE.search(text) else self._numbers
+        numbers = self._numbers
+        if _RANGE.search(text):
+            numbers = self._numbers_in_ranges | self._own_rows(text)
         text = _THOUSANDS.sub(partial(_mark_grouped_number, numbers), text)
         text = TOKEN.sub(partial(self._mark_token, numbers), text)
         return _MARKS.sub(MARK, text) if MARK in text else text
+
+    def _own_rows(self, text: str) -> set[int]:
+        """The first and last row that the text names, if they fit the page's number at any size of page."""
+        rows = set()
+        for ends in _WHOLE_RANGE.findall(text):
+            first, last = (int(re.sub(r"\D", "", end)) for end in ends)
+            size = last - first + 1
+            if size > 1 and any(last in (n * size, (n + 1) * size, n + size) for n in self._page_numbers):
+                rows |= {first, last}
+        return rows
 
     def _mark_token(self, numbers: set[int], found: re.Match[str]) -> str:
         token = found[0]

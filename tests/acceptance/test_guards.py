@@ -30,7 +30,9 @@ def test_no_link_redirect_sitemap_or_name_leads_to_a_private_address_unless_allo
         }
     )
     options = {"allow_domain": [inner.address, "localhost"], "sitemaps": True}
-    wanted = {inner.url(target) for target in ("/", "/link", "/redirect", "/listed")} | {by_name}
+    wanted = {inner.url(target) for target in ("/", "/link", "/redirect", "/listed", "/sitemap.xml")} | {
+        by_name
+    }
     for ignore_robots in (False, True):
         outcome = fleet.crawl(outer.url(), outer.url("/seed"), ignore_robots=ignore_robots, **options)
         assert {r["url"] for r in outcome.records if r["reason"] == "private_address"} == wanted

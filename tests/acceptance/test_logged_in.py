@@ -28,6 +28,9 @@ ENDINGS = {
     "a 403": lambda title: Reply(status=403),
     "a form in place of the page": lambda title: html("Acme", LOGIN_FORM),
     "a page with only a title": lambda title: html("Anmelden"),
+    "a refresh": lambda title: html("", '<meta http-equiv="refresh" content="0;url=/login">'),
+    "a script": lambda title: html("", '<script>location = "/login"</script>'),
+    "a notice": lambda title: html("Acme", 'Your session has expired. <a href="/">Click here</a>.'),
     "the public version of the page": lambda title: html(title, '<a href="/login">Log in</a>'),
 }
 

@@ -122,7 +122,7 @@ def test_a_reparse_repeats_a_tangled_crawl_and_is_a_run_like_any_other(shell, se
 
     assert "Dropped 2 runs" in shell.run("prune", "shop", "--keep", 1).stderr
     assert unordered(shell.crawl(*command, "-o", "shop.warc")) == unordered(live)
-    assert site.hits_of("/")[-1].headers["if-none-match"] == '"1"'
+    assert next(hit for hit in site.hits[hits:] if hit.target == "/").headers["if-none-match"] == '"1"'
     check_warc(shell.folder / "shop.warc", site)
     if store == "sqlite":
         with closing(sqlite3.connect(shell.folder / ".crawlery/results.sqlite")) as database:

@@ -25,6 +25,10 @@ LOGS_OUT = [
     ("/deconnexion", "ann"),
     ("/cerrar-sesion", "ann"),
     ("/log-out", "Log out"),
+    ("/wiki/logout", "Log out"),
+    ("/help/logout/", "Logout"),
+    ("/docs/sign_out", "Sign out"),
+    ("/user/sign-out-everywhere", "Sign out everywhere"),
     ("/sign-out/", "Sign out"),
     ("/s/1", "Log out (ann)"),
     ("/bye", "Sign out of Acme"),
@@ -65,6 +69,23 @@ CHANGES = [
     ("/posts/7/approve", "OK"),
     ("/posts/7/archive", "Archive"),
     ("/approve/7", "Approve"),
+    ("/approve.php?id=7", "OK"),
+    ("/toggle/8", "✓"),
+    ("/n/5/delete.json", "x"),
+    ("/tags/delete?name=red", "Delete"),
+    ("/categories/delete-all", "Delete all"),
+    ("/faq/shipping/delete", "Delete"),
+    ("/files/delete/docs/a.txt", "Delete"),
+    ("/cart/remove.html", "Remove"),
+    ("/reports/2024/05/delete", "Delete"),
+    ("/questions/58/delete", "Delete"),
+    ("/account/delete", "Yes, I want to delete my account"),
+    ("/account/close", "Close my account"),
+    ("/subscription/cancel", "Cancel subscription"),
+    ("/orders/A1X/cancel", "Cancel order"),
+    ("/users/bob/ban", "Ban"),
+    ("/posts/hello/publish", "Publish"),
+    ("/notifications/clear", "Clear all"),
     ("/mod.php?action=ban&user=7", "x"),
     ("/notizen/7/loeschen", "x"),
     ("/course/mod.php?sr=0&indent=1&id=4&sesskey=Xy12", "Indent"),
@@ -128,6 +149,21 @@ HARMLESS = [
     ("/shop?colour=red", "Remove filter"),
     ("/löschen-von-bränden", "Löschen von Bränden"),
     ("/faq/5", "削除について"),
+    ("/support/delete-account", "Deleting your account"),
+    ("/t/remove-duplicates/57", "Remove duplicates"),
+    ("/questions/58/delete-file", "Delete file"),
+    ("/docs/sql/delete", "DELETE"),
+    ("/docs/v2/cli/uninstall", "Uninstall"),
+    ("/en/stable/uninstall.html", "Uninstalling"),
+    ("/library/os/remove.html", "os.remove"),
+    ("/wissen/klima", "Klima"),
+    ("/wissen/", "Wissen"),
+    ("/products/tea-set/43", "Tea set"),
+    ("/hotels/star-inn/44", "Star Inn"),
+    ("/2024/05/shutdown", "Shutdown"),
+    ("/project/install", "Install"),
+    ("/mail/trash", "Trash"),
+    ("/watch/123", "A film"),
 ]
 
 
@@ -191,6 +227,19 @@ def test_a_token_that_the_site_puts_on_every_link_marks_no_action():
     found = verdicts("".join(link(f"/{name}?csrf=ab12", name) for name in names))
     assert [url for url, reason in found.items() if reason] == ["/delete?csrf=ab12"]
     assert verdicts(link("/stock?csrf=ab12", "Stock"), f"{HOME}?csrf=ab12") == {"/stock?csrf=ab12": None}
+
+
+def test_a_long_table_of_links_with_one_token_does_not_make_it_the_sessions_own():
+    menu = "".join(link(f"/{name}", name) for name in ("orders", "stock", "staff"))
+    names = [first + second for first in "abcdef" for second in "vwxyz"]
+    rows = "".join(link(f"/admin.php?user={name}&csrf_token=9f3a", f"Make {name} admin") for name in names)
+    assert list(verdicts(menu + rows).values()) == [None] * 3 + ["changes_site"] * 30
+
+
+def test_two_things_with_the_same_title_are_no_column_of_commands():
+    titles = ["Crash on start", "Update dependencies", "Update dependencies"]
+    markup = "".join(link(f"/issues/{number}", title) for number, title in enumerate(titles))
+    assert set(verdicts(markup).values()) == {None}
 
 
 def test_a_wikis_edit_view_is_left_alone_because_it_locks_its_page():

@@ -116,7 +116,7 @@ def test_a_crawl_and_its_reparse_read_xhtml_and_obey_its_robots_rules(shell, ser
         {
             "/": server.Reply(xhtml("<script/><title>home</title>", hrefs), type="text/xml"),
             "/data": server.Reply('<data><a href="/no">', type="text/xml"),
-            "/hidden": server.Reply(xhtml('<meta name="robots" content="none"/>', LINK), type="text/xml"),
+            "/hidden": server.Reply(xhtml('<meta name="crawlery" content="none"/>', LINK), type="text/xml"),
         }
     )
     shell.crawl(site.url(), "--name", "shop", "--serial", "--archive")

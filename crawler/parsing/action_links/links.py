@@ -11,7 +11,14 @@ from selectolax.lexbor import LexborNode
 
 from crawler.model.urls import origin_of
 from crawler.parsing.action_links.urls import UrlSigns, read_url
-from crawler.parsing.action_links.words import Verb, command_in, only_reads, verb_at_either_end, words_of
+from crawler.parsing.action_links.words import (
+    Verb,
+    command_in,
+    describes,
+    only_reads,
+    verb_at_either_end,
+    words_of,
+)
 from crawler.parsing.links import link_target
 from crawler.parsing.page import Page
 from crawler.parsing.route_links import link_route
@@ -27,6 +34,8 @@ _ICON_NAMES = re.compile(r"(?<![a-z])(?:(log-?out|sign-?out)|delete|trash|remove
 # A user's name often follows, as in "Log out (ann)".
 _REMARK = re.compile(r"[(\[（][^)\]）]*[)\]）]")
 _LONGEST_LABEL = 200
+# An application that is mounted at /wiki or /docs logs out here. An article would have a capital or a hyphen.
+_MOUNTED_LOGOUT = re.compile(r"[^/]+//[^/]+/[^/]+/(log|sign)_?(out|off)/?")
 # A token that this share of a page's links carry is the session's own, which the site puts on every link.
 _SHARE_OF_SESSION_TOKEN, _FEWEST_WITH_SESSION_TOKEN = 0.8, 5
 
@@ -41,6 +50,7 @@ class _Link:
     verb: Verb
     is_scripted_action: bool
     is_nofollow: bool
+    text: str = ""
 
 
 def judge_links(page: Page) -> dict[str, Reason | None]:
@@ -74,7 +84,10 @@ class _Neighbours:
     """What a page's links show when they are taken together."""
 
     def __init__(self, links: list[_Link], page_url: str) -> None:
-        own_site = {link.url: link.signs for link in links if origin_of(link.url) == origin_of(page_url)}
+        # Links whose texts begin alike count once, or a long table of one action would outweigh the rest.
+        own_site = {
+            tuple(link.words[:1]): link.signs for link in links if origin_of(link.url) == origin_of(page_url)
+        }
         carriers = Counter(token for signs in own_site.values() for token in signs.csrf_tokens)
         fewest = max(_FEWEST_WITH_SESSION_TOKEN, _SHARE_OF_SESSION_TOKEN * len(own_site))
         self.session_tokens = {token for token, count in carriers.items() if count >= fewest}
@@ -83,23 +96,27 @@ class _Neighbours:
         # The shapes of the URLs that have a title as their text, and so are probably articles.
         self.titled_shapes = {link.signs.shape for link in links if link.words and not link.verb}
         self.urls_by_text: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
+        self.texts_by_shape: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
         for link in links:
             self.urls_by_text[tuple(link.words)].add(link.url)
+            self.texts_by_shape[link.signs.shape].add(tuple(link.words))
 
     def is_on_each_row(self, link: _Link) -> bool:
         """Whether its text is repeated for other URLs, or names another link, as "Delete Q3 report" may."""
-        is_repeated = len(self.urls_by_text.get(tuple(link.words), ())) > 1
+        # Two things in a list may have the same title, as two issues called "Update dependencies" do.
+        is_among_titles = not link.verb and len(self.texts_by_shape.get(link.signs.shape, ())) > 1
+        is_repeated = len(self.urls_by_text.get(tuple(link.words), ())) > 1 and not is_among_titles
         return is_repeated or (len(link.words) > 1 and tuple(link.words[1:]) in self.texts)
 
 
 def _judge(link: _Link, neighbours: _Neighbours) -> Verb:
     signs = link.signs
     text_verb = _verb_of_text(link, neighbours)
-    # A sentence that is no command describes the page behind it, as "How to close your account" does.
-    is_described = len(link.words) > 3 and not (text_verb or signs.has_id)
-    url_verb = (
-        Verb.NONE if is_described and signs.verb == Verb.CHANGES and "?" not in link.url else signs.verb
-    )
+    is_title = describes(link.words) and not text_verb
+    is_described = is_title and not signs.has_id and "?" not in link.url
+    if signs.is_static and signs.verb == Verb.CHANGES and link.words and not (link.verb or signs.has_id):
+        is_described, text_verb = True, Verb.NONE
+    url_verb = Verb.NONE if is_described and signs.verb == Verb.CHANGES else signs.verb
     verb = max(url_verb, text_verb)
     if verb > Verb.MAY_CHANGE:
         return verb
@@ -113,12 +130,16 @@ def _judge(link: _Link, neighbours: _Neighbours) -> Verb:
     if link.is_nofollow and (signs.opens_editor or verb):
         return Verb.CHANGES
     is_named_twice = signs.has_id and text_verb and (url_verb or neighbours.is_on_each_row(link))
-    return Verb.CHANGES if (url_verb and signs.is_aimed) or is_named_twice else Verb.NONE
+    repeats_url = url_verb and text_verb and signs.final_verb in link.words
+    return Verb.CHANGES if (url_verb and signs.is_aimed) or is_named_twice or repeats_url else Verb.NONE
 
 
 def _verb_of_text(link: _Link, neighbours: _Neighbours) -> Verb:
     """The command in the link's text, unless that text is the title of the page behind it."""
     signs, verb = link.signs, link.verb
+    # A tag's link shows the tag just as its URL has it.
+    if verb == Verb.LOGS_OUT and _MOUNTED_LOGOUT.fullmatch(link.url) and f"/{link.text}" not in link.url:
+        return verb
     if signs.is_article or "".join(link.words) in signs.subjects:
         return Verb.NONE
     if not verb and len(link.words) <= 6:
@@ -162,6 +183,7 @@ def _read_link(node: LexborNode, page: Page) -> _Link | None:
         verb,
         _is_scripted_action(attributes),
         "nofollow" in attributes.get("rel", "").lower().split(),
+        text,
     )
 
 

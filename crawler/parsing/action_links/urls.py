@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from crawler.parsing.action_links.words import Verb, command_in, only_reads, verb_at_either_end, words_of
+from crawler.parsing.action_links.words import (
+    Verb,
+    command_in,
+    is_plain_verb,
+    only_reads,
+    verb_at_either_end,
+    words_of,
+)
 
 # The value of one of these parameters is a command.
 _COMMAND_NAMES = re.compile(r".*action|do|act|op|operation|cmd|command|task|func|function|method|event|a")
@@ -23,14 +30,22 @@ _TOKEN_NAMES = re.compile(r"token|hash|auth|sig|signature|key|tok|t")
 _ARTICLE_FOLDERS = re.compile(
     r".*wiki|doku\.php|docs?|blog|news|articles?|tags?|tagged|labels?|categor(y|ies)|search|glossary|dictionary"
 )
-# All that is under one of these folders is documentation.
-_MANUAL_FOLDERS = re.compile(
-    r"help|hilfe|aide|ayuda|ajuda|faqs?|manual|handbook|guides?|tutorials?|how-?tos?|reference|documentation"
-    r"|kb|knowledge-?base|commands|functions|methods|statements"
+# Under one of these folders, pages are often named after the command that they explain.
+_REFERENCE_FOLDERS = re.compile(
+    r"/(manual|reference|documentation|commands|functions|methods|statements"
+    r"|docs/(api|cli|sql|stable|latest|v?\d+\.[\d.]+|v\d+))/"
+)
+# These hold documentation too, but an application may also keep its editable entries there.
+_HELP_FOLDERS = re.compile(
+    r"help|support|hilfe|aide|ayuda|ajuda|faqs?|handbook|guides?|tutorials?|how-?tos?|kb|knowledge-?base"
+)
+# Blogs and forums put a post's title at these places in its path.
+_TITLED_POST = re.compile(
+    r"/(19|20)\d\d/\d\d(/\d\d)?/[^/]+/?|/t/[^/]+-[^/]+/\d+/?|/questions/\d+/[^/]+-[^/]+/?"
 )
 _SPECIAL_PAGE = re.compile(r"(special|spezial|spécial|especial|speciale|speciaal|specjalna|служебная):", re.I)
 _SCRIPT = re.compile(r"\.(php\d?|aspx?|ashx|jspa?|do|action|cgi|pl|cfm)$", re.I)
-_PAGE_EXTENSION = re.compile(r"\.html?$", re.I)
+_PAGE_EXTENSION = re.compile(r"\.(html?|json)$", re.I)
 _ID = re.compile(r"(?!(19|20)\d\d$)\d+|(?=.*\d)[0-9a-f-]{8,}", re.I)
 _MONTH_OF_YEAR = re.compile(r"/(19|20)\d\d/\d\d?(/\d\d?)?(?=/)")
 
@@ -41,6 +56,10 @@ class UrlSigns:
     # Whether a verb that only may change something is aimed at an id, as in /posts/7/archive.
     is_aimed: bool
     has_id: bool
+    # The verb that is its last segment, if that follows a folder and seldom names a page.
+    final_verb: str
+    # Whether it ends in ".html" and has no query.
+    is_static: bool
     # Its verb, if it has one, or else its link's text, is probably the subject of an article.
     is_article: bool
     # The words of what may be the name of its page: its last segment, or a parameter such as "title".
@@ -64,16 +83,20 @@ def read_url(url: str) -> UrlSigns:
     query = "&".join(filter(None, (parts.query.replace(";", "&"), route_query)))
     pairs = [(name, value) for name, value in parse_qsl(query, keep_blank_values=True)]
     has_id_in_query = any(_is_id_parameter(name.lower(), value) for name, value in pairs)
-    is_article = _is_article(segments) and not has_id_in_query
-    path_verb, follows_id = (Verb.NONE, False) if is_article else _verb_in_path(segments, has_id_in_query)
+    is_post = not pairs and bool(_TITLED_POST.fullmatch(parts.path))
+    is_article = is_post or (_is_article(segments, pairs) and not has_id_in_query)
+    last_words = words_of(_without_extension(segments[-1])) if segments else []
+    path_verb, is_aimed = (Verb.NONE, False) if is_article else _verb_in_path(segments, has_id_in_query)
     commands = [value for name, value in pairs if _COMMAND_NAMES.fullmatch(name.lower())]
     command_verb = max((verb_at_either_end(words_of(value)) for value in commands), default=Verb.NONE)
     has_id = has_id_in_query or any(map(_ID.fullmatch, segments))
     subjects = [value for name, value in pairs if _SUBJECT_NAMES.fullmatch(name.lower())]
     return UrlSigns(
         verb=max(path_verb, command_verb, *(_verb_in_parameter(name, value) for name, value in pairs)),
-        is_aimed=follows_id or (command_verb == Verb.MAY_CHANGE and (has_id or bool(subjects))),
+        is_aimed=is_aimed or (command_verb == Verb.MAY_CHANGE and (has_id or bool(subjects))),
         has_id=has_id,
+        final_verb="".join(last_words) if len(segments) > 1 and is_plain_verb(last_words) else "",
+        is_static=not pairs and parts.path.endswith((".html", ".htm")),
         is_article=is_article,
         subjects=frozenset("".join(words_of(text.rpartition(":")[2])) for text in subjects + _slug(segments)),
         csrf_tokens=frozenset(pair for pair in pairs if pair[1] and _CSRF_NAMES.fullmatch(pair[0].lower())),
@@ -101,30 +124,39 @@ def _is_other_token(name: str, value: str) -> bool:
 
 
 def _slug(segments: list[str]) -> list[str]:
-    """The last segment, if it is long enough to be a title, as in /remove-wine-stains."""
-    return [segment for segment in map(_without_extension, segments[-1:]) if len(words_of(segment)) > 1]
+    """The last segment but for an id, if it is long enough to be a title, as in /remove-wine-stains."""
+    last = segments[-2:-1] if segments and _ID.fullmatch(segments[-1]) else segments[-1:]
+    return [segment for segment in map(_without_extension, last) if len(words_of(segment)) > 1]
 
 
 def _without_extension(segment: str) -> str:
     return _PAGE_EXTENSION.sub("", _SCRIPT.sub("", segment))
 
 
-def _is_article(segments: list[str]) -> bool:
+def _is_article(segments: list[str], pairs: list[tuple[str, str]]) -> bool:
     if not segments or _SCRIPT.search(segments[-1]) or any(map(_SPECIAL_PAGE.match, segments)):
         return False
     folders = [segment.lower() for segment in segments[:-1]]
+    words = words_of(segments[-1])
+    has_object = "all" in words or any(_SUBJECT_NAMES.fullmatch(name.lower()) for name, _ in pairs)
+    is_in_reference = bool(_REFERENCE_FOLDERS.search(f"/{'/'.join(folders)}/"))
+    if command_in(words) and has_object and not is_in_reference:
+        return False
     if folders and _ARTICLE_FOLDERS.fullmatch(folders[-1]):
-        return not _ID.fullmatch(segments[-1])
-    is_in_manual = any(map(_MANUAL_FOLDERS.fullmatch, folders)) or folders[-2:] == ["docs", "api"]
+        follows_command = any(command_in(words_of(folder)) == Verb.CHANGES for folder in folders)
+        return not (follows_command or _ID.fullmatch(segments[-1]))
+    is_in_manual = is_in_reference or any(map(_HELP_FOLDERS.fullmatch, folders))
     # A manual's own pages can be deleted too, as by /help/7/delete or /help/delete/7.
     has_id = any(map(_ID.fullmatch, segments[-2:]))
     has_command = any(command_in(words_of(segment)) for segment in segments[-2:])
-    return is_in_manual and not (has_id and has_command)
+    # So can an entry that has a name instead of an id, as by /faq/shipping/delete.
+    is_under_entry = not is_in_reference and len(folders) > 1 and bool(_HELP_FOLDERS.fullmatch(folders[-2]))
+    return is_in_manual and not ((has_id and has_command) or (is_under_entry and is_plain_verb(words)))
 
 
 def _verb_in_path(segments: list[str], has_id_in_query: bool) -> tuple[Verb, bool]:
-    """The strongest verb in the path, and whether one comes directly after an id."""
-    found, follows_id = Verb.NONE, False
+    """The strongest verb in the path, and whether one stands directly beside an id."""
+    found, is_aimed = Verb.NONE, False
     for position, segment in enumerate(segments):
         rest = segments[position + 1 :]
         # A folder with the name of a verb may hold ordinary pages, as /exit/history-of-the-motorway does.
@@ -134,8 +166,10 @@ def _verb_in_path(segments: list[str], has_id_in_query: bool) -> tuple[Verb, boo
         has_object = (has_id_in_query or bool(rest)) and len(words) <= 2
         verb = verb_at_either_end(words) if has_object or _SCRIPT.search(segment) else command_in(words)
         found = max(found, verb)
-        follows_id |= bool(verb and position and not rest and _ID.fullmatch(segments[position - 1]))
-    return found, follows_id
+        follows_id = position and not rest and _ID.fullmatch(segments[position - 1])
+        precedes_id = (len(rest) == 1 and _ID.fullmatch(rest[0])) or (has_id_in_query and not rest)
+        is_aimed |= bool((verb and follows_id) or (precedes_id and is_plain_verb(words)))
+    return found, is_aimed
 
 
 def _verb_in_parameter(name: str, value: str) -> Verb:

@@ -35,28 +35,32 @@ _CHANGE = """
     effacer, retirer, désabonner, se désabonner, désactiver, ajouter au panier, eliminar, borrar, quitar,
     suprimir, darse de baja, desactivar, añadir al carrito, excluir, apagar, remover, deletar, desativar,
     adicionar ao carrinho, elimina, cancella, rimuovi, disattiva, aggiungi al carrello, verwijderen,
-    verwijder, wissen, usuń, skasuj, smazat, odstranit, ta bort, radera, slett, slet, poista, törlés,
+    verwijder, usuń, skasuj, smazat, odstranit, ta bort, radera, slett, slet, poista, törlés,
     șterge, sil, kaldır, hapus, xóa, διαγραφή, удалить, стереть, откатить, отписаться, видалити, 削除,
     削除する, 消去, 删除, 刪除, 移除, 삭제, 삭제하기, ลบ, حذف, מחק, हटाएं
 """
+# These name a page as often as an action, as in /blog/archive, /block/812345 or the German /wissen.
+_PAGE_OR_CHANGE = """
+    archive, trash, spam, block, lock, watch, install, subscribe, join, leave, follow, done, complete, update,
+    sync, merge, star, pin, flag, set, stop, drop, move, clone, pay, refund, vote, bookmark, favorite,
+    favourite, abonnieren, wissen
+"""
 _MAY_CHANGE = """
-    bookmark, mute, unmute, watch, mark, renew, regenerate, sync, merge, accept all, reject all,
-    approve, unapprove, reject, accept, decline, confirm, cancel, publish, activate, enable, disable,
-    toggle, restore, undo, reset, clear, flush, drop, discard, dismiss, trash, spam, archive, unarchive,
-    hide, lock, unlock, block, unblock, ban, suspend, close, reopen, resolve, complete, done, assign,
-    promote, move, move up, move down, duplicate, clone, subscribe, follow, like, unlike, vote, star,
-    unstar, pin, unpin, flag, unwatch, favorite, favourite, join, leave, send, resend, pay, refund, install,
-    restart, stop, save, set, update, wiederherstellen, zurücksetzen, aktivieren, freigeben, genehmigen,
-    ablehnen, stornieren, sperren, archivieren, veröffentlichen, abonnieren, restaurer, réinitialiser,
-    activer, approuver, rejeter, annuler, bloquer, archiver, publier, restaurar, restablecer, activar,
-    ativar, aprobar, aprovar, rechazar, rejeitar, cancelar, bloquear, archivar, arquivar, publicar,
-    ripristina, attiva, approva, annulla, blocca, pubblica, herstellen, annuleren, przywróć, anuluj,
-    восстановить, одобрить, отклонить, отменить, заблокировать, опубликовать, 復元, 承認, 恢复, 还原, 批准,
-    取消, 복원, 승인
+    mute, unmute, mark, renew, regenerate, accept all, reject all, approve, unapprove, reject, accept,
+    decline, confirm, cancel, publish, activate, enable, disable, toggle, restore, undo, reset, clear,
+    flush, discard, dismiss, unarchive, hide, unlock, unblock, ban, suspend, close, reopen, resolve,
+    assign, promote, move up, move down, duplicate, like, unlike, unstar, unpin, unwatch, send, resend,
+    restart, save, wiederherstellen, zurücksetzen, aktivieren, freigeben, genehmigen, ablehnen,
+    stornieren, sperren, archivieren, veröffentlichen, restaurer, réinitialiser, activer, approuver,
+    rejeter, annuler, bloquer, archiver, publier, restaurar, restablecer, activar, ativar, aprobar,
+    aprovar, rechazar, rejeitar, cancelar, bloquear, archivar, arquivar, publicar, ripristina, attiva,
+    approva, annulla, blocca, pubblica, herstellen, annuleren, przywróć, anuluj, восстановить, одобрить,
+    отклонить, отменить, заблокировать, опубликовать, 復元, 承認, 恢复, 还原, 批准, 取消, 복원, 승인
 """
 # What a command may hold besides its verb, as in "Delete this note". A title has other words.
 _FILLERS = """
-    do, go, now, my, me, this, the, all, selected, permanently, forever, to, from, of, and, confirm,
+    do, go, now, my, me, this, the, all, selected, permanently, forever, everywhere,
+    to, from, of, and, confirm,
     account, address, admin, article, attachment, auth, cart, comment, contact, customer, data, document,
     draft, entry, event, file, folder, group, image, item, list, member, message, node, note, order, page,
     photo, post, product, project, record, reply, revision, row, session, task, thread, topic, user,
@@ -65,6 +69,8 @@ _FILLERS = """
     tudo, o, a, minha, cuenta, conta, página, archivo, arquivo, comentario, nota, questo, questa, il, tutto,
     dit, deze, эту, этот, это, все, запись, страницу, файл, аккаунт, комментарий
 """
+# With one of these words, a sentence asks for an action instead of describing it.
+_URGING = "yes, ja, oui, sim, да, click, here, want, now"
 _READ = """
     download, export, view, show, print, preview, read, open, next, previous, prev, more, older, newer,
     sort, search, list, details, pdf, csv, herunterladen, weiter, télécharger, suivant, descargar,
@@ -93,10 +99,16 @@ def _phrases(listing: str) -> frozenset[str]:
 
 _VERBS = {
     phrase: verb
-    for verb, listing in ((Verb.MAY_CHANGE, _MAY_CHANGE), (Verb.CHANGES, _CHANGE), (Verb.LOGS_OUT, _LOG_OUT))
+    for verb, listing in (
+        (Verb.MAY_CHANGE, _PAGE_OR_CHANGE),
+        (Verb.MAY_CHANGE, _MAY_CHANGE),
+        (Verb.CHANGES, _CHANGE),
+        (Verb.LOGS_OUT, _LOG_OUT),
+    )
     for phrase in _phrases(listing)
 }
 _LEAVING, _FILLER_WORDS, _READING = _phrases(_LEAVE), _phrases(_FILLERS), _phrases(_READ)
+_PAGE_NAMES, _URGING_WORDS = _phrases(_PAGE_OR_CHANGE), _phrases(_URGING)
 _FILLER_WORDS |= {f"{word}s" for word in _FILLER_WORDS if len(word) > 3}
 
 
@@ -136,6 +148,18 @@ def verb_at_either_end(words: list[str]) -> Verb:
     # Beside any other word, "del" is more likely Spanish or Italian.
     ends = {"".join(end) for end in (words[:1], words[:2], words[-2:], words[-1:])} - {"del"}
     return max([command_in(words), *(_VERBS.get(end, Verb.NONE) for end in ends)])
+
+
+def is_plain_verb(words: list[str]) -> bool:
+    """Whether the words are just a verb, and one that seldom names a page."""
+    joined = "".join(words)
+    return joined in _VERBS and joined not in _PAGE_NAMES
+
+
+def describes(words: list[str]) -> bool:
+    """Whether they are a title, such as "How to close your account" or "Deleting your account"."""
+    is_gerund = bool(words) and words[0].endswith("ing")
+    return (is_gerund or len(words) > 3) and _URGING_WORDS.isdisjoint(words)
 
 
 def only_reads(words: list[str]) -> bool:
