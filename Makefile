@@ -4,9 +4,9 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The tests mostly wait on servers, so more of them run at once than there are cores.
 JOBS ?= 5
-MARKS ?= not long
+MARKS ?= not long and not soak
 
-.PHONY: demo test test-all lint bench soak soak-lifetimes reference constraints redis
+.PHONY: demo test test-all lint bench soak soak-lifetimes soak-traps reference constraints redis
 
 demo: $(VENV)/.core redis
 	$(BIN)/crawlery demo
@@ -16,7 +16,7 @@ test: $(VENV)/.dev redis
 	$(BIN)/pytest -n $(JOBS) --dist worksteal -m "$(MARKS)" $(ARGS)
 
 test-all:
-	$(MAKE) test MARKS=
+	$(MAKE) test MARKS="not soak"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -33,6 +33,9 @@ soak: $(VENV)/.dev redis
 
 soak-lifetimes: $(VENV)/.dev redis
 	$(BIN)/python -m benchmarks.lifetimes_soak $(ARGS)
+
+soak-traps:
+	$(MAKE) test MARKS=soak JOBS=2
 
 reference: $(VENV)/.core
 	$(BIN)/python docs/write_reference.py > docs/reference.md

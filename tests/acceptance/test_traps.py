@@ -13,12 +13,14 @@ from tests.traps import endless_sites, finite_sites
 
 MOST_REQUESTS = 1500
 QUICK = {"an image named after the date", "months with a request id", "session ids in a path parameter"}
+# The other sites take a quarter of an hour together, so they make a soak of their own.
+LONG = {"tide times", "one number", "an image named after the id", "a pager with twenty adverts"}
 
 
 def cases(sites):
+    marks = dict.fromkeys(QUICK, ()) | dict.fromkeys(LONG, pytest.mark.long)
     return [
-        pytest.param(make, id=name, marks=() if name in QUICK else pytest.mark.long)
-        for name, make in sites.items()
+        pytest.param(make, id=name, marks=marks.get(name, pytest.mark.soak)) for name, make in sites.items()
     ]
 
 
