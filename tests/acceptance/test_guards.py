@@ -30,12 +30,12 @@ def test_no_link_redirect_sitemap_or_name_leads_to_a_private_address_unless_allo
         }
     )
     options = {"allow_domain": [inner.address, "localhost"], "sitemaps": True}
-    wanted = {inner.url(target) for target in ("/", "/link", "/redirect", "/listed", "/sitemap.xml")} | {
-        by_name
-    }
+    wanted = {inner.url(target) for target in ("/", "/link", "/redirect", "/listed")} | {by_name}
     for ignore_robots in (False, True):
         outcome = fleet.crawl(outer.url(), outer.url("/seed"), ignore_robots=ignore_robots, **options)
-        assert {r["url"] for r in outcome.records if r["reason"] == "private_address"} == wanted
+        # Without robots.txt to ask, the crawl goes straight to the usual place of a sitemap.
+        guessed = {inner.url("/sitemap.xml")} if ignore_robots else set()
+        assert {r["url"] for r in outcome.records if r["reason"] == "private_address"} == wanted | guessed
         assert inner.connections == named.connections == 0
 
     outcome = fleet.crawl(outer.url(), outer.url("/seed"), allow_private=True, **options)

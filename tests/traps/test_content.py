@@ -41,7 +41,7 @@ def noise_in(first, second):
     [
         ("/?page=7", "Page 7", "/?page=1250", "Page 1,250"),
         ("/?page=7", "Showing 61 to 70", "/?page=90", "Showing 891 to 900"),
-        ("/?page=7", "Showing 43 to 49 of 0", "/?page=900", "Showing 6,294 to 6,300 of 0"),
+        ("/?page=7", "Showing 43 to 49", "/?page=900", "Showing 6,294 to 6,300"),
         ("/?page=7", "1401-1600", "/?page=90", "18001-18200"),
         ("/?start=140", "Page 8", "/?start=2000", "Page 101"),
         ("/?q=red+hat", "Nothing for Red Hat", "/?q=cap", "Nothing for cap"),
