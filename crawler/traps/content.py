@@ -27,6 +27,8 @@ _FILE_EXTENSION = re.compile(
 _FILE_PATH = re.compile(r"[\w/\\.%~-]*")
 _NUMBER = re.compile(r"\d[\d,.]*")
 _LONE_NUMBER = re.compile(r"\W*\d[\d,.]*\W*")
+# The numbers of the columns that a table is sorted by, as in "?o=2.-1.4".
+_SORT_COLUMNS = re.compile(r"-?\d\d?(?:\.-?\d\d?)+")
 _SAYS_HOW_MANY = re.compile(
     r"\b(?:results?|rows?|items?|products?|match\w*|hits?|records?|entries|found|showing|total|count"
     r"|treffer|ergebnis\w*|artikel|produkte?|résultats?|produits?|resultados?|productos?|risultati)\b|\(\d+\)",
@@ -215,7 +217,8 @@ def _single_values(pairs: list[str]) -> Iterator[str]:
     """Turns "colour=red,blue" into "colour=red" and "colour=blue"."""
     for pair in pairs:
         name, _, values = pair.partition("=")
-        yield from (f"{name}={value}" for value in re.split(r"[,|]", values))
+        separator = r"\." if _SORT_COLUMNS.fullmatch(values) else r"[,|]"
+        yield from (f"{name}={value}" for value in re.split(separator, values))
 
 
 def _file_names(text: str) -> Iterator[str]:

@@ -51,12 +51,15 @@ def test_a_spider_that_follows_every_link_of_a_wiki_leaves_it_unchanged(shell, t
     assert wiki.contents() == before
 
 
+@pytest.mark.timeout(600)
 def test_the_django_admin_gives_every_users_page_and_its_database_is_left_unchanged(shell, tmp_path):
     (tmp_path / "shop").mkdir()
     admin = DjangoAdmin(tmp_path / "shop", users=5)
     with admin.logged_in() as cookies:
         before = admin.contents()
-        items = shell.crawl(f"{admin.origin}/admin/", "--header", cookies, "--name", "admin")
+        items = shell.crawl(f"{admin.origin}/admin/", "--header", cookies, "--name", "admin", seconds=500)
+    # Its lists can be sorted and filtered in over a hundred thousand ways.
+    assert len(items) < 1500
     paths = {urlsplit(item["url"]).path for item in items}
     assert {f"/admin/auth/user/{number}/change/" for number in range(1, 7)} <= paths
     assert "/admin/auth/group/1/change/" in paths

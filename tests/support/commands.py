@@ -130,9 +130,9 @@ class Shell:
         self._started.append(started)
         return started
 
-    def crawl(self, *arguments, code=0):
+    def crawl(self, *arguments, code=0, seconds=120):
         """The items of a `crawlery run` with one worker and no rate limit, unless the arguments differ."""
-        done = self.run("run", "--workers", 1, "--rate", 0, "-o", "-", *arguments, code=code)
+        done = self.run("run", "--workers", 1, "--rate", 0, "-o", "-", *arguments, code=code, seconds=seconds)
         return json_lines(done.stdout)
 
     def status(self, name):

@@ -76,6 +76,14 @@ def test_everything_else_is_content(body):
     assert content("/?id=3", body.format(3)) != content("/?id=8", body.format(8))
 
 
+def test_another_order_of_the_same_sort_columns_is_not_content():
+    def sorted_by(*orders):
+        filters = [f"?o=3&{name}=1" for name in ("staff", "active", "new")]
+        return "".join(f'<a href="{href}">x</a>' for href in [*filters, *(f"?o={one}" for one in orders)])
+
+    assert content("/?o=3", sorted_by("1.-2.4", "4.5")) == content("/?o=3", sorted_by("5.1", "-2.4.1"))
+
+
 def test_the_time_of_the_fetch_is_not_content():
     assert content("/", "It is 14:10") == content("/", "It is 14:27", fetched_at=NOON + 17 * 60)
 
