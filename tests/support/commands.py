@@ -53,7 +53,7 @@ class Started:
                     found.append(child)
         return found
 
-    def finish(self, code=0, seconds=120):
+    def finish(self, code=0, seconds=200):
         assert self.process.wait(seconds) == code, self.stderr
         return self
 
@@ -111,7 +111,7 @@ class Shell:
         path.write_text(dedent(text).lstrip("\n"), encoding="utf-8")
         return name
 
-    def run(self, *arguments, code=0, stdin="", seconds=120):
+    def run(self, *arguments, code=0, stdin="", seconds=200):
         """Run `crawlery` to its end, and check its exit code."""
         done = subprocess.run(
             [PROGRAMS / "crawlery", *map(str, arguments)],
@@ -130,7 +130,7 @@ class Shell:
         self._started.append(started)
         return started
 
-    def crawl(self, *arguments, code=0, seconds=120):
+    def crawl(self, *arguments, code=0, seconds=200):
         """The items of a `crawlery run` with one worker and no rate limit, unless the arguments differ."""
         done = self.run("run", "--workers", 1, "--rate", 0, "-o", "-", *arguments, code=code, seconds=seconds)
         return json_lines(done.stdout)

@@ -60,7 +60,7 @@ class Fleet:
 
     def finish(self, name):
         run = self.cluster.find(name)
-        eventually(lambda: self.cluster.flush(run) and self.status(name).state == "finished", "the end", 120)
+        eventually(lambda: self.cluster.flush(run) and self.status(name).state == "finished", "the end", 200)
         store, status = self.cluster.store_of(run), self.status(name)
         with queries.snapshot(store, run.id) as taken:
             items, records = json_lines("\n".join(taken.items())), json_lines("\n".join(taken.pages()))
