@@ -94,7 +94,9 @@ def priorities_on_new_page(links: PageLinks) -> dict[str, int]:
 def priorities_on_empty_page(links: PageLinks, doubt: Doubt | None) -> dict[str, int]:
     page, gap = links.page, doubt.gap if doubt else 0
     # A table of fares begins like a filtered list, with one choice. So it takes a second to be sure.
-    has_two_filters = len(page.parts) - len(page.section) > 1 or (doubt and doubt.kind is not Kind.CHAIN)
+    # One parameter may hold several, as in "?f=red,small".
+    filters = len(page.parts) - len(page.section) + sum("," in value for _, value in page.pairs)
+    has_two_filters = filters > 1 or (doubt and doubt.kind is not Kind.CHAIN)
     is_view = links.is_filtered_list and has_two_filters
     # A pager may link to its next ten pages, and the tenth of those is ten pages further into the gap.
     shortest = min((abs(step.distance) for step in links.steps.values() if step.distance), default=1)
