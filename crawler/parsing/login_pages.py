@@ -48,7 +48,8 @@ def points_to_login(page: Page) -> bool:
     """Whether it is a stub that sends its visitor on to a login, by a link, a refresh or a script."""
     if not page.is_html or len(page.body) > _LARGEST_STUB_BYTES or len(page.tree.css("a[href]")) > 1:
         return False
-    return bool(_LOGIN_PATH.search(markup := page.tree.html or "") or _LOG_IN.search(markup.lower()))
+    markup = page.tree.html or ""
+    return bool(_LOGIN_PATH.search(markup) or _LOG_IN.search(markup.lower()))
 
 
 def offers_logout(page: Page) -> bool:

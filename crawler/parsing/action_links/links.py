@@ -50,6 +50,7 @@ class _Link:
     verb: Verb
     is_scripted_action: bool
     is_nofollow: bool
+    # Its text as it is written, with its capitals.
     text: str = ""
 
 
@@ -112,8 +113,9 @@ class _Neighbours:
 def _judge(link: _Link, neighbours: _Neighbours) -> Verb:
     signs = link.signs
     text_verb = _verb_of_text(link, neighbours)
-    is_title = describes(link.words) and not text_verb
-    is_described = is_title and not signs.has_id and "?" not in link.url
+    # A title describes the page behind it, so a verb in the URL is only that page's subject.
+    is_described = describes(link.words) and not (text_verb or signs.has_id or "?" in link.url)
+    # The same holds for a static page whose link is no command, as "os.remove" for /os/remove.html.
     if signs.is_static and signs.verb == Verb.CHANGES and link.words and not (link.verb or signs.has_id):
         is_described, text_verb = True, Verb.NONE
     url_verb = Verb.NONE if is_described and signs.verb == Verb.CHANGES else signs.verb
@@ -129,6 +131,8 @@ def _judge(link: _Link, neighbours: _Neighbours) -> Verb:
     # A wiki locks a page against other editors when its edit view is opened.
     if link.is_nofollow and (signs.opens_editor or verb):
         return Verb.CHANGES
+    # A verb that may also name a page needs a second sign: an id, a repeat on each row, or the same verb in
+    # both the URL and the text.
     is_named_twice = signs.has_id and text_verb and (url_verb or neighbours.is_on_each_row(link))
     repeats_url = url_verb and text_verb and signs.final_verb in link.words
     return Verb.CHANGES if (url_verb and signs.is_aimed) or is_named_twice or repeats_url else Verb.NONE
@@ -137,7 +141,7 @@ def _judge(link: _Link, neighbours: _Neighbours) -> Verb:
 def _verb_of_text(link: _Link, neighbours: _Neighbours) -> Verb:
     """The command in the link's text, unless that text is the title of the page behind it."""
     signs, verb = link.signs, link.verb
-    # A tag's link shows the tag just as its URL has it.
+    # A text that is spelt just like the URL's segment names a tag or an article, and is no logout.
     if verb == Verb.LOGS_OUT and _MOUNTED_LOGOUT.fullmatch(link.url) and f"/{link.text}" not in link.url:
         return verb
     if signs.is_article or "".join(link.words) in signs.subjects:
