@@ -5,6 +5,7 @@ import logging
 import os
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from copy import deepcopy
@@ -22,7 +23,7 @@ from crawler.errors import CrawleryError, UsageError
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.status import Status
 from crawler.options import validate_options
-from crawler.store.queries import items_after
+from crawler.store.queries import StoredItem, items_after
 
 Target = str | os.PathLike[str]
 
@@ -78,6 +79,27 @@ def _as_strings(given: Target | Sequence[Target], expected: str) -> list[str]:
     return [os.fspath(value) for value in values]
 
 
+class _GivenItems:
+    """A dedicated worker that replaces a dead one stores the run's items again, each for the same request."""
+
+    def __init__(self, *, may_repeat: bool) -> None:
+        self._may_repeat = may_repeat
+        # By request: how many of its items were given, and its latest commit with the items read of that.
+        self._counts: Counter[int] = Counter()
+        self._commits: dict[int, tuple[int, int]] = {}
+
+    def add(self, item: StoredItem) -> bool:
+        """Returns whether the item is new."""
+        if not self._may_repeat:
+            return True
+        sequence, read = self._commits.get(item.page, (0, 0))
+        read = read + 1 if sequence == item.sequence else 1
+        self._commits[item.page] = item.sequence, read
+        is_new = read > self._counts[item.page]
+        self._counts[item.page] += is_new
+        return is_new
+
+
 class Crawl:
     """A crawl that runs in the background. Leaving its `with` stops it if it has not finished."""
 
@@ -124,16 +146,16 @@ class Crawl:
     def items(self) -> Iterator[dict[str, Any]]:
         """Yield the run's items from the first, as they arrive, until the run finishes or is stopped."""
         run, last_id = self._runner.run, 0
+        given = _GivenItems(may_repeat=run.config.spider.dedicated_workers == "one")
         while True:
             if self._is_closed:
                 raise CrawleryError("this crawl is closed; read its items inside the `with` block")
-            if run.config.spider.has_last_step:
-                # That step replaces the items, so none is final before it.
-                self._thread.join()
             has_ended = not self._thread.is_alive()
             batch = items_after(self._cluster.store_of(run), run.id, last_id, 200, is_running=not has_ended)
-            for last_id, text in batch:  # noqa: B007
-                yield json.loads(text)
+            for item in batch:
+                last_id = item.id
+                if given.add(item):
+                    yield json.loads(item.text)
             if batch:
                 continue
             if has_ended:

@@ -208,7 +208,7 @@ class Options:
     item_key: tuple[str, ...] = option((), str, "FIELD", "Results",
         "Keep one item for each value of this field, or of these fields together, and count the rest.")
     parse_status: tuple[int, ...] = option((), int, "STATUS", "Results",
-        "Give responses with this status to the parser instead of failing them.", least=300, most=599)
+        "Give responses with this status to the parser instead of failing them.", least=300, most=999)
     require: tuple[str, ...] = option((), str, "FIELD", "Results",
         "Fail a page that gives an item in which this field is missing or empty.")
     archive: bool = option(False, bool, "", "Results",

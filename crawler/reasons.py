@@ -44,6 +44,8 @@ class Reason(StrEnum):
     BAD_DOCUMENT = auto()
     FORM_UNCONFIRMED = auto()
     INTERNAL_ERROR = auto()
+    PIPELINE_ERROR = auto()
+    UNSUPPORTED = auto()
     # An audit lists these among the failures, although they are about links and not requests.
     MISSING_ANCHOR = auto()
     MALFORMED_LINK = auto()

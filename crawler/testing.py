@@ -97,6 +97,8 @@ def run(
         loaded: Spider = PythonSpider(SpiderSource("python", spider.__name__), spider)
     else:
         loaded = load_spider(Path(spider))
+    if loaded.source.dedicated_workers:
+        raise UsageError(f"{spider} needs a worker of its own, so run() cannot run it; use crawler.crawl()")
     chosen = Options(**loaded.options | validate_options(options, "run()"))
     for warning in unused_options(loaded.source, chosen):
         logging.getLogger(__name__).warning("%s", warning)

@@ -33,6 +33,8 @@ from crawler.engine.running_pages import RunningPages
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import workers
 from crawler.frontier.redis.connection import RedisConnection, shown_url
+from crawler.frontier.redis.dedicated import own_queue
+from tasks.dedicated_worker import join_run
 from tasks.gevent_internals import is_gevent, start_os_thread, stop_recording_spawns, wait_until_idle
 from tasks.kombu_internals import disable_message_restore, watch_for_blocked_broker
 from tasks.task_share import TaskShare
@@ -56,9 +58,15 @@ class Runtime:
         spider_folders = [Path(folder).resolve() for folder in environment.spiders]
         features = worker_features([settings.store_url])
         self._pages = RunningPages(PageTable(environment.page_table))
-        self._concurrency = environment.concurrency
+        self._concurrency, self._run_id = environment.concurrency, environment.run
         self.engine = Engine(
-            self._redis, self._name, spider_folders, self._broker.send, features, self._pages
+            self._redis,
+            self._name,
+            spider_folders,
+            self._broker.send,
+            features,
+            self._pages,
+            [settings.store_url],
         )
         self.received = ReceivedTasks()
         self._heartbeat: Heartbeat | None = None
@@ -102,13 +110,23 @@ class Runtime:
         # Celery has now finished importing, and a spider may open files by relative paths.
         with suppress(OSError):
             os.chdir(self._working_folder)
-        queues = [queue for queue in ("fetch", "render") if queue_name(self._settings, queue) in queue_names]
         pool_size = fit_to_open_files(pool_size)
+        if self._run_id:
+            # Its spider's pages may be freed only by the collector, so that keeps its usual pace.
+            gc.freeze()
+            gc.enable()
+            work = join_run(self.engine, self._run_id)
+            self._start_heartbeat({own_queue(self._run_id): min(work.capacity, pool_size)})
+        else:
+            self._start_heartbeat(self._shared_capacity(queue_names, pool_size))
+            _tune_garbage_collector()
+
+    def _shared_capacity(self, queue_names: Collection[str], pool_size: int) -> dict[str, int]:
+        queues = [queue for queue in ("fetch", "render") if queue_name(self._settings, queue) in queue_names]
         concurrency = min(self._concurrency or pool_size, pool_size)
         # The rest of the pool is for fetches that only wait for a slow host.
         spare = {"stalled": pool_size - concurrency} if pool_size > concurrency else {}
-        self._start_heartbeat(dict.fromkeys(queues, concurrency) | spare)
-        _tune_garbage_collector()
+        return dict.fromkeys(queues, concurrency) | spare
 
     def on_broker_disconnected(self) -> None:
         if self._heartbeat and self._settings.broker and not self.engine.is_shutting_down:

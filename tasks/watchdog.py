@@ -68,5 +68,5 @@ class Watchdog:
         # Celery's warm shutdown takes seconds even when idle, and leases make it unnecessary.
         if self._engine.is_shutting_down:
             self._stop()
-            if self._engine.isolation.is_idle or time.monotonic() > self._exit_deadline:
+            if self._engine.is_idle or time.monotonic() > self._exit_deadline:
                 os._exit(0)

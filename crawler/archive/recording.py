@@ -31,7 +31,7 @@ class RecordingFrontier(FrontierWrapper):
         self._identity = identity
 
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
-        return self.inner.commit(claim, replace(outcome, capture=_capture(claim, outcome, self._identity)))
+        return self.inner.commit(claim, replace(outcome, capture=capture_of(claim, outcome, self._identity)))
 
 
 def blank_capture(queued: QueuedRequest, identity: IdentityRules = LATEST_IDENTITY) -> Capture:
@@ -70,7 +70,7 @@ def capture_key(request: Request, rendered: bool, identity: IdentityRules = LATE
     return hash64(head.encode() + (request.body or b""))
 
 
-def _capture(claim: Claim, outcome: Outcome, identity: IdentityRules) -> Capture:
+def capture_of(claim: Claim, outcome: Outcome, identity: IdentityRules) -> Capture:
     capture = replace(
         blank_capture(claim.queued, identity),
         fetched_at=claim.started_at,

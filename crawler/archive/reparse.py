@@ -4,15 +4,18 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from crawler.archive import storage
 from crawler.archive.recording import WITHHELD, stored_response
 from crawler.archive.reparse_pool import ReparsePool
+from crawler.archive.replay import archived_download
 from crawler.archive.storage import RunSetup
+from crawler.engine.dedicated import DedicatedSpider
 from crawler.errors import UsageError
 from crawler.frontier.identity import IdentityRules, identity_rules
 from crawler.frontier.memory import MemoryFrontier
@@ -115,11 +118,19 @@ def reparse_into(
         max_queued=None,
     )
     identity = identity_rules(plan.setup.identity, plan.options)
-    frontier = MemoryFrontier(plan.seeds, unlimited, identity=identity)
     batch: list[Commit] = []
     size = 0
-    with closing(ReparsePool(processes, plan.spider, plan.options)) as pool:
-        for commit in _commits(store, run_id, frontier, pool, identity):
+    commits: Iterator[Commit]
+    with ExitStack() as stack:
+        if isinstance(plan.spider, DedicatedSpider):
+            frontier = MemoryFrontier((), unlimited, identity=identity)
+            downloads = partial(_stored_download, store, run_id, identity)
+            commits = map(frontier.record, plan.spider.crawl_offline(plan.seeds, downloads, plan.options))
+        else:
+            frontier = MemoryFrontier(plan.seeds, unlimited, identity=identity)
+            pool = stack.enter_context(closing(ReparsePool(processes, plan.spider, plan.options)))
+            commits = _commits(store, run_id, frontier, pool, identity)
+        for commit in commits:
             batch.append(commit)
             size += estimated_bytes(commit)
             if len(batch) >= BATCH or size >= _BATCH_BYTES:
@@ -128,6 +139,13 @@ def reparse_into(
                 progress(frontier.counts)
     _write(store, run_id, batch, identity)
     return frontier
+
+
+def _stored_download(
+    store: Store, run_id: str, identity: IdentityRules, queued: QueuedRequest
+) -> tuple[float, Download]:
+    capture = storage.find_capture(store, run_id, queued, queued.id, identity)
+    return capture.fetched_at if capture else 0, archived_download(capture, queued.url)
 
 
 def _commits(

@@ -8,7 +8,7 @@ from crawler.errors import PageError
 from crawler.frontier.memory import MemoryFrontier
 from crawler.frontier.protocol import Claim, FrontierWrapper, Outcome
 from crawler.model.capture import Capture
-from crawler.model.download import HttpRequest, Response, Skipped
+from crawler.model.download import Download, HttpRequest, Response, Skipped
 from crawler.model.queued_request import PageTask
 from crawler.model.session import SESSION_REASONS, SessionInfo
 from crawler.options import DEFAULTS, Options
@@ -23,9 +23,7 @@ def replay(claim: Claim, capture: Capture | None, spider: Spider, options: Optio
     elif claim.refusal:
         claim = replace(claim, error=Skipped(claim.refusal))
     else:
-        claim = replace(
-            claim, error=Skipped(Reason.NOT_ARCHIVED, "the archived run did not make this request")
-        )
+        claim = replace(claim, error=_not_requested())
     # Another try would get the same answer.
     options = replace(options, retries=0)
     extras = {name: value for name, value in claim.queued.extras.items() if name != "retries"}
@@ -51,19 +49,40 @@ class ArchiveDownloader:
         capture = self.capture
         assert capture and request.wants
         if capture.problem:
-            state, reason, detail = capture.problem
-            if reason == Reason.NO_HTTPS:
-                raise PageError(Reason.CONNECTION, "the site did not answer over https")
-            raise (Skipped if state == "skipped" else PageError)(reason, detail, status=capture.status)
+            raise _error_of(capture)
         response = stored_response(capture, request.url, request.wants)
         if 200 <= response.status < 300:
             needs_body = request.wants(response.media_type)
         else:
             needs_body = response.status in self.options.parse_status
         if needs_body and not response.downloaded:
-            detail = "the archived run did not download its body"
-            raise Skipped(Reason.NOT_ARCHIVED, detail, status=response.status)
+            raise _not_downloaded(response)
         return response
+
+
+def archived_download(capture: Capture | None, url: str) -> Download:
+    """What came of a request, for a spider that wants every body."""
+    if not capture or capture.problem:
+        return Download(error=_error_of(capture) if capture else _not_requested())
+    response = stored_response(capture, url, None)
+    is_missing = not response.downloaded and 200 <= response.status < 300
+    return Download(error=_not_downloaded(response)) if is_missing else Download(response)
+
+
+def _error_of(capture: Capture) -> PageError:
+    assert capture.problem
+    state, reason, detail = capture.problem
+    if reason == Reason.NO_HTTPS:
+        return PageError(Reason.CONNECTION, "the site did not answer over https")
+    return (Skipped if state == "skipped" else PageError)(reason, detail, status=capture.status)
+
+
+def _not_requested() -> Skipped:
+    return Skipped(Reason.NOT_ARCHIVED, "the archived run did not make this request")
+
+
+def _not_downloaded(response: Response) -> Skipped:
+    return Skipped(Reason.NOT_ARCHIVED, "the archived run did not download its body", status=response.status)
 
 
 class _OneClaim(FrontierWrapper):

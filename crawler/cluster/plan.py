@@ -50,7 +50,7 @@ class Plan:
 
     @property
     def warnings(self) -> list[str]:
-        return [*unused_options(self.spider.source, self.options), *self.spider.warnings()]
+        return unused_options(self.spider.source, self.options)
 
 
 def make_plan(

@@ -10,7 +10,6 @@ from typing import Any
 from crawler.archive import storage
 from crawler.archive.reparse import DRAFT_REPLACED, plan_reparse, reparse_into
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.last_step import run_last_step
 from crawler.cluster.stored import OpenRun, archive_setup
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import runs
@@ -68,7 +67,6 @@ def reparse(
         with suppress(StoreError):
             store.delete_draft(run_id)
         raise
-    run_last_step(cluster, run, cluster.status(run), spider)
     return run
 
 

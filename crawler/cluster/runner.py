@@ -1,6 +1,5 @@
 """Taking one crawl from its seeds to its end with local workers, for `crawlery run` and `crawler.crawl`."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
@@ -11,7 +10,6 @@ from redis import RedisError
 from crawler.cluster import control
 from crawler.cluster.cluster import Cluster
 from crawler.cluster.features import worker_features
-from crawler.cluster.last_step import run_last_step
 from crawler.cluster.plan import Plan
 from crawler.cluster.settings import WorkerOptions
 from crawler.cluster.status_text import waiting_for
@@ -27,9 +25,6 @@ from crawler.frontier.redis.status import Status
 from crawler.frontier.redis.stuck_runs import stuck_seconds
 from crawler.model.record import StoreError
 
-log = logging.getLogger(__name__)
-
-_PAGES_AT_ONCE_IN_PROCESS = 16
 _POLL_SECONDS = 0.1
 # A crawl with this many requests queued is not about to end, so it is polled less often.
 _LONG_QUEUE, _SLOW_POLL_SECONDS = 200, 0.3
@@ -100,12 +95,6 @@ class CrawlRunner(ExitStack):
         super().__init__()
         self._cluster, self._plan = cluster, plan
         self._supervisor = self._serial_engine = None
-        # A spider that keeps state runs in this process, which is also where its seeds are made.
-        pages_at_once = 1
-        if plan.spider.state_warning and not serial and worker_options.workers in (None, 1):
-            serial, pages_at_once = True, worker_options.concurrency or _PAGES_AT_ONCE_IN_PROCESS
-        if serial:
-            plan.spider.stay_in_this_process()
         if (worker_options.browsers or serial) and (plan.options.renders or plan.spider.needs_browser):
             check_browser()
         with ExitStack() as on_error:
@@ -115,19 +104,14 @@ class CrawlRunner(ExitStack):
                 # The workers come first, so that they start up while the store is being opened.
                 folders = (plan.spider.path.parent,) if plan.spider.path else ()
                 worker_options = replace(worker_options, spiders=folders + worker_options.spiders)
-                self._supervisor = self.enter_context(closing(Supervisor(cluster, worker_options)))
+                is_dedicated = bool(plan.spider.source.dedicated_workers)
+                supervisor = Supervisor(cluster, worker_options, plan.name, only_dedicated=is_dedicated)
+                self._supervisor = self.enter_context(closing(supervisor))
             self.run = control.open_run(cluster, plan, new_run=new_run, is_run_command=True, serial=serial)
-            if plan.spider.state_warning and (not serial or self.run.version > 1):
-                cause = (
-                    "it has lost that state since the crawl stopped"
-                    if serial
-                    else "each worker has a state of its own"
-                )
-                log.warning("%s; %s, so the result may differ", plan.spider.state_warning, cause)
             self._watcher = RunWatcher(cluster, self.run)
             if serial:
                 self._serial_engine = SerialEngine(
-                    cluster.redis, self.run, plan.spider, worker_features(), pages_at_once
+                    cluster.redis, self.run, plan.spider, worker_features(), [cluster.settings.store_url]
                 )
                 self.callback(self._serial_engine.close)
             on_error.pop_all()
@@ -191,5 +175,5 @@ class CrawlRunner(ExitStack):
         if self._supervisor:
             self._supervisor.shut_down()
         if self._serial_engine:
-            self._serial_engine.finish_pages()
-        return run_last_step(self._cluster, self.run, self._watcher.poll(), self._plan.spider)
+            self._serial_engine.shut_down()
+        return self._watcher.poll()

@@ -157,6 +157,8 @@ class WorkerEnvironment:
     concurrency: int | None = None
     # The file descriptor of its `PageTable`.
     page_table: int | None = None
+    # The id of the run that it is dedicated to, if any.
+    run: str | None = None
 
     @classmethod
     def read(cls) -> "WorkerEnvironment":

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from crawler.archive.storage import RunSetup, setup_of
 from crawler.cluster.cluster import Cluster, UnknownCrawl
-from crawler.cluster.last_step import warn_if_unfinished
 from crawler.cluster.settings import Settings
 from crawler.errors import CrawleryError
 from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules, identity_rules
@@ -55,7 +54,6 @@ def find_stored(cluster: Cluster, name: str, number: int | None = None) -> OpenR
         # The command that last changed the run may have been unable to reach the store.
         cluster.save_archive_setup(current)
         if number in (None, current.number):
-            warn_if_unfinished(cluster, current)
             status = read_status(cluster.redis, current.id, hosts=0)
             return OpenRun(
                 store,

@@ -78,15 +78,18 @@ class Crawls:
             return known
         old, new = known and known.run.config, run.config
         same_spider = old and (old.spider, old.spider_reloads) == (new.spider, new.spider_reloads)
-        return self.add(run, known.spider if known and same_spider else self._find_spider(run))
+        return self.add(run, known.spider if known and same_spider else self._find_spider_unless_missed(run))
 
-    def _find_spider(self, run: Run) -> Spider:
+    def find_spider(self, run: Run) -> Spider:
+        spider = find_spider(run.config.spider, self._folders)
+        spider.check(run.config.options)
+        return spider
+
+    def _find_spider_unless_missed(self, run: Run) -> Spider:
         problem, until = self._problems.pop(run.id, ("", 0))
         if until < time.monotonic():
             try:
-                spider = find_spider(run.config.spider, self._folders)
-                spider.check(run.config.options)
-                return spider
+                return self.find_spider(run)
             except CrawleryError as error:
                 # The error is kept briefly, or a spider that fails to import would be run for every page.
                 problem, until = str(error), time.monotonic() + 1

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from crawler.engine import pipeline
 from crawler.engine.crawls import Crawls, LoadedCrawl, SpiderUnavailable
+from crawler.engine.dedicated import DedicatedWork
 from crawler.engine.internal_errors import fail_as_our_bug, is_our_bug, is_out_of_files
 from crawler.engine.interpret import outcome_of
 from crawler.engine.isolation import CrashIsolation
@@ -56,15 +57,20 @@ class Engine:
         send: Send,
         features: Sequence[Feature] = (),
         pages: RunningPages | None = None,
+        store_urls: Sequence[str] = (),
     ) -> None:
-        self.redis = redis
-        self._send = send
+        """`store_urls` are where this machine may find the result stores."""
+        self.redis, self.worker, self.send, self.store_urls = redis, worker, send, store_urls
         self._features = features
         self.crawls = Crawls(redis, worker, spider_folders)
         self.pages = pages or RunningPages()
         self.isolation = CrashIsolation()
         # Once this is set, the pages in flight finish, and no other starts.
         self.is_shutting_down = False
+        # It runs in a command's own process, where a person at a debugger may take any time.
+        self.is_serial = False
+        # Set if this process is dedicated to one run.
+        self.dedicated: DedicatedWork | None = None
         self._browser: Browser | None = None
         self._browser_lock = threading.Lock()
 
@@ -78,10 +84,15 @@ class Engine:
             self._browser = self._browser or Browser()
             return self._browser
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether the process could end now without cutting any work short."""
+        return self.isolation.is_idle and (not self.dedicated or self.dedicated.is_over)
+
     def process(self, task: PageTask) -> TaskResult:
         lease = Lease(self.redis, task)
         try:
-            return self._process(task, lease)
+            return self.dedicated.process(task) if self.dedicated else self._process(task, lease)
         except OSError as error:
             # Any step may need to open a file, if only to import a module.
             if not (is_out_of_files(error) and (fault := local_fault(error))):
@@ -109,8 +120,8 @@ class Engine:
                     if not is_our_bug(error):
                         raise
                     result = fail_as_our_bug(lease, error)
-                self._send(result.released)
-                _log_result(crawl, result)
+                self.send(result.released)
+                log_result(crawl, result)
             return result
 
     def _assemble(self, crawl: LoadedCrawl, lease: Lease) -> tuple[Frontier, Downloader]:
@@ -153,7 +164,7 @@ class _HttpOrBrowser:
         return self.engine.browser.downloader(crawl.http, crawl.options, rules).fetch(request)
 
 
-def _log_result(crawl: LoadedCrawl, result: TaskResult) -> None:
+def log_result(crawl: LoadedCrawl, result: TaskResult) -> None:
     if not (outcome := result.outcome):
         return
     about = current_page.get()

@@ -43,8 +43,7 @@ def fetch(claim: Claim, downloader: Downloader, spider: Spider, options: Options
         session=claim.session,
     )
     try:
-        is_last_try = queued.attempts >= (options.retries if source.retries is None else source.retries)
-        response = spider.download(apply_on_request(request, claim, spider), downloader, is_last_try, options)
+        response = downloader.fetch(apply_on_request(request, claim, spider))
         return download_of(response, claim.started_at, options)
     except PageError as error:
         return Download(error=Skipped(Reason.NO_HTTPS) if should_try_http(queued, error) else error)

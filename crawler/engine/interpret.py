@@ -78,10 +78,6 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
         return outcome_of(claim, download, "done")
     page = page_of(claim, response, options)
     output = spider.parse(queued.request, page)
-    if output.is_redirect:
-        return outcome_of(
-            claim, download, "done", Reason.REDIRECT, output=output, location=output.requests[0].url
-        )
     if spider.heeds_meta_robots:
         output = apply_meta_robots(output, claim, page, options)
     output = without_action_links(output, claim, download, page, spider, options)

@@ -18,7 +18,7 @@ from crawler.frontier.redis.robots_cache import Requester, RobotsJob
 from crawler.frontier.redis.runs import Run
 from crawler.http.failures import status_error
 from crawler.model.cookie import Cookie
-from crawler.model.download import NO_NETWORK, Download, Downloader, HttpRequest, Response, Skipped
+from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
 from crawler.model.queued_request import PageTask
 from crawler.model.urls import origin_of, redirect_target
 from crawler.options import Options
@@ -100,7 +100,7 @@ class RobotsFrontier(FrontierWrapper):
         self._options = options
 
     def claim(self, task: PageTask) -> Claim | None:
-        obeys = not (self._options.ignore_robots or task.url.startswith(f"{NO_NETWORK}/"))
+        obeys = not self._options.ignore_robots
         if not obeys and not self._needs_sitemaps(task):
             return self.inner.claim(task)
         lease = Lease(self.inner.redis, task)

@@ -88,6 +88,9 @@ class SeedBatch:
         self.candidates.append(
             Candidate.of(queued, "seed", "", fingerprint, variant, has_domain_budget=has_budget)
         )
+        self.grant_access(seed)
+
+    def grant_access(self, seed: Request) -> None:
         origin = origin_of(seed.url)
         if origin in self.origins and not seed.credentials:
             return

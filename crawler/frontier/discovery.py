@@ -117,7 +117,7 @@ class Discovery:
         return "" if self._suffixes and f".{host_of(url)}".endswith(self._suffixes) else site_of(url)
 
     def discover(self, claim: Claim, outcome: Outcome) -> Discovered:
-        candidates: list[Candidate] = []
+        candidates = list(outcome.candidates)
         link_keys: dict[int, str] = {}
         refusals: list[tuple[str, str]] = []
         for queued in outcome.follow_ups:

@@ -37,7 +37,7 @@ class Identity(IntEnum):
 
     def of(self, request: Request) -> int:
         """The fingerprint under which the seen set knows a request."""
-        if self is not Identity.V1 and not request.identity:
+        if self is not Identity.V1:
             request = request.at(normalized(request.url))
         return self.own_id(request) or request.fingerprint()
 
@@ -48,7 +48,7 @@ class Identity(IntEnum):
 
     def selecting_headers(self, request: Request) -> dict[str, str]:
         """Its headers that choose among the answers of its URL, with their names in lower case."""
-        if self < Identity.V3 or request.identity:
+        if self < Identity.V3:
             return {}
         return {name.lower(): text for name, text in request.headers.items() if _SELECTING.fullmatch(name)}
 
@@ -57,8 +57,6 @@ class Identity(IntEnum):
 
         Duplicates whose variants differ are counted. A run under V1 did not keep its variants, so has none.
         """
-        if request.identity:
-            return ""
         arguments = request.arguments
         # A form names its page in Referer, so the same form would differ from page to page.
         headers = {name.lower(): text for name, text in request.headers.items() if name.lower() != "referer"}

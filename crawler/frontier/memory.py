@@ -18,7 +18,7 @@ from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
 from crawler.frontier.redirect_chains import ChainRules
 from crawler.http.cookie_jar import update_jar
 from crawler.model.cookie import Cookie
-from crawler.model.download import Download, Skipped
+from crawler.model.download import Download
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import Commit
 from crawler.model.request import Request
@@ -65,7 +65,6 @@ class MemoryFrontier:
         self._files: deque[str] = deque()
         self._leased: dict[str, QueuedRequest] = {}
         self._leased_level = 0
-        self._is_closed = False
         self._numbers = count(1)
         # The commits that the caller has yet to take.
         self.outbox: deque[Commit] = deque()
@@ -108,18 +107,13 @@ class MemoryFrontier:
         if not (queued := self.peek(task)):
             return None
         access, jar = self.access(task.url), list(self._jar.values())
-        refusal, error = (
-            self._chains.refusal(queued),
-            Skipped(Reason.SPIDER_CLOSED) if self._is_closed else None,
-        )
         return Claim(
             task,
             queued,
             time.time(),
-            error,
             access=access,
             jar=jar,
-            refusal=refusal,
+            refusal=self._chains.refusal(queued),
             is_on_strangers_site=bool(self._discovery.site_unless_allowed(task.url))
             and not self._in_scope(scope_names(task.url)),
             may_have_logged_in=self._may_have_logged_in,
@@ -158,7 +152,6 @@ class MemoryFrontier:
         if not self._leased.pop(claim.task.token, None):
             return Receipt(committed=False)
         self._count(outcome)
-        self._is_closed |= outcome.output.closes_run
         self._may_have_logged_in |= outcome.may_log_in
         if outcome.joins_scope:
             self._scope.add(outcome.joins_scope)
@@ -173,6 +166,12 @@ class MemoryFrontier:
         refusals = discovered.refusals + _refusals(discovered.candidates, refused)
         self.outbox.append(outcome.to_commit(refusals, sequence=next(self._numbers)))
         return Receipt(committed=True)
+
+    def record(self, outcome: Outcome) -> Commit:
+        """End a request that was never queued here, because its spider has scheduled it by itself."""
+        self.counts["discovered"] += 1
+        self._count(outcome)
+        return outcome.to_commit(list(outcome.output.refused), sequence=next(self._numbers))
 
     def _end_nofollow(self, ending: NofollowEnding, outcome: Outcome) -> None:
         page = _HeldBack(ending.entry, outcome.record.reason, len(outcome.output.items))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from crawler.errors import PageError
+from crawler.frontier.candidates import Candidate
 from crawler.model.capture import Capture
 from crawler.model.cookie import Cookie
 from crawler.model.download import Download
@@ -97,6 +98,8 @@ class Outcome:
     page: Page | None = None
     # The run's cookies may hold a login from now on.
     may_log_in: bool = False
+    # Requests that the spider has filtered and told apart by itself, so that they are offered as they are.
+    candidates: Sequence[Candidate] = ()
 
     @property
     def spends_page_budget(self) -> bool:

@@ -47,7 +47,7 @@ class ChainRules:
         A hop has a page to leave only if an earlier try took it, and then its worker died.
         """
         queued = outcome.queued
-        if not outcome.record.location or outcome.output.is_redirect:
+        if not outcome.record.location or outcome.candidates:
             return []
         urls = [queued.url] if queued.chain_id else [*queued.chain, queued.url]
         return [str(self.identity.of(queued.request.at(url))) for url in urls]

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from enum import Enum, auto
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, NamedTuple
 
 import urllib3
 
@@ -42,13 +42,19 @@ _READ_BYTES = 256 * 1024
 _READS_BETWEEN_YIELDS = 64
 
 
+class Body(NamedTuple):
+    # It is decoded, or None if it was not downloaded.
+    content: bytes | None
+    media_type: str
+    is_cut_off: bool = False
+
+
 def read_body(
     response: urllib3.HTTPResponse, request: HttpRequest, options: Options, deadline: Deadline
-) -> tuple[bytes | None, str]:
-    """Return the decoded body, or None if it was not downloaded, and its media type."""
+) -> Body:
     content_type = response.headers.get("content-type")
     succeeded = 200 <= response.status < 300
-    codings, limit = codings_of(response.headers), int(options.max_body_mb * MB)
+    codings, limit = codings_of(response.headers), request.max_body_bytes or int(options.max_body_mb * MB)
     with SpooledTemporaryFile(IN_MEMORY_BYTES) as spool:
         if codings and response.length_remaining and response.version != HTTP2_VERSION:
             reader: _BodyReader = _CompressedBodyReader(response, codings, spool, deadline, limit)
@@ -56,17 +62,21 @@ def read_body(
             reader = _BodyReader(response, codings, spool, deadline, limit)
         if not succeeded and response.status not in options.parse_status:
             body = reader.read_optional()
-            return body, media_type(content_type, body or b"")
+            return Body(body, media_type(content_type, body or b""))
         if succeeded and request.wants:
             start = reader.read_truncated(SNIFF_BYTES) if needs_sniffing(content_type) else b""
             kind = media_type(content_type, start)
             if not request.wants(kind):
-                return None, kind
-        if request.truncate_at is None:
-            body = reader.read_whole(limit)
-        else:
-            body = reader.read_truncated(request.truncate_at)
-    return body, media_type(content_type, body)
+                return Body(None, kind)
+        try:
+            size = request.truncate_at
+            body = reader.read_whole(limit) if size is None else reader.read_truncated(size)
+        except PageError as error:
+            if not (request.allows_cut_off and error.reason == Reason.CUT_OFF):
+                raise
+            body = reader.received_so_far(limit)
+            return Body(body, media_type(content_type, body), is_cut_off=True)
+    return Body(body, media_type(content_type, body))
 
 
 class _BodyReader:
@@ -115,6 +125,15 @@ class _BodyReader:
     def read_truncated(self, size: int) -> bytes:
         self._receive(self._wire_limit(size))
         return self._decode(size)
+
+    def received_so_far(self, limit: int) -> bytes:
+        """What can be decoded of a body that has broken off."""
+        body = self._received()
+        if body and self._codings:
+            body, _ = decompress(body, self._codings, limit, complete=False)
+        if len(body) > limit:
+            raise too_large(limit)
+        return body
 
     def read_optional(self) -> bytes | None:
         """Read the body of a redirect or an error. A fault in it must not lose the status and headers."""

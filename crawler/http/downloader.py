@@ -10,14 +10,14 @@ import urllib3
 
 from crawler.errors import CrawleryError, LocalFault, PageError
 from crawler.http.adapter import Adapter
-from crawler.http.bodies import read_body
+from crawler.http.bodies import Body, read_body
 from crawler.http.compression import ACCEPT_ENCODING
 from crawler.http.connections import Attempt, Route, current_attempt, guard_proxied_host
 from crawler.http.deadlines import Deadline
 from crawler.http.digest import DigestLogins
 from crawler.http.failures import FETCH_ERRORS, ProxyFailed, as_page_error, proxy_login_refused
 from crawler.http.headers import TOKEN
-from crawler.http.proxies import Proxies, Proxy
+from crawler.http.proxies import Proxies, Proxy, own_proxy
 from crawler.model.download import HttpRequest, Response
 from crawler.model.urls import origin_of, path_of, wire_url
 from crawler.options import Options
@@ -30,6 +30,10 @@ ACCEPT_LANGUAGE = "en-US,en;q=0.9"
 _SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 # The downloader sets these itself.
 _RESERVED_HEADERS = frozenset({"content-length", "transfer-encoding", "proxy-authorization"})
+# urllib3 adds these two of its own, unless it is given this marker.
+_NO_DEFAULT_HEADERS = {
+    name.lower(): (name, urllib3.util.SKIP_HEADER) for name in ("User-Agent", "Accept-Encoding")
+}
 # Printable ASCII, with no / or @ in the host.
 _RESOLVED_URL = re.compile(r"https?://[!-.0-?A-~]+/[!-~]*")
 _TOKEN = re.compile(TOKEN)
@@ -62,7 +66,8 @@ class HttpDownloader:
 
     def fetch(self, request: HttpRequest, timeout: float | None = None) -> Response:
         """Return the response, whatever its status, or raise PageError. `timeout` replaces the crawl's."""
-        timeout = self._options.timeout if timeout is None else timeout
+        if timeout is None:
+            timeout = request.timeout or self._options.timeout
         return self._logins.fetch(request, partial(self._fetch, timeout=timeout), timeout)
 
     def close(self) -> None:
@@ -73,7 +78,7 @@ class HttpDownloader:
         deadline = Deadline(timeout)
         prepared = self._prepare(request)
         try:
-            proxies = [through] if through else self._proxies.choices(origin_of(request.url), request.session)
+            proxies = [through] if through else self._proxies_for(request)
         except CrawleryError as error:
             failure = PageError(Reason.PROXY, str(error), retryable=True)
             failure.was_not_sent = True
@@ -97,6 +102,11 @@ class HttpDownloader:
                 break
         raise failure
 
+    def _proxies_for(self, request: HttpRequest) -> list[Proxy | None]:
+        if request.proxy is None:
+            return self._proxies.choices(origin_of(request.url), request.session)
+        return [own_proxy(request.proxy) if request.proxy else None]
+
     def _prepare(self, request: HttpRequest) -> requests.PreparedRequest:
         """Build the request by hand, because requests would quote the URL again and read .netrc."""
         if not _RESOLVED_URL.fullmatch(request.url):
@@ -104,7 +114,8 @@ class HttpDownloader:
         if not _TOKEN.fullmatch(request.method) or request.method == "CONNECT":
             raise PageError(Reason.BAD_REQUEST, f"{request.method!r} is not a method that can fetch a page")
         host = origin_of(request.url).partition("//")[2]
-        headers = {"host": ("Host", host.encode()), **self._default_headers}
+        headers: dict[str, tuple[str, bytes | str]] = {"host": ("Host", host.encode())}
+        headers |= self._default_headers if request.has_default_headers else _NO_DEFAULT_HEADERS
         for name, value in request.headers.items():
             if not _TOKEN.fullmatch(name):
                 raise PageError(
@@ -130,7 +141,7 @@ class HttpDownloader:
         token = current_attempt.set(attempt)
         try:
             raw = self._send(prepared, attempt)
-            body, media_type = self._read(raw, request, attempt)
+            body, media_type, is_cut_off = self._read(raw, request, attempt)
         finally:
             current_attempt.reset(token)
         if proxy:
@@ -144,6 +155,7 @@ class HttpDownloader:
             time.monotonic() - started,
             body is not None,
             proxy=proxy.name if proxy else None,
+            is_cut_off=is_cut_off,
         )
 
     def _send(self, prepared: requests.PreparedRequest, attempt: Attempt) -> urllib3.HTTPResponse:
@@ -162,9 +174,7 @@ class HttpDownloader:
         attempt.may_reuse_connection = attempt.reused_connection = False
         return self._send(prepared, attempt)
 
-    def _read(
-        self, raw: urllib3.HTTPResponse, request: HttpRequest, attempt: Attempt
-    ) -> tuple[bytes | None, str]:
+    def _read(self, raw: urllib3.HTTPResponse, request: HttpRequest, attempt: Attempt) -> Body:
         try:
             if raw.status == 407 and (proxy := attempt.route.forwarding_proxy):
                 raise proxy_login_refused(proxy)

@@ -119,6 +119,13 @@ def proxy_names(urls: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(proxy.name for proxy in _parse_all(urls))
 
 
+@lru_cache(maxsize=1024)
+def own_proxy(url: str) -> Proxy:
+    """The proxy that a request names for itself. It is cached, since it is the key of its connections."""
+    proxy = _parse(url, "the request's proxy")
+    return replace(proxy, name=str(proxy))
+
+
 def _parse_all(urls: tuple[str, ...]) -> list[Proxy]:
     proxies, counts = [_parse(url, "--proxy") for url in urls], Counter[str]()
     for proxy in proxies:

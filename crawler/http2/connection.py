@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 import urllib3
+from urllib3.util import SKIP_HEADER
 
 from crawler.http.bodies import HTTP2_VERSION
 from crawler.http.connections import current_attempt
@@ -34,7 +35,7 @@ class Http2Connection(TLSConnection):
             super().request(method, url, body, headers, **options)
             return
         attempt, self._request_method = current_attempt.get(), method
-        fields = {name.lower().encode(): value for name, value in headers.items()}
+        fields = {name.lower().encode(): value for name, value in headers.items() if value is not SKIP_HEADER}
         if method in _METHODS_WITH_BODY:
             fields.setdefault(b"content-length", b"0")
         self._client.send_request(method, attempt.target, fields, body or b"", attempt.deadline)

@@ -14,9 +14,6 @@ from crawler.model.session import SessionInfo
 if TYPE_CHECKING:
     from crawler.model.request import Request
 
-# The origin of the requests that a spider answers by itself. It has no robots.txt and no address.
-NO_NETWORK = "http://no-network.invalid"
-
 
 @dataclass(frozen=True, slots=True)
 class HttpRequest:
@@ -46,6 +43,14 @@ class HttpRequest:
     wait_for_turn: Callable[[str, float], None] = lambda url, seconds: None
     # Its session, if it has one. The request may then go only through that session's proxy.
     session: SessionInfo | None = None
+    # These three replace the crawl's options, unless they are None. A proxy of "" is a direct connection.
+    timeout: float | None = None
+    max_body_bytes: int | None = None
+    proxy: str | None = field(default=None, repr=False)
+    # Whether it gets the usual User-Agent and Accept headers, where `headers` has none.
+    has_default_headers: bool = True
+    # Whether a body that breaks off is returned as far as it came, in place of an error.
+    allows_cut_off: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +80,8 @@ class Response:
     proxy: str | None = None
     # Set if the body is the DOM that a browser made.
     rendering: Rendering | None = None
-    # What the spider's own `download` wants its `parse` to know.
-    spider_state: object = None
+    # The body broke off, which its request allowed.
+    is_cut_off: bool = False
 
 
 class Downloader(Protocol):

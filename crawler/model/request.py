@@ -108,8 +108,6 @@ class Request:
     # The URL was typed without a scheme, so https is tried first and then http.
     scheme_was_guessed: bool = False
     credentials: str | None = None
-    # If its spider has its own rules for duplicates, this alone tells it from other requests.
-    identity: str | None = None
     # The parser as it was given, until the spider has looked up the name that workers know it by.
     function: Callable[..., object] | None = None
 
@@ -248,8 +246,6 @@ class Request:
 
     def fingerprint(self) -> int:
         """A hash that duplicate requests share. It is stored, so the formula must never change."""
-        if self.identity:
-            return hash64(self.identity.encode())
         is_plain = self.method == "GET" and self.parser == DEFAULT_PARSER and not self.body
         rest = [part for part in (self.session, self.actions()) if part]
         if is_plain and self.key is None and not rest:
@@ -283,7 +279,6 @@ _STORED_FIELDS = {
     *BROWSER_SETTINGS,
     "retries",
     "is_form",
-    "identity",
     "session",
     "parent_session",
 }

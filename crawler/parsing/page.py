@@ -153,7 +153,6 @@ class Page(_Selectable):
         self.body = response.body
         self.media_type = response.media_type
         self.options = options
-        self.spider_state = response.spider_state
         self.depth = depth
         self.referrer = referrer
         self.seed = seed

@@ -1,4 +1,7 @@
-"""Running Scrapy spiders unchanged. Crawlery takes the place of Scrapy's scheduler and download handlers.
+"""Running Scrapy spiders unchanged, on Scrapy's own engine.
 
-Scrapy's own classes do the rest: its requests and responses, its middlewares, signals and item pipelines.
+spider.py   the spider as Crawlery sees it; loading.py, projects.py and settings.py prepare it
+engine/     Scrapy's engine, with our scheduler and download handler in place of its own
+worker/     the process that runs that engine for a run: its tasks, its fetches, and its replay
+offline.py  the same engine over stored responses, for `reparse` and `parse`
 """

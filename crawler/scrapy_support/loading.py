@@ -1,22 +1,21 @@
 """Loading a Scrapy spider by its file or its name, and finding the same one again on a worker."""
 
 import json
-import logging
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
-from importlib.util import find_spec
 from pathlib import Path
 from types import FunctionType, ModuleType
 
 import scrapy
+from scrapy.settings import BaseSettings
 from scrapy.spiderloader import get_spider_loader
+from scrapy.utils.misc import load_object
 from scrapy.utils.spider import iter_spider_classes
 
 from crawler.errors import CrawleryError, suggestion
-from crawler.scrapy_support import event_loop, media
-from crawler.scrapy_support.engine import ScrapyParts
+from crawler.scrapy_support.engine.crawl import Definition
+from crawler.scrapy_support.engine.event_loop import event_loop
 from crawler.scrapy_support.projects import Project
 from crawler.scrapy_support.spider import ScrapySpider
 from crawler.spiders import imports
@@ -49,25 +48,10 @@ def load_by_name(name: str, arguments: dict[str, str], near: Path) -> ScrapySpid
 
 
 def _named(project: Project, name: str) -> SpiderClass:
-    # A project may have thousands of spiders, so the files that mention the name are tried first.
-    assigns_name = re.compile(rb"""\bname\b[^\n=]*=\s*["']%b["']""" % re.escape(name.encode()))
-    for file in _spider_files(project):
-        for kind in (
-            iter_spider_classes(project.import_file(file)) if assigns_name.search(file.read_bytes()) else ()
-        ):
-            if kind.name == name:
-                return kind
     loader = get_spider_loader(project.settings())
     if name not in loader.list():
         raise CrawleryError(f'the project has no spider named "{name}"{suggestion(name, loader.list())}')
     return loader.load(name)
-
-
-def _spider_files(project: Project) -> Iterator[Path]:
-    for package in project.settings().getlist("SPIDER_MODULES"):
-        spec = find_spec(package)
-        for folder in map(Path, (spec and spec.submodule_search_locations) or ()):
-            yield from sorted(folder.rglob("*.py")) if folder.is_relative_to(project.root) else ()
 
 
 def reload(source: SpiderSource, near: Path) -> ScrapySpider:
@@ -82,6 +66,10 @@ def reload(source: SpiderSource, near: Path) -> ScrapySpider:
 
 
 def find(source: SpiderSource, folders: Sequence[Path]) -> ScrapySpider:
+    if not source.dedicated_workers:
+        raise CrawleryError(
+            "an earlier Crawlery began this run; resume it in its project's folder to start it again"
+        )
     stored = json.loads(source.text)
     roots = [project.root for folder in folders if (project := Project.around(folder))]
     # The project may also be a folder within one of the worker's.
@@ -124,10 +112,13 @@ def _load(
     async def load() -> ScrapySpider:
         project.enter()
         try:
-            kind = choose()
-            parts = ScrapyParts(kind, project.settings(), arguments)
-            # Loading the pipelines' classes now reports a mistake in them before the crawl.
-            media.pipeline_classes(parts)
+            settings = project.settings()
+            # As in Scrapy, every spider module is imported, since one may set up what another relies on.
+            get_spider_loader(settings)
+            kind, class_settings = choose(), settings.copy()
+            kind.update_settings(class_settings)
+            # Loading these classes now reports a mistake in them before the crawl.
+            components = list(_component_classes(class_settings))
         finally:
             modules = project.modules()
         if not (path := project.own_file(sys.modules.get(kind.__module__))):
@@ -139,16 +130,22 @@ def _load(
             "settings": project.settings_module,
             "arguments": arguments,
         }
-        # Pipelines do not run on the workers, so one may be mended without their noticing.
-        source = SpiderSource("scrapy", name, _digest(project, parts.user_classes), json.dumps(stored))
-        return ScrapySpider(source, parts, path, project.root, modules)
+        source = SpiderSource("scrapy", name, _digest(project, [kind, *components]), json.dumps(stored))
+        return ScrapySpider(
+            source, Definition(kind, settings, arguments, path, project.root, modules), class_settings
+        )
 
-    # Scrapy lists its settings and components each time that it is set up.
-    logging.getLogger("scrapy").setLevel(logging.WARNING)
     try:
-        return event_loop.run(load())
-    except Exception as error:
+        return event_loop().run(load())
+    except (Exception, SystemExit) as error:
         raise CrawleryError(describe(error, file, project=project.root)) from error
+
+
+def _component_classes(settings: BaseSettings) -> Iterator[type]:
+    for name in ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "ITEM_PIPELINES", "EXTENSIONS"):
+        for path, place in settings.getdict(name).items():
+            if place is not None and isinstance(kind := load_object(path), type):
+                yield kind
 
 
 def _digest(project: Project, classes: list[type]) -> str:

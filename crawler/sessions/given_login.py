@@ -171,7 +171,7 @@ class _LoginWatch(FrontierWrapper):
 
 def _can_be_repeated(queued: QueuedRequest) -> bool:
     """Whether it only reads a page, and needs none of the spider's own code for that."""
-    return queued.request.method == "GET" and not (queued.request.act or queued.request.identity)
+    return queued.request.method == "GET" and not queued.request.act
 
 
 def _was_never_logged_in(outcome: Outcome, options: Options) -> bool:

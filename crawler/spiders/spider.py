@@ -1,19 +1,18 @@
 """What the engine asks of any spider."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from crawler.errors import PageError, UsageError, require_extra
-from crawler.model.download import Downloader, HttpRequest, Response
 from crawler.model.file_links import file_urls
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
 from crawler.model.request import Changes, Request
-from crawler.options import Options
+from crawler.options import Options, flag
 from crawler.parsing.conversion import require_converter
 from crawler.parsing.nodes import check_selector
 from crawler.parsing.page import Page
@@ -21,9 +20,6 @@ from crawler.parsing.pdf import require_pdf_reader
 from crawler.parsing.referrer_policies import link_policies, mentions_referrer, page_policy
 from crawler.reasons import Reason
 from crawler.spiders.hooks import NO_HOOKS
-
-# The kind of attachment that a spider's last step reads.
-LAST_STEP_ATTACHMENT = "last step"
 
 
 @dataclass(frozen=True)
@@ -38,8 +34,8 @@ class SpiderSource:
     name: str = ""
     digest: str = ""
     text: str = ""
-    # See `Spider.last_step`.
-    has_last_step: bool = False
+    # Set if the run needs worker processes to itself, and says how many; see engine/dedicated.py.
+    dedicated_workers: Literal["", "one", "many"] = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,10 +67,6 @@ class SpiderOutput:
     is_from_sitemap: bool = False
     # See `Commit.attachments`.
     attachments: dict[str, str] = field(default_factory=dict)
-    # The spider has followed a redirect by itself, so this was no page. Its request is for the target.
-    is_redirect: bool = False
-    # The spider wants no more pages, so the run's other requests are skipped.
-    closes_run: bool = False
 
 
 class Finding(NamedTuple):
@@ -104,8 +96,6 @@ class Spider(ABC):
         # Whether it needs these optional extras, as far as can be told without running it.
         self.needs_browser = False
         self.needs_converter = False
-        # Set if it is known to keep state in memory from one page to the next. It says where.
-        self.state_warning: str | None = None
 
     def check(self, options: Options) -> None:
         """Refuse a crawl that would fail on every page because an optional extra is not installed."""
@@ -148,37 +138,8 @@ class Spider(ABC):
         return name == DEFAULT_PARSER
 
     def findings(self) -> list[Finding]:
-        """How a spider that was written for another crawler is run."""
-        return []
-
-    def warnings(self) -> list[str]:
-        return [
-            f"{subject} is not supported: {text}"
-            for verdict, subject, text in self.findings()
-            if verdict == "unsupported"
-        ]
-
-    def stay_in_this_process(self) -> None:  # noqa: B027
-        """Note that this instance will parse every page."""
-
-    def download(
-        self, request: HttpRequest, downloader: Downloader, is_last_try: bool, options: Options
-    ) -> Response:
-        """A spider may do work of its own around the download. Raises only PageError."""
-        return downloader.fetch(request)
-
-    def last_step(
-        self,
-        attachments: Callable[[], Iterable[tuple[int, str]]],
-        read_file: Callable[[str], bytes],
-        options: Options,
-        reason: str,
-    ) -> Iterator[tuple[int, str]]:
-        """If its source says so, this runs once the run has finished, and its items replace the stored ones.
-
-        It is given what `parse` attached to each request, by the request's id. Each item comes after an id.
-        """
-        return iter(())
+        """What `crawlery check` says of how the spider would be run. By default, the options that it sets."""
+        return [Finding("honoured", flag(name), "the spider sets it") for name in self.options]
 
     def parse(self, request: Request, page: Page) -> SpiderOutput:
         """Run the request's parser on its page. Raises only PageError."""
@@ -205,14 +166,14 @@ def unused_options(source: SpiderSource, options: Options) -> list[str]:
         return ["--content-css has no effect without --content"]
     if not options.content or source.kind == "site":
         return []
-    if source.kind == "scrapy":
-        advice = "have its callbacks add the content"
-    elif source.kind == "spec":
+    if source.kind == "spec":
         field = {"text": '"body"', "markdown": '{ type = "markdown" }', "html": '{ type = "html" }'}
         advice = f"add fields.content = {field[options.content]}"
-    else:
+    elif source.kind == "python":
         call = {"text": "page.text()", "markdown": "page.markdown()", "html": "page.html"}
         advice = f'put "content": {call[options.content]} in them'
+    else:
+        advice = "have the spider add the content"
     return [f"--content is for the built-in spider, and adds nothing to the items of {source.name}; {advice}"]
 
 

@@ -4,7 +4,7 @@ import linecache
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from traceback import walk_tb
+from traceback import walk_stack, walk_tb
 from types import FrameType
 
 from crawler.errors import CrawleryError
@@ -41,6 +41,12 @@ def describe(
     linecache.checkcache(file)
     source = linecache.getline(file, number).strip()[:200] if quote else ""
     return f"{Path(file).relative_to(folder)} line {number}: {what}" + (f" [{source}]" if source else "")
+
+
+def user_line_in(frame: FrameType, folder: Path) -> str | None:
+    """The innermost line of the user's code that a running thread is in."""
+    place = _last_user_line(reversed(list(walk_stack(frame))), folder)
+    return place and f"{Path(place[0]).relative_to(folder)} line {place[1]}"
 
 
 def _last_user_line(frames: Iterable[tuple[FrameType, int]], folder: Path) -> tuple[str, int] | None:

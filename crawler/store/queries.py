@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Executable, Row, ScalarSelect, bindparam, func, select
 
@@ -140,19 +140,28 @@ def snapshot(store: Store, run_id: str) -> Iterator[Snapshot]:
         yield Snapshot(connection, run, streams)
 
 
+class StoredItem(NamedTuple):
+    id: int
+    text: str
+    # The id of its request, and the sequence number of the commit that brought it.
+    page: int
+    sequence: int
+
+
 def items_after(
     store: Store, run_id: str, after: int, limit: int, *, is_running: bool = False
-) -> list[tuple[int, str]]:
-    """The next items and their ids, by keyset pagination: `after` is 0, and then the last id returned.
+) -> list[StoredItem]:
+    """The next items, by keyset pagination: `after` is 0, and then the last id returned.
 
     While the run is going on, they end before the first item that still waits for a file.
     """
     with store.database.reading() as connection:
         run = connection.scalar(select(run_key(run_id))) or 0
-        query = select(*ITEM_COLUMNS).where(items.c.run == run, items.c.id > after)
+        query = select(*ITEM_COLUMNS, items.c.sequence).where(items.c.run == run, items.c.id > after)
         rows = list(stream_rows(connection, query.order_by(items.c.id).limit(limit)))
         ready = rows[: count_ready(connection, run, rows)] if is_running else rows
-        return [(row.id, item) for row, item in items_with_file_names(connection, run, ready)]
+        named = items_with_file_names(connection, run, ready)
+        return [StoredItem(row.id, item, row.page, row.sequence) for row, item in named]
 
 
 def failures(

@@ -27,7 +27,11 @@ ROW_OVERHEAD_BYTES = 200
 
 _IS_DRAFT = runs.c.state == "draft"
 # The lock on a run's row serialises its writers, so the ids of its items become visible in order.
-LOCK_RUN = select(runs.c.run).where(runs.c.id == bindparam("id"), IS_VISIBLE | _IS_DRAFT).with_for_update()
+LOCK_RUN = (
+    select(runs.c.run, runs.c.emptied_through)
+    .where(runs.c.id == bindparam("id"), IS_VISIBLE | _IS_DRAFT)
+    .with_for_update()
+)
 
 
 class Store:
@@ -116,10 +120,13 @@ class Store:
         """Store the commits in one transaction. If the run was deleted or never begun, return False."""
         batch = list(commits)
         with self.database.writing(sum(map(estimated_bytes, batch))) as connection:
-            run = connection.scalar(LOCK_RUN, {"id": run_id})
-            if run is not None:
-                write_batch(self.database, connection, run, batch, rules)
-        return run is not None
+            if not (row := connection.execute(LOCK_RUN, {"id": run_id}).first()):
+                return False
+            run, emptied_through = row
+            if emptied_through is not None:
+                batch = [commit for commit in batch if commit.sequence > emptied_through]
+            write_batch(self.database, connection, run, batch, rules, was_emptied=emptied_through is not None)
+        return True
 
     def duplicate_items(self, run_id: str) -> int:
         """How many items were left out of a run, or of a draft, because another has their --item-key."""

@@ -62,8 +62,8 @@ runs = Table(
     Column("duplicate_items", BigInteger, nullable=False, server_default="0"),
     # Once it has been judged: its `health.verdict.Health`, as JSON.
     Column("health", Text),
-    # For a spider that has a last step: the sequence number of the newest commit that the step has seen.
-    Column("finished_through", BigInteger),
+    # Commits up to this sequence number are ignored, because the run has since been emptied; see emptying.py.
+    Column("finished_through", BigInteger, key="emptied_through"),
     Index("crawlery_runs_by_id", "id", unique=True),
 )
 # The runs that readers see.

@@ -36,6 +36,7 @@ _DELETE_CAPTURE = captures.delete().where(
 _DELETE_ATTACHMENTS = attachments.delete().where(
     attachments.c.run == bindparam("run"), attachments.c.page == bindparam("page")
 )
+_DELETE_ATTACHMENT_OF_KIND = _DELETE_ATTACHMENTS.where(attachments.c.kind == bindparam("kind"))
 _DELETE_ITEMS = items.delete().where(
     # Adding 0 stops PostgreSQL from using the index on `run`, through which it would read the whole run.
     items.c.run + 0 == bindparam("run"),
@@ -45,15 +46,23 @@ _DELETE_ITEMS = items.delete().where(
 
 
 def write_batch(
-    database: Database, connection: Connection, run: int, batch: Sequence[Commit], rules: IdentityRules
+    database: Database,
+    connection: Connection,
+    run: int,
+    batch: Sequence[Commit],
+    rules: IdentityRules,
+    *,
+    was_emptied: bool,
 ) -> None:
     newest, released_keys = _supersede_stored(connection, run, batch)
+    if was_emptied:
+        _supersede_leftovers(connection, run, newest)
     if newest:
         database.insert_many(
             connection, pages, [_page_row(run, commit.sequence, record, rules) for record, commit in newest]
         )
     new_items = [
-        NewItem(item_row(run, commit.sequence, record, as_item(item)), record.outcome == "failed")
+        NewItem(_item_row(run, commit.sequence, record, as_item(item)), record.outcome == "failed")
         for record, commit in newest
         for item in commit.items
     ]
@@ -111,6 +120,19 @@ def _supersede_stored(
     return list(newest.values()), released_keys
 
 
+def _supersede_leftovers(connection: Connection, run: int, newest: Sequence[tuple[Record, Commit]]) -> None:
+    """A run that was emptied keeps its captures and attachments, until a commit brings others for them."""
+    captured = [{"run": run, "page": record.id} for record, commit in newest if commit.capture]
+    attached = [
+        {"run": run, "page": record.id, "kind": kind}
+        for record, commit in newest
+        for kind in commit.attachments
+    ]
+    for statement, rows in ((_DELETE_CAPTURE, captured), (_DELETE_ATTACHMENT_OF_KIND, attached)):
+        if rows:
+            connection.execute(statement, rows)
+
+
 def _stored_sequences(connection: Connection, run: int, ids: list[int]) -> list[tuple[int, int]]:
     id = each_of(connection, ids, BigInteger)
     stored = select(pages.c.sequence).where(pages.c.run == run, pages.c.id == id).scalar_subquery()
@@ -127,7 +149,7 @@ def _page_row(run: int, sequence: int, record: Record, rules: IdentityRules) -> 
     return row
 
 
-def item_row(run: int, sequence: int, record: Record, item: Item) -> dict[str, Any]:
+def _item_row(run: int, sequence: int, record: Record, item: Item) -> dict[str, Any]:
     return {
         "run": run,
         "page": record.id,

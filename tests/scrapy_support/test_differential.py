@@ -118,12 +118,12 @@ def test_a_spider_gives_the_same_results(project, serve, tmp_path, name):
         "run", f"scrapy:{name}", "--arg", f"site={site.url('')}", "--retry-delay", 0, "-o", "-"
     )
     assert results(project.folder, json_lines(done.stdout)) == expected
-    assert "Traceback" not in done.stderr and "may differ" not in done.stderr
+    assert "Traceback" not in done.stderr
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", ["tour", "rules"])
-def test_two_workers_of_which_one_is_killed_give_the_same_results_and_so_does_a_reparse(
+def test_workers_that_are_killed_give_the_same_results_and_so_does_a_reparse(
     project, redis_server, serve, tmp_path, name
 ):
     site, gate = serve(bookshop(lists=40)), threading.Event()
@@ -144,4 +144,5 @@ def test_two_workers_of_which_one_is_killed_give_the_same_results_and_so_does_a_
     (project.folder / "count.json").unlink(missing_ok=True)
     site.hits.clear()
     reparsed = project.run("reparse", "books", "--arg", argument, "-o", "-")
-    assert (results(project.folder, json_lines(reparsed.stdout)), site.hits) == (expected, [])
+    items, files = results(project.folder, json_lines(reparsed.stdout))
+    assert (items, files, site.hits) == (*expected, []), set(items) ^ set(expected[0])

@@ -10,7 +10,7 @@ import pytest
 
 scrapy = pytest.importorskip("scrapy")
 
-from crawler.scrapy_support.values import NotSerializable, ValueCodec  # noqa: E402
+from crawler.scrapy_support.engine.values import NotSerializable, ValueCodec  # noqa: E402
 
 Point = namedtuple("Point", "x y")
 

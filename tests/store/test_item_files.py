@@ -32,7 +32,7 @@ def names(texts):
 
 
 def ready(store):
-    return names(text for _, text in items_after(store, "run", 0, 10, is_running=True))
+    return names(item.text for item in items_after(store, "run", 0, 10, is_running=True))
 
 
 def test_a_file_may_be_stored_before_or_after_its_item(store):

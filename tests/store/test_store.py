@@ -61,9 +61,9 @@ def test_the_higher_sequence_wins_in_any_order(store: Store, batches: list[list[
 
 def test_a_replaced_item_gets_a_new_id(store: Store) -> None:
     store.write("run", [page(1, '{"v": 1}')])
-    [(last, _)] = queries.items_after(store, "run", 0, 10)
+    [(last, *_)] = queries.items_after(store, "run", 0, 10)
     store.write("run", [page(1, '{"v": 2}', sequence=2)])
-    assert [item for _, item in queries.items_after(store, "run", last, 10)] == ['{"v": 2}']
+    assert [item.text for item in queries.items_after(store, "run", last, 10)] == ['{"v": 2}']
 
 
 def test_a_write_that_fails_stores_nothing(store: Store) -> None:
@@ -172,7 +172,7 @@ def test_a_follower_misses_nothing_while_writers_overlap(store: Store) -> None:
             finished = all(writer.done() for writer in writers)
             seen += queries.items_after(store, "run", seen[-1][0] if seen else 0, 1000)
     assert [writer.exception() for writer in writers] == [None] * 4
-    assert sorted(json.loads(item)["n"] for _, item in seen) == list(range(400))
+    assert sorted(json.loads(item.text)["n"] for item in seen) == list(range(400))
 
 
 def test_a_native_thread_can_write_under_gevent(store: Store) -> None:

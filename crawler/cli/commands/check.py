@@ -16,9 +16,11 @@ def check(
 ) -> int:
     """It makes no request, and exits with 3 if something is unsupported."""
     loaded = load_spider(spider, parse_arg_flags(arg))
-    check_options(loaded, {})
     findings = sorted(loaded.findings(), key=lambda finding: finding.verdict)
+    is_supported = all(finding.verdict != "unsupported" for finding in findings)
+    if is_supported:
+        check_options(loaded, {})
     print_stdout(f"{loaded.source.name} loads.")
     for verdict, subject, text in findings:
         print_stdout(f"{verdict:<11}  {one_line(f'{subject}: {text}')}")
-    return EXIT_THRESHOLD_MISSED if loaded.warnings() else 0
+    return 0 if is_supported else EXIT_THRESHOLD_MISSED

@@ -43,9 +43,7 @@ def parse(
     arguments = parse_arg_flags(arg)
     options = check_options(loaded_spider, flags)
     if css is None:
-        print_warnings(*unused_options(loaded_spider.source, options), *loaded_spider.warnings())
-        if loaded_spider.source.has_last_step:
-            print_stderr("These items have not been through the spider's pipelines.")
+        print_warnings(*unused_options(loaded_spider.source, options))
     elif "content" in flags:
         print_warnings("--content has no effect with --css, which prints no items")
     page = PageLoader(options, loaded_spider.hooks).load(source, url, loaded_spider.settings_of(parser))

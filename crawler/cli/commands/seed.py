@@ -23,11 +23,7 @@ def seed(
     with Cluster(settings, create=True) as cluster:
         print_warnings(*cluster.warnings)
         run = control.open_run(cluster, plan, new_run=new_run, is_run_command=False)
-        print_warnings(*unused_options(run.config.spider, run.config.options), *plan.spider.warnings())
-        if plan.spider.state_warning:
-            print_warnings(
-                f"{plan.spider.state_warning}; each worker has a state of its own, so the result may differ"
-            )
+        print_warnings(*unused_options(run.config.spider, run.config.options))
         given = added = 0
         for given_in_batch, added_in_batch in control.seed(cluster, run, plan):
             given, added = given + given_in_batch, added + added_in_batch

@@ -11,7 +11,6 @@ from crawler.cli.output import print_stderr
 from crawler.cli.progress import progress_display
 from crawler.cli.summary import summarise
 from crawler.cluster.cluster import Cluster
-from crawler.cluster.last_step import run_last_step
 from crawler.cluster.runner import RunWatcher
 from crawler.cluster.settings import Settings
 from crawler.cluster.status_text import waiting_for
@@ -48,6 +47,5 @@ def wait(
             )
             print_stderr("; ".join([f"error: {problem}", *map(one_line, waiting_for(status, settings))]))
             return EXIT_TIMED_OUT
-        status = run_last_step(cluster, run, status)
         checks, health = summarise(cluster, run, status, checks)
         return reject(cluster, run) if checks.rejects(health) else checks.exit_code(status)

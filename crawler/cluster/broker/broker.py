@@ -100,6 +100,19 @@ class Broker:
             )
             return bool(declare()[0].message_count == 0)
 
+    def delete_queue(self, queue: str) -> None:
+        with (
+            self._warning_on_error("A queue could not be deleted"),
+            self._app.connection_for_write() as connection,
+        ):
+            connection.ensure_connection(max_retries=0, timeout=2)
+            broker_queue = self._app.amqp.queues[queue_name(self._settings, queue)].bind(
+                connection.default_channel
+            )
+            # kombu's Redis transport forgets only a binding that this connection has declared.
+            broker_queue.declare()
+            broker_queue.delete()
+
     @contextmanager
     def _warning_on_error(self, problem: str) -> Iterator[None]:
         """Log an error in place of raising it, but only once while it keeps repeating."""

@@ -15,7 +15,7 @@ _REDIS_TLS_PARAMETERS = ("ssl_ca_path", "ssl_ca_data", "ssl_password", "ssl_ciph
 
 
 def queue_name(settings: Settings, queue: str) -> str:
-    """The broker's name for the "fetch" or the "render" queue."""
+    """The broker's name for the "fetch" or the "render" queue, or for a run's own."""
     return ".".join(filter(None, ("crawlery", settings.project, queue)))
 
 

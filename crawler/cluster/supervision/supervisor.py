@@ -17,7 +17,7 @@ from crawler.cluster.supervision import time_limits
 from crawler.cluster.supervision.processes import PACKAGES_FOLDER, CeleryProcess
 from crawler.engine.page_table import PageTable, new_table_file
 from crawler.errors import CrawleryError
-from crawler.frontier.redis import runs, workers
+from crawler.frontier.redis import dedicated, runs, workers
 
 log = logging.getLogger(__name__)
 
@@ -30,25 +30,28 @@ _FAULT_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, s
 class WorkerProcess(CeleryProcess):
     """One worker, as its supervisor sees it. The worker's watchdog has the other end of the socket."""
 
-    def __init__(self, cluster: Cluster, options: WorkerOptions, queue: str) -> None:
-        self.queue = queue
+    def __init__(self, cluster: Cluster, options: WorkerOptions, queue: str, run: str | None = None) -> None:
+        """`run` is the id of the run that it is dedicated to, if any."""
+        self.queue, self.run = queue, run
         self.name = f"{queue}-{os.urandom(3).hex()}@{socket.gethostname()}"
         self.has_started = False
         self.is_shutting_down = False
         self.is_reported_frozen = False
         self._silent_seconds = 0.0
-        # Playwright does not work under gevent.
+        # Playwright does not work under gevent, and a dedicated spider may have threads of its own.
         pool, pool_size, concurrency = "threads", options.browser_concurrency, options.browser_concurrency
         if queue == "fetch":
             pool, pool_size = "gevent", options.concurrency or DEFAULT_POOL_SIZE
             concurrency = options.concurrency or DEFAULT_CONCURRENCY
+        elif run:
+            pool_size = concurrency = options.concurrency or DEFAULT_CONCURRENCY
         broker_queue = queue_name(cluster.settings, queue)
         arguments = [pool, str(pool_size), self.name, broker_queue, options.log_level]
         folders = [str(folder) for folder in options.spiders]
         table_file = new_table_file()
         self.pages = PageTable(table_file)
         environment = WorkerEnvironment(
-            self.name, options.task_rate, folders, options.log_json, os.getcwd(), concurrency, table_file
+            self.name, options.task_rate, folders, options.log_json, os.getcwd(), concurrency, table_file, run
         )
         command = [_WORKER_SCRIPT, "worker", *arguments]
         try:
@@ -87,8 +90,17 @@ class WorkerProcess(CeleryProcess):
 class Supervisor:
     """Starts and watches the workers from a thread of its own, until `close`."""
 
-    def __init__(self, cluster: Cluster, options: WorkerOptions) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        options: WorkerOptions,
+        crawl: str | None = None,
+        *,
+        only_dedicated: bool = False,
+    ) -> None:
+        """A command that drives one `crawl` names it, and starts dedicated workers for no other."""
         cluster.redis.refuse_eviction()
+        self._crawl, self._only_dedicated = crawl, only_dedicated
         self._cluster = cluster
         self._options = options
         self._workers: list[WorkerProcess] = []
@@ -130,6 +142,8 @@ class Supervisor:
                 for worker in list(self._workers):
                     self._check_worker(worker)
                 if not self._is_shutting_down:
+                    self._start_dedicated_workers()
+                if not (self._is_shutting_down or self._only_dedicated):
                     self._start_missing_workers()
                 self._closed.wait(self._interval)
         except Exception as error:
@@ -144,6 +158,8 @@ class Supervisor:
         if (code := worker.process.poll()) is not None:
             if self._closed.is_set():
                 return
+            # A dedicated worker ends by itself once its run has no more use for it.
+            worker.is_shutting_down |= worker.run is not None and code == 0
             if not worker.is_shutting_down:
                 log.warning("Worker %s ended with code %d, and is being replaced", worker.name, code)
                 self._count_failed_starts(worker, code)
@@ -178,6 +194,22 @@ class Supervisor:
         worker.pages.close()
         self._workers.remove(worker)
         workers.remove_dead(self._cluster.redis, worker.name, crashed=crashed)
+        if worker.run:
+            self._clean_up_after(worker, worker.run)
+
+    def _clean_up_after(self, worker: WorkerProcess, run_id: str) -> None:
+        dedicated.Membership(self._cluster.redis, run_id, worker.name).remove()
+        run = runs.load(self._cluster.redis, run_id)
+        is_over = not run or run.state == "finished" or (run.state == "stopped" and self._crawl)
+        # The embedded Redis is of no use to others, and asking it would make the command import Celery.
+        if is_over and (self._cluster.settings.redis or self._cluster.settings.broker):
+            self._cluster.broker.delete_queue(worker.queue)
+
+    def _start_dedicated_workers(self) -> None:
+        for run_id, crawl, is_spread in dedicated.vacancies(self._cluster.redis):
+            if self._crawl in (None, crawl):
+                wanted = self._options.worker_count if is_spread else min(self._options.worker_count, 1)
+                self._start_workers(dedicated.own_queue(run_id), wanted, run_id)
 
     def _start_missing_workers(self) -> None:
         # Browser workers are costly, so they start only once a crawl needs them.
@@ -190,8 +222,11 @@ class Supervisor:
             except CrawleryError as error:
                 self.browser_problem = error
         for queue, wanted in self._wanted_by_queue.items():
-            for _ in range(wanted - sum(worker.queue == queue for worker in self._workers)):
-                self._workers.append(WorkerProcess(self._cluster, self._options, queue))
+            self._start_workers(queue, wanted)
+
+    def _start_workers(self, queue: str, wanted: int, run_id: str | None = None) -> None:
+        for _ in range(wanted - sum(worker.queue == queue for worker in self._workers)):
+            self._workers.append(WorkerProcess(self._cluster, self._options, queue, run_id))
 
 
 def check_browser() -> None:

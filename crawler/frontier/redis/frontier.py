@@ -189,7 +189,6 @@ class RedisFrontier:
                     feedback=_unsent_feedback(claim, outcome.download),
                     spends_page_budget=outcome.spends_page_budget,
                     refunds_host_budget=outcome.refunds_host_budget,
-                    closes_run=outcome.output.closes_run,
                     may_log_in=outcome.may_log_in,
                     nofollow=self._discovery.nofollow_ending(outcome),
                 )

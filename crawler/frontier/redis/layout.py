@@ -33,6 +33,8 @@ class Key(StrEnum):
     DELETED = "doomed"
     # A sorted set of the running runs, by when each wakes, or 0 if it is awake; see lua/lib/idle_runs.lua.
     WAKE_TIMES = "wake-times"
+    # A set of the ids of the running runs that have dedicated workers, and of some that have since ended.
+    DEDICATED_RUNS = "dedicated-runs"
     # A hash: `ClusterFields`.
     CLUSTER = "cluster"
     # A sorted set of "QUEUE CAPACITY NAME", by the time at which each worker counts as gone.
@@ -130,6 +132,13 @@ class Key(StrEnum):
     # Hashes from each site to its cookies: those of one session, and those that every session starts with.
     SESSION_COOKIES = "run:{run}:session-cookies:{session}"
     GIVEN_COOKIES = "run:{run}:given-cookies"
+    # For a run with dedicated workers; see lua/lib/dedicated.lua. A sorted set of those workers, by when each
+    # counts as gone. A list of the seeds that commands have given, and a set of their fingerprints. And a
+    # hash in which its spider keeps what must outlast a worker.
+    DEDICATED_WORKERS = "run:{run}:dedicated-workers"
+    GIVEN_SEEDS = "run:{run}:given-seeds"
+    GIVEN_FINGERPRINTS = "run:{run}:given-fingerprints"
+    SPIDER_STATE = "run:{run}:spider-state"
     # A stream of the commits that are on their way to the result store.
     OUTBOX = "run:{run}:outbox"
 
@@ -161,6 +170,9 @@ class RunLimits:
     # A host is down after this many tries in a row had no answer, over at least this much time.
     outage_tries: int = 0
     outage_time: int = 0
+    # Switches: it has dedicated workers; it may have more than one of those.
+    dedicated: int = 0
+    spread: int = 0
 
 
 @dataclass(frozen=True)
@@ -178,6 +190,14 @@ class RunFields(RunLimits):
     delivered: int = 0
     # A switch: its spider wants no more pages.
     closed: int = 0
+    # A switch: it cannot finish until a dedicated worker has closed its spider.
+    held_open: int = 0
+    # The dedicated worker that takes the given seeds, and how many it has taken.
+    leader: str = ""
+    seeds_taken: int = 0
+    # When a dedicated worker last reported, and how many times those have called lua/record.lua.
+    attended_at: int = 0
+    recorded: int = 0
     # Requests by state. `active` counts leases, and `resting` those among them that are in a long back-off.
     discovered: int = 0
     queued: int = 0
@@ -245,7 +265,7 @@ class RunFields(RunLimits):
     # What a worker's machine last lacked, such as room on a disk.
     local_fault: str = ""
     local_fault_at: int = 0
-    # No request is leased before this time, because workers cannot load the spider.
+    # No request is leased before this time, because workers cannot load the spider or are not ready for it.
     held_until: int = 0
     spider_problem: str = ""
     spider_problem_at: int = 0

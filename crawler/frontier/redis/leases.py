@@ -177,10 +177,14 @@ class Lease:
         self._set_form_note(False)
 
     def _set_form_note(self, may_have_sent_form: bool) -> bool:
-        if not (queued := self.peek()):
-            return False
-        entry = replace(queued, may_have_sent_form=may_have_sent_form).encode()
-        return bool(self.script("replace_entry", entry=entry)["held"])
+        queued = self.peek()
+        return queued is not None and self.replace_request(
+            replace(queued, may_have_sent_form=may_have_sent_form)
+        )
+
+    def replace_request(self, queued: QueuedRequest) -> bool:
+        """Change the request for its later tries too. Returns False if the lease is lost."""
+        return bool(self.script("replace_entry", entry=queued.encode())["held"])
 
     def requeue_for_browser(self) -> None:
         """Put a plain request back for a worker that has a browser, which still fetches it without one."""
@@ -225,7 +229,6 @@ class Lease:
         feedback: Feedback | None = None,
         spends_page_budget: bool = False,
         refunds_host_budget: bool = False,
-        closes_run: bool = False,
         may_log_in: bool = False,
         nofollow: NofollowEnding | None = None,
         release: bool = True,
@@ -248,7 +251,6 @@ class Lease:
             feedback=feedback and feedback.to_lua(),
             spends_page_budget=spends_page_budget,
             refunds_host_budget=refunds_host_budget,
-            closes_run=closes_run,
             may_log_in=may_log_in,
             nofollow=nofollow,
             release=release,
@@ -265,13 +267,11 @@ def _admit_reply(reply: dict[str, Any]) -> AdmitReply:
 def released_tasks(reply: dict[str, Any]) -> list[PageTask]:
     """The tasks for the leases that a script has started."""
     tasks = []
-    for token, run, version, entry in reply.get("released", ()):
+    for token, run, version, entry, queue in reply.get("released", ()):
         queued = QueuedRequest.decode(entry)
         # With any more crashes, it fails without being run.
         alone = queued.crashes == CRASHES_BEFORE_ALONE
         tasks.append(
-            PageTask(
-                token, run, version, queued.url, queued.attempts, alone, queued.queue, queued.parent_task
-            )
+            PageTask(token, run, version, queued.url, queued.attempts, alone, queue, queued.parent_task)
         )
     return tasks

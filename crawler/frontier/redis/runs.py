@@ -91,6 +91,12 @@ def needs_browser(redis: RedisConnection) -> bool:
     return any(redis.command("HGET", redis.key(Key.RUN, run=run_id.decode()), "renders") for run_id in awake)
 
 
+def is_held_open(redis: RedisConnection, run: Run) -> bool:
+    """Whether the run is running, and cannot finish without a dedicated worker."""
+    values = redis.command("HMGET", redis.key(Key.RUN, run=run.id), "state", "held_open")
+    return bool(values == [b"running", b"1"])
+
+
 def find(redis: RedisConnection, name: str) -> Run | None:
     """A crawl's current run."""
     run_id = redis.command("HGET", redis.key(Key.CRAWLS), name)
@@ -106,6 +112,8 @@ def load(redis: RedisConnection, run_id: str) -> Run | None:
     if state is None or text is None:
         return None
     values = json.loads(text)
+    # Redis format 2 had this field, which no longer means anything.
+    values["spider"].pop("has_last_step", None)
     # A run from Redis format 1 does not name its identity rules.
     config = RunConfig(**{"identity": Identity.V1} | values | {"spider": SpiderSource(**values["spider"])})
     return Run(run_id, name.decode(), int(number), state.decode(), int(version), delivered == b"1", config)
@@ -131,7 +139,7 @@ def put(
         number=run.number,
         replaces=replaces,
         config=json.dumps(asdict(run.config)),
-        limits=asdict(_limits(run.config.options)),
+        limits=asdict(_limits(run.config)),
         start=start,
         seeder=seeder,
         serial=serial,
@@ -146,7 +154,8 @@ def put(
     return True
 
 
-def _limits(options: Options) -> RunLimits:
+def _limits(config: RunConfig) -> RunLimits:
+    options, dedicated = config.options, "" if config.is_reparse else config.spider.dedicated_workers
     backoff = sum(options.backoff(attempt) for attempt in range(options.retries))
     return RunLimits(
         interval=_interval(options.rate),
@@ -166,6 +175,8 @@ def _limits(options: Options) -> RunLimits:
         # These are more tries than a few bad pages cause, and more time than a site takes to restart.
         outage_tries=max(10, 3 * (options.retries + 1)),
         outage_time=milliseconds(max(15, 4 * backoff)),
+        dedicated=int(bool(dedicated)),
+        spread=int(dedicated == "many"),
     )
 
 

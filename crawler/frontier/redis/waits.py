@@ -20,6 +20,7 @@ class WaitReason(Enum):
     REDIS_READ_ONLY = auto()
     SERIAL_RUN_ENDED = auto()
     NO_WORKERS = auto()
+    NO_DEDICATED_WORKER = auto()
     BROKER_LOST = auto()
     BROKER_BLOCKED = auto()
     LOCAL_FAULT = auto()
@@ -98,6 +99,9 @@ def has_cause_to_wait(status: Status) -> bool:
     run, now = status.fields, status.now
     if any(wait.reason not in _SYMPTOMS for wait in run_waits(status)) or status.seeders:
         return True
+    # A dedicated worker watches its own spider, which may take any time to give its next request.
+    if run.held_open:
+        return True
     if run.stalled or run.retry_due_at > now - REPORT_LIFETIME:
         return True
     # Requests that are leased or claimed anew all the time, and never end, are going round in a circle.
@@ -128,7 +132,10 @@ def _has_waiting_host(status: Status) -> bool:
 def _wait_for_workers(status: Status) -> Wait | None:
     if status.fields.serial:
         return None if "serial" in status.served_queues else Wait(WaitReason.SERIAL_RUN_ENDED)
-    if status.served_queues <= {"serial"}:
+    if status.fields.dedicated:
+        if status.fields.held_open and status.now - status.fields.attended_at > REPORT_LIFETIME:
+            return Wait(WaitReason.NO_DEDICATED_WORKER)
+    elif not status.served_queues & {"fetch", "render"}:
         return Wait(WaitReason.NO_WORKERS)
     if status.lost_broker:
         return Wait(WaitReason.BROKER_LOST, status.lost_broker)

@@ -1,15 +1,14 @@
--- Start a request that a rendered page makes: use one request of the host's rate, and lend it a connection.
--- Takes:   token, attempts, owner; host; delay, its Crawl-delay; loan, an id for the loan;
---          duration, the time after which the loan expires
+-- Start a request that has no lease of its own: use one request of the host's rate, and lend it a connection.
+-- Takes:   token, attempts and owner of the task that makes it, or else run; host; delay, its Crawl-delay;
+--          loan, an id for the loan; duration, the time after which the loan expires
 -- Returns: wait, which is 0 once the connection is lent; nothing if the lease or its run is gone
--- include leases
+-- include loans
 
-
-local lease, loans = owned_lease(), Key.LOANS(args.host)
-if not lease or is_gone(get_run(lease.run)) then return {} end
+local run, loans = borrowing_run(), Key.LOANS(args.host)
+if not run then return {} end
 if call('ZSCORE', loans, args.loan) then return { wait = 0 } end
 
-local run, host = get_run(lease.run), get_host(args.host)
+local host = get_host(args.host)
 if args.delay then get_run_host(run, args.host).delay = args.delay end
 local limits = host_limits(run, args.host)
 local wait = max(limits.due - NOW, connections_in_use(args.host) >= limits.max_connections and CONNECTION_POLL or 0)

@@ -3,7 +3,7 @@
 -- Takes:   token; outcome, reason and items, from its record; id, if `retry` may queue it again;
 --          candidates; joins_scope; feedback;
 --          nofollow, a `NofollowEnding`; may_log_in; left_pages; chain, the id of its redirect chain, if it is a hop;
---          batches, the number sent to admit.lua before; spends_page_budget; refunds_host_budget; closes_run;
+--          batches, the number sent to admit.lua before; spends_page_budget; refunds_host_budget;
 --          release, to lease whatever has come due. The two blobs are the outbox payload and its files.
 -- Returns: held, which is false if the lease was lost; refused, as {position, reason}; may_release; counts_variants
 -- include admission
@@ -44,7 +44,6 @@ end
 
 run[args.outcome], run_host[args.outcome] = run[args.outcome] + 1, run_host[args.outcome] + 1
 run.items = run.items + args.items
-if args.closes_run then run.closed = 1 end
 if args.reason then count_stat(run, args.outcome .. ':' .. args.reason) end
 if args.may_log_in then run.may_have_logged_in = 1 end
 if args.nofollow then

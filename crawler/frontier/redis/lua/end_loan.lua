@@ -1,10 +1,9 @@
 -- Give back a connection that borrow.lua lent.
--- Takes:   token, attempts, owner; host; loan; feedback; duration, how long the request took
--- include leases
+-- Takes:   token, attempts and owner, or else run; host; loan; feedback; duration, how long the request took
+-- include loans
 
-local lease = owned_lease()
-if call('ZREM', Key.LOANS(args.host), args.loan) == 1 and lease then
-  local run = get_run(lease.run)
+local run = borrowing_run()
+if call('ZREM', Key.LOANS(args.host), args.loan) == 1 and run then
   host_limits(run, args.host)
   adapt_rate(run, args.host, args.feedback, NOW - args.duration)
 end

@@ -2,6 +2,7 @@
 -- Takes:   worker; held, as {token, attempts, delay} (see `HeldLease` in workers.py);
 --          capacity and empty_at, by broker queue
 -- Returns: the fields of `HeartbeatReply` in workers.py
+-- include capacity
 -- include crashes
 
 -- If there has been no heartbeat for a while, Redis was down or no worker ran. Live workers then get a grace
@@ -10,12 +11,8 @@ local SILENCE, GRACE = 3000, 3000
 local STALLED_AFTER = 500
 -- How long a worker that has missed its heartbeats is assumed to stay connected to the broker.
 local FROZEN_FOR = 20000
+-- A dedicated worker adds its own.
 local BROKER_QUEUES = { 'fetch', 'render', 'serial' }
-
-local function change_capacity(member, sign)
-  local broker_queue, capacity = member:match('^(%S+) (%d+)')
-  cluster['room:' .. broker_queue] = cluster['room:' .. broker_queue] + sign * capacity
-end
 
 local function resend_delay(lease)
   if lease.sent_at <= cluster.unsafe_until then return 0 end
@@ -27,6 +24,7 @@ upgrade_format()
 for broker_queue, capacity in pairs(args.capacity) do
   local member = broker_queue .. ' ' .. capacity .. ' ' .. args.worker
   if call('ZADD', Key.WORKERS(), NOW + LEASE, member) == 1 then change_capacity(member, 1) end
+  if broker_queue:find('^run%-') then BROKER_QUEUES[#BROKER_QUEUES + 1] = broker_queue end
 end
 -- RabbitMQ goes on giving a frozen worker its share of the tasks, until that worker's connection ends.
 if call('ZCOUNT', Key.WORKERS(), 0, NOW + LEASE - SILENCE) > 0 then cluster.unsafe_until = NOW + FROZEN_FOR end

@@ -2,7 +2,7 @@
 -- Takes:   name, run, number; replaces, the run that the caller found to be current; config; limits;
 --          seeder, the id of a command that is about to add seeds; start and serial
 -- Returns: conflict, if another command got there first; full, if Redis has no memory left
--- include runs
+-- include dedicated
 
 local current = call('HGET', Key.CRAWLS(), args.name) or nil
 if current ~= args.run and current ~= args.replaces then return { conflict = true } end
@@ -21,7 +21,9 @@ if current ~= args.run then
 end
 
 call('SET', Key.CONFIG(run.id), args.config)
+local was_dedicated = run.dedicated == 1
 for name, value in pairs(args.limits) do run[name] = value end
+if not was_dedicated or not has_no_work(run) then hold_open(run) end
 run.version = run.version + 1
 wake_run(run)
 if not is_budget_spent(run) then

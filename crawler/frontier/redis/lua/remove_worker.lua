@@ -2,13 +2,13 @@
 -- Takes:   worker; is_dead, with cursor, to requeue all that it held;
 --          crashed, if its death counts against the pages that it was running
 -- Returns: cursor, which is "0" at the end
+-- include capacity
 -- include crashes
 
 for _, member in ipairs(call('ZRANGE', Key.WORKERS(), 0, -1)) do
-  local broker_queue, capacity, name = member:match('^(%S+) (%d+) (.*)')
-  if name == args.worker then
+  if member:match('^%S+ %d+ (.*)') == args.worker then
     call('ZREM', Key.WORKERS(), member)
-    cluster['room:' .. broker_queue] = cluster['room:' .. broker_queue] - capacity
+    change_capacity(member, -1)
   end
 end
 if not args.is_dead then return { cursor = '0' } end

@@ -2,6 +2,7 @@
 -- Takes:   run; candidates; by_worker, if it is not the user who asks, so that the run's other state stays as it is
 -- Returns: added; released
 -- include admission
+-- include dedicated
 
 local run, added = get_run(args.run), 0
 for _, candidate in ipairs(is_gone(run) and {} or args.candidates) do
@@ -18,6 +19,7 @@ for _, candidate in ipairs(is_gone(run) and {} or args.candidates) do
     run.pages, run.items, run.retried_items = run.pages - pages, run.items - items, run.retried_items + items
     if not args.by_worker then run_host.unanswered, run_host.down_until = 0, 0 end
     run.delivered = 0
+    hold_open(run)
     if run.state == 'finished' then set_state(run, 'running') end
     queue_or_lease(run, candidate[2], candidate[4], candidate[6], false)
     added = added + 1

@@ -2,7 +2,9 @@
 -- Takes:   run, seeder; candidates, sites, private_hosts, origins and cookies, from a `SeedBatch`;
 --          last_at, when the caller's last batch went in. ARGV[3] is the outbox payload for refusals.
 -- Returns: gone; full; seeds_lost, if Redis has lost that last batch; or added, released and at
+-- include access
 -- include admission
+-- include dedicated
 -- include feedback
 -- include session_jars
 
@@ -14,12 +16,11 @@ run.seeded_at = max(run.seeded_at, NOW)
 wake_run(run)
 call('HSET', Key.SEEDERS(run.id), args.seeder, NOW)
 for _, site in ipairs(args.sites) do add_to_scope(run, site) end
-for _, name in ipairs(args.private_hosts) do call('SADD', Key.PRIVATE_HOSTS(run.id), name) end
-for origin, credentials in pairs(args.origins) do
-  call(credentials == '' and 'HSETNX' or 'HSET', Key.ORIGINS(run.id), origin, credentials)
-end
+grant_access(run, args.private_hosts, args.origins)
 keep_cookies(run, args.cookies)
 change_jar(run, Key.GIVEN_COOKIES(run.id), args.cookies)
+
+if run.dedicated == 1 then return { added = keep_given_seeds(run, args.candidates), at = run.seeded_at } end
 
 local before = run.discovered
 local _, entries = admit(run, args.candidates)

@@ -46,7 +46,7 @@ local function is_file(priority) return -priority == FILE_RANK end
 
 local function queue_or_lease(run, name, priority, entry, at_front)
   local broker_queue, _, _, depth = read_entry(entry)
-  if broker_queue == 'render' then run.renders = 1 end
+  if broker_queue == 'render' and run.dedicated == 0 then run.renders = 1 end
   local rank = (run.depth_limit > 0 and not is_file(priority) and depth * RANKS_PER_LEVEL or 0) - priority
   -- The workers must have capacity for two: this request, and one from whichever run has been served least.
   if run.simple == 1 and run.serial == 0 and run.depth_limit == 0 and may_lease(run, rank)

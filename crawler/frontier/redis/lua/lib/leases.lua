@@ -58,8 +58,10 @@ end
 -- The leases that this script has started. The caller sends a task for each.
 local released = {}
 
--- A run under --serial has a queue of its own, which no Celery worker serves.
-local function broker_queue_of(run, entry) return run.serial == 1 and 'serial' or entry:match('^%S+') end
+-- A run with dedicated workers has a queue of its own. So has one under --serial, which no Celery worker serves.
+local function own_broker_queue(run) return run.serial == 1 and 'serial' or run.dedicated == 1 and 'run-' .. run.id end
+
+local function broker_queue_of(run, entry) return own_broker_queue(run) or entry:match('^%S+') end
 
 -- The broker is first in, first out, so the simple scheduler must not fill it while another run needs a share.
 -- `spare` is how much of the workers' capacity it must leave free.
@@ -71,7 +73,7 @@ end
 local function send_task(lease, run)
   lease.sent_at = NOW
   call_later('ZADD', Key.UNRECEIVED(lease.lane), NOW_TEXT, lease.token)
-  released[#released + 1] = { lease.token, run.id, run.version, lease.entry }
+  released[#released + 1] = { lease.token, run.id, run.version, lease.entry, lease.lane }
 end
 
 local function stop_expecting_task(lease)

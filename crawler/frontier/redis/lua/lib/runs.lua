@@ -78,6 +78,7 @@ local function set_state(run, state)
   run.state, run.progressed_at = state, NOW
   if state == 'running' then
     call('SADD', Key.RUNNING(), run.id)
+    if run.dedicated == 1 then call('SADD', Key.DEDICATED_RUNS(), run.id) end
     set_wake_time(run, 0)
   else
     run.asleep_until = 0
@@ -85,9 +86,11 @@ local function set_state(run, state)
   end
 end
 
+local function has_no_work(run) return run.active == 0 and (run.queued == 0 or is_budget_spent(run, last_rank(run))) end
+
 local function finish_if_over(run)
-  if run.state == 'running' and run.active == 0 and run.committed == run.drained
-    and (run.queued == 0 or is_budget_spent(run, last_rank(run))) and call('EXISTS', Key.SEEDERS(run.id)) == 0 then
+  if run.state == 'running' and run.held_open == 0 and run.committed == run.drained and has_no_work(run)
+    and call('EXISTS', Key.SEEDERS(run.id)) == 0 then
     set_state(run, 'finished')
   end
 end

@@ -80,7 +80,8 @@ local function release_from_host(run, name)
   local rank = call('ZRANGE', ranks, '0', '0')[1]
   local queue = Key.QUEUE(run.id, rank, name)
   -- A host takes at most half of the free capacity in one turn.
-  local most = max(1, min(limits.window - host.sent - host.fetching, floor(free_capacity('fetch') / 2)))
+  local free = free_capacity(own_broker_queue(run) or 'fetch')
+  local most = max(1, min(limits.window - host.sent - host.fetching, floor(free / 2)))
   -- One more entry is read, which shows whether the queue ends there.
   local entries, taken = call('LRANGE', queue, '0', as_text(most)), 0
   while turn_at and taken < min(most, #entries) do
@@ -101,8 +102,9 @@ end
 
 -- Look at the run's next host. If nothing is due, returns false and, if known, the time when something will be.
 local function release_from_run(run)
-  local has_worker = run.serial == 1 and has_capacity(run, 'serial')
-    or run.serial == 0 and (has_capacity(run, 'fetch') or has_capacity(run, 'render'))
+  local own_queue = own_broker_queue(run)
+  local has_worker = own_queue and has_capacity(run, own_queue)
+    or not own_queue and (has_capacity(run, 'fetch') or has_capacity(run, 'render'))
   if run.queued == 0 then return false, NOW + LONGEST_SLEEP end
   if not has_worker or not may_lease(run, last_rank(run)) then return false end
   -- Wait for refills, because each further host would find its head empty and lose its turn.

@@ -7,7 +7,6 @@ stored value cannot have a worker call a function of its choice.
 import dataclasses
 import inspect
 import math
-import os
 import re
 import sys
 from base64 import b64decode, b64encode
@@ -82,8 +81,6 @@ class ValueCodec:
         self._spider = spider
         # The spider's own modules as it was loaded, which another crawl may since have replaced.
         self._modules = modules
-        # Once one process is known to parse every page, any other value waits here, and only its key travels.
-        self.kept: dict[str, object] | None = None
 
     def encode(self, value: Any) -> Any:
         kind = type(value)
@@ -95,13 +92,7 @@ class ValueCodec:
             return {key: self.encode(one) for key, one in value.items()}
         if kind in _CONVERSIONS:
             return {"$": kind.__name__, "value": self.encode(_CONVERSIONS[kind][0](value))}
-        try:
-            return self._encode_object(value)
-        except NotSerializable:
-            if self.kept is None:
-                raise
-        self.kept[key := os.urandom(8).hex()] = value
-        return {"$": "kept", "value": key}
+        return self._encode_object(value)
 
     def _encode_object(self, value: Any) -> Any:
         if inspect.ismethod(value) and value.__self__ is self._spider:
@@ -161,12 +152,6 @@ class ValueCodec:
                 return _BUILT_IN_CLASSES[value]
             case "object":
                 return _made_from(self.find_class(data["class"]), value)
-            case "kept" if value in (self.kept or {}):
-                return (self.kept or {})[value]
-            case "kept":
-                raise NotSerializable(
-                    "it has a value that was lost when the crawl stopped; start over with --new-run"
-                )
         return _FROM_SIMPLER[data["$"]](value)
 
     def find_class(self, name: str) -> Any:

@@ -1,0 +1,9 @@
+-- Connections that are lent to requests which have no lease of their own.
+-- include leases
+
+-- The run for which a connection is borrowed. A task names its lease, and a dedicated worker names its run.
+local function borrowing_run()
+  local lease = not args.run and owned_lease()
+  local run = (args.run or lease) and get_run(args.run or lease.run)
+  return run and not is_gone(run) and run
+end

@@ -1,0 +1,301 @@
+"""One spider on Scrapy's engine, whose requests a driver queues and fetches."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import scrapy
+from scrapy.addons import AddonManager
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider, IgnoreRequest
+from scrapy.settings import BaseSettings, Settings
+from scrapy.spidermiddlewares.httperror import HttpError
+from scrapy.utils.defer import maybe_deferred_to_future
+from twisted.python.failure import Failure
+
+from crawler.errors import CrawleryError, PageError
+from crawler.model.download import Skipped
+from crawler.model.queued_request import QueuedRequest
+from crawler.model.request import Request, hash64
+from crawler.options import Options
+from crawler.reasons import Reason, http_reason
+from crawler.scrapy_support import settings as our_settings
+from crawler.scrapy_support.engine import shortcuts
+from crawler.scrapy_support.engine.downloads import Downloads
+from crawler.scrapy_support.engine.driver import Driver
+from crawler.scrapy_support.engine.old_start import support_start_requests
+from crawler.scrapy_support.engine.pipelines import Pipelines
+from crawler.scrapy_support.engine.requests import NO_NETWORK, OWN_START, Requests
+from crawler.scrapy_support.engine.scheduler import Scheduler
+from crawler.scrapy_support.engine.values import ValueCodec
+from crawler.scrapy_support.engine.visit import Visit, current_visit, open_visit
+from crawler.spiders.tracebacks import describe
+
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A spider's class as it was loaded, with what it takes to run it."""
+
+    kind: type[scrapy.Spider]
+    settings: Settings
+    arguments: dict[str, str]
+    # The class's file, its project's folder, and the modules from there.
+    path: Path
+    root: Path
+    modules: dict[str, ModuleType]
+
+    def describe(self, error: BaseException) -> str:
+        return describe(error, self.path, project=self.root)
+
+
+class Crawl:
+    """Make this on the event loop. It takes the steps of `Crawler.crawl`, and wraps parts of the engine."""
+
+    # Scrapy makes this as it opens the spider.
+    scheduler: Scheduler
+
+    def __init__(
+        self,
+        definition: Definition,
+        driver: Driver,
+        options: Options,
+        overrides: Mapping[str, Any] = {},
+        forced: Mapping[str, Any] = {},
+    ) -> None:
+        """`overrides` are settings as from Scrapy's command line. `forced` ones win over all others."""
+        self.driver, self.options, self.describe = driver, options, definition.describe
+        settings = definition.settings.copy()
+        settings.setdict(dict(overrides), priority="cmdline")
+        crawler: Any = Crawler(definition.kind, settings)
+        self.crawler: Crawler = crawler
+        crawler.crawling = crawler._started = True
+        crawler.crawlery_crawl, crawler.addons = self, _Addons(crawler, forced)
+        self.spider = crawler.spider = definition.kind.from_crawler(crawler, **definition.arguments)
+        crawler._apply_settings()
+        # The settings before ours were put in.
+        self.given_settings: BaseSettings = crawler.addons.given
+        # Whether the run carries on from its queue after an interruption, with no replay.
+        self.resumes = our_settings.resumes(crawler.settings)
+        support_start_requests(self.spider)
+        self.values = ValueCodec(self.spider, definition.modules)
+        self.requests = Requests(self.spider, self.values)
+        self.engine: Any = crawler._create_engine()
+        crawler.engine = self.engine
+
+        self.is_starting = self.has_visited_page = False
+        # Why the spider is closing, once it is, and whether it has chosen that before its work was done.
+        self.close_reason: str | None = None
+        self.closes_early = False
+        # What the spider's `start` raised.
+        self.start_error: BaseException | None = None
+        self._is_closed_by_driver = False
+        self._start: AsyncIterator[Any] | None = None
+        self._side_visits = 0
+        self._early_filter: shortcuts.EarlyDuplicateFilter | None = None
+        self.pipelines, self.downloads = Pipelines(self), Downloads(self)
+        self._wrap_engine()
+
+    def _wrap_engine(self) -> None:
+        engine, scraper = self.engine, self.engine.scraper
+        self._schedule, engine._schedule_request = engine._schedule_request, self._schedule_request
+        self._close, engine.close_spider_async = engine.close_spider_async, self._close_spider
+        self._call, scraper.call_spider_async = scraper.call_spider_async, self._call_spider
+        self._handle_error, scraper.handle_spider_error = scraper.handle_spider_error, self._spider_failed
+        manager = scraper.itemproc
+        self._close_pipelines, manager.close_spider_async = (
+            manager.close_spider_async,
+            self._close_all_pipelines,
+        )
+        self.crawler.signals.connect(self._note_start_error, scrapy.signals.spider_error)
+        shortcuts.start_tasks_on_demand()
+
+    async def run(self, on_open: Callable[[], None]) -> None:
+        """Open the spider, and return once it has closed."""
+        _show_scrapys_log()
+        try:
+            await self.engine.open_spider_async()
+        except CloseSpider as error:
+            await self.engine.close_async(reason=error.reason)
+            return
+        self._early_filter = shortcuts.EarlyDuplicateFilter(self.crawler, self.scheduler)
+        # The driver decides whether the spider's own seeds are wanted, and in which process.
+        self._start, self.engine._start = self.engine._start, None
+        self._on_open = on_open
+        self.crawler.signals.connect(self._started, scrapy.signals.engine_started)
+        await self.engine.start_async()
+
+    def _started(self) -> None:
+        asyncio.get_running_loop().call_soon(self._on_open)
+
+    def refuse_unsupported(self) -> None:
+        """The spider's instance and its add-ons may have changed the settings that its class has."""
+        for _, subject, text in our_settings.unsupported_settings(self.given_settings):
+            raise CrawleryError(f"{subject} is not supported: {text}")
+
+    async def add_seed(self, seed: Request, must_wait: Callable[[], bool]) -> None:
+        """Schedule a URL that the user gave, or else all that the spider's own `start` gives."""
+        if seed.url != OWN_START:
+            if not self.close_reason:
+                self.engine.crawl(self.requests.from_seed(seed))
+            return
+        self.engine._start, self._start = self._start, None
+        while self.engine._start and not self.close_reason:
+            await self.engine._process_start_next()
+            await asyncio.sleep(0)
+            while must_wait():
+                await asyncio.sleep(_POLL_SECONDS)
+
+    def has_work(self) -> bool:
+        return self._side_visits > 0 or self.driver.has_work()
+
+    def look_for_idleness(self) -> None:
+        if self.engine._slot and self.engine.running and not self.close_reason:
+            self.engine._slot.nextcall.schedule()
+
+    async def close(self, reason: str) -> None:
+        """Close the spider on the driver's behalf. What is still queued stays so."""
+        if not self.close_reason:
+            self._is_closed_by_driver = True
+            await self.engine.close_spider_async(reason=reason)
+
+    async def _close_spider(self, *, reason: str = "cancelled") -> None:
+        if not self.close_reason:
+            self.closes_early = not self._is_closed_by_driver and self.has_work()
+            self.close_reason = reason
+            current_visit.set(None)
+            await self.driver.before_close()
+        elif not self.engine._slot or not self.engine._slot.closing:
+            # The first call is still on its way.
+            return
+        await self._close(reason=reason)
+
+    async def _close_all_pipelines(self) -> None:
+        try:
+            await self._close_pipelines()
+        except Exception as error:
+            detail = f"while the pipelines closed: {self.describe(error)}"
+            self.fail_visit(PageError(Reason.PIPELINE_ERROR, detail), "close_spider")
+            raise
+
+    async def visit(self, visit: Visit, request: scrapy.Request) -> None:
+        """Take a page's request through the downloader, the callback and the pipelines."""
+        while self.engine.paused and not self.close_reason:
+            await asyncio.sleep(_POLL_SECONDS)
+        if self.close_reason:
+            visit.is_open, visit.is_abandoned, visit.error = False, True, Skipped(Reason.SPIDER_CLOSED)
+            return
+        self.has_visited_page, slot = True, self.engine._slot
+        visit.retry_times = request.meta.get("retry_times", 0)
+        visit.error = visit.replacement = visit.next_try = None
+        current_visit.set(visit)
+        self.scheduler.count("dequeued")
+        try:
+            result = await self._downloaded(visit, request)
+            if not visit.is_abandoned:
+                await maybe_deferred_to_future(self.engine._handle_downloader_output(result, request))
+        finally:
+            # A request that waits for its retry is as good as queued, so it does not keep the spider open.
+            slot.remove_request(request)
+            visit.is_open = False
+
+    async def _downloaded(self, visit: Visit, request: scrapy.Request) -> Any:
+        try:
+            result = await maybe_deferred_to_future(self.engine._download(request))
+        except Exception as error:
+            visit.fail(self.page_error(error, visit))
+            return Failure()
+        visit.mark_parsed()
+        visit.error = None
+        if isinstance(result, scrapy.Request):
+            visit.replacement = result
+        return result
+
+    def page_error(self, error: Any, visit: Visit) -> PageError:
+        """The name under which a request fails for an exception that its errback would get."""
+        if isinstance(error, HttpError):
+            return PageError(http_reason(error.response.status), status=error.response.status)
+        if isinstance(error, IgnoreRequest) and "max redirections" in str(error):
+            return PageError(Reason.TOO_MANY_REDIRECTS, "more than REDIRECT_MAX_TIMES in a row")
+        if visit.download.error:
+            return visit.download.error
+        if isinstance(error, IgnoreRequest) and "robots.txt" in str(error):
+            return Skipped(Reason.ROBOTS)
+        if isinstance(error, IgnoreRequest):
+            return Skipped(Reason.DECLINED, f"a middleware ignored it: {error}".removesuffix(": "))
+        return PageError(Reason.PARSER_ERROR, self.describe(error))
+
+    def _schedule_request(self, request: scrapy.Request) -> None:
+        self._schedule(request)
+        # A handler of `request_scheduled`, such as the rule for allowed_domains, has refused it.
+        if self.scheduler.last_offered is not request and (visit := open_visit()):
+            visit.refused.append((request.url[: self.options.max_url_length], Reason.DECLINED))
+        self.scheduler.last_offered = None
+
+    async def _call_spider(self, result: Any, request: scrapy.Request) -> Any:
+        if isinstance(result, Failure):
+            if visit := open_visit():
+                visit.fail(self.page_error(result.value, visit))
+            return await self._call(result, request)
+        output = await self._call(result, request)
+        return self._early_filter.applied_to(output, result) if self._early_filter else output
+
+    def _spider_failed(self, failure: Failure, request: scrapy.Request, response: Any) -> None:
+        if not failure.check(CloseSpider) and (visit := open_visit()):
+            visit.fail(self.page_error(failure.value, visit))
+        self._handle_error(failure, request, response)
+
+    def _note_start_error(self, failure: Failure, response: Any) -> None:
+        if response is None:
+            self.start_error = failure.value
+
+    def fail_visit(self, error: PageError, subject: str) -> None:
+        """Fail the running visit. If there is none, a record of its own shows the error."""
+        if visit := open_visit():
+            visit.fail(error)
+        else:
+            queued = QueuedRequest(NO_NETWORK, hop_id=hash64(f"error {subject}".encode()))
+            self.driver.end(Visit(queued, "download", is_open=False, error=error))
+
+    @asynccontextmanager
+    async def side_visit(self, visit: Visit) -> AsyncIterator[Visit]:
+        """A visit that no task has asked for."""
+        self._side_visits += 1
+        token = current_visit.set(visit)
+        try:
+            await self.driver.prepare(visit)
+            yield visit
+        finally:
+            current_visit.reset(token)
+            visit.is_open = False
+            self.driver.end(visit)
+            self._side_visits -= 1
+
+    def item_visit(self, id: int) -> Any:
+        return self.side_visit(Visit(QueuedRequest(NO_NETWORK, hop_id=id), "item"))
+
+
+class _Addons(AddonManager):
+    """Add-ons are the last to change the settings before Scrapy freezes them, so ours are put in here."""
+
+    given: BaseSettings
+
+    def __init__(self, crawler: Crawler, forced: Mapping[str, Any]) -> None:
+        super().__init__(crawler)
+        self._forced = forced
+
+    def load_settings(self, settings: Any) -> None:
+        super().load_settings(settings)
+        self.given = settings.copy()
+        our_settings.adapt(settings, {**self._forced, "SCHEDULER": Scheduler})
+
+
+def _show_scrapys_log() -> None:
+    """Libraries are quiet unless their logger has a level, but Scrapy's lines follow --log-level."""
+    logging.getLogger("scrapy").setLevel(logging.getLogger("crawler").getEffectiveLevel())

@@ -1,0 +1,132 @@
+"""The driver that Scrapy's engine has in a worker. It sends each request to the replay or to the frontier."""
+
+import asyncio
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import scrapy
+
+from crawler.archive.recording import capture_of
+from crawler.frontier.identity import LATEST_IDENTITY, identity_rules
+from crawler.frontier.protocol import Claim, Outcome
+from crawler.frontier.redis.dedicated import Report
+from crawler.model.queued_request import QueuedRequest
+from crawler.scrapy_support.engine.answers import Answer
+from crawler.scrapy_support.engine.crawl import Crawl, Definition
+from crawler.scrapy_support.engine.replay import Replay
+from crawler.scrapy_support.engine.requests import NO_NETWORK
+from crawler.scrapy_support.engine.visit import Scheduled, Visit
+from crawler.scrapy_support.settings import overrides_for
+from crawler.scrapy_support.worker.given_seeds import GivenSeeds
+from crawler.scrapy_support.worker.network import Network
+from crawler.scrapy_support.worker.page_tasks import PageTasks
+from crawler.scrapy_support.worker.presence import Presence
+from crawler.scrapy_support.worker.recorder import Recorder
+from crawler.scrapy_support.worker.response_log import ResponseLog, attachments_for
+from crawler.spiders.spider import Spider
+
+_MOST_FETCHES = 128
+_MOST_BROWSER_PAGES = 4
+
+
+class WorkerDriver:
+    """Make this on the event loop."""
+
+    def __init__(self, definition: Definition, spider: Spider, presence: Presence, log: ResponseLog) -> None:
+        self.presence, self._log, config = presence, log, presence.run.config
+        self.crawl = crawl = Crawl(
+            definition, self, config.options, overrides_for(config.flags, config.options)
+        )
+        crawl.is_starting = True
+        crawl.pipelines.passed = set() if log.unvisited else None
+        self.network = Network(presence, spider, crawl)
+        self.recorder = Recorder(
+            presence.membership, presence.engine.send, lambda visit: self.outcome_of(visit, visit.own_claim())
+        )
+        self.replay = Replay(crawl, self.recorder.is_behind)
+        self.seeds = GivenSeeds(presence, crawl, self.recorder)
+        self.most_fetches = min(
+            crawl.crawler.settings.getint("CONCURRENT_REQUESTS") or _MOST_FETCHES, _MOST_FETCHES
+        )
+        self.tasks = PageTasks(self)
+        self._log_reader = ThreadPoolExecutor(1)
+        self._downloaders = ThreadPoolExecutor(self.most_fetches)
+        self._renderers = ThreadPoolExecutor(_MOST_BROWSER_PAGES)
+
+    def report(self) -> Report:
+        # The site must not get new requests before the spider has the cookies that the logged ones set.
+        is_replaying = self.replay.is_running or (bool(self._log.times) and self.replay.waits_for_start)
+        return Report(
+            seeds_taken=self.seeds.recorded, holds_queue=is_replaying, closes_run=self.crawl.closes_early
+        )
+
+    def is_run_idle(self) -> bool:
+        """Whether the frontier has nothing more to lease, even with all that this process has scheduled."""
+        # The recorder is looked at first, since it counts a call before it lets go of what that has sent.
+        is_sent, attendance = self.recorder.is_empty, self.presence.attendance
+        return is_sent and attendance.recorded >= self.presence.membership.recorded and attendance.has_no_work
+
+    def accept(self, requests: Iterable[Scheduled]) -> list[Scheduled]:
+        """Send the logged requests to the replay, and return the others, which must be queued."""
+        others = []
+        for scheduled in requests:
+            if (order := self._log.times.get(scheduled.queued.id)) is not None:
+                self.replay.add(scheduled, order)
+            else:
+                others.append(scheduled)
+                self.tasks.expect(scheduled)
+        return others
+
+    def queue_children(self, visit: Visit) -> None:
+        """Queue what a visit has scheduled so far, without waiting for a task's commit."""
+        for child in self.accept(visit.take_children()):
+            self.recorder.add(child)
+
+    def outcome_of(self, visit: Visit, claim: Claim) -> Outcome:
+        outcome, options = visit.outcome(claim), self.crawl.options
+        if options.archive and visit.has_fetched and not visit.is_abandoned:
+            capture = capture_of(claim, outcome, identity_rules(LATEST_IDENTITY, options))
+            outcome = replace(outcome, capture=capture)
+        attachments = {} if self.crawl.resumes else attachments_for(visit, self.crawl.values)
+        return replace(outcome, output=replace(outcome.output, attachments=attachments))
+
+    # The methods below are those of `Driver`.
+
+    def schedule(self, scheduled: Scheduled) -> None:
+        if self.accept([scheduled]):
+            self.recorder.add(scheduled)
+
+    def has_queued_requests(self) -> bool:
+        return not self.recorder.is_empty or self.presence.attendance.queued > 0 or self.replay.is_running
+
+    def has_work(self) -> bool:
+        attendance = self.presence.attendance
+        awaits_seeds = attendance.is_seeding or attendance.seeds_taken < attendance.seeds_given
+        # Requests that a spent budget leaves queued count too, since the budget gives its own reason.
+        has_requests = attendance.queued > 0 or self.replay.has_work or not self.is_run_idle()
+        return self.crawl.is_starting or awaits_seeds or has_requests
+
+    async def prepare(self, visit: Visit) -> None:
+        if self._log.has(visit.queued.id):
+            await asyncio.wrap_future(self._log_reader.submit(self._log.load, visit, self.crawl.values))
+
+    async def fetch(self, visit: Visit, request: scrapy.Request) -> Answer:
+        is_rendered = self.network.is_rendered(visit, request)
+        if not is_rendered and (answer := await self.tasks.fetch(visit, request)):
+            return answer
+        threads = self._renderers if is_rendered else self._downloaders
+        return await asyncio.wrap_future(threads.submit(self.network.fetch_when_due, visit, request))
+
+    def end(self, visit: Visit) -> None:
+        if visit.request is not None:
+            self.tasks.note_ending(visit, visit.request)
+        self.queue_children(visit)
+        if visit.kind != "item" or visit.verdicts or visit.error:
+            self.recorder.add(visit)
+
+    async def before_close(self) -> None:
+        """A spider that remembers its work elsewhere may skip a logged page, whose items must still count."""
+        for id in sorted(self._log.unvisited, key=self._log.unvisited.__getitem__):
+            async with self.crawl.side_visit(Visit(QueuedRequest(NO_NETWORK, hop_id=id), "item")) as visit:
+                await self.crawl.pipelines.restore(visit)

@@ -1,0 +1,297 @@
+"""A page's Celery task. Its thread fetches and commits, while the event loop runs Scrapy's code."""
+
+import asyncio
+import logging
+import math
+import threading
+import time
+from dataclasses import dataclass, field, replace
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+import scrapy
+
+from crawler.engine.internal_errors import fail_as_our_bug, is_our_bug
+from crawler.engine.page_context import current_page, working_on
+from crawler.engine.pipeline import TaskResult
+from crawler.errors import LocalFault, PageError
+from crawler.frontier.protocol import Claim
+from crawler.frontier.redis.feedback import feedback_from
+from crawler.frontier.redis.leases import Lease
+from crawler.model.download import Download, Skipped
+from crawler.model.memory_budget import waiting_for_worker
+from crawler.model.queued_request import PageTask, QueuedRequest
+from crawler.model.urls import host_of, resolve
+from crawler.reasons import Reason, http_reason
+from crawler.scrapy_support.engine.answers import Answer
+from crawler.scrapy_support.engine.event_loop import event_loop
+from crawler.scrapy_support.engine.values import NotSerializable
+from crawler.scrapy_support.engine.visit import Scheduled, Verdict, Visit
+
+if TYPE_CHECKING:
+    from crawler.scrapy_support.worker.driver import WorkerDriver
+
+log = logging.getLogger(__name__)
+
+# A page that is parsed within this time keeps its connection until it commits, which saves a call to Redis.
+_QUICK_SECONDS = 0.1
+# The argument of a failed request that says which of its items the pipelines have dealt with.
+_VERDICTS = "(verdicts)"
+
+
+@dataclass(frozen=True)
+class _Fetch:
+    """A request that has come through the downloader middlewares, and waits to be sent."""
+
+    request: scrapy.Request
+    future: asyncio.Future[Answer]
+
+    def answer(self, answer: Answer) -> None:
+        event_loop().call(lambda: None if self.future.done() else self.future.set_result(answer))
+
+
+@dataclass(eq=False)
+class _Page:
+    """A visit that has begun and is not committed. It outlasts a task that puts its request back."""
+
+    scheduled: Scheduled
+    visit: Visit
+    # The task that is serving it, if any.
+    token: str | None
+    # The event loop puts the visit's fetch here, and then None once the visit has ended.
+    events: SimpleQueue[_Fetch | None] = field(default_factory=SimpleQueue)
+    has_asked: bool = False
+    has_ended: bool = False
+    # The fetch until it is answered, and then what it got.
+    fetch: _Fetch | None = None
+    download: Download = field(default_factory=Download)
+    # The requests that go with its commit.
+    children: list[Scheduled] = field(default_factory=list)
+
+
+class PageTasks:
+    def __init__(self, driver: "WorkerDriver") -> None:
+        self._driver, self._crawl, self._presence = driver, driver.crawl, driver.presence
+        self._engine = driver.presence.engine
+        # By id: the requests that are queued or have failed, and the pages that have begun.
+        self._scheduled: dict[int, Scheduled] = {}
+        self._pages: dict[int, _Page] = {}
+        self._lock = threading.Lock()
+        self._fetch_slots = threading.Semaphore(driver.most_fetches)
+
+    @property
+    def is_serving(self) -> bool:
+        return any(page.token is not None for page in self._pages.copy().values())
+
+    def expect(self, scheduled: Scheduled) -> None:
+        """Keep Scrapy's own object until its task comes, unless that may go to another process."""
+        if not self._presence.is_spread:
+            self._scheduled.setdefault(scheduled.queued.id, scheduled)
+
+    def note_ending(self, visit: Visit, request: scrapy.Request) -> None:
+        """Free the request and all that it refers to, unless `crawlery retry` may ask for it again."""
+        self._scheduled.pop(visit.queued.id, None)
+        if visit.error and not isinstance(visit.error, Skipped):
+            self.expect(Scheduled(visit.queued, request, verdicts=tuple(visit.verdicts)))
+
+    def process(self, task: PageTask) -> TaskResult:
+        lease, engine, crawl = Lease(self._engine.redis, task), self._engine, self._crawl
+        with engine.isolation.running(alone=task.alone):
+            # After the spider has closed early, its queued requests are still taken, to be skipped.
+            if self._presence.is_leaving or (crawl.close_reason and not crawl.closes_early):
+                lease.requeue()
+                return TaskResult()
+            queued = lease.peek()
+            if not (queued and queued.attempts == task.attempts and (page := self._take_page(lease, queued))):
+                return TaskResult()
+            slot = engine.pages.table.add_parsing(task.token)
+            try:
+                # Scrapy's code may wait for anything, so `LoopWatch` replaces the limit for each page.
+                with working_on(self._presence.run.name, task), engine.pages.running(task, math.inf):
+                    return self._serve(lease, page, Claim(task, queued, time.time()))
+            except Exception as error:
+                if not is_our_bug(error):
+                    raise
+                self._abandon(page)
+                result = fail_as_our_bug(lease, error)
+                engine.send(result.released)
+                return result
+            finally:
+                engine.pages.table.remove_parsing(slot)
+                page.token = None
+
+    def _take_page(self, lease: Lease, queued: QueuedRequest) -> _Page | None:
+        token = lease.task.token
+        with self._lock:
+            if not (page := self._pages.get(queued.id)):
+                return self._begin(lease, queued)
+            if page.token is None:
+                page.token = token
+                return page
+        # The task has arrived twice, or else its lease is new and the task of the old one has not noticed.
+        if page.token != token:
+            lease.requeue(recheck_in=1)
+        return None
+
+    def _begin(self, lease: Lease, queued: QueuedRequest) -> _Page | None:
+        visit = Visit(queued)
+        try:
+            scheduled = self._scheduled.get(queued.id) or self._restored(queued)
+        except PageError as error:
+            scheduled, visit.error = Scheduled(queued, scrapy.Request("data:,")), error
+        if not scheduled:
+            lease.requeue()
+            self._presence.give_way("Redis has lost some of the run's latest writes")
+            return None
+        visit.answers, visit.earlier_verdicts = list(scheduled.answers), list(scheduled.verdicts)
+        visit.has_announced_items = bool(scheduled.verdicts)
+        page = self._pages[queued.id] = _Page(scheduled, visit, lease.task.token, has_ended=bool(visit.error))
+        if not page.has_ended:
+            event_loop().start(self._visit(page, lease.task))
+        return page
+
+    def _restored(self, queued: QueuedRequest) -> Scheduled | None:
+        """A request that this process has not scheduled. None if only a replay can make it again."""
+        if self._crawl.close_reason:
+            raise Skipped(Reason.SPIDER_CLOSED)
+        try:
+            request = self._crawl.requests.restore(queued)
+        except Exception as error:
+            detail = f"the request cannot be made again: {self._crawl.describe(error)}"
+            raise PageError(Reason.PARSER_ERROR, detail) from None
+        if request is None and self._crawl.resumes:
+            detail = "it had a value that could not be stored, and was lost when the crawl stopped"
+            raise PageError(Reason.UNSUPPORTED, detail)
+        verdicts = tuple(Verdict(*verdict) for verdict in queued.request.arguments.get(_VERDICTS, ()))
+        return None if request is None else Scheduled(queued, request, verdicts=verdicts)
+
+    async def _visit(self, page: _Page, task: PageTask) -> None:
+        try:
+            with working_on(self._presence.run.name, task):
+                await self._driver.prepare(page.visit)
+                await self._crawl.visit(page.visit, page.scheduled.next_try or page.scheduled.request)
+        except Exception as error:
+            page.visit.fail(PageError(Reason.INTERNAL_ERROR, self._crawl.describe(error)))
+        finally:
+            page.events.put(None)
+
+    async def fetch(self, visit: Visit, request: scrapy.Request) -> Answer | None:
+        """Have the visit's own task fetch its request. None if there is no such task."""
+        page = self._pages.get(visit.queued.id)
+        if not page or page.visit is not visit or page.has_asked:
+            return None
+        page.has_asked = True
+        page.events.put(fetch := _Fetch(request, asyncio.Future()))
+        return await fetch.future
+
+    def _serve(self, lease: Lease, page: _Page, claim: Claim) -> TaskResult:
+        while not page.has_ended:
+            if page.fetch:
+                if not (claimed := self._fetch(lease, page, page.fetch)):
+                    # Its middlewares have run, so it waits for the next task, unless that may go elsewhere.
+                    if self._presence.is_spread:
+                        self._abandon(page)
+                    return TaskResult()
+                claim, page.fetch = claimed, None
+            try:
+                with waiting_for_worker():
+                    page.fetch = page.events.get(timeout=_QUICK_SECONDS)
+                page.has_ended = not page.fetch
+            except Empty:
+                claim = self._while_slow(lease, page, claim)
+                if self._presence.has_given_up:
+                    lease.requeue()
+                    return TaskResult()
+        if page.visit.next_try is not None and self._keep_next_try(lease, page, claim, page.visit.next_try):
+            return self._retry(page, claim)
+        return self._commit(page, claim)
+
+    def _fetch(self, lease: Lease, page: _Page, fetch: _Fetch) -> Claim | None:
+        """Wait for the host's turn, and answer the fetch. None if the request is no longer this task's."""
+        network, task = self._driver.network, lease.task
+        url, downloader = resolve(fetch.request.url) or task.url, network.downloader_for(task)
+        with waiting_for_worker(), self._fetch_slots:
+            # A middleware may have changed the URL, so the turn is taken only now, at the host that gets it.
+            claim = network.frontier.claim(replace(task, url=url), network.crawl_delays.get(host_of(url)))
+            if not claim:
+                return None
+            if claim.error:
+                page.visit.is_abandoned = claim.error.reason != Reason.HOST_DOWN
+                answer = Answer(Download(error=claim.error), claim.started_at)
+            else:
+                answer = network.fetch_claimed(fetch.request, claim, downloader)
+        if isinstance(answer.download.error, LocalFault):
+            lease.requeue_after(answer.download.error)
+            return None
+        page.download = answer.download
+        fetch.answer(answer)
+        return replace(claim, task=task)
+
+    def abandon_unserved(self) -> None:
+        """End the visits that wait for a task which will not come, or they would keep the spider open."""
+        with self._lock:
+            for page in [page for page in self._pages.copy().values() if page.token is None and page.fetch]:
+                self._abandon(page)
+
+    def _abandon(self, page: _Page) -> None:
+        self._pages.pop(page.visit.queued.id, None)
+        page.visit.is_abandoned = True
+        if page.fetch:
+            page.fetch.answer(Answer(Download(error=Skipped(Reason.SPIDER_CLOSED)), time.time()))
+
+    def _while_slow(self, lease: Lease, page: _Page, claim: Claim) -> Claim:
+        """Let go of what the visit may itself be waiting for: its host's connection, and its new requests."""
+        if not self._crawl.resumes:
+            self._driver.queue_children(page.visit)
+        if claim.holds_connection:
+            lease.end_fetch(feedback_from(page.download))
+        return replace(claim, holds_connection=False)
+
+    def _keep_next_try(self, lease: Lease, page: _Page, claim: Claim, request: scrapy.Request) -> bool:
+        """Scrapy's request for another try takes the place of the first. False if it cannot be stored."""
+        visit = page.visit
+        try:
+            if self._crawl.resumes:
+                extras = self._crawl.scheduler.stored_form(request).extras()
+                lease.replace_request(_with_extras(claim.queued, extras))
+        except NotSerializable as error:
+            visit.fail(PageError(Reason.UNSUPPORTED, str(error)))
+            return False
+        self._scheduled.pop(visit.queued.id, None)
+        self.expect(replace(page.scheduled, answers=tuple(visit.answers), next_try=request))
+        return True
+
+    def _retry(self, page: _Page, claim: Claim) -> TaskResult:
+        visit, response = page.visit, page.visit.download.response
+        self._driver.queue_children(visit)
+        reason = (
+            http_reason(response.status) if response and response.status >= 300 else Reason.RETRY_REQUESTED
+        )
+        visit.error = visit.download.error or PageError(reason)
+        outcome = replace(visit.outcome(claim), should_retry=True)
+        del self._pages[visit.queued.id]
+        return TaskResult(outcome, retry_in=self._driver.network.frontier.retry(claim, outcome))
+
+    def _commit(self, page: _Page, claim: Claim) -> TaskResult:
+        driver, visit, is_spread = self._driver, page.visit, self._presence.is_spread
+        page.children += driver.accept(visit.take_children())
+        if self._crawl.resumes and visit.error and visit.verdicts:
+            arguments = claim.queued.request.arguments | {_VERDICTS: visit.verdicts}
+            claim = replace(claim, queued=_with_extras(claim.queued, {"arguments": arguments}))
+        candidates = [child.candidate(claim.task.token) for child in page.children]
+        outcome = replace(driver.outcome_of(visit, claim), candidates=candidates)
+        receipt = driver.network.frontier.commit(claim, outcome)
+        # Results that came too late are committed by the request's next task, so the pipelines see them once.
+        if receipt.committed or is_spread:
+            self.note_ending(visit, page.scheduled.request)
+            del self._pages[visit.queued.id]
+        if is_spread and not receipt.committed:
+            event_loop().call(self._crawl.scheduler.forget_seen)
+        self._engine.send(receipt.released)
+        if outcome.record.outcome == "failed":
+            log.info("failed with %s", outcome.error, extra=current_page.get())
+        return TaskResult(outcome, receipt.committed)
+
+
+def _with_extras(queued: QueuedRequest, extras: dict[str, Any]) -> QueuedRequest:
+    return replace(queued, extras=queued.extras | extras)

@@ -1,0 +1,105 @@
+"""How a process takes a run over from the one before it, whose spider has been lost with its memory."""
+
+import logging
+import time
+
+from crawler.engine.drain import Drainer, open_store_of
+from crawler.errors import CrawleryError
+from crawler.model.record import StoreError
+from crawler.scrapy_support.engine.crawl import Crawl
+from crawler.scrapy_support.worker.presence import Presence
+from crawler.scrapy_support.worker.response_log import ResponseLog, forget_retried
+from crawler.scrapy_support.worker.written_files import WrittenFiles
+from crawler.store import emptying
+from crawler.wording import pluralize
+
+log = logging.getLogger(__name__)
+
+# Names in the spider's state. The first is missing until a worker has opened the spider. It is then "1" if
+# the run's queue means nothing without that worker's memory, so that a successor must replay, or else "".
+_NEEDS_REPLAY = "needs replay"
+# See `Verdict.closings`.
+_CLOSINGS = "closings"
+# How many workers in a row have died without getting further, and the most requests that one had ended.
+_DEATHS, _MOST_ENDED = "deaths", "most ended"
+# Without a replay, the frontier singles out the page that kills workers, which takes several deaths.
+_MOST_DEATHS_WITH_REPLAY, _MOST_DEATHS = 3, 8
+_STORE_RETRY_SECONDS = 2
+
+
+class Takeover:
+    def __init__(self, presence: Presence) -> None:
+        self._presence, self._membership = presence, presence.membership
+        self._state = self._membership.state()
+        self._closings = int(self._state.get(_CLOSINGS, 0))
+        self.files = WrittenFiles(self._state, self._closings, self._membership.store_state)
+
+    def prepare_run(self) -> ResponseLog:
+        """Empty the run if a fresh spider must fill it again, and return the log that it can do so from."""
+        presence, responses = self._presence, ResponseLog(self._presence.run.id)
+        if presence.at_joining.is_leader:
+            self._refuse_endless_deaths()
+        # A run that an earlier Crawlery began has requests, but no log, and no item that a pipeline has seen.
+        is_older = _NEEDS_REPLAY not in self._state and presence.at_joining.discovered > 0
+        needs_replay = presence.at_joining.is_leader and (is_older or self._state.get(_NEEDS_REPLAY))
+        while needs_replay and not presence.must_leave:
+            try:
+                responses, needs_replay = self._empty_run(), False
+            except StoreError as error:
+                log.warning(
+                    "The replay waits for the result store: %s", error, extra={"crawl": presence.run.name}
+                )
+                time.sleep(_STORE_RETRY_SECONDS)
+        self.files.watch()
+        return responses
+
+    def _refuse_endless_deaths(self) -> None:
+        run = self._presence.at_joining
+        ended, most_ended = run.discovered - run.queued - run.active, int(self._state.get(_MOST_ENDED) or -1)
+        deaths = 0 if ended > most_ended else int(self._state.get(_DEATHS, 0)) + 1
+        self._membership.store_state(_MOST_ENDED, str(max(ended, most_ended)))
+        self._membership.store_state(_DEATHS, str(deaths))
+        if deaths >= (_MOST_DEATHS_WITH_REPLAY if self._state.get(_NEEDS_REPLAY) else _MOST_DEATHS):
+            raise CrawleryError(
+                "the spider's worker keeps dying at the same point, as of a crash or for lack of memory; "
+                "see the workers' log, mend that, and resume the crawl"
+            )
+
+    def _empty_run(self) -> ResponseLog:
+        """Each step is safe to repeat, so this process may itself die between any two."""
+        engine, run, membership = self._presence.engine, self._presence.run, self._membership
+        membership.store_state(_NEEDS_REPLAY, "1")
+        store = open_store_of(run, engine.store_urls)
+        membership.end_leases()
+        Drainer(engine.redis, store=store).flush(run.id)
+        forget_retried(store, run.id, membership)
+        responses = ResponseLog(run.id, store)
+        emptying.empty_run(store, run.id)
+        membership.empty_run()
+        self.files.roll_back(self._presence.at_joining.unattended_seconds)
+        self._presence.report_now()
+        return responses
+
+    def prepare_spider(self, crawl: Crawl, responses: ResponseLog) -> None:
+        self._membership.store_state(_NEEDS_REPLAY, "" if crawl.resumes else "1")
+        if crawl.resumes:
+            self.files.stop_watching()
+        pipelines = crawl.pipelines
+        pipelines.closings = self._closings
+        pipelines.rewriters, pipelines.appenders = frozenset(self.files.rewriters), self.files.appenders
+        if responses.times:
+            count = pluralize(len(responses.times), "stored response")
+            message = f"Replaying {count} through a fresh spider"
+            if pipelines.names and self._closings:
+                message += (
+                    "; items that the pipelines have finished with go only to those that rewrite a file"
+                )
+            elif pipelines.names:
+                message += "; a pipeline that writes to another system sees their items again"
+            log.warning("%s", message, extra={"crawl": self._presence.run.name})
+
+    def note_closing(self) -> None:
+        self._membership.store_state(_CLOSINGS, str(self._closings + 1))
+
+    def state_on_leaving(self, *, keeps_log: bool) -> dict[str, str]:
+        return {_MOST_ENDED: ""} | ({} if keeps_log else {_NEEDS_REPLAY: ""})
