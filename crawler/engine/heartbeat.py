@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from crawler.frontier.redis import workers
 from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.dedicated import is_own_queue
 from crawler.frontier.redis.layout import Key
 from crawler.model.queued_request import Send
 
@@ -39,6 +40,7 @@ class Heartbeat:
         # How many tasks it would have if those of the cluster were divided by capacity.
         self.share = 0
         self._held = held
+        self._own_queues = [queue for queue in capacity if is_own_queue(queue)]
         self._asked_at = -math.inf
         self._last_reply = workers.HeartbeatReply(0, [], False)
         self._checked_reply = self._last_reply
@@ -61,7 +63,7 @@ class Heartbeat:
         if now - redis.committed_at < _SHORTEST_POLL_SECONDS and now - self._asked_at < _BUSY_POLL_SECONDS:
             return _POLL_SECONDS
         self._asked_at = now
-        tasks, due_in, load = workers.release(redis)
+        tasks, due_in, load = workers.release(redis, queues=self._own_queues)
         self.share = math.ceil(sum(load.get(queue, 0) * size for queue, size in self.capacity.items()))
         send(tasks)
         if (reply := self._last_reply) is not self._checked_reply:

@@ -187,6 +187,8 @@ class PageTask:
     alone: bool = False
     queue: str = "fetch"
     parent_task: str | None = None
+    # Its request, which only the process that has leased it knows without asking the frontier.
+    queued: QueuedRequest | None = field(default=None, compare=False, repr=False)
     # A broker may deliver a task twice. This is not sent with it, so each copy gets a different one.
     owner: str = field(default_factory=lambda: os.urandom(4).hex(), compare=False)
 

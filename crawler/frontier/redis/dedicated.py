@@ -44,6 +44,10 @@ def own_queue(run_id: str) -> str:
     return f"run-{run_id}"
 
 
+def is_own_queue(queue: str) -> bool:
+    return queue.startswith(own_queue(""))
+
+
 class Vacancy(NamedTuple):
     run_id: str
     crawl: str

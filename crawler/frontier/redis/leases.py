@@ -272,6 +272,8 @@ def released_tasks(reply: dict[str, Any]) -> list[PageTask]:
         # With any more crashes, it fails without being run.
         alone = queued.crashes == CRASHES_BEFORE_ALONE
         tasks.append(
-            PageTask(token, run, version, queued.url, queued.attempts, alone, queue, queued.parent_task)
+            PageTask(
+                token, run, version, queued.url, queued.attempts, alone, queue, queued.parent_task, queued
+            )
         )
     return tasks

@@ -114,7 +114,7 @@ class Crawl:
             self._close_all_pipelines,
         )
         self.crawler.signals.connect(self._note_start_error, scrapy.signals.spider_error)
-        shortcuts.start_tasks_on_demand()
+        shortcuts.patch_scrapy(tracks_objects=self.crawler.settings.getbool("MEMDEBUG_ENABLED"))
 
     async def run(self, on_open: Callable[[], None]) -> None:
         """Open the spider, and return once it has closed."""

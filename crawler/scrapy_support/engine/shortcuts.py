@@ -1,20 +1,33 @@
-"""Two savings in Scrapy's handling of a callback's output. Neither changes what the user's code can see."""
+"""Savings in what Scrapy does for each link of a page. None changes a request, an item or a stat."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
+from urllib.parse import urljoin
 
 import scrapy
 from pydispatch import dispatcher  # type: ignore[import-untyped]
 from scrapy import signals
 from scrapy.core import scraper
 from scrapy.crawler import Crawler
+from scrapy.http import request as request_module
+from scrapy.http.response import text as text_response
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.request import RequestFingerprinter
+from scrapy.utils.trackref import object_ref
+from w3lib.url import safe_url_string
 
 from crawler.scrapy_support.engine.scheduler import Scheduler, is_plain
 
 _END = object()
+# Sites repeat their links on every page, so the work on this many is kept. Longer ones are rare.
+_CACHED_LINKS, _LONGEST_CACHED_LINK = 32_768, 500
+# A link that has a host or a path from the root, and one whose path is relative.
+_FROM_ROOT = re.compile(r"(?:https?:/)?/\w", re.ASCII)
+_FROM_FOLDER = re.compile(r"[\w.][\w.%-]*(?:[/?#]|\Z)", re.ASCII)
+_ORIGIN_AND_FOLDER = re.compile(r"(https?://[\w.:-]+/)([^?#]*/)?", re.ASCII)
 
 
 class EarlyDuplicateFilter:
@@ -55,7 +68,7 @@ class EarlyDuplicateFilter:
         return (value async for value in output if keeps(value))
 
     def _new_test(self) -> Callable[[Any], bool]:
-        seen_urls, is_first = self._scheduler.seen_urls, True
+        seen_urls, count, is_first = self._scheduler.seen_urls, self._crawler.stats.inc_value, True
 
         def keeps(value: Any) -> bool:
             nonlocal is_first
@@ -65,7 +78,7 @@ class EarlyDuplicateFilter:
             if is_first or value.dont_filter or value.url not in seen_urls or not is_plain(value):
                 is_first = False
                 return True
-            self._crawler.stats.inc_value("dupefilter/filtered")
+            count("dupefilter/filtered")
             return False
 
         return keeps
@@ -96,5 +109,30 @@ async def _process_in_parallel(
         await asyncio.wait(tasks)
 
 
-def start_tasks_on_demand() -> None:
+_cached_join = lru_cache(_CACHED_LINKS)(urljoin)
+_cached_safe_url = lru_cache(_CACHED_LINKS)(safe_url_string)
+_parts_of_base = lru_cache(64)(_ORIGIN_AND_FOLDER.match)
+
+
+def join_url(base: str, link: str) -> str:
+    """`urljoin`, cached by the part of the base that matters to the link, which other pages share."""
+    if type(link) is str and len(link) <= _LONGEST_CACHED_LINK and (parts := _parts_of_base(base)):
+        if _FROM_ROOT.match(link):
+            return str(_cached_join(parts[1], link))
+        if _FROM_FOLDER.match(link):
+            return str(_cached_join(parts[0], link))
+    return urljoin(base, link)
+
+
+def _safe_url(url: str, encoding: str) -> str:
+    return (_cached_safe_url if len(url) <= _LONGEST_CACHED_LINK else safe_url_string)(url, encoding)
+
+
+def patch_scrapy(*, tracks_objects: bool) -> None:
+    """These hold for the whole process."""
     scraper._parallel_asyncio = _process_in_parallel  # type: ignore[attr-defined,assignment]
+    text_response.urljoin = join_url  # type: ignore[attr-defined,assignment]
+    request_module.safe_url_string = _safe_url  # type: ignore[attr-defined,assignment]
+    # Scrapy notes each live request and selector, for its telnet console and for MEMDEBUG_ENABLED.
+    if not tracks_objects:
+        object_ref.__new__ = staticmethod(lambda kind, *_, **__: object.__new__(kind))  # type: ignore[assignment]

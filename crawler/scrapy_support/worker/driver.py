@@ -42,7 +42,9 @@ class WorkerDriver:
         crawl.pipelines.passed = set() if log.unvisited else None
         self.network = Network(presence, spider, crawl)
         self.recorder = Recorder(
-            presence.membership, presence.engine.send, lambda visit: self.outcome_of(visit, visit.own_claim())
+            presence.membership,
+            lambda tasks: self.tasks.send(tasks),
+            lambda visit: self.outcome_of(visit, visit.own_claim()),
         )
         self.replay = Replay(crawl, self.recorder.is_behind)
         self.seeds = GivenSeeds(presence, crawl, self.recorder)

@@ -5,6 +5,7 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -35,6 +36,8 @@ log = logging.getLogger(__name__)
 
 # A page that is parsed within this time keeps its connection until it commits, which saves a call to Redis.
 _QUICK_SECONDS = 0.1
+# After this time it gives its connection back, however busy the process is.
+_SLOW_SECONDS = 1
 # The argument of a failed request that says which of its items the pipelines have dealt with.
 _VERDICTS = "(verdicts)"
 
@@ -76,6 +79,8 @@ class PageTasks:
         # By id: the requests that are queued or have failed, and the pages that have begun.
         self._scheduled: dict[int, Scheduled] = {}
         self._pages: dict[int, _Page] = {}
+        # By token: the requests of the tasks that this process has sent, which saves asking Redis for them.
+        self._sent: dict[str, QueuedRequest | None] = {}
         self._lock = threading.Lock()
         self._fetch_slots = threading.Semaphore(driver.most_fetches)
 
@@ -101,7 +106,7 @@ class PageTasks:
             if self._presence.is_leaving or (crawl.close_reason and not crawl.closes_early):
                 lease.requeue()
                 return TaskResult()
-            queued = lease.peek()
+            queued = self._request_of(lease)
             if not (queued and queued.attempts == task.attempts and (page := self._take_page(lease, queued))):
                 return TaskResult()
             slot = engine.pages.table.add_parsing(task.token)
@@ -114,11 +119,23 @@ class PageTasks:
                     raise
                 self._abandon(page)
                 result = fail_as_our_bug(lease, error)
-                engine.send(result.released)
+                self.send(result.released)
                 return result
             finally:
                 engine.pages.table.remove_parsing(slot)
                 page.token = None
+
+    def send(self, tasks: Sequence[PageTask]) -> None:
+        if not self._presence.is_spread:
+            self._sent.update(
+                (task.token, task.queued) for task in tasks if task.run == self._presence.run.id
+            )
+        self._engine.send(tasks)
+
+    def _request_of(self, lease: Lease) -> QueuedRequest | None:
+        """If a lease has ended since its task was sent from here, the claim or the commit finds out."""
+        queued = self._sent.pop(lease.task.token, None)
+        return queued if queued and queued.id in self._scheduled and not lease.task.attempts else lease.peek()
 
     def _take_page(self, lease: Lease, queued: QueuedRequest) -> _Page | None:
         token = lease.task.token
@@ -185,6 +202,7 @@ class PageTasks:
         return await fetch.future
 
     def _serve(self, lease: Lease, page: _Page, claim: Claim) -> TaskResult:
+        began_at = time.monotonic()
         while not page.has_ended:
             if page.fetch:
                 if not (claimed := self._fetch(lease, page, page.fetch)):
@@ -193,12 +211,16 @@ class PageTasks:
                         self._abandon(page)
                     return TaskResult()
                 claim, page.fetch = claimed, None
+            busy_before = time.process_time()
             try:
                 with waiting_for_worker():
                     page.fetch = page.events.get(timeout=_QUICK_SECONDS)
                 page.has_ended = not page.fetch
             except Empty:
-                claim = self._while_slow(lease, page, claim)
+                # In a process that is busy all the time, the visit is only waiting for its turn.
+                is_busy = time.process_time() - busy_before > _QUICK_SECONDS / 2
+                if not is_busy or time.monotonic() - began_at > _SLOW_SECONDS:
+                    claim = self._while_slow(lease, page, claim)
                 if self._presence.has_given_up:
                     lease.requeue()
                     return TaskResult()
@@ -287,7 +309,7 @@ class PageTasks:
             del self._pages[visit.queued.id]
         if is_spread and not receipt.committed:
             event_loop().call(self._crawl.scheduler.forget_seen)
-        self._engine.send(receipt.released)
+        self.send(receipt.released)
         if outcome.record.outcome == "failed":
             log.info("failed with %s", outcome.error, extra=current_page.get())
         return TaskResult(outcome, receipt.committed)

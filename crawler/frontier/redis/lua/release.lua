@@ -1,5 +1,6 @@
 -- Lease the requests that have come due, and send again the tasks that seem lost.
--- Takes:   serial_run and retrying, from a process that runs a crawl under --serial
+-- Takes:   serial_run and retrying, from a process that runs a crawl under --serial; queues, any others whose load
+--          the caller wants
 -- Returns: the fields of `Released` in workers.py
 -- include scheduler
 
@@ -15,4 +16,6 @@ end
 
 local due_in = release(args.serial_run)
 local function load(broker_queue) return cluster['busy:' .. broker_queue] / max(cluster['room:' .. broker_queue], 1) end
-return { released = released, due_in = due_in, load = { fetch = load('fetch'), render = load('render') } }
+local loads = { fetch = load('fetch'), render = load('render') }
+for _, broker_queue in ipairs(args.queues or {}) do loads[broker_queue] = load(broker_queue) end
+return { released = released, due_in = due_in, load = loads }
