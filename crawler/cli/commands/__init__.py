@@ -17,7 +17,7 @@ SUMMARIES_BY_SECTION = {
     "Try": {
         "parse": "Show the items and requests that one page gives, or what a selector finds on it.",
         "learn": "Write a spec from example values on a page, or from the page's repeated records.",
-        "check": "Load a spider, and say which of its Scrapy features are honoured, mapped or unsupported.",
+        "check": "Load a spider, and say which of its settings are honoured, mapped or unsupported.",
         "shell": "Open Python with `page` ready.",
     },
     "Steer": {

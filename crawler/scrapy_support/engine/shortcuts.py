@@ -14,6 +14,7 @@ from scrapy.core import scraper
 from scrapy.crawler import Crawler
 from scrapy.http import request as request_module
 from scrapy.http.response import text as text_response
+from scrapy.statscollectors import StatsCollector
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.request import RequestFingerprinter
 from scrapy.utils.trackref import object_ref
@@ -133,6 +134,8 @@ def patch_scrapy(*, tracks_objects: bool) -> None:
     scraper._parallel_asyncio = _process_in_parallel  # type: ignore[attr-defined,assignment]
     text_response.urljoin = join_url  # type: ignore[attr-defined,assignment]
     request_module.safe_url_string = _safe_url  # type: ignore[attr-defined,assignment]
+    # The stats would wrap each method, only to warn of an old argument.
+    StatsCollector.__getattribute__ = object.__getattribute__  # type: ignore[method-assign]
     # Scrapy notes each live request and selector, for its telnet console and for MEMDEBUG_ENABLED.
     if not tracks_objects:
         object_ref.__new__ = staticmethod(lambda kind, *_, **__: object.__new__(kind))  # type: ignore[assignment]
