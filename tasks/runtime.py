@@ -111,12 +111,15 @@ class Runtime:
         with suppress(OSError):
             os.chdir(self._working_folder)
         pool_size = fit_to_open_files(pool_size)
-        _tune_garbage_collector()
         if self._run_id:
+            # Its spider may count on the collector's usual pace, as to close forgotten database sessions.
+            gc.freeze()
+            gc.enable()
             work = join_run(self.engine, self._run_id)
             self._start_heartbeat({own_queue(self._run_id): min(work.capacity, pool_size)})
         else:
             self._start_heartbeat(self._shared_capacity(queue_names, pool_size))
+            _tune_garbage_collector()
 
     def _shared_capacity(self, queue_names: Collection[str], pool_size: int) -> dict[str, int]:
         queues = [queue for queue in ("fetch", "render") if queue_name(self._settings, queue) in queue_names]

@@ -1,6 +1,7 @@
 """Loading a Scrapy spider by its file or its name, and finding the same one again on a worker."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
@@ -83,6 +84,9 @@ def find(source: SpiderSource, folders: Sequence[Path]) -> ScrapySpider:
                 f"the spider {source.name} in {root}, or a file that it uses, is different from the crawl's; "
                 "copy the same files here, or resume the crawl to adopt the edit"
             )
+        # Scrapy's command sets this, and `get_project_settings` reads it whatever the current folder is.
+        if stored["settings"]:
+            os.environ["SCRAPY_SETTINGS_MODULE"] = stored["settings"]
         return spider
     raise CrawleryError(
         f"the spider {source.name} is missing from {', '.join(map(str, folders)) or 'this worker'}; "

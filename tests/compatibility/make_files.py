@@ -14,6 +14,8 @@ an old format again: they stand for what its users have on disk.
     half_done.sqlite.gz     The result store of those two crawls.
     archive.sqlite.gz       Two whole runs of "shop" with --archive, one for each edition of the site.
     archive.postgres.sql    The same two runs in PostgreSQL.
+    scrapy.redis.jsonl      From format 2 on: a run of a Scrapy spider, stopped after three of its six pages.
+    scrapy.sqlite.gz        The result store of that run.
 """
 
 import gzip
@@ -29,7 +31,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tests.compatibility.sites import BLOG, SHOP, WWW, routes, use_as_proxy
-from tests.compatibility.stored import SPIDER
+from tests.compatibility.stored import SCRAPY_SPIDER, SPIDER
 from tests.support.commands import Shell
 from tests.support.postgres import Postgres
 from tests.support.programs import need
@@ -90,6 +92,20 @@ def make_half_done(program, folder, output):
         lines = [json.dumps(command) + "\n" for command in redis_commands(client)]
         (output / "half_done.redis.jsonl").write_text("".join(lines))
         save_sqlite(store, output / "half_done.sqlite.gz")
+
+
+def make_scrapy_run(program, folder, output):
+    store, gate = folder / "results.sqlite", threading.Event()
+    with new_cluster(program, folder, store) as (shell, site, client):
+        site.routes[f"{BLOG}/2"] = held(gate, site.routes[f"{BLOG}/2"])
+        running = shell.start("run", shutil.copy(SCRAPY_SPIDER, folder), "--name", "posts", "--workers", 1)
+        eventually(lambda: site.hits_of(f"{BLOG}/2"), "the third page")
+        shell.run("stop", "posts")
+        gate.set()
+        running.finish(130)
+        lines = [json.dumps(command) + "\n" for command in redis_commands(client)]
+        (output / "scrapy.redis.jsonl").write_text("".join(lines))
+        save_sqlite(store, output / "scrapy.sqlite.gz")
 
 
 def kill_at_once(processes):
@@ -184,5 +200,5 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     program, folder, output = (Path(argument).absolute() for argument in sys.argv[1:])
     output.mkdir()
-    for make in (make_half_done, make_sqlite_archive, make_postgres_archive):
+    for make in (make_half_done, make_sqlite_archive, make_postgres_archive, make_scrapy_run):
         make(program, folder, output)

@@ -16,6 +16,7 @@ from tests.support.server import Server
 HERE = Path(__file__).parent
 FORMATS = ["format_1", "format_2"]
 SPIDER = HERE / "shop.py"
+SCRAPY_SPIDER = HERE / "posts.py"
 
 
 @contextmanager
@@ -34,6 +35,12 @@ def cluster(folder, store, edition=1, redis_file=None):
 def half_done_cluster(format_name, folder):
     store = _unpacked(HERE / format_name / "half_done.sqlite.gz", folder)
     return cluster(folder, store, redis_file=HERE / format_name / "half_done.redis.jsonl")
+
+
+def scrapy_cluster(format_name, folder):
+    shutil.copy(SCRAPY_SPIDER, folder)
+    store = _unpacked(HERE / format_name / "scrapy.sqlite.gz", folder)
+    return cluster(folder, store, redis_file=HERE / format_name / "scrapy.redis.jsonl")
 
 
 def sqlite_archive(format_name, folder):

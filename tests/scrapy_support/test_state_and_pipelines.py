@@ -190,6 +190,19 @@ def test_an_item_loader_in_meta_is_freed_when_its_request_ends(compare):
     assert (len(expected.items), expected.reported("freed")) == (40, True)
 
 
+def test_what_a_pipeline_forgets_to_close_is_collected_as_often(compare):
+    both = compare("""
+        import gc
+
+        class Spider(Base):
+            name = "test"
+
+            def closed(self, reason):
+                report("collector", [gc.isenabled(), gc.get_threshold()])
+    """)
+    assert both.equal_results().reported("collector")[0]
+
+
 def test_feeds_are_written(compare):
     both = compare("""
         class Spider(Base):
