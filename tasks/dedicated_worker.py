@@ -9,7 +9,7 @@ from crawler.engine.dedicated import DedicatedSpider, DedicatedWork
 from crawler.engine.engine import Engine
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import runs
-from crawler.frontier.redis.dedicated import Dismissed, Membership, Report
+from crawler.frontier.redis.dedicated import Membership, Report, WorkerNotWanted
 
 log = logging.getLogger(__name__)
 
@@ -19,12 +19,12 @@ _RETRY_SECONDS = 2
 def join_run(engine: Engine, run_id: str) -> DedicatedWork:
     """Wait until the spider can be loaded here. The process ends if the run turns out not to need it."""
     logged_problem = None
-    with suppress(Dismissed):
+    with suppress(WorkerNotWanted):
         while (run := runs.load(engine.redis, run_id)) and run.state == "running":
             try:
                 spider = engine.crawls.find_spider(run)
             except CrawleryError as error:
-                Membership(engine.redis, run_id, engine.worker).attend(Report(spider_problem=str(error)))
+                Membership(engine.redis, run_id, engine.worker).check_in(Report(spider_problem=str(error)))
                 if str(error) != logged_problem:
                     logged_problem = str(error)
                     log.warning("%s", error, extra={"crawl": run.name})

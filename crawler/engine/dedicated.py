@@ -40,7 +40,7 @@ class DedicatedWork(Protocol):
 class DedicatedSpider(Spider):
     @abstractmethod
     def join(self, engine: "Engine", run: Run) -> DedicatedWork:
-        """Begin the work. Raises `Dismissed` if the run has another worker and needs no more."""
+        """Begin the work. Raises `WorkerNotWanted` if the run has another worker and needs no more."""
 
     @abstractmethod
     def crawl_offline(

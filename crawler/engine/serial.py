@@ -13,7 +13,7 @@ from crawler.engine.heartbeat import Heartbeat, repeat
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import runs, workers
 from crawler.frontier.redis.connection import RedisConnection
-from crawler.frontier.redis.dedicated import Dismissed
+from crawler.frontier.redis.dedicated import WorkerNotWanted
 from crawler.frontier.redis.runs import Run
 from crawler.model.queued_request import PageTask
 from crawler.spiders.spider import Spider
@@ -72,7 +72,7 @@ class SerialEngine:
             return True
         if not (work := self._engine.dedicated):
             # The worker of an earlier command may not have left yet.
-            with suppress(Dismissed):
+            with suppress(WorkerNotWanted):
                 self._engine.dedicated = self._spider.join(self._engine, self._run)
         elif work.is_over and runs.is_held_open(self._redis, self._run):
             raise CrawleryError("the spider must start again in a new process; run the same command")

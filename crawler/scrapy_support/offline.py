@@ -1,11 +1,15 @@
 """Scrapy's engine without Redis or a network: over an archive for `reparse`, or over one page for `parse`."""
 
 import asyncio
+import builtins
+import io
+import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from queue import Empty, Queue
+from typing import Any
 
 import scrapy
 from scrapy.settings import BaseSettings
@@ -127,6 +131,23 @@ def crawl(
             raise error
 
 
+@contextmanager
+def _without_writing() -> Iterator[None]:
+    """A spider may open its output as it is made, which would empty the file of its last crawl."""
+    real_open = builtins.open
+
+    def open_for_preview(file: Any, mode: str = "r", *arguments: Any, **keywords: Any) -> Any:
+        is_written = not isinstance(file, int) and mode[:1] in ("w", "a")
+        return real_open(os.devnull if is_written else file, mode, *arguments, **keywords)
+
+    builtins.open = io.open = open_for_preview
+    try:
+        yield
+    finally:
+        builtins.open = io.open = real_open
+
+
+@_without_writing()
 def parse(definition: Definition, request: Request, page: Page) -> SpiderOutput:
     """What the spider's callback and middlewares make of one page. No pipeline runs."""
     response = Response(page.url, page.status, page.headers, page.body, page.media_type)
@@ -158,6 +179,7 @@ def parse(definition: Definition, request: Request, page: Page) -> SpiderOutput:
     )
 
 
+@_without_writing()
 def enabled_parts(definition: Definition) -> tuple[BaseSettings, list[type]]:
     """A spider's final settings, and the classes of the spider and of the components that are switched on."""
 

@@ -171,8 +171,9 @@ def test_serial_runs_it_in_the_commands_own_process(compare):
     )
 
 
-def test_parse_and_check_touch_no_pipeline_and_no_feed(compare):
-    both = compare(spider('{"ITEM_PIPELINES": {Lines: 1}, "FEEDS": {"feed.out": {"format": "csv"}}}'))
+def test_parse_and_check_write_none_of_the_spiders_files(compare):
+    uses = '{"ITEM_PIPELINES": {Lines: 1}, "FEEDS": {"feed.out": {"format": "csv"}}}'
+    both = compare(spider(uses, 'def __init__(self): self.file = open("own.out", "w")'))
     both.shell.run("check", "spider.py")
     shown = both.shell.run("parse", both.site.url("/1"), "spider.py").stdout
     assert '{"n":102}' in shown and f"GET {both.site.url('/2')}" in shown

@@ -119,7 +119,7 @@ def test_what_remembers_its_work_in_a_database_loses_no_item_in_a_replay(compare
 
         class Spider(Base):
             name = "test"
-            uses = {{"ITEM_PIPELINES": {{Unique: 1}}, "CONCURRENT_REQUESTS": 1}}
+            uses = {{"ITEM_PIPELINES": {{Unique: 1, AddedLines: 2, Lines: 3}}, "CONCURRENT_REQUESTS": 1}}
 
             async def start(self):
                 known = {{n // 100 for (n,) in sqlite3.connect("items.db").execute("select n from items")}}
@@ -137,6 +137,131 @@ def test_what_remembers_its_work_in_a_database_loses_no_item_in_a_replay(compare
     assert (both.under_crawlery(), fetched_twice(both)) == (expected, [])
 
 
+def test_a_callback_that_makes_each_request_only_once_loses_none_in_a_replay(compare):
+    both = compare(
+        """
+        class Spider(Base):
+            name = "test"
+            uses = {"CONCURRENT_REQUESTS": 1}
+
+            def parse(self, response):
+                for value in super().parse(response):
+                    if isinstance(value, dict):
+                        yield value
+                    elif not (mark := Path(value.url.rpartition("/")[2] + ".requested")).exists():
+                        mark.touch()
+                        yield value
+        """,
+        lambda: indexed_pages(range(6)),
+    )
+    expected = both.under_scrapy()
+    interrupt(both, "/p3")
+    assert (both.under_crawlery(), fetched_twice(both), len(expected.items)) == (expected, [], 6)
+
+
+def test_urls_and_items_that_hold_the_time_are_not_doubled_by_a_replay(compare):
+    pages = numbered_pages(6)
+    both = compare(
+        """
+        class Spider(Base):
+            name = "test"
+            uses = {"ITEM_PIPELINES": {Lines: 1}}
+
+            def parse(self, response):
+                for value in super().parse(response):
+                    if isinstance(value, dict):
+                        yield value | {"at": time.time()}
+                    elif value.url.endswith("/4"):
+                        yield value
+                    else:
+                        yield value.replace(url=f"{value.url}?_={time.time_ns() // 1_000_000}")
+        """,
+        lambda: pages | {"*": lambda hit: pages[hit.target.partition("?")[0]]},
+    )
+    expected = both.under_scrapy()
+    interrupt(both, "/4")
+    results = both.under_crawlery()
+    assert (results.files, len(results.items), len(both.site.hits)) == (expected.files, 18, 6)
+
+
+def test_another_programs_lines_in_a_shared_file_outlast_a_replay(compare):
+    both = compare(COUNTING, lambda: numbered_pages(20))
+    expected = both.under_scrapy().files["AddedLines.out"]
+    both.site.routes["/4"] = lambda _, page=both.site.routes["/4"]: add_line() or page
+
+    def add_line():
+        with (both.shell.folder / "AddedLines.out").open("a") as file:
+            file.write("theirs\n")
+
+    interrupt(both, "/8")
+    assert both.under_crawlery().files["AddedLines.out"] == [*expected, "theirs"]
+
+
+def test_after_retry_each_kind_of_pipeline_has_what_an_unbroken_run_gives_it(compare):
+    both = compare(
+        """
+        class Unique:
+            def __init__(self):
+                self.seen = set()
+
+            def process_item(self, item):
+                if item["n"] in self.seen:
+                    raise DropItem("it is known")
+                self.seen.add(item["n"])
+                return item
+
+        class Doubling(Lines):
+            def process_item(self, item):
+                item["n"] *= 2
+                return super().process_item(item)
+
+        class Recreating(Database):
+            def open_spider(self):
+                sqlite3.connect("items.db").execute("DROP TABLE IF EXISTS items")
+                super().open_spider()
+
+        class Spider(Base):
+            name = "test"
+            uses = {"ITEM_PIPELINES": {Lines: 1, Unique: 2, Doubling: 3, Recreating: 4}, "RETRY_TIMES": 0}
+            uses["FEEDS"] = {"items.jsonl": {"format": "jsonlines"}, "feed.out": {"format": "csv"}}
+        """,
+        lambda: indexed_pages([1, 2, 3, 1, 2, 3]),
+    )
+    expected = both.under_scrapy()
+    both.site.routes["/p0"] = in_turn(Reply(status=500), both.site.routes["/p0"])
+    both.under_crawlery()
+    both.shell.run("retry", "test")
+    assert both.under_crawlery() == expected and expected.files["items.db"] == [2, 4, 6]
+
+
+def test_retry_mends_a_pipeline_that_could_not_write_as_it_closed(compare):
+    both = compare("""
+        class AtTheEnd(Database):
+            waiting = []
+
+            def process_item(self, item):
+                self.waiting.append(item)
+                return item
+
+            def close_spider(self):
+                if Path("broken").exists():
+                    raise sqlite3.OperationalError("database is locked")
+                for item in self.waiting:
+                    super().process_item(item)
+
+        class Spider(Base):
+            name = "test"
+            uses = {"ITEM_PIPELINES": {AtTheEnd: 1}}
+    """)
+    expected = both.under_scrapy()
+    broken = both.shell.folder / both.shell.write("broken", "")
+    assert both.under_crawlery().items == expected.items
+    assert "while the pipelines closed" in both.done.stderr
+    broken.unlink()
+    both.shell.run("retry", "test")
+    assert (both.under_crawlery(), both.failures(), fetched_twice(both)) == (expected, {}, [])
+
+
 MENDABLE = """
         class Fragile:
             def process_item(self, item):
@@ -146,7 +271,7 @@ MENDABLE = """
 
         class Spider(Base):
             name = "test"
-            uses = {"ITEM_PIPELINES": {Fragile: 1, Database: 2, Lines: 3, AddedLines: 4}, "RETRY_TIMES": 0}
+            uses = {"ITEM_PIPELINES": {Database: 1, Fragile: 2, Lines: 3, AddedLines: 4}, "RETRY_TIMES": 0}
             uses["FEEDS"] = {"items.jsonl": {"format": "jsonlines"}, "feed.out": {"format": "csv"}}
 """
 
@@ -165,7 +290,7 @@ def test_retry_mends_a_pipelines_error_and_no_item_is_inserted_twice(compare):
         "/2": "pipeline_error",
         "/20": "http_500",
     }
-    assert len(both.stored().items) == len(both.stored().files["items.db"]) == 56
+    assert (len(both.stored().items), len(both.stored().files["items.db"])) == (56, 57)
 
     (both.shell.folder / "broken").unlink()
     both.shell.run("retry", "test")

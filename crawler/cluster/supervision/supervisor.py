@@ -206,7 +206,7 @@ class Supervisor:
             self._cluster.broker.delete_queue(worker.queue)
 
     def _start_dedicated_workers(self) -> None:
-        for run_id, crawl, is_spread in dedicated.vacancies(self._cluster.redis):
+        for run_id, crawl, is_spread in dedicated.runs_needing_workers(self._cluster.redis):
             if self._crawl in (None, crawl):
                 wanted = self._options.worker_count if is_spread else min(self._options.worker_count, 1)
                 self._start_workers(dedicated.own_queue(run_id), wanted, run_id)

@@ -48,17 +48,17 @@ def is_own_queue(queue: str) -> bool:
     return queue.startswith(own_queue(""))
 
 
-class Vacancy(NamedTuple):
+class RunNeedingWorkers(NamedTuple):
     run_id: str
     crawl: str
     is_spread: bool
 
 
-def vacancies(redis: RedisConnection) -> list[Vacancy]:
+def runs_needing_workers(redis: RedisConnection) -> list[RunNeedingWorkers]:
     # Most clusters have no such run, and this is cheaper than a script.
     if not redis.command("EXISTS", redis.key(Key.DEDICATED_RUNS)):
         return []
-    return [Vacancy(*values) for values in redis.script("vacancies")["runs"]]
+    return [RunNeedingWorkers(*values) for values in redis.script("runs_needing_workers")["runs"]]
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Attendance:
+class RunProgress:
     """The run as it was when a dedicated worker reported."""
 
     state: str
@@ -100,19 +100,19 @@ class Attendance:
     recorded: int
     spent_budget: Literal["", "pages", "time"]
     # How long before this report the last one was, by any worker.
-    unattended_seconds: float
+    seconds_since_check_in: float
 
     @property
     def has_no_work(self) -> bool:
         return not self.active and (not self.queued or bool(self.spent_budget))
 
 
-class Dismissed(CrawleryError):
+class WorkerNotWanted(CrawleryError):
     """The run is gone or is another worker's, or Redis has lost something that this worker recorded."""
 
 
 class Membership:
-    """One dedicated worker's part in its run. The methods that change the run may raise `Dismissed`."""
+    """One dedicated worker's part in its run. The methods that change the run may raise `WorkerNotWanted`."""
 
     def __init__(self, redis: RedisConnection, run_id: str, worker: str) -> None:
         self._redis, self._run_id, self._worker = redis, run_id, worker
@@ -127,11 +127,11 @@ class Membership:
             name, *blobs, run=self._run_id, worker=self._worker, recorded=self.recorded, **arguments
         )
         if not reply:
-            raise Dismissed("the crawl has another worker, or Redis has lost a part of it")
+            raise WorkerNotWanted("the crawl has another worker, or Redis has lost a part of it")
         return reply
 
-    def attend(self, report: Report) -> Attendance:
-        return Attendance(**self._script("attend", **vars(report)))
+    def check_in(self, report: Report) -> RunProgress:
+        return RunProgress(**self._script("check_in", **vars(report)))
 
     def remove(self) -> None:
         """Make room at once for a successor, after the worker has died."""

@@ -196,7 +196,7 @@ class RunFields(RunLimits):
     leader: str = ""
     seeds_taken: int = 0
     # When a dedicated worker last reported, and how many times those have called lua/record.lua.
-    attended_at: int = 0
+    checked_in_at: int = 0
     recorded: int = 0
     # Requests by state. `active` counts leases, and `resting` those among them that are in a long back-off.
     discovered: int = 0

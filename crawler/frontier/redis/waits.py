@@ -133,7 +133,7 @@ def _wait_for_workers(status: Status) -> Wait | None:
     if status.fields.serial:
         return None if "serial" in status.served_queues else Wait(WaitReason.SERIAL_RUN_ENDED)
     if status.fields.dedicated:
-        if status.fields.held_open and status.now - status.fields.attended_at > REPORT_LIFETIME:
+        if status.fields.held_open and status.now - status.fields.checked_in_at > REPORT_LIFETIME:
             return Wait(WaitReason.NO_DEDICATED_WORKER)
     elif not status.served_queues & {"fetch", "render"}:
         return Wait(WaitReason.NO_WORKERS)

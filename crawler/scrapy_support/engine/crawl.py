@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -32,7 +32,7 @@ from crawler.scrapy_support.engine.old_start import support_start_requests
 from crawler.scrapy_support.engine.pipelines import Pipelines
 from crawler.scrapy_support.engine.requests import NO_NETWORK, OWN_START, Requests
 from crawler.scrapy_support.engine.scheduler import Scheduler
-from crawler.scrapy_support.engine.values import ValueCodec
+from crawler.scrapy_support.engine.values import NotSerializable, ValueCodec
 from crawler.scrapy_support.engine.visit import Visit, current_visit, open_visit
 from crawler.spiders.tracebacks import describe
 
@@ -90,9 +90,11 @@ class Crawl:
         crawler.engine = self.engine
 
         self.is_starting = self.has_visited_page = False
+        # Whether this process began with a response log.
+        self.is_replaying = False
         # Why the spider is closing, once it is, and whether it has chosen that before its work was done.
         self.close_reason: str | None = None
-        self.closes_early = False
+        self.closes_early = self.has_failed_to_close = False
         # What the spider's `start` raised.
         self.start_error: BaseException | None = None
         self._is_closed_by_driver = False
@@ -181,6 +183,7 @@ class Crawl:
             await self._close_pipelines()
         except Exception as error:
             detail = f"while the pipelines closed: {self.describe(error)}"
+            self.has_failed_to_close = True
             self.fail_visit(PageError(Reason.PIPELINE_ERROR, detail), "close_spider")
             raise
 
@@ -200,10 +203,28 @@ class Crawl:
             result = await self._downloaded(visit, request)
             if not visit.is_abandoned:
                 await maybe_deferred_to_future(self.engine._handle_downloader_output(result, request))
+            if visit.earlier_requests and not visit.logged_answers and visit.next_try is None:
+                self._schedule_forgotten(visit)
         finally:
             # A request that waits for its retry is as good as queued, so it does not keep the spider open.
             slot.remove_request(request)
             visit.is_open = False
+
+    def _schedule_forgotten(self, visit: Visit) -> None:
+        """A callback that notes its requests in a database makes them only once, and not in a replay."""
+        # One that makes other requests instead has been edited, or puts something random in them.
+        if not visit.requests.keys() <= visit.earlier_requests.keys():
+            return
+        for id, (url, extras) in visit.earlier_requests.items():
+            if id not in visit.requests and id not in self.scheduler.scheduled_ids:
+                request = None
+                with suppress(NotSerializable, AttributeError):
+                    request = self.requests.restore(QueuedRequest(url, extras))
+                if request is None:
+                    detail = f"the replay did not request {url} again, and that request could not be stored"
+                    visit.fail(PageError(Reason.UNSUPPORTED, detail))
+                else:
+                    self.engine.crawl(request)
 
     async def _downloaded(self, visit: Visit, request: scrapy.Request) -> Any:
         try:
@@ -260,8 +281,9 @@ class Crawl:
         if visit := open_visit():
             visit.fail(error)
         else:
-            queued = QueuedRequest(NO_NETWORK, hop_id=hash64(f"error {subject}".encode()))
-            self.driver.end(Visit(queued, "download", is_open=False, error=error))
+            queued = QueuedRequest(f"{NO_NETWORK}spider", hop_id=hash64(f"error {subject}".encode()))
+            # `retry` can mend it only by way of a replay.
+            self.driver.end(Visit(queued, "download" if self.resumes else "item", is_open=False, error=error))
 
     @asynccontextmanager
     async def side_visit(self, visit: Visit) -> AsyncIterator[Visit]:

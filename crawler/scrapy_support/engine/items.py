@@ -13,18 +13,18 @@ from crawler.spiders.items import item_json
 
 
 def exported(item: Any, settings: BaseSettings, options: Options) -> str:
-    line = _json_line(item, settings.getdictorlist("FEED_EXPORT_FIELDS") or None)
+    line = json_line(item, settings.getdictorlist("FEED_EXPORT_FIELDS") or None)
     return item_json(json.loads(line), options, None if type(item) is dict else type(item).__name__)
 
 
 def digest_of(item: Any) -> int | None:
     """A hash that equal items share. None if only the pipelines will make the item fit for JSON."""
     try:
-        return hash64(_json_line(item, None))
+        return hash64(json_line(item))
     except Exception:
         return None
 
 
-def _json_line(item: Any, fields: Any) -> bytes:
+def json_line(item: Any, fields: Any = None) -> bytes:
     JsonLinesItemExporter(output := BytesIO(), fields_to_export=fields).export_item(item)
     return output.getvalue()

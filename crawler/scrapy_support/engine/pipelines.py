@@ -1,14 +1,26 @@
-"""Watching each item pass through the pipelines, and keeping them from seeing one that they are done with."""
+"""Taking each item through the pipelines, and keeping what comes out.
+
+An item with no history simply goes through them. For one that has a history, each pipeline is in one of these
+positions:
+
+    It has not seen the item, or failed on it.   It gets the item.
+    It saw it, but was then interrupted.         It gets it again, since what it wrote may have been lost.
+    It saw it, and has since closed.             It is passed over, and its earlier answer counts. If it has
+                                                 begun empty, it also gets the item, to fill up again.
+    It saw it in this very process.              It is passed over.
+"""
 
 import json
 import logging
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from itemadapter import ItemAdapter
 from scrapy.exceptions import DropItem
 from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.python import global_object_name
@@ -16,9 +28,11 @@ from scrapy.utils.python import global_object_name
 from crawler.errors import PageError
 from crawler.model.request import hash64
 from crawler.reasons import Reason
-from crawler.scrapy_support.engine.items import digest_of, exported
+from crawler.scrapy_support.engine.item_history import ItemHistory, Step, take_matching
+from crawler.scrapy_support.engine.items import digest_of, exported, json_line
+from crawler.scrapy_support.engine.pipeline_kinds import empties_its_table, filters_in_memory
 from crawler.scrapy_support.engine.values import NotSerializable
-from crawler.scrapy_support.engine.visit import Verdict, Visit, open_visit
+from crawler.scrapy_support.engine.visit import Visit, open_visit
 from crawler.spiders.required import missing_field
 
 if TYPE_CHECKING:
@@ -27,159 +41,182 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class _Passage:
-    """One item on its way through the pipelines."""
-
+@dataclass(slots=True)
+class _CurrentItem:
     visit: Visit
-    # Its verdict, but for the result.
-    verdict: Verdict
-    earlier: Verdict | None
-    # The pipelines are not to judge it again. These of them get it all the same, to write it to their files.
-    is_settled: bool = False
-    writers: Collection[str] = ()
+    # Its history so far, the one that it had before, and its latest form, encoded.
+    history: ItemHistory
+    earlier: ItemHistory | None
+    encoded: Any
 
 
-_current_passage: ContextVar[_Passage] = ContextVar("current_passage")
+_current_item: ContextVar[_CurrentItem] = ContextVar("current_item")
 
 
 class Pipelines:
     def __init__(self, crawl: "Crawl") -> None:
         self._crawl, scraper = crawl, crawl.engine.scraper
-        self._manager = manager = scraper.itemproc
+        manager = scraper.itemproc
         self._start, scraper.start_itemproc_async = scraper.start_itemproc_async, self._start_item
         self._process, manager.process_item_async = manager.process_item_async, self._process_item
-        self.names = [global_object_name(type(pipeline)) for pipeline in manager.middlewares]
-        # See `Verdict.closings`.
+        pipelines = [one for one in manager.middlewares if hasattr(one, "process_item")]
+        self.by_name = {global_object_name(type(pipeline)): pipeline for pipeline in pipelines}
+        manager.methods["process_item"] = [
+            self._watched(pipeline, pipeline.process_item in manager._mw_methods_requiring_spider)
+            for pipeline in pipelines
+        ]
+        # See `Step.closings`.
         self.closings = 0
-        # The pipelines that are known to begin a file anew each time that they open, and to add to one.
-        self.rewriters: Collection[str] = ()
-        self.appenders: Collection[str] = ()
-        # The hashes of the items that have passed, if `restore` may be called.
-        self.passed: set[int] | None = None
+        # The pipelines that are known to begin a file anew each time that they open.
+        self.file_rewriters: Collection[str] = ()
+        # The digests of the items that the spider has given, if `restore` may be called.
+        self.given: set[int] | None = None
         self._loose_items: Counter[int | None] = Counter()
         self._has_warned_of_none = False
 
+    @cached_property
+    def _filters(self) -> set[str]:
+        return {name for name, pipeline in self.by_name.items() if filters_in_memory(pipeline)}
+
+    @cached_property
+    def _begin_empty(self) -> set[str]:
+        emptying = {name for name, pipeline in self.by_name.items() if empties_its_table(pipeline)}
+        return {*emptying, *self._filters, *self.file_rewriters}
+
     async def _start_item(self, item: Any, *, response: Any) -> None:
         if visit := open_visit():
-            await self._send_through(visit, item, response)
+            await self._start_in(visit, item, response)
             return
         # Only a replay gives such items in the same order again.
         digest = digest_of(item) if self._crawl.resumes else None
         self._loose_items[digest] += 1
-        async with self._crawl.item_visit(
-            hash64(f"item {digest} {self._loose_items[digest]}".encode())
-        ) as visit:
-            await self._send_through(visit, item, response)
+        id = hash64(f"item {digest} {self._loose_items[digest]}".encode())
+        async with self._crawl.item_visit(id) as visit:
+            await self._start_in(visit, item, response)
 
-    async def _send_through(self, visit: Visit, item: Any, response: Any) -> None:
-        digest, body = digest_of(item) if self.names else None, visit.download.response
-        if self.names and body and not visit.body_digest:
-            visit.body_digest = hash64(body.body)
-        verdict = Verdict(visit.item_count, digest, visit.body_digest, self.closings, False, None)
-        visit.item_count += 1
-        earlier = _take_matching(visit.earlier_verdicts, verdict) if self.names else None
-        if earlier and visit.has_announced_items:
-            self._keep_earlier(visit, earlier._replace(position=verdict.position))
-            return
-        is_settled = earlier is not None and earlier.closings < self.closings
-        await self._run(_Passage(visit, verdict, earlier, is_settled, self.rewriters), item, response)
-
-    async def _run(self, passage: _Passage, item: Any, response: Any) -> None:
-        token = _current_passage.set(passage)
-        try:
-            await self._start(item, response=response)
-        finally:
-            _current_passage.reset(token)
+    async def _start_in(self, visit: Visit, item: Any, response: Any) -> None:
+        digest = digest_of(item) if self.by_name or self.given is not None else None
+        if self.given is not None and digest is not None:
+            self.given.add(digest)
+        history = ItemHistory(digest, _place_of(item, visit) if self.by_name else 0, self._encoded(item))
+        earlier = take_matching(visit.earlier_histories, history) if self.by_name else None
+        await self._send_through(_CurrentItem(visit, history, earlier, history.item), item, response)
 
     async def restore(self, visit: Visit) -> None:
         """Give the items of a logged page that the spider has skipped, unless it has given equal ones."""
-        assert self.passed is not None
-        for earlier in visit.earlier_verdicts:
+        assert self.given is not None
+        for earlier in visit.earlier_histories:
             with suppress(NotSerializable):
-                item = None if earlier.is_dropped else self._crawl.values.decode(earlier.result)
-                if item is not None and digest_of(item) not in self.passed:
-                    # A file that is added to has been rolled back only to where it was at the last closing.
-                    writers = [
-                        *self.rewriters,
-                        *(self.appenders if earlier.closings == self.closings else ()),
-                    ]
-                    await self._run(_Passage(visit, earlier, earlier, True, writers), item, None)
+                item = self._crawl.values.decode(earlier.item)
+                if item is not None and not earlier.was_dropped and digest_of(item) not in self.given:
+                    history = ItemHistory(earlier.digest, earlier.place, earlier.item)
+                    await self._send_through(_CurrentItem(visit, history, earlier, earlier.item), item, None)
+
+    async def _send_through(self, current: _CurrentItem, item: Any, response: Any) -> None:
+        current.visit.histories.append(current.history)
+        token = _current_item.set(current)
+        try:
+            if current.earlier and current.earlier.has_ended and current.visit.is_in_same_process:
+                # The signals for this item have been sent too.
+                with suppress(DropItem):
+                    await self._process_item(item)
+            else:
+                await self._start(item, response=response)
+        finally:
+            _current_item.reset(token)
 
     async def _process_item(self, item: Any) -> Any:
-        if not (passage := _current_passage.get(None)):
+        if not (current := _current_item.get(None)):
             return await self._process(item)
-        visit, verdict, earlier = passage.visit, passage.verdict, passage.earlier
-        if earlier and passage.is_settled:
-            item = self._keep_earlier(visit, earlier._replace(position=verdict.position))
-            if earlier.is_dropped:
-                raise DropItem(earlier.result)
-            await self._write_again(item, passage.writers)
-            return item
+        # The filters can be recognised only while they are still empty.
+        _ = self._filters
         try:
             item = await self._process(item)
+        except DropItem:
+            current.history.has_ended = True
+            raise
+        except Exception as error:
+            current.visit.fail(PageError(Reason.PIPELINE_ERROR, self._crawl.describe(error)))
+            raise
+        current.history.has_ended = True
+        self._keep(current.visit, item)
+        return item
+
+    def _watched(self, pipeline: Any, needs_spider: bool) -> Callable[[Any], Any]:
+        name = global_object_name(type(pipeline))
+
+        async def call(item: Any) -> Any:
+            arguments = (item, self._crawl.spider) if needs_spider else (item,)
+            return await ensure_awaitable(pipeline.process_item(*arguments))
+
+        async def process_item(item: Any) -> Any:
+            current = _current_item.get(None)
+            return await (self._take_step(current, name, call, item) if current else call(item))
+
+        return process_item
+
+    async def _take_step(
+        self, current: _CurrentItem, name: str, call: Callable[[Any], Any], item: Any
+    ) -> Any:
+        earlier = current.earlier.steps.get(name) if current.earlier else None
+        if earlier and current.visit.is_in_same_process:
+            return self._repeat(earlier, current, name, item)
+        if earlier and earlier.closings < self.closings:
+            if name in self._begin_empty:
+                with suppress(DropItem):
+                    await call(item)
+            return self._repeat(earlier, current, name, item)
+        try:
+            item = await call(item)
         except Exception as error:
             # A pipeline that writes to a database may refuse an item just because it has written it before.
-            if earlier and not earlier.is_dropped:
-                return self._keep_earlier(visit, earlier._replace(position=verdict.position))
+            if earlier and earlier.drop_reason is None and name not in self._filters:
+                return self._repeat(earlier, current, name, item)
             if isinstance(error, DropItem):
-                visit.verdicts.append(verdict._replace(is_dropped=True, result=str(error)))
-            else:
-                visit.fail(PageError(Reason.PIPELINE_ERROR, self._crawl.describe(error)))
+                current.history.steps[name] = Step(self.closings, [], str(error))
             raise
-        text = self._keep(visit, item)
-        visit.verdicts.append(verdict._replace(result=self._encoded(item, text)))
+        before, current.encoded = current.encoded, self._encoded(item)
+        current.history.steps[name] = Step(
+            self.closings, [] if current.encoded == before else [current.encoded]
+        )
         return item
 
-    def _keep_earlier(self, visit: Visit, earlier: Verdict) -> Any:
-        visit.verdicts.append(earlier)
-        if earlier.is_dropped:
-            return None
-        self._keep(visit, item := self._crawl.values.decode(earlier.result))
-        return item
+    def _repeat(self, earlier: Step, current: _CurrentItem, name: str, item: Any) -> Any:
+        current.history.steps[name] = earlier
+        if earlier.drop_reason is not None:
+            raise DropItem(earlier.drop_reason)
+        if not earlier.output:
+            return item
+        [current.encoded] = earlier.output
+        return self._crawl.values.decode(current.encoded)
 
-    def _keep(self, visit: Visit, item: Any) -> str | None:
-        """Add an item that has passed to the visit's results, and return it as JSON."""
+    def _encoded(self, item: Any) -> Any:
+        """An item whose values cannot all keep their types is kept as its JSON, or failing that, as None."""
+        with suppress(NotSerializable, RecursionError):
+            return self._crawl.values.encode(item)
+        with suppress(Exception):
+            return self._crawl.values.encode(json.loads(json_line(item)))
+        return None
+
+    def _keep(self, visit: Visit, item: Any) -> None:
+        """Add an item that has passed the pipelines to the visit's results."""
         if item is None:
             if not self._has_warned_of_none:
                 self._has_warned_of_none = True
                 log.warning("A pipeline's process_item returns nothing, so Crawlery gets no item to store")
-            return None
+            return
         options = self._crawl.options
         try:
             text = exported(item, self._crawl.crawler.settings, options)
+            if options.require and (lack := missing_field([text], options.require)):
+                raise lack
+            visit.items.append(text)
         except PageError as error:
             visit.fail(error)
-            return None
         except Exception as error:
             visit.fail(PageError(Reason.PARSER_ERROR, f"an item is not JSON: {self._crawl.describe(error)}"))
-            return None
-        if options.require and (lack := missing_field([text], options.require)):
-            visit.fail(lack)
-            return None
-        visit.items.append(text)
-        if self.passed is not None and (digest := digest_of(item)):
-            self.passed.add(digest)
-        return text
-
-    def _encoded(self, item: Any, text: str | None) -> Any:
-        try:
-            return self._crawl.values.encode(item)
-        except (NotSerializable, RecursionError):
-            return text and self._crawl.values.encode(json.loads(text))
-
-    async def _write_again(self, item: Any, writers: Collection[str]) -> None:
-        for name, pipeline in zip(self.names, self._manager.middlewares, strict=True):
-            if item is not None and name in writers and (method := getattr(pipeline, "process_item", None)):
-                needs_spider = method in self._manager._mw_methods_requiring_spider
-                with suppress(DropItem):
-                    await ensure_awaitable(method(item, *([self._crawl.spider] if needs_spider else [])))
 
 
-def _take_matching(verdicts: list[Verdict], new: Verdict) -> Verdict | None:
-    """The verdict on an equal item. An item may hold the time, so its place on an equal page counts too."""
-    equal = (one for one in verdicts if one.item_digest is not None and one.item_digest == new.item_digest)
-    in_place = (one for one in verdicts if (one.position, one.body_digest) == (new.position, new.body_digest))
-    if found := next(equal, None) or next(in_place, None):
-        verdicts.remove(found)
-    return found
+def _place_of(item: Any, visit: Visit) -> int:
+    fields = list(ItemAdapter(item)) if ItemAdapter.is_item(item) else None
+    return hash64(ascii((visit.body_digest, len(visit.histories), fields)).encode())

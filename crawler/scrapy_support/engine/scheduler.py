@@ -1,7 +1,10 @@
 """The scheduler that Scrapy's engine gets. It gives each request an id, and passes it on to be queued."""
 
 import os
+import re
+import time
 from collections import Counter
+from hashlib import sha1
 from typing import TYPE_CHECKING, Any, Self
 
 import scrapy
@@ -20,6 +23,10 @@ from crawler.scrapy_support.settings import SPREAD, wants_browser
 
 if TYPE_CHECKING:
     from crawler.scrapy_support.engine.crawl import Crawl
+
+# In seconds, or in thousandths or millionths of one. A number this close to the clock is taken for the time.
+_UNIX_TIME = re.compile(rb"(?<!\d)(\d{10})(?:\d{3}|\d{6}|\.\d+)?(?!\d)")
+_NOW_SECONDS = 60
 
 
 class Scheduler(BaseScheduler):
@@ -42,6 +49,8 @@ class Scheduler(BaseScheduler):
         self.seen_urls: set[str] = set()
         # The request that last got past the handlers of `request_scheduled`.
         self.last_offered: scrapy.Request | None = None
+        # The ids of all that it has scheduled, but only if there is a replay.
+        self.scheduled_ids: set[int] = set()
 
     @classmethod
     def from_crawler(cls, crawler: Any) -> Self:
@@ -113,17 +122,25 @@ class Scheduler(BaseScheduler):
             if parent:
                 parent.refused.append((queued.url, reason))
             return None
+        if self._crawl.is_replaying:
+            self.scheduled_ids.add(queued.id)
+        if parent and not self._crawl.resumes:
+            parent.requests[queued.id] = queued.url, self._whole_if_possible(request).extras()
         return Scheduled(queued, request, self._is_depth_first and not request.meta.get("is_start_request"))
 
     def stored_form(self, request: scrapy.Request) -> Request:
         """Raises NotSerializable only if the spider is spread. JOBDIR keeps such a request in memory."""
-        if self._crawl.resumes:
-            try:
-                return self._crawl.requests.whole(request)
-            except NotSerializable:
-                if self._crawler.settings.getbool(SPREAD):
-                    raise
-        return self._crawl.requests.outline(request)
+        if self._crawler.settings.getbool(SPREAD):
+            return self._crawl.requests.whole(request)
+        return (
+            self._whole_if_possible(request) if self._crawl.resumes else self._crawl.requests.outline(request)
+        )
+
+    def _whole_if_possible(self, request: scrapy.Request) -> Request:
+        try:
+            return self._crawl.requests.whole(request)
+        except NotSerializable:
+            return self._crawl.requests.outline(request)
 
     def _is_seed(self, parent: Visit | None) -> bool:
         """A seed's host may be private, so no request that a page could have led to counts as one."""
@@ -131,8 +148,10 @@ class Scheduler(BaseScheduler):
 
     def _id_of(self, request: scrapy.Request, parent: Visit | None) -> int:
         fingerprint = self._crawler.request_fingerprinter.fingerprint(request)
-        if self.has_usual_filter and not request.dont_filter:
+        timeless = None if self._crawl.resumes else _without_current_time(request)
+        if self.has_usual_filter and not (request.dont_filter or timeless):
             return hash64(fingerprint.hex().encode())
+        fingerprint = timeless or fingerprint
         if parent:
             return _nth_id(fingerprint, parent.repeats, f"{parent.queued.id} {len(parent.answers)}")
         is_repeated = request.meta.get("is_start_request") or not self._crawler.engine.running
@@ -176,6 +195,18 @@ def is_plain(request: scrapy.Request) -> bool:
         and not request.body
         and not (request._meta and request._meta.get("verbatim_url"))
     )
+
+
+def _without_current_time(request: scrapy.Request) -> bytes | None:
+    """A request that holds the time, as to get past a cache, must have the same id in a replay."""
+    now = time.time()
+
+    def unless_now(number: re.Match[bytes]) -> bytes:
+        return b"" if abs(int(number[1]) - now) < _NOW_SECONDS else number[0]
+
+    whole = b" ".join((request.method.encode(), request.url.encode(), request.body))
+    timeless = _UNIX_TIME.sub(unless_now, whole)
+    return None if timeless == whole else sha1(timeless, usedforsecurity=False).digest()
 
 
 def _is_retry(request: scrapy.Request, visit: Visit) -> bool:

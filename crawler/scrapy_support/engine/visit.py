@@ -4,7 +4,8 @@ import time
 from collections import Counter, deque
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from functools import cached_property
+from typing import Any, Literal
 
 import scrapy
 
@@ -15,23 +16,14 @@ from crawler.frontier.protocol import Claim, Outcome
 from crawler.model.download import Download, Skipped
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import EndState
+from crawler.model.request import hash64
 from crawler.reasons import Reason
 from crawler.scrapy_support.engine.answers import Answer
+from crawler.scrapy_support.engine.item_history import ItemHistory
 from crawler.spiders.spider import SpiderOutput
 
-
-class Verdict(NamedTuple):
-    """What the pipelines made of one of a visit's items. An item on which they failed has none."""
-
-    position: int
-    # Hashes of the item as it entered them, and of the body that it came from.
-    item_digest: int | None
-    body_digest: int
-    # How many times the spider had been closed by then. Pipelines finish their writing as they close.
-    closings: int
-    is_dropped: bool
-    # The item as it left them, encoded, or why it was dropped.
-    result: Any
+# A request's URL and its `Request.extras`.
+StoredRequest = tuple[str, dict[str, Any]]
 
 
 @dataclass(eq=False, slots=True)
@@ -45,7 +37,7 @@ class Scheduled:
     # From its earlier tries: the request for the next one, the answers, and what became of the items.
     next_try: scrapy.Request | None = None
     answers: tuple[Answer, ...] = ()
-    verdicts: tuple[Verdict, ...] = ()
+    histories: tuple[ItemHistory, ...] = ()
 
     def candidate(self, parent_task: str | None = None) -> Candidate:
         found_as: Any = "seed" if self.queued.role == "seed" else "redirect" if self.goes_first else "link"
@@ -65,11 +57,13 @@ class Visit:
     # When its callback was called, in seconds since the epoch. A replay keeps to this order.
     parsed_at: float = field(default_factory=time.time)
 
-    # What the response log has for it: the answers that it has yet to use, and what became of its items.
+    # What the response log has for it: the answers that it has yet to use, what became of its items, and
+    # the stored form of each request that it scheduled, by id.
     logged_answers: deque[Answer] = field(default_factory=deque)
-    earlier_verdicts: list[Verdict] = field(default_factory=list)
-    # This process has sent the signals for those items, or need not send them.
-    has_announced_items: bool = False
+    earlier_histories: list[ItemHistory] = field(default_factory=list)
+    earlier_requests: dict[int, StoredRequest] = field(default_factory=dict)
+    # The histories are from an earlier try, after which the spider has gone on with no replay.
+    is_in_same_process: bool = False
 
     answers: list[Answer] = field(default_factory=list)
     children: deque[Scheduled] = field(default_factory=deque)
@@ -78,9 +72,9 @@ class Visit:
     # The URL and the reason of each request that was refused.
     refused: list[tuple[str, str]] = field(default_factory=list)
     items: list[str] = field(default_factory=list)
-    item_count: int = 0
-    body_digest: int = 0
-    verdicts: list[Verdict] = field(default_factory=list)
+    histories: list[ItemHistory] = field(default_factory=list)
+    # The requests that it has scheduled, for the response log.
+    requests: dict[int, StoredRequest] = field(default_factory=dict)
     error: PageError | None = None
     # The request that the downloader middlewares gave in place of a response.
     replacement: scrapy.Request | None = None
@@ -92,6 +86,10 @@ class Visit:
     @property
     def download(self) -> Download:
         return self.answers[-1].download if self.answers else Download()
+
+    @cached_property
+    def body_digest(self) -> int:
+        return hash64(self.download.response.body) if self.download.response else 0
 
     @property
     def has_fetched(self) -> bool:

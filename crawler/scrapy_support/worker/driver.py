@@ -21,9 +21,9 @@ from crawler.scrapy_support.settings import overrides_for
 from crawler.scrapy_support.worker.given_seeds import GivenSeeds
 from crawler.scrapy_support.worker.network import Network
 from crawler.scrapy_support.worker.page_tasks import PageTasks
-from crawler.scrapy_support.worker.presence import Presence
 from crawler.scrapy_support.worker.recorder import Recorder
 from crawler.scrapy_support.worker.response_log import ResponseLog, attachments_for
+from crawler.scrapy_support.worker.run_member import RunMember
 from crawler.spiders.spider import Spider
 
 _MOST_FETCHES = 128
@@ -33,21 +33,21 @@ _MOST_BROWSER_PAGES = 4
 class WorkerDriver:
     """Make this on the event loop."""
 
-    def __init__(self, definition: Definition, spider: Spider, presence: Presence, log: ResponseLog) -> None:
-        self.presence, self._log, config = presence, log, presence.run.config
+    def __init__(self, definition: Definition, spider: Spider, member: RunMember, log: ResponseLog) -> None:
+        self.member, self._log, config = member, log, member.run.config
         self.crawl = crawl = Crawl(
             definition, self, config.options, overrides_for(config.flags, config.options)
         )
-        crawl.is_starting = True
-        crawl.pipelines.passed = set() if log.unvisited else None
-        self.network = Network(presence, spider, crawl)
+        crawl.is_starting, crawl.is_replaying = True, bool(log.times)
+        crawl.pipelines.given = set() if log.unvisited else None
+        self.network = Network(member, spider, crawl)
         self.recorder = Recorder(
-            presence.membership,
+            member.membership,
             lambda tasks: self.tasks.send(tasks),
             lambda visit: self.outcome_of(visit, visit.own_claim()),
         )
         self.replay = Replay(crawl, self.recorder.is_behind)
-        self.seeds = GivenSeeds(presence, crawl, self.recorder)
+        self.seeds = GivenSeeds(member, crawl, self.recorder)
         self.most_fetches = min(
             crawl.crawler.settings.getint("CONCURRENT_REQUESTS") or _MOST_FETCHES, _MOST_FETCHES
         )
@@ -66,8 +66,8 @@ class WorkerDriver:
     def is_run_idle(self) -> bool:
         """Whether the frontier has nothing more to lease, even with all that this process has scheduled."""
         # The recorder is looked at first, since it counts a call before it lets go of what that has sent.
-        is_sent, attendance = self.recorder.is_empty, self.presence.attendance
-        return is_sent and attendance.recorded >= self.presence.membership.recorded and attendance.has_no_work
+        is_sent, progress = self.recorder.is_empty, self.member.progress
+        return is_sent and progress.recorded >= self.member.membership.recorded and progress.has_no_work
 
     def accept(self, requests: Iterable[Scheduled]) -> list[Scheduled]:
         """Send the logged requests to the replay, and return the others, which must be queued."""
@@ -100,13 +100,13 @@ class WorkerDriver:
             self.recorder.add(scheduled)
 
     def has_queued_requests(self) -> bool:
-        return not self.recorder.is_empty or self.presence.attendance.queued > 0 or self.replay.is_running
+        return not self.recorder.is_empty or self.member.progress.queued > 0 or self.replay.is_running
 
     def has_work(self) -> bool:
-        attendance = self.presence.attendance
-        awaits_seeds = attendance.is_seeding or attendance.seeds_taken < attendance.seeds_given
+        progress = self.member.progress
+        awaits_seeds = progress.is_seeding or progress.seeds_taken < progress.seeds_given
         # Requests that a spent budget leaves queued count too, since the budget gives its own reason.
-        has_requests = attendance.queued > 0 or self.replay.has_work or not self.is_run_idle()
+        has_requests = progress.queued > 0 or self.replay.has_work or not self.is_run_idle()
         return self.crawl.is_starting or awaits_seeds or has_requests
 
     async def prepare(self, visit: Visit) -> None:
@@ -124,7 +124,7 @@ class WorkerDriver:
         if visit.request is not None:
             self.tasks.note_ending(visit, visit.request)
         self.queue_children(visit)
-        if visit.kind != "item" or visit.verdicts or visit.error:
+        if visit.kind != "item" or visit.histories or visit.error:
             self.recorder.add(visit)
 
     async def before_close(self) -> None:

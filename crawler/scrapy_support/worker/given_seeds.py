@@ -4,13 +4,13 @@ from crawler.model.request import Request
 from crawler.scrapy_support.engine.crawl import Crawl
 from crawler.scrapy_support.engine.event_loop import event_loop
 from crawler.scrapy_support.engine.requests import OWN_START
-from crawler.scrapy_support.worker.presence import Presence
 from crawler.scrapy_support.worker.recorder import Recorder
+from crawler.scrapy_support.worker.run_member import RunMember
 
 
 class GivenSeeds:
-    def __init__(self, presence: Presence, crawl: Crawl, recorder: Recorder) -> None:
-        self._presence, self._crawl, self._recorder = presence, crawl, recorder
+    def __init__(self, member: RunMember, crawl: Crawl, recorder: Recorder) -> None:
+        self._member, self._crawl, self._recorder = member, crawl, recorder
         # How many of them the spider has got, and for how many of those Redis has the requests.
         self._taken = self.recorded = 0
         self._is_adding = False
@@ -19,16 +19,16 @@ class GivenSeeds:
         """Call this often. Only the run's leader takes any."""
         if self._is_adding:
             return
-        attendance = self._presence.attendance
+        progress = self._member.progress
         if self._recorder.is_empty:
             self.recorded = self._taken
-        start = max(self._taken, attendance.seeds_taken)
-        if attendance.is_leader and start < attendance.seeds_given:
-            seeds = [queued.request for queued in self._presence.membership.given_seeds(start)]
+        start = max(self._taken, progress.seeds_taken)
+        if progress.is_leader and start < progress.seeds_given:
+            seeds = [queued.request for queued in self._member.membership.given_seeds(start)]
             self._add(seeds, start + len(seeds))
-        elif self._crawl.is_starting and not attendance.is_seeding:
+        elif self._crawl.is_starting and not progress.is_seeding:
             # A run that an earlier Crawlery began has no given seeds.
-            needs_start = attendance.is_leader and not attendance.seeds_given
+            needs_start = progress.is_leader and not progress.seeds_given
             self._add([Request(OWN_START)] if needs_start else [], start)
 
     def _add(self, seeds: list[Request], taken: int) -> None:
@@ -39,4 +39,4 @@ class GivenSeeds:
             self._taken, self._crawl.is_starting, self._is_adding = taken, False, False
 
         self._is_adding = True
-        event_loop().start(add()).add_done_callback(lambda adding: self._presence.guarded(adding.result))
+        event_loop().start(add()).add_done_callback(lambda adding: self._member.guarded(adding.result))

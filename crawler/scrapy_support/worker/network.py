@@ -34,7 +34,7 @@ from crawler.scrapy_support.engine.crawl import Crawl
 from crawler.scrapy_support.engine.rendering import for_browser, page_methods
 from crawler.scrapy_support.engine.visit import Visit
 from crawler.scrapy_support.settings import is_given, wants_browser
-from crawler.scrapy_support.worker.presence import Presence
+from crawler.scrapy_support.worker.run_member import RunMember
 from crawler.spiders.spider import Spider
 
 _LOCAL_FAULT_SECONDS = 1
@@ -42,11 +42,11 @@ _LARGEST_BODY = int(DECLARED["max_body_mb"].most * MB)
 
 
 class Network:
-    def __init__(self, presence: Presence, spider: Spider, crawl: Crawl) -> None:
-        self._engine, self._membership = presence.engine, presence.membership
+    def __init__(self, member: RunMember, spider: Spider, crawl: Crawl) -> None:
+        self._engine, self._membership = member.engine, member.membership
         self._spider, self._crawl = spider, crawl
-        self.use_options_of(presence.run)
-        self._archive = ArchiveFeature(presence.engine.store_urls)
+        self.use_options_of(member.run)
+        self._archive = ArchiveFeature(member.engine.store_urls)
         # By host, in seconds. Scrapy ignores Crawl-delay, but it changes no item.
         self.crawl_delays: dict[str, float] = {}
         crawl.crawler.signals.connect(self._note_crawl_delay, scrapy.signals.robots_parsed)

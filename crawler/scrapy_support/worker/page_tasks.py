@@ -26,8 +26,9 @@ from crawler.model.urls import host_of, resolve
 from crawler.reasons import Reason, http_reason
 from crawler.scrapy_support.engine.answers import Answer
 from crawler.scrapy_support.engine.event_loop import event_loop
+from crawler.scrapy_support.engine.item_history import ItemHistory
 from crawler.scrapy_support.engine.values import NotSerializable
-from crawler.scrapy_support.engine.visit import Scheduled, Verdict, Visit
+from crawler.scrapy_support.engine.visit import Scheduled, Visit
 
 if TYPE_CHECKING:
     from crawler.scrapy_support.worker.driver import WorkerDriver
@@ -39,7 +40,7 @@ _QUICK_SECONDS = 0.1
 # After this time it gives its connection back, however busy the process is.
 _SLOW_SECONDS = 1
 # The argument of a failed request that says which of its items the pipelines have dealt with.
-_VERDICTS = "(verdicts)"
+_HISTORIES = "(item histories)"
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,8 @@ class _Page:
 
 class PageTasks:
     def __init__(self, driver: "WorkerDriver") -> None:
-        self._driver, self._crawl, self._presence = driver, driver.crawl, driver.presence
-        self._engine = driver.presence.engine
+        self._driver, self._crawl, self._member = driver, driver.crawl, driver.member
+        self._engine = driver.member.engine
         # By id: the requests that are queued or have failed, and the pages that have begun.
         self._scheduled: dict[int, Scheduled] = {}
         self._pages: dict[int, _Page] = {}
@@ -90,20 +91,20 @@ class PageTasks:
 
     def expect(self, scheduled: Scheduled) -> None:
         """Keep Scrapy's own object until its task comes, unless that may go to another process."""
-        if not self._presence.is_spread:
+        if not self._member.is_spread:
             self._scheduled.setdefault(scheduled.queued.id, scheduled)
 
     def note_ending(self, visit: Visit, request: scrapy.Request) -> None:
         """Free the request and all that it refers to, unless `crawlery retry` may ask for it again."""
         self._scheduled.pop(visit.queued.id, None)
         if visit.error and not isinstance(visit.error, Skipped):
-            self.expect(Scheduled(visit.queued, request, verdicts=tuple(visit.verdicts)))
+            self.expect(Scheduled(visit.queued, request, histories=tuple(visit.histories)))
 
     def process(self, task: PageTask) -> TaskResult:
         lease, engine, crawl = Lease(self._engine.redis, task), self._engine, self._crawl
         with engine.isolation.running(alone=task.alone):
             # After the spider has closed early, its queued requests are still taken, to be skipped.
-            if self._presence.is_leaving or (crawl.close_reason and not crawl.closes_early):
+            if self._member.is_leaving or (crawl.close_reason and not crawl.closes_early):
                 lease.requeue()
                 return TaskResult()
             queued = self._request_of(lease)
@@ -112,7 +113,7 @@ class PageTasks:
             slot = engine.pages.table.add_parsing(task.token)
             try:
                 # Scrapy's code may wait for anything, so `LoopWatch` replaces the limit for each page.
-                with working_on(self._presence.run.name, task), engine.pages.running(task, math.inf):
+                with working_on(self._member.run.name, task), engine.pages.running(task, math.inf):
                     return self._serve(lease, page, Claim(task, queued, time.time()))
             except Exception as error:
                 if not is_our_bug(error):
@@ -126,10 +127,8 @@ class PageTasks:
                 page.token = None
 
     def send(self, tasks: Sequence[PageTask]) -> None:
-        if not self._presence.is_spread:
-            self._sent.update(
-                (task.token, task.queued) for task in tasks if task.run == self._presence.run.id
-            )
+        if not self._member.is_spread:
+            self._sent.update((task.token, task.queued) for task in tasks if task.run == self._member.run.id)
         self._engine.send(tasks)
 
     def _request_of(self, lease: Lease) -> QueuedRequest | None:
@@ -158,10 +157,10 @@ class PageTasks:
             scheduled, visit.error = Scheduled(queued, scrapy.Request("data:,")), error
         if not scheduled:
             lease.requeue()
-            self._presence.give_way("Redis has lost some of the run's latest writes")
+            self._member.give_way("Redis has lost some of the run's latest writes")
             return None
-        visit.answers, visit.earlier_verdicts = list(scheduled.answers), list(scheduled.verdicts)
-        visit.has_announced_items = bool(scheduled.verdicts)
+        visit.answers, visit.earlier_histories = list(scheduled.answers), list(scheduled.histories)
+        visit.is_in_same_process = bool(scheduled.histories)
         page = self._pages[queued.id] = _Page(scheduled, visit, lease.task.token, has_ended=bool(visit.error))
         if not page.has_ended:
             event_loop().start(self._visit(page, lease.task))
@@ -179,12 +178,12 @@ class PageTasks:
         if request is None and self._crawl.resumes:
             detail = "it had a value that could not be stored, and was lost when the crawl stopped"
             raise PageError(Reason.UNSUPPORTED, detail)
-        verdicts = tuple(Verdict(*verdict) for verdict in queued.request.arguments.get(_VERDICTS, ()))
-        return None if request is None else Scheduled(queued, request, verdicts=verdicts)
+        histories = tuple(map(ItemHistory.from_json, queued.request.arguments.get(_HISTORIES, ())))
+        return None if request is None else Scheduled(queued, request, histories=histories)
 
     async def _visit(self, page: _Page, task: PageTask) -> None:
         try:
-            with working_on(self._presence.run.name, task):
+            with working_on(self._member.run.name, task):
                 await self._driver.prepare(page.visit)
                 await self._crawl.visit(page.visit, page.scheduled.next_try or page.scheduled.request)
         except Exception as error:
@@ -207,7 +206,7 @@ class PageTasks:
             if page.fetch:
                 if not (claimed := self._fetch(lease, page, page.fetch)):
                     # Its middlewares have run, so it waits for the next task, unless that may go elsewhere.
-                    if self._presence.is_spread:
+                    if self._member.is_spread:
                         self._abandon(page)
                     return TaskResult()
                 claim, page.fetch = claimed, None
@@ -221,7 +220,7 @@ class PageTasks:
                 is_busy = time.process_time() - busy_before > _QUICK_SECONDS / 2
                 if not is_busy or time.monotonic() - began_at > _SLOW_SECONDS:
                     claim = self._while_slow(lease, page, claim)
-                if self._presence.has_given_up:
+                if self._member.has_given_up:
                     lease.requeue()
                     return TaskResult()
         if page.visit.next_try is not None and self._keep_next_try(lease, page, claim, page.visit.next_try):
@@ -295,10 +294,12 @@ class PageTasks:
         return TaskResult(outcome, retry_in=self._driver.network.frontier.retry(claim, outcome))
 
     def _commit(self, page: _Page, claim: Claim) -> TaskResult:
-        driver, visit, is_spread = self._driver, page.visit, self._presence.is_spread
+        driver, visit, is_spread = self._driver, page.visit, self._member.is_spread
         page.children += driver.accept(visit.take_children())
-        if self._crawl.resumes and visit.error and visit.verdicts:
-            arguments = claim.queued.request.arguments | {_VERDICTS: visit.verdicts}
+        if self._crawl.resumes and visit.error and visit.histories:
+            arguments = claim.queued.request.arguments | {
+                _HISTORIES: [one.to_json() for one in visit.histories]
+            }
             claim = replace(claim, queued=_with_extras(claim.queued, {"arguments": arguments}))
         candidates = [child.candidate(claim.task.token) for child in page.children]
         outcome = replace(driver.outcome_of(visit, claim), candidates=candidates)

@@ -22,14 +22,15 @@ from crawler.model.queued_request import QueuedRequest
 from crawler.model.rendering import Rendering
 from crawler.reasons import Reason
 from crawler.scrapy_support.engine.answers import Answer
+from crawler.scrapy_support.engine.item_history import ItemHistory
 from crawler.scrapy_support.engine.values import NotSerializable, ValueCodec
-from crawler.scrapy_support.engine.visit import Verdict, Visit
+from crawler.scrapy_support.engine.visit import Visit
 from crawler.store import emptying, queries
 from crawler.store.store import Store
 
-# The first line of this kind is the time of parsing, and each further line is the answer to one try.
+# The lines of this kind are the time of parsing, the scheduled requests, and the answer to each try.
 _ANSWERS = "scrapy answers"
-_VERDICTS = "scrapy verdicts"
+_ITEMS = "scrapy items"
 
 
 class ResponseLog:
@@ -39,26 +40,28 @@ class ResponseLog:
         self._run_id, self._store = run_id, store
         # By the id of each request that has answers: when it was parsed.
         self.times: dict[int, float] = {}
-        # The ids of the requests that have verdicts, until they are visited.
+        # The ids of the requests that have given items, until they are visited.
         self.unvisited: dict[int, int] = {}
         if store:
             with queries.snapshot(store, run_id) as stored:
                 self.times = {id: float(text.partition("\n")[0]) for id, text in stored.attachments(_ANSWERS)}
-            self.unvisited = emptying.attachment_sequences(store, run_id, _VERDICTS)
+            self.unvisited = emptying.attachment_sequences(store, run_id, _ITEMS)
 
     def has(self, request_id: int) -> bool:
         return request_id in self.times or request_id in self.unvisited
 
     def load(self, visit: Visit, values: ValueCodec) -> None:
-        """Give a visit its answers and its verdicts, which no other visit then gets. This blocks."""
+        """Give a visit what the log has for it, which no other visit then gets. This blocks."""
         assert self._store
         id = visit.queued.id
         stored = emptying.attachments_of(self._store, self._run_id, id)
         if self.times.pop(id, None) is not None:
-            visit.logged_answers.extend(_answer(line, values) for line in stored[_ANSWERS].split("\n")[1:])
+            _time, requests, *answers = stored[_ANSWERS].split("\n")
+            visit.logged_answers.extend(_answer(line, values) for line in answers)
+            visit.earlier_requests = {id: (url, extras) for id, (url, extras) in json.loads(requests)}
         if self.unvisited.pop(id, None) is not None:
-            url, verdicts = json.loads(stored[_VERDICTS])
-            visit.earlier_verdicts = [Verdict(*verdict) for verdict in verdicts]
+            url, histories = json.loads(stored[_ITEMS])
+            visit.earlier_histories = list(map(ItemHistory.from_json, histories))
             if visit.kind == "item":
                 visit.queued = QueuedRequest(url, hop_id=id)
 
@@ -68,19 +71,24 @@ def attachments_for(visit: Visit, values: ValueCodec) -> dict[str, str]:
     attachments = {}
     if visit.has_fetched and not visit.is_abandoned:
         lines = (json.dumps(_answer_values(answer, values)) for answer in visit.answers)
-        attachments[_ANSWERS] = "\n".join([repr(visit.parsed_at), *lines])
-    if visit.verdicts:
-        attachments[_VERDICTS] = json.dumps([visit.queued.url, visit.verdicts])
+        attachments[_ANSWERS] = "\n".join(
+            [repr(visit.parsed_at), json.dumps([*visit.requests.items()]), *lines]
+        )
+    if visit.histories:
+        attachments[_ITEMS] = json.dumps([visit.queued.url, [one.to_json() for one in visit.histories]])
     return attachments
 
 
 def forget_retried(store: Store, run_id: str, membership: Membership) -> None:
     """Have the requests that `crawlery retry` has queued fetched again, unless only a pipeline failed."""
-    retried = [
-        record.id
-        for record in queries.failures(store, run_id)
-        if record.request and record.reason != Reason.PIPELINE_ERROR and not membership.is_failed(record.id)
-    ]
+    retried, failed_downloads = [], []
+    for record in queries.failures(store, run_id):
+        if not record.request:
+            failed_downloads.append(record.id)
+        elif record.reason != Reason.PIPELINE_ERROR and not membership.is_failed(record.id):
+            retried.append(record.id)
+    # A page that is fetched again may ask for one of those downloads, and must not get the old failure.
+    retried += failed_downloads if retried else []
     emptying.delete_attachments(store, run_id, _ANSWERS, retried)
 
 
@@ -88,7 +96,7 @@ def delete_logs(store: Store, run: Run, *, keeps_own: bool) -> None:
     """Only a crawl's latest run can be retried, so the logs of the others go in any case."""
     for stored in store.runs(run.name):
         if stored.number < run.number or (stored.id == run.id and not keeps_own):
-            for kind in (_ANSWERS, _VERDICTS):
+            for kind in (_ANSWERS, _ITEMS):
                 emptying.delete_attachments(
                     store, stored.id, kind, emptying.attachment_sequences(store, stored.id, kind)
                 )

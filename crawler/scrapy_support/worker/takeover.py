@@ -7,8 +7,8 @@ from crawler.engine.drain import Drainer, open_store_of
 from crawler.errors import CrawleryError
 from crawler.model.record import StoreError
 from crawler.scrapy_support.engine.crawl import Crawl
-from crawler.scrapy_support.worker.presence import Presence
 from crawler.scrapy_support.worker.response_log import ResponseLog, forget_retried
+from crawler.scrapy_support.worker.run_member import RunMember
 from crawler.scrapy_support.worker.written_files import WrittenFiles
 from crawler.store import emptying
 from crawler.wording import pluralize
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 # Names in the spider's state. The first is missing until a worker has opened the spider. It is then "1" if
 # the run's queue means nothing without that worker's memory, so that a successor must replay, or else "".
 _NEEDS_REPLAY = "needs replay"
-# See `Verdict.closings`.
+# See `Step.closings`.
 _CLOSINGS = "closings"
 # How many workers in a row have died without getting further, and the most requests that one had ended.
 _DEATHS, _MOST_ENDED = "deaths", "most ended"
@@ -28,33 +28,33 @@ _STORE_RETRY_SECONDS = 2
 
 
 class Takeover:
-    def __init__(self, presence: Presence) -> None:
-        self._presence, self._membership = presence, presence.membership
+    def __init__(self, member: RunMember) -> None:
+        self._member, self._membership = member, member.membership
         self._state = self._membership.state()
         self._closings = int(self._state.get(_CLOSINGS, 0))
         self.files = WrittenFiles(self._state, self._closings, self._membership.store_state)
 
     def prepare_run(self) -> ResponseLog:
         """Empty the run if a fresh spider must fill it again, and return the log that it can do so from."""
-        presence, responses = self._presence, ResponseLog(self._presence.run.id)
-        if presence.at_joining.is_leader:
+        member, responses = self._member, ResponseLog(self._member.run.id)
+        if member.at_joining.is_leader:
             self._refuse_endless_deaths()
         # A run that an earlier Crawlery began has requests, but no log, and no item that a pipeline has seen.
-        is_older = _NEEDS_REPLAY not in self._state and presence.at_joining.discovered > 0
-        needs_replay = presence.at_joining.is_leader and (is_older or self._state.get(_NEEDS_REPLAY))
-        while needs_replay and not presence.must_leave:
+        is_older = _NEEDS_REPLAY not in self._state and member.at_joining.discovered > 0
+        needs_replay = member.at_joining.is_leader and (is_older or self._state.get(_NEEDS_REPLAY))
+        while needs_replay and not member.must_leave:
             try:
                 responses, needs_replay = self._empty_run(), False
             except StoreError as error:
                 log.warning(
-                    "The replay waits for the result store: %s", error, extra={"crawl": presence.run.name}
+                    "The replay waits for the result store: %s", error, extra={"crawl": member.run.name}
                 )
                 time.sleep(_STORE_RETRY_SECONDS)
         self.files.watch()
         return responses
 
     def _refuse_endless_deaths(self) -> None:
-        run = self._presence.at_joining
+        run = self._member.at_joining
         ended, most_ended = run.discovered - run.queued - run.active, int(self._state.get(_MOST_ENDED) or -1)
         deaths = 0 if ended > most_ended else int(self._state.get(_DEATHS, 0)) + 1
         self._membership.store_state(_MOST_ENDED, str(max(ended, most_ended)))
@@ -67,7 +67,7 @@ class Takeover:
 
     def _empty_run(self) -> ResponseLog:
         """Each step is safe to repeat, so this process may itself die between any two."""
-        engine, run, membership = self._presence.engine, self._presence.run, self._membership
+        engine, run, membership = self._member.engine, self._member.run, self._membership
         membership.store_state(_NEEDS_REPLAY, "1")
         store = open_store_of(run, engine.store_urls)
         membership.end_leases()
@@ -76,8 +76,8 @@ class Takeover:
         responses = ResponseLog(run.id, store)
         emptying.empty_run(store, run.id)
         membership.empty_run()
-        self.files.roll_back(self._presence.at_joining.unattended_seconds)
-        self._presence.report_now()
+        self.files.roll_back(self._member.at_joining.seconds_since_check_in)
+        self._member.report_now()
         return responses
 
     def prepare_spider(self, crawl: Crawl, responses: ResponseLog) -> None:
@@ -86,17 +86,15 @@ class Takeover:
             self.files.stop_watching()
         pipelines = crawl.pipelines
         pipelines.closings = self._closings
-        pipelines.rewriters, pipelines.appenders = frozenset(self.files.rewriters), self.files.appenders
+        pipelines.file_rewriters = frozenset(self.files.rewriters)
         if responses.times:
             count = pluralize(len(responses.times), "stored response")
             message = f"Replaying {count} through a fresh spider"
-            if pipelines.names and self._closings:
-                message += (
-                    "; items that the pipelines have finished with go only to those that rewrite a file"
-                )
-            elif pipelines.names:
+            if pipelines.by_name and self._closings:
+                message += "; a pipeline sees its finished items again only if it begins empty"
+            elif pipelines.by_name:
                 message += "; a pipeline that writes to another system sees their items again"
-            log.warning("%s", message, extra={"crawl": self._presence.run.name})
+            log.warning("%s", message, extra={"crawl": self._member.run.name})
 
     def note_closing(self) -> None:
         self._membership.store_state(_CLOSINGS, str(self._closings + 1))

@@ -26,10 +26,10 @@ from crawler.scrapy_support.engine.event_loop import event_loop
 from crawler.scrapy_support.settings import options_for
 from crawler.scrapy_support.worker.driver import WorkerDriver
 from crawler.scrapy_support.worker.loop_watch import LoopWatch
-from crawler.scrapy_support.worker.presence import Presence
 from crawler.scrapy_support.worker.response_log import ResponseLog, delete_logs
+from crawler.scrapy_support.worker.run_member import RunMember
 from crawler.scrapy_support.worker.takeover import Takeover
-from crawler.scrapy_support.worker.written_files import finish_as_python_would
+from crawler.scrapy_support.worker.written_files import finish_as_python_would, flush_open_files
 from crawler.spiders.spider import Spider
 
 _POLL_SECONDS = 0.05
@@ -46,12 +46,12 @@ class Work:
 
     def __init__(self, definition: Definition, spider: Spider, engine: Engine, run: Run) -> None:
         self._definition, self._spider, self._engine = definition, spider, engine
-        self._presence = Presence(engine, run, definition.describe)
-        self._takeover = Takeover(self._presence)
+        self._member = RunMember(engine, run, definition.describe)
+        self._takeover = Takeover(self._member)
         self.capacity = 1
         self._is_open = self._has_closed = self.is_over = False
         self._ready = threading.Event()
-        self._presence.in_background(self._live)
+        self._member.in_background(self._live)
         self._ready.wait()
 
     def process(self, task: PageTask) -> TaskResult:
@@ -61,14 +61,14 @@ class Work:
         return TaskResult()
 
     def _live(self) -> None:
-        presence = self._presence
+        member = self._member
         try:
-            presence.guarded(self._crawl)
-            presence.is_leaving = True
-            presence.stop_run_if_failed()
-            if self._is_open and not presence.has_failed:
-                presence.guarded(self._let_pages_end)
-            presence.has_given_up = True
+            member.guarded(self._crawl)
+            member.is_leaving = True
+            member.stop_run_if_failed()
+            if self._is_open and not member.has_failed:
+                member.guarded(self._let_pages_end)
+            member.has_given_up = True
             self._leave()
         finally:
             self._takeover.files.stop_watching()
@@ -76,13 +76,13 @@ class Work:
             self._ready.set()
 
     def _crawl(self) -> None:
-        presence, log = self._presence, self._takeover.prepare_run()
-        if presence.must_leave:
+        member, log = self._member, self._takeover.prepare_run()
+        if member.must_leave:
             return
         self._open(log)
         driver, watch = self._driver, LoopWatch(self._definition.root)
         # A spider that has begun to close is left to finish that.
-        while not self._running.done() and (driver.crawl.close_reason or not presence.must_leave):
+        while not self._running.done() and (driver.crawl.close_reason or not member.must_leave):
             event_loop().raise_exit()
             if driver.replay.error:
                 raise driver.replay.error
@@ -96,7 +96,7 @@ class Work:
 
     def _open(self, log: ResponseLog) -> None:
         async def make_driver() -> WorkerDriver:
-            return WorkerDriver(self._definition, self._spider, self._presence, log)
+            return WorkerDriver(self._definition, self._spider, self._member, log)
 
         self._driver = driver = event_loop().run(make_driver())
         driver.crawl.refuse_unsupported()
@@ -104,12 +104,12 @@ class Work:
         self._takeover.prepare_spider(driver.crawl, log)
         # Scrapy's limit does not count the pages that are being parsed. A limit of one means a strict order.
         self.capacity = 1 if driver.most_fetches == 1 else 2 * driver.most_fetches
-        self._presence.in_background(self._keep_recording)
+        self._member.in_background(self._keep_recording)
         self._running = event_loop().start(driver.crawl.run(self._on_open))
         self._running.add_done_callback(lambda _: self._on_open())
 
     def _on_open(self) -> None:
-        self._is_open, self._presence.report = True, self._driver.report
+        self._is_open, self._member.report = True, self._driver.report
         self._ready.set()
 
     def _keep_recording(self) -> None:
@@ -119,33 +119,33 @@ class Work:
     def _adopt_settings(self) -> None:
         """The command knew only the settings of the spider's class. Its instance may have changed them."""
         options = validate_options(options_for(self._driver.crawl.crawler.settings), "the spider's settings")
-        if run := runs.load(self._engine.redis, self._presence.run.id):
+        if run := runs.load(self._engine.redis, self._member.run.id):
             config = replace(run.config, spider_options=options)
             if config.options != run.config.options:
                 runs.put(self._engine.redis, replace(run, config=config), replaces=run.id, start=False)
         self._follow_options()
 
     def _follow_options(self) -> None:
-        if run := runs.load(self._engine.redis, self._presence.run.id):
-            before, self._presence.run = self._presence.run, run
+        if run := runs.load(self._engine.redis, self._member.run.id):
+            before, self._member.run = self._member.run, run
             if run.config != before.config:
                 self._driver.crawl.options = run.config.options
                 self._driver.network.use_options_of(run)
 
     def _steer(self) -> None:
         """Act on what the last report has shown of the run."""
-        driver, crawl, attendance = self._driver, self._driver.crawl, self._presence.attendance
-        if attendance.version > self._presence.run.version:
+        driver, crawl, progress = self._driver, self._driver.crawl, self._member.progress
+        if progress.version > self._member.run.version:
             self._follow_options()
         is_idle = driver.is_run_idle() and not driver.replay.has_work
         if crawl.close_reason or is_idle:
             driver.tasks.abandon_unserved()
         if not self._is_open or crawl.close_reason:
             return
-        if attendance.is_closed:
+        if progress.is_closed:
             event_loop().start(crawl.close("shutdown"))
-        elif is_idle and attendance.queued and attendance.spent_budget:
-            event_loop().start(crawl.close(_BUDGET_REASONS[attendance.spent_budget]))
+        elif is_idle and progress.queued and progress.spent_budget:
+            event_loop().start(crawl.close(_BUDGET_REASONS[progress.spent_budget]))
         else:
             driver.seeds.take_new()
         if is_idle:
@@ -154,20 +154,25 @@ class Work:
     def _after_close(self) -> None:
         driver, crawl = self._driver, self._driver.crawl
         self._close_files()
-        self._takeover.note_closing()
+        self._takeover.files.put_back_others_lines()
+        # Pipelines that could not close may have lost any of their items, so a replay gives them all again.
+        if not crawl.has_failed_to_close:
+            self._takeover.note_closing()
         self._wait_while(lambda: driver.replay.has_work or not driver.recorder.is_empty)
         if crawl.start_error:
             raise CrawleryError(f"the spider's start failed: {crawl.describe(crawl.start_error)}")
         # What is still queued comes as tasks, to be skipped.
         self._wait_while(lambda: crawl.closes_early and not driver.is_run_idle())
-        self._has_closed = not self._presence.must_leave
+        self._has_closed = not self._member.must_leave
 
     def _wait_while(self, condition: Callable[[], bool]) -> None:
-        while condition() and not self._presence.must_leave:
+        while condition() and not self._member.must_leave:
             time.sleep(_POLL_SECONDS)
 
     def _close_files(self) -> None:
-        if not self._engine.is_serial:
+        if self._engine.is_serial:
+            flush_open_files()
+        else:
             finish_as_python_would()
 
     def _let_pages_end(self) -> None:
@@ -182,18 +187,18 @@ class Work:
                 driver.tasks.abandon_unserved()
                 time.sleep(_POLL_SECONDS)
             self._close_files()
-        while not (driver.recorder.is_empty or self._presence.has_failed) and time.monotonic() < deadline:
+        while not (driver.recorder.is_empty or self._member.has_failed) and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
 
     def _leave(self) -> None:
-        presence = self._presence
-        presence.report_now()
+        member = self._member
+        member.report_now()
         # The log stays while `retry` or a higher budget may have the spider go on.
-        keeps_log = not self._has_closed or bool(presence.attendance.failed or presence.attendance.queued)
-        presence.leave(self._takeover.state_on_leaving(keeps_log=keeps_log), has_closed=self._has_closed)
+        keeps_log = not self._has_closed or bool(member.progress.failed or member.progress.queued)
+        member.leave(self._takeover.state_on_leaving(keeps_log=keeps_log), has_closed=self._has_closed)
         if self._has_closed and not self._driver.crawl.resumes:
-            with suppress(StoreError), closing(open_store_of(presence.run, self._engine.store_urls)) as store:
-                Drainer(self._engine.redis, store=store).flush(presence.run.id)
-                delete_logs(store, presence.run, keeps_own=keeps_log)
+            with suppress(StoreError), closing(open_store_of(member.run, self._engine.store_urls)) as store:
+                Drainer(self._engine.redis, store=store).flush(member.run.id)
+                delete_logs(store, member.run, keeps_own=keeps_log)
         if self._is_open:
             self._driver.network.close()

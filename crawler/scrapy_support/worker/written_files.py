@@ -6,11 +6,13 @@ import io
 import json
 import logging
 import os
+import re
 import shutil
 import stat
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -23,9 +25,14 @@ from scrapy.utils.python import global_object_name
 log = logging.getLogger(__name__)
 
 # The beginnings of the names in the spider's state.
-_APPENDED, _REWRITER = "appended ", "rewriter "
+_APPENDED, _CUT, _REWRITER = "appended ", "cut ", "rewriter "
 # A worker may write for a moment after its last report, and clocks may differ.
 _SLACK_SECONDS = 5
+# What may differ when a line is written again: a time, a random id, and a comma between JSON values.
+_VARYING = re.compile(
+    rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*|\b1\d{9}[\d.]*"
+    rb"|\b[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b|,?\s*$"
+)
 
 
 class _Appended(NamedTuple):
@@ -33,7 +40,7 @@ class _Appended(NamedTuple):
 
     # None if it did not exist.
     size: int | None
-    # The pipeline that opened it, if one did, and `Verdict.closings` at the time.
+    # The pipeline that opened it, if one did, and `Step.closings` at the time.
     pipeline: str | None
     closings: int
 
@@ -43,17 +50,23 @@ class WrittenFiles:
 
     def __init__(self, state: Mapping[str, str], closings: int, store: Callable[[str, str], None]) -> None:
         self._closings, self._store = closings, store
+        self._reopened: set[str] = set()
         self.rewriters = {name.removeprefix(_REWRITER) for name in state if name.startswith(_REWRITER)}
         self._appended = {
             json.loads(name.removeprefix(_APPENDED)): _Appended(*json.loads(value))
             for name, value in state.items()
             if name.startswith(_APPENDED)
         }
-        self.appenders = {file.pipeline for file in self._appended.values() if file.pipeline}
+        # For each file that has been cut: where that was, and the names of the copies of what was cut.
+        self._cuts: dict[str, tuple[int, list[str]]] = {
+            json.loads(name.removeprefix(_CUT)): tuple(json.loads(value))
+            for name, value in state.items()
+            if name.startswith(_CUT) and value
+        }
 
-    def roll_back(self, unattended_seconds: float) -> None:
-        """Take back what is about to be added again. A copy stays in the temporary folder."""
-        last_write = time.time() - unattended_seconds + _SLACK_SECONDS
+    def roll_back(self, seconds_since_check_in: float) -> None:
+        """Take back what is about to be added again. A copy stays until the spider has closed."""
+        last_write = time.time() - seconds_since_check_in + _SLACK_SECONDS
         for path, file in list(self._appended.items()):
             # A pipeline that has closed does not get its items again, so what it has added must stay.
             is_settled = (
@@ -67,9 +80,31 @@ class WrittenFiles:
                 )
                 del self._appended[path]
             else:
-                log.warning(
-                    "%s is written again; what the crawl had added is in %s", path, _cut(path, file.size)
-                )
+                self._cut(path, file.size)
+
+    def _cut(self, path: str, size: int | None) -> None:
+        with open(path, "r+b") as file, tempfile.NamedTemporaryFile(prefix="crawlery-", delete=False) as copy:
+            file.seek(size or 0)
+            shutil.copyfileobj(file, copy)
+            copy.flush()
+            self._cuts[path] = size or 0, [*self._cuts.get(path, (0, []))[1], copy.name]
+            self._store(_CUT + json.dumps(path), json.dumps(self._cuts[path]))
+            file.truncate(size or 0)
+        log.warning("The end of %s is written again; until then, it is in %s", path, copy.name)
+
+    def put_back_others_lines(self) -> None:
+        """A line that was cut and has not been written again may be another program's, so it goes back."""
+        for path, (size, copies) in self._cuts.items():
+            # A file that is not written again has a name that changes, so all of it was the run's own.
+            if path not in self._reopened:
+                if not size and os.path.isfile(path) and not os.path.getsize(path):
+                    os.unlink(path)
+            else:
+                for copy in filter(os.path.isfile, copies):
+                    _append_missing_lines(copy, path, size)
+            self._store(_CUT + json.dumps(path), "")
+            for copy in filter(os.path.isfile, copies if path in self._reopened else ()):
+                os.unlink(copy)
 
     def watch(self) -> None:
         _watchers()[:] = [self]
@@ -78,6 +113,8 @@ class WrittenFiles:
         _watchers().clear()
 
     def on_open(self, path: str, flags: int) -> None:
+        if flags & os.O_APPEND and path in self._cuts:
+            self._reopened.add(path)
         if flags & os.O_APPEND and path not in self._appended:
             is_special = os.path.exists(path) and not os.path.isfile(path)
             pipeline, is_log = _opener()
@@ -120,28 +157,40 @@ def _opener() -> tuple[str | None, bool]:
     return None, False
 
 
-def _cut(path: str, size: int | None) -> str:
-    """Shorten a file to this size, and return the name of a copy of the rest."""
-    with open(path, "r+b") as file, tempfile.NamedTemporaryFile(prefix="crawlery-", delete=False) as copy:
-        file.seek(size or 0)
-        shutil.copyfileobj(file, copy)
-        file.truncate(size or 0)
-    if size is None:
-        os.unlink(path)
-    return copy.name
+def _append_missing_lines(copy: str, path: str, start: int) -> None:
+    """Add the copy's whole lines to the file, except those that it already has from `start` on."""
+    with open(copy, "rb") as cut, open(path, "a+b") as file:
+        # A compressed or other binary file has no lines.
+        if b"\0" in cut.read(4096):
+            return
+        cut.seek(0)
+        file.seek(start)
+        present = Counter(hash(_VARYING.sub(b"", line)) for line in file)
+        for line in cut:
+            present[key := hash(_VARYING.sub(b"", line))] -= 1
+            if present[key] < 0 and line.endswith(b"\n"):
+                file.write(line)
+
+
+def flush_open_files() -> None:
+    for file in _open_files():
+        with suppress(OSError, ValueError):
+            file.flush()
 
 
 def finish_as_python_would() -> None:
     """A worker's process ends abruptly. Scrapy's would call its exit handlers, and close forgotten files."""
     atexit._run_exitfuncs()
     gc.unfreeze()
-    files = [one for one in gc.get_objects() if issubclass(type(one), io.IOBase) and _is_written_file(one)]
-    # Text goes through any compression and then through a buffer, so they are closed in that order.
-    for file in sorted(
-        files, key=lambda one: (not isinstance(one, io.TextIOBase), type(one).__module__ == "_io")
-    ):
+    for file in _open_files():
         with suppress(OSError, ValueError):
             file.close()
+
+
+def _open_files() -> list[Any]:
+    files = [one for one in gc.get_objects() if issubclass(type(one), io.IOBase) and _is_written_file(one)]
+    # Text goes through any compression and then through a buffer, so they come in that order.
+    return sorted(files, key=lambda one: (not isinstance(one, io.TextIOBase), type(one).__module__ == "_io"))
 
 
 def _is_written_file(file: Any) -> bool:

@@ -1,6 +1,6 @@
 -- Dedicated workers: processes that work on one run alone, because its spider lives in their memory.
 --
--- Supervisors start them on seeing a vacancy. One is the leader, and unless the run is spread it is the only one.
+-- Supervisors start them when a run needs one. One is the leader, and unless the run is spread it is the only one.
 -- The seeds that commands give are kept in a list for the leader, which hands them to the spider. The run is held
 -- open until the last of the workers has closed its spider.
 -- include runs

@@ -1,13 +1,13 @@
 -- A dedicated worker joins its run, reports that it is still there, or leaves.
 -- Takes:   run, worker; and the fields of `Report` in dedicated.py
--- Returns: the fields of `Attendance` there; nothing if the run is gone, or is another worker's
+-- Returns: the fields of `RunProgress` there; nothing if the run is gone, or is another worker's
 -- include dedicated
 
 local HOLD = 2000
 
 local run = get_run(args.run)
 if is_gone(run) then return {} end
-local workers, previous_at = Key.DEDICATED_WORKERS(run.id), run.attended_at
+local workers, previous_at = Key.DEDICATED_WORKERS(run.id), run.checked_in_at
 call('ZREMRANGEBYSCORE', workers, 0, NOW)
 local has_leader = run.leader ~= 0 and call('ZSCORE', workers, run.leader)
 
@@ -22,7 +22,7 @@ else
   end
   if is_replaced(run, args.worker) or run.recorded < args.recorded then return {} end
   call('ZADD', workers, NOW + LEASE, args.worker)
-  run.attended_at, run.seeds_taken = NOW, max(run.seeds_taken, args.seeds_taken)
+  run.checked_in_at, run.seeds_taken = NOW, max(run.seeds_taken, args.seeds_taken)
   run.held_until = args.holds_queue and NOW + HOLD or 0
   if args.closes_run then run.closed = 1 end
 end
@@ -42,5 +42,5 @@ return {
   is_seeding = call('EXISTS', Key.SEEDERS(run.id)) == 1, seeds_given = seeds_given, seeds_taken = run.seeds_taken,
   queued = run.queued, active = run.active, failed = run.failed, discovered = run.discovered, recorded = run.recorded,
   spent_budget = is_out_of_time(run) and 'time' or is_out_of_pages(run) and 'pages' or '',
-  unattended_seconds = (NOW - previous_at) / 1000,
+  seconds_since_check_in = (NOW - previous_at) / 1000,
 }
