@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.redis_server import cut_log, log_size
 from tests.support.scrapy_runs import indexed_pages, numbered_pages
-from tests.support.server import Reply, held, in_turn
+from tests.support.server import Reply, held, in_turn, text
 from tests.support.waiting import eventually
 
 COUNTING = """
@@ -260,6 +260,32 @@ def test_retry_mends_a_pipeline_that_could_not_write_as_it_closed(compare):
     broken.unlink()
     both.shell.run("retry", "test")
     assert (both.under_crawlery(), both.failures(), fetched_twice(both)) == (expected, {}, [])
+
+
+def test_files_are_as_in_an_unbroken_run_after_an_interruption_and_a_retry_of_a_failed_download(compare):
+    both = compare(
+        """
+        class Spider(Base):
+            name = "test"
+            uses = {"ITEM_PIPELINES": {"scrapy.pipelines.files.FilesPipeline": 1, Database: 2}}
+            uses |= {"FILES_STORE": "downloads", "RETRY_TIMES": 0}
+
+            def parse(self, response):
+                for value in super().parse(response):
+                    is_item = isinstance(value, dict)
+                    yield value | {"file_urls": [f"{self.site}/{value['n']}.txt"]} if is_item else value
+        """,
+        lambda: numbered_pages(4, 1) | {"*": lambda hit: text(hit.target)},
+    )
+    expected = both.under_scrapy()
+    both.site.routes["/400.txt"] = in_turn(Reply(status=500), text("/400.txt"))
+    interrupt(both, "/3")
+    inserted = both.under_crawlery().files["items.db"]
+    assert list(both.failures()) == ["/400.txt"]
+    both.shell.run("retry", "test")
+    results = both.under_crawlery()
+    assert (results.items, results.files) == (expected.items, expected.files | {"items.db": inserted})
+    assert (fetched_twice(both), both.failures()) == (["/400.txt"], {})
 
 
 MENDABLE = """

@@ -282,8 +282,7 @@ class Crawl:
             visit.fail(error)
         else:
             queued = QueuedRequest(f"{NO_NETWORK}spider", hop_id=hash64(f"error {subject}".encode()))
-            # `retry` can mend it only by way of a replay.
-            self.driver.end(Visit(queued, "download" if self.resumes else "item", is_open=False, error=error))
+            self.driver.end(Visit(queued, "item", is_open=False, error=error))
 
     @asynccontextmanager
     async def side_visit(self, visit: Visit) -> AsyncIterator[Visit]:

@@ -22,6 +22,7 @@ from typing import TYPE_CHECKING, Any
 
 from itemadapter import ItemAdapter
 from scrapy.exceptions import DropItem
+from scrapy.pipelines.media import MediaPipeline
 from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.python import global_object_name
 
@@ -48,6 +49,8 @@ class _CurrentItem:
     history: ItemHistory
     earlier: ItemHistory | None
     encoded: Any
+    # One of its files could not be downloaded.
+    lacks_file: bool = False
 
 
 _current_item: ContextVar[_CurrentItem] = ContextVar("current_item")
@@ -145,6 +148,9 @@ class Pipelines:
     def _watched(self, pipeline: Any, needs_spider: bool) -> Callable[[Any], Any]:
         name = global_object_name(type(pipeline))
 
+        if isinstance(pipeline, MediaPipeline):
+            _watch_downloads(pipeline)
+
         async def call(item: Any) -> Any:
             arguments = (item, self._crawl.spider) if needs_spider else (item,)
             return await ensure_awaitable(pipeline.process_item(*arguments))
@@ -175,7 +181,14 @@ class Pipelines:
             if isinstance(error, DropItem):
                 current.history.steps[name] = Step(self.closings, [], str(error))
             raise
+        # A pipeline for files now finds them up to date, where an unbroken run says that it downloaded them.
+        if earlier and isinstance(self.by_name[name], MediaPipeline):
+            return self._repeat(earlier, current, name, item)
         before, current.encoded = current.encoded, self._encoded(item)
+        if current.lacks_file:
+            # Without a step, a replay has the pipeline ask for the file again.
+            current.lacks_file = False
+            return item
         current.history.steps[name] = Step(
             self.closings, [] if current.encoded == before else [current.encoded]
         )
@@ -215,6 +228,17 @@ class Pipelines:
             visit.fail(error)
         except Exception as error:
             visit.fail(PageError(Reason.PARSER_ERROR, f"an item is not JSON: {self._crawl.describe(error)}"))
+
+
+def _watch_downloads(pipeline: Any) -> None:
+    item_completed = pipeline.item_completed
+
+    def note_failures(results: list[tuple[bool, Any]], *arguments: Any) -> Any:
+        if current := _current_item.get(None):
+            current.lacks_file = not all(succeeded for succeeded, _ in results)
+        return item_completed(results, *arguments)
+
+    pipeline.item_completed = note_failures
 
 
 def _place_of(item: Any, visit: Visit) -> int:

@@ -126,13 +126,9 @@ class Visit:
             reason, location = Reason.REDIRECT, self.replacement.url
         output = SpiderOutput(self.items, refused=self.refused)
         detail = error.detail if error else ""
-        outcome = outcome_of(
+        return outcome_of(
             claim, self.download, state, reason, detail, output=output, location=location, error=error
         )
-        if self.kind == "download":
-            # Only the code that asked for it could use another try.
-            outcome = replace(outcome, record=replace(outcome.record, request=None))
-        return outcome
 
 
 # Each asyncio task inherits this from the code that started it.

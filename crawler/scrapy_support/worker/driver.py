@@ -90,6 +90,9 @@ class WorkerDriver:
         if options.archive and visit.has_fetched and not visit.is_abandoned:
             capture = capture_of(claim, outcome, identity_rules(LATEST_IDENTITY, options))
             outcome = replace(outcome, capture=capture)
+        if self.crawl.resumes and visit.kind != "page":
+            # Only the code that made it could use another try, and there is no replay to run that again.
+            outcome = replace(outcome, record=replace(outcome.record, request=None))
         attachments = {} if self.crawl.resumes else attachments_for(visit, self.crawl.values)
         return replace(outcome, output=replace(outcome.output, attachments=attachments))
 
@@ -123,6 +126,8 @@ class WorkerDriver:
     def end(self, visit: Visit) -> None:
         if visit.request is not None:
             self.tasks.note_ending(visit, visit.request)
+        elif visit.error:
+            self.tasks.failed_without_request[visit.queued.id] = visit.error
         self.queue_children(visit)
         if visit.kind != "item" or visit.histories or visit.error:
             self.recorder.add(visit)

@@ -82,6 +82,8 @@ class PageTasks:
         self._pages: dict[int, _Page] = {}
         # By token: the requests of the tasks that this process has sent, which saves asking Redis for them.
         self._sent: dict[str, QueuedRequest | None] = {}
+        # The errors of downloads, and of items from outside any page. Only a replay can try those again.
+        self.failed_without_request: dict[int, PageError] = {}
         self._lock = threading.Lock()
         self._fetch_slots = threading.Semaphore(driver.most_fetches)
 
@@ -97,7 +99,8 @@ class PageTasks:
     def note_ending(self, visit: Visit, request: scrapy.Request) -> None:
         """Free the request and all that it refers to, unless `crawlery retry` may ask for it again."""
         self._scheduled.pop(visit.queued.id, None)
-        if visit.error and not isinstance(visit.error, Skipped):
+        has_failed = visit.error and not isinstance(visit.error, Skipped)
+        if has_failed and visit.queued.id not in self.failed_without_request:
             self.expect(Scheduled(visit.queued, request, histories=tuple(visit.histories)))
 
     def process(self, task: PageTask) -> TaskResult:
@@ -170,10 +173,14 @@ class PageTasks:
         """A request that this process has not scheduled. None if only a replay can make it again."""
         if self._crawl.close_reason:
             raise Skipped(Reason.SPIDER_CLOSED)
+        if error := self.failed_without_request.get(queued.id):
+            raise PageError(
+                error.reason, "it can be retried once the crawl has finished", status=error.status
+            )
         try:
             request = self._crawl.requests.restore(queued)
-        except Exception as error:
-            detail = f"the request cannot be made again: {self._crawl.describe(error)}"
+        except Exception as problem:
+            detail = f"the request cannot be made again: {self._crawl.describe(problem)}"
             raise PageError(Reason.PARSER_ERROR, detail) from None
         if request is None and self._crawl.resumes:
             detail = "it had a value that could not be stored, and was lost when the crawl stopped"

@@ -81,14 +81,11 @@ def attachments_for(visit: Visit, values: ValueCodec) -> dict[str, str]:
 
 def forget_retried(store: Store, run_id: str, membership: Membership) -> None:
     """Have the requests that `crawlery retry` has queued fetched again, unless only a pipeline failed."""
-    retried, failed_downloads = [], []
-    for record in queries.failures(store, run_id):
-        if not record.request:
-            failed_downloads.append(record.id)
-        elif record.reason != Reason.PIPELINE_ERROR and not membership.is_failed(record.id):
-            retried.append(record.id)
-    # A page that is fetched again may ask for one of those downloads, and must not get the old failure.
-    retried += failed_downloads if retried else []
+    retried = [
+        record.id
+        for record in queries.failures(store, run_id)
+        if record.request and record.reason != Reason.PIPELINE_ERROR and not membership.is_failed(record.id)
+    ]
     emptying.delete_attachments(store, run_id, _ANSWERS, retried)
 
 

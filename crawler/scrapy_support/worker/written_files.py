@@ -72,7 +72,11 @@ class WrittenFiles:
             is_settled = (
                 file.pipeline and file.pipeline not in self.rewriters and file.closings < self._closings
             )
-            if is_settled or not os.path.isfile(path) or os.path.getsize(path) <= (file.size or 0):
+            if (
+                is_settled
+                or not os.path.isfile(path)
+                or (file.size is not None and os.path.getsize(path) <= file.size)
+            ):
                 del self._appended[path]
             elif os.path.getmtime(path) > last_write:
                 log.warning(
