@@ -27,7 +27,8 @@ from crawler.model.queued_request import QueuedRequest, hop_id_after
 from crawler.model.record import Commit, StoreError
 from crawler.model.request import Request
 from crawler.options import WITHOUT_BROWSER, Options, validate_options
-from crawler.spiders.loading import SCRAPY_PREFIX, load_spider, site_spider
+from crawler.spiders.adapters import split_named_target
+from crawler.spiders.loading import load_spider, site_spider
 from crawler.spiders.seeds.lengths import MAX_SEED_LENGTH, within_length
 from crawler.spiders.spider import Spider
 from crawler.store.store import Store, estimated_bytes
@@ -79,7 +80,7 @@ def plan_reparse(
 def _spider_of(setup: RunSetup, arguments: dict[str, str]) -> Spider:
     if not setup.spider:
         return site_spider()
-    if setup.spider.startswith(SCRAPY_PREFIX):
+    if split_named_target(setup.spider):
         return load_spider(setup.spider, arguments, near=setup.spider_path)
     return load_spider(setup.spider_file(), arguments)
 

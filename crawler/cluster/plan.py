@@ -19,7 +19,8 @@ from crawler.model.queued_request import queue_for
 from crawler.model.request import Request
 from crawler.model.urls import host_of
 from crawler.options import Options
-from crawler.spiders.loading import SCRAPY_PREFIX, is_spider, load_spider, site_spider
+from crawler.spiders.adapters import split_named_target
+from crawler.spiders.loading import is_spider, load_spider, site_spider
 from crawler.spiders.seeds.lengths import within_length
 from crawler.spiders.seeds.lists import read_seeds
 from crawler.spiders.seeds.typed_urls import typed_seed
@@ -133,9 +134,7 @@ def _seed_from_target(target: str) -> Request:
 
 def _default_name(paths: list[str], url_seeds: list[Request], arguments: dict[str, str], digest: str) -> str:
     """A site's home page or a spider in this folder gets a plain name. Any other name ends in a hash."""
-    paths = [
-        f"{path.removeprefix(SCRAPY_PREFIX)}.py" if path.startswith(SCRAPY_PREFIX) else path for path in paths
-    ]
+    paths = [f"{named[1]}.py" if (named := split_named_target(path)) else path for path in paths]
     stem = Path(paths[0]).stem if paths else host_of(min(seed.url for seed in url_seeds))
     readable = re.sub(r"[^\w.]+", "-", stem).strip("-.")[:60] or ("stdin" if stem == "-" else "crawl")
     is_plain = paths == [f"{readable}.py"] if paths else url_seeds[0].url == f"https://{readable}/"

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from crawler.engine.crawls import LoadedCrawl
 from crawler.engine.request_headers import headers_for
@@ -23,6 +24,20 @@ from crawler.model.session import SessionInfo
 from crawler.model.urls import host_of, origin_of
 from crawler.parsing.robots_txt import Robots
 from crawler.reasons import Reason
+
+
+def send_on_loan(send: Callable[[], Response], end_loan: Callable[[Feedback, float], None]) -> Response:
+    """Send over a borrowed connection, and give that back with how the host coped and the seconds taken."""
+    started, feedback = time.monotonic(), Feedback()
+    try:
+        response = send()
+        feedback = feedback_from(Download(response))
+        return response
+    except PageError as error:
+        feedback = feedback_from(Download(error=error))
+        raise
+    finally:
+        end_loan(feedback, time.monotonic() - started)
 
 
 class ExtraRequests:
@@ -45,16 +60,7 @@ class ExtraRequests:
             time.sleep(wait)
         if wait is None:
             raise PageError(Reason.LEASE_LOST, retryable=True)
-        started, feedback = time.monotonic(), Feedback()
-        try:
-            response = send()
-            feedback = feedback_from(Download(response))
-            return response
-        except PageError as error:
-            feedback = feedback_from(Download(error=error))
-            raise
-        finally:
-            self._lease.end_loan(host, loan, feedback, time.monotonic() - started)
+        return send_on_loan(send, partial(self._lease.end_loan, host, loan))
 
     def forbidding_rule(self, url: str, jar: Sequence[Cookie], session: SessionInfo | None) -> str | None:
         """The rule of robots.txt that forbids a URL, if any. Raises PageError if the file is unreachable."""

@@ -20,10 +20,11 @@ from crawler.scrapy_support.engine.event_loop import event_loop
 from crawler.scrapy_support.projects import Project
 from crawler.scrapy_support.spider import ScrapySpider
 from crawler.spiders import imports
-from crawler.spiders.loading import SCRAPY_PREFIX, candidates
+from crawler.spiders.loading import candidates
 from crawler.spiders.spider import SpiderSource
 from crawler.spiders.tracebacks import describe
 
+SCRAPY_PREFIX = "scrapy:"
 SpiderClass = type[scrapy.Spider]
 
 

@@ -1,16 +1,14 @@
 """Loading a spider from its file, and finding the same spider again on a worker."""
 
-import ast
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
-from importlib import import_module
 from pathlib import Path, PurePosixPath
-from typing import Protocol
 
-from crawler.errors import CrawleryError, require_extra, suggestion
+from crawler.errors import CrawleryError, suggestion
 from crawler.spiders import imports
+from crawler.spiders.adapters import loader_for_file, loader_for_kind, split_named_target
 from crawler.spiders.python import PythonSpider
 from crawler.spiders.site import SiteSpider
 from crawler.spiders.spec.page_types import SpecSpider
@@ -18,15 +16,13 @@ from crawler.spiders.spec.toml_file import spec_text
 from crawler.spiders.spider import Spider, SpiderSource
 from crawler.spiders.tracebacks import describe
 
-SCRAPY_PREFIX = "scrapy:"
-
 
 def site_spider() -> Spider:
     return SiteSpider(SpiderSource("site"))
 
 
 def is_spider(target: str) -> bool:
-    return target.startswith(SCRAPY_PREFIX) or (
+    return bool(split_named_target(target)) or (
         "://" not in target and target.lower().endswith((".py", ".toml"))
     )
 
@@ -34,13 +30,12 @@ def is_spider(target: str) -> bool:
 def load_spider(
     target: str | Path, arguments: Mapping[str, str] | None = None, near: str | None = None
 ) -> Spider:
-    """Load a .py spider, a .toml spec or "scrapy:NAME" afresh.
+    """Load a .py spider, a .toml spec or "KIND:NAME" afresh.
 
-    Only a Scrapy spider takes its `arguments` now. Its project is the one around `near`, or this folder.
+    Only an adapter's spider takes its `arguments` now. Its project is the one around `near`, or this folder.
     """
-    if str(target).startswith(SCRAPY_PREFIX):
-        name = str(target).removeprefix(SCRAPY_PREFIX)
-        return _scrapy().load_by_name(name, dict(arguments or {}), Path(near or "."))
+    if (named := split_named_target(str(target))) and (loader := loader_for_kind(named[0])):
+        return loader.load_by_name(named[1], dict(arguments or {}), Path(near or "."))
     path = Path(target)
     suffix = path.suffix.lower()
     if suffix not in (".py", ".toml"):
@@ -48,8 +43,8 @@ def load_spider(
     try:
         file = path.resolve()
         name = file.relative_to(Path.cwd()).as_posix() if file.is_relative_to(Path.cwd()) else file.name
-        if suffix == ".py" and _is_for_scrapy(file.read_bytes()):
-            return _scrapy().load_file(file, name, dict(arguments or {}))
+        if suffix == ".py" and (loader := loader_for_file(file.read_bytes())):
+            return loader.load_file(file, name, dict(arguments or {}))
         if suffix == ".py":
             project, is_installed = imports.project_of(file)
             project = None if is_installed else project
@@ -69,8 +64,8 @@ def find_spider(source: SpiderSource, folders: Sequence[Path]) -> Spider:
         return site_spider()
     if source.kind == "spec":
         return SpecSpider(source)
-    if source.kind == "scrapy":
-        return _scrapy().find(source, folders)
+    if loader := loader_for_kind(source.kind):
+        return loader.find(source, folders)
     files = candidates(source.name, folders)
     for file in files:
         try:
@@ -97,39 +92,11 @@ def find_spider(source: SpiderSource, folders: Sequence[Path]) -> Spider:
 def reload_spider(source: SpiderSource, path: str | None) -> Spider:
     """A crawl's spider as it is now, on a machine that has its file."""
     file = next((name for name in (path, source.name) if name and Path(name).is_file()), None)
-    if source.kind == "scrapy":
-        return _scrapy().reload(source, Path(file or "."))
+    if loader := loader_for_kind(source.kind):
+        return loader.reload(source, Path(file or "."))
     spider = load_spider(file or source.name)
     spider.source = replace(spider.source, name=source.name)
     return spider
-
-
-class _ScrapyLoading(Protocol):
-    def load_file(self, file: Path, name: str, arguments: dict[str, str]) -> Spider: ...
-    def load_by_name(self, name: str, arguments: dict[str, str], near: Path) -> Spider: ...
-    def reload(self, source: SpiderSource, near: Path) -> Spider: ...
-    def find(self, source: SpiderSource, folders: Sequence[Path]) -> Spider: ...
-
-
-def _scrapy() -> _ScrapyLoading:
-    """The support for Scrapy is an optional part above this one, so it is found by name."""
-    require_extra("scrapy", "scrapy", "A Scrapy spider")
-    return import_module("crawler.scrapy_support.loading")
-
-
-def _is_for_scrapy(source: bytes) -> bool:
-    """Whether it defines a class of spider, and not the top-level `parse` or `start` of one of ours."""
-    top_level = next(iter(imports.syntax_nodes(source)), None)
-    statements = top_level.body if isinstance(top_level, ast.Module) else []
-    names = {getattr(node, "name", "") for node in statements}
-    names |= {
-        ast.unparse(target) for node in statements if isinstance(node, ast.Assign) for target in node.targets
-    }
-    bases = [
-        ast.unparse(base) for node in statements if isinstance(node, ast.ClassDef) for base in node.bases
-    ]
-    is_ours = names & {"parse", "start"} or (b"import crawler" in source or b"from crawler import" in source)
-    return bool(bases) and not is_ours and (b"scrapy" in source or b"Spider" in source)
 
 
 def candidates(name: str, folders: Sequence[Path]) -> list[Path]:

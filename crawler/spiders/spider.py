@@ -27,10 +27,11 @@ class SpiderSource:
     """What a crawl stores about its spider, so that every worker can load the same one.
 
     A spec is stored whole, in `text`. Python code is not: a worker finds the file by `name`, and
-    checks it against `digest`. For a Scrapy spider, `text` says which class it is, and its arguments.
+    checks it against `digest`. An adapter keeps in `text` whatever it needs to find its spider.
     """
 
-    kind: Literal["site", "python", "spec", "scrapy"]
+    # "site", "python", "spec", or one of those in adapters.py.
+    kind: str
     name: str = ""
     digest: str = ""
     text: str = ""

@@ -52,7 +52,7 @@ def write_batch(
     batch: Sequence[Commit],
     rules: IdentityRules,
     *,
-    was_emptied: bool,
+    was_emptied: bool = False,
 ) -> None:
     newest, released_keys = _supersede_stored(connection, run, batch)
     if was_emptied:

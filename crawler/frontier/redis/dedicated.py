@@ -122,16 +122,22 @@ class Membership:
     def _key(self, key: Key, **parts: object) -> str:
         return self._redis.key(key, run=self._run_id, **parts)
 
-    def _script(self, name: str, /, *blobs: bytes, **arguments: object) -> dict[str, Any]:
-        reply = self._redis.script(
-            name, *blobs, run=self._run_id, worker=self._worker, recorded=self.recorded, **arguments
-        )
-        if not reply:
-            raise WorkerNotWanted("the crawl has another worker, or Redis has lost a part of it")
-        return reply
-
     def check_in(self, report: Report) -> RunProgress:
-        return RunProgress(**self._script("check_in", **vars(report)))
+        reply = self._redis.script(
+            "check_in",
+            run=self._run_id,
+            worker=self._worker,
+            recorded=self.recorded,
+            joins=report.joins,
+            leaves=report.leaves,
+            spider_problem=report.spider_problem,
+            seeds_taken=report.seeds_taken,
+            holds_queue=report.holds_queue,
+            closes_run=report.closes_run,
+            has_closed=report.has_closed,
+            state=report.state,
+        )
+        return RunProgress(**_unless_unwanted(reply))
 
     def remove(self) -> None:
         """Make room at once for a successor, after the worker has died."""
@@ -165,29 +171,46 @@ class Membership:
         for start in range(0, max(len(candidates), 1), BATCH):
             ended = outcome if start + BATCH >= len(candidates) else None
             while "must_wait" in (
-                reply := self._script(
-                    "record",
-                    *pack(ended.to_commit(list(ended.output.refused)) if ended else Commit(0)),
-                    candidates=candidates[start : start + BATCH],
-                    private_hosts=list(seeds.private_hosts),
-                    origins=seeds.origins,
-                    ending=ended and _ending(ended),
-                )
+                reply := self._record_batch(candidates[start : start + BATCH], seeds, ended)
             ):
                 time.sleep(0.1)
             self.recorded = reply["recorded"]
             released += released_tasks(reply)
         return released
 
+    def _record_batch(
+        self, candidates: Sequence[Candidate], seeds: SeedBatch, ended: Outcome | None
+    ) -> dict[str, Any]:
+        reply = self._redis.script(
+            "record",
+            *pack(ended.to_commit(list(ended.output.refused)) if ended else Commit(0)),
+            run=self._run_id,
+            worker=self._worker,
+            recorded=self.recorded,
+            candidates=candidates,
+            private_hosts=list(seeds.private_hosts),
+            origins=seeds.origins,
+            ending=ended and _ending(ended),
+        )
+        return _unless_unwanted(reply)
+
     def borrow(self, host: str, loan: str, seconds: float, crawl_delay: float | None) -> float:
         """Ask for one of a host's connections. Returns the seconds to wait, or 0 once it is lent."""
         delay = None if crawl_delay is None else milliseconds(crawl_delay)
-        reply = self._script("borrow", host=host, loan=loan, duration=milliseconds(seconds), delay=delay)
-        return float(reply["wait"]) / 1000
+        reply = self._redis.script(
+            "borrow", run=self._run_id, host=host, loan=loan, duration=milliseconds(seconds), delay=delay
+        )
+        return float(_unless_unwanted(reply)["wait"]) / 1000
 
     def end_loan(self, host: str, loan: str, feedback: Feedback, seconds: float) -> None:
-        arguments = {"feedback": feedback.to_lua(), "duration": milliseconds(seconds)}
-        self._redis.script("end_loan", run=self._run_id, host=host, loan=loan, **arguments)
+        self._redis.script(
+            "end_loan",
+            run=self._run_id,
+            host=host,
+            loan=loan,
+            feedback=feedback.to_lua(),
+            duration=milliseconds(seconds),
+        )
 
     def end_leases(self) -> None:
         """The first step in emptying the run. No earlier worker can commit anything after it."""
@@ -207,6 +230,12 @@ class Membership:
                     self._redis.command("HDEL", key, *_HOST_COUNTS)
                 elif key not in lasting and not key.startswith(cookies):
                     self._redis.command("UNLINK", key)
+
+
+def _unless_unwanted(reply: dict[str, Any]) -> dict[str, Any]:
+    if not reply:
+        raise WorkerNotWanted("the crawl has another worker, or Redis has lost a part of it")
+    return reply
 
 
 def _ending(outcome: Outcome) -> dict[str, object]:

@@ -13,11 +13,11 @@ from scrapy.robotstxt import RobotParser
 
 from crawler.archive.feature import ArchiveFeature
 from crawler.engine.crawls import LoadedCrawl
+from crawler.engine.extra_requests import send_on_loan
 from crawler.engine.rendering import access_rules
 from crawler.engine.request_headers import headers_for
 from crawler.errors import LocalFault, PageError
 from crawler.frontier.protocol import Access, Claim
-from crawler.frontier.redis.feedback import Feedback, feedback_from
 from crawler.frontier.redis.frontier import RedisFrontier
 from crawler.frontier.redis.layout import Key
 from crawler.frontier.redis.runs import Run
@@ -126,16 +126,7 @@ class Network:
         host, loan, timeout = host_of(url), os.urandom(8).hex(), self.loaded.options.timeout
         while wait := self._membership.borrow(host, loan, timeout + 1, self.crawl_delays.get(host)):
             time.sleep(min(wait, 1))
-        started, feedback = time.monotonic(), Feedback()
-        try:
-            response = send()
-            feedback = feedback_from(Download(response))
-            return response
-        except PageError as error:
-            feedback = feedback_from(Download(error=error))
-            raise
-        finally:
-            self._membership.end_loan(host, loan, feedback, time.monotonic() - started)
+        return send_on_loan(send, partial(self._membership.end_loan, host, loan))
 
     def _given_cookies(self, url: str) -> list[Cookie]:
         """Those of --cookies. Scrapy's middleware keeps the ones that sites set."""
