@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from tests.support.rabbitmq import RabbitMQ
 from tests.support.redis_server import cut_log, log_size
 from tests.support.scrapy_runs import indexed_pages, numbered_pages
 from tests.support.server import Reply, held, in_turn, text
@@ -135,6 +136,54 @@ def test_what_remembers_its_work_in_a_database_loses_no_item_in_a_replay(compare
     expected = both.under_scrapy()
     interrupt(both, "/3")
     assert (both.under_crawlery(), fetched_twice(both)) == (expected, [])
+
+
+@pytest.mark.parametrize("writer", ["Database", "InBatches"])
+def test_a_pipeline_behind_one_that_looks_in_the_database_loses_and_doubles_no_item(compare, writer):
+    both = compare(
+        f"""
+        class Unknown:
+            def process_item(self, item):
+                database = sqlite3.connect("items.db")
+                if database.execute("select 1 from items where n = :n", item).fetchone():
+                    raise DropItem("it is known")
+                return item
+
+        class InBatches(Database):
+            waiting = []
+
+            def process_item(self, item):
+                self.waiting.append(item)
+                if len(self.waiting) == 4:
+                    self.flush()
+                return item
+
+            def flush(self):
+                self.connection.executemany("insert into items values (:n)", self.waiting)
+                self.waiting.clear()
+
+            def close_spider(self):
+                self.flush()
+
+        class Total:
+            total = 0
+
+            def process_item(self, item):
+                self.total += 1
+                return item
+
+            def close_spider(self):
+                report("total", self.total)
+
+        class Spider(Base):
+            name = "test"
+            uses = {{"ITEM_PIPELINES": {{Unknown: 1, {writer}: 2, Total: 3, AddedLines: 4}}}}
+        """,
+        lambda: numbered_pages(6),
+    )
+    expected = both.under_scrapy()
+    interrupt(both, "/3")
+    assert both.under_crawlery() == expected and expected.reported("total") == 18
 
 
 def test_a_callback_that_makes_each_request_only_once_loses_none_in_a_replay(compare):
@@ -322,6 +371,22 @@ def test_retry_mends_a_pipelines_error_and_no_item_is_inserted_twice(compare):
     both.shell.run("retry", "test")
     assert both.under_crawlery() == expected and len(expected.files["items.db"]) == 60
     assert (fetched_twice(both), both.failures()) == (["/20"], {})
+
+
+@pytest.mark.long
+@pytest.mark.timeout(480)
+def test_an_interruption_and_a_retry_end_alike_on_rabbitmq_and_postgresql(compare, cluster_shell, postgres):
+    both = compare(MENDABLE.replace("Database: 1, ", ""), lambda: numbered_pages(20))
+    expected = both.under_scrapy()
+    broken = both.shell.folder / both.shell.write("broken", "")
+    with RabbitMQ() as rabbitmq:
+        cluster_shell.environment["CRAWLERY_BROKER_URL"] = rabbitmq.url
+        cluster_shell.environment["CRAWLERY_STORE_URL"] = postgres.new_database()
+        interrupt(both, "/8")
+        assert len(both.under_crawlery().items) == 59
+        broken.unlink()
+        both.shell.run("retry", "test")
+        assert (both.under_crawlery(), fetched_twice(both), both.failures()) == (expected, [], {})
 
 
 def test_retry_mends_it_while_the_crawl_goes_on(compare):

@@ -1,10 +1,7 @@
-"""Recognising the pipelines that begin empty each time that they open, and so need every item again.
-
-A pipeline that is not recognised gets only the items that it has not finished with.
-"""
+"""Recognising, from a pipeline's code, whether it needs its items again in a replay."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import CodeType
 from typing import Any
 
@@ -18,6 +15,14 @@ from crawler.scrapy_support.inspection import own_classes
 _EMPTIES_TABLE = re.compile(r"\b(drop\s+table|truncate\s+table|delete\s+from\s+\S+\s*;?\s*$)", re.IGNORECASE)
 # SQLAlchemy's and PyMongo's ways to do the same.
 _EMPTYING_CALLS = {"drop_all", "drop", "drop_collection", "drop_database"}
+_WRITES_ROW = re.compile(r"\b(insert|replace|merge)\s+(\w+\s+){0,2}into\b", re.IGNORECASE)
+# The calls that write in the DB-API, SQLAlchemy, PyMongo, Django and peewee.
+_WRITING_CALLS = {"commit", "insert_one", "insert_many", "update_one", "replace_one", "bulk_write"}
+_WRITING_CALLS |= {"save", "create", "bulk_create"}
+_READS_ROW = re.compile(r"\bselect\s.+\sfrom\s", re.IGNORECASE | re.DOTALL)
+_READING_CALLS = {"query", "select", "find_one", "count_documents", "objects"}
+_OPENING = {"__init__", "from_crawler", "open_spider", "spider_opened"}
+_CLOSING = {"close_spider", "spider_closed"}
 # None of these is a connection to another system.
 _PLAIN = (set, dict, list, tuple, str, int, float, type(None), Crawler, Spider, BaseSettings, StatsCollector)
 
@@ -25,10 +30,37 @@ _PLAIN = (set, dict, list, tuple, str, int, float, type(None), Crawler, Spider, 
 def empties_its_table(pipeline: Any) -> bool:
     """Whether its code drops or empties a table, other than for a single item."""
     return any(
-        not _EMPTYING_CALLS.isdisjoint(code.co_names)
-        or any(isinstance(constant, str) and _EMPTIES_TABLE.search(constant) for constant in code.co_consts)
+        _uses(code, _EMPTYING_CALLS, _EMPTIES_TABLE)
         for code in _code_of(pipeline)
         if code.co_name != "process_item"
+    )
+
+
+def known_to_have_item(pipelines: Mapping[str, Any], refuser: str) -> set[str]:
+    """The pipelines that must have written an item, given that `refuser` passed it before and now drops it.
+
+    One that writes in batches may have lost the item, unless it alone can have put it where `refuser` looked.
+    """
+    writers = {name: found for name, one in pipelines.items() if (found := _writing_methods(one))}
+    looks_in_database = any(_uses(code, _READING_CALLS, _READS_ROW) for code in _code_of(pipelines[refuser]))
+    if looks_in_database and len(writers) == 1:
+        return set(writers)
+    return {name for name, methods in writers.items() if methods.isdisjoint(_run_at_close(pipelines[name]))}
+
+
+def _writing_methods(pipeline: Any) -> set[str]:
+    writing = {code.co_name for code in _code_of(pipeline) if _uses(code, _WRITING_CALLS, _WRITES_ROW)}
+    return writing - _OPENING
+
+
+def _run_at_close(pipeline: Any) -> set[str]:
+    closing = [code for code in _code_of(pipeline) if code.co_name in _CLOSING]
+    return {name for code in closing for name in (code.co_name, *code.co_names)}
+
+
+def _uses(code: CodeType, calls: set[str], statement: re.Pattern[str]) -> bool:
+    return not calls.isdisjoint(code.co_names) or any(
+        isinstance(constant, str) and statement.search(constant) for constant in code.co_consts
     )
 
 

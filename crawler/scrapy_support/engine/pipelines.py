@@ -5,6 +5,8 @@ positions:
 
     It has not seen the item, or failed on it.   It gets the item.
     It saw it, but was then interrupted.         It gets it again, since what it wrote may have been lost.
+                                                 It is passed over if an earlier pipeline now refuses the
+                                                 item, and that shows the item to be in its database.
     It saw it, and has since closed.             It is passed over, and its earlier answer counts. If it has
                                                  begun empty, it also gets the item, to fill up again.
     It saw it in this very process.              It is passed over.
@@ -31,7 +33,11 @@ from crawler.model.request import hash64
 from crawler.reasons import Reason
 from crawler.scrapy_support.engine.item_history import ItemHistory, Step, take_matching
 from crawler.scrapy_support.engine.items import digest_of, exported, json_line
-from crawler.scrapy_support.engine.pipeline_kinds import empties_its_table, filters_in_memory
+from crawler.scrapy_support.engine.pipeline_kinds import (
+    empties_its_table,
+    filters_in_memory,
+    known_to_have_item,
+)
 from crawler.scrapy_support.engine.values import NotSerializable
 from crawler.scrapy_support.engine.visit import Visit, open_visit
 from crawler.spiders.required import missing_field
@@ -51,6 +57,8 @@ class _CurrentItem:
     encoded: Any
     # One of its files could not be downloaded.
     lacks_file: bool = False
+    # The pipelines that wrote it to a database before an interruption.
+    written_by: Collection[str] = ()
 
 
 _current_item: ContextVar[_CurrentItem] = ContextVar("current_item")
@@ -85,6 +93,10 @@ class Pipelines:
     def _begin_empty(self) -> set[str]:
         emptying = {name for name, pipeline in self.by_name.items() if empties_its_table(pipeline)}
         return {*emptying, *self._filters, *self.file_rewriters}
+
+    @cached_property
+    def _writers_by_refuser(self) -> dict[str, set[str]]:
+        return {name: known_to_have_item(self.by_name, name) - self._begin_empty for name in self.by_name}
 
     async def _start_item(self, item: Any, *, response: Any) -> None:
         if visit := open_visit():
@@ -172,11 +184,15 @@ class Pipelines:
                 with suppress(DropItem):
                     await call(item)
             return self._repeat(earlier, current, name, item)
+        if earlier and name in current.written_by:
+            return self._repeat(earlier, current, name, item)
         try:
             item = await call(item)
         except Exception as error:
             # A pipeline that writes to a database may refuse an item just because it has written it before.
             if earlier and earlier.drop_reason is None and name not in self._filters:
+                if isinstance(error, DropItem):
+                    current.written_by = self._writers_by_refuser[name]
                 return self._repeat(earlier, current, name, item)
             if isinstance(error, DropItem):
                 current.history.steps[name] = Step(self.closings, [], str(error))
