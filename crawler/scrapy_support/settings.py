@@ -155,8 +155,6 @@ def unsupported_settings(settings: BaseSettings) -> Iterator[Finding]:
             problems["DOWNLOAD_HANDLERS"] = f"Crawlery's own downloader would take the place of {path}"
     if has_playwright(settings):
         problems |= {name: _OUR_BROWSER for name in _UNSUPPORTED_FOR_PLAYWRIGHT if settings[name]}
-        if settings.get("PLAYWRIGHT_BROWSER_TYPE", "chromium") != "chromium":
-            problems["PLAYWRIGHT_BROWSER_TYPE"] = _OUR_BROWSER
         if "proxy" in settings.getdict("PLAYWRIGHT_LAUNCH_OPTIONS"):
             problems["The proxy in PLAYWRIGHT_LAUNCH_OPTIONS"] = "give --proxy"
     if resumes(settings) and not _class_path(settings["DUPEFILTER_CLASS"]).startswith("scrapy."):
@@ -179,6 +177,8 @@ def findings(settings: BaseSettings) -> Iterator[Finding]:
             "mapped", "DOWNLOAD_DELAY", "it is not set, so the default --rate applies; 0 lifts that"
         )
     yield from (Finding("mapped", name, text) for name, text in _NOTES.items() if _is_changed(settings, name))
+    if has_playwright(settings) and settings.get("PLAYWRIGHT_BROWSER_TYPE", "chromium") != "chromium":
+        yield Finding("mapped", "PLAYWRIGHT_BROWSER_TYPE", _OUR_BROWSER)
     yield from unsupported_settings(settings)
     for name in _COMPONENTS:
         for component, place in settings.getdict(name).items():

@@ -1,6 +1,7 @@
 """What is sent to a site, and what the spider gets back, are as under Scrapy."""
 
 import gzip
+import re
 
 import pytest
 
@@ -277,3 +278,14 @@ def test_scrapy_playwrights_requests_are_rendered_with_their_page_methods(compar
         {"texts": ["loading"], "title": None},
         {"texts": ["seen=1"], "title": None},
     ]
+
+
+def test_the_choice_of_another_browser_is_mapped_and_does_not_stop_the_crawl(compare):
+    both = compare("""
+        class Spider(Base):
+            name = "test"
+            handlers = {"http": "scrapy_playwright.handler.ScrapyPlaywrightDownloadHandler"}
+            uses = {"DOWNLOAD_HANDLERS": handlers, "PLAYWRIGHT_BROWSER_TYPE": "firefox"}
+    """)
+    assert len(both.under_crawlery().items) == 9
+    assert re.search("mapped +PLAYWRIGHT_BROWSER_TYPE.*Chromium", both.shell.run("check", "spider.py").stdout)
