@@ -83,7 +83,7 @@ def test_polling_and_a_hanging_third_party_do_not_hold_the_page(browser, site, o
 def test_a_page_that_never_gets_ready_times_out_and_says_why(browser, site, code, wait_for, told):
     site.routes = {"/": scripted(code), "/slow": HANG}
     error = failure(
-        browser, site, Options(timeout=2 if "slow" in code else 0.6), wait_for=wait_for, will_retry=True
+        browser, site, Options(timeout=6 if "slow" in code else 0.6), wait_for=wait_for, will_retry=True
     )
     assert (error.reason, error.retryable) == ("timeout", True)
     assert told in error.detail
