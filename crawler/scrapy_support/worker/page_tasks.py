@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import scrapy
 
@@ -39,6 +40,8 @@ log = logging.getLogger(__name__)
 _QUICK_SECONDS = 0.1
 # After this time it gives its connection back, however busy the process is.
 _SLOW_SECONDS = 1
+# A request lets an earlier one have its host's turn first, but waits no longer than this for it.
+_ORDER_SECONDS = 2
 # The argument of a failed request that says which of its items the pipelines have dealt with.
 _HISTORIES = "(item histories)"
 
@@ -49,6 +52,9 @@ class _Fetch:
 
     request: scrapy.Request
     future: asyncio.Future[Answer]
+    # These are set once it has had its turn, and once the host's request before it has.
+    had_turn: threading.Event | None = None
+    previous_had_turn: threading.Event | None = None
 
     def answer(self, answer: Answer) -> None:
         event_loop().call(lambda: None if self.future.done() else self.future.set_result(answer))
@@ -84,6 +90,8 @@ class PageTasks:
         self._sent: dict[str, QueuedRequest | None] = {}
         # The errors of downloads, and of items from outside any page. Only a replay can try those again.
         self.failed_without_request: dict[int, PageError] = {}
+        # By host: the `had_turn` of its latest request.
+        self._latest_turns: WeakValueDictionary[str, threading.Event] = WeakValueDictionary()
         self._lock = threading.Lock()
         self._fetch_slots = threading.Semaphore(driver.most_fetches)
 
@@ -204,7 +212,13 @@ class PageTasks:
         if not page or page.visit is not visit or page.has_asked:
             return None
         page.has_asked = True
-        page.events.put(fetch := _Fetch(request, asyncio.Future()))
+        fetch = _Fetch(request, asyncio.Future())
+        # Under a rate, a host's requests go in the order in which they get here, as in Scrapy's downloader.
+        if self._driver.network.loaded.options.rate:
+            host, had_turn = host_of(visit.queued.url), threading.Event()
+            fetch = replace(fetch, had_turn=had_turn, previous_had_turn=self._latest_turns.get(host))
+            self._latest_turns[host] = had_turn
+        page.events.put(fetch)
         return await fetch.future
 
     def _serve(self, lease: Lease, page: _Page, claim: Claim) -> TaskResult:
@@ -238,9 +252,14 @@ class PageTasks:
         """Wait for the host's turn, and answer the fetch. None if the request is no longer this task's."""
         network, task = self._driver.network, lease.task
         url, downloader = resolve(fetch.request.url) or task.url, network.downloader_for(task)
+        if fetch.previous_had_turn:
+            with waiting_for_worker():
+                fetch.previous_had_turn.wait(_ORDER_SECONDS)
         with waiting_for_worker(), self._fetch_slots:
             # A middleware may have changed the URL, so the turn is taken only now, at the host that gets it.
             claim = network.frontier.claim(replace(task, url=url), network.crawl_delays.get(host_of(url)))
+            if fetch.had_turn:
+                fetch.had_turn.set()
             if not claim:
                 return None
             if claim.error:
