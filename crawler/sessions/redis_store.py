@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from crawler.frontier.redis.connection import RedisConnection
-from crawler.frontier.redis.feedback import cookie_changes, milliseconds
+from crawler.frontier.redis.feedback import cookie_changes
 from crawler.frontier.redis.layout import Key
 from crawler.frontier.redis.leases import Lease
 from crawler.model.cookie import Cookie
@@ -48,10 +48,7 @@ class RedisSessionStore:
         )
 
     def hold_lease(self, task: PageTask, seconds: float) -> bool:
-        lease = Lease(self.redis, task)
-        return bool(
-            lease.script("hold_lease", worker=self.worker, allowed_time=milliseconds(seconds))["held"]
-        )
+        return Lease(self.redis, task).hold(self.worker, seconds)
 
     def can_render(self, queued: QueuedRequest) -> bool:
         return queued.queue == "render"

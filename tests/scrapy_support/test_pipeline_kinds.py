@@ -58,6 +58,11 @@ class SavesAWorkbook:
         self.workbook.save("items.xlsx")
 
 
+class SavesAModel:
+    def process_item(self, item):
+        self.model(**item).save()
+
+
 class OnlyMakesItsTable:
     def open_spider(self):
         self.connection.commit()
@@ -72,6 +77,8 @@ class OnlyMakesItsTable:
         ([LooksUp, Commits, InsertsThroughAMethod], [Commits, InsertsThroughAMethod]),
         ([LooksUp, Batches, OnlyMakesItsTable], [Batches]),
         ([LooksUp, Commits, Batches, CommitsAtClose, SavesAWorkbook], [Commits]),
+        ([LooksUp, SavesAWorkbook], []),
+        ([LooksUp, SavesAModel], [SavesAModel]),
         ([MarksInRedis, Commits], [Commits]),
         ([MarksInRedis, Batches], []),
         ([MarksInRedis, SavesAWorkbook], []),

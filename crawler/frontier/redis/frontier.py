@@ -44,6 +44,8 @@ class RedisFrontier:
         self._run = run
         self._options = run.config.options
         self._worker = worker
+        # A page that takes longer than this loses its lease.
+        self.allowed_seconds = 2 * (self._options.timeout + self._options.parse_timeout)
         identity = run.config.identity_rules
         self._discovery = Discovery(self._options, identity)
         self._chains = ChainRules(self._options, identity, self._discovery, partial(in_scope, redis, run))
@@ -61,9 +63,8 @@ class RedisFrontier:
         return Access(bool(is_private_seed), None if credentials is None else credentials.decode())
 
     def claim(self, task: PageTask, crawl_delay: float | None = 0) -> Claim | None:
-        allowed_seconds = 2 * (self._options.timeout + self._options.parse_timeout)
         try:
-            reply = self.claim_host(task, task.url, allowed_seconds, crawl_delay)
+            reply = self.claim_host(task, task.url, self.allowed_seconds, crawl_delay)
         except PageError as error:
             return self.claim_without_fetch(task, error)
         if reply is None:

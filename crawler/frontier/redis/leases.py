@@ -114,6 +114,14 @@ class Lease:
             is_on_strangers_site="is_on_strangers_site" in reply,
         )
 
+    def seconds_to_turn(self) -> float:
+        return float(self.script("time_to_turn")["wait"]) / 1000
+
+    def hold(self, worker: str, allowed_seconds: float) -> bool:
+        """Run the spider's code without using up a turn of the host. Returns False if the lease is lost."""
+        reply = self.script("hold_lease", worker=worker, allowed_time=milliseconds(allowed_seconds))
+        return bool(reply["held"])
+
     def end_fetch(self, feedback: Feedback, *, will_claim_again: bool = False) -> None:
         self.batched("end_fetch", feedback=feedback.to_lua(), will_claim_again=will_claim_again)
 

@@ -154,8 +154,12 @@ class Crawl:
             while must_wait():
                 await asyncio.sleep(_POLL_SECONDS)
 
+    @property
+    def has_side_visits(self) -> bool:
+        return self._side_visits > 0
+
     def has_work(self) -> bool:
-        return self._side_visits > 0 or self.driver.has_work()
+        return self.has_side_visits or self.driver.has_work()
 
     def look_for_idleness(self) -> None:
         if self.engine._slot and self.engine.running and not self.close_reason:

@@ -18,7 +18,9 @@ _EMPTYING_CALLS = {"drop_all", "drop", "drop_collection", "drop_database"}
 _WRITES_ROW = re.compile(r"\b(insert|replace|merge)\s+(\w+\s+){0,2}into\b", re.IGNORECASE)
 # The calls that write in the DB-API, SQLAlchemy, PyMongo, Django and peewee.
 _WRITING_CALLS = {"commit", "insert_one", "insert_many", "update_one", "replace_one", "bulk_write"}
-_WRITING_CALLS |= {"save", "create", "bulk_create"}
+_WRITING_CALLS |= {"bulk_create"}
+# Django and peewee write with these too, but so do libraries for workbooks, images and other files.
+_SAVING_CALLS = {"save", "create"}
 _READS_ROW = re.compile(r"\bselect\s.+\sfrom\s", re.IGNORECASE | re.DOTALL)
 _READING_CALLS = {"query", "select", "find_one", "count_documents", "objects"}
 _OPENING = {"__init__", "from_crawler", "open_spider", "spider_opened"}
@@ -41,15 +43,16 @@ def known_to_have_item(pipelines: Mapping[str, Any], refuser: str) -> set[str]:
 
     One that writes in batches may have lost the item, unless it alone can have put it where `refuser` looked.
     """
-    writers = {name: found for name, one in pipelines.items() if (found := _writing_methods(one))}
+    calls = _WRITING_CALLS | _SAVING_CALLS
+    writers = {name: found for name, one in pipelines.items() if (found := _writing_methods(one, calls))}
     looks_in_database = any(_uses(code, _READING_CALLS, _READS_ROW) for code in _code_of(pipelines[refuser]))
-    if looks_in_database and len(writers) == 1:
+    if looks_in_database and len(writers) == 1 and _writing_methods(pipelines[min(writers)], _WRITING_CALLS):
         return set(writers)
     return {name for name, methods in writers.items() if methods.isdisjoint(_run_at_close(pipelines[name]))}
 
 
-def _writing_methods(pipeline: Any) -> set[str]:
-    writing = {code.co_name for code in _code_of(pipeline) if _uses(code, _WRITING_CALLS, _WRITES_ROW)}
+def _writing_methods(pipeline: Any, calls: set[str]) -> set[str]:
+    writing = {code.co_name for code in _code_of(pipeline) if _uses(code, calls, _WRITES_ROW)}
     return writing - _OPENING
 
 

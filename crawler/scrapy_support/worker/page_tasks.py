@@ -6,10 +6,10 @@ import math
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
-from weakref import WeakValueDictionary
 
 import scrapy
 
@@ -30,6 +30,7 @@ from crawler.scrapy_support.engine.event_loop import event_loop
 from crawler.scrapy_support.engine.item_history import ItemHistory
 from crawler.scrapy_support.engine.values import NotSerializable
 from crawler.scrapy_support.engine.visit import Scheduled, Visit
+from crawler.scrapy_support.worker.host_order import HostOrder, Place, wait_until_nearly_due
 
 if TYPE_CHECKING:
     from crawler.scrapy_support.worker.driver import WorkerDriver
@@ -40,8 +41,6 @@ log = logging.getLogger(__name__)
 _QUICK_SECONDS = 0.1
 # After this time it gives its connection back, however busy the process is.
 _SLOW_SECONDS = 1
-# A request lets an earlier one have its host's turn first, but waits no longer than this for it.
-_ORDER_SECONDS = 2
 # The argument of a failed request that says which of its items the pipelines have dealt with.
 _HISTORIES = "(item histories)"
 
@@ -52,9 +51,9 @@ class _Fetch:
 
     request: scrapy.Request
     future: asyncio.Future[Answer]
-    # These are set once it has had its turn, and once the host's request before it has.
-    had_turn: threading.Event | None = None
-    previous_had_turn: threading.Event | None = None
+    url: str
+    # Its place among its host's requests. Without a rate, they go at once and need no order.
+    place: Place | None
 
     def answer(self, answer: Answer) -> None:
         event_loop().call(lambda: None if self.future.done() else self.future.set_result(answer))
@@ -72,6 +71,8 @@ class _Page:
     events: SimpleQueue[_Fetch | None] = field(default_factory=SimpleQueue)
     has_asked: bool = False
     has_ended: bool = False
+    # Its lease no longer counts among the requests that are about to be sent to its host.
+    is_set_aside: bool = False
     # The fetch until it is answered, and then what it got.
     fetch: _Fetch | None = None
     download: Download = field(default_factory=Download)
@@ -90,8 +91,7 @@ class PageTasks:
         self._sent: dict[str, QueuedRequest | None] = {}
         # The errors of downloads, and of items from outside any page. Only a replay can try those again.
         self.failed_without_request: dict[int, PageError] = {}
-        # By host: the `had_turn` of its latest request.
-        self._latest_turns: WeakValueDictionary[str, threading.Event] = WeakValueDictionary()
+        self._order = HostOrder()
         self._lock = threading.Lock()
         self._fetch_slots = threading.Semaphore(driver.most_fetches)
 
@@ -113,6 +113,8 @@ class PageTasks:
 
     def process(self, task: PageTask) -> TaskResult:
         lease, engine, crawl = Lease(self._engine.redis, task), self._engine, self._crawl
+        if rate := crawl.options.rate:
+            wait_until_nearly_due(lease, rate)
         with engine.isolation.running(alone=task.alone):
             # After the spider has closed early, its queued requests are still taken, to be skipped.
             if self._member.is_leaving or (crawl.close_reason and not crawl.closes_early):
@@ -212,12 +214,10 @@ class PageTasks:
         if not page or page.visit is not visit or page.has_asked:
             return None
         page.has_asked = True
-        fetch = _Fetch(request, asyncio.Future())
-        # Under a rate, a host's requests go in the order in which they get here, as in Scrapy's downloader.
-        if self._driver.network.loaded.options.rate:
-            host, had_turn = host_of(visit.queued.url), threading.Event()
-            fetch = replace(fetch, had_turn=had_turn, previous_had_turn=self._latest_turns.get(host))
-            self._latest_turns[host] = had_turn
+        # A middleware may have changed the URL, and the turn is taken at the host that gets the request.
+        url = resolve(request.url) or visit.queued.url
+        place = self._order.take_place(host_of(url)) if self._crawl.options.rate else None
+        fetch = _Fetch(request, asyncio.Future(), url, place)
         page.events.put(fetch)
         return await fetch.future
 
@@ -244,22 +244,27 @@ class PageTasks:
                 if self._member.has_given_up:
                     lease.requeue()
                     return TaskResult()
+                if self._is_kept_by_middleware(page, time.monotonic() - began_at):
+                    # The middleware may be waiting for a later request, which this one must not keep back.
+                    page.is_set_aside = True
+                    lease.hold(self._engine.worker, self._driver.network.frontier.allowed_seconds)
         if page.visit.next_try is not None and self._keep_next_try(lease, page, claim, page.visit.next_try):
             return self._retry(page, claim)
         return self._commit(page, claim)
 
+    def _is_kept_by_middleware(self, page: _Page, seconds: float) -> bool:
+        """A middleware that waits for a download, such as robots.txt, needs no later request."""
+        is_waiting = not (page.has_asked or page.is_set_aside or self._crawl.has_side_visits)
+        return is_waiting and seconds > _SLOW_SECONDS
+
     def _fetch(self, lease: Lease, page: _Page, fetch: _Fetch) -> Claim | None:
         """Wait for the host's turn, and answer the fetch. None if the request is no longer this task's."""
         network, task = self._driver.network, lease.task
-        url, downloader = resolve(fetch.request.url) or task.url, network.downloader_for(task)
-        if fetch.previous_had_turn:
-            with waiting_for_worker():
-                fetch.previous_had_turn.wait(_ORDER_SECONDS)
-        with waiting_for_worker(), self._fetch_slots:
-            # A middleware may have changed the URL, so the turn is taken only now, at the host that gets it.
-            claim = network.frontier.claim(replace(task, url=url), network.crawl_delays.get(host_of(url)))
-            if fetch.had_turn:
-                fetch.had_turn.set()
+        downloader, crawl_delay = network.downloader_for(task), network.crawl_delays.get(host_of(fetch.url))
+        with waiting_for_worker(), ExitStack() as while_fetching:
+            with fetch.place.after_previous() if fetch.place else nullcontext():
+                while_fetching.enter_context(self._fetch_slots)
+                claim = network.frontier.claim(replace(task, url=fetch.url), crawl_delay)
             if not claim:
                 return None
             if claim.error:
