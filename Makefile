@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 JOBS ?= 5
 MARKS ?= not long and not soak
 
-.PHONY: demo test test-all lint bench soak soak-lifetimes soak-traps reference constraints redis
+.PHONY: demo test test-all test-floors lint bench soak soak-lifetimes soak-traps reference constraints redis
 
 demo: $(VENV)/.core redis
 	$(BIN)/crawlery demo
@@ -17,6 +17,14 @@ test: $(VENV)/.dev redis
 
 test-all:
 	$(MAKE) test MARKS="not soak"
+
+# Each dependency is installed at the floor that pyproject.toml gives it.
+test-floors: $(VENV)/.dev redis
+	rm -rf build/floors && $(PYTHON) -m venv build/floors && build/floors/bin/python -m pip install --quiet --upgrade pip
+	sed -nE '/^dependencies/,/^]/s/^ +"([a-z0-9._-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > build/floors/floors.txt
+	build/floors/bin/python -m pip install --quiet -c build/floors/floors.txt -e ".[browser,http2,parquet,postgres,text]" \
+		pytest pytest-timeout pytest-xdist hypothesis trustme openpyxl duckdb fastwarc pydantic pyyaml build hatchling
+	build/floors/bin/python -m pytest -n $(JOBS) --dist worksteal -m "$(MARKS)" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -49,7 +57,7 @@ constraints:
 
 # Crawlery finds Redis on PATH, or installs it through conda. Failing both, the system's packages are next.
 redis: $(VENV)/.core
-	@$(BIN)/python -c "from crawler.cluster.embedded.redis_binary import find_redis; find_redis()" 2>/dev/null || \
+	@$(BIN)/python -c "from crawler.runtime.embedded.redis_binary import find_redis; find_redis()" 2>/dev/null || \
 	if command -v brew >/dev/null; then brew install valkey; \
 	elif command -v apt-get >/dev/null; then \
 		echo "Installing Redis with apt-get."; sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \

@@ -1,7 +1,11 @@
-"""Celery's settings, each with its reason. The environment says where the servers are."""
+"""Celery's settings, each with its reason. The environment says where the servers are.
 
-from crawler.cluster.broker.config import TASK_NAME, connection_config
-from crawler.cluster.settings import Settings, WorkerEnvironment
+This is installed only as tasks/celeryconfig.py, which is a link to it. At the top level, any Celery app would
+take it for its own, and a user's file of this name would take its place.
+"""
+
+from crawler.runtime.broker.config import TASK_NAME, connection_config
+from crawler.runtime.settings import Settings, WorkerEnvironment
 
 # Commands send and revoke tasks without importing this file, so the settings that they share with workers,
 # such as `broker_url` and `task_default_queue`, come from a function.

@@ -13,9 +13,9 @@ from selectolax.lexbor import LexborHTMLParser
 
 from benchmarks import sites
 from benchmarks.measure import CRAWLERY, measure
-from crawler.cluster.machine import cpu_count
-from crawler.cluster.settings import WorkerOptions
 from crawler.model.urls import origin_of
+from crawler.runtime.machine import cpu_count
+from crawler.runtime.settings import WorkerOptions
 from tests.support.redis_server import RedisServer
 
 # Scrapy's own default for a whole crawl. Each contestant may have this many requests out at once, and

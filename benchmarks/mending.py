@@ -18,12 +18,12 @@ from selectolax.lexbor import LexborHTMLParser
 from urllib3 import HTTPHeaderDict
 
 from crawler.errors import CrawleryError, PageError
-from crawler.learning.learn import learn
-from crawler.learning.mending.fields import Declined, mend_field, wanted_for
-from crawler.learning.search.candidates import MIN_SIMILARITY
-from crawler.learning.search.scope import Scope
-from crawler.learning.search.values import folded, listed, similarity
-from crawler.learning.spec_files import as_toml
+from crawler.features.learning.learn import learn
+from crawler.features.learning.mending.fields import Declined, mend_field, wanted_for
+from crawler.features.learning.search.candidates import MIN_SIMILARITY
+from crawler.features.learning.search.scope import Scope
+from crawler.features.learning.search.values import folded, listed, similarity
+from crawler.features.learning.spec_files import as_toml
 from crawler.model.download import Response
 from crawler.parsing.page import Page
 

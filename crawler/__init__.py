@@ -3,39 +3,61 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from crawler.errors import Blocked, CrawleryError, PageError, Retry, SessionExpired
+from crawler.errors import (
+    Blocked,
+    CheckFailed,
+    Conflict,
+    CrawleryError,
+    NotFound,
+    PageError,
+    Retry,
+    SessionExpired,
+    StillRunning,
+    Unavailable,
+    UsageError,
+)
 from crawler.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from crawler.api import Crawl, crawl
+    from crawler.api import Crawl, connect, crawl
+    from crawler.features.sessions.login import Session
     from crawler.model.request import Request
+    from crawler.parsing.forms.uploads import Upload
     from crawler.parsing.page import Element, Link, Page
-    from crawler.parsing.uploads import Upload
-    from crawler.sessions.login import Session
+    from crawler.service.client import Client
 
 __all__ = [
     "Blocked",
+    "CheckFailed",
+    "Client",
+    "Conflict",
     "Crawl",
     "CrawleryError",
     "Element",
     "Link",
+    "NotFound",
     "Page",
     "PageError",
     "Request",
     "Retry",
     "Session",
     "SessionExpired",
+    "StillRunning",
+    "Unavailable",
     "Upload",
+    "UsageError",
     "__version__",
+    "connect",
     "crawl",
 ]
 
 _NAMES_BY_MODULE = {
-    "crawler.api": ("Crawl", "crawl"),
+    "crawler.api": ("Crawl", "connect", "crawl"),
+    "crawler.service.client": ("Client",),
     "crawler.parsing.page": ("Element", "Link", "Page"),
-    "crawler.parsing.uploads": ("Upload",),
+    "crawler.parsing.forms.uploads": ("Upload",),
     "crawler.model.request": ("Request",),
-    "crawler.sessions.login": ("Session",),
+    "crawler.features.sessions.login": ("Session",),
 }
 
 

@@ -1,185 +1,268 @@
-"""Running a crawl from Python."""
+"""Crawlery for Python programs: `connect` gives a client, and `crawl` runs one crawl in the background."""
 
-import json
-import logging
+import asyncio
 import os
 import tempfile
 import threading
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from copy import deepcopy
-from dataclasses import fields
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from crawler.cluster import control
-from crawler.cluster.cluster import Cluster
-from crawler.cluster.plan import make_plan
-from crawler.cluster.run_health import readable_healths
-from crawler.cluster.runner import CrawlRunner
-from crawler.cluster.settings import SETTING_VARIABLES, Settings, WorkerOptions
-from crawler.cluster.status_text import status_json
-from crawler.errors import CrawleryError, UsageError
-from crawler.frontier.redis import runs
-from crawler.frontier.redis.status import Status
-from crawler.options import validate_options
-from crawler.store.queries import StoredItem, items_after
+from crawler.engine.page_context import current_page
+from crawler.errors import CrawleryError, NotFound
+from crawler.runtime.cluster import Cluster
+from crawler.runtime.settings import SETTING_VARIABLES, Settings, WorkerOptions
+from crawler.service import run as life
+from crawler.service.commands import steering
+from crawler.service.definition import Definition, OneOrMore, Text, take_keywords
+from crawler.service.item_feed import ItemFeed
+from crawler.service.observer import Observer
+from crawler.service.queries import status
+from crawler.service.queries.summary import Summary
+from crawler.spiders.function import FunctionSpider
 
-Target = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from crawler.service.client import Client
 
-log = logging.getLogger(__name__)
-_WORKER_OPTIONS = {field.name for field in fields(WorkerOptions)} - {"spiders", "log_level", "log_json"}
+_POLL_SECONDS = 0.1
+
+
+def connect(
+    *,
+    redis: str | None = None,
+    store: Text | None = None,
+    state: Text | None = None,
+    broker: str | None = None,
+    project: str | None = None,
+) -> "Client":
+    """A client for the cluster with these settings, or else with those of the environment."""
+    # The client imports every command, which `crawl` does not need.
+    from crawler.service.client import Client
+
+    return Client(Settings.resolve(redis=redis, store=store, state=state, broker=broker, project=project))
 
 
 def crawl(
-    target: Target | Sequence[Target] = (),
+    target: OneOrMore = (),
     *,
     name: str | None = None,
-    seeds: Target | Sequence[Target] | None = None,
+    seeds: OneOrMore = None,
     arguments: Mapping[str, str] | None = None,
+    parse: Callable[..., object] | None = None,
     new_run: bool = False,
     serial: bool = False,
     **options: Any,
 ) -> "Crawl":
-    """Start a crawl of URLs, a spider file or a spec, as `crawlery run` does. Use the result in a `with`.
-
-    `options` are that command's flags with "_" for "-", such as `rate`, `workers` or `redis`.
-    Without a `name`, nothing of the crawl is kept once the `with` ends.
-    """
+    """Start a crawl as `crawlery run` does. Use the result in a `with` or an `async with`."""
     settings = {key: options.pop(key) for key in SETTING_VARIABLES if key in options}
-    worker_options = WorkerOptions(**{key: options.pop(key) for key in _WORKER_OPTIONS if key in options})
-    if not isinstance(arguments or {}, Mapping):
-        raise UsageError('crawl() takes its arguments as a dict, like arguments={"size": "m"}')
-    plan = make_plan(
-        _as_strings(target, "a URL, the path of a spider or a spec"),
-        validate_options(options, "crawl()"),
-        seed_files=_as_strings(seeds or (), "as its seeds the path of a file of URLs"),
-        arguments=arguments,
-        name=name or f"temporary-{os.urandom(4).hex()}",
-    )
-    with ExitStack() as exit_stack:
+    workers = WorkerOptions(**take_keywords(options, WorkerOptions))
+    crawl_name = name or f"temporary-{os.urandom(4).hex()}"
+    definition = Definition.of(target, name=crawl_name, seeds=seeds, arguments=arguments, **options)
+    spider = None if parse is None else FunctionSpider(parse)
+    has_outputs = bool(definition.outputs or definition.mirror)
+    with ExitStack() as resources:
         if not name:
-            settings["state"] = exit_stack.enter_context(tempfile.TemporaryDirectory(prefix="crawlery-"))
-        cluster = exit_stack.enter_context(Cluster(Settings.resolve(**settings), create=True))
-        runner = CrawlRunner(cluster, plan, worker_options, new_run=new_run, serial=serial)
-        if not name and (cluster.settings.redis or cluster.settings.store):
-            exit_stack.callback(control.delete, cluster, plan.name)
-        exit_stack.enter_context(runner)
-        for _ in runner.seed():
-            pass
-        for warning in (*cluster.warnings, *plan.warnings, *plan.problems):
-            log.warning("%s", warning)
-        return Crawl(cluster, runner, exit_stack.pop_all())
+            settings["state"] = resources.enter_context(tempfile.TemporaryDirectory(prefix="crawlery-"))
+        cluster = resources.enter_context(Cluster(Settings.resolve(**settings)))
+
+        def run(observer: Observer) -> Summary:
+            return life.run(
+                cluster,
+                definition,
+                workers,
+                observer,
+                new_run=new_run,
+                serial=serial,
+                spider=spider,
+                items_are_read_later=not has_outputs,
+            )
+
+        started = Crawl(
+            crawl_name, cluster, run, resources.pop_all(), is_temporary=not name, has_outputs=has_outputs
+        )
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return started.__enter__()
+    # Waiting here would hold up the event loop, so it is left to the `with`.
+    return started
 
 
-def _as_strings(given: Target | Sequence[Target], expected: str) -> list[str]:
-    values = [given] if isinstance(given, str | os.PathLike) else given
-    if not isinstance(values, Sequence) or not all(isinstance(value, str | os.PathLike) for value in values):
-        raise UsageError(f"crawl() takes {expected}, or a list of those")
-    return [os.fspath(value) for value in values]
+class _Progress(Observer):
+    """What the crawl's thread and the caller's tell each other."""
 
+    def __init__(self) -> None:
+        self.is_seeded = threading.Event()
+        self.has_started = self.must_stop = False
+        self.summary: Summary | None = None
 
-class _GivenItems:
-    """A dedicated worker that replaces a dead one stores the run's items again, each for the same request."""
+    def on_start(self, name: str, run: int, *, is_resumed: bool) -> None:
+        self.has_started = True
 
-    def __init__(self, *, may_repeat: bool) -> None:
-        self._may_repeat = may_repeat
-        # By request: how many of its items were given, and its latest commit with the items read of that.
-        self._counts: Counter[int] = Counter()
-        self._commits: dict[int, tuple[int, int]] = {}
+    def on_seeded(self) -> None:
+        self.is_seeded.set()
 
-    def add(self, item: StoredItem) -> bool:
-        """Returns whether the item is new."""
-        if not self._may_repeat:
-            return True
-        sequence, read = self._commits.get(item.page, (0, 0))
-        read = read + 1 if sequence == item.sequence else 1
-        self._commits[item.page] = item.sequence, read
-        is_new = read > self._counts[item.page]
-        self._counts[item.page] += is_new
-        return is_new
+    def check_for_stop(self) -> None:
+        if self.must_stop:
+            raise KeyboardInterrupt
+
+    def on_summary(self, summary: Summary) -> None:
+        self.summary = summary
 
 
 class Crawl:
     """A crawl that runs in the background. Leaving its `with` stops it if it has not finished."""
 
-    def __init__(self, cluster: Cluster, runner: CrawlRunner, exit_stack: ExitStack) -> None:
-        self.name = runner.run.name
-        self._cluster, self._runner, self._exit_stack = cluster, runner, exit_stack
-        self._error: Exception | None = None
-        self._last_stats: dict[str, Any] | None = None
-        self._is_closed = self._was_error_raised = False
-        self._thread = threading.Thread(target=self._run_to_end, daemon=True)
-        self._thread.start()
+    def __init__(
+        self,
+        name: str,
+        cluster: Cluster,
+        run: Callable[[Observer], Summary],
+        resources: ExitStack,
+        *,
+        is_temporary: bool,
+        has_outputs: bool,
+    ) -> None:
+        self.name = name
+        self._cluster, self._resources = cluster, resources
+        self._is_temporary, self._has_outputs = is_temporary, has_outputs
+        self._progress = _Progress()
+        self._error: BaseException | None = None
+        self._is_closed = self._was_error_raised = self._failed_to_start = False
+        self._has_ended = threading.Event()
+        threading.Thread(target=self._run_to_end, args=[run], daemon=True).start()
+
+    def _run_to_end(self, run: Callable[[Observer], Summary]) -> None:
+        try:
+            run(self._progress)
+        except BaseException as error:
+            self._error, self._failed_to_start = error, not self._progress.is_seeded.is_set()
+        self._has_ended.set()
+        self._progress.is_seeded.set()
 
     def __enter__(self) -> Self:
+        try:
+            self._wait_until_seeded()
+        except BaseException as error:
+            self.__exit__(error)
+            raise
         return self
 
     def __exit__(self, raised: object = None, *_: object) -> None:
-        if not self._is_closed:
-            self._is_closed = True
-            with self._exit_stack:
-                self.stop()
-            if not (raised or self._was_error_raised):
-                self._raise_if_failed()
+        if self._is_closed:
+            return
+        self._is_closed = True
+        with self._resources:
+            self.stop()
+            settings = self._cluster.settings
+            if self._is_temporary and self._progress.has_started and (settings.redis or settings.store):
+                # If Redis is what has failed, it has been waited for already.
+                with (
+                    Cluster(settings, patience=0 if self._error else self._cluster.patience) as cluster,
+                    suppress(CrawleryError if self._error else NotFound),
+                ):
+                    steering.delete(cluster, self.name)
+        if not (raised or self._was_error_raised):
+            self._raise_if_failed()
 
-    def _run_to_end(self) -> None:
+    async def __aenter__(self) -> Self:
         try:
-            for _ in self._runner.crawl():
-                pass
-            status = self._runner.shut_down()
-            self._last_stats = self._stats_of(status)
-            if status.stop_reason:
-                raise CrawleryError(status.stop_reason)
-        except Exception as error:
-            # Redis may be what failed, so do not wait for it again.
-            self._cluster.redis.timeout = 0
-            self._error = error
-            with suppress(CrawleryError):
-                control.stop(self._cluster, self._runner.run)
+            return await asyncio.to_thread(self.__enter__)
+        except asyncio.CancelledError as error:
+            await self.__aexit__(error)
+            raise
+
+    async def __aexit__(self, raised: object = None, *_: object) -> None:
+        await asyncio.to_thread(self.__exit__, raised)
+
+    def _wait_until_seeded(self) -> None:
+        self._progress.is_seeded.wait()
+        if self._failed_to_start:
+            self._raise_if_failed()
 
     def _raise_if_failed(self) -> None:
         if self._error:
             self._was_error_raised = True
             raise self._error
 
-    def items(self) -> Iterator[dict[str, Any]]:
-        """Yield the run's items from the first, as they arrive, until the run finishes or is stopped."""
-        run, last_id = self._runner.run, 0
-        given = _GivenItems(may_repeat=run.config.spider.dedicated_workers == "one")
-        while True:
-            if self._is_closed:
-                raise CrawleryError("this crawl is closed; read its items inside the `with` block")
-            has_ended = not self._thread.is_alive()
-            batch = items_after(self._cluster.store_of(run), run.id, last_id, 200, is_running=not has_ended)
-            for item in batch:
-                last_id = item.id
-                if given.add(item):
-                    yield json.loads(item.text)
-            if batch:
-                continue
-            if has_ended:
-                break
-            self._thread.join(0.1)
+    def items(self) -> "_Items":
+        """The run's items from the first, as they arrive, for a `for` or an `async for`."""
+        return _Items(self)
+
+    def __iter__(self) -> "_Items":
+        return self.items()
+
+    def __aiter__(self) -> "_Items":
+        return self.items()
+
+    def wait(self) -> Summary:
+        """Return once the crawl has ended and its outputs are written."""
+        self._has_ended.wait()
         self._raise_if_failed()
-        # The caller now has every item, so the next crawl with this name begins a new run.
-        runs.mark_delivered(self._cluster.redis, run)
+        assert self._progress.summary
+        return self._progress.summary
 
     def stats(self) -> dict[str, Any]:
-        """The crawl's figures, as `crawlery status --json` prints them."""
+        """The crawl's figures, as `crawlery status NAME --json` prints them."""
+        self._wait_until_seeded()
+        if summary := self._progress.summary:
+            return summary.status.to_dict()
         self._raise_if_failed()
-        if self._is_closed and self._last_stats:
-            return deepcopy(self._last_stats)
-        return self._stats_of(self._cluster.status(self._runner.run))
-
-    def _stats_of(self, status: Status) -> dict[str, Any]:
-        run_id = self._runner.run.id
-        health = readable_healths(self._cluster, {run_id: status}).get(run_id)
-        return status_json(status, self._cluster.settings, health)
+        return status.of_crawl(self._cluster, self.name).to_dict()
 
     def stop(self) -> None:
         """Stop, and return once the pages in flight have been committed."""
-        if self._thread.is_alive():
-            control.stop(self._cluster, self._runner.run)
-        if self._thread is not threading.current_thread():
-            self._thread.join()
+        self._progress.must_stop = True
+        # A parse function may call this too, and cannot wait for its own page.
+        if current_page.get() is None:
+            self._has_ended.wait()
+
+
+class _Items:
+    """An iterator that is also an asynchronous one. An `await` that is cancelled loses no item."""
+
+    def __init__(self, crawl: Crawl) -> None:
+        self._crawl = crawl
+        self._feed: ItemFeed | None = None
+        self._ready: deque[dict[str, Any]] = deque()
+        self._lock = threading.Lock()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __aiter__(self) -> Self:
+        return self
+
+    def __next__(self) -> dict[str, Any]:
+        while not self._ready:
+            if not self._read_more():
+                raise StopIteration
+        return self._ready.popleft()
+
+    async def __anext__(self) -> dict[str, Any]:
+        while not self._ready:
+            if not await asyncio.to_thread(self._read_more):
+                raise StopAsyncIteration
+        return self._ready.popleft()
+
+    def _read_more(self) -> bool:
+        """Returns False once every item has been given."""
+        crawl = self._crawl
+        if crawl._is_closed:
+            raise CrawleryError("this crawl is closed; read its items inside the `with` block")
+        crawl._wait_until_seeded()
+        with self._lock:
+            self._feed = self._feed or ItemFeed(crawl._cluster, crawl.name)
+            has_ended = crawl._has_ended.is_set()
+            if (items := self._feed.read(is_running=not has_ended)) is not None:
+                self._ready += items
+            elif not has_ended:
+                crawl._has_ended.wait(_POLL_SECONDS)
+            elif not self._ready:
+                # The next crawl must still write any output that this one could not.
+                if crawl._progress.summary and not crawl._has_outputs:
+                    self._feed.mark_all_read()
+                crawl._raise_if_failed()
+                return False
+            return True

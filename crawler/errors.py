@@ -15,6 +15,26 @@ class UsageError(CrawleryError):
     """A mistake in a command's arguments or a crawl's options."""
 
 
+class NotFound(CrawleryError):
+    """There is no such crawl, run or archive."""
+
+
+class Conflict(CrawleryError):
+    """The crawl is not in a state that allows this."""
+
+
+class Unavailable(CrawleryError):
+    """Redis, the broker or the result store cannot be used for now."""
+
+
+class StillRunning(CrawleryError):
+    """The time for waiting has run out. The crawl goes on."""
+
+
+class CheckFailed(CrawleryError):
+    """A run has finished, but has too few items or too many failures, or looks broken."""
+
+
 class PageError(CrawleryError):
     """Why one page failed. `reason` is a short stable word; `detail` is for people."""
 

@@ -187,7 +187,7 @@ class Options:
         "Use HTTP/2 with the https sites that offer it.")
 
     render: bool = option(False, bool, "", "Browser",
-        "Load each page in Chromium, so that its JavaScript runs. The next three flags imply this.")
+        "Load each page in Chromium, so that its scripts run. --scroll, --click and --screenshot imply it.")
     scroll: bool = option(False, bool, "", "Browser",
         "Scroll each page, or its scrolling list, until nothing new comes.")
     click: str | None = option(None, str, "CSS", "Browser",
@@ -284,7 +284,8 @@ def validate_options(given: Mapping[str, object], source: str = "") -> dict[str,
     for written, value in given.items():
         name = str(written).replace("-", "_")
         if name not in DECLARED:
-            raise UsageError(f'{source}: unknown option "{written}"{suggestion(name, DECLARED)}')
+            where = f"{source}: " if source else ""
+            raise UsageError(f'{where}unknown option "{written}"{suggestion(name, DECLARED)}')
         label = f'{source}: option "{written}"' if source else flag(name)
         valid[name] = DECLARED[name].validate(value, label)
     return valid

@@ -11,24 +11,22 @@ from typing import Any
 
 from urllib3 import HTTPHeaderDict
 
+from crawler.engine.page_hooks import RunParts, assemble
 from crawler.engine.pipeline import process_all
 from crawler.errors import PageError, UsageError
 from crawler.frontier.memory import MemoryFrontier
 from crawler.http.media import media_type
 from crawler.model import urls
-from crawler.model.download import HttpRequest, Response, Skipped
+from crawler.model.download import HttpRequest, Rendering, Response, Skipped
 from crawler.model.file_links import file_urls, last_records, with_file_names
 from crawler.model.item import as_item
 from crawler.model.record import Record
-from crawler.model.rendering import Rendering
 from crawler.model.request import Request
 from crawler.model.routes import route_in, split_route
 from crawler.model.spellings import normalized
 from crawler.options import DEFAULTS, Options, validate_options
 from crawler.parsing.page import Page
 from crawler.reasons import Reason
-from crawler.sessions.feature import with_memory_sessions
-from crawler.sessions.store import MemorySessionStore
 from crawler.spiders.hooks import NO_HOOKS
 from crawler.spiders.items import one_for_each_key
 from crawler.spiders.loading import load_spider
@@ -149,8 +147,8 @@ def walk(
     robots.txt and politeness are left to `fetch`. So are cookies, unless the spider has hooks.
     """
     memory, downloader = MemoryFrontier(seeds, options), _FunctionDownloader(fetch, spider.hooks != NO_HOOKS)
-    frontier = with_memory_sessions(memory, downloader, spider.hooks, options, MemorySessionStore(()))
-    for outcome in process_all(memory.tasks(), frontier, downloader, spider, options):
+    features = assemble(RunParts(spider, options, memory.in_scope))
+    for outcome in process_all(memory.tasks(), memory, downloader, spider, options, features):
         error = outcome.on_error_failure or (outcome.error if outcome.record.outcome == "failed" else None)
         yield Visit(outcome.queued.request, outcome.download.response, outcome.output, error, outcome.record)
 
@@ -162,13 +160,15 @@ class _FunctionDownloader:
     shows_all_headers: bool
 
     def fetch(self, request: HttpRequest) -> Response:
-        assert request.source and request.wants
+        assert request.source
         shown = request.source
         if self.shows_all_headers:
             shown = shown.replace(method=request.method, body=request.body).with_headers(request.headers)
         if (response := self.answer(shown)) is None:
             raise Skipped(Reason.NOT_ARCHIVED, "the test did not supply this page")
-        is_unwanted = 200 <= response.status < 300 and not request.wants(response.media_type)
+        is_unwanted = (
+            200 <= response.status < 300 and request.wants and not request.wants(response.media_type)
+        )
         return replace(response, downloaded=not is_unwanted)
 
 

@@ -1,12 +1,15 @@
 """Prints the reference page from the commands' own declarations. `make reference` saves it."""
 
 import inspect
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from typer.main import get_command
-
-from crawler.cli import app
+import crawler
+from crawler.cli.group import app
+from crawler.model.record import Written
+from crawler.service.commands import learn, mend, reparse, seed, steering
+from crawler.service.queries import changes, parse, results, summary, why
 
 INTRODUCTION = """\
 # Reference
@@ -21,21 +24,23 @@ shared groups of flags that its section links to. In this example `-o` belongs t
 crawlery run https://example.com -o pages.jsonl --max-pages 100 --workers 2
 ```
 
-`crawlery COMMAND --help` prints the same descriptions in the terminal. Every command writes its data to
-stdout and its progress to stderr, and reports how it ended with an [exit code](running.md#exit-codes).
+`crawlery COMMAND --help` prints the usual flags, and `--help-all` all that have an effect on that command.
+Every command writes its data to stdout and its progress to stderr, and reports how it ended with an
+[exit code](running.md#exit-codes).
 
 ## Python
 
 | Name | Is | See |
 |---|---|---|
-| `crawler.crawl`, `Crawl` | A crawl run from Python | [Running crawls](running.md) |
+| `crawler.crawl`, `Crawl` | A crawl run from Python | [From Python](python.md) |
+| `crawler.connect`, `Client` | A method for each command | [From Python](python.md#the-client) |
 | `crawler.Page`, `Element`, `Link` | What a parser reads | [Writing spiders](spiders.md) |
 | `crawler.Request` | A page to fetch, with its parser | [Writing spiders](spiders.md#requests) |
 | `crawler.Upload` | A file for a form | [Uploading files](spiders.md#uploading-files) |
 | `crawler.Retry` | Raised to have a page fetched again | [Writing spiders](spiders.md) |
 | `crawler.Session`, `SessionExpired`, `Blocked` | For logging in | [Sessions and hooks](sessions.md) |
 | `crawler.PageError` | For `on_error`: `reason`, `detail`, `status` | [Reasons](limits.md#reasons) |
-| `crawler.CrawleryError` | The base of every error that Crawlery raises | |
+| `crawler.CrawleryError` | The base of every error that Crawlery raises | [Errors](python.md#errors) |
 | `crawler.testing` | `run`, `page`, `Reply` | [Testing a spider](spiders.md#testing-a-spider) |
 
 Everything else in `crawler` and `tasks` is internal.
@@ -44,6 +49,11 @@ OPTIONS_NOTE = """\
 These are also the keys of a spider's `options` and a spec's `[options]`, and the keywords of
 `crawler.crawl`, with `_` for `-`. Flags win. Each switch has an opposite, such as `--no-sitemaps`.
 """
+RESULTS = (
+    *(summary.Summary, seed.Seeded, steering.Steered, Written, results.Failure, results.RunFigures),
+    *(why.Explanation, changes.Changes, changes.Change, reparse.Reparsed, mend.Mended, mend.BrokenSelector),
+    *(learn.LearnedSpec, parse.Parsed, parse.Checked),
+)
 # The panels of --help that several commands share, and the section that each goes in.
 SECTIONS = {"Workers": "Worker flags", "Cluster": "Cluster flags"}
 
@@ -53,8 +63,8 @@ def is_flag(parameter: Any) -> bool:
 
 
 def shared_section(parameter: Any) -> str | None:
-    panel = getattr(parameter, "rich_help_panel", None)
-    return SECTIONS.get(panel, "Crawl options") if panel else None
+    panel = getattr(parameter, "section", None)
+    return SECTIONS.get(panel, "Crawl options") if panel and panel != "Checks" else None
 
 
 def flag_table(parameters: Iterable[Any]) -> Iterator[str]:
@@ -68,23 +78,46 @@ def flag_table(parameters: Iterable[Any]) -> Iterator[str]:
 def command_section(name: str, command: Any) -> Iterator[str]:
     arguments = [parameter.metavar for parameter in command.params if not is_flag(parameter)]
     yield f"### {' '.join([name, *arguments])}\n\n{inspect.cleandoc(command.help)}\n"
-    if own := [
-        parameter for parameter in command.params if is_flag(parameter) and not shared_section(parameter)
-    ]:
+    if own := [one for one in command.params if is_flag(one) and not (one.hidden or shared_section(one))]:
         yield from flag_table(own)
     if shared := dict.fromkeys(filter(None, map(shared_section, command.params))):
         links = (f"[{title.lower()}](#{title.lower().replace(' ', '-')})" for title in shared)
         yield f"Also: {', '.join(links)}.\n"
 
 
+def signature_of(name: str, function: Any) -> str:
+    """Without the types of its parameters, which would not fit a line."""
+    signature = inspect.signature(function)
+    parameters = [
+        one.replace(annotation=one.empty) for one in signature.parameters.values() if one.name != "progress"
+    ]
+    returned = re.sub(r"[\w.]+\.|<class |['>]", "", str(signature.return_annotation)).replace("|", "or")
+    return f"| `{name}{inspect.Signature(parameters)}` | {returned} |"
+
+
+def signatures() -> Iterator[str]:
+    yield "### Signatures\n\n[From Python](python.md) explains these.\n\n| Call | Returns |\n|---|---|"
+    yield from (signature_of(f"crawler.{name}", getattr(crawler, name)) for name in ("crawl", "connect"))
+    with crawler.connect() as client:
+        methods = {name: getattr(client, name) for name in dir(client) if not name.startswith("_")}
+        yield from (signature_of(f"client.{name}", method) for name, method in methods.items())
+    yield "\n| Result | Fields |\n|---|---|"
+    for kind in RESULTS:
+        names = (f"`{name}`" for name in kind.__annotations__ if not name.startswith("_"))
+        yield f"| {kind.__name__} | {', '.join(names)} |"
+    yield ""
+
+
 def reference() -> Iterator[str]:
-    commands = get_command(app).commands  # type: ignore[attr-defined]
-    yield f"{INTRODUCTION}\n## Commands\n"
+    commands = app.commands
+    yield INTRODUCTION
+    yield from signatures()
+    yield "## Commands\n"
     for name, command in commands.items():
         yield from command_section(name, command)
     panels: dict[str, list[Any]] = {}
     for parameter in filter(shared_section, commands["run"].params):
-        panels.setdefault(parameter.rich_help_panel, []).append(parameter)
+        panels.setdefault(parameter.section, []).append(parameter)
     yield f"## Crawl options\n\n{OPTIONS_NOTE}"
     for panel, parameters in panels.items():
         yield f"## {SECTIONS[panel]}\n" if panel in SECTIONS else f"### {panel}\n"

@@ -2,9 +2,6 @@
 
 Importing this package only makes the app and registers its task, bootstep and signal handlers. Nothing
 runs until Celery calls one of those. Start reading at `page_task.py`, and then `runtime.py`.
-
-Commands send tasks too, and may not import this package. So the code that relies on Celery's internals is
-in `crawler/cluster/broker/celery_internals.py`.
 """
 
 from tasks import flower_hooks, worker_hooks

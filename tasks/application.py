@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from celery import Celery
 
-import celeryconfig
-from crawler.cluster.machine import raise_open_files_limit
+from crawler.runtime.machine import raise_open_files_limit
+from tasks import celeryconfig
 
 if TYPE_CHECKING:
     from tasks.runtime import Runtime
 
-# Celery's only default fixup is for Django.
-app = Celery("crawlery", fixups=[])
+# Celery's only default fixup is for Django. A program's own app must stay the current one.
+app = Celery("crawlery", fixups=[], set_as_current=False)
 app.config_from_object(celeryconfig)
 
 

@@ -18,9 +18,9 @@ def main(pool: str, pool_size: str, name: str, queue: str, log_level: str) -> in
         monkey.patch_all()
     from celery.exceptions import SecurityWarning
 
-    from crawler.cluster.broker.celery_internals import run_worker
-    from crawler.cluster.machine import fit_to_open_files
+    from crawler.runtime.machine import fit_to_open_files
     from tasks import app
+    from tasks.celery_internals import run_worker
 
     # Celery warns the root user about pickle, which we never accept, and suggests a flag that we lack.
     warnings.filterwarnings("ignore", category=SecurityWarning)

@@ -5,8 +5,8 @@ import os
 import time
 from contextlib import suppress
 
-from crawler.engine.dedicated import DedicatedSpider, DedicatedWork
-from crawler.engine.engine import Engine
+from crawler.engine.worker.dedicated import DedicatedSpider
+from crawler.engine.worker.engine import DedicatedWork, Engine
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.dedicated import Membership, Report, WorkerNotWanted

@@ -6,7 +6,7 @@ import threading
 
 from celery import signals
 
-from crawler.cluster.settings import parent_socket
+from crawler.runtime.settings import parent_socket
 
 
 def _prepare_flower(**_: object) -> None:

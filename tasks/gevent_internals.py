@@ -7,7 +7,7 @@ from typing import Any
 from gevent import Timeout, config, idle, monkey
 from gevent.hub import Hub
 
-from crawler.cluster.logs import LOST_CONNECTION, is_lost_connection
+from crawler.runtime.logs import LOST_CONNECTION, is_lost_connection
 
 log = logging.getLogger(__name__)
 

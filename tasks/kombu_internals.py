@@ -14,7 +14,7 @@ _MOST_MESSAGES_AT_ONCE = 64
 
 def receive_several_at_once(channel: Any, queues: Collection[str], share: TaskShare) -> None:
     """When a Redis channel receives a task from these queues, take the rest of the worker's share with it."""
-    if not isinstance(channel, redis.Channel):
+    if not isinstance(channel, redis.Channel) or not hasattr(channel.connection, "_deliver"):
         return
     transport = channel.connection
     deliver = partial(type(transport)._deliver, transport)

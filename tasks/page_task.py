@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from crawler.cluster.broker.celery_internals import task_arguments
-from crawler.cluster.broker.config import TASK_NAME
 from crawler.errors import PageError
 from crawler.model.queued_request import PageTask
+from crawler.runtime.broker.config import TASK_NAME
+from crawler.runtime.broker.messages import task_arguments
 from tasks.application import app, current_runtime
 
 

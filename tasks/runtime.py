@@ -13,27 +13,27 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from crawler.cluster.broker.broker import Broker
-from crawler.cluster.broker.celery_internals import (
-    ReceivedTasks,
-    allow_short_bursts,
-    stop_waiting_on_event_connection,
-)
-from crawler.cluster.broker.config import broker_calls, queue_name
-from crawler.cluster.embedded.embedded_redis import EmbeddedRedis
-from crawler.cluster.features import worker_features
-from crawler.cluster.machine import fit_to_open_files
-from crawler.cluster.settings import Settings, WorkerEnvironment, parent_socket
-from crawler.cluster.stuck_watch import look_for_stuck_runs
-from crawler.engine.drain import Drainer
-from crawler.engine.engine import Engine
-from crawler.engine.heartbeat import Heartbeat, repeat
-from crawler.engine.page_table import PageTable
-from crawler.engine.running_pages import RunningPages
+from crawler.engine.worker.drain import Drainer
+from crawler.engine.worker.engine import Engine
+from crawler.engine.worker.heartbeat import Heartbeat, repeat
+from crawler.engine.worker.page_table import PageTable
+from crawler.engine.worker.running_pages import RunningPages
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import workers
 from crawler.frontier.redis.connection import RedisConnection, shown_url
 from crawler.frontier.redis.dedicated import own_queue
+from crawler.runtime.broker.broker import Broker
+from crawler.runtime.broker.config import broker_calls, queue_name
+from crawler.runtime.embedded.embedded_redis import EmbeddedRedis
+from crawler.runtime.machine import fit_to_open_files
+from crawler.runtime.settings import Settings, WorkerEnvironment, parent_socket
+from crawler.runtime.stuck_watch import look_for_stuck_runs
+from crawler.service.finishing import finish
+from tasks.celery_internals import (
+    ReceivedTasks,
+    allow_short_bursts,
+    stop_waiting_on_event_connection,
+)
 from tasks.dedicated_worker import join_run
 from tasks.gevent_internals import is_gevent, start_os_thread, stop_recording_spawns, wait_until_idle
 from tasks.kombu_internals import disable_message_restore, watch_for_blocked_broker
@@ -56,7 +56,6 @@ class Runtime:
         _ = app.backend
         self._redis = RedisConnection(settings.redis_url, settings.project, timeout=math.inf)
         spider_folders = [Path(folder).resolve() for folder in environment.spiders]
-        features = worker_features([settings.store_url])
         self._pages = RunningPages(PageTable(environment.page_table))
         self._concurrency, self._run_id = environment.concurrency, environment.run
         self.engine = Engine(
@@ -64,7 +63,6 @@ class Runtime:
             self._name,
             spider_folders,
             self._broker.send,
-            features,
             self._pages,
             [settings.store_url],
         )
@@ -158,7 +156,7 @@ class Runtime:
                 repeat(drainer.drain_all, self._redis.is_full)
 
     def _start_heartbeat(self, capacity: dict[str, int]) -> None:
-        """Start the loops that renew leases, drain the outbox, find stuck crawls and send due tasks."""
+        """Start the loops that renew leases, drain and finish runs, find stuck ones and send due tasks."""
         self._heartbeat = heartbeat = Heartbeat(
             self._name, capacity, lambda: self._pages.with_delays(self.received.unfinished())
         )
@@ -174,7 +172,9 @@ class Runtime:
             return heartbeat.dispatch(self._redis, self._broker.send, self._broker.is_empty)
 
         _repeat_in_os_thread(beat)
-        _repeat_in_os_thread(Drainer(self._redis.clone(), [self._settings.store_url]).drain_all)
+        _repeat_in_os_thread(
+            Drainer(self._redis.clone(), [self._settings.store_url], finish=finish).drain_all
+        )
         _repeat_in_os_thread(partial(look_for_stuck_runs, self._redis.clone()))
         # This loop shares the tasks' connections, so under gevent it must be a greenlet, as they are.
         threading.Thread(

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from crawler.cluster.broker.celery_internals import reserved_task_count
+from tasks.celery_internals import reserved_task_count
 
 _LONGEST_PAUSE_SECONDS = 0.03
 

@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from crawler.cluster.supervision import time_limits
-from crawler.engine.engine import Engine
+from crawler.engine.worker.engine import Engine
+from crawler.runtime.supervision import time_limits
 
 log = logging.getLogger(__name__)
 

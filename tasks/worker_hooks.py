@@ -5,10 +5,10 @@ from typing import Any
 
 from celery import bootsteps, signals
 
-from crawler.cluster.broker import celery_internals
-from crawler.cluster.broker.config import TASK_NAME
-from crawler.cluster.logs import log_to_stderr
-from crawler.cluster.settings import WorkerEnvironment, parent_socket
+from crawler.runtime.broker.config import TASK_NAME
+from crawler.runtime.logs import log_to_stderr
+from crawler.runtime.settings import WorkerEnvironment, parent_socket
+from tasks import celery_internals
 from tasks.application import app, current_runtime
 from tasks.gevent_internals import log_greenlet_errors
 from tasks.kombu_internals import receive_several_at_once

@@ -17,6 +17,7 @@ def changed_shell(shell, tmp_path):
     copy = tmp_path / "source"
     shutil.copytree(ROOT / "crawler", copy / "crawler")
     for name, text in re.findall(r"```python\n# (crawler/\S+)\n(.*?)```", GUIDE, re.S):
+        (copy / name).parent.mkdir(exist_ok=True)
         (copy / name).write_text(text)
     for name, diff in re.findall(r"```diff\n--- \S+\n\+\+\+ b/(\S+)\n(.*?)```", GUIDE, re.S):
         source = (copy / name).read_text()
@@ -28,9 +29,12 @@ def changed_shell(shell, tmp_path):
     return shell
 
 
-def test_the_new_option_and_the_new_format_work_in_a_crawl(changed_shell, serve):
+def test_the_new_option_format_and_feature_work_in_a_crawl(changed_shell, serve):
     site = serve({"/": html("home", links("/a/b", "/a/b/c")), "*": html("inner")})
-    changed_shell.run("run", site.url(), "--serial", "--rate", 0, "--max-path-segments", 2, "-o", "items.tsv")
+    done = changed_shell.run(
+        "run", site.url(), "--serial", "--rate", 0, "--max-path-segments", 2, "-o", "items.tsv"
+    )
+    assert re.search(r"Words: [1-9]", done.stderr)
     rows = [line.split("\t")[:3] for line in (changed_shell.folder / "items.tsv").read_text().splitlines()]
     assert rows == [
         ["url", "status", "title"],

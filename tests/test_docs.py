@@ -5,9 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from typer.main import get_command
 
-from crawler.cli import app
+from crawler.cli.group import app
 from crawler.reasons import Reason
 from tests.support.commands import ROOT
 
@@ -34,7 +33,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_every_command_in_the_manual_has_the_flags_that_it_is_given():
-    commands = get_command(app).commands
+    commands = app.commands
     shown = [
         line
         for page in PAGES
@@ -45,7 +44,9 @@ def test_every_command_in_the_manual_has_the_flags_that_it_is_given():
         known = {
             flag for parameter in commands[name].params for flag in parameter.opts + parameter.secondary_opts
         }
-        assert set(re.findall(r" (--[a-z0-9-]+)", rest)) <= known | {"--help"}, f"crawlery {name}{rest}"
+        assert set(re.findall(r" (--[a-z0-9-]+)", rest)) <= known | {"--help", "--help-all"}, (
+            f"crawlery {name}{rest}"
+        )
 
 
 def test_every_reason_that_a_user_can_see_is_explained():

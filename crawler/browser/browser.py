@@ -26,7 +26,7 @@ from crawler.model.download import Downloader, HttpRequest, Response
 from crawler.model.rendering import NO_ACTIONS
 from crawler.model.urls import host_of
 from crawler.options import Options
-from crawler.parsing import xhtml
+from crawler.parsing.html import xhtml
 from crawler.reasons import Reason
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from urllib3 import HTTPHeaderDict
 
 from crawler.http.headers import FRAMING_HEADERS
 from crawler.model.decoding import decode
-from crawler.model.download import HttpRequest, Response
-from crawler.model.rendering import PostedForm, Rendering
-from crawler.parsing import xhtml
+from crawler.model.download import HttpRequest, Rendering, Response
+from crawler.model.rendering import PostedForm
+from crawler.parsing.html import xhtml
 
 # Chromium's reasons for the navigations that count as redirects.
 SCRIPTED_NAVIGATIONS = frozenset(

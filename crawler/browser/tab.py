@@ -23,8 +23,8 @@ from crawler.errors import PageError
 from crawler.http.cookie_files import playwright_local_storage
 from crawler.http.failures import status_error
 from crawler.model.cookie import Cookie
-from crawler.model.download import HttpRequest, Response
-from crawler.model.rendering import NO_ACTIONS, Rendering
+from crawler.model.download import HttpRequest, Rendering, Response
+from crawler.model.rendering import NO_ACTIONS
 from crawler.model.routes import route_in
 from crawler.model.urls import resolve, wire_url
 from crawler.options import MB, Options

@@ -1,35 +1,16 @@
-"""The `crawlery` command line. Each command has a file of its own in `commands/`."""
+"""The `crawlery` command line: flags in, text out. Each command has a file of its own in `commands/`."""
 
 import gc
 import os
 import sys
-from typing import Annotated
 
-import typer
+import click
 
-from crawler.cli.exit_codes import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE
-from crawler.cli.group import LazyGroup, print_help
-from crawler.cli.output import print_stderr
-from crawler.errors import CrawleryError, UsageError
+from crawler.cli.exit_codes import EXIT_INTERRUPTED, exit_code_of
+from crawler.cli.group import app
+from crawler.cli.output import print_stderr, print_the_log
+from crawler.errors import CrawleryError
 from crawler.spiders import imports
-from crawler.version import VERSION
-
-app = typer.Typer(cls=LazyGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-def _print_version(requested: bool) -> None:
-    if requested:
-        print(f"crawlery {VERSION}")
-        raise typer.Exit
-
-
-@app.callback()
-def _global_flags(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Typer reads the flags that may come before a command's name from this signature."""
 
 
 def main() -> None:
@@ -39,14 +20,9 @@ def main() -> None:
     # for the GIL after each system call.
     sys.setswitchinterval(0.0002)
     imports.keep_until_exit = True
+    print_the_log()
     try:
-        if sys.argv[1:] in (["--help"], ["-h"]):
-            print_help()
-        else:
-            app(prog_name="crawlery")
-    except CrawleryError as error:
-        print_stderr(f"error: {error}")
-        sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED)
+        sys.exit(_invoke(sys.argv[1:]))
     except KeyboardInterrupt:
         sys.exit(EXIT_INTERRUPTED)
     except BrokenPipeError:
@@ -57,3 +33,17 @@ def main() -> None:
         # has run, because it is what flushes any files that the spider left open.
         if not imports.has_run_a_spider():
             gc.freeze()
+
+
+def _invoke(arguments: list[str]) -> int:
+    try:
+        with app.make_context("crawlery", arguments) as context:
+            return app.invoke(context) or 0
+    except click.exceptions.Exit as exit:
+        return exit.exit_code
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except CrawleryError as error:
+        print_stderr(f"error: {error}")
+        return exit_code_of(error)

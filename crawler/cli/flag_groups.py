@@ -1,24 +1,19 @@
-"""Groups of flags, each of which a command receives as one parameter.
+"""Groups of flags that come from declared options. A command receives each group as one parameter."""
 
-A command asks for a group by the name of the parameter:
+from collections.abc import Callable, Collection
+from functools import wraps
+from typing import Any
 
-    flags            the crawl options that the user gave, such as --rate, as a dict
-    changed_flags    the same for a crawl that exists, so without the secrets that the environment gives
-    worker_options   the worker flags, such as --workers, as a `WorkerOptions`
-    settings         the cluster flags, such as --redis, as `Settings`
-"""
+import click
 
-from collections.abc import Callable
-from inspect import Parameter, Signature, signature
-from types import GenericAlias
-from typing import Annotated, Any
-
-from typer import Exit, Option
-
+from crawler.cli.help import SharedFlag
 from crawler.cli.interrupts import handle_interrupts
-from crawler.cluster.settings import SETTING_VARIABLES, Settings, WorkerOptions
-from crawler.cluster.variables import SECRET_VARIABLES, secret_flags
-from crawler.options import DECLARED, Declaration, declarations, flag, validate_options
+from crawler.options import DECLARED, Declaration, declarations, flag
+from crawler.runtime.settings import SETTING_VARIABLES, Settings, WorkerOptions
+from crawler.runtime.variables import SECRET_VARIABLES
+from crawler.service.definition import Checks
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _SETTINGS_HELP = {
     "redis": ("URL", "A Redis that other machines share. Without it, one runs in the state folder."),
@@ -27,6 +22,23 @@ _SETTINGS_HELP = {
     "broker": ("URL", "A broker other than Redis, such as amqp://HOST for RabbitMQ."),
     "project": ("NAME", "Keeps these crawls and workers apart from others on the same servers."),
 }
+_SETTINGS = {
+    name: Declaration(name, None, str, unit, "Cluster", f"{text} (${SETTING_VARIABLES[name]})")
+    for name, (unit, text) in _SETTINGS_HELP.items()
+}
+# The flags that --help shows. --help-all shows the others too.
+_USUAL = {
+    *("rate", "allow_domain", "include", "exclude", "max_pages", "max_depth", "header", "cookies", "render"),
+    *("content", "item_key", "archive", "audit", "workers", "spiders", "redis", "store", "state"),
+    *("min_items", "max_failed", "strict"),
+}
+_ONLY_FOR_CRAWLS = {
+    *(name for name, declared in DECLARED.items() if declared.group in ("Scope", "Budgets", "Frontier")),
+    *("rate", "host_concurrency", "ignore_robots", "ignore_meta_robots", "retries", "retry_delay"),
+    *("archive", "assets", "audit", "parse_timeout"),
+} - {"allow_private"}
+_ONLY_FOR_ITEMS = {"content", "content_css", "documents", "item_key", "require", "max_item_mb"}
+_FIXED_WITHIN_A_RUN = {"dedup", "bloom_error_rate", "item_key", "ignore_param", "sort_params"}
 
 
 def option_help(declared: Declaration) -> str:
@@ -44,49 +56,72 @@ def option_help(declared: Declaration) -> str:
     return " ".join([declared.help, *notes])
 
 
-def _parameter(declared: Declaration) -> Parameter:
-    """A parameter that Typer turns into a flag. Its value is None unless the user gives the flag."""
+def _flag(declared: Declaration, *, hidden: bool) -> Decorator:
+    """Its value is None or () unless the user gives it."""
     name, spelling = declared.name, flag(declared.name)
-    kind: Any = GenericAlias(list, declared.kind) if declared.default == () else declared.kind
-    if kind is bool and name in DECLARED:
+    if declared.kind is bool and name in DECLARED:
         # With the --no- form, the user can turn off what a spider turns on.
         spelling += f"/{flag('no_' + name)}"
-    option = Option(
-        spelling, metavar=declared.unit or None, help=option_help(declared), rich_help_panel=declared.group
+    form: dict[str, Any] = {"is_flag": True, "default": None}
+    if declared.kind is not bool:
+        form = {"type": declared.kind, "metavar": declared.unit, "multiple": declared.default == ()}
+    help = option_help(declared)
+    return click.option(
+        spelling,
+        name,
+        cls=SharedFlag,
+        section=declared.group,
+        is_usual=name in _USUAL,
+        hidden=hidden,
+        help=help,
+        **form,
     )
-    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
 
 
-_SETTINGS = {
-    name: Declaration(name, None, str, unit, "Cluster", f"{text} (${SETTING_VARIABLES[name]})")
-    for name, (unit, text) in _SETTINGS_HELP.items()
-}
-# Each group's flags, and the function that makes the command's argument from those that the user gave.
-_GROUPS: dict[str, tuple[dict[str, Declaration], Callable[..., object]]] = {
-    "flags": (DECLARED, lambda **given: secret_flags(given) | validate_options(given)),
-    "changed_flags": (DECLARED, lambda **given: validate_options(given)),
-    "worker_options": (declarations(WorkerOptions), WorkerOptions),
-    "settings": (_SETTINGS, Settings.resolve),
-}
+def _group(
+    parameter: str,
+    declared: dict[str, Declaration],
+    build: Callable[..., object],
+    without_effect: Collection[str] = (),
+) -> Decorator:
+    """Flags that have no effect on a command are accepted, so that scripts can pass the same to all."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def wrapper(**values: Any) -> Any:
+            given = {name: value for name in declared if (value := values.pop(name)) not in (None, ())}
+            return command(**values, **{parameter: build(**given)})
+
+        for one in reversed(declared.values()):
+            _flag(one, hidden=one.name in without_effect)(wrapper)
+        return wrapper
+
+    return decorate
 
 
-def with_flag_groups(command: Callable[..., int | None]) -> Callable[..., None]:
-    """Show Typer a signature with one parameter for each flag, and pass the command one for each group."""
-    own = signature(command).parameters
-    groups = {name: group for name, group in _GROUPS.items() if name in own}
+def _resolve_settings(**given: str) -> Settings:
+    # A command that uses a cluster has connections, and often processes, to close.
+    handle_interrupts()
+    return Settings.resolve(**given)
 
-    def wrapper(**values: Any) -> None:
-        for name, (declared, build) in groups.items():
-            given = {key: values.pop(key) for key in declared}
-            values[name] = build(**{key: value for key, value in given.items() if value is not None})
-        if "settings" in groups:
-            # A command that uses a cluster has connections, and often processes, to close.
-            handle_interrupts()
-        raise Exit(command(**values) or 0)
 
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for name, each in own.items() if name not in groups]
-    for declared, _ in groups.values():
-        parameters += map(_parameter, declared.values())
-    wrapper.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapper
+def _open_cluster(**given: str) -> object:
+    # `parse` and the like import this file too, and need nothing of Redis.
+    from crawler.runtime.cluster import Cluster
+
+    return click.get_current_context().with_resource(Cluster(_resolve_settings(**given)))
+
+
+crawl_options = _group("options", DECLARED, dict)
+changed_options = _group("options", DECLARED, dict, _FIXED_WITHIN_A_RUN)
+parse_options = _group("options", DECLARED, dict, _ONLY_FOR_CRAWLS)
+fetch_options = _group("options", DECLARED, dict, _ONLY_FOR_CRAWLS | _ONLY_FOR_ITEMS)
+check_flags = _group("checks", declarations(Checks), Checks)
+worker_flags = _group("workers", declarations(WorkerOptions), WorkerOptions)
+demo_worker_flags = _group(
+    "workers", declarations(WorkerOptions), WorkerOptions, {"spiders", "browsers", "browser_concurrency"}
+)
+settings_flags = _group("settings", _SETTINGS, _resolve_settings)
+cluster_flags = _group("cluster", _SETTINGS, _open_cluster)
+# For a command that sends no tasks.
+reader_flags = _group("cluster", _SETTINGS, _open_cluster, {"broker"})

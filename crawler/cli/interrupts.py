@@ -2,8 +2,7 @@
 
 import os
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 
 class Interrupts:
@@ -11,24 +10,16 @@ class Interrupts:
 
     def __init__(self) -> None:
         self.count = 0
-        self._deferral_message: str | None = None
+        # While this is set, the first signal prints it and raises nothing, so callers check `count`.
+        self.deferral_message: str | None = None
 
     def __call__(self, *_: object) -> None:
         self.count += 1
-        if self.count > 1 or self._deferral_message is None:
+        if self.count > 1 or self.deferral_message is None:
             raise KeyboardInterrupt
         # The signal may have arrived during a call to `print`, which is not reentrant.
         with suppress(OSError):
-            os.write(2, self._deferral_message.encode())
-
-    @contextmanager
-    def defer_first(self, message: str) -> Iterator[None]:
-        """In this block the first signal prints `message` and raises nothing, so callers check `count`."""
-        self._deferral_message = message
-        try:
-            yield
-        finally:
-            self._deferral_message = None
+            os.write(2, self.deferral_message.encode())
 
 
 def handle_interrupts() -> Interrupts:

@@ -1,12 +1,14 @@
 """Printing. Control characters are escaped, so that text from a page cannot send commands to the terminal."""
 
 import json
+import logging
 import os
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from crawler.model.record import Written
 from crawler.wording import pluralize, printable
 
 
@@ -34,13 +36,26 @@ def print_stderr(text: str) -> None:
         print(printable(text), file=sys.stderr)
 
 
-def print_warnings(*warnings: str) -> None:
-    for warning in warnings:
-        print_stderr(f"warning: {warning}")
+def print_written(written: Written) -> None:
+    amount = pluralize(written.count, written.noun)
+    if written.changed is None:
+        print_stderr(f"Wrote {amount} to {'standard output' if written.target == '-' else written.target}")
+    else:
+        start = f"; open {os.path.relpath(written.start)}" if written.start else ""
+        print_stderr(f"Mirrored {amount} in {written.target}, {written.changed:,} new or changed{start}")
 
 
-def print_written(number: int, noun: str, output: str) -> None:
-    print_stderr(f"Wrote {pluralize(number, noun)} to {'standard output' if output == '-' else output}")
+class _PlainHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        print_stderr(level + record.getMessage())
+
+
+def print_the_log() -> None:
+    """Show our warnings, and the service's remarks on what it is doing."""
+    logger = logging.getLogger("crawler")
+    logger.handlers, logger.propagate = [_PlainHandler()], False
+    logging.getLogger("crawler.service").setLevel(logging.INFO)
 
 
 @contextmanager

@@ -13,9 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from crawler.cli.output import ignore_closed_stderr, print_stderr
-from crawler.cluster.settings import Settings
-from crawler.cluster.status_text import waiting_for
-from crawler.frontier.redis.status import Status
+from crawler.service.queries.status import CrawlStatus
 from crawler.wording import format_duration, one_line, printable
 
 _SECONDS_BETWEEN_LINES = 5
@@ -25,15 +23,15 @@ _STARTUP_SECONDS = 4
 
 
 @contextmanager
-def progress_display(settings: Settings, *, plain: bool = False) -> Iterator[Callable[[Status], None]]:
+def progress_display(*, plain: bool = False) -> Iterator[Callable[[CrawlStatus], None]]:
     """Yield a function to call with each new status."""
-    progress, console = _Progress(settings), Console(stderr=True)
+    progress, console = _Progress(), Console(stderr=True)
     if plain or not sys.stderr.isatty() or console.is_dumb_terminal:
         yield progress.print_line_if_due
         return
     live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
 
-    def update(status: Status) -> None:
+    def update(status: CrawlStatus) -> None:
         with ignore_closed_stderr():
             live.update(progress.render(status), refresh=True)
 
@@ -46,20 +44,19 @@ def progress_display(settings: Settings, *, plain: bool = False) -> Iterator[Cal
 
 
 class _Progress:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self) -> None:
         self._started_at = self._printed_at = time.monotonic()
         # Each sample is a time and the number of requests that had ended by then.
         self._samples: deque[tuple[float, int]] = deque()
 
-    def print_line_if_due(self, status: Status) -> None:
+    def print_line_if_due(self, status: CrawlStatus) -> None:
         figures = self._figures(status)
         if time.monotonic() - self._printed_at >= _SECONDS_BETWEEN_LINES:
             self._printed_at = time.monotonic()
             line = ", ".join(f"{value} {name}" for name, value in figures.items())
             print_stderr("; waiting: ".join([line, *self._wait_reasons(status)]))
 
-    def render(self, status: Status) -> Group:
+    def render(self, status: CrawlStatus) -> Group:
         colours = {"done": "green", "failed": "red" if status.failed else "", "items": "cyan"}
         figures = self._figures(status)
         table = Table(box=None, padding=(0, 2), pad_edge=False, header_style="dim")
@@ -75,12 +72,12 @@ class _Progress:
         waits = (Text(printable(f"Waiting: {reason}"), "yellow") for reason in self._wait_reasons(status))
         return Group(bar, table, *waits)
 
-    def _figures(self, status: Status) -> dict[str, str]:
+    def _figures(self, status: CrawlStatus) -> dict[str, str]:
         names = ("done", "failed", "skipped", "queued", "active", "items")
         counts = {name: f"{getattr(status, name):,}" for name in names}
         return counts | {"pages/s": f"{self._measure_rate(status):,.1f}"}
 
-    def _measure_rate(self, status: Status) -> float:
+    def _measure_rate(self, status: CrawlStatus) -> float:
         """Add a sample, and return the requests that ended per second over a sliding window."""
         now, ended = time.monotonic(), _ended(status)
         self._samples.append((now, ended))
@@ -89,10 +86,10 @@ class _Progress:
         then, ended_then = self._samples[0]
         return max(ended - ended_then, 0) / (now - then) if now > then else 0
 
-    def _wait_reasons(self, status: Status) -> list[str]:
+    def _wait_reasons(self, status: CrawlStatus) -> list[str]:
         is_starting = time.monotonic() - self._started_at < _STARTUP_SECONDS
-        return [] if is_starting else [one_line(reason) for reason in waiting_for(status, self._settings)]
+        return [] if is_starting else [one_line(reason) for reason in status.waiting_for]
 
 
-def _ended(status: Status) -> int:
+def _ended(status: CrawlStatus) -> int:
     return status.done + status.failed + status.skipped

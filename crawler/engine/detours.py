@@ -16,7 +16,7 @@ from crawler.model.download import Download, Response
 from crawler.model.queued_request import QueuedRequest, hop_id_after
 from crawler.model.urls import host_of, origin_of, path_of
 from crawler.options import Options
-from crawler.parsing.links import link_target, refresh_url
+from crawler.parsing.links.anchors import link_target, refresh_url
 from crawler.parsing.page import Page
 
 # A page that waits longer than five seconds is meant to be read.

@@ -9,6 +9,6 @@ def http_downloader(options: Options, ca_pem: str | None) -> HttpDownloader:
     if not options.http2:
         return HttpDownloader(options, ca_pem)
     require_extra("http2", "h2", "--http2")
-    from crawler.http2.downloader import Http2Downloader
+    from crawler.http.http2.downloader import Http2Downloader
 
     return Http2Downloader(options, ca_pem)

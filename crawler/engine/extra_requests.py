@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from crawler.engine.crawls import LoadedCrawl
+from crawler.engine.loaded_crawl import LoadedCrawl
 from crawler.engine.request_headers import headers_for
 from crawler.engine.robots_fetching import asks_to_try_later, redirect_cookies, robots_request
 from crawler.errors import PageError

@@ -18,7 +18,7 @@ from crawler.model.record import EndState, Record, can_be_retried
 from crawler.options import Options
 from crawler.parsing.file_names import file_name
 from crawler.parsing.page import Page
-from crawler.parsing.script_shells import MAX_SHELL_LINKS, SHELL_DETAIL, is_script_shell
+from crawler.parsing.recognising.script_shells import MAX_SHELL_LINKS, SHELL_DETAIL, is_script_shell
 from crawler.reasons import Reason
 from crawler.spiders.required import missing_field
 from crawler.spiders.spider import Spider, SpiderOutput

@@ -10,8 +10,8 @@ from crawler.model.download import Download
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.request import Request, is_harmless_header
 from crawler.options import Options
-from crawler.parsing.action_links.links import command_of_url, judge_links, judge_url
 from crawler.parsing.page import Page
+from crawler.parsing.recognising.action_links.links import command_of_url, judge_links, judge_url
 from crawler.reasons import Reason
 from crawler.spiders.spider import Spider, SpiderOutput
 

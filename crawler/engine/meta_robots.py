@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from crawler.frontier.protocol import Claim
 from crawler.options import Options
-from crawler.parsing.links import nofollow_urls, robots_directives
+from crawler.parsing.links.anchors import nofollow_urls, robots_directives
 from crawler.parsing.page import Page
 from crawler.reasons import Reason
 from crawler.spiders.spider import SpiderOutput

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from crawler.engine.page_hooks import NO_FEATURES, Features
 from crawler.engine.pipeline import process_all
 from crawler.frontier.protocol import Frontier, Outcome
 from crawler.model.download import Downloader
@@ -15,12 +16,17 @@ from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
 
 
 def follow_redirects(
-    tasks: Iterable[PageTask], frontier: Frontier, downloader: Downloader, hooks: Hooks, options: Options
+    tasks: Iterable[PageTask],
+    frontier: Frontier,
+    downloader: Downloader,
+    hooks: Hooks,
+    options: Options,
+    features: Features = NO_FEATURES,
 ) -> tuple[Outcome, Page | None]:
     """How a frontier's only seed ended after its redirects, and its page unless it failed."""
     spider = _PageKeeper(SpiderSource("site"))
     spider.hooks = hooks
-    outcomes = process_all(tasks, frontier, downloader, spider, options)
+    outcomes = process_all(tasks, frontier, downloader, spider, options, features)
     return next(outcome for outcome in outcomes if outcome.record.reason != Reason.REDIRECT), spider.page
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from crawler.engine.fetch import fetch
 from crawler.engine.interpret import interpret
+from crawler.engine.page_hooks import NO_FEATURES, Features
 from crawler.engine.spider_hooks import apply_on_response
 from crawler.frontier.protocol import Frontier, Outcome
 from crawler.model.download import Downloader
@@ -24,8 +25,8 @@ def process(
     parse_timer: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> "TaskResult":
     """Make one try at one request. Each step returns a frozen value, and only the frontier keeps state."""
-    # Wait until the crawl is running and the host is due. In a worker, the frontier is wrapped so that this
-    # also reads robots.txt (robots_fetching.py) and logs in (crawler/sessions).
+    # Wait until the crawl is running and the host is due. In a worker this also reads robots.txt
+    # (robots_fetching.py). Features have their say here and before the commit (page_hooks.py).
     claim = frontier.claim(task)
     if claim is None:
         return TaskResult()
@@ -74,10 +75,15 @@ class TaskResult:
 
 
 def process_all(
-    tasks: Iterable[PageTask], frontier: Frontier, downloader: Downloader, spider: Spider, options: Options
+    tasks: Iterable[PageTask],
+    frontier: Frontier,
+    downloader: Downloader,
+    spider: Spider,
+    options: Options,
+    features: Features = NO_FEATURES,
 ) -> Iterator[Outcome]:
     """Run a whole crawl in this process, one request at a time, and yield each request's final outcome."""
     for task in tasks:
-        result = process(task, frontier, downloader, spider, options)
+        result = process(task, *features.around(task, frontier, downloader), spider, options)
         if result.outcome and result.committed:
             yield result.outcome

@@ -10,11 +10,11 @@ from dataclasses import replace
 from urllib3 import HTTPHeaderDict
 
 from crawler.errors import PageError
-from crawler.model.download import Response
+from crawler.model.download import Response, redirect_target
 from crawler.model.queued_request import QueuedRequest, hop_id_after
 from crawler.model.referrer_policy import DEFAULT_POLICY, NO_REFERRER
 from crawler.model.routes import route_in, split_route
-from crawler.model.urls import path_of, redirect_target, resolve, site_of, with_http
+from crawler.model.urls import path_of, resolve, site_of, with_http
 from crawler.options import Options
 from crawler.reasons import Reason
 

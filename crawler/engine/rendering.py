@@ -4,9 +4,9 @@ import time
 from dataclasses import replace
 
 from crawler.browser.subrequests import SubrequestRules
-from crawler.engine.crawls import LoadedCrawl
 from crawler.engine.extra_requests import ExtraRequests
 from crawler.engine.fetch import download_of
+from crawler.engine.loaded_crawl import LoadedCrawl
 from crawler.engine.request_headers import headers_for
 from crawler.frontier.protocol import Frontier
 from crawler.frontier.redis.feedback import feedback_from

@@ -18,9 +18,9 @@ from crawler.frontier.redis.robots_cache import Requester, RobotsJob
 from crawler.frontier.redis.runs import Run
 from crawler.http.failures import status_error
 from crawler.model.cookie import Cookie
-from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
+from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped, redirect_target
 from crawler.model.queued_request import PageTask
-from crawler.model.urls import origin_of, redirect_target
+from crawler.model.urls import origin_of
 from crawler.options import Options
 from crawler.parsing.robots_txt import MAX_BYTES, Robots
 from crawler.reasons import Reason

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -13,21 +13,13 @@ from crawler.export import atomic, by_type, folder, streams
 from crawler.export.formats import FORMATS, Format
 from crawler.export.saved_files import add_files
 from crawler.export.source import Files, Rows, Source
+from crawler.model.record import Written
 
 if TYPE_CHECKING:
     from crawler.store.queries import Snapshot
 
 T = TypeVar("T")
 Warn = Callable[[str], None]
-
-
-@dataclass(frozen=True)
-class Written:
-    """One output that is complete, and how many items, pages or responses it holds."""
-
-    target: str
-    count: int
-    noun: str
 
 
 def is_folder(target: str) -> bool:

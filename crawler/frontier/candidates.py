@@ -18,8 +18,6 @@ FoundAs = Literal["link", "seed", "redirect", "sitemap"]
 # Files go before their host's pages, so that items are soon complete. The frontiers know a file by this
 # priority, and keep it out of the budgets of pages.
 FILE_PRIORITY = MAX_PRIORITY + 1
-# Each differing duplicate takes memory to count, and a spider may give one for every link on every page.
-MAX_DIFFERING_DUPLICATES = 10_000
 
 
 class Candidate(NamedTuple):

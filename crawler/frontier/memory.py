@@ -11,7 +11,7 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
-from crawler.frontier.candidates import FILE_PRIORITY, MAX_DIFFERING_DUPLICATES, Candidate, SeedBatch
+from crawler.frontier.candidates import FILE_PRIORITY, Candidate, SeedBatch
 from crawler.frontier.discovery import Discovery, NofollowEnding, scope_names
 from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules, identity_rules
 from crawler.frontier.protocol import Access, Claim, Outcome, Receipt
@@ -19,6 +19,7 @@ from crawler.frontier.redirect_chains import ChainRules
 from crawler.http.cookie_jar import update_jar
 from crawler.model.cookie import Cookie
 from crawler.model.download import Download
+from crawler.model.health import MAX_DIFFERING_DUPLICATES
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import Commit
 from crawler.model.request import Request
@@ -44,11 +45,11 @@ class MemoryFrontier:
         identity = identity or identity_rules(LATEST_IDENTITY, options)
         self._options = options
         self._discovery = Discovery(options, identity)
-        self._chains = ChainRules(options, identity, self._discovery, self._in_scope)
+        self._chains = ChainRules(options, identity, self._discovery, self.in_scope)
         self._seeds = SeedBatch()
         for seed in seeds:
             self._seeds.add(seed, options, identity)
-        self._scope = self._seeds.sites
+        self.scope = self._seeds.sites
         self._jar = {cookie.key: cookie for cookie in cookies}
         self._seen: set[int] = set()
         # The variants that were offered for each fingerprint, unless "" is the only one.
@@ -115,13 +116,13 @@ class MemoryFrontier:
             jar=jar,
             refusal=self._chains.refusal(queued),
             is_on_strangers_site=bool(self._discovery.site_unless_allowed(task.url))
-            and not self._in_scope(scope_names(task.url)),
+            and not self.in_scope(scope_names(task.url)),
             may_have_logged_in=self._may_have_logged_in,
-            scope_size=len(self._scope),
+            scope_size=len(self.scope),
         )
 
-    def _in_scope(self, names: list[str]) -> bool:
-        return not self._scope.isdisjoint(names)
+    def in_scope(self, names: list[str]) -> bool:
+        return not self.scope.isdisjoint(names)
 
     def end_fetch(self, claim: Claim, download: Download) -> Claim:
         update_jar(self._jar, download.cookies, time.time())
@@ -154,7 +155,7 @@ class MemoryFrontier:
         self._count(outcome)
         self._may_have_logged_in |= outcome.may_log_in
         if outcome.joins_scope:
-            self._scope.add(outcome.joins_scope)
+            self.scope.add(outcome.joins_scope)
         for page in self._chains.left_pages(outcome):
             if self._chain_ends.get(page) == claim.queued.chain_id:
                 self._chain_ends[page] = None
@@ -248,8 +249,8 @@ class MemoryFrontier:
 
     def _refusal(self, candidate: Candidate) -> Reason | None:
         options = self._options
-        is_on_another_site = candidate.site and candidate.site not in self._scope
-        if is_on_another_site and not self._in_scope(scope_names(QueuedRequest.decode(candidate.entry).url)):
+        is_on_another_site = candidate.site and candidate.site not in self.scope
+        if is_on_another_site and not self.in_scope(scope_names(QueuedRequest.decode(candidate.entry).url)):
             return Reason.OUT_OF_SCOPE
         if candidate.found_as == "sitemap":
             return None

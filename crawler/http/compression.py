@@ -1,17 +1,17 @@
-"""Decompressing a body with urllib3's decoders, up to a limit, even when its server mislabels it."""
+"""Decompressing a body up to a limit, even when its server mislabels it."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from io import BytesIO
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from urllib3 import HTTPHeaderDict, HTTPResponse
-from urllib3.response import BrotliDecoder, DeflateDecoder, GzipDecoder, ZstdDecoder
+import brotli
+from urllib3 import HTTPHeaderDict
 
 from crawler.errors import PageError
 from crawler.http.failures import too_large
 from crawler.http.media import looks_binary
-from crawler.http.urllib3_internals import Decoder, reached_end_of_stream
 from crawler.model.capture import zstd
 from crawler.reasons import Reason
 
@@ -21,8 +21,6 @@ MAX_STREAMS = 10_000
 
 # Other labels, such as "UTF-8" or "none", are mistakes that browsers ignore.
 _CODINGS = {"gzip", "x-gzip", "deflate", "br", "zstd", "compress", "x-compress"}
-# The decoder for each label, for data that has no magic number.
-_DECODERS: dict[str, type[Decoder]] = {"br": BrotliDecoder, "deflate": DeflateDecoder, "zstd": ZstdDecoder}
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _NO_GZIP_FLAGS = b"\x00"
 _GZIP_HEADER_BYTES = 10
@@ -32,12 +30,14 @@ _ZSTD_SKIPPABLE_MAGIC = b"\x2a\x4d\x18"
 _DEFLATE_FLUSH_MARKER = b"\x00\x00\xff\xff"
 _INPUT_STEP = 64 * 1024
 _OUTPUT_STEP = 1024 * 1024
+_GZIP, _ZLIB, _BARE_DEFLATE = 16 + zlib.MAX_WBITS, zlib.MAX_WBITS, -zlib.MAX_WBITS
 
 
 class _Output(NamedTuple):
     data: bytes
     # Whether the decoder reached the end of the compressed stream.
     ended: bool
+    members: int = 1
 
 
 def codings_of(headers: HTTPHeaderDict) -> list[str]:
@@ -66,7 +66,7 @@ def decompress(
         _refuse_too_many_streams(data)
         # Some servers flush a deflate stream and never finish it.
         flushed = complete and data.endswith(_DEFLATE_FLUSH_MARKER)
-        data, ended = _decompress_layer(data, coding, layer_limit)
+        data, ended, _ = _decompress_layer(data, coding, layer_limit)
         whole = whole and len(data) <= layer_limit and (ended or flushed)
     return data, whole
 
@@ -74,8 +74,7 @@ def decompress(
 def whole_stream(data: bytes, coding: str, limit: int) -> bytes | None:
     """Decode data that ends as its format says it must. Unlike `decompress`, this forgives nothing."""
     _refuse_too_many_streams(data)
-    decoder_class = GzipDecoder if data.startswith(_GZIP_MAGIC) else _decoder_class(data, coding)
-    output = _run(decoder_class(), data, limit) if decoder_class else None
+    output = _decoded(data, coding, limit)
     if output and len(output.data) > limit:
         raise too_large(limit)
     return output.data if output and output.data and output.ended else None
@@ -88,19 +87,8 @@ def allows_more_members(data: bytes) -> bool:
 
 def has_several_members(data: bytes, limit: int) -> bool:
     """`data` must have passed `whole_stream`. The end of a later member does not show that it is the last."""
-    if not allows_more_members(data):
-        return False
-    is_gzip = data.startswith(_GZIP_MAGIC)
-    first = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS) if is_gzip else zstd.ZstdDecompressor()
-    first.decompress(data, limit + 1)
-    # Some servers print a line or a comment after a gzip stream.
-    return first.unused_data.startswith(_GZIP_MAGIC[:1]) if is_gzip else bool(first.unused_data)
-
-
-def _decoder_class(data: bytes, coding: str) -> type[Decoder] | None:
-    if data.startswith(_ZSTD_MAGIC):
-        return ZstdDecoder
-    return _DECODERS.get(coding, DeflateDecoder if data.startswith(_ZLIB_MAGIC) else None)
+    output = _decoded(data, "", limit) if allows_more_members(data) else None
+    return output is not None and output.members > 1
 
 
 def _decompress_layer(data: bytes, coding: str, limit: int) -> _Output:
@@ -108,10 +96,9 @@ def _decompress_layer(data: bytes, coding: str, limit: int) -> _Output:
     if data.startswith(_GZIP_MAGIC):
         output = _gunzip(data, limit)
     elif data.startswith(_ZSTD_MAGIC):
-        output = _run(ZstdDecoder(), data, limit)
+        output = _decoded(data, coding, limit)
     else:
-        decoder_class = _decoder_class(data, coding)
-        output = _run(decoder_class(), data, limit) if decoder_class else None
+        output = _decoded(data, coding, limit)
         # The start of a text can happen to be a valid, empty stream.
         succeeded = output and output.ended and (output.data or len(data) < 8)
         if not succeeded and not looks_binary(data[:1024]):
@@ -123,12 +110,12 @@ def _decompress_layer(data: bytes, coding: str, limit: int) -> _Output:
 
 
 def _gunzip(data: bytes, limit: int) -> _Output | None:
-    output = _run(GzipDecoder(), data, limit)
+    output = _decoded(data, "gzip", limit)
     if output and (output.ended or len(output.data) > limit):
         return output
     # Browsers forgive a wrong or missing checksum, so try the deflate stream inside on its own.
     if data.startswith(_GZIP_MAGIC + _NO_GZIP_FLAGS) and data.count(_GZIP_MAGIC) == 1:
-        return _run(DeflateDecoder(), data[_GZIP_HEADER_BYTES:], limit)
+        return _inflated(data[_GZIP_HEADER_BYTES:], _BARE_DEFLATE, limit)
     return output
 
 
@@ -139,17 +126,52 @@ def _refuse_too_many_streams(data: bytes) -> None:
         raise PageError(Reason.BAD_ENCODING, f"the body is more than {MAX_STREAMS:,} compressed streams")
 
 
-def _run(decoder: Decoder, data: bytes, limit: int) -> _Output | None:
-    """Decode up to `limit` + 1 bytes. Return None if the data is not in the decoder's format."""
-    output = BytesIO()
+def _decoded(data: bytes, coding: str, limit: int) -> _Output | None:
+    """Decode up to `limit` + 1 bytes. Return None if the data is not in the format that it seems to be."""
+    if data.startswith(_GZIP_MAGIC):
+        # Some servers print a line or a comment after a gzip stream.
+        return _members(data, partial(zlib.decompressobj, _GZIP), limit, _GZIP_MAGIC)
+    if data.startswith(_ZSTD_MAGIC) or coding == "zstd":
+        return _members(data, zstd.ZstdDecompressor, limit, b"")
+    if coding == "br":
+        return _unbrotlied(data, limit)
+    if coding == "deflate" or data.startswith(_ZLIB_MAGIC):
+        return _inflated(data, _ZLIB, limit) or _inflated(data, _BARE_DEFLATE, limit)
+    return None
+
+
+def _inflated(data: bytes, form: int, limit: int) -> _Output | None:
+    return _members(data, partial(zlib.decompressobj, form), limit, None)
+
+
+def _members(data: bytes, new_decoder: Callable[[], Any], limit: int, magic: bytes | None) -> _Output | None:
+    """What follows a stream is another if it begins like `magic`, and is otherwise ignored."""
+    output, position, count = BytesIO(), 0, 0
     try:
-        for start in range(0, len(data), _INPUT_STEP):
-            piece = decoder.decompress(data[start : start + _INPUT_STEP], _OUTPUT_STEP)
-            while piece:
-                output.write(piece[: limit + 1 - output.tell()])
-                if output.tell() > limit:
-                    return _Output(output.getvalue(), ended=False)
-                piece = decoder.decompress(b"", _OUTPUT_STEP)
-    except HTTPResponse.DECODER_ERROR_CLASSES:
+        while True:
+            decoder, count = new_decoder(), count + 1
+            while not decoder.eof and position < len(data) and output.tell() <= limit:
+                piece = data[position : position + _INPUT_STEP]
+                output.write(decoder.decompress(piece, limit + 1 - output.tell()))
+                position += len(piece) - len(decoder.unused_data)
+            if not decoder.eof or output.tell() > limit:
+                return _Output(output.getvalue(), False, count)
+            if (
+                magic is None
+                or position == len(data)
+                or not magic.startswith(data[position : position + len(magic)])
+            ):
+                return _Output(output.getvalue(), True, count)
+    except (zlib.error, zstd.ZstdError):
         return None
-    return _Output(output.getvalue(), reached_end_of_stream(decoder))
+
+
+def _unbrotlied(data: bytes, limit: int) -> _Output | None:
+    decoder, output = brotli.Decompressor(), BytesIO()
+    try:
+        while output.tell() <= limit and (piece := decoder.process(data, output_buffer_limit=_OUTPUT_STEP)):
+            output.write(piece[: limit + 1 - output.tell()])
+            data = b""
+    except brotli.error:
+        return None
+    return _Output(output.getvalue(), decoder.is_finished() and output.tell() <= limit)

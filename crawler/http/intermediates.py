@@ -18,8 +18,8 @@ from crawler.errors import PageError
 from crawler.http.connections import Attempt
 from crawler.http.failures import status_error
 from crawler.http.proxies import Proxy
-from crawler.model.download import HttpRequest, Response
-from crawler.model.urls import host_of, redirect_target, resolve
+from crawler.model.download import HttpRequest, Response, redirect_target
+from crawler.model.urls import host_of, resolve
 from crawler.reasons import Reason
 
 # The most addresses that are tried for one chain, and the limits for each of them.

@@ -14,7 +14,6 @@ from typing import Any
 
 import urllib3
 import urllib3.connection
-from urllib3.response import BrotliDecoder, DeflateDecoder, GzipDecoder, GzipDecoderState, ZstdDecoder
 from urllib3.util.ssltransport import SSLTransport
 
 from crawler.errors import PageError
@@ -30,20 +29,6 @@ _STATUS_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*HTTP/(\d(?:\.\d)?)[ \t]+([1-9]\
 # A well-formed header, with any continuation lines.
 _HEADER = re.compile(rf"\n({TOKEN})[ \t]*:(.*(?:\n[ \t].*)*)")
 _TUNNEL_REFUSED = re.compile(r"Tunnel connection failed: (\d+)")
-
-Decoder = BrotliDecoder | DeflateDecoder | GzipDecoder | ZstdDecoder
-
-
-def reached_end_of_stream(decoder: Decoder) -> bool:
-    """Say whether the compressed stream was complete. urllib3 passes one that was cut off as whole."""
-    if isinstance(decoder, BrotliDecoder):
-        return bool(decoder._obj.is_finished())
-    if isinstance(decoder, GzipDecoder) and decoder._state != GzipDecoderState.FIRST_MEMBER:
-        # Something follows the first stream. zlib needs two bytes to tell junk from another stream.
-        if not decoder._obj.eof:
-            decoder.decompress(b"\0")
-        return decoder._obj.eof or decoder._state == GzipDecoderState.SWALLOW_DATA
-    return decoder._obj.eof
 
 
 def read_ignoring_length(response: urllib3.HTTPResponse, size: int, seconds: float) -> bytes | None:

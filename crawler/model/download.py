@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from urllib3 import HTTPHeaderDict
 
 from crawler.errors import PageError
 from crawler.model.cookie import Cookie
-from crawler.model.rendering import NO_ACTIONS, Actions, LocalStorage, Rendering
+from crawler.model.rendering import NO_ACTIONS, Actions, LocalStorage, PostedForm
+from crawler.model.request import Request
 from crawler.model.session import SessionInfo
-
-if TYPE_CHECKING:
-    from crawler.model.request import Request
+from crawler.model.urls import escape_header, resolve
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +50,26 @@ class HttpRequest:
     has_default_headers: bool = True
     # Whether a body that breaks off is returned as far as it came, in place of an error.
     allows_cut_off: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Rendering:
+    # The replies to the page's XHR and fetch calls, in the order of the calls.
+    responses: Sequence["Response"] = ()
+    # The DOM of each frame.
+    frames: Sequence["Response"] = ()
+    # A PNG.
+    screenshot: bytes | None = None
+    # Why the page was read before it had loaded whole, or before its actions were done.
+    cut_short: str | None = None
+    # What the page could not load or the browser could not do, and why.
+    failed_load: str | None = None
+    # Where the spider's own function left the tab, if that is another URL.
+    final_url: str | None = None
+    # Set if the response is a redirect, whose target is to get this form.
+    form: PostedForm | None = None
+    # This is read only for a login, and is never archived.
+    local_storage: LocalStorage | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,3 +126,9 @@ class Download:
     def cookie_names(self) -> set[str]:
         stored = self.response.stored_cookie_names if self.response else ()
         return {*stored, *(cookie.name for cookie in self.cookies)}
+
+
+def redirect_target(response: Response) -> str | None:
+    """Where the Location header points. As in browsers, its raw bytes are escaped, never decoded."""
+    location = next((value for value in response.headers.getlist("Location") if value.strip(" \t")), None)
+    return None if location is None else resolve(escape_header(location), response.url)

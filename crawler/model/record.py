@@ -4,9 +4,10 @@ import json
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from operator import attrgetter
-from typing import Literal
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-from crawler.errors import CrawleryError
+from crawler.errors import Unavailable
 from crawler.model.capture import Capture
 from crawler.reasons import Reason
 
@@ -17,7 +18,7 @@ def can_be_retried(state: EndState, reason: str | None) -> bool:
     return state == "failed" or reason == Reason.TRAP
 
 
-class StoreError(CrawleryError):
+class StoreError(Unavailable):
     """The result store cannot be opened, read or written. The message never holds a password."""
 
 
@@ -107,3 +108,21 @@ class StoredRun:
     # Seconds since the epoch.
     started_at: float
     complete: bool
+
+
+class Referrer(NamedTuple):
+    url: str
+    # The link as it is written on that page. Only an audit knows it.
+    href: str | None
+
+
+@dataclass(frozen=True)
+class Written:
+    """One output that is complete, and how many items, pages, responses or files it holds."""
+
+    target: str
+    count: int
+    noun: str
+    # For a mirror: how many of its files are new or changed, and the file of the first seed.
+    changed: int | None = None
+    start: Path | None = None

@@ -1,11 +1,8 @@
 """What a browser is asked to do on a page, and what it brings back besides the DOM."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from crawler.model.download import Response
+from typing import Any
 
 # The names and values in a browser's local storage, for each origin.
 LocalStorage = Mapping[str, Mapping[str, str]]
@@ -35,23 +32,3 @@ class PostedForm:
     # Its Content-Type and Origin.
     headers: Mapping[str, str]
     body: bytes = field(repr=False)
-
-
-@dataclass(frozen=True, slots=True)
-class Rendering:
-    # The replies to the page's XHR and fetch calls, in the order of the calls.
-    responses: Sequence["Response"] = ()
-    # The DOM of each frame.
-    frames: Sequence["Response"] = ()
-    # A PNG.
-    screenshot: bytes | None = None
-    # Why the page was read before it had loaded whole, or before its actions were done.
-    cut_short: str | None = None
-    # What the page could not load or the browser could not do, and why.
-    failed_load: str | None = None
-    # Where the spider's own function left the tab, if that is another URL.
-    final_url: str | None = None
-    # Set if the response is a redirect, whose target is to get this form.
-    form: PostedForm | None = None
-    # This is read only for a login, and is never archived.
-    local_storage: LocalStorage | None = field(default=None, repr=False)

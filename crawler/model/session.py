@@ -1,4 +1,4 @@
-"""What a request takes from its session. crawler/sessions keeps the sessions themselves."""
+"""What a request takes from its session. crawler/features/sessions keeps the sessions themselves."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

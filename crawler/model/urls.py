@@ -7,7 +7,6 @@ from urllib.parse import quote_from_bytes, unquote
 from ada_url import join_url
 
 from crawler.errors import UsageError
-from crawler.model.download import Response
 from crawler.model.query_encoding import encode_query
 from crawler.model.routes import split_route
 
@@ -263,12 +262,6 @@ def _has_period(segments: list[str], period: int) -> bool:
             if len(unit) > 1 or not _is_short(unit.pop()) or run >= _REPEATS_OF_SHORT_SEGMENT - 1:
                 return True
     return False
-
-
-def redirect_target(response: Response) -> str | None:
-    """Where the Location header points. As in browsers, its raw bytes are escaped, never decoded."""
-    location = next((value for value in response.headers.getlist("Location") if value.strip(" \t")), None)
-    return None if location is None else resolve(escape_header(location), response.url)
 
 
 def escape_header(value: str) -> str:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from crawler.errors import PageError
 from crawler.model.download import Response
 from crawler.model.urls import resolve
+from crawler.parsing.links.references import Kind, css_text, visit_css, visit_html
 from crawler.parsing.mislabelled import asset_type
 from crawler.parsing.page import Page
-from crawler.parsing.references import Kind, css_text, visit_css, visit_html
 
 
 class Reference(NamedTuple):

@@ -15,29 +15,28 @@ from crawler.errors import UsageError
 from crawler.http.media import is_xml
 from crawler.model import urls
 from crawler.model.decoding import decode, decode_xml
-from crawler.model.download import Response
+from crawler.model.download import Rendering, Response
 from crawler.model.file_links import placeholder
-from crawler.model.rendering import Rendering
 from crawler.model.request import Request
 from crawler.model.routes import route_in, split_route
 from crawler.options import DEFAULTS, MB, Options
-from crawler.parsing import nodes, xhtml
-from crawler.parsing.conversion import Form, convert
-from crawler.parsing.embedded import embedded_links, may_embed
+from crawler.parsing.content.conversion import Form, convert
+from crawler.parsing.content.main_content import main_region
+from crawler.parsing.content.metadata import Metadata, read_metadata
 from crawler.parsing.file_names import file_name
-from crawler.parsing.forms import FieldValue, submission
-from crawler.parsing.links import LINK_SELECTOR, base_url, link_target
-from crawler.parsing.main_content import main_region
-from crawler.parsing.markup_guard import parse_html
-from crawler.parsing.metadata import Metadata, read_metadata
-from crawler.parsing.referrer_policies import page_policy
-from crawler.parsing.route_links import link_route
+from crawler.parsing.forms.submission import FieldValue, submission
+from crawler.parsing.html import nodes, xhtml
+from crawler.parsing.html.markup_guard import parse_html
+from crawler.parsing.links.anchors import LINK_SELECTOR, base_url, link_target
+from crawler.parsing.links.embedded import embedded_links, may_embed
+from crawler.parsing.links.referrer_policies import page_policy
+from crawler.parsing.links.route_links import link_route
 from crawler.parsing.tree import Tree
 
 if TYPE_CHECKING:
     from bs4 import BeautifulSoup
 
-    from crawler.parsing.xpath import XPathTree
+    from crawler.parsing.html.xpath import XPathTree
 
 P = ParamSpec("P")
 
@@ -200,7 +199,7 @@ class Page(_Selectable):
             # Imported here to save start-up time, since few spiders use it.
             from bs4 import BeautifulSoup
 
-            from crawler.parsing.xml_document import well_formed
+            from crawler.parsing.xml.document import well_formed
 
             if self._is_xml:
                 self._soup = BeautifulSoup(well_formed(self.html), "xml", huge_tree=True)
@@ -384,7 +383,7 @@ class Page(_Selectable):
     def _parse(self) -> Tree:
         if self._is_xml:
             # Imported here to save the start-up time of lxml.
-            from crawler.parsing.xml_document import selector_tree
+            from crawler.parsing.xml.document import selector_tree
 
             return selector_tree(self.html, self.options.max_nesting)
         if is_xml(self.media_type):
@@ -424,7 +423,7 @@ class Page(_Selectable):
     def _xpath_tree(self) -> XPathTree:
         if self._xpath is None:
             # Imported here to save the start-up time of lxml, since few spiders use XPath.
-            from crawler.parsing.xpath import XPathTree
+            from crawler.parsing.html.xpath import XPathTree
 
             self._xpath = XPathTree.of_xml(self.html) if self._is_xml else XPathTree.of_html(self.tree)
         return self._xpath

@@ -1,8 +1,8 @@
 """Sitemaps in every form that sitemaps.org allows: XML, an index, RSS, Atom or plain text, gzipped or not.
 
 The XML is scanned with regular expressions instead of parsed, because many real sitemaps are not
-well-formed: they have a bare "&", a warning before the declaration, or no end. A scanner also
-expands no entities and holds no tree, which bounds its memory.
+well-formed. lxml's recovery silently drops the URLs after a stray end tag, or after 2,000 entries that lack
+theirs. A scanner also expands no entities and holds no tree, which bounds its memory.
 """
 
 import gzip

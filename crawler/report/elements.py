@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
+from crawler.model.record import Referrer
 from crawler.wording import printable
 
 Part = Element | str
 _MAX_TEXT_LENGTH = 300
+_MAX_IN_CELL = 20
 
 
 def tag(name: str, /, *parts: Part, **attributes: object) -> Element:
@@ -52,3 +54,12 @@ def counts_table(heading: str, unit: str, counts: Mapping[str, int]) -> Element:
     largest = max(counts.values(), default=0)
     rows = ((label, f"{count:,}", bar(count / largest)) for label, count in counts.items())
     return table("figures", (heading, unit, ""), rows)
+
+
+def referrer_list(referrers: Sequence[Referrer]) -> Element:
+    return short_list([tag("div", link(url), note(truncate(f"as {href}"))) for url, href in referrers])
+
+
+def short_list(parts: Sequence[Part]) -> Element:
+    more = [note(f"and {len(parts) - _MAX_IN_CELL:,} more")] if len(parts) > _MAX_IN_CELL else []
+    return tag("div", *(tag("div", part) for part in parts[:_MAX_IN_CELL]), *more)

@@ -6,12 +6,11 @@ from http.client import responses
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from crawler.audit.findings import Findings
-from crawler.health.verdict import Health, describe_differing_duplicates
+from crawler.engine.run_hooks import LinkCheck
+from crawler.model.health import Health, describe_differing_duplicates
 from crawler.model.record import Record
-from crawler.report.audit_sections import audit_sections, referrer_list
 from crawler.report.chart import OUTCOMES, progress_chart
-from crawler.report.elements import Part, bar, counts_table, link, note, table, tag, truncate
+from crawler.report.elements import Part, bar, counts_table, link, note, referrer_list, table, tag, truncate
 from crawler.report.overview import Overview
 from crawler.wording import format_duration, pluralize
 
@@ -29,7 +28,7 @@ def render_report(
     run: Overview,
     failed_command: str,
     health: Health | None = None,
-    findings: Findings | None = None,
+    links: LinkCheck | None = None,
 ) -> str:
     """`failed_command` is the command that lists all of the run's failures."""
     head = tag(
@@ -59,10 +58,10 @@ def render_report(
         ),
         _section("Slow hosts", _slow_hosts(run)),
         _section("Fields", *_fields(run)),
-        _section("Broken links", *_broken_links(run, failed_command, findings)),
+        _section("Broken links", *_broken_links(run, failed_command, links)),
         *(
             _section(heading, *parts)
-            for heading, parts in (audit_sections(findings, run.complete) if findings else ())
+            for heading, parts in (links.report_sections(run.complete) if links else ())
         ),
     )
     return f"<!doctype html>\n{tostring(tag('html', head, body, lang='en'), 'unicode', method='html')}\n"
@@ -139,11 +138,9 @@ def _fields(run: Overview) -> list[Element]:
     return parts
 
 
-def _broken_links(run: Overview, failed_command: str, findings: Findings | None) -> list[Element]:
-    rows = (
-        (link(failure.url), _cause(failure), _referrer(failure, run, findings)) for failure in run.failures
-    )
-    parts = [table("links", ("URL", "Failure", "Linked from" if findings else "First found on"), rows)]
+def _broken_links(run: Overview, failed_command: str, links: LinkCheck | None) -> list[Element]:
+    rows = ((link(failure.url), _cause(failure), _referrer(failure, run, links)) for failure in run.failures)
+    parts = [table("links", ("URL", "Failure", "Linked from" if links else "First found on"), rows)]
     if (failed := run.outcomes.get("failed", 0)) > len(run.failures):
         parts.append(note(f"The first {len(run.failures):,} of {failed:,}; `{failed_command}` has all."))
     return parts
@@ -153,8 +150,8 @@ def _cause(failure: Record) -> Element:
     return tag("div", failure.reason or "", *([note(truncate(failure.detail))] if failure.detail else []))
 
 
-def _referrer(failure: Record, run: Overview, findings: Findings | None) -> Part:
-    if findings and (referrers := findings.referrers(failure.url)):
+def _referrer(failure: Record, run: Overview, links: LinkCheck | None) -> Part:
+    if links and (referrers := links.referrers(failure.url)):
         return referrer_list(referrers)
     if not failure.referrer:
         return "a seed"

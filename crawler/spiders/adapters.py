@@ -1,14 +1,14 @@
-"""Adapters run the spiders of other frameworks. They are optional parts above this, found by name."""
+"""Adapters run the spiders of other frameworks. Each is the adapter.py of a feature.
+
+The feature's name is the kind of its spiders, which is also what a target such as "KIND:NAME" begins with.
+"""
 
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
+from crawler import feature_list
 from crawler.spiders.spider import Spider, SpiderSource
-
-# By the kind of spider, which is also what a target such as "KIND:NAME" begins with.
-_MODULES = {"scrapy": "crawler.scrapy_support.adapter"}
 
 
 class Loader(Protocol):
@@ -34,19 +34,19 @@ class Adapter(Protocol):
         """Raises an error if its framework is not installed."""
 
 
-def _adapter(kind: str) -> Adapter:
-    return import_module(_MODULES[kind])
+def _adapters() -> dict[str, Adapter]:
+    return feature_list.modules_of("adapter")
 
 
 def loader_for_kind(kind: str) -> Loader | None:
-    return _adapter(kind).loader() if kind in _MODULES else None
+    return _adapters()[kind].loader() if kind in _adapters() else None
 
 
 def loader_for_file(source: bytes) -> Loader | None:
-    return next((one.loader() for one in map(_adapter, _MODULES) if one.recognises(source)), None)
+    return next((one.loader() for one in _adapters().values() if one.recognises(source)), None)
 
 
 def split_named_target(target: str) -> tuple[str, str] | None:
     """The kind and the name, if the target is "KIND:NAME"."""
     kind, colon, name = target.partition(":")
-    return (kind, name) if colon and kind in _MODULES else None
+    return (kind, name) if colon and kind in _adapters() else None

@@ -44,7 +44,7 @@ class PythonSpider(Spider):
             raise UsageError(f'{source.name}: options must be a dict, like {{"rate": 2}}')
         super().__init__(source, validate_options(options, source.name))
         self._module = module
-        self.path: Path = Path(getattr(module, "__file__", None) or source.name)
+        self.path = self._file = Path(getattr(module, "__file__", None) or source.name)
         self._project = project
         self.has_start = hasattr(module, "start")
         self._parsers = {name: one for name, one in vars(module).items() if isinstance(one, FunctionType)}
@@ -153,7 +153,7 @@ class PythonSpider(Spider):
         # Quitting the debugger acts as Ctrl-C. A worker has no terminal, and its debugger quits by itself.
         if type(error).__name__ == "BdbQuit" and os.isatty(0):
             raise KeyboardInterrupt
-        detail = describe(error, self.path, results, project=self._project, quote=quote)
+        detail = describe(error, self._file, results, project=self._project, quote=quote)
         return PageError(Reason.PARSER_ERROR, detail)
 
     def _follows(self, url: str) -> bool:
@@ -167,7 +167,7 @@ class PythonSpider(Spider):
                     raise UsageError(f"start must give URLs or Requests, not {type(seed).__name__}")
                 yield self._with_parser_name(typed_seed(seed) if isinstance(seed, str) else seed)
         except (Exception, SystemExit) as error:
-            raise CrawleryError(describe(error, self.path, start, project=self._project)) from error
+            raise CrawleryError(describe(error, self._file, start, project=self._project)) from error
 
     def _with_parser_name(self, request: Request) -> Request:
         """The request with the name that any worker will find its parser by."""
@@ -216,7 +216,7 @@ class PythonSpider(Spider):
             return None
 
     def _is_in_spider_folder(self, module: ModuleType) -> bool:
-        return Path(getattr(module, "__file__", None) or "").parent == self.path.parent
+        return Path(getattr(module, "__file__", None) or "").parent == self._file.parent
 
     def _require_parser(self, name: str) -> FunctionType:
         parser = self._find_parser(name)

@@ -7,12 +7,12 @@ from typing import get_args
 from crawler.http.media import is_html, is_xml
 from crawler.model.request import Request
 from crawler.options import Options
-from crawler.parsing import metadata
-from crawler.parsing.embedded import embedded_links, may_embed
-from crawler.parsing.links import base_url, page_urls, refresh_url
+from crawler.parsing.content import metadata
+from crawler.parsing.content.pdf import read_pdf
+from crawler.parsing.links.anchors import base_url, page_urls, refresh_url
+from crawler.parsing.links.embedded import embedded_links, may_embed
+from crawler.parsing.links.route_links import with_routes
 from crawler.parsing.page import Page, main_content
-from crawler.parsing.pdf import read_pdf
-from crawler.parsing.route_links import with_routes
 from crawler.parsing.sitemaps import SitemapKind
 from crawler.spiders.items import item_json
 from crawler.spiders.spider import Spider, SpiderOutput

@@ -13,11 +13,11 @@ from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
 from crawler.model.request import Changes, Request
 from crawler.options import Options, flag
-from crawler.parsing.conversion import require_converter
-from crawler.parsing.nodes import check_selector
+from crawler.parsing.content.conversion import require_converter
+from crawler.parsing.content.pdf import require_pdf_reader
+from crawler.parsing.html.nodes import check_selector
+from crawler.parsing.links.referrer_policies import link_policies, mentions_referrer, page_policy
 from crawler.parsing.page import Page
-from crawler.parsing.pdf import require_pdf_reader
-from crawler.parsing.referrer_policies import link_policies, mentions_referrer, page_policy
 from crawler.reasons import Reason
 from crawler.spiders.hooks import NO_HOOKS
 
@@ -86,6 +86,8 @@ class Spider(ABC):
     seed_sitemap_kinds: tuple[str, ...] = ("urlset", "index")
     # Whether "noindex" and "nofollow" can hold it back. A user's spider chooses its pages itself.
     heeds_meta_robots = False
+    # False if it exists only in this process, which must then fetch its pages itself.
+    can_be_loaded_by_workers = True
 
     def __init__(self, source: SpiderSource, options: dict[str, Any] | None = None) -> None:
         self.source = source

@@ -36,6 +36,10 @@ class Database(ABC):
     url: str
     display_url: str
 
+    def was_replaced(self) -> bool:
+        """Whether the open connections lead to a file that has since been deleted or moved."""
+        return False
+
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         with self.translating_errors("read"), self.engine.connect() as connection:

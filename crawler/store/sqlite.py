@@ -48,6 +48,7 @@ class SQLite(Database):
         self.engine = create_engine(
             "sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1, hide_parameters=True
         )
+        self._opened_file: os.stat_result | None = None
         event.listen(self.engine, "checkin", _close_if_exclusive)
 
     def _connect(self) -> sqlite3.Connection:
@@ -86,6 +87,15 @@ class SQLite(Database):
             self._use_write_ahead_log()
         elif not os.path.exists(self._path):
             raise StoreError(f"there is no result store at {self.display_url}; check --store and --state")
+        self._opened_file = self._path.stat()
+
+    def was_replaced(self) -> bool:
+        try:
+            return self._opened_file is not None and not os.path.samestat(
+                self._opened_file, self._path.stat()
+            )
+        except OSError as error:
+            return isinstance(error, FileNotFoundError)
 
     def _make_file(self) -> None:
         try:

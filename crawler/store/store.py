@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from sqlalchemy import ColumnElement, Table, bindparam, exists, select
+from sqlalchemy import ColumnElement, Table, bindparam, exists, func, select
 
 from crawler.errors import UsageError, require_extra
 from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
@@ -15,7 +15,7 @@ from crawler.store import schema
 from crawler.store.database import Database, advisory_lock
 from crawler.store.deleting import delete_rows
 from crawler.store.sqlite import SQLite
-from crawler.store.tables import IS_VISIBLE, REFERENCE_TABLES, RUN_ROW_KEYS, identity, runs
+from crawler.store.tables import IS_VISIBLE, REFERENCE_TABLES, RUN_ROW_KEYS, identity, pages, runs
 from crawler.store.text import storable
 from crawler.store.writing import write_batch
 
@@ -127,6 +127,11 @@ class Store:
                 batch = [commit for commit in batch if commit.sequence > emptied_through]
             write_batch(self.database, connection, run, batch, rules, was_emptied=emptied_through is not None)
         return True
+
+    def record_count(self, run_id: str) -> int:
+        run = select(runs.c.run).where(runs.c.id == run_id, IS_VISIBLE).scalar_subquery()
+        [(count,)] = self.database.rows(select(func.count()).where(pages.c.run == run))
+        return int(count)
 
     def duplicate_items(self, run_id: str) -> int:
         """How many items were left out of a run, or of a draft, because another has their --item-key."""

@@ -54,13 +54,13 @@ runs = Table(
     # "draft" (a reparse in progress, which readers do not see), "open", "complete", "deleting" or
     # "deleted". The row of a deleted run stays, so that a late worker cannot begin the run again.
     Column("state", Text, nullable=False),
-    # For a run with an archive: its `archive.storage.RunSetup`, as JSON.
+    # For a run with an archive: its `RunSetup`, as JSON.
     Column("setup", Text),
     # The names of its --item-key fields, as a JSON array.
     Column("item_key", Text),
     # How many rows it has in the table of duplicate items.
     Column("duplicate_items", BigInteger, nullable=False, server_default="0"),
-    # Once it has been judged: its `health.verdict.Health`, as JSON.
+    # Once it has been judged: its `Health`, as JSON.
     Column("health", Text),
     # Commits up to this sequence number are ignored, because the run has since been emptied; see emptying.py.
     Column("finished_through", BigInteger, key="emptied_through"),

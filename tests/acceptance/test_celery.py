@@ -9,10 +9,10 @@ import pytest
 import requests
 from celery import Celery
 
-from crawler.cluster import control
-from crawler.cluster.broker.config import TASK_NAME, connection_config
 from crawler.demo.pages import CITIES
 from crawler.demo.server import demo_site
+from crawler.runtime.broker.config import TASK_NAME, connection_config
+from crawler.service.commands import steering
 from tests.support.commands import ROOT
 from tests.support.programs import need
 from tests.support.server import HANG, Reply, html, in_turn
@@ -67,10 +67,10 @@ def test_stop_revokes_waiting_tasks_and_their_pages_stay_queued(fleet, site):
     with listening(fleet) as (_, events):
         name = fleet.seed(server.url(), retry_delay=4)
         (waiting,) = eventually(lambda: events("retried"))
-        assert control.stop(fleet.cluster, fleet.cluster.find(name)) == 1
+        assert steering.stop(fleet.cluster, name).count == 1
         assert [event["uuid"] for event in eventually(lambda: events("revoked"))] == [waiting["uuid"]]
     assert (fleet.status(name).queued, fleet.status(name).skipped) == (1, 0)
-    control.resume(fleet.cluster, fleet.cluster.find(name), {})
+    steering.resume(fleet.cluster, name)
     assert titles(fleet.finish(name).items) == [0]
 
 
@@ -80,7 +80,7 @@ def test_a_task_revoked_by_hand_stays_skipped(fleet, site):
         name = fleet.seed(server.url(), retry_delay=4)
         app.control.revoke(eventually(lambda: events("retried"))[0]["uuid"])
         assert fleet.finish(name).record(server.url("/2"))["reason"] == "revoked"
-    control.resume(fleet.cluster, fleet.cluster.find(name), {})
+    steering.resume(fleet.cluster, name)
     fleet.seed(server.url("/2"), name=name)
     assert titles(fleet.finish(name).items) == [0, 1, 3]
     assert len(server.hits_of("/2")) == 1

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from crawler.cluster import control
+from crawler.service.commands import steering
 from tests.support.server import Reply, html, in_turn, links, redirect, text
 from tests.support.sites import page_hits, titles, tree
 
@@ -31,7 +31,7 @@ def test_max_pages_is_exact_on_three_workers_and_a_higher_budget_continues(fleet
     assert len(page_hits(server)) == len(first.items) == 100
     assert first.status.budget_spent and first.status.queued > 0
 
-    control.resume(fleet.cluster, fleet.cluster.find(name), {"max_pages": 1000})
+    steering.resume(fleet.cluster, name, max_pages=1000)
     assert titles(fleet.finish(name).items) == list(range(160))
     assert len(page_hits(server)) == 160
 
@@ -55,7 +55,7 @@ def test_max_time_leaves_the_rest_queued_for_a_higher_budget(fleet, site, schedu
     assert first.status.budget_spent and first.status.queued > 0 and first.status.elapsed >= 1
     assert len(server.hits) <= 7
 
-    control.resume(fleet.cluster, fleet.cluster.find(name), {"max_time": 600.0, "rate": 0.0})
+    steering.resume(fleet.cluster, name, max_time=600.0, rate=0.0)
     assert titles(fleet.finish(name).items) == list(range(60))
 
 

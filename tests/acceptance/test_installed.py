@@ -42,7 +42,9 @@ def run(*command, **how):
 
 def copy_of_the_source(folder):
     for package in ("crawler", "tasks"):
-        shutil.copytree(ROOT / package, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(
+            ROOT / package, folder / package, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
+        )
     for file in ("celeryconfig.py", "pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / file, folder)
     return folder

@@ -78,7 +78,7 @@ def test_a_changed_scope_applies_to_what_is_queued(cluster_shell, serve, flags, 
     shell, site = cluster_shell, serve(wide_site(30))
     # A worker could leave tasks in the broker, and those are skipped in their turn, after the message.
     shell.run("run", site.url(), "--name", "shop", "--max-pages", 1, "--rate", 0, "--serial")
-    said = shell.run("run", site.url(), "--name", "shop", *flags, *FAST).stderr
+    said = shell.run("run", site.url(), "--name", "shop", *flags, "--rate", 0, "--serial").stderr
     assert f"Skipped {sum(skipped.values())} queued requests that" in said
     assert (shell.status("shop")["reasons"]["skipped"], len(page_hits(site))) == (skipped, fetched)
 

@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 
 from crawler import __version__
-from crawler.cluster import control
+from crawler.service.commands import steering
 from tests.support.server import HANG_UP, Reply, held, html, in_turn, links, redirect, text
 from tests.support.sites import gaps, most_in_a_second, page_hits, titles, tree
 from tests.support.waiting import eventually
@@ -37,7 +37,7 @@ def test_the_strictest_running_crawl_sets_the_pace_until_it_stops(fleet, site):
     assert most_in_a_second(server.hits) <= 3
     assert [host.rate for host in fleet.status(eager).hosts] == [2]
 
-    control.stop(fleet.cluster, fleet.cluster.find(strict))
+    steering.stop(fleet.cluster, strict)
     assert all(host.rate is None for host in fleet.status(eager).hosts)
     assert titles(fleet.finish(eager).items) == list(range(40))
 
@@ -169,7 +169,7 @@ def test_an_unreachable_robots_txt_fails_the_origins_pages_until_a_retry(fleet, 
     assert server.targets() == ["/robots.txt"] * 3
 
     server.routes["/robots.txt"] = text("")
-    control.retry(fleet.cluster, fleet.cluster.find(name), None, None)
+    steering.retry(fleet.cluster, name)
     assert titles(fleet.finish(name).items) == list(range(5))
 
 
@@ -186,7 +186,7 @@ def test_status_names_a_huge_crawl_delay_and_max_time_still_ends_the_crawl(fleet
     server = site(tree(3) | {"/robots.txt": text(f"User-agent: *\nCrawl-delay: {delay}")})
     name = fleet.seed(server.url())
     assert fleet.waits_for(name, "Crawl-delay").startswith(f"{server.address} is not due until ")
-    control.resume(fleet.cluster, fleet.cluster.find(name), {"max_time": 0.1})
+    steering.resume(fleet.cluster, name, max_time=0.1)
     assert fleet.finish(name).status.queued == 1
     assert page_hits(server) == []
 
@@ -195,7 +195,7 @@ def test_ignore_robots_lifts_a_crawl_delay_in_the_middle_of_a_run(fleet, site):
     server = site(tree(3) | {"/robots.txt": text("User-agent: *\nDisallow: /2\nCrawl-delay: 86400")})
     name = fleet.seed(server.url())
     fleet.waits_for(name, "Crawl-delay")
-    control.resume(fleet.cluster, fleet.cluster.find(name), {"ignore_robots": True})
+    steering.resume(fleet.cluster, name, ignore_robots=True)
     eventually(lambda: page_hits(server), "the first page", seconds=20)
     assert titles(fleet.finish(name).items) == [0, 1, 2]
 

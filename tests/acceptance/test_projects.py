@@ -4,9 +4,11 @@ import re
 
 import pytest
 
-from crawler.cluster import control
-from crawler.cluster.plan import make_plan
 from crawler.errors import CrawleryError
+from crawler.service.commands import steering
+from crawler.service.definition import Definition
+from crawler.service.plan import make_plan
+from crawler.service.starting import open_run
 from crawler.testing import Reply, run
 from tests.support.commands import ROOT, json_lines
 from tests.support.sites import tree
@@ -58,25 +60,27 @@ def test_an_edit_that_drops_a_parser_of_waiting_requests_is_refused(idle_fleet, 
 
     shell.write("shop.py", code.replace("old", "new"))
     with pytest.raises(CrawleryError, match=r'shop.py lacks a parser .*: "old" \(3 requests\); keep'):
-        control.resume(fleet.cluster, before, {})
+        steering.resume(fleet.cluster, "shop")
     with pytest.raises(CrawleryError, match="lacks a parser"):
-        control.open_run(
-            fleet.cluster, make_plan([str(path)], {}, name="shop"), new_run=False, is_run_command=True
+        open_run(
+            fleet.cluster, make_plan(Definition.of(path, name="shop")), new_run=False, is_run_command=True
         )
     assert fleet.cluster.find("shop") == before
 
     shell.write("shop.py", code.replace("old", "new") + "\nold = new")
-    assert control.resume(fleet.cluster, before, {}).config.spider != before.config.spider
+    steering.resume(fleet.cluster, "shop")
+    assert fleet.cluster.find("shop").config.spider != before.config.spider
 
 
 def test_resume_and_seed_keep_earlier_options_and_run_does_not(idle_fleet, site):
     fleet, url = idle_fleet, site({}).url()
     fleet.seed(url, name="shop", max_depth=2, header=["A: 1"])
     fleet.seed(url, name="shop", timeout=5)
-    options = control.resume(fleet.cluster, fleet.cluster.find("shop"), {"header": ("B: 2",)}).config.options
+    steering.resume(fleet.cluster, "shop", header="B: 2")
+    options = fleet.cluster.find("shop").config.options
     assert (options.max_depth, options.timeout, options.headers) == (2, 5, {"B": "2"})
-    plan = make_plan([url], {"retries": 1}, name="shop")
-    continued = control.open_run(fleet.cluster, plan, new_run=False, is_run_command=True)
+    plan = make_plan(Definition.of(url, retries=1, name="shop"))
+    continued = open_run(fleet.cluster, plan, new_run=False, is_run_command=True)
     assert (continued.number, continued.config.flags) == (1, {"retries": 1})
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from crawler.cluster import control
 from crawler.frontier.redis.layout import Key
+from crawler.service.commands import steering
 from tests.support.server import Reply, html, in_turn, links, redirect, text
 
 RULES = text("User-agent: *\nDisallow: /no")
@@ -71,8 +71,8 @@ def test_a_password_that_is_added_to_a_run_brings_the_rules_in(fleet, site):
     server = site({target: behind_login(route, Reply(status=401)) for target, route in routes.items()})
     name = fleet.seed(server.url())
     assert fleet.finish(name).status.reasons["failed"] == {"http_401": 1}
-    control.resume(fleet.cluster, fleet.cluster.find(name), {"auth": "me:pw"})
-    control.retry(fleet.cluster, fleet.cluster.find(name), None, None)
+    steering.resume(fleet.cluster, name, auth="me:pw")
+    steering.retry(fleet.cluster, name)
     assert titles(fleet.finish(name)) == OBEYED
 
 

@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from crawler.cli.commands.why import explain
-from crawler.spiders.seeds.typed_urls import typed_seed
+from crawler.cli.commands.why import explanation_lines
+from crawler.service.queries.why import why
 from tests.support.commands import json_lines
 from tests.support.server import Reply, held, html, links, redirect, text
 from tests.support.sites import page_hits, titles, tree
@@ -174,7 +174,7 @@ def test_why_gives_a_urls_fate_and_the_pages_that_led_to_it(fleet, site):
         (server.url("/deep"), "too deep", f"found on {server.url('/leaf')}", found),
         (server.url("/private/b"), "never seen", "robots.txt would forbid it"),
     ]:
-        said = "\n".join(explain(fleet.cluster, fleet.cluster.find(name), typed_seed(url)))
+        said = "\n".join(line for one in why(fleet.cluster, name, url) for line in explanation_lines(one))
         assert all(phrase in said for phrase in phrases), said
 
     shown = fleet.shell.run("status", name).stdout

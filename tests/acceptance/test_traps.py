@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import pytest
 
+from tests.features.traps import endless_sites, finite_sites
 from tests.support.server import Reply, html
 from tests.support.trap_sites import Site, anchors, page, together, word
-from tests.traps import endless_sites, finite_sites
 
 MOST_REQUESTS = 1500
 QUICK = {"an image named after the date", "months with a request id", "session ids in a path parameter"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawler.archive.renderings import decode_rendering, encode_rendering
+from crawler.features.archive.renderings import decode_rendering, encode_rendering
 from crawler.options import Options
 from tests.support.rendering import failure, render
 from tests.support.server import html, text

@@ -3,9 +3,9 @@
 import shlex
 
 from crawler import testing
-from crawler.cluster.settings import Settings
-from crawler.cluster.status_text import describe
 from crawler.frontier.redis.waits import Wait, WaitReason
+from crawler.runtime.settings import Settings
+from crawler.service.queries.waits import describe
 from tests.support.server import html, links, text
 
 SPIDER = "def parse(page):\n    yield {'title': page.text('title')}"

@@ -1,9 +1,9 @@
 import pytest
 
-from crawler.cluster.settings import Settings
 from crawler.errors import UsageError
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.connection import RedisConnection
+from crawler.runtime.settings import Settings
 from tests.support.server import html
 
 
@@ -30,8 +30,11 @@ def test_a_servers_url_comes_from_a_file_that_must_exist_and_hold_something(tmp_
     file.write_text("\n")
     with pytest.raises(UsageError, match="is empty"):
         Settings.resolve()
-    file.write_text("redis://:secret@a.test/0\n")
-    assert Settings.resolve().redis == "redis://:secret@a.test/0"
+    file.write_bytes("redis://:sécret@a.test/0".encode("latin-1"))
+    with pytest.raises(UsageError, match="not UTF-8"):
+        Settings.resolve()
+    file.write_text("redis://:<meta charset=koi8-r>é@a.test/0\n", encoding="utf-8")
+    assert Settings.resolve().redis == "redis://:<meta charset=koi8-r>é@a.test/0"
 
 
 def test_a_flag_wins_over_a_file_that_cannot_be_read(shell, serve):

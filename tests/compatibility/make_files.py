@@ -16,6 +16,8 @@ an old format again: they stand for what its users have on disk.
     archive.postgres.sql    The same two runs in PostgreSQL.
     scrapy.redis.jsonl      From format 2 on: a run of a Scrapy spider, stopped after three of its six pages.
     scrapy.sqlite.gz        The result store of that run.
+    club.redis.jsonl        From format 2 on: a run with two sessions and a spilled queue, stopped early on.
+    club.sqlite.gz          The result store of that run, with the blocks of its queue.
 """
 
 import gzip
@@ -30,8 +32,8 @@ import threading
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from tests.compatibility.sites import BLOG, SHOP, WWW, routes, use_as_proxy
-from tests.compatibility.stored import SCRAPY_SPIDER, SPIDER
+from tests.compatibility.sites import BLOG, CLUB, SHOP, WWW, club_routes, routes, use_as_proxy
+from tests.compatibility.stored import CLUB_SPIDER, SCRAPY_SPIDER, SPIDER
 from tests.support.commands import Shell
 from tests.support.postgres import Postgres
 from tests.support.programs import need
@@ -106,6 +108,24 @@ def make_scrapy_run(program, folder, output):
         lines = [json.dumps(command) + "\n" for command in redis_commands(client)]
         (output / "scrapy.redis.jsonl").write_text("".join(lines))
         save_sqlite(store, output / "scrapy.sqlite.gz")
+
+
+def make_club_run(program, folder, output):
+    store, gate = folder / "results.sqlite", threading.Event()
+    with new_cluster(program, folder, store) as (shell, site, client):
+        site.routes = club_routes()
+        site.routes[f"{CLUB}/member-9"] = held(gate, site.routes[f"{CLUB}/member-9"])
+        flags = ("--sessions", 2, "--queue-memory-mb", 0.005, "--host-concurrency", 1, "--rate", 0)
+        running = shell.start("run", shutil.copy(CLUB_SPIDER, folder), "--workers", 1, *flags)
+        eventually(
+            lambda: site.hits_of(f"{CLUB}/member-9") and shell.status("club")["spilled"], "a spilled queue"
+        )
+        shell.run("stop", "club")
+        gate.set()
+        running.finish(130)
+        lines = [json.dumps(command) + "\n" for command in redis_commands(client)]
+        (output / "club.redis.jsonl").write_text("".join(lines))
+        save_sqlite(store, output / "club.sqlite.gz")
 
 
 def kill_at_once(processes):
@@ -200,5 +220,5 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     program, folder, output = (Path(argument).absolute() for argument in sys.argv[1:])
     output.mkdir()
-    for make in (make_half_done, make_sqlite_archive, make_postgres_archive, make_scrapy_run):
+    for make in (make_half_done, make_sqlite_archive, make_postgres_archive, make_scrapy_run, make_club_run):
         make(program, folder, output)

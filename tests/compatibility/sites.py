@@ -14,6 +14,8 @@ SHOP = "http://shop.test"
 WWW = "http://www.shop.test"
 OUTLET = "http://outlet.test"
 BLOG = "http://blog.test"
+CLUB = "http://club.test"
+CLUB_MEMBERS = [f"member-{number}" for number in range(300)]
 
 PHOTO = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 PHOTO_NAME = f"{sha256(PHOTO).hexdigest()}.png"
@@ -96,6 +98,18 @@ def _with_etag(page):
     etag = f'"{sha256(body).hexdigest()[:8]}"'
     page = replace(page, headers=[*page.headers, f"ETag: {etag}"])
     return lambda hit: Reply(status=304) if hit.headers.get("if-none-match") == etag else page
+
+
+def club_routes():
+    """Every page needs the cookie that the login sets."""
+
+    def if_logged_in(reply):
+        return lambda hit: reply if hit.headers.get("cookie") == "member=yes" else Reply(status=403)
+
+    pages = {f"{CLUB}/{name}": html(name) for name in CLUB_MEMBERS}
+    pages[f"{CLUB}/"] = html("club", links(*pages))
+    login = html("login", "", "Set-Cookie: member=yes")
+    return {url: if_logged_in(page) for url, page in pages.items()} | {f"{CLUB}/login": login}
 
 
 def use_as_proxy(shell, server):

@@ -17,6 +17,7 @@ HERE = Path(__file__).parent
 FORMATS = ["format_1", "format_2"]
 SPIDER = HERE / "shop.py"
 SCRAPY_SPIDER = HERE / "posts.py"
+CLUB_SPIDER = HERE / "club.py"
 
 
 @contextmanager
@@ -41,6 +42,12 @@ def scrapy_cluster(format_name, folder):
     shutil.copy(SCRAPY_SPIDER, folder)
     store = _unpacked(HERE / format_name / "scrapy.sqlite.gz", folder)
     return cluster(folder, store, redis_file=HERE / format_name / "scrapy.redis.jsonl")
+
+
+def club_cluster(format_name, folder):
+    shutil.copy(CLUB_SPIDER, folder)
+    store = _unpacked(HERE / format_name / "club.sqlite.gz", folder)
+    return cluster(folder, store, redis_file=HERE / format_name / "club.redis.jsonl")
 
 
 def sqlite_archive(format_name, folder):

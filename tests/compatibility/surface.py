@@ -20,11 +20,10 @@ from pathlib import Path
 
 import requests
 from prometheus_client.parser import text_string_to_metric_families
-from typer.main import get_command
 
 import crawler
 from crawler import testing
-from crawler.cli import app
+from crawler.cli.group import app
 from tests.compatibility.sites import SHOP
 from tests.compatibility.stored import FORMATS, SPIDER, cluster, half_done_cluster, sqlite_archive
 from tests.support.commands import json_lines
@@ -118,7 +117,7 @@ def _parameter_facts(name, function):
 
 
 def command_facts(folder):
-    group = get_command(app)
+    group = app
     yield from _facts_of_command("crawlery", group)
     context = group.context_class(group)
     for name in group.list_commands(context):
@@ -145,7 +144,8 @@ def _facts_of_command(name, command):
 
 def _default_of(flag):
     """A flag that a spider can also set has no default of its own, but its help ends with the option's."""
-    if flag.default:
+    # Click gives a marker of its own for a flag that has no default.
+    if flag.default and isinstance(flag.default, str | int):
         return str(flag.default)
     stated = re.search(r"Default: (\S+?)\.?(?: \(.*\))?$", flag.help or "")
     return stated and stated[1].replace(crawler.__version__, "VERSION")

@@ -2,7 +2,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from crawler.engine.engine import Engine
+from crawler.engine.worker.engine import Engine
 from crawler.frontier.redis.connection import RedisConnection
 
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from crawler.engine.drain import Drainer
 from crawler.engine.spilling.blocks import Blocks
 from crawler.engine.spilling.shedding import shed
 from crawler.engine.spilling.spiller import Spiller
+from crawler.engine.worker.drain import Drainer
 from crawler.frontier.candidates import Candidate, SeedBatch
 from crawler.frontier.redis import runs, search, spilling, workers
 from crawler.frontier.redis.feedback import Feedback

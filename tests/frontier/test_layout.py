@@ -11,11 +11,11 @@ import pytest
 import crawler
 from crawler.frontier.redis import layout
 from crawler.frontier.redis.layout import Key
-from crawler.frontier.redis.scripts import LUA, load_script
+from crawler.frontier.redis.scripts import all_files, load_script
 from tests.support.frontiers import PACKED_LEASE_FIELDS
 
-SCRIPTS = sorted(path.stem for path in LUA.glob("*.lua"))
-ALL_LUA = re.sub(r"--.*", "", "".join(path.read_text() for path in sorted(LUA.rglob("*.lua"))))
+SCRIPTS = sorted(name.removesuffix(".lua") for name in all_files() if "/" not in name)
+ALL_LUA = re.sub(r"--.*", "", "".join(all_files().values()))
 # The names that the scripts give to each kind of hash.
 VARIABLES = {
     layout.RunFields: "run|other|best_run",
@@ -72,7 +72,7 @@ def test_a_field_has_one_type_in_every_hash():
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_reads_the_arguments_that_python_passes(name):
     passed, from_lease = passed_arguments()[name], {"token", "attempts", "owner"}
-    assert read_arguments((LUA / f"{name}.lua").read_text()) <= passed | from_lease
+    assert read_arguments(all_files()[f"{name}.lua"]) <= passed | from_lease
     assert passed <= read_arguments(load_script(name).source)
 
 
@@ -86,6 +86,10 @@ def test_a_script_compiles_with_every_key_expanded(scratch_redis, name):
     source, digest = load_script(name)
     assert not re.search(r"\b(Key|Reason)\.", source)
     assert scratch_redis.client.script_load(source) == digest
+
+
+def test_no_two_scripts_have_one_name():
+    assert len(all_files()) == len([*Path(crawler.__file__).parent.rglob("*.lua")])
 
 
 def test_no_script_spells_a_key_itself():

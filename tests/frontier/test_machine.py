@@ -480,10 +480,14 @@ class Machine(RuleBasedStateMachine):
             for which in range(len(self.ledgers)):
                 self.drain(which, confirms=True)
                 self.refill(which, 8, is_late=False)
-            if not runs.running(self.redis):
+            for ledger in self.ledgers.values():
+                if runs.begin_finishing(self.redis, ledger.run.id):
+                    commits = read_status(self.redis, ledger.run.id).fields.committed
+                    runs.end_finishing(self.redis, ledger.run.id, commits)
+            if not runs.unended(self.redis):
                 break
         self.the_counts_agree()
-        assert runs.running(self.redis) == []
+        assert runs.unended(self.redis) == []
 
 
 def test_every_order_of_scripts_keeps_the_guarantees(scratch_redis):

@@ -2,10 +2,10 @@
 
 import pytest
 
+from crawler.features.sessions.redis_store import RedisSessionStore
+from crawler.features.sessions.state import SessionState
 from crawler.frontier.redis import runs
 from crawler.model.cookie import Cookie
-from crawler.sessions.redis_store import RedisSessionStore
-from crawler.sessions.state import SessionState
 from tests.support.frontiers import open_run
 from tests.support.programs import need
 from tests.support.server import html

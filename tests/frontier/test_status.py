@@ -2,13 +2,13 @@
 
 import pytest
 
-from crawler.cluster.settings import Settings
-from crawler.cluster.status_text import describe, waiting_for
-from crawler.engine.heartbeat import Heartbeat
+from crawler.engine.worker.heartbeat import Heartbeat
 from crawler.frontier.redis import runs, workers
 from crawler.frontier.redis.layout import Key
 from crawler.frontier.redis.status import read_status
 from crawler.frontier.redis.waits import Wait, WaitReason
+from crawler.runtime.settings import Settings
+from crawler.service.queries.waits import describe, waiting_for
 from tests.frontier.test_recovery import HOME, next_lease
 from tests.support.frontiers import open_run, seed
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from crawler.cluster.stuck_watch import look_for_stuck_runs
 from crawler.frontier.redis import robots_cache, runs, workers
 from crawler.frontier.redis.feedback import Feedback
 from crawler.frontier.redis.status import read_status
 from crawler.frontier.redis.stuck_runs import stuck_seconds
+from crawler.runtime.stuck_watch import look_for_stuck_runs
 from tests.frontier.test_recovery import ANYONE, HOME, claim, next_lease
 from tests.support.frontiers import commit_of, open_run, received, seed
 

@@ -2,13 +2,13 @@
 
 import re
 
-from crawler.cluster.settings import Settings
-from crawler.cluster.status_text import waiting_for
 from crawler.frontier.redis import runs, workers
 from crawler.frontier.redis.feedback import Feedback
 from crawler.frontier.redis.permissions import FRONTIER_CALLS
 from crawler.frontier.redis.scripts import LUA
 from crawler.frontier.redis.status import read_status
+from crawler.runtime.settings import Settings
+from crawler.service.queries.waits import waiting_for
 from tests.frontier.test_recovery import HOME, claim, fetching, next_lease
 from tests.support.frontiers import candidates, commit_of, open_run, received, seed
 

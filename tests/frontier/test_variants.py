@@ -4,9 +4,9 @@ import pytest
 
 from crawler import Request
 from crawler.engine.pipeline import process
-from crawler.frontier.candidates import MAX_DIFFERING_DUPLICATES
 from crawler.frontier.identity import Identity
 from crawler.frontier.redis.status import read_status
+from crawler.model.health import MAX_DIFFERING_DUPLICATES
 from crawler.options import Options
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
 from tests.frontier.test_contract import A, InMemory, InRedis, Site

@@ -1,25 +1,19 @@
 """These tests fail when urllib3 or http.client changes a private name that we override or read."""
 
-import gzip
 import http.client
 import inspect
 import io
 import socket
 import sys
-import zlib
 
-import brotli
 import pytest
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
-from urllib3.response import BrotliDecoder, DeflateDecoder, GzipDecoder, ZstdDecoder
-
-from crawler.http.urllib3_internals import reached_end_of_stream
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    pass
 else:
-    from backports import zstd
+    pass
 
 
 @pytest.mark.parametrize(
@@ -49,20 +43,3 @@ def test_a_response_still_keeps_http_clients_response():
     original = io.BytesIO()
     response = urllib3.HTTPResponse(original, original_response=original, preload_content=False)
     assert response._original_response is original
-
-
-@pytest.mark.parametrize(
-    ("decoder_class", "compress"),
-    [
-        (GzipDecoder, gzip.compress),
-        (DeflateDecoder, zlib.compress),
-        (BrotliDecoder, brotli.compress),
-        (ZstdDecoder, zstd.compress),
-    ],
-)
-def test_each_decoder_still_shows_whether_its_stream_has_ended(decoder_class, compress):
-    decoder, data = decoder_class(), compress(b"a page")
-    decoder.decompress(data[:-1])
-    assert not reached_end_of_stream(decoder)
-    decoder.decompress(data[-1:])
-    assert reached_end_of_stream(decoder)

@@ -5,7 +5,7 @@ from urllib3 import HTTPHeaderDict
 
 from crawler.errors import UsageError
 from crawler.model import urls
-from crawler.model.download import Response
+from crawler.model.download import Response, redirect_target
 
 BASE = "http://a.test/dir/page?x=1"
 quick = settings(derandomize=True, max_examples=300, deadline=None, database=None)
@@ -214,7 +214,7 @@ def test_a_long_list_of_values_is_no_trap(path):
 )
 def test_the_raw_bytes_of_a_location_are_kept(location, wanted):
     headers = HTTPHeaderDict({"Location": location.decode("latin-1")})
-    assert urls.redirect_target(Response(BASE, 302, headers, b"", "")) == wanted
+    assert redirect_target(Response(BASE, 302, headers, b"", "")) == wanted
 
 
 WAYS = [

@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawler.parsing.action_links.links import judge_links, judge_url
+from crawler.parsing.recognising.action_links.links import judge_links, judge_url
 from crawler.testing import page
 
 HOME = "https://site.test/home"

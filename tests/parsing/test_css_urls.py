@@ -2,7 +2,7 @@ import tracemalloc
 
 import pytest
 
-from crawler.parsing.css_urls import css_urls, property_of, replace_css_urls
+from crawler.parsing.links.css_urls import css_urls, property_of, replace_css_urls
 
 
 @pytest.mark.parametrize(

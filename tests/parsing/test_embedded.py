@@ -8,7 +8,7 @@ import pytest
 from crawler import Link, Request
 from crawler.errors import PageError
 from crawler.model.referrer_policy import NO_REFERRER
-from crawler.parsing import embedded
+from crawler.parsing.links import embedded
 from crawler.spiders.loading import site_spider
 from crawler.testing import page
 

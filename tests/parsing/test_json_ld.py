@@ -1,6 +1,6 @@
 import pytest
 
-from crawler.parsing.json_ld import paths, values_at
+from crawler.parsing.content.json_ld import paths, values_at
 
 OBJECTS = [
     {

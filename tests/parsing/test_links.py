@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from urllib3 import HTTPHeaderDict
 
 from crawler.model.decoding import decode
-from crawler.parsing import links
-from crawler.parsing.markup_guard import parse_html
+from crawler.parsing.html.markup_guard import parse_html
+from crawler.parsing.links import anchors as links
 from crawler.testing import page
 
 URL = "http://a.test/dir/page"

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from crawler.errors import PageError
-from crawler.parsing import markup_cost
-from crawler.parsing.markup_guard import parse_html
+from crawler.parsing.html import markup_cost
+from crawler.parsing.html.markup_guard import parse_html
 
 PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from crawler import testing
-from crawler.parsing.script_shells import is_script_shell
+from crawler.parsing.recognising.script_shells import is_script_shell
 
 SCRIPT = '<script src="/app.js"></script>'
 

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from crawler.cluster.settings import Settings
 from crawler.errors import UsageError
 from crawler.frontier.redis.connection import RedisConnection
+from crawler.runtime.settings import Settings
 from tests.support.commands import ROOT
 from tests.support.sites import tree
 from tests.support.waiting import eventually

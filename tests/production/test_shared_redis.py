@@ -6,8 +6,8 @@ from urllib.parse import quote
 import pytest
 from celery import Celery
 
-from crawler.cluster.broker.config import connection_config
-from crawler.cluster.settings import Settings
+from crawler.runtime.broker.config import connection_config
+from crawler.runtime.settings import Settings
 from tests.support.certificates import write_certificates
 from tests.support.commands import Shell
 from tests.support.redis_server import RedisServer

@@ -34,7 +34,7 @@ def shell(cluster):
     yield cluster[0]
     # A crawl that a failed test left running would hold up the next.
     with closing(RedisConnection(cluster[0].environment["CRAWLERY_REDIS_URL"])) as frontier:
-        for run_id in runs.running(frontier):
+        for run_id in runs.unended(frontier):
             list(runs.stop(frontier, runs.load(frontier, run_id)))
 
 

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.cluster.plan import make_plan
 from crawler.errors import CrawleryError, UsageError
+from crawler.service.definition import Definition
+from crawler.service.plan import make_plan
 from crawler.spiders.seeds.lists import MAX_PROBLEMS, read_seeds
 from crawler.spiders.seeds.typed_urls import typed_seed
 
@@ -305,23 +306,23 @@ def test_a_long_seed_is_refused_however_it_is_given_unless_the_limit_is_raised(t
     targets = {"typed": [long, B], "list": []}.get(way, [str(file)])
     seed_files = [str(file)] * (way == "list")
 
-    plan = make_plan(targets, {}, seed_files=seed_files)
+    plan = make_plan(Definition(targets, seed_files))
     assert [seed.url for seed in plan.seeds] == [B]
     (problem,) = plan.problems
     assert "--max-url-length allows 8,000" in problem and len(problem) < 400
-    assert len(list(make_plan(targets, {"max_url_length": 10_000}, seed_files=seed_files).seeds)) == 2
+    assert len(list(make_plan(Definition.of(targets, max_url_length=10_000, seeds=seed_files)).seeds)) == 2
 
 
 def test_a_crawl_whose_only_seed_is_too_long_does_not_start():
     with pytest.raises(CrawleryError, match="nothing to crawl: every seed is too long"):
-        make_plan([A + "a" * 9000], {})
+        make_plan(Definition([A + "a" * 9000]))
 
 
 def test_an_enormous_seed_is_refused_without_being_parsed():
     enormous = A + "é" * 5_000_000
     tracemalloc.start()
     try:
-        plan = make_plan([enormous, B], {"max_url_length": 10**9})
+        plan = make_plan(Definition.of([enormous, B], max_url_length=10**9))
         assert tracemalloc.get_traced_memory()[1] < 3 * len(enormous)
     finally:
         tracemalloc.stop()

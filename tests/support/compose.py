@@ -7,7 +7,7 @@ from shutil import copytree
 
 import yaml
 
-from crawler.cluster.embedded.redis_binary import find_redis
+from crawler.runtime.embedded.redis_binary import find_redis
 from tests.support.commands import PROGRAMS, ROOT, Shell
 from tests.support.postgres import Postgres
 from tests.support.programs import need

@@ -3,13 +3,12 @@
 from contextlib import closing
 from types import ModuleType
 
+from crawler.engine.page_hooks import RunParts, assemble
 from crawler.engine.pipeline import process_all
 from crawler.frontier.memory import MemoryFrontier
 from crawler.http.downloader import HttpDownloader
 from crawler.model.request import Request
 from crawler.options import Options
-from crawler.sessions.feature import with_memory_sessions
-from crawler.sessions.store import MemorySessionStore
 from crawler.spiders.loading import site_spider
 from crawler.spiders.python import PythonSpider
 from crawler.spiders.spider import SpiderSource
@@ -27,8 +26,8 @@ def crawl(*seeds, spider="", cookies=(), **options):
     requests = [Request(seed) if isinstance(seed, str) else seed for seed in seeds]
     with closing(HttpDownloader(chosen, ca_pem())) as http:
         memory = MemoryFrontier(requests, chosen, cookies)
-        frontier = with_memory_sessions(memory, http, loaded.hooks, chosen, MemorySessionStore(cookies))
-        return list(process_all(memory.tasks(), frontier, http, loaded, chosen))
+        features = assemble(RunParts(loaded, chosen, memory.in_scope, cookies=cookies))
+        return list(process_all(memory.tasks(), memory, http, loaded, chosen, features))
 
 
 def sent(server, target, header):

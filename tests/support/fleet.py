@@ -4,15 +4,17 @@ import os
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from crawler.cluster import control
-from crawler.cluster.cluster import Cluster
-from crawler.cluster.plan import make_plan
-from crawler.cluster.settings import Settings
-from crawler.cluster.status_text import waiting_for
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.layout import Key
 from crawler.frontier.redis.status import Status
-from crawler.options import validate_options
+from crawler.runtime.cluster import Cluster
+from crawler.runtime.settings import Settings
+from crawler.service.commands import steering
+from crawler.service.definition import Definition
+from crawler.service.plan import make_plan
+from crawler.service.queries.status import describe_run
+from crawler.service.starting import add_seeds, open_run
+from crawler.service.watching import finish_if_due
 from crawler.store import queries
 from tests.support.commands import Shell, json_lines
 from tests.support.redis_server import RedisServer
@@ -41,9 +43,9 @@ class Fleet:
         """What `crawlery seed` does, by default with no rate limit and quick retries. Returns the name."""
         name = name or f"crawl-{os.urandom(3).hex()}"
         targets = [str(t) if "://" in str(t) else str(self.shell.folder / t) for t in targets]
-        plan = make_plan(targets, validate_options({"rate": 0, "retry_delay": 0.05} | options), name=name)
-        run = control.open_run(self.cluster, plan, new_run=False, is_run_command=False)
-        list(control.seed(self.cluster, run, plan))
+        plan = make_plan(Definition.of(targets, name=name, **{"rate": 0, "retry_delay": 0.05} | options))
+        run = open_run(self.cluster, plan, new_run=False, is_run_command=False)
+        list(add_seeds(self.cluster, run, plan))
         return name
 
     def status(self, name):
@@ -52,7 +54,7 @@ class Fleet:
     def waits_for(self, name, words):
         return eventually(
             lambda: next(
-                (wait for wait in waiting_for(self.status(name), self.cluster.settings) if words in wait),
+                (wait for wait in describe_run(self.cluster, self.status(name)).waiting_for if words in wait),
                 None,
             ),
             f'the status to say "{words}"',
@@ -60,7 +62,13 @@ class Fleet:
 
     def finish(self, name):
         run = self.cluster.find(name)
-        eventually(lambda: self.cluster.flush(run) and self.status(name).state == "finished", "the end", 200)
+
+        def has_finished():
+            self.cluster.flush(run)
+            status = finish_if_due(self.cluster, run)
+            return status.state == "finished" and status.has_ended
+
+        eventually(has_finished, "the end", 200)
         store, status = self.cluster.store_of(run), self.status(name)
         with queries.snapshot(store, run.id) as taken:
             items, records = json_lines("\n".join(taken.items())), json_lines("\n".join(taken.pages()))
@@ -84,7 +92,7 @@ class Fleet:
 
     def stop_all(self):
         for name in runs.names(self.cluster.redis):
-            control.stop(self.cluster, self.cluster.find(name))
+            steering.stop(self.cluster, name)
 
 
 @contextmanager
@@ -92,7 +100,8 @@ def running_fleet(folder, workers):
     with ExitStack() as closing:
         redis = closing.enter_context(RedisServer())
         shell = closing.enter_context(Shell(folder, CRAWLERY_REDIS_URL=redis.url))
-        cluster = closing.enter_context(Cluster(Settings(shell.folder / ".crawlery", redis.url), create=True))
+        cluster = closing.enter_context(Cluster(Settings(shell.folder / ".crawlery", redis.url)))
+        cluster.prepare_for_work()
         fleet = Fleet(shell, cluster)
         if workers:
             fleet.start_workers(workers)

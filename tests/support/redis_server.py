@@ -8,7 +8,7 @@ from pathlib import Path
 
 import redis
 
-from crawler.cluster.embedded.redis_binary import find_redis
+from crawler.runtime.embedded.redis_binary import find_redis
 from tests.support.waiting import eventually, free_port
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from crawler.archive.recording import blank_capture
+from crawler.features.archive.recording import blank_capture
 from crawler.model.capture import pack_body
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import Commit, Record

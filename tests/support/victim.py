@@ -12,12 +12,12 @@ from queue import Empty, SimpleQueue
 
 import psutil
 
-from crawler.cluster.settings import Settings
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.layout import Key
 from crawler.frontier.redis.status import read_status
 from crawler.model.queued_request import QueuedRequest
+from crawler.runtime.settings import Settings
 from tests.support.frontiers import stored_leases
 from tests.support.server import NOT_FOUND, Server, html, links
 from tests.support.sites import most_within

@@ -9,7 +9,7 @@ SET_UP = """
 from gevent import monkey
 monkey.patch_all()
 import gevent, redis
-from crawler.cluster.logs import log_to_stderr
+from crawler.runtime.logs import log_to_stderr
 from tasks.gevent_internals import log_greenlet_errors, start_os_thread
 """
 

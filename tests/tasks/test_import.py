@@ -10,7 +10,7 @@ from tests.support.commands import ROOT
 LIST_LIBRARIES = """
 import json, sys, tasks
 
-ours = ("tasks", "crawler", "celeryconfig", "__main__")
+ours = ("tasks", "crawler", "__main__")
 print(json.dumps([name for name in sys.modules if name.partition(".")[0] not in ours]))
 """
 # The libraries are imported first, since they have side effects of their own.
@@ -65,3 +65,19 @@ def test_importing_tasks_has_no_side_effects(tmp_path):
     assert after == before
     assert after["socket blocks"] and after["files"] == []
     assert "crawlery.fetch_and_parse" in task_names
+
+
+def test_a_programs_own_celery_app_and_settings_stay_apart_from_ours(tmp_path):
+    (tmp_path / "celeryconfig.py").write_text('accept_content = ["pickle"]')
+    program = """
+import celery
+own = celery.Celery("own")
+own.config_from_object("celeryconfig")
+import tasks
+print(celery.current_app.main, *own.conf.accept_content, *tasks.app.conf.accept_content)
+print("crawlery.fetch_and_parse" in own.tasks)
+"""
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program], text=True, cwd=tmp_path, env={"PYTHONPATH": str(ROOT)}
+    )
+    assert printed.split() == ["own", "pickle", "json", "False"]

@@ -6,8 +6,8 @@ import pytest
 from kombu import Connection
 from kombu.transport import virtual
 
-from crawler.cluster.broker.config import connection_config
-from crawler.cluster.settings import Settings
+from crawler.runtime.broker.config import connection_config
+from crawler.runtime.settings import Settings
 from tasks.kombu_internals import disable_message_restore
 
 

@@ -4,8 +4,7 @@ The command NAME is the function NAME in the file NAME.py of this folder. Its he
 followed by the function's docstring if it has one. The summaries are kept here so that `crawlery --help`
 can list the commands without importing them.
 
-The function may return an exit code. `flag_groups.py` supplies any parameter that is named `flags`,
-`worker_options` or `settings`.
+The function calls the service, prints what it gets, and may return an exit code. It holds no rule of its own.
 """
 
 SUMMARIES_BY_SECTION = {

@@ -1,25 +1,20 @@
-from crawler.cli.flags import CrawlName
+from crawler.cli import flags
+from crawler.cli.flag_groups import (
+    reader_flags,
+)
 from crawler.cli.output import print_stderr
-from crawler.cluster.settings import Settings
-from crawler.cluster.stored import stored_run
-from crawler.errors import CrawleryError
-from crawler.health import history
+from crawler.runtime.cluster import Cluster
+from crawler.service.commands import accept as service
 
 
-def accept(settings: Settings, name: CrawlName) -> None:
-    with stored_run(settings, name) as stored:
-        before = history.accept(stored.store, stored.id, stored.status)
-    if not before:
-        raise CrawleryError(
-            f'run {stored.number} of "{name}" has not finished, so it cannot be accepted yet; '
-            f"`{settings.command('status', name)}` shows how far it is"
-        )
+@flags.crawl_name
+@reader_flags
+def accept(cluster: Cluster, name: str) -> None:
+    before = service.accept(cluster, name)
     if before.is_healthy:
-        print_stderr(f"Run {stored.number} of {name} is already the healthy one.")
+        print_stderr(f"Run {before.run} of {name} is already the healthy one.")
         return
-    print_stderr(
-        f"Accepted run {stored.number} of {name}. Later runs are compared with it. Its warnings were:"
-    )
+    print_stderr(f"Accepted run {before.run} of {name}. Later runs are compared with it. Its warnings were:")
     for warning in before.warnings:
         print_stderr(f"  {warning.message}")
-    print_stderr(f"To save its items: {settings.command('export', name)} -o FILE")
+    print_stderr(f"To save its items: {cluster.settings.command('export', name)} -o FILE")

@@ -1,13 +1,14 @@
-from crawler.cli.flags import CrawlName
-from crawler.cli.output import print_stderr, print_warnings
-from crawler.cluster import control
-from crawler.cluster.cluster import Cluster
-from crawler.cluster.settings import Settings
+from crawler.cli import flags
+from crawler.cli.flag_groups import (
+    cluster_flags,
+)
+from crawler.cli.output import print_stderr
+from crawler.runtime.cluster import Cluster
+from crawler.service.commands import steering
 
 
-def delete(settings: Settings, name: CrawlName) -> None:
-    with Cluster(settings) as cluster:
-        problem = control.delete(cluster, name)
+@flags.crawl_name
+@cluster_flags
+def delete(cluster: Cluster, name: str) -> None:
+    steering.delete(cluster, name)
     print_stderr(f"Deleted {name}.")
-    if problem:
-        print_warnings(f"its results are still stored, since {problem}; delete it again where the store is")

@@ -1,11 +1,15 @@
 import logging
 
 from crawler.cli.exit_codes import EXIT_FAILED
+from crawler.cli.flag_groups import (
+    settings_flags,
+)
 from crawler.cli.output import print_stdout
-from crawler.cluster.doctor import examine
-from crawler.cluster.settings import Settings
+from crawler.runtime.doctor import examine
+from crawler.runtime.settings import Settings
 
 
+@settings_flags
 def doctor(settings: Settings) -> int:
     """It exits with 1 if any line is an error."""
     # Starting the browser may log a warning, which would come between the lines.

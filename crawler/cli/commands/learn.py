@@ -1,73 +1,49 @@
 from collections import defaultdict
-from pathlib import Path
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Any
 
+from click import option
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
-from typer import Option
 
-from crawler.cli.flags import PageSource, SavedPageUrl
-from crawler.cli.output import print_stderr, print_stdout, print_warnings
-from crawler.cli.page_loading import PageLoader
-from crawler.cli.spec_saving import save_spec
-from crawler.cluster.plan import check_options
-from crawler.errors import CrawleryError, PageError, UsageError
-from crawler.learning import learn as learning
-from crawler.learning.search.scope import Scope
-from crawler.learning.spec_files import spec_for
-from crawler.options import SECRET, flag
-from crawler.spiders.hooks import NO_HOOKS
-from crawler.spiders.loading import site_spider
+from crawler.cli import flags
+from crawler.cli.flag_groups import (
+    fetch_options,
+)
+from crawler.cli.output import print_stderr, print_stdout
+from crawler.errors import UsageError
+from crawler.service.commands import learn as service
 from crawler.wording import one_line, pluralize, printable
 
 _ROWS_SHOWN, _MAX_CELL = 10, 200
 
 
+@flags.page_source
+@option(
+    "--field",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A value as the page shows it. Repeat a name for a list, or all names for rows.",
+)
+@option("--output", "-o", metavar="FILE", help="The .toml spec to write. Default: stdout.")
+@flags.saved_page_url
+@fetch_options
 def learn(
-    flags: dict[str, Any],
-    source: PageSource,
-    field: Annotated[
-        list[str] | None,
-        Option(
-            "--field",
-            metavar="NAME=VALUE",
-            help="A value as the page shows it. Repeat a name for a list, or all names for rows.",
-        ),
-    ] = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="The .toml spec to write. Default: stdout."),
-    ] = None,
-    url: SavedPageUrl = None,
+    options: dict[str, Any], source: str, field: Sequence[str], output: str | None, url: str | None
 ) -> None:
-    examples = _examples(field or [])
-    if output and output.suffix.lower() != ".toml":
-        raise UsageError(f"a spec's name must end in .toml, and {output} does not")
-    page = PageLoader(check_options(site_spider(), flags), NO_HOOKS).load(source, url)
-    if page.status >= 300 or not page.is_html:
-        raise CrawleryError(
-            f"{page.url} is not a web page to learn from: status {page.status}, {page.media_type}"
-        )
-    try:
-        learned = learning.learn(page, examples)
-    except PageError as error:
-        raise CrawleryError(f"{page.url}: {error}") from None
-    start = page.url if url or not Path(source).is_file() else None
-    spec = spec_for(learned, start, {name: value for name, value in flags.items() if name not in SECRET})
-    _print_items(Scope(page), learned)
-    if secrets := [flag(name) for name in flags if name in SECRET]:
-        print_warnings(f"{', '.join(secrets)} may be secret and is not in the spec; give it to `run` again")
-    if not output:
-        print_stdout(spec.rstrip())
-        return
-    save_spec(output, spec)
-    print_stderr(f"Wrote {output}. Run it with: crawlery run {output}{'' if start else ' URL'} -o items.csv")
+    spec = service.learn(source, _examples(field), output=output, url=url, **options)
+    _print_items(spec)
+    if output:
+        start = "" if spec.has_start else " URL"
+        print_stderr(f"Wrote {output}. Run it with: crawlery run {output}{start} -o items.csv")
+    else:
+        print_stdout(spec.text.rstrip())
 
 
-def _examples(flags: list[str]) -> dict[str, list[str]]:
+def _examples(given: Sequence[str]) -> dict[str, list[str]]:
     examples = defaultdict(list)
-    for text in flags:
+    for text in given:
         name, _, value = (part.strip() for part in text.partition("="))
         if not (name and value):
             raise UsageError(
@@ -77,14 +53,13 @@ def _examples(flags: list[str]) -> dict[str, list[str]]:
     return examples
 
 
-def _print_items(page: Scope, learned: learning.Learned) -> None:
-    rows = page.rows(learned.rows) if learned.rows else [page]
-    table = Table(*(Column(Text(printable(name)), overflow="fold") for name in learned.fields))
-    for row in rows[:_ROWS_SHOWN]:
-        values = (row.read(field) for field in learned.fields.values())
-        table.add_row(
-            *(Text(printable(one_line("" if one is None else str(one))[:_MAX_CELL])) for one in values)
-        )
+def _print_items(spec: service.LearnedSpec) -> None:
+    table = Table(
+        *(Column(Text(printable(name)), overflow="fold") for item in spec.items[:1] for name in item)
+    )
+    for item in spec.items[:_ROWS_SHOWN]:
+        cells = (one_line("" if value is None else str(value))[:_MAX_CELL] for value in item.values())
+        table.add_row(*(Text(printable(cell)) for cell in cells))
     Console(stderr=True).print(table)
-    pager = f"; the link {learned.next} leads to the next page" if learned.next else ""
-    print_stderr(f"{pluralize(len(rows), 'item')} on this page{pager}")
+    pager = f"; the link {spec.next} leads to the next page" if spec.next else ""
+    print_stderr(f"{pluralize(len(spec.items), 'item')} on this page{pager}")

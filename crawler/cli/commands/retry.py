@@ -1,17 +1,21 @@
-from crawler.cli.flags import CrawlName, FailureReason, Host
+from crawler.cli import flags
+from crawler.cli.flag_groups import (
+    cluster_flags,
+)
 from crawler.cli.output import print_stderr
-from crawler.cluster import control
-from crawler.cluster.cluster import Cluster
-from crawler.cluster.settings import Settings
 from crawler.reasons import Reason
+from crawler.runtime.cluster import Cluster
+from crawler.service.commands import steering
 from crawler.wording import format_counts, pluralize
 
 
-def retry(settings: Settings, name: CrawlName, reason: FailureReason = None, host: Host = None) -> None:
-    with Cluster(settings) as cluster:
-        run = cluster.find(name)
-        queued = control.retry(cluster, run, reason, host)
-        status = cluster.status(run, hosts=0)
+@flags.crawl_name
+@flags.failure_reason
+@flags.host
+@cluster_flags
+def retry(cluster: Cluster, name: str, reason: str | None, host: str | None) -> None:
+    retried = steering.retry(cluster, name, reason=reason, host=host)
+    queued, status, settings = retried.count, retried.status, cluster.settings
     print_stderr(
         f"Queued {pluralize(queued, 'skipped request' if reason == Reason.TRAP else 'failed request')} again."
     )

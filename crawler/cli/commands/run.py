@@ -1,48 +1,42 @@
-from typing import Annotated, Any
+from dataclasses import asdict
+from typing import Any
 
-from typer import Option
+from click import option
 
-from crawler.cli.checks import Checks
-from crawler.cli.flags import (
-    MaxFailed,
-    MinItems,
-    Mirror,
-    NewCrawlName,
-    NewRun,
-    Outputs,
-    SeedFiles,
-    StartArguments,
-    Strict,
-    Targets,
-    parse_arg_flags,
+from crawler.cli import flags
+from crawler.cli.flag_groups import (
+    check_flags,
+    cluster_flags,
+    crawl_options,
+    worker_flags,
 )
 from crawler.cli.local_crawl import run_crawl
-from crawler.cluster.plan import make_plan
-from crawler.cluster.settings import Settings, WorkerOptions
+from crawler.runtime.cluster import Cluster
+from crawler.runtime.settings import WorkerOptions
+from crawler.service.definition import Checks, Definition
 
 
+@flags.targets
+@flags.outputs
+@flags.mirror
+@flags.seed_files
+@flags.start_arguments
+@flags.new_crawl_name
+@flags.new_run
+@option("--serial", is_flag=True, help="One page at a time in this process, for a debugger.")
+@check_flags
+@crawl_options
+@worker_flags
+@cluster_flags
 def run(
-    flags: dict[str, Any],
-    worker_options: WorkerOptions,
-    settings: Settings,
-    targets: Targets = None,
-    output: Outputs = None,
-    mirror: Mirror = None,
-    seeds: SeedFiles = None,
-    arg: StartArguments = None,
-    name: NewCrawlName = None,
-    new_run: NewRun = False,
-    serial: Annotated[
-        bool, Option("--serial", help="One page at a time in this process, for a debugger.")
-    ] = False,
-    min_items: MinItems = None,
-    max_failed: MaxFailed = None,
-    strict: Strict = False,
+    cluster: Cluster,
+    workers: WorkerOptions,
+    checks: Checks,
+    options: dict[str, Any],
+    new_run: bool,
+    serial: bool,
+    **given: Any,
 ) -> int:
-    if mirror:
-        flags = flags | {"assets": True}
-    plan = make_plan(targets or (), flags, seed_files=seeds or (), arguments=parse_arg_flags(arg), name=name)
-    checks = Checks(min_items, max_failed, strict)
-    return run_crawl(
-        plan, settings, worker_options, output or (), checks, new_run=new_run, serial=serial, mirror=mirror
-    )
+    """The targets are URLs, and at most one .py spider, .toml spec or scrapy:NAME."""
+    definition = Definition.of(**given, **options, **asdict(checks))
+    return run_crawl(cluster, definition, workers, new_run=new_run, serial=serial)

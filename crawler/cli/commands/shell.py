@@ -1,31 +1,28 @@
 import code
 from contextlib import suppress
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument
-
-from crawler.cli.flags import PageSource, SavedPageUrl
-from crawler.cli.output import print_warnings
-from crawler.cli.page_loading import PageLoader
-from crawler.cluster.plan import check_options
+from crawler.cli import flags
+from crawler.cli.flag_groups import (
+    fetch_options,
+)
+from crawler.cli.output import print_stderr
 from crawler.model.request import Request
-from crawler.spiders.loading import load_spider, site_spider
+from crawler.service.definition import with_secrets
+from crawler.service.single_page import PageLoader
 
 
-def shell(
-    flags: dict[str, Any],
-    source: PageSource,
-    spider: Annotated[
-        Path | None, Argument(metavar="[SPIDER]", help="Fetch with this spider's options and login.")
-    ] = None,
-    url: SavedPageUrl = None,
-) -> None:
-    loaded_spider = load_spider(spider) if spider else site_spider()
-    options = check_options(loaded_spider, flags)
-    loader = PageLoader(options, loaded_spider.hooks)
-    if options.content:
-        print_warnings("--content has no effect in the shell; try page.text(), page.markdown() or page.html")
+@flags.page_source
+@flags.optional_spider
+@flags.saved_page_url
+@fetch_options
+def shell(options: dict[str, Any], source: str, spider: str | None, url: str | None) -> None:
+    """With a SPIDER, pages are fetched with its options and its login."""
+    loader = PageLoader(spider, with_secrets(options))
+    if loader.options.content:
+        print_stderr(
+            "warning: --content has no effect in the shell; try page.text(), page.markdown() or page.html"
+        )
     namespace = {
         "page": loader.load(source, url),
         # The target may be a URL, or anything that has one, such as a link or a request.

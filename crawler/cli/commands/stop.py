@@ -1,20 +1,21 @@
-from crawler.cli.flags import CrawlName
+from crawler.cli import flags
+from crawler.cli.flag_groups import (
+    cluster_flags,
+)
 from crawler.cli.output import print_stderr
-from crawler.cluster import control
-from crawler.cluster.cluster import Cluster
-from crawler.cluster.settings import Settings
+from crawler.runtime.cluster import Cluster
+from crawler.service.commands import steering
 from crawler.wording import pluralize
 
 
-def stop(settings: Settings, name: CrawlName) -> None:
-    with Cluster(settings) as cluster:
-        run = cluster.find(name)
-        if run.state == "finished":
-            print_stderr(f"{name} has already finished.")
-            return
-        revoked = control.stop(cluster, run)
-        status = cluster.status(run, hosts=0)
+@flags.crawl_name
+@cluster_flags
+def stop(cluster: Cluster, name: str) -> None:
+    stopped = steering.stop(cluster, name)
+    if (status := stopped.status).state != "stopped":
+        print_stderr(f"{name} has already finished.")
+        return
     print_stderr(
-        f"Stopped {name}: {pluralize(revoked, 'task')} revoked, {status.in_flight:,} in flight, "
-        f"{status.queued:,} queued. `{settings.command('resume', name)}` carries on."
+        f"Stopped {name}: {pluralize(stopped.count, 'task')} revoked, {status.in_flight:,} in flight, "
+        f"{status.queued:,} queued. `{cluster.settings.command('resume', name)}` carries on."
     )

@@ -1,25 +1,17 @@
 from collections.abc import Iterator
-from typing import Annotated
 
-from typer import Argument
+from click import argument
 
-from crawler.cli.flags import CrawlName
+from crawler.cli import flags
+from crawler.cli.flag_groups import (
+    reader_flags,
+)
 from crawler.cli.output import print_stdout
-from crawler.cluster.cluster import Cluster
-from crawler.cluster.settings import Settings
-from crawler.frontier.discovery import Discovery, scope_names
-from crawler.frontier.redis import robots_cache, runs
-from crawler.frontier.redis.runs import Run
-from crawler.frontier.redis.search import find_unfinished
 from crawler.model.record import Record
-from crawler.model.request import Request
-from crawler.model.urls import origin_of, with_http
-from crawler.parsing.robots_txt import Robots
+from crawler.model.urls import origin_of
 from crawler.reasons import Reason
-from crawler.spiders.seeds.typed_urls import typed_seed
-from crawler.store import queries
-from crawler.store.store import Store
-from crawler.traps.messages import describe_trap
+from crawler.runtime.cluster import Cluster
+from crawler.service.queries import why as service
 from crawler.wording import pluralize
 
 _WHY_NOT_FOLLOWED: dict[str, str] = {
@@ -36,44 +28,40 @@ _WHY_NOT_FOLLOWED: dict[str, str] = {
     Reason.LOGS_OUT: "it would end the crawl's login; --follow-action-links allows that",
     Reason.CHANGES_SITE: "with the crawl's login, it may change the site; --follow-action-links allows that",
 }
-_MAX_ANCESTORS = 1000
 
 
-def why(settings: Settings, name: CrawlName, url: Annotated[str, Argument(metavar="URL")]) -> None:
-    seed = typed_seed(url)
-    with Cluster(settings) as cluster:
-        print_stdout("\n".join(explain(cluster, cluster.find(name), seed)))
+@flags.crawl_name
+@argument("url", metavar="URL")
+@reader_flags
+def why(cluster: Cluster, name: str, url: str) -> None:
+    for explanation in service.why(cluster, name, url):
+        print_stdout("\n".join(explanation_lines(explanation)))
 
 
-def explain(cluster: Cluster, run: Run, seed: Request) -> list[str]:
-    # A hash route is a part of the URL only where the request was rendered.
-    routed = seed.routed(True).url
-    for typed in [routed] if run.config.options.renders else dict.fromkeys([routed, seed.url]):
-        urls = [typed, with_http(typed)] if seed.scheme_was_guessed else [typed]
-        if lines := [line for url in urls for line in _explain_if_seen(cluster, run, url)]:
-            return lines
-    return list(_explain_unseen(cluster, run, typed))
-
-
-def _explain_if_seen(cluster: Cluster, run: Run, url: str) -> Iterator[str]:
-    # A request moves from the frontier to the result store when it ends. Looking in the frontier first
-    # means that one which ends between the two lookups is still found.
-    unfinished = find_unfinished(cluster.redis, run, url, cluster.blocks_of(run).read)
-    store, identity = cluster.store_to_read(run), run.config.identity_rules
-    if unfinished:
-        state, request = unfinished
-        attempts = f" after {pluralize(request.attempts, 'attempt')}" if request.attempts else ""
+def explanation_lines(explanation: service.Explanation) -> Iterator[str]:
+    url, state, reason = explanation.url, explanation.state, explanation.reason
+    if explanation.account:
+        yield f"{url}: {state} ({reason}): {explanation.account}"
+    elif explanation.record:
+        yield f"{url}: {_describe_outcome(explanation.record)}"
+    elif state == "never seen":
+        yield f"{url}: never seen; no page crawled so far links to it"
+        if reason:
+            yield f"  a link to it would not be followed: {_WHY_NOT_FOLLOWED[reason]}"
+    elif reason:
+        yield f"{url}: {state} ({reason}): {_WHY_NOT_FOLLOWED.get(reason, reason)}"
+    else:
+        attempts = f" after {pluralize(explanation.attempts, 'attempt')}" if explanation.attempts else ""
         yield f"{url}: {state}{attempts}"
-        yield from _path_to_seed(store, run, request.parent)
-    elif records := queries.records_of(store, run.id, url, identity):
-        for record in records:
-            yield f"{record.url}: {_describe_outcome(record)}"
-            yield from _path_to_seed(store, run, record.parent)
-    elif refusal := queries.refusal_of(store, run.id, url, identity):
-        reason, referrer = refusal
-        referrer_records = queries.records_of(store, run.id, referrer, identity) if referrer else []
-        yield f"{url}: not followed ({reason}): {_WHY_NOT_FOLLOWED.get(reason, reason)}"
-        yield from _path_to_seed(store, run, referrer_records[0].id if referrer_records else None)
+    if explanation.robots_rule:
+        yield f'  robots.txt would forbid it by the rule "{explanation.robots_rule}"'
+    if explanation.may_have_been_passed_over:
+        yield "  --dedup bloom may also have passed over a link to it"
+    if explanation.path is None:
+        yield "  it is a seed"
+    for record in explanation.path or ():
+        how = "redirected from" if record.location else "found on"
+        yield f"  {how} {record.url}" + (", a seed" if record.parent is None else "")
 
 
 def _describe_outcome(record: Record) -> str:
@@ -81,8 +69,6 @@ def _describe_outcome(record: Record) -> str:
         return (
             f'skipped (robots): forbidden by the rule "{record.detail}" in {origin_of(record.url)}/robots.txt'
         )
-    if record.reason == Reason.TRAP and record.detail:
-        return f"skipped (trap): {describe_trap(record.detail, record.url, was_skipped=True)}"
     text = record.outcome + (f" ({record.reason})" if record.reason else "")
     text += f", status {record.status}" if record.status else ""
     text += f", leading to {record.location}" if record.location else ""
@@ -92,34 +78,3 @@ def _describe_outcome(record: Record) -> str:
     text += f", through {record.proxy}" if record.proxy else ""
     text += f", saved as {record.file}" if record.file else ""
     return text + (f": {record.detail}".replace("\n", "\n      ") if record.detail else "")
-
-
-def _path_to_seed(store: Store, run: Run, parent_id: int | None) -> Iterator[str]:
-    """A line for the page that led to the request, one for the page that led to that one, and so on."""
-    if parent_id is None:
-        yield "  it is a seed"
-    for _ in range(_MAX_ANCESTORS):
-        if parent_id is None or not (record := queries.record_by_id(store, run.id, parent_id)):
-            return
-        how = "redirected from" if record.location else "found on"
-        yield f"  {how} {record.url}" + (", a seed" if record.parent is None else "")
-        parent_id = record.parent
-
-
-def _explain_unseen(cluster: Cluster, run: Run, url: str) -> Iterator[str]:
-    """Say that the URL was never seen, and what would keep it from being fetched if a page linked to it."""
-    yield f"{url}: never seen; no page crawled so far links to it"
-    options = run.config.options
-    discovery = Discovery(options)
-    site = discovery.needed_site(url)
-    reason = discovery.refusal(url)
-    if not reason and site and not runs.in_scope(cluster.redis, run, scope_names(url)):
-        reason = Reason.OUT_OF_SCOPE
-    if reason:
-        yield f"  a link to it would not be followed: {_WHY_NOT_FOLLOWED[reason]}"
-    requester = robots_cache.Requester.of(cluster.redis, run, origin_of(url))
-    cached = None if options.ignore_robots else robots_cache.stored(cluster.redis, origin_of(url), requester)
-    if cached and (rule := Robots.parse(cached[0], options.user_agent).forbidding_rule(url)):
-        yield f'  robots.txt would forbid it by the rule "{rule}"'
-    if options.dedup == "bloom":
-        yield "  --dedup bloom may also have passed over a link to it"

@@ -18,7 +18,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
-from crawler.errors import CrawleryError, UsageError
+from crawler.errors import CrawleryError, Unavailable, UsageError
 from crawler.frontier.redis import permissions, refusals
 from crawler.frontier.redis.batching import Batcher, Call
 from crawler.frontier.redis.layout import FORMAT, Key
@@ -36,7 +36,7 @@ T = TypeVar("T")
 _compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
-class RedisUnreachable(CrawleryError):
+class RedisUnreachable(Unavailable):
     """Redis did not answer for as long as the caller would wait."""
 
 

@@ -31,6 +31,8 @@ class Key(StrEnum):
     # Sets of the ids of the runs that are running, and of deleted runs whose keys are still being removed.
     RUNNING = "running"
     DELETED = "doomed"
+    # A set of the ids of the runs whose requests have all ended, and that no process has finished yet.
+    FINISHING = "finishing"
     # A sorted set of the running runs, by when each wakes, or 0 if it is awake; see lua/lib/idle_runs.lua.
     WAKE_TIMES = "wake-times"
     # A set of the ids of the running runs that have dedicated workers, and of some that have since ended.
@@ -108,16 +110,11 @@ class Key(StrEnum):
     # A hash from a failed request's id to "PAGES ITEMS REASON", which `retry` takes off the counts again.
     # It also has those that were skipped as a trap.
     FAILED = "run:{run}:failed"
-    # For crawler/traps, whose redis_store.py lists the contents: a set of hashes (with an older generation
-    # under ":older"), a hash of counts and of what is noise, and a hash from each trap to one of its URLs.
-    SEEN_CONTENT = "run:{run}:seen-content"
-    REPETITIONS = "run:{run}:repetitions"
-    TRAPS = "run:{run}:traps"
+    # Any key of a feature, which the feature's own redis_store.py describes.
+    OF_FEATURE = "run:{run}:{name}"
     # A hash from the fingerprint of each page that only links with rel="nofollow" lead to. The value is ""
     # until the page has been held back; see lua/lib/nofollow_links.lua.
     NOFOLLOW = "run:{run}:nofollow"
-    # For crawler/sessions: a hash from each origin to a page there that worked with the given login.
-    LOGGED_IN_PAGES = "run:{run}:logged-in-pages"
     # A set of the hashes of the requests whose own code has ended a worker once.
     CULPRITS = "run:{run}:culprits"
     # A hash: `RobotsFailureFields`.
@@ -127,10 +124,7 @@ class Key(StrEnum):
     ROBOTS_REDIRECT = "run:{run}:robots-redirect:{requester}:{origin}"
     # A hash from each cookie's key to the cookie, as JSON.
     COOKIES = "run:{run}:cookies:{site}"
-    # Hashes of JSON values for crawler/sessions; see `Table` there.
-    SESSION_TABLE = "run:{run}:session-table:{table}"
-    # Hashes from each site to its cookies: those of one session, and those that every session starts with.
-    SESSION_COOKIES = "run:{run}:session-cookies:{session}"
+    # A hash from each site to the cookies that the user gave for it, which every session starts with.
     GIVEN_COOKIES = "run:{run}:given-cookies"
     # For a run with dedicated workers; see lua/lib/dedicated.lua. A sorted set of those workers, by when each
     # counts as gone. A list of the seeds that commands have given, and a set of their fingerprints. And a
@@ -188,6 +182,9 @@ class RunFields(RunLimits):
     serial: int = 0
     renders: int = 0
     delivered: int = 0
+    # A switch: it is in `Key.FINISHING`. And when the lease of the process that is finishing it ends.
+    needs_finishing: int = 0
+    finisher_until: int = 0
     # A switch: its spider wants no more pages.
     closed: int = 0
     # A switch: it cannot finish until a dedicated worker has closed its spider.

@@ -85,6 +85,8 @@ class Backlog:
     committed: int = 0
     waiting: int = 0
     bytes: int = 0
+    # All of its requests have ended, but no process has checked and judged the run yet.
+    needs_finishing: bool = False
     # The run has finished, and has no request left in its queue.
     is_complete: bool = False
     # Nothing more will come unless the run is resumed.

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from crawler.errors import CrawleryError
+from crawler.errors import Conflict, Unavailable
 from crawler.frontier.candidates import Candidate, SeedBatch
 from crawler.frontier.identity import LATEST_IDENTITY, Identity, IdentityRules, identity_rules
 from crawler.frontier.redis.connection import RedisConnection
@@ -21,7 +21,7 @@ from crawler.options import MB, Options, validate_options
 from crawler.spiders.spider import SpiderSource
 
 
-class RedisFull(CrawleryError):
+class RedisFull(Unavailable):
     def __init__(self) -> None:
         super().__init__("Redis is full; raise its maxmemory or delete a crawl, then run the command again")
 
@@ -74,8 +74,12 @@ def names(redis: RedisConnection) -> list[str]:
     return sorted(name.decode() for name in redis.command("HKEYS", redis.key(Key.CRAWLS)))
 
 
-def running(redis: RedisConnection) -> list[str]:
-    return [run_id.decode() for run_id in redis.command("SMEMBERS", redis.key(Key.RUNNING))]
+def unended(redis: RedisConnection) -> list[str]:
+    """The ids of the runs that are running, or have yet to be finished."""
+    running, finishing = redis.commands(
+        *(("SMEMBERS", redis.key(key)) for key in (Key.RUNNING, Key.FINISHING))
+    )
+    return [run_id.decode() for run_id in (*running, *finishing)]
 
 
 def asleep(redis: RedisConnection) -> set[str]:
@@ -200,7 +204,7 @@ def add_seeds(redis: RedisConnection, run: Run, seeder: str, batch: SeedBatch) -
     )
     _check_no_seeds_lost(run, reply)
     if reply.get("gone"):
-        raise CrawleryError(f'the crawl "{run.name}" was deleted or started over while it was being seeded')
+        raise Conflict(f'the crawl "{run.name}" was deleted or started over while it was being seeded')
     if reply.get("full"):
         raise RedisFull
     redis.seeded_at[run.id] = reply["at"]
@@ -214,7 +218,7 @@ def end_seeding(redis: RedisConnection, run: Run, seeder: str) -> None:
 
 def _check_no_seeds_lost(run: Run, reply: dict[str, Any]) -> None:
     if reply.get("seeds_lost"):
-        raise CrawleryError(
+        raise Unavailable(
             f'Redis lost its last writes while "{run.name}" was being seeded; run the same command again'
         )
 
@@ -256,6 +260,16 @@ def tune_host(
     if "rate" in flags:
         settings |= {"interval": _interval(flags["rate"]), "has_interval": 1}
     redis.script("tune_host", run=run.id, host=host, settings=settings)
+
+
+def begin_finishing(redis: RedisConnection, run_id: str) -> bool:
+    """Take the lease on finishing a run. False if it needs no finishing, or another process is at it."""
+    return bool(redis.script("begin_finishing", run=run_id)["taken"])
+
+
+def end_finishing(redis: RedisConnection, run_id: str, commits: int, failure: str | None = None) -> None:
+    """`commits` is the run's count when it was checked. With a `failure`, the run is stopped for good."""
+    redis.script("end_finishing", run=run_id, commits=commits, failure=failure)
 
 
 def mark_delivered(redis: RedisConnection, run: Run, *, abandon: bool = False) -> None:

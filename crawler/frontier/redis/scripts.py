@@ -6,9 +6,11 @@ from hashlib import sha1
 from pathlib import Path
 from typing import NamedTuple, get_type_hints
 
-from crawler.frontier.candidates import FILE_PRIORITY, MAX_DIFFERING_DUPLICATES
+from crawler import feature_list
+from crawler.frontier.candidates import FILE_PRIORITY
 from crawler.frontier.redis import layout
 from crawler.frontier.redis.layout import Key
+from crawler.model.health import MAX_DIFFERING_DUPLICATES
 from crawler.reasons import Reason
 
 LUA = Path(__file__).parent / "lua"
@@ -43,15 +45,15 @@ def load_script(name: str) -> Script:
     """
     libraries: dict[str, str] = {}
 
-    def read(path: Path) -> str:
-        text = _all_files()[path]
+    def read(path: str) -> str:
+        text = all_files()[path]
         for library in re.findall(r"^-- include (\w+)$", text, re.MULTILINE):
             if library not in libraries:
-                libraries[library] = read(LUA / "lib" / f"{library}.lua")
+                libraries[library] = read(f"lib/{library}.lua")
         return text
 
     def as_function(script: str) -> str:
-        return f"function(...)\n{read(LUA / f'{script}.lua')}end"
+        return f"function(...)\n{read(f'{script}.lua')}end"
 
     main = re.sub(r"\bScript\.(\w+)", lambda found: as_function(found[1]), as_function(name))
     source = (
@@ -63,9 +65,11 @@ def load_script(name: str) -> Script:
 
 
 @cache
-def _all_files() -> dict[Path, str]:
+def all_files() -> dict[str, str]:
     """All are read at once, since a worker that can open no more files needs a script to say so."""
-    return {path: path.read_text(encoding="utf-8") for path in LUA.rglob("*.lua")}
+    folders = [LUA, *feature_list.paths_of("lua").values()]
+    paths = {str(path.relative_to(folder)): path for folder in folders for path in folder.rglob("*.lua")}
+    return {name: path.read_text(encoding="utf-8") for name, path in paths.items()}
 
 
 @cache

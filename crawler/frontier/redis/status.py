@@ -1,6 +1,6 @@
 """A run at one instant, as lua/status.lua reads it. waits.py works out from this what the run waits for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from crawler.frontier.protocol import NOT_PAGES
@@ -88,13 +88,23 @@ class Status:
     seeders: list[str]
     # The broker queues that live workers serve.
     served_queues: set[str]
-    # By name, the JSON that crawler/sessions keeps about each.
-    sessions: dict[str, str] = field(repr=False)
-    proxies: dict[str, str]
     lost_broker: str | None = None
     blocked_broker: str | None = None
     # Redis's error, while it refuses all writes.
     write_refusal: str | None = None
+
+    @property
+    def is_finishing(self) -> bool:
+        """Its state is "finished", but it has yet to be checked and judged. To users, it is still running."""
+        return bool(self.fields.needs_finishing)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state != "running" and not self.is_finishing
+
+    @property
+    def was_reopened_with_spent_budget(self) -> bool:
+        return bool(self.fields.reopened_in_vain)
 
     @property
     def succeeded(self) -> int:

@@ -1,4 +1,4 @@
-"""Why a running crawl, or one of its hosts, is waiting. cluster/status_text.py puts it into words."""
+"""Why a running crawl, or one of its hosts, is waiting. service/queries/waits.py puts it into words."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -31,6 +31,8 @@ class WaitReason(Enum):
     STORE_SLOW = auto()
     QUEUE_IN_STORE = auto()
     SEEDING_STALLED = auto()
+    FINISHING = auto()
+    CANNOT_FINISH = auto()
     LONG_BACKOFF = auto()
     # These are given only when no request has ended for a while.
     STUCK = auto()
@@ -66,6 +68,12 @@ class Wait:
 
 
 def run_waits(status: Status) -> list[Wait]:
+    if status.is_finishing:
+        has_problem = status.now - status.fields.store_problem_at < REPORT_LIFETIME
+        if has_problem:
+            return [Wait(WaitReason.CANNOT_FINISH, status.fields.store_problem)]
+        is_at_it = status.workers or status.fields.finisher_until > status.now
+        return [Wait(WaitReason.FINISHING if is_at_it else WaitReason.NO_WORKERS)]
     if status.state != "running":
         return []
     if status.write_refusal:

@@ -66,14 +66,14 @@ class Released(NamedTuple):
 
 
 def release(
-    redis: RedisConnection, *, serial_run: str | None = None, retrying: int = 0, queues: Sequence[str] = ()
+    redis: RedisConnection, *, serial_run: str | None = None, spare: int = 0, queues: Sequence[str] = ()
 ) -> Released:
     """Lease what has come due.
 
-    A process that runs a crawl under --serial names that run, and says how many of its tasks await a retry.
+    A process that runs a crawl under --serial names that run, and how many other leases it may have.
     A dedicated worker names its broker queue, to be told that one's load.
     """
-    reply = redis.script("release", serial_run=serial_run, retrying=retrying, queues=queues or None)
+    reply = redis.script("release", serial_run=serial_run, spare=spare, queues=queues or None)
     return Released(
         released_tasks(reply), reply["due_in"] / 1000 if "due_in" in reply else None, reply["load"]
     )

@@ -9,7 +9,7 @@ from urllib3 import HTTPHeaderDict
 from crawler.errors import PageError, UsageError
 from crawler.model.download import Response
 from crawler.model.routes import route_in
-from crawler.parsing.json_ld import values_at
+from crawler.parsing.content.json_ld import values_at
 from crawler.parsing.page import Element, Page
 from crawler.reasons import Reason
 from crawler.spiders.spec.toml_file import TomlTable

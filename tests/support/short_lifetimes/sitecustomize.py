@@ -8,8 +8,8 @@ from importlib.machinery import PathFinder
 
 SECONDS = {
     "crawler.browser.asset_cache": {"HEURISTIC_SECONDS": 2},
-    "crawler.cluster.runner": {"GIVE_UP_WHEN_STUCK_SECONDS": 30},
-    "crawler.engine.crawls": {"_FORGET_AFTER_SECONDS": 2},
+    "crawler.service.local_run": {"GIVE_UP_WHEN_STUCK_SECONDS": 30},
+    "crawler.engine.worker.crawls": {"_FORGET_AFTER_SECONDS": 2},
     "crawler.frontier.redis.stuck_runs": {"WATCH_INTERVAL_SECONDS": 1, "STUCK_AFTER_SECONDS": 20},
     "crawler.http.adapter": {"IDLE_SECONDS": 1},
     "crawler.http.cookies": {"MAX_LIFETIME_SECONDS": 6},
@@ -17,7 +17,7 @@ SECONDS = {
     "crawler.http.intermediates": {"_CACHE_SECONDS": 2},
     "crawler.http.proxies": {"FIRST_BACKOFF_SECONDS": 1, "MAX_BACKOFF_SECONDS": 2},
     "crawler.http.urllib3_internals": {"CONNECTION_LIFETIME_SECONDS": 2},
-    "crawler.sessions.lifecycle": {"SECOND_CHANCE_SECONDS": 2},
+    "crawler.features.sessions.lifecycle": {"SECOND_CHANCE_SECONDS": 2},
 }
 SCRIPTS = "crawler.frontier.redis.scripts"
 # DAY is the lifetime of robots.txt and of a host's state.
@@ -29,7 +29,7 @@ def shorten(module):
         assert hasattr(module, name), f"{module.__name__} has no {name}"
         setattr(module, name, seconds)
     if module.__name__ == SCRIPTS:
-        files = module._all_files()
+        files = module.all_files()
         for line, milliseconds in LUA_MILLISECONDS.items():
             (path,) = [path for path, text in files.items() if line in text]
             files[path] = files[path].replace(line, f"{line.split()[0]} = {milliseconds}")

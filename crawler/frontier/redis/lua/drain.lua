@@ -35,6 +35,7 @@ return {
   committed = run.committed,
   waiting = run.committed - run.drained,
   bytes = run.committed_bytes - run.drained_bytes,
+  needs_finishing = run.needs_finishing == 1,
   is_complete = run.state == 'finished' and run.queued == 0,
-  is_idle = run.state ~= 'running' and run.active == 0 and run.committed == run.drained,
+  is_idle = run.state ~= 'running' and run.needs_finishing == 0 and run.active == 0 and run.committed == run.drained,
 }

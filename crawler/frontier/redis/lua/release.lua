@@ -1,5 +1,5 @@
 -- Lease the requests that have come due, and send again the tasks that seem lost.
--- Takes:   serial_run and retrying, from a process that runs a crawl under --serial; queues, any others whose load
+-- Takes:   serial_run and spare, from a process that runs a crawl under --serial; queues, any others whose load
 --          the caller wants
 -- Returns: the fields of `Released` in workers.py
 -- include scheduler

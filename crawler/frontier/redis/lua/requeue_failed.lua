@@ -6,10 +6,11 @@
 
 local run, added = get_run(args.run), 0
 for _, candidate in ipairs(is_gone(run) and {} or args.candidates) do
-  local failure = call('HGET', Key.FAILED(run.id), candidate[1])
+  local id, name, _, priority, _, entry = unpack(candidate)
+  local failure = call('HGET', Key.FAILED(run.id), id)
   if failure and (not args.by_worker or failure:match('%S+$') == Reason.TRAP) then
-    local run_host = get_run_host(run, candidate[2])
-    call('HDEL', Key.FAILED(run.id), candidate[1])
+    local run_host = get_run_host(run, name)
+    call('HDEL', Key.FAILED(run.id), id)
     local pages, items, reason = failure:match('^(%d) (%d+) (.*)')
     local outcome = reason == Reason.TRAP and 'skipped' or 'failed'
     count_stat(run, outcome .. ':' .. reason, -1)
@@ -21,7 +22,7 @@ for _, candidate in ipairs(is_gone(run) and {} or args.candidates) do
     run.delivered = 0
     hold_open(run)
     if run.state == 'finished' then set_state(run, 'running') end
-    queue_or_lease(run, candidate[2], candidate[4], candidate[6], false)
+    queue_or_lease(run, name, priority, entry, false)
     added = added + 1
   end
 end

@@ -6,7 +6,7 @@
 -- include admission
 -- include dedicated
 -- include feedback
--- include session_jars
+-- include cookie_jars
 
 local run = get_run(args.run)
 if is_gone(run) then return { gone = true } end

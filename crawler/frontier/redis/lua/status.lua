@@ -18,13 +18,6 @@ for _, name in ipairs(names) do
   }
 end
 
--- A run may have any number of sessions, so this reads at most about a batch of a table.
-local function session_table(kind)
-  local values, flat = {}, call('HSCAN', Key.SESSION_TABLE(run.id, kind), 0, 'COUNT', BATCH)[2]
-  for i = 1, #flat, 2 do values[flat[i]] = flat[i + 1] end
-  return values
-end
-
 local oldest = call('XRANGE', Key.OUTBOX(run.id), '-', '+', 'COUNT', 1)[1]
 local reply = {
   name = run.name, run = run.number, state = run.state, fields = run, now = NOW, clock_offset = cluster.clock_offset,
@@ -41,7 +34,6 @@ local reply = {
   hosts = hosts, host_count = call('ZCARD', Key.READY(run.id)),
   seeders = call('HVALS', Key.SEEDERS(run.id)),
   workers = call('ZRANGEBYSCORE', Key.WORKERS(), NOW, '+inf'),
-  sessions = session_table('sessions'), proxies = session_table('proxies'),
   write_refusal = WRITE_REFUSAL,
   blocked_broker = call('GET', Key.BLOCKED_BROKER()) or nil,
   lost_broker = call('GET', Key.LOST_BROKER()) or nil,

@@ -36,8 +36,7 @@ local function has_page(run, fingerprint)
   return has_seen(run, fingerprint) and call('HGET', Key.CHAIN_ENDS(run.id), fingerprint) ~= ''
 end
 
-local function is_needless(run, candidate)
-  local unless_page, only_if_seen = candidate[7], candidate[8]
+local function is_needless(run, unless_page, only_if_seen)
   if only_if_seen ~= '' and not has_seen(run, only_if_seen) then return true end
   return unless_page ~= '' and has_page(run, unless_page)
 end
@@ -57,22 +56,16 @@ local function queue_or_lease(run, name, priority, entry, at_front)
   end
 end
 
--- The domain whose budget a candidate counts against, if any.
-local function budgeted_domain(run, candidate)
-  local domain = candidate[10]
-  return run.max_per_domain > 0 and domain ~= '' and domain
-end
-
-local function refusal(run, candidate)
-  local name, site, found_as = candidate[2], candidate[3], candidate[5]
-  if site ~= '' and is_out_of_scope(run, site, candidate[6]) then return Reason.OUT_OF_SCOPE end
+-- `domain` is the one whose budget the request counts against, if any.
+local function refusal(run, name, site, priority, found_as, entry, domain)
+  if site ~= '' and is_out_of_scope(run, site, entry) then return Reason.OUT_OF_SCOPE end
   if found_as == 'sitemap' then return nil end
-  if run.depth_limit > 0 and select(4, read_entry(candidate[6])) >= run.depth_limit then return Reason.TOO_DEEP end
-  if run.max_per_host > 0 and not is_file(candidate[4]) and get_run_host(run, name).accepted >= run.max_per_host then
+  if run.depth_limit > 0 and select(4, read_entry(entry)) >= run.depth_limit then return Reason.TOO_DEEP end
+  if run.max_per_host > 0 and not is_file(priority) and get_run_host(run, name).accepted >= run.max_per_host then
     return Reason.HOST_FULL
   end
-  local domain = found_as == 'link' and budgeted_domain(run, candidate)
-  if domain and tonumber(read_once('HGET', Key.DOMAINS(run.id), domain) or 0) >= run.max_per_domain then
+  if found_as == 'link' and domain
+    and tonumber(read_once('HGET', Key.DOMAINS(run.id), domain) or 0) >= run.max_per_domain then
     return Reason.DOMAIN_FULL
   end
   if found_as == 'link' and run.max_queued > 0 and run.queued + run.active >= run.max_queued then
@@ -92,28 +85,28 @@ end
 local function admit(run, candidates)
   local positions, entries = {}, {}
   for position, candidate in ipairs(candidates) do
-    local fingerprint, name, found_as, entry = candidate[1], candidate[2], candidate[5], candidate[6]
-    local unless_page, is_nofollow = candidate[7], candidate[11] == 1
-    local reason = refusal(run, candidate)
+    local fingerprint, name, site, priority, found_as, entry, unless_page, only_if_seen, variant, domain, nofollow =
+      unpack(candidate)
+    local is_nofollow, budgeted_domain = nofollow == 1, run.max_per_domain > 0 and domain ~= '' and domain
+    local reason = refusal(run, name, site, priority, found_as, entry, budgeted_domain)
     if not is_nofollow then note_ordinary_link(run, unless_page ~= '' and unless_page or fingerprint) end
-    if is_needless(run, candidate) then
+    if is_needless(run, unless_page, only_if_seen) then
       -- There is nothing to fetch, and nothing to report.
     elseif not reason and mark_seen(run, fingerprint) then
       run.discovered = run.discovered + 1
-      queue_or_lease(run, name, candidate[4], entry, found_as == 'redirect')
-      keep_variant(run, fingerprint, candidate[9])
+      queue_or_lease(run, name, priority, entry, found_as == 'redirect')
+      keep_variant(run, fingerprint, variant)
       if is_nofollow then note_nofollow_link(run, fingerprint) end
-      if found_as ~= 'sitemap' and not is_file(candidate[4]) then
+      if found_as ~= 'sitemap' and not is_file(priority) then
         local run_host = get_run_host(run, name)
         run_host.accepted = run_host.accepted + 1
       end
-      local domain = budgeted_domain(run, candidate)
-      if domain then call('HINCRBY', Key.DOMAINS(run.id), domain, 1) end
+      if budgeted_domain then call('HINCRBY', Key.DOMAINS(run.id), budgeted_domain, 1) end
     elseif reason and not has_seen(run, fingerprint) then
       positions[#positions + 1] = { position - 1, reason }
       entries[#entries + 1] = { entry, reason }
     elseif not reason and (found_as == 'link' or found_as == 'seed') then
-      count_if_differing(run, fingerprint, candidate[9], entry)
+      count_if_differing(run, fingerprint, variant, entry)
     end
   end
   return positions, entries

@@ -21,7 +21,7 @@ end
 local function keep_given_seeds(run, candidates)
   local added = 0
   for _, candidate in ipairs(candidates) do
-    local fingerprint, entry = candidate[1], candidate[6]
+    local fingerprint, _, _, _, _, entry = unpack(candidate)
     if call('SADD', Key.GIVEN_FINGERPRINTS(run.id), fingerprint) == 1 then
       call('RPUSH', Key.GIVEN_SEEDS(run.id), entry)
       added = added + 1

@@ -70,13 +70,15 @@ end
 
 local function remove_from_running(id)
   call('SREM', Key.RUNNING(), id)
+  call('SREM', Key.FINISHING(), id)
   call('ZREM', Key.WAKE_TIMES(), id)
 end
 
 local function set_state(run, state)
   run.elapsed, run.ticked_at = elapsed(run), 0
-  run.state, run.progressed_at = state, NOW
+  run.state, run.progressed_at, run.needs_finishing, run.finisher_until = state, NOW, 0, 0
   if state == 'running' then
+    call('SREM', Key.FINISHING(), run.id)
     call('SADD', Key.RUNNING(), run.id)
     if run.dedicated == 1 then call('SADD', Key.DEDICATED_RUNS(), run.id) end
     set_wake_time(run, 0)
@@ -92,6 +94,8 @@ local function finish_if_over(run)
   if run.state == 'running' and run.held_open == 0 and run.committed == run.drained and has_no_work(run)
     and call('EXISTS', Key.SEEDERS(run.id)) == 0 then
     set_state(run, 'finished')
+    run.needs_finishing = 1
+    call('SADD', Key.FINISHING(), run.id)
   end
 end
 

@@ -12,7 +12,7 @@ local LONGEST_SLEEP = 5000
 local MAX_STEPS = 100
 
 local function has_capacity(run, broker_queue)
-  if broker_queue == 'serial' then return run.active - run.resting - (args.retrying or 0) <= 0 end
+  if broker_queue == 'serial' then return run.active - run.resting - (args.spare or 0) <= 0 end
   return free_capacity(broker_queue) > 0
 end
 

@@ -1,1 +1,0 @@
-"""Running a crawl: its settings, its Redis and broker, its worker processes and their monitoring."""

@@ -1,0 +1,37 @@
+"""The list of features. The core finds their parts by these names, and never imports one itself.
+
+A feature is a folder under features/, which may have any of these parts:
+
+    page_hooks.py   what it does for each page; see engine/page_hooks.py
+    run_hooks.py    what it adds to a run's verdict, status, summary and report; see engine/run_hooks.py
+    adapter.py      how it loads another framework's spiders; see spiders/adapters.py
+    lua/            its scripts for Redis
+"""
+
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+# Wrappers nest in this order, with the first one innermost. The order of the other hooks does not matter.
+FEATURES = (
+    "sessions",
+    "archive",
+    "traps",
+    "audit",
+    "mirror",
+    "health",
+    "learning",
+    "scrapy",
+)
+
+
+def paths_of(part: str) -> dict[str, Path]:
+    """By feature, the file or folder of this name, for the features that have one."""
+    paths = {name: Path(__file__).with_name("features") / name / part for name in FEATURES}
+    return {name: path for name, path in paths.items() if path.exists()}
+
+
+@cache
+def modules_of(part: str) -> dict[str, Any]:
+    return {name: import_module(f"crawler.features.{name}.{part}") for name in paths_of(f"{part}.py")}

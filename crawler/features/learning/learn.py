@@ -1,0 +1,135 @@
+"""Learning a page type from example values, or from the page's repeated records."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from crawler.errors import CrawleryError
+from crawler.features.learning.records import repeated_records
+from crawler.features.learning.search.candidates import Wanted, is_on_page
+from crawler.features.learning.search.names import name_words
+from crawler.features.learning.search.pager import next_selector
+from crawler.features.learning.search.ranking import Trial, trials
+from crawler.features.learning.search.rows import Listing, rows_trials
+from crawler.features.learning.search.scope import Scope
+from crawler.features.learning.search.values import equal, listed
+from crawler.features.learning.typed_values import meanings, nearest_text
+from crawler.model.item import is_empty
+from crawler.parsing.page import Page
+from crawler.spiders.spec.fields import Field
+
+
+@dataclass(frozen=True)
+class Learned:
+    fields: dict[str, Field]
+    rows: str | None = None
+    # The selector of the link to the next page.
+    next: str | None = None
+
+
+def learn(page: Page, examples: Mapping[str, list[str]]) -> Learned:
+    """`examples` has the texts that were given for each field."""
+    scope = Scope(page)
+    if not examples:
+        return _propose(scope)
+    typed = {name: _typed(scope, name, texts) for name, texts in examples.items()}
+    counts = {len(texts) for texts in examples.values()}
+    if len(examples) > 1 and len(counts) == 1 and (count := counts.pop()) > 1:
+        records = [{name: values[index] for name, (_, values) in typed.items()} for index in range(count)]
+        learned = _learn_rows(scope, records, {name: field for name, (field, _) in typed.items()})
+        if learned and learned.fields.keys() == examples.keys():
+            return learned
+    return Learned({name: _learn_field(scope, name, *meaning) for name, meaning in typed.items()})
+
+
+def _typed(scope: Scope, name: str, texts: list[str]) -> tuple[Field, list[Any]]:
+    """The first meaning under which the page has all the values."""
+
+    for field, values in meanings(texts, scope):
+        if all(is_on_page(scope, value, field) for value in values):
+            return field, values
+    raise _not_found(scope, name, texts)
+
+
+def _not_found(scope: Scope, name: str, texts: list[str]) -> CrawleryError:
+    for text in texts:
+        meant = meanings([text], scope)
+        if not any(is_on_page(scope, values[0], field) for field, values in meant):
+            nearest = nearest_text(text, scope)
+            hint = f'the nearest text is "{nearest}"' if nearest else "nothing there is like it"
+            advice = "" if scope.page.is_rendered else ". If a script adds it, give --render"
+            return CrawleryError(f'{name}: "{text}" is not on the page; {hint}{advice}')
+    return CrawleryError(f"{name}: no one selector finds all these values; give them as separate fields")
+
+
+def _learn_field(scope: Scope, name: str, template: Field, values: list[Any]) -> Field:
+    is_list = len(values) > 1
+    wanted = Wanted(replace(template, is_list=is_list), name_words(name))
+    found = [
+        trial
+        for trial in trials([(scope, values if is_list else values[0])], wanted)
+        if all(any(equal(value, one) for one in listed(trial.values[0])) for value in values)
+    ]
+    if not found:
+        raise _not_found(scope, name, list(map(str, values)))
+
+    def cost(trial: Trial) -> float:
+        """The examples may be all of a list or its first few, and nothing else should come before them."""
+        got = listed(trial.values[0])
+        return (
+            trial.cost
+            + 4 * (len(got) != len(values))
+            + 4 * (not equal(got[0], values[0]))
+            + _strays(scope, trial)
+        )
+
+    return min(found, key=cost).field
+
+
+def _strays(scope: Scope, trial: Trial) -> int:
+    """A list whose elements lie at several depths has probably caught a menu or the like."""
+    field = trial.field
+    depths = (
+        {len(scope.ancestors(node)) for node in scope.select(field.css)}
+        if field.css and field.is_list
+        else {0}
+    )
+    return 3 * (len(depths) - 1) + 3 * any(map(is_empty, listed(trial.values[0])))
+
+
+def _propose(scope: Scope) -> Learned:
+    texts = repeated_records(scope)
+    fields, records = {}, [dict[str, Any]() for _ in texts]
+    for name in dict.fromkeys(name for record in texts for name in record):
+        indexes = [index for index, record in enumerate(texts) if name in record]
+        fields[name], values = meanings([texts[index][name] for index in indexes], scope)[0]
+        for index, value in zip(indexes, values, strict=True):
+            records[index][name] = value
+    if records and (learned := _learn_rows(scope, records, fields)) and learned.fields:
+        return learned
+    advice = "" if scope.page.is_rendered else ", or --render if a script fills the page"
+    raise CrawleryError(f"the page has no repeated records; give an example with --field NAME=VALUE{advice}")
+
+
+def _learn_rows(scope: Scope, records: list[dict[str, Any]], templates: dict[str, Field]) -> Learned | None:
+    listing = Listing.locate(scope, records, templates)
+    found = rows_trials([listing], frozenset())
+    if not found:
+        return None
+    most = max(trial.values_found for trial in found)
+    found = [trial for trial in found if trial.values_found == most]
+    # A selector that stays in the examples' part of the page and finds more rows has those not given.
+    css = min(
+        found, key=lambda trial: (trial.strays > 0, trial.cost - 3 * (trial.counts[0] > len(records)))
+    ).css
+    pairs, all_rows, fields = listing.pair(css), scope.rows(css), {}
+    for name, template in templates.items():
+        examples = [(row, record[name]) for row, record, _ in pairs if name in record]
+        if tried := trials(examples, Wanted(template, name_words(name))) if examples else []:
+
+            def rank(trial: Trial) -> tuple[float, float]:
+                empty = sum(is_empty(row.read(trial.field)) for row in all_rows[:50])
+                return -round(trial.agreement, 2), trial.cost + 10 * empty / len(all_rows[:50])
+
+            fields[name] = min(tried, key=rank).field
+    return Learned(fields, css, next_selector(scope)) if len(pairs) > 1 else None

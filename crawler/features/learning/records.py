@@ -1,0 +1,111 @@
+"""Proposing the repeated records of a page, for when the user gives no examples."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from selectolax.lexbor import LexborNode
+
+from crawler.features.learning.search import names
+from crawler.features.learning.search.scope import Scope
+from crawler.features.learning.search.selectors import signature
+from crawler.parsing.html.nodes import collapse_whitespace, text_of
+
+_NOT_RECORDS = ":is(nav, footer, aside, body > header, select, svg, [role=navigation]) *, tr:not(:has(td))"
+_MIN_RECORDS, _MAX_FIELDS, _ROWS_READ = 2, 12, 30
+_PRICE = re.compile(r"[$€£¥₹]\s?\d[\d.,\s]*|\d[\d.,\s]*[$€£¥₹]")
+
+# A field is known by the elements that lead to it within a row, and by the attribute that holds it.
+_Path = tuple[tuple[tuple[str, ...], ...], str]
+
+
+def repeated_records(scope: Scope) -> list[dict[str, Any]]:
+    """The values of the group of like elements that holds the most data, as text."""
+    left_out = {node.mem_id for node in scope.select(_NOT_RECORDS)}
+    groups: dict[object, list[LexborNode]] = defaultdict(list)
+    for node in scope.select("body *"):
+        if node.mem_id not in left_out and node.parent and node.tag not in ("script", "style", "td", "th"):
+            groups[signature(node.parent), signature(node)[:2], len(scope.ancestors(node))].append(node)
+    tables = [
+        (_records(scope, rows[:_ROWS_READ]), len(rows))
+        for rows in groups.values()
+        if len(rows) >= _MIN_RECORDS
+    ]
+    return max(tables, key=lambda table: _amount(*table), default=([], 0))[0]
+
+
+def _amount(records: list[dict[str, Any]], rows: int) -> float:
+    """Several fields count for more than many rows, or a menu would outweigh the products."""
+    text = sum(
+        min(len(value), 40) for one in records for name, value in one.items() if name not in ("link", "image")
+    )
+    width = min(max(map(len, records), default=0), 6)
+    return text / max(len(records), 1) * width * min(rows, 50) * len(records) / min(rows, _ROWS_READ)
+
+
+def _records(scope: Scope, rows: list[LexborNode]) -> list[dict[str, Any]]:
+    columns: dict[_Path, dict[int, tuple[LexborNode, str]]] = defaultdict(dict)
+    for index, row in enumerate(rows):
+        for path, node, value in _values(scope, row, ()):
+            columns[path].setdefault(index, (node, value))
+    records: list[dict[str, Any]] = [{} for _ in rows]
+    used: dict[str, list[str]] = {}
+    for (_, attribute), cells in columns.items():
+        values = [value for _, value in cells.values()]
+        if 2 * len(cells) >= len(rows) and len(set(values)) > 1 and values not in used.values():
+            name = base = _name(next(iter(cells.values()))[0], attribute, values[0])
+            while name in used:
+                name = f"{base}_{sum(one.startswith(base) for one in used) + 1}"
+            used[name] = values
+            for index, (_, value) in cells.items() if len(used) <= _MAX_FIELDS else ():
+                records[index][name] = value
+    return list(filter(None, records))
+
+
+def _values(
+    scope: Scope, node: LexborNode, path: tuple[tuple[str, ...], ...]
+) -> Iterator[tuple[_Path, LexborNode, str]]:
+    has_own_text = bool(collapse_whitespace(node.text(deep=False)))
+    if has_own_text:
+        yield (path, ""), node, text_of(node)
+    attribute = {"a": "href", "img": "data-src" if "data-src" in node.attrs else "src"}.get(str(node.tag))
+    if attribute and attribute in node.attrs and (url := scope.page.resolve(node.attrs.sget(attribute))):
+        yield (path, attribute), node, url
+    children = [
+        one for one in node.iter() if one.is_element_node and one.tag not in ("script", "style", "svg")
+    ]
+    for index, child in enumerate(children[:30] if len(path) < 8 else ()):
+        # Cells are told apart by their position, and other elements by their first class.
+        step = ("cell", str(index)) if child.tag in ("td", "th") else signature(child)[:2]
+        yield from _values(scope, child, (*path, step))
+
+
+def _name(node: LexborNode, attribute: str, value: str) -> str:
+    if attribute:
+        return "link" if attribute == "href" else "image"
+    nearest = [node, node.parent] if node.parent and text_of(node.parent) == value else [node]
+    for one in nearest:
+        classes = [
+            name for name in signature(one)[1:] if not names.is_generated(name) and not names.is_utility(name)
+        ]
+        given = (
+            _column_title(one)
+            or one.attrs.sget("itemprop")
+            or (classes[0].split("__")[-1] if classes else "")
+        )
+        if name := re.sub(r"\W+", "_", given).strip("_").lower():
+            return name
+    if any(re.fullmatch(r"h\d|a", str(one.tag)) for one in nearest):
+        return "title"
+    return "price" if _PRICE.fullmatch(value) else "date" if node.tag == "time" else "text"
+
+
+def _column_title(cell: LexborNode) -> str:
+    row = cell.parent
+    if cell.tag not in ("td", "th") or not (row and row.parent and row.parent.parent):
+        return ""
+    header = row.parent.parent.css_first("tr")
+    titles = [text_of(one) for one in header.css("th")] if header and not header.css_first("td") else []
+    index = [one.mem_id for one in row.iter() if one.is_element_node].index(cell.mem_id)
+    return titles[index] if index < len(titles) else ""

@@ -1,0 +1,16 @@
+"""How trap detection joins the pipeline: it may skip the built-in spider's requests, and warns of others'."""
+
+from collections.abc import Iterator
+
+from crawler.engine.page_hooks import PageHooks, RunParts
+from crawler.features.traps.skipping import SkippingHooks
+from crawler.features.traps.warning import WarningHooks
+from crawler.features.traps.www_twins import WwwTwinHooks
+
+
+def hooks_for(run: RunParts) -> Iterator[PageHooks]:
+    if run.crawl and run.spider.source.kind == "site":
+        yield SkippingHooks(run.crawl)
+        yield WwwTwinHooks(run.crawl)
+    elif run.crawl:
+        yield WarningHooks(run.crawl)

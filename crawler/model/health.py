@@ -1,0 +1,99 @@
+"""The verdict on a run, as the result store keeps it."""
+
+import json
+from dataclasses import asdict, dataclass
+from enum import StrEnum, auto
+from typing import Any, Self
+
+from crawler.model.figures import Figures
+from crawler.wording import pluralize
+
+# Each differing duplicate takes memory to count, and a spider may give one for every link on every page.
+MAX_DIFFERING_DUPLICATES = 10_000
+
+
+class Kind(StrEnum):
+    """The kinds of warning. Users see these words, and they are stored, so none may ever change."""
+
+    NO_ITEMS = auto()
+    ITEMS_FELL = auto()
+    FIELD_FELL = auto()
+    ENDED_ON_ONE_PAGE = auto()
+    PAGES_FAILED = auto()
+    NOTHING_FETCHED = auto()
+    MISSED_CHECK = auto()
+
+
+@dataclass(frozen=True)
+class HealthWarning:
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The healthy run that a later one is compared with."""
+
+    run: int
+    figures: Figures
+
+
+@dataclass(frozen=True)
+class Health:
+    run: int
+    figures: Figures
+    warnings: tuple[HealthWarning, ...]
+    # This is a copy, so that it outlasts `crawlery prune`.
+    baseline: Baseline | None
+    # This changes whenever the run gets another record, as after `crawlery retry`.
+    records_checksum: int
+    # The next two come from Redis, so they are unknown for a run that was judged after the next had begun.
+    commits: int | None = None
+    differing_duplicates: int | None = None
+    is_accepted: bool = False
+
+    @property
+    def is_healthy(self) -> bool:
+        return self.is_accepted or not self.warnings
+
+    @property
+    def next_baseline(self) -> Baseline | None:
+        """What the next run is compared with."""
+        return Baseline(self.run, self.figures) if self.is_healthy else self.baseline
+
+    def comparison(self) -> str:
+        """The verdict in a sentence, without the warnings."""
+        verdict = "Accepted as healthy" if self.is_accepted else "Not healthy" if self.warnings else "Healthy"
+        if not self.baseline:
+            return f"{verdict}, with no earlier healthy run to compare with."
+        return (
+            f"{verdict}: {pluralize(self.figures.items, 'item')}, "
+            f"against {self.baseline.figures.items:,} in run {self.baseline.run}, the last healthy one."
+        )
+
+    def exported(self) -> dict[str, Any]:
+        """What `status --json` shows."""
+        baseline = self.baseline
+        return {
+            "healthy": self.is_healthy,
+            "accepted": self.is_accepted,
+            "compared_with": {"run": baseline.run, "items": baseline.figures.items} if baseline else None,
+            "warnings": [asdict(warning) for warning in self.warnings],
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        values = json.loads(text)
+        values["figures"] = Figures.from_dict(values["figures"])
+        values["warnings"] = tuple(HealthWarning(**warning) for warning in values["warnings"])
+        if baseline := values["baseline"]:
+            values["baseline"] = Baseline(baseline["run"], Figures.from_dict(baseline["figures"]))
+        return cls(**values)
+
+
+def describe_differing_duplicates(count: int) -> str:
+    amount = f"{count:,} or more" if count >= MAX_DIFFERING_DUPLICATES else f"{count:,}"
+    return f"Requests dropped as duplicates, although their arguments or headers differed: {amount}"

@@ -1,0 +1,1 @@
+"""Filling in a form and making the request that a browser would send."""

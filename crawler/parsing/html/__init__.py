@@ -1,0 +1,1 @@
+"""Building a tree from HTML within limits, and selecting from it."""

@@ -1,0 +1,1 @@
+"""Finding the URLs that a page or a style sheet refers to."""

@@ -1,0 +1,1 @@
+"""Reading XML, even if it is broken."""

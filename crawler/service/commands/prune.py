@@ -1,0 +1,34 @@
+"""Dropping old runs."""
+
+from collections.abc import Sequence
+
+from crawler.engine.run_hooks import health_of
+from crawler.errors import Conflict, UsageError
+from crawler.runtime.cluster import Cluster
+from crawler.service.stored import find_stored, run_numbered
+
+
+def prune(
+    cluster: Cluster, name: str, *, keep: int | None = None, run: int | Sequence[int] = ()
+) -> tuple[int, int]:
+    """Keep only the latest runs, or drop the given ones. Returns how many were dropped, and how many kept."""
+    numbers = {run} if isinstance(run, int) else set(run)
+    if (keep is None) == (not numbers):
+        raise UsageError("say which runs to drop, with either --keep N or --run N")
+    if keep is not None and keep < 1:
+        raise UsageError(f"--keep is {keep}, but must be at least 1")
+    current = find_stored(cluster, name)
+    all_runs = current.store.runs(name)
+    if keep:
+        # The result store may hold later runs than the one in Redis, and the one in Redis must stay.
+        to_drop = [old.id for old in all_runs[:-keep] if old.id != current.id]
+    else:
+        to_drop = [run_numbered(all_runs, name, number).id for number in sorted(numbers)]
+    if current.id in to_drop:
+        delete = cluster.settings.command("delete", name)
+        raise Conflict(f'run {current.number} is the latest of "{name}"; `{delete}` removes them all')
+    # The latest run's verdict keeps the figures of the last healthy run, which may be dropped here.
+    health_of(current)
+    for run_id in to_drop:
+        current.store.delete_run(run_id)
+    return len(to_drop), len(all_runs) - len(to_drop)

@@ -1,0 +1,178 @@
+"""Making a reparse the next run of its crawl. This is a command of the feature `archive`."""
+
+import logging
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from crawler.errors import Conflict, CrawleryError, UsageError
+from crawler.features.archive import storage
+from crawler.features.archive.reparse import DRAFT_REPLACED, plan_reparse, reparse_into
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.runs import Run, RunConfig
+from crawler.model.record import StoreError, Written
+from crawler.options import validate_options
+from crawler.reasons import Reason
+from crawler.runtime.cluster import Cluster
+from crawler.runtime.machine import cpu_count
+from crawler.service import outputs
+from crawler.service.definition import OneOrMore, Text, as_strings
+from crawler.service.plan import warn_of_unused_options
+from crawler.service.queries.summary import Summary, summarise
+from crawler.service.stored import archive_setup, find_stored
+from crawler.service.watching import RunWatcher
+from crawler.store import queries
+from crawler.store.changes import compare_runs
+from crawler.store.open_run import OpenRun
+from crawler.store.run_setup import save_setup
+from crawler.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reparsed:
+    source_run: int
+    summary: Summary
+    has_succeeded: bool
+    written: list[Written]
+    # How the items differ from the source run's: by kind of change, by field, and as in `Changes`.
+    totals: Counter[str]
+    changed_fields: Counter[str]
+    unchecked: int
+
+
+def reparse(
+    cluster: Cluster,
+    name: str,
+    spider: Text | None = None,
+    *,
+    output: OneOrMore = None,
+    run: int | None = None,
+    arguments: Mapping[str, str] | None = None,
+    key: OneOrMore = None,
+    content: str | None = None,
+    item_key: OneOrMore = None,
+    workers: int | None = None,
+    progress: Callable[[Mapping[str, int]], None] = lambda counts: None,
+) -> Reparsed:
+    """Run a new or edited spider over what the archive kept, as a new run."""
+    given = {"content": content, "item_key": item_key}
+    flags = validate_options({option: value for option, value in given.items() if value})
+    if workers is not None and workers < 1:
+        raise UsageError(f"--workers is {workers}, but must be at least 1")
+    outputs.check(targets := as_strings(output, "output"))
+    source, spider_file = find_stored(cluster, name, run), str(spider) if spider else None
+    new = _make_run(
+        cluster, source, spider_file, dict(arguments or {}), flags, workers or cpu_count(), progress
+    )
+    warn_of_unused_options(new.config.spider, new.config.options)
+    *_, status = RunWatcher(cluster, new).poll_until_ended()
+    written: list[Written] = []
+    if status.succeeded or status.items:
+        written += outputs.write(OpenRun.of(new, source.store, status), targets)
+    elif targets:
+        log.warning("Did not write %s, since no page succeeded.", ", ".join(targets))
+    try:
+        differences = _differences(source, new, as_strings(key, "key"))
+    except UsageError as error:
+        # The new run is already stored, so a mistyped --key must not fail the command.
+        log.warning(
+            "matching items by %s, since %s",
+            "--item-key" if new.config.options.item_key else "their page",
+            error,
+        )
+        differences = _differences(source, new, ())
+    return Reparsed(
+        source.number, summarise(cluster, new, status), bool(status.succeeded), written, *differences
+    )
+
+
+def _differences(source: OpenRun, run: Run, keys: Sequence[str]) -> tuple[Counter[str], Counter[str], int]:
+    totals, changed_fields = Counter[str](), Counter[str]()
+    with (
+        queries.snapshot(source.store, source.id) as old,
+        queries.snapshot(source.store, run.id) as new,
+        compare_runs(old, new, new_is_complete=True, keys=keys) as comparison,
+    ):
+        for change in comparison.changes():
+            totals[change.change] += 1
+            changed_fields.update(change.fields)
+    return totals, changed_fields, comparison.unchecked
+
+
+def _make_run(
+    cluster: Cluster,
+    source: OpenRun,
+    spider_file: str | None,
+    arguments: dict[str, str],
+    flags: dict[str, Any],
+    processes: int,
+    progress: Callable[[Mapping[str, int]], None],
+) -> Run:
+    """Returns the new run. It is hidden until it is whole, so an interrupted reparse changes nothing."""
+    name, store, source_setup = source.name, source.store, archive_setup(source)
+    current = runs.find(cluster.redis, name)
+    _check_not_running(cluster, current)
+    plan = plan_reparse(store, source.id, source_setup, spider_file, arguments, flags)
+    run_id, started = os.urandom(5).hex(), time.monotonic()
+    store.begin_draft(name, run_id, plan.options.item_key)
+    try:
+        # The draft reads its own copy of the archive's index, so the source may be deleted meanwhile.
+        storage.copy_archive(store, source.id, run_id)
+        save_setup(store, run_id, plan.setup)
+        frontier = reparse_into(store, run_id, plan, processes, progress)
+        if frontier.stats[f"skipped:{Reason.NOT_ARCHIVED}"] == frontier.counts["discovered"]:
+            raise CrawleryError(
+                f"the archive of run {source.number} holds none of the seeds; "
+                "start the spider from pages that the run fetched with --archive, or give another --run"
+            )
+        counts = {**frontier.counts, "elapsed": round((time.monotonic() - started) * 1000)}
+        counts["duplicate_items"] = store.duplicate_items(run_id)
+        spider, setup = plan.spider, plan.setup
+        config = RunConfig(
+            spider.source,
+            store.id,
+            store.url,
+            spider.options,
+            setup.flags,
+            setup.spider_path,
+            is_reparse=True,
+            identity=setup.identity,
+        )
+        run = _publish(cluster, store, current, Run(run_id, name, 0, "finished", 0, True, config))
+        runs.set_counts(cluster.redis, run, counts, frontier.stats)
+        runs.purge(cluster.redis)
+    except BaseException:
+        with suppress(StoreError):
+            store.delete_draft(run_id)
+        raise
+    return run
+
+
+def _check_not_running(cluster: Cluster, run: Run | None) -> None:
+    if run and cluster.status(run, hosts=0).state == "running":
+        raise Conflict(
+            f'the crawl "{run.name}" is running, and a reparse would be its next run; '
+            f"wait for it with `{cluster.settings.command('wait', run.name)}`, "
+            f"or end it with `{cluster.settings.command('stop', run.name)}`"
+        )
+
+
+def _publish(cluster: Cluster, store: Store, current: Run | None, run: Run) -> Run:
+    if current:
+        _check_not_running(cluster, current)
+        cluster.flush(current)
+    numbers = [current.number if current else 0, *(stored.number for stored in store.runs(run.name))]
+    run = replace(run, number=max(numbers) + 1)
+    if not store.publish_draft(run.id, run.number):
+        raise Conflict(DRAFT_REPLACED)
+    # The run has no seeds in Redis, so it finishes as it starts.
+    if not runs.put(cluster.redis, run, replaces=current.id if current else None):
+        store.delete_run(run.id)
+        raise Conflict(f'the crawl "{run.name}" was started over meanwhile; reparse it once that ends')
+    return run

@@ -1,0 +1,102 @@
+"""Stopping, resuming, retrying and deleting a crawl."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from crawler.engine import run_hooks, seeding
+from crawler.errors import Conflict
+from crawler.frontier.redis import runs
+from crawler.http.cookie_files import read_cookie_file
+from crawler.model.record import Record, StoreError
+from crawler.options import validate_options
+from crawler.runtime.cluster import Cluster
+from crawler.service import shedding
+from crawler.service.plan import check_options, warn_of_unused_options
+from crawler.service.queries.status import CrawlStatus, describe_run
+from crawler.service.run_changes import (
+    check_parsers_remain,
+    note_config,
+    reloading_spider,
+    save_run,
+    stop_run,
+    updated_run,
+)
+from crawler.service.watching import finish_if_due
+from crawler.spiders.loading import reload_spider
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Steered:
+    # How many tasks were revoked, or how many requests were queued again.
+    count: int
+    status: CrawlStatus
+
+
+def stop(cluster: Cluster, name: str) -> Steered:
+    """Stop a crawl on every worker. Pages in flight finish, and waiting tasks are revoked."""
+    run = cluster.find(name)
+    revoked = stop_run(cluster, run)
+    return Steered(revoked, describe_run(cluster, finish_if_due(cluster, run)))
+
+
+def resume(cluster: Cluster, /, name: str, **options: Any) -> CrawlStatus:
+    """Let workers carry on, with these options changed. The spider is reloaded if its file is here."""
+    flags, run = validate_options(options), cluster.find(name)
+    cluster.redis.refuse_eviction()
+    spider, source, old_options = None, run.config.spider, run.config.options
+    if any(Path(name).is_file() for name in (run.config.spider_path, source.name) if name):
+        spider = reload_spider(source, run.config.spider_path)
+        check_options(spider, run.config.flags | flags)
+    check_parsers_remain(cluster, run, spider)
+    run = updated_run(reloading_spider(run), spider, run.config.flags | flags, reread=flags)
+    if flags.get("cookies"):
+        cookies = read_cookie_file(flags["cookies"]).cookies
+        list(seeding.add_seeds(cluster.redis, run, "resume", (), cookies, cluster.send))
+    save_run(cluster, run, start=True)
+    note_config(cluster, run)
+    runs.end_stale_seeding(cluster.redis, run)
+    shedding.apply_changed_scope(cluster, run, old_options)
+    warn_of_unused_options(run.config.spider, run.config.options)
+    return describe_run(cluster, finish_if_due(cluster, run))
+
+
+def retry(cluster: Cluster, name: str, *, reason: str | None = None, host: str | None = None) -> Steered:
+    """Queue the failed requests again."""
+    # This imports SQLAlchemy, which is slow, and most actions need no store.
+    from crawler.store.queries import failures
+
+    run = cluster.find(name)
+    if run.config.is_reparse:
+        raise Conflict(
+            f'run {run.number} of "{run.name}" is a reparse, which fetches nothing; '
+            "mend the spider and reparse again, or crawl again with --archive"
+        )
+    found: Iterable[Record] = failures(cluster.flush(run), run.id, reason, host)
+    for hooks in run_hooks.of_all_features():
+        found = hooks.before_retry(cluster.live(run, cluster.status(run, hosts=0)), reason, found)
+    queued = seeding.requeue_failed(cluster.redis, run, found, cluster.send)
+    return Steered(queued, describe_run(cluster, cluster.status(run)))
+
+
+def delete(cluster: Cluster, name: str) -> None:
+    """Remove a crawl and the results of all its runs."""
+    run = runs.find(cluster.redis, name)
+    try:
+        store, problem = cluster.store_of(run) if run else cluster.configured_store(create=False), None
+    except StoreError as error:
+        store, problem = None, str(error)
+    stored_runs = store.runs(name) if store else []
+    if run or not stored_runs:
+        run = cluster.find(name)
+        stop_run(cluster, run)
+        runs.delete(cluster.redis, run)
+    if store:
+        for stored_run in stored_runs:
+            store.delete_run(stored_run.id)
+    else:
+        log.warning("its results are still stored, since %s; delete it again where the store is", problem)

@@ -1,0 +1,67 @@
+"""Changing a running crawl in place."""
+
+import logging
+import re
+
+from crawler.errors import UsageError
+from crawler.frontier.redis import runs
+from crawler.model.urls import host_of, resolve
+from crawler.options import DECLARED, validate_options
+from crawler.runtime.cluster import Cluster
+from crawler.service import shedding
+from crawler.service.run_changes import save_run, updated_run
+from crawler.service.watching import finish_if_due
+
+log = logging.getLogger(__name__)
+
+
+def tune(
+    cluster: Cluster,
+    name: str,
+    *,
+    rate: float | None = None,
+    host_concurrency: int | None = None,
+    max_pages: int | None = None,
+    host: str | None = None,
+    pause: bool | None = None,
+    drop: bool | None = None,
+    drop_matching: str | None = None,
+) -> int:
+    """Change the crawl, or one `host` of it. Returns how many queued requests `drop_matching` has skipped."""
+    given = {"rate": rate, "host_concurrency": host_concurrency, "max_pages": max_pages}
+    flags = validate_options({key: value for key, value in given.items() if value is not None})
+    is_for_host = pause is not None or drop is not None
+    if drop_matching is not None:
+        DECLARED["exclude"].validate(drop_matching, "--drop-matching")
+    elif not (flags or is_for_host):
+        raise UsageError("give something to change, such as --rate 2, or --host HOST --pause")
+    if is_for_host and not host:
+        stop_command = cluster.settings.command("stop", name)
+        raise UsageError(f"--pause and --drop need --host HOST; for the whole crawl, use `{stop_command}`")
+    if host and max_pages is not None:
+        raise UsageError("--max-pages is for the whole crawl; to end one host, use --host HOST --drop")
+
+    run, host, skipped = cluster.find(name), host and _spelled_host(host), 0
+    if host and not runs.has_host(cluster.redis, run, host):
+        advice = "; this holds if one comes" if flags or is_for_host else ""
+        log.warning("%s has had no request for %s yet%s", name, host, advice)
+    if drop_matching is not None:
+        skipped = shedding.drop_matching(cluster, run, re.compile(drop_matching), host)
+    if host and (flags or is_for_host):
+        runs.tune_host(cluster.redis, run, host, flags, paused=pause, dropped=drop)
+        # The workers skip a dropped host's requests, but they start nothing while Redis is full.
+        if drop and cluster.redis.is_full():
+            shedding.drop_host(cluster, run, host)
+    elif flags:
+        # A crawl that had reached --max-pages resumes if that is raised.
+        changed = updated_run(run, None, run.config.flags | flags, reread=())
+        save_run(cluster, changed, start=run.state == "finished" and "max_pages" in flags)
+        finish_if_due(cluster, run)
+    return skipped
+
+
+def _spelled_host(typed: str) -> str:
+    """A host's name as the frontier spells it."""
+    if not (url := resolve(typed if "://" in typed else f"http://{typed}")):
+        raise UsageError(f'--host is "{typed}", but must be a host like example.com')
+    return host_of(url)

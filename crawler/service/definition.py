@@ -1,0 +1,87 @@
+"""A crawl as data: what to fetch, with which options, and what is wanted of its results."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from crawler.errors import UsageError
+from crawler.options import declarations, flag, option, validate_options
+from crawler.runtime.variables import secret_flags
+
+Text = str | os.PathLike[str]
+OneOrMore = Text | Sequence[Text] | None
+
+
+# fmt: off
+@dataclass(frozen=True)
+class Checks:
+    min_items: int | None = option(None, int, "N", "Checks", "Exit with 3 if there are fewer items.")
+    max_failed: int | None = option(None, int, "N", "Checks", "Exit with 3 if more pages failed.")
+    strict: bool = option(False, bool, "", "Checks",
+        "If the run looks broken or misses a check, exit with 3 and leave every -o file as it was.")
+    # fmt: on
+
+    def __post_init__(self) -> None:
+        for name, declared in declarations(Checks).items():
+            declared.validate(getattr(self, name), flag(name))
+
+
+@dataclass(frozen=True)
+class Definition:
+    # URLs, and at most one spider.
+    targets: Sequence[str] = ()
+    seed_files: Sequence[str] = ()
+    # For the spider's `start`.
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    # The crawl options that were given, already validated.
+    options: dict[str, Any] = field(default_factory=dict)
+    # By default it is made from the targets.
+    name: str | None = None
+    outputs: Sequence[str] = ()
+    mirror: str | None = None
+    checks: Checks = field(default_factory=Checks)
+
+    @classmethod
+    def of(
+        cls,
+        target: OneOrMore = (),
+        *,
+        name: str | None = None,
+        seeds: OneOrMore = None,
+        arguments: Mapping[str, str] | None = None,
+        output: OneOrMore = None,
+        mirror: Text | None = None,
+        **keywords: Any,
+    ) -> "Definition":
+        """`keywords` are checks and crawl options. The environment gives any secrets that they lack."""
+        if not isinstance(arguments or {}, Mapping):
+            raise UsageError('a crawl takes its arguments as a dict, like arguments={"size": "m"}')
+        checks = Checks(**take_keywords(keywords, Checks))
+        options = with_secrets(keywords) | ({"assets": True} if mirror else {})
+        return cls(
+            as_strings(target, "a target"),
+            as_strings(seeds, "seeds"),
+            dict(arguments or {}),
+            options,
+            name,
+            as_strings(output, "output"),
+            os.fspath(mirror) if mirror else None,
+            checks,
+        )
+
+
+def with_secrets(options: Mapping[str, object]) -> dict[str, Any]:
+    return secret_flags(options) | validate_options(options)
+
+
+def take_keywords(keywords: dict[str, Any], declaring: type) -> dict[str, Any]:
+    """Remove and return the keywords that are options of this dataclass."""
+    return {name: keywords.pop(name) for name in declarations(declaring) if name in keywords}
+
+
+def as_strings(given: OneOrMore, label: str) -> list[str]:
+    values = [given] if isinstance(given, str | os.PathLike) else given or []
+    if not isinstance(values, Sequence) or not all(isinstance(value, str | os.PathLike) for value in values):
+        raise UsageError(f"{label} must be text or a path, or a list of those")
+    return [os.fspath(value) for value in values]

@@ -1,0 +1,52 @@
+"""Finishing a run. Whichever process stores its last results does this, which is usually a worker."""
+
+import logging
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from crawler.engine import run_hooks
+from crawler.engine.worker.drain import open_store_of
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.connection import RedisConnection
+from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.status import read_status
+from crawler.model.record import StoreError
+from crawler.store.open_run import OpenRun
+
+if TYPE_CHECKING:
+    from crawler.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def finish(redis: RedisConnection, run_id: str, store: "Store") -> None:
+    """Every step is safe to repeat. If this process dies, another takes over once its lease has ended."""
+    if not runs.begin_finishing(redis, run_id):
+        return
+    run, status = runs.load(redis, run_id), read_status(redis, run_id, hosts=0)
+    if not (run and status and status.is_finishing):
+        return
+
+    # A restored backup, a failover or a deleted file may have lost results that Redis counts as stored.
+    ended, failure = status.done + status.failed + status.skipped, None
+    if (stored := _stored_records(run, store)) < ended:
+        failure = (
+            f"the result store {store.display_url} has lost the results of {ended - stored:,} of the "
+            f"{ended:,} requests of run {run.number}; "
+            "the next `crawlery run` or `seed --new-run` starts afresh"
+        )
+        log.error("%s", failure, extra={"crawl": run.name})
+    else:
+        store.mark_complete(run_id, not status.queued)
+        run_hooks.health_of(OpenRun.of(run, store, status))
+    runs.end_finishing(redis, run_id, status.fields.committed, failure)
+
+
+def _stored_records(run: Run, store: "Store") -> int:
+    with ExitStack() as stack:
+        if store.database.was_replaced():
+            try:
+                store = stack.enter_context(open_store_of(run, [store.url]))
+            except StoreError:
+                return 0
+        return store.record_count(run.id)

@@ -1,0 +1,48 @@
+"""Checking and writing a run's outputs."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+from crawler.engine import run_hooks
+from crawler.errors import UsageError
+from crawler.export import check_output, export_run, is_folder, is_warc
+from crawler.model.record import Written
+from crawler.service.definition import Definition
+from crawler.service.plan import Plan
+from crawler.store.open_run import OpenRun
+
+log = logging.getLogger(__name__)
+
+
+def check(targets: Sequence[str], mirror: str | None = None) -> None:
+    """Refuse an output that could not be written."""
+    for target in targets:
+        check_output(target)
+    if mirror:
+        for hooks in run_hooks.of_all_features():
+            hooks.check_output("mirror", mirror)
+
+
+def check_for_crawl(definition: Definition, plan: Plan) -> None:
+    check(definition.outputs, definition.mirror)
+    for target in definition.outputs:
+        if is_warc(target) and not plan.options.archive:
+            raise UsageError(f"{target} is for archived responses; add --archive")
+        if is_folder(target) and not plan.options.content and plan.spider.source.kind == "site":
+            raise UsageError(
+                f"{target} is a folder for each page's content; add --content text, markdown or html"
+            )
+
+
+def write(run: OpenRun, targets: Sequence[str], mirror: str | None = None) -> Iterator[Written]:
+    """Yield each output once it is complete."""
+    # SQLAlchemy takes a quarter of a second to import, which would delay the start of a crawl.
+    from crawler.store import queries
+
+    with queries.snapshot(run.store, run.id) as snapshot:
+        for target in targets:
+            yield from export_run(target, snapshot, run.content, log.warning)
+    if mirror:
+        yield from filter(
+            None, (one.write_output("mirror", mirror, run) for one in run_hooks.of_all_features())
+        )

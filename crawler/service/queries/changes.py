@@ -1,0 +1,113 @@
+"""The items that were added, changed or removed between two runs."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from crawler.engine import run_hooks
+from crawler.errors import NotFound, UsageError
+from crawler.model.record import StoredRun
+from crawler.runtime.cluster import Cluster
+from crawler.service.definition import OneOrMore, as_strings
+from crawler.service.stored import find_stored, run_numbered
+from crawler.store import queries
+from crawler.store.changes import Change, Comparison, compare_runs
+from crawler.store.open_run import OpenRun
+from crawler.wording import pluralize
+
+__all__ = ["Change", "Changes", "changes"]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Changes:
+    """Iterate over this for each `Change`. The fields after `to_run` are complete once that has ended."""
+
+    from_run: int
+    to_run: int
+    # The fields by which items are matched. Without any, they are matched by their page.
+    keys: Sequence[str] = ()
+    # By kind of change.
+    totals: Counter[str] = field(default_factory=Counter)
+    # How many old items are missing from pages that the newer run failed or never reached.
+    unchecked: int = 0
+    _found: Iterator[Change] = field(init=False, repr=False)
+
+    def __iter__(self) -> Iterator[Change]:
+        return self._found
+
+
+def changes(
+    cluster: Cluster,
+    name: str,
+    *,
+    key: OneOrMore = None,
+    ignore: OneOrMore = None,
+    from_run: int | None = None,
+    to_run: int | None = None,
+) -> Changes:
+    """Compare two runs, by default the latest and the one before it."""
+    stored = find_stored(cluster, name, to_run)
+    runs = stored.store.runs(name)
+    new, earlier = (
+        run_numbered(runs, name, stored.number),
+        [run for run in runs if run.number < stored.number],
+    )
+    if from_run is None and not earlier:
+        raise NotFound(f'"{name}" has no run before run {new.number} to compare with; crawl it again first')
+    old = earlier[-1] if from_run is None else run_numbered(runs, name, from_run)
+    result = Changes(old.number, new.number, as_strings(key, "key"))
+    result._found = _compare(result, stored, old, new, as_strings(ignore, "ignore"))
+    return result
+
+
+def _compare(
+    result: Changes, stored: OpenRun, old: StoredRun, new: StoredRun, ignored: Sequence[str]
+) -> Iterator[Change]:
+    doubts = [doubt for hooks in run_hooks.of_all_features() for doubt in hooks.doubts(stored)]
+    doubtful = 0
+    with (
+        queries.snapshot(stored.store, old.id) as before,
+        queries.snapshot(stored.store, new.id) as after,
+        compare_runs(before, after, new_is_complete=new.complete, keys=result.keys, ignored=ignored) as found,
+    ):
+        _check_keys(found, are_given=bool(result.keys))
+        result.keys = found.keys
+        for change in found.changes():
+            if doubts and change.change == "removed":
+                doubtful += 1
+            else:
+                result.totals[change.change] += 1
+                yield change
+        result.unchecked = found.unchecked
+    if doubtful:
+        lacking = pluralize(doubtful, "item")
+        log.warning(
+            "Run %d is not healthy, so nothing is called removed, although it lacks %s.", new.number, lacking
+        )
+        for doubt in doubts:
+            log.warning("%s", doubt.message)
+    if result.totals["added"] or result.totals["changed"]:
+        health = run_hooks.health_of(OpenRun(stored.store, stored.name, old.id, old.number))
+        if health and not health.is_healthy and health.baseline:
+            log.warning(
+                "Run %d is not healthy, so what it missed looks new. "
+                "--from %d compares with the last healthy run before it.",
+                *(old.number, health.baseline.run),
+            )
+
+
+def _check_keys(comparison: Comparison, *, are_given: bool) -> None:
+    # A run's own --item-key already tells its items apart, as far as it can.
+    if (are_given or not comparison.keys) and (ambiguous := comparison.most_shared_key()):
+        url, item_count = ambiguous
+        if not comparison.keys:
+            raise UsageError(
+                f"{url} gives {item_count:,} items, so items cannot be matched by their page; "
+                "name the field that tells them apart with --key FIELD"
+            )
+        log.warning("%s items share a key, as on %s; add another --key", f"{item_count:,}", url)
+    for name, hint in comparison.unknown_ignored_fields.items():
+        log.warning('--ignore is "%s", but no item has that field%s', name, hint)

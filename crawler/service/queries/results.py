@@ -1,0 +1,93 @@
+"""A crawl's stored runs, items and failures. Long lists are read as they are iterated."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from crawler.engine import run_hooks
+from crawler.engine.run_hooks import LinkCheck
+from crawler.model.record import Record, Referrer
+from crawler.runtime.cluster import Cluster
+from crawler.service.stored import find_stored
+from crawler.store import queries
+from crawler.store.open_run import OpenRun
+from crawler.store.run_setup import setup_of
+
+
+@dataclass(frozen=True)
+class RunFigures:
+    run: int
+    started_at: datetime
+    complete: bool
+    archive: bool
+    items: int
+
+
+@dataclass(frozen=True)
+class Failure:
+    url: str
+    reason: str | None
+    status: int | None
+    referrer: str | None
+    detail: str | None
+    attempts: int
+    session: str | None
+    proxy: str | None
+    # Only an audit knows more than the first.
+    referrers: list[Referrer]
+
+    @classmethod
+    def of(cls, record: Record, referrers: list[Referrer]) -> "Failure":
+        copied = {name: getattr(record, name) for name in cls.__annotations__ if name != "referrers"}
+        return cls(**copied, referrers=referrers)
+
+
+def runs(cluster: Cluster, name: str) -> list[RunFigures]:
+    """A crawl's stored runs, the oldest first."""
+    store = find_stored(cluster, name).store
+    return [
+        RunFigures(
+            run.number,
+            datetime.fromtimestamp(run.started_at, UTC),
+            run.complete,
+            setup_of(store, run.id) is not None,
+            queries.item_count(store, run.id),
+        )
+        for run in store.runs(name)
+    ]
+
+
+def items(cluster: Cluster, name: str, *, run: int | None = None) -> Iterator[dict[str, Any]]:
+    """A run's items as they are now."""
+    return _items_of(find_stored(cluster, name, run))
+
+
+def _items_of(stored: OpenRun) -> Iterator[dict[str, Any]]:
+    with queries.snapshot(stored.store, stored.id) as snapshot:
+        yield from map(json.loads, snapshot.items())
+
+
+def failed(
+    cluster: Cluster, name: str, *, reason: str | None = None, host: str | None = None, run: int | None = None
+) -> Iterator[Failure]:
+    """A run's failed requests and, after an audit, its missing anchors and malformed links."""
+    return _failures_of(find_stored(cluster, name, run), reason, host)
+
+
+def _failures_of(stored: OpenRun, reason: str | None, host: str | None) -> Iterator[Failure]:
+    with link_check(stored) as links:
+        for record in queries.failures(stored.store, stored.id, reason, host):
+            first = [Referrer(record.referrer, None)] if record.referrer else []
+            yield Failure.of(record, (links and links.referrers(record.url)) or first)
+        if links:
+            yield from (Failure.of(*bad_link) for bad_link in links.bad_links(reason, host))
+
+
+@contextmanager
+def link_check(stored: OpenRun) -> Iterator[LinkCheck | None]:
+    with ExitStack() as stack:
+        checks = (stack.enter_context(hooks.link_check(stored)) for hooks in run_hooks.of_all_features())
+        yield next(filter(None, checks), None)

@@ -1,0 +1,137 @@
+"""How far a crawl is, and what it waits for."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from crawler.engine import run_hooks
+from crawler.engine.run_hooks import Section
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.status import Status, all_statuses
+from crawler.model.health import Health
+from crawler.model.record import StoreError
+from crawler.runtime.cluster import Cluster
+from crawler.runtime.run_health import readable_healths
+from crawler.service.queries.waits import host_waiting_for, waiting_for
+
+
+@dataclass(frozen=True)
+class HostFigures:
+    host: str
+    queued: int
+    active: int
+    done: int
+    failed: int
+    rate: float | None
+    connections: int
+    crawl_delay: float
+    slowed: bool
+    waiting_for: str | None
+
+
+@dataclass(frozen=True)
+class CrawlStatus:
+    """docs/python.md explains each field."""
+
+    name: str
+    run: int
+    state: str
+    discovered: int
+    queued: int
+    active: int
+    done: int
+    failed: int
+    skipped: int
+    items: int
+    pages: int
+    in_flight: int
+    elapsed: float
+    budget_spent: bool
+    workers: int
+    outbox: int
+    outbox_seconds: float
+    duplicate_items: int
+    differing_duplicates: int
+    reasons: dict[str, dict[str, int]]
+    statuses: dict[str, int]
+    retries: int
+    bytes: int
+    host_count: int
+    spilled: int
+    stop_reason: str | None
+    hosts: list[HostFigures]
+    waiting_for: list[str]
+    health: Health | None = None
+    not_followed: dict[str, int] | None = None
+    # What the features add.
+    sections: Sequence[Section] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `crawlery status --json` prints."""
+        shown = asdict(replace(self, health=None, sections=()))
+        del shown["sections"]
+        for section in self.sections:
+            shown |= section.fields
+        return shown | {"health": self.health.exported() if self.health else None}
+
+
+def of_crawl(cluster: Cluster, name: str) -> CrawlStatus:
+    run = cluster.find(name)
+    return full_status(cluster, run, cluster.status(run))
+
+
+def of_all_crawls(cluster: Cluster) -> list[CrawlStatus]:
+    by_run = all_statuses(cluster.redis) if cluster.may_have_crawls else {}
+    healths = readable_healths(cluster, by_run)
+    return [
+        replace(describe_run(cluster, one), health=healths.get(id), sections=_sections(cluster, run, one))
+        for id, one in by_run.items()
+        if (run := runs.load(cluster.redis, id))
+    ]
+
+
+def full_status(cluster: Cluster, run: Run, status: Status) -> CrawlStatus:
+    # SQLAlchemy takes a quarter of a second to import, which would delay the start of a crawl.
+    from crawler.store.queries import refusal_counts
+
+    health = not_followed = None
+    with suppress(StoreError):
+        not_followed = refusal_counts(cluster.store_of(run), run.id)
+        health = readable_healths(cluster, {run.id: status}).get(run.id)
+    sections = _sections(cluster, run, status, is_detailed=True)
+    return replace(describe_run(cluster, status), health=health, not_followed=not_followed, sections=sections)
+
+
+def describe_run(cluster: Cluster, status: Status) -> CrawlStatus:
+    """The part of a status that is quick to get, as for a display of progress."""
+    settings = cluster.settings
+    hosts = [
+        _copied(HostFigures, host, waiting_for=host_waiting_for(host, status, settings))
+        for host in status.hosts
+    ]
+    described: CrawlStatus = _copied(
+        CrawlStatus,
+        status,
+        state=status.state if status.has_ended else "running",
+        differing_duplicates=status.fields.differing_duplicates,
+        hosts=hosts,
+        waiting_for=waiting_for(status, settings) + run_hooks.waits_of(cluster.redis, status),
+    )
+    return described
+
+
+def _copied(kind: Any, source: object, **others: object) -> Any:
+    """A dataclass whose fields come from the source's attributes of the same names, or else from `others`."""
+    copied = {
+        field.name: getattr(source, field.name) for field in fields(kind) if hasattr(source, field.name)
+    }
+    return kind(**copied | others)
+
+
+def _sections(cluster: Cluster, run: Run, status: Status, *, is_detailed: bool = False) -> list[Section]:
+    live = cluster.live(run, status)
+    return [
+        one for hooks in run_hooks.of_all_features() if (one := hooks.status(live, is_detailed=is_detailed))
+    ]

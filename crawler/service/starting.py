@@ -1,0 +1,121 @@
+"""Starting a run, or continuing the current one, and adding its seeds."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from crawler.engine import seeding
+from crawler.engine.spilling.spiller import Spiller
+from crawler.errors import Conflict
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.runs import Run, RunConfig
+from crawler.model.record import StoreError
+from crawler.runtime.cluster import Cluster
+from crawler.service import shedding
+from crawler.service.plan import Plan, warn_of_unused_options
+from crawler.service.run_changes import (
+    check_parsers_remain,
+    note_config,
+    reloading_spider,
+    stop_run,
+    updated_run,
+)
+from crawler.service.watching import finish_if_due
+
+log = logging.getLogger(__name__)
+
+_FILE_OPTIONS = ("ca_bundle", "cookies")
+
+
+def open_run(
+    cluster: Cluster, plan: Plan, *, new_run: bool, is_run_command: bool, serial: bool = False
+) -> Run:
+    """Continue the crawl's current run or begin the next. The run cannot finish until its seeding has ended.
+
+    `is_run_command` is true for `crawlery run` and `crawler.crawl`, and false for `crawlery seed`.
+    """
+    cluster.redis.refuse_eviction()
+    # This is a compare-and-set: `put` fails if another command has replaced the run meanwhile.
+    while True:
+        current = runs.find(cluster.redis, plan.name)
+        is_over = current and is_run_command and (current.delivered or current.config.is_reparse)
+        if current and not (new_run or is_over):
+            run = _continued_run(cluster, current, plan, is_run_command)
+        else:
+            run = _next_run(cluster, current, plan)
+        # `seed` adds to a stopped crawl without undoing the stop.
+        start = is_run_command or run.state != "stopped"
+        replaces = current.id if current else None
+        if runs.put(
+            cluster.redis, run, replaces=replaces, start=start, seeder=plan.seeding_id, serial=serial
+        ):
+            break
+    if not run.version:
+        cluster.store_of(run).begin_run(run.name, run.number, run.id, run.config.options.item_key)
+    note_config(cluster, run, plan.uses_default_start)
+    runs.purge(cluster.redis)
+    if current and current.id == run.id:
+        shedding.apply_changed_scope(cluster, run, current.config.options)
+    elif current:
+        _delete_spilled_queue(cluster, current)
+    warn_of_unused_options(run.config.spider, run.config.options)
+    return replace(run, version=run.version + 1, state="running" if start else run.state)
+
+
+def _delete_spilled_queue(cluster: Cluster, replaced: Run) -> None:
+    # This imports SQLAlchemy, which is slow, and most actions need no store.
+    from crawler.store import queue_blocks
+
+    with suppress(StoreError):
+        queue_blocks.delete(cluster.store_of(replaced), replaced.id)
+
+
+def _continued_run(cluster: Cluster, run: Run, plan: Plan, is_run_command: bool) -> Run:
+    old, new = run.config.spider, plan.spider.source
+    only_adds_urls = not is_run_command and new.kind == "site"
+    start_over = "add --new-run to start it over, or give another --name"
+    if run.config.is_reparse:
+        raise Conflict(f'run {run.number} of "{run.name}" is a reparse, and takes no seeds; {start_over}')
+    if not only_adds_urls and (old.kind, Path(old.name).name) != (new.kind, Path(new.name).name):
+        raise Conflict(f'the crawl "{run.name}" uses {old.name or "the built-in spider"}; {start_over}')
+    try:
+        if cluster.settings.store and cluster.configured_store(create=False).id != run.config.store_id:
+            raise StoreError(f'the crawl "{run.name}" was seeded with another --store')
+        if is_run_command:
+            cluster.store_of(run)
+    except StoreError as error:
+        raise Conflict(f"{error}; to crawl into this store, {start_over}") from None
+    # `crawlery run` replaces all of the run's flags, while `crawlery seed` changes only those it is given.
+    flags = plan.flags if is_run_command else run.config.flags | plan.flags
+    spider = None if only_adds_urls else plan.spider
+    check_parsers_remain(cluster, run, spider)
+    run = reloading_spider(run) if is_run_command else run
+    return updated_run(run, spider, flags, reread=_FILE_OPTIONS if is_run_command else plan.flags)
+
+
+def _next_run(cluster: Cluster, current: Run | None, plan: Plan) -> Run:
+    store = cluster.configured_store(create=True)
+    config = RunConfig(plan.spider.source, store.id, store.url)
+    run = Run(os.urandom(5).hex(), plan.name, 0, "running", 0, False, config)
+    run = updated_run(run, plan.spider, plan.flags, reread=_FILE_OPTIONS)
+    if current:
+        stop_run(cluster, current)
+        # Earlier runs are kept, but a store that is gone must not block a new start.
+        with suppress(StoreError):
+            cluster.flush(current)
+            finish_if_due(cluster, current)
+    number = max([current.number if current else 0, *(stored.number for stored in store.runs(plan.name))])
+    return replace(run, number=number + 1)
+
+
+def add_seeds(cluster: Cluster, run: Run, plan: Plan) -> Iterator[tuple[int, int]]:
+    """Add the plan's seeds in batches. Yields each batch's size and how many of its seeds were new."""
+    spiller = Spiller(cluster.blocks_of(run))
+    yield from seeding.add_seeds(
+        cluster.redis, run, plan.seeding_id, plan.seeds, plan.cookies, cluster.send, spiller
+    )
+    for problem in plan.problems:
+        log.warning("%s", problem)

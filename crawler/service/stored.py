@@ -1,0 +1,79 @@
+"""Finding a crawl's results, whether or not Redis still knows the crawl."""
+
+import logging
+
+from crawler.errors import NotFound
+from crawler.frontier.identity import identity_rules
+from crawler.frontier.redis.runs import Run
+from crawler.model.record import StoredRun, StoreError
+from crawler.options import Options, validate_options
+from crawler.runtime.cluster import Cluster
+from crawler.runtime.machine_checks import full_disk
+from crawler.service.run_changes import note_config
+from crawler.service.watching import finish_if_due
+from crawler.store.open_run import OpenRun
+from crawler.store.run_setup import RunSetup, setup_of
+from crawler.store.store import Store
+from crawler.wording import pluralize
+
+log = logging.getLogger(__name__)
+
+
+def find_stored(cluster: Cluster, name: str, number: int | None = None) -> OpenRun:
+    """Open a run, by default the latest, with all of its results so far."""
+    try:
+        current = cluster.find(name)
+    except NotFound as unknown:
+        try:
+            store = cluster.configured_store(create=False)
+        except StoreError:
+            if cluster.settings.store:
+                raise
+            raise unknown from None
+        if not store.runs(name):
+            raise
+    else:
+        store = store_to_read(cluster, current)
+        # The command that last changed the run may have been unable to reach the store.
+        note_config(cluster, current)
+        if number in (None, current.number):
+            return OpenRun.of(current, store, cluster.status(current, hosts=0))
+    runs = store.runs(name)
+    run = runs[-1] if number is None else run_numbered(runs, name, number)
+    if not (setup := setup_of(store, run.id)):
+        return OpenRun(store, name, run.id, run.number)
+    options = Options(**validate_options(setup.flags, "the run's stored options"))
+    return OpenRun(
+        store, name, run.id, run.number, options.content, None, identity_rules(setup.identity, options)
+    )
+
+
+def store_to_read(cluster: Cluster, run: Run) -> Store:
+    """The run's store, with all its results so far. If it lacks some, a warning says so."""
+    status = cluster.status(run, hosts=0)
+    if problem := full_disk(cluster.settings) or (status.write_refusal and "Redis accepts no writes"):
+        if status.outbox:
+            log.warning(
+                "%s, so this may lack the results of %s", problem, pluralize(status.outbox, "request")
+            )
+        return cluster.store_of(run)
+    store = cluster.flush(run)
+    status = finish_if_due(cluster, run)
+    if status.stop_reason and status.fields.delivered:
+        log.warning("%s", status.stop_reason)
+    return store
+
+
+def run_numbered(runs: list[StoredRun], name: str, number: int) -> StoredRun:
+    if matching := [run for run in runs if run.number == number]:
+        return matching[-1]
+    kept = ", ".join(str(run.number) for run in runs)
+    raise NotFound(f'the crawl "{name}" has no run {number}; its runs are {kept}')
+
+
+def archive_setup(stored: OpenRun) -> RunSetup:
+    if setup := setup_of(stored.store, stored.id):
+        return setup
+    others = [str(run.number) for run in stored.store.runs(stored.name) if setup_of(stored.store, run.id)]
+    way_out = f"give --run {others[-1]}, which has one" if others else "crawl it again with --archive"
+    raise NotFound(f'run {stored.number} of "{stored.name}" has no archive; {way_out}')

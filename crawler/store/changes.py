@@ -1,0 +1,207 @@
+"""Finds the items that were added, changed or removed between two runs.
+
+Both runs are copied to a temporary SQLite file and compared there, so memory does not grow with them.
+Each item is matched with at most one item of the other run that has the same key. The key is the item's
+--key fields, or else the --item-key fields of either run, or else its page's URL.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any, Literal
+
+from crawler.errors import CrawleryError, UsageError, suggestion
+from crawler.model.spellings import normalized
+from crawler.store.queries import Snapshot
+from crawler.store.removals import NEW, OLD, Removals
+
+Item = dict[str, Any]
+
+# `side` is OLD or NEW, `digest` is a hash of the compared fields, and `partner` is the id of the matching
+# item on the other side. The JSON has a table of its own, so that matching does not have to read it.
+_CREATE_TABLES = """
+CREATE TABLE items (id INTEGER PRIMARY KEY, side, page, canonical_url, spelling, key, digest, partner);
+CREATE TABLE texts (id INTEGER PRIMARY KEY, data);
+"""
+# Items are matched in passes, from the strictest to the loosest, so that each finds the most similar one.
+_MATCH_PASSES = ("key, digest, canonical_url", "key, digest", "key, spelling", "key, canonical_url", "key")
+# Among the unmatched items that are equal in these columns, the nth old one is matched with the nth new one.
+_MATCH = """
+CREATE TABLE ranked AS
+    SELECT id, side, {columns}, row_number() OVER (PARTITION BY side, {columns} ORDER BY id) AS position
+    FROM items WHERE partner IS NULL;
+CREATE INDEX ranked_by_columns ON ranked (side, {columns}, position);
+CREATE TABLE pairs (id INTEGER PRIMARY KEY, partner);
+INSERT INTO pairs
+    SELECT a.id, b.id FROM ranked a JOIN ranked b USING ({columns}, position) WHERE b.side = 1 - a.side;
+UPDATE items SET partner = (SELECT partner FROM pairs WHERE id = items.id) WHERE id IN (SELECT id FROM pairs);
+DROP TABLE ranked;
+DROP TABLE pairs;
+"""
+# A run under `Identity.V1` may have an item twice, from two spellings of one URL. The spare one is no change.
+_DROP_SPARE_SPELLINGS = """
+CREATE TABLE matched AS SELECT DISTINCT side, canonical_url, key, spelling FROM items WHERE partner NOT NULL;
+CREATE INDEX matched_by_url ON matched (side, canonical_url, key);
+DELETE FROM items WHERE partner IS NULL AND EXISTS (
+    SELECT 1 FROM matched
+    WHERE (side, canonical_url, key) = (items.side, items.canonical_url, items.key)
+        AND spelling != items.spelling
+);
+"""
+_SELECT_DIFFERENCES = f"""
+SELECT a.side, a.id, a.partner, a.page FROM items a LEFT JOIN items b ON b.id = a.partner
+WHERE a.partner IS NULL OR (a.side = {NEW} AND a.digest != b.digest)
+ORDER BY a.side DESC, a.canonical_url, a.id
+"""
+_SELECT_ITEM = """
+SELECT data, url, depth, referrer FROM items JOIN texts USING (id)
+JOIN pages ON pages.side = items.side AND pages.id = items.page WHERE items.id = ?
+"""
+# How many field names are collected, to suggest one when --key or --ignore is mistyped.
+_MAX_FIELD_NAMES = 1000
+_canonical_json = json.JSONEncoder(sort_keys=True).encode
+
+
+@dataclass(frozen=True)
+class Change:
+    change: Literal["added", "changed", "removed"]
+    # The URL of the item's page in the newer run, or in the older run if the item was removed.
+    url: str
+    # The names of the fields that differ, if it changed.
+    fields: list[str]
+    old: Item | None
+    new: Item | None
+
+
+@contextmanager
+def compare_runs(
+    old: Snapshot, new: Snapshot, *, new_is_complete: bool, keys: Sequence[str], ignored: Sequence[str] = ()
+) -> Iterator["Comparison"]:
+    try:
+        # With no name, SQLite makes a private file that vanishes with the process.
+        with closing(sqlite3.connect("")) as database:
+            database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000; {_CREATE_TABLES}")
+            comparison = Comparison(database, Removals(database, old, new, new_is_complete), keys, ignored)
+            comparison.load(old, new)
+            yield comparison
+    except sqlite3.OperationalError as error:
+        raise CrawleryError(
+            f"cannot compare the runs in a temporary file: {error}; free some space, or set TMPDIR"
+        ) from None
+
+
+class Comparison:
+    def __init__(
+        self, database: sqlite3.Connection, removals: Removals, keys: Sequence[str], ignored: Sequence[str]
+    ) -> None:
+        self._database, self._removals = database, removals
+        self.keys, self._ignored = keys, set(ignored)
+        # How many old items are missing from pages that the new run failed or never reached.
+        self.unchecked = 0
+        # The --ignore fields that no item has, each with a hint at what was meant.
+        self.unknown_ignored_fields: dict[str, str] = {}
+
+    def load(self, old: Snapshot, new: Snapshot) -> None:
+        names: set[str] = set()
+        given_keys = self.keys
+        unseen = {*given_keys, *self._ignored}
+        self.keys = given_keys or new.item_key() or old.item_key()
+        for side, run in ((OLD, old), (NEW, new)):
+            for page, text in run.items_by_page():
+                item = json.loads(text)
+                self._add(side, page, item, text)
+                if unseen:
+                    unseen -= item.keys()
+                    names |= item.keys() if len(names) < _MAX_FIELD_NAMES else set()
+        for name in sorted(unseen) if names else ():
+            hint = suggestion(name, names) or f"; they have {', '.join(sorted(names)[:20])}"
+            if name in given_keys:
+                raise UsageError(f'--key is "{name}", but no item has that field{hint}')
+            self.unknown_ignored_fields[name] = hint
+        for columns in _MATCH_PASSES:
+            self._database.executescript(_MATCH.format(columns=columns))
+        self._database.executescript(_DROP_SPARE_SPELLINGS)
+
+    def _add(self, side: int, page: int, item: Item, text: str) -> None:
+        query = "SELECT canonical_url, spelling, url, depth, referrer FROM pages WHERE side = ? AND id = ?"
+        canonical_url, spelling, url, depth, referrer = self._database.execute(query, (side, page)).fetchone()
+        item = _comparable(item, url)
+        values = [item.get(name) for name in self.keys]
+        key = _digest(values) if any(value is not None for value in values) else canonical_url
+        skipped = self._skipped_fields(item, depth, referrer)
+        digest = _digest({name: value for name, value in item.items() if name not in skipped})
+        row = self._database.execute(
+            "INSERT INTO items (side, page, canonical_url, spelling, key, digest) VALUES (?, ?, ?, ?, ?, ?)",
+            (side, page, canonical_url, spelling, key, digest),
+        )
+        self._database.execute("INSERT INTO texts VALUES (?, ?)", (row.lastrowid, text))
+
+    def _skipped_fields(self, item: Item, depth: int, referrer: str | None) -> set[str]:
+        """The fields not to compare: those in --ignore, and those that only say how the crawl got there.
+
+        An item's own `depth` field, such as a product's size, is still compared.
+        """
+        describes_crawl = {
+            "fetched_at": True,
+            "depth": item.get("depth", depth) == depth,
+            "referrer": item.get("referrer", referrer) == referrer,
+            "seed": str(item.get("seed", "http://")).startswith(("http://", "https://")),
+        }
+        return self._ignored | {name for name, skip in describes_crawl.items() if skip}
+
+    def most_shared_key(self) -> tuple[str, int] | None:
+        """Find the key that most items of one run share. Return a page that has it, and the item count."""
+        # Items from different spellings of one URL count as one.
+        query = """
+            SELECT url, size FROM (
+                SELECT side, min(page) AS id, sum(copies) AS size FROM (
+                    SELECT side, key, min(page) AS page, max(copies) AS copies FROM (
+                        SELECT side, key, canonical_url, min(page) AS page, count(*) AS copies FROM items
+                        GROUP BY side, key, canonical_url, spelling
+                    ) GROUP BY side, key, canonical_url
+                ) GROUP BY side, key HAVING size > 1 ORDER BY size DESC LIMIT 1
+            ) JOIN pages USING (side, id)"""
+        found: tuple[str, int] | None = self._database.execute(query).fetchone()
+        return found
+
+    def changes(self) -> Iterator[Change]:
+        """Yield the added and changed items, and then the removed ones, sorted by the URL of their page."""
+        for side, id, partner, page in self._database.execute(_SELECT_DIFFERENCES):
+            item, url, skipped = self._item(id)
+            if side == OLD and self._removals.is_gone(page):
+                yield Change("removed", url, [], item, None)
+            elif side == OLD:
+                self.unchecked += 1
+            elif partner is None:
+                yield Change("added", url, [], None, item)
+            else:
+                old, old_url, skipped_in_old = self._item(partner)
+                names = (name for name in item | old if name not in skipped & skipped_in_old)
+                before, after = _comparable(old, old_url), _comparable(item, url)
+                fields = [
+                    name for name in names if _field_as_json(before, name) != _field_as_json(after, name)
+                ]
+                if fields:
+                    yield Change("changed", url, fields, old, item)
+
+    def _item(self, id: int) -> tuple[Item, str, set[str]]:
+        text, url, depth, referrer = self._database.execute(_SELECT_ITEM, (id,)).fetchone()
+        item = json.loads(text)
+        return item, url, self._skipped_fields(item, depth, referrer)
+
+
+def _comparable(item: Item, url: str) -> Item:
+    """A field that holds the page's own URL has not changed if only its spelling has."""
+    return {name: normalized(url) if value == url else value for name, value in item.items()}
+
+
+def _field_as_json(item: Item, name: str) -> str | None:
+    # Values are compared as JSON, because in Python True equals 1.
+    return _canonical_json(item[name]) if name in item else None
+
+
+def _digest(value: object) -> bytes:
+    return blake2b(_canonical_json(value).encode(), digest_size=16).digest()

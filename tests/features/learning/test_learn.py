@@ -1,0 +1,126 @@
+"""`learn` writes a spec that gives the values that it was shown."""
+
+import re
+import shlex
+
+import pytest
+
+from crawler.demo.pages import PRODUCTS
+from crawler.demo.server import demo_site
+from crawler.errors import CrawleryError
+from crawler.features.learning.learn import learn
+from crawler.features.learning.spec_files import as_toml
+from tests.features.learning.test_mend import scope
+from tests.support.commands import ROOT
+from tests.support.redesigned_shop import Shop
+
+JSON_LD = '<script type="application/ld+json">{"@type": "Product", "name": "Mug &amp; lid"}</script>'
+
+
+@pytest.mark.parametrize(
+    ("markup", "typed", "value", "written"),
+    [
+        (f"{JSON_LD}<h1>Mug &amp; lid</h1>", ["Mug & lid"], "Mug & lid", '{json_ld = "Product.name"}'),
+        ('<p class="css-1x9k2p name">Blue\n mug</p><p>x</p>', ["blue mug"], "Blue mug", '".name"'),
+        (
+            '<b class="cost">1.212,50&nbsp;€</b>',
+            ["1212.50"],
+            1212.5,
+            '{css = ".cost", type = "number", decimal = ","}',
+        ),
+        ('<b class="cost">$12.50</b>', ["12,50 €"], 12.5, '{css = ".cost", type = "number"}'),
+        (
+            "<dl><dt>Size</dt><dd>L</dd><dt>Code</dt><dd>00417</dd></dl>",
+            ["00417"],
+            "00417",
+            """'dt:lexbor-contains("Code") + dd'""",
+        ),
+        ("<p>Made here</p><p>SKU: K-12</p>", ["K-12"], "K-12", """{css = "p", regex = 'SKU:\\s*(.+)'}"""),
+        (
+            '<li>Home</li><ul id="tags"><li>tea<li>gift<li>blue</ul>',
+            ["tea", "gift"],
+            ["tea", "gift", "blue"],
+            '{css = "#tags li", list = true}',
+        ),
+        (
+            '<img class="photo" src="/a.png">',
+            ["/a.png"],
+            "http://shop.test/a.png",
+            '{css = ".photo", type = "url"}',
+        ),
+        (
+            '<i class="Card_label__x8Fq3">Blue mug</i><i>x</i>',
+            ["Blue mug"],
+            "Blue mug",
+            """'[class*="Card_label__"]'""",
+        ),
+    ],
+)
+def test_a_value_is_found_as_people_copy_it_by_the_most_stable_selector(markup, typed, value, written):
+    page = scope(markup)
+    field = learn(page.page, {"it": typed}).fields["it"]
+    assert (page.read(field), as_toml(field)) == (value, written)
+
+
+def test_a_value_that_is_not_there_is_refused_with_the_nearest_text():
+    with pytest.raises(CrawleryError, match='"Blue jug" is not on the page; the nearest text is "Blue mug"'):
+        learn(scope("<h1>Blue mug</h1><p>Free delivery</p>").page, {"name": ["Blue jug"]})
+
+
+def test_a_table_is_proposed_under_its_column_titles():
+    rows = "".join(
+        f"<tr><td>{city}</td><td>{size}</td></tr>" for city, size in (("Oslo", 7), ("Rome", 28), ("Riga", 6))
+    )
+    page = scope(f"<table><tr><th>City</th><th>Size</th></tr>{rows}</table>")
+    learned = learn(page.page, {})
+    items = [
+        {name: row.read(field) for name, field in learned.fields.items()} for row in page.rows(learned.rows)
+    ]
+    assert items == [{"city": "Oslo", "size": 7}, {"city": "Rome", "size": 28}, {"city": "Riga", "size": 6}]
+
+
+def test_fields_that_repeat_together_become_the_rows_of_every_page(shell, serve):
+    shop = Shop(50)
+    site = serve({"*": shop})
+    fields = [f"--field={name}={one[name]}" for one in shop.products[:2] for name in ("name", "price")]
+    done = shell.run(
+        "learn", site.url(), *fields, "--retries", 1, "--header", "X-Key: secret", "-o", "shop.toml"
+    )
+    assert shop.products[5]["name"] in done.stderr
+    spec = (shell.folder / "shop.toml").read_text()
+    assert "retries = 1" in spec
+    assert "secret" not in spec
+    assert shell.crawl("shop.toml") == [{"name": one["name"], "price": one["price"]} for one in shop.products]
+
+
+def test_a_listing_needs_no_examples(shell, serve):
+    shop = Shop(50)
+    site = serve({"*": shop})
+    shell.run("learn", site.url(), "-o", "shop.toml")
+    assert shell.crawl("shop.toml") == [
+        {
+            "title": one["name"],
+            "link": site.url(f"/p/{number}"),
+            "maker": one["maker"],
+            "card_cost": one["price"],
+        }
+        for number, one in enumerate(shop.products)
+    ]
+
+
+def test_the_readme_learns_the_sample_shop(shell):
+    learning, running = re.search(
+        r"^crawlery (learn .*)\ncrawlery (run .*)", (ROOT / "README.md").read_text(), re.M
+    ).groups()
+    with demo_site() as url:
+        for line in (learning, running):
+            shell.run(*shlex.split(line.replace("http://127.0.0.1:8800", url.rstrip("/")), comments=True))
+    assert len((shell.folder / "products.csv").read_text().splitlines()) == 1 + len(PRODUCTS)
+
+
+def test_a_number_in_a_row_gets_a_selector_though_it_is_the_first_there():
+    rows = "".join(
+        f'<li><b>{name}</b><i class="cost">{cost}</i></li>' for name, cost in (("Mug", 10), ("Jug", 13))
+    )
+    learned = learn(scope(f"<ul>{rows}</ul>").page, {"name": ["Mug", "Jug"], "price": ["10", "13"]})
+    assert learned.fields["price"].css == ".cost"

@@ -1,0 +1,93 @@
+"""A run is checked and judged by a worker, with no command watching it."""
+
+import json
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+from sqlalchemy import select
+
+from crawler.store import tables
+from crawler.store.store import Store
+from tests.support.server import held
+from tests.support.sites import titles, tree
+from tests.support.waiting import eventually
+
+# A worker that starts with this on its path dies as it is about to judge a run, if it is the first to do so.
+DIES_WHILE_FINISHING = """
+import os, signal, sys
+
+def die_once(event, arguments):
+    if event == "import" and arguments[0].endswith(".health.measuring") and not os.path.exists({mark!r}):
+        open({mark!r}, "w").close()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+if sys.orig_argv[-6:-5] == ["worker"]:
+    sys.addaudithook(die_once)
+"""
+
+
+def stored_verdict(store_url):
+    """The state and the verdict of the only run, read without any command that could judge it."""
+    with Store.open(str(store_url), create=False) as store:
+        [(state, health)] = store.database.rows(select(tables.runs.c.state, tables.runs.c.health))
+    return health and (state, json.loads(health))
+
+
+def test_with_only_workers_running_a_seeded_crawl_is_finished_and_judged(cluster_shell, serve, store_url):
+    cluster_shell.environment["CRAWLERY_STORE_URL"] = store_url
+    cluster_shell.run("seed", serve(tree(12)).url(), "--rate", 0, "--name", "shop")
+    cluster_shell.start("worker", "--workers", 1)
+    state, verdict = eventually(lambda: stored_verdict(store_url), "the verdict")
+    assert (state, verdict["warnings"], verdict["figures"]["requests_by_parser"]) == (
+        "complete",
+        [],
+        {"parse": 12},
+    )
+
+
+def test_another_worker_finishes_the_run_if_the_first_is_killed_at_it(cluster_shell, serve):
+    shell, mark = cluster_shell, cluster_shell.folder / "died"
+    shell.write("hook/sitecustomize.py", DIES_WHILE_FINISHING.format(mark=str(mark)))
+    shell.run("seed", serve(tree(12)).url(), "--rate", 0, "--name", "shop")
+    shell.environment["PYTHONPATH"] = str(shell.folder / "hook")
+    workers = shell.start("worker", "--workers", 1)
+    eventually(mark.exists, "the worker to begin finishing")
+    state, verdict = eventually(
+        lambda: stored_verdict(shell.folder / ".crawlery/results.sqlite"), "the verdict"
+    )
+    assert (state, verdict["warnings"]) == ("complete", [])
+    assert "ended with code -9" in workers.stderr
+    eventually(lambda: shell.status("shop")["state"] == "finished", "the status to say so")
+
+
+def lose_two_pages(path):
+    """This is what restoring a backup does."""
+    with closing(sqlite3.connect(path, timeout=30)) as connection, connection:
+        lost = "SELECT id FROM crawlery_pages ORDER BY sequence DESC LIMIT 2"
+        connection.execute(f"DELETE FROM crawlery_items WHERE page IN ({lost})")
+        connection.execute(f"DELETE FROM crawlery_pages WHERE id IN ({lost})")
+
+
+def delete_the_file(path):
+    for file in path.parent.glob(f"{path.name}*"):
+        file.unlink()
+
+
+@pytest.mark.parametrize(("lose", "count"), [(lose_two_pages, 2), (delete_the_file, 6)])
+def test_a_run_whose_results_the_store_has_lost_fails_and_replaces_nothing(shell, serve, lose, count):
+    gate, routes = threading.Event(), tree(6)
+    site = serve(routes | {"/5": held(gate, routes["*"])})
+    command = ("run", site.url(), "--rate", 0, "--workers", 1, "--name", "shop", "-o", "items.jsonl")
+    shell.write("items.jsonl", "good")
+    running = shell.start(*command)
+    eventually(lambda: site.hits_of("/5") and len(shell.items("shop")) == 5, "five pages to be stored")
+    lose(shell.folder / ".crawlery/results.sqlite")
+    gate.set()
+    running.finish(1)
+    assert f"has lost the results of {count} of the 6 requests of run 1" in running.stderr
+    assert (shell.folder / "items.jsonl").read_text() == "good"
+
+    assert "run 2" in shell.run(*command).stderr
+    assert titles(shell.read_items("items.jsonl")) == list(range(6))
