@@ -1,29 +1,33 @@
 """Crawlery for Python programs: `connect` gives a client, and `crawl` runs one crawl in the background."""
 
 import asyncio
+import logging
 import os
 import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from crawler.engine.page_context import current_page
 from crawler.errors import CrawleryError, NotFound
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.settings import SETTING_VARIABLES, Settings, WorkerOptions
-from crawler.service import run as life
 from crawler.service.commands import steering
 from crawler.service.definition import Definition, OneOrMore, Text, take_keywords
 from crawler.service.item_feed import ItemFeed
 from crawler.service.observer import Observer
 from crawler.service.queries import status
 from crawler.service.queries.summary import Summary
+from crawler.service.run import run_crawl
 from crawler.spiders.function import FunctionSpider
 
 if TYPE_CHECKING:
     from crawler.service.client import Client
+
+log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
 
@@ -59,6 +63,12 @@ def crawl(
     workers = WorkerOptions(**take_keywords(options, WorkerOptions))
     crawl_name = name or f"temporary-{os.urandom(4).hex()}"
     definition = Definition.of(target, name=crawl_name, seeds=seeds, arguments=arguments, **options)
+    # The program may change its folder while the crawl runs.
+    definition = replace(
+        definition,
+        outputs=[_absolute(output) for output in definition.outputs],
+        mirror=definition.mirror and _absolute(definition.mirror),
+    )
     spider = None if parse is None else FunctionSpider(parse)
     has_outputs = bool(definition.outputs or definition.mirror)
     with ExitStack() as resources:
@@ -67,7 +77,7 @@ def crawl(
         cluster = resources.enter_context(Cluster(Settings.resolve(**settings)))
 
         def run(observer: Observer) -> Summary:
-            return life.run(
+            return run_crawl(
                 cluster,
                 definition,
                 workers,
@@ -75,7 +85,8 @@ def crawl(
                 new_run=new_run,
                 serial=serial,
                 spider=spider,
-                items_are_read_later=not has_outputs,
+                # Otherwise the run is delivered once the caller has read it or waited for it.
+                marks_delivered=has_outputs,
             )
 
         started = Crawl(
@@ -87,6 +98,10 @@ def crawl(
         return started.__enter__()
     # Waiting here would hold up the event loop, so it is left to the `with`.
     return started
+
+
+def _absolute(output: str) -> str:
+    return output if output == "-" else os.path.join(os.getcwd(), os.path.expanduser(output))
 
 
 class _Progress(Observer):
@@ -155,6 +170,9 @@ class Crawl:
         self._is_closed = True
         with self._resources:
             self.stop()
+            summary = self._progress.summary
+            if self._has_outputs and not raised and summary and summary.status.state != "finished":
+                log.warning("%s was stopped, so no output was written; wait() lets it finish", self.name)
             settings = self._cluster.settings
             if self._is_temporary and self._progress.has_started and (settings.redis or settings.store):
                 # If Redis is what has failed, it has been waited for already.
@@ -186,6 +204,11 @@ class Crawl:
             self._was_error_raised = True
             raise self._error
 
+    def _mark_delivered(self) -> None:
+        """Have the next crawl with this name begin a new run. One with outputs must write them first."""
+        if self._progress.summary and not self._has_outputs:
+            steering.mark_delivered(self._cluster, self.name, self._progress.summary.status.run)
+
     def items(self) -> "_Items":
         """The run's items from the first, as they arrive, for a `for` or an `async for`."""
         return _Items(self)
@@ -199,6 +222,8 @@ class Crawl:
     def wait(self) -> Summary:
         """Return once the crawl has ended and its outputs are written."""
         self._has_ended.wait()
+        if not self._is_closed:
+            self._mark_delivered()
         self._raise_if_failed()
         assert self._progress.summary
         return self._progress.summary
@@ -260,9 +285,7 @@ class _Items:
             elif not has_ended:
                 crawl._has_ended.wait(_POLL_SECONDS)
             elif not self._ready:
-                # The next crawl must still write any output that this one could not.
-                if crawl._progress.summary and not crawl._has_outputs:
-                    self._feed.mark_all_read()
+                crawl._mark_delivered()
                 crawl._raise_if_failed()
                 return False
             return True

@@ -1,4 +1,4 @@
-"""The list of features. The core finds their parts by these names, and never imports one itself.
+"""The list of features. The core finds their parts by these names. Only a feature's own commands import it.
 
 A feature is a folder under features/, which may have any of these parts:
 
@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-# Wrappers nest in this order, with the first one innermost. The order of the other hooks does not matter.
+# Hooks are called in this order, and the first feature's wrappers are the innermost.
 FEATURES = (
     "sessions",
     "archive",

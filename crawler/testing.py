@@ -33,7 +33,7 @@ from crawler.spiders.loading import load_spider
 from crawler.spiders.python import PythonSpider
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource, unused_options
 
-__all__ = ["Reply", "Result", "Visit", "page", "run", "walk"]
+__all__ = ["Reply", "Result", "page", "run"]
 
 # Text is served as HTML, a dict or a list as JSON, and bytes as whatever they look like.
 Body = str | bytes | dict[str, Any] | list[Any]

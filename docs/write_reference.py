@@ -50,8 +50,23 @@ These are also the keys of a spider's `options` and a spec's `[options]`, and th
 `crawler.crawl`, with `_` for `-`. Flags win. Each switch has an opposite, such as `--no-sitemaps`.
 """
 RESULTS = (
-    *(summary.Summary, seed.Seeded, steering.Steered, Written, results.Failure, results.RunFigures),
-    *(why.Explanation, changes.Changes, changes.Change, reparse.Reparsed, mend.Mended, mend.BrokenSelector),
+    *(
+        summary.Summary,
+        seed.Seeded,
+        steering.Stopped,
+        steering.Retried,
+        Written,
+        results.Failure,
+        results.RunFigures,
+    ),
+    *(
+        why.Explanation,
+        changes.RunChanges,
+        changes.Change,
+        reparse.Reparsed,
+        mend.Mended,
+        mend.BrokenSelector,
+    ),
     *(learn.LearnedSpec, parse.Parsed, parse.Checked),
 )
 # The panels of --help that several commands share, and the section that each goes in.

@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from crawler.wording import pluralize
+
 _SHOWS_ALL = "crawlery.shows_all_flags"
 
 
@@ -50,7 +52,7 @@ class Command(click.Command):
                     formatter.write_dl(records)
         formatter.write_paragraph()
         if not shows_all and len(usual) < len(flags):
-            formatter.write_text(f"--help-all lists {len(flags) - len(usual)} more flags.")
+            formatter.write_text(f"--help-all lists {pluralize(len(flags) - len(usual), 'more flag')}.")
         elif any(flag.secondary_opts for flag in flags if isinstance(flag, SharedFlag)):
             formatter.write_text("Each switch has an opposite, such as --no-render.")
 

@@ -12,10 +12,10 @@ from crawler.model.record import Written
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.logs import log_to_stderr
 from crawler.runtime.settings import Settings, WorkerOptions
-from crawler.service import run as life
 from crawler.service.definition import Definition
 from crawler.service.observer import Observer
 from crawler.service.queries.status import CrawlStatus
+from crawler.service.run import run_crawl
 
 if TYPE_CHECKING:
     from crawler.service.queries.summary import Summary
@@ -77,7 +77,7 @@ class _LocalTerminal(Terminal):
         super().on_summary(summary)
 
 
-def run_crawl(
+def run_in_terminal(
     cluster: Cluster,
     definition: Definition,
     workers: WorkerOptions,
@@ -90,7 +90,7 @@ def run_crawl(
     log_to_stderr(workers.log_level, workers.log_json)
     try:
         with _LocalTerminal(cluster.settings, is_serial=serial) as terminal:
-            status = life.run(cluster, definition, workers, terminal, new_run=new_run, serial=serial).status
+            status = run_crawl(cluster, definition, workers, terminal, new_run=new_run, serial=serial).status
     except KeyboardInterrupt:
         if terminal.has_finished or not terminal.name:
             raise

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from crawler.engine.page_hooks import NO_FEATURES, Features
+from crawler.engine.page_hooks import NO_HOOKS, AssembledHooks
 from crawler.engine.pipeline import process_all
 from crawler.frontier.protocol import Frontier, Outcome
 from crawler.model.download import Downloader
@@ -21,7 +21,7 @@ def follow_redirects(
     downloader: Downloader,
     hooks: Hooks,
     options: Options,
-    features: Features = NO_FEATURES,
+    features: AssembledHooks = NO_HOOKS,
 ) -> tuple[Outcome, Page | None]:
     """How a frontier's only seed ended after its redirects, and its page unless it failed."""
     spider = _PageKeeper(SpiderSource("site"))

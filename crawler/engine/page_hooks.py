@@ -29,10 +29,10 @@ class RunParts:
 
     spider: Spider
     options: Options
-    # Whether the run's scope holds any of these sites and folders.
+    # Whether the run's scope holds any of a URL's `scope_names`, such as "a.test" and "a.test/en/".
     in_scope: Callable[[list[str]], bool]
     # The run in Redis. None where the frontier is in memory, and the next two fields are for that case.
-    crawl: LoadedCrawl | None = None
+    live: LoadedCrawl | None = None
     cookies: Sequence[Cookie] = ()
     is_reparse: bool = False
 
@@ -56,6 +56,7 @@ class PageWork:
             self.claim = replace(self.claim, holds_connection=False)
 
     def report_fetch(self, crawl: LoadedCrawl, download: Download) -> None:
+        """Tell the host's throttle how a download went, and give back the connection that it used."""
         # A session's cookies stay out of the run's own jar.
         download = replace(download, cookies=()) if self.claim.session else download
         Lease(crawl.redis, self.task).end_fetch(feedback_from(download, self.claim.jar))
@@ -81,7 +82,7 @@ class PageHooks:
 
 
 @dataclass(frozen=True)
-class Features:
+class AssembledHooks:
     """The hooks of one run."""
 
     hooks: Sequence[PageHooks] = ()
@@ -97,12 +98,12 @@ class Features:
         return _HookedFrontier(work, self.hooks), downloader
 
 
-NO_FEATURES = Features()
+NO_HOOKS = AssembledHooks()
 
 
-def assemble(run: RunParts) -> Features:
+def assemble(run: RunParts) -> AssembledHooks:
     modules = feature_list.modules_of("page_hooks").values()
-    return Features([hooks for module in modules for hooks in module.hooks_for(run)])
+    return AssembledHooks([hooks for module in modules for hooks in module.hooks_for(run)])
 
 
 class _HookedFrontier(FrontierWrapper):

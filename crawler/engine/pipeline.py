@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from crawler.engine.fetch import fetch
 from crawler.engine.interpret import interpret
-from crawler.engine.page_hooks import NO_FEATURES, Features
+from crawler.engine.page_hooks import NO_HOOKS, AssembledHooks
 from crawler.engine.spider_hooks import apply_on_response
 from crawler.frontier.protocol import Frontier, Outcome
 from crawler.model.download import Downloader
@@ -80,7 +80,7 @@ def process_all(
     downloader: Downloader,
     spider: Spider,
     options: Options,
-    features: Features = NO_FEATURES,
+    features: AssembledHooks = NO_HOOKS,
 ) -> Iterator[Outcome]:
     """Run a whole crawl in this process, one request at a time, and yield each request's final outcome."""
     for task in tasks:

@@ -62,7 +62,11 @@ class LinkCheck(Protocol):
 
 class RunHooks:
     def note_config(self, run: Run, store: Callable[[], "Store"], uses_default_start: bool | None) -> None:
-        """The run has begun, or its options may have changed. The last argument comes only with seeds."""
+        """Keep in the store whatever the feature needs of the run's options, which may have changed.
+
+        `uses_default_start` says whether a command has seeded the run from the spider's own `start`, with no
+        URLs or arguments. It is None if the command added no seeds.
+        """
 
     def judge(self, run: OpenRun, missed_checks: Sequence[str]) -> Health | None:
         """The verdict on a finished run. It is kept, so asking again is cheap."""
@@ -87,15 +91,18 @@ class RunHooks:
         return None
 
     def before_retry(self, run: LiveRun, reason: str | None, records: Iterable[Record]) -> Iterable[Record]:
+        """Given the records that `retry` has chosen, return those that it should queue again."""
         return records
 
     def link_check(self, run: OpenRun) -> AbstractContextManager[LinkCheck | None]:
+        """The run's links, for `failed` and `report`, if this feature has kept them."""
         return nullcontext()
 
     def check_output(self, kind: str, target: str) -> None:
         """Refuse a target that could not be written, if this feature has such a `kind` of output."""
 
     def write_output(self, kind: str, target: str, run: OpenRun) -> Written | None:
+        """Write an output of this `kind`, such as "mirror". Return None if it is another feature's."""
         return None
 
 

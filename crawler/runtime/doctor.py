@@ -13,7 +13,7 @@ from crawler.runtime.broker.broker import Broker
 from crawler.runtime.broker.config import broker_calls
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.embedded.redis_binary import find_redis
-from crawler.runtime.machine_checks import Finding, check_disks, check_open_files
+from crawler.runtime.machine_checks import Diagnosis, check_disks, check_open_files
 from crawler.runtime.settings import Settings
 from crawler.store import schema
 from crawler.store.sqlite import SQLite
@@ -24,7 +24,7 @@ from crawler.wording import one_line
 _CLIENTS_FOR_A_WORKER = 20
 
 
-def examine(settings: Settings) -> Iterator[Finding]:
+def examine(settings: Settings) -> Iterator[Diagnosis]:
     checks: dict[str, Callable[[Settings], tuple[str, list[str]]]] = {
         "Redis": _check_redis,
         "broker": _check_broker,
@@ -34,9 +34,9 @@ def examine(settings: Settings) -> Iterator[Finding]:
     for subject, check in checks.items():
         try:
             description, warnings = check(settings)
-            yield Finding(subject, "warning" if warnings else "ok", ". ".join(warnings) or description)
+            yield Diagnosis(subject, "warning" if warnings else "ok", ". ".join(warnings) or description)
         except CrawleryError as error:
-            yield Finding(subject, "error", one_line(str(error)))
+            yield Diagnosis(subject, "error", one_line(str(error)))
     yield check_open_files()
     yield from check_disks(settings)
 

@@ -14,32 +14,32 @@ _LOW_BYTES, _FULL_BYTES = 100 * MB, 1 * MB
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     subject: str
     level: Literal["ok", "warning", "error"]
     # What was found, and the remedy if one is needed.
     message: str
 
 
-def check_open_files() -> Finding:
+def check_open_files() -> Diagnosis:
     limit, fetches = raise_open_files_limit(), fit_to_open_files(DEFAULT_POOL_SIZE)
     message = f"a worker may open {limit:,} files, which is enough for {fetches:,} fetches at once"
     if fetches >= DEFAULT_CONCURRENCY:
-        return Finding("open files", "ok", message)
-    return Finding("open files", "warning", f"{message}; for more, raise the hard limit (`ulimit -Hn`)")
+        return Diagnosis("open files", "ok", message)
+    return Diagnosis("open files", "warning", f"{message}; for more, raise the hard limit (`ulimit -Hn`)")
 
 
-def check_disks(settings: Settings) -> list[Finding]:
+def check_disks(settings: Settings) -> list[Diagnosis]:
     findings = []
     temporary = {"the temporary folder": (Path(os.environ.get("TMPDIR") or "/tmp"), "set TMPDIR")}
     for name, (folder, other_way) in (_data_folders(settings) | temporary).items():
         free = _free_bytes(folder)
         message = f"the disk of {name} {folder} has {free / MB:,.0f} MB free"
         if free >= _LOW_BYTES:
-            findings.append(Finding("disk", "ok", message))
+            findings.append(Diagnosis("disk", "ok", message))
         else:
             level: Literal["error", "warning"] = "error" if free < _FULL_BYTES else "warning"
-            findings.append(Finding("disk", level, f"{message}; free some space, or {other_way}"))
+            findings.append(Diagnosis("disk", level, f"{message}; free some space, or {other_way}"))
     return findings
 
 

@@ -28,13 +28,13 @@ def read_variable(variable: str) -> str:
     return text.strip("\r\n")
 
 
-def secret_flags(given: Collection[str]) -> dict[str, object]:
-    """The secret options from the environment, except those that are `given` as flags."""
-    flags: dict[str, object] = {}
+def secret_options(given: Collection[str]) -> dict[str, object]:
+    """The secret options from the environment, except those that are `given` otherwise."""
+    secrets: dict[str, object] = {}
     for name, variable in SECRET_VARIABLES.items():
         if name not in given and (text := read_variable(variable)):
             # An option that may be repeated has a value on each line.
             lines = [line.strip() for line in text.replace("\r", "\n").split("\n") if line.strip()]
             source = f"${variable}" if os.environ.get(variable) else f"the file that ${variable}_FILE names"
-            flags[name] = DECLARED[name].validate(lines if DECLARED[name].default == () else text, source)
-    return flags
+            secrets[name] = DECLARED[name].validate(lines if DECLARED[name].default == () else text, source)
+    return secrets

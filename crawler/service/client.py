@@ -6,9 +6,8 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.doctor import examine
-from crawler.runtime.machine_checks import Finding
+from crawler.runtime.machine_checks import Diagnosis
 from crawler.runtime.settings import Settings, WorkerOptions
-from crawler.service import run as life
 from crawler.service.commands import export, prune, seed, steering, tune, wait
 from crawler.service.commands.accept import accept
 from crawler.service.commands.learn import learn
@@ -20,6 +19,7 @@ from crawler.service.observer import Observer
 from crawler.service.queries import changes, parse, results, status, why
 from crawler.service.queries.status import CrawlStatus
 from crawler.service.queries.summary import Summary
+from crawler.service.run import run_crawl
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,6 +31,15 @@ def _method(function: Callable[Concatenate[Cluster, P], T]) -> Callable[Concaten
         return function(client._cluster, *arguments, **keywords)
 
     return method
+
+
+class _InterruptWatch(Observer):
+    """A run catches Ctrl-C, to save the pages in flight. The caller must still get it afterwards."""
+
+    was_interrupted = False
+
+    def on_interrupt(self) -> None:
+        self.was_interrupted = True
 
 
 class Client:
@@ -54,14 +63,11 @@ class Client:
     ) -> Summary:
         """Crawl with workers on this machine, write the outputs, and return once that is done."""
         workers = WorkerOptions(**take_keywords(keywords, WorkerOptions))
-        return life.run(
-            self._cluster,
-            Definition.of(target, **keywords),
-            workers,
-            Observer(),
-            new_run=new_run,
-            serial=serial,
-        )
+        definition, observer = Definition.of(target, **keywords), _InterruptWatch()
+        summary = run_crawl(self._cluster, definition, workers, observer, new_run=new_run, serial=serial)
+        if observer.was_interrupted:
+            raise KeyboardInterrupt
+        return summary
 
     def seed(self, target: OneOrMore = (), *, new_run: bool = False, **keywords: Any) -> Seeded:
         """Add seeds to a crawl for workers to pick up."""
@@ -87,7 +93,7 @@ class Client:
         """The status of one crawl or, without a name, a list with that of every crawl."""
         return status.of_all_crawls(self._cluster) if name is None else status.of_crawl(self._cluster, name)
 
-    def doctor(self) -> list[Finding]:
+    def doctor(self) -> list[Diagnosis]:
         """Check Redis, the broker, the store, the browser, open files and disk space."""
         return list(examine(self._cluster.settings))
 

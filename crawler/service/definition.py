@@ -7,7 +7,7 @@ from typing import Any
 
 from crawler.errors import UsageError
 from crawler.options import declarations, flag, option, validate_options
-from crawler.runtime.variables import secret_flags
+from crawler.runtime.variables import secret_options
 
 Text = str | os.PathLike[str]
 OneOrMore = Text | Sequence[Text] | None
@@ -19,7 +19,7 @@ class Checks:
     min_items: int | None = option(None, int, "N", "Checks", "Exit with 3 if there are fewer items.")
     max_failed: int | None = option(None, int, "N", "Checks", "Exit with 3 if more pages failed.")
     strict: bool = option(False, bool, "", "Checks",
-        "If the run looks broken or misses a check, exit with 3 and leave every -o file as it was.")
+        "If the run looks broken or misses a check, exit with 3 and replace no output.")
     # fmt: on
 
     def __post_init__(self) -> None:
@@ -72,7 +72,7 @@ class Definition:
 
 
 def with_secrets(options: Mapping[str, object]) -> dict[str, Any]:
-    return secret_flags(options) | validate_options(options)
+    return secret_options(options) | validate_options(options)
 
 
 def take_keywords(keywords: dict[str, Any], declaring: type) -> dict[str, Any]:

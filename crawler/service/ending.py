@@ -1,7 +1,7 @@
 """What follows once a run has ended: its summary, the checks that were asked for, and its outputs."""
 
 import logging
-import os
+from contextlib import suppress
 from dataclasses import replace
 
 from crawler.engine.run_hooks import health_of
@@ -9,9 +9,11 @@ from crawler.errors import CheckFailed, CrawleryError
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
+from crawler.model.record import StoreError
 from crawler.runtime.cluster import Cluster
 from crawler.service import outputs
 from crawler.service.definition import Checks, Definition
+from crawler.service.finishing import AFTER_A_LOSS, find_loss
 from crawler.service.observer import Observer
 from crawler.service.queries.summary import Summary, summarise
 from crawler.store.open_run import OpenRun
@@ -27,10 +29,10 @@ def conclude(
     definition: Definition,
     observer: Observer,
     *,
-    uses_up_run: bool,
+    marks_delivered: bool,
 ) -> Summary:
-    """Raises an error if the run has failed. With `uses_up_run`, the next `run` begins a new one."""
-    checks, is_finished = definition.checks, status.state == "finished"
+    """Raises an error if the run has failed. Once it is marked as delivered, the next one may begin."""
+    checks, is_finished = definition.checks, status.state == "finished" and status.has_ended
     summary = summarise(cluster, run, status)
     missed = _missed(checks, summary)
     if checks.strict and is_finished:
@@ -43,6 +45,11 @@ def conclude(
         raise CrawleryError(status.stop_reason)
     if not is_finished:
         return summary
+    # The store may have lost results since the run was finished. Some machines cannot reach it at all.
+    with suppress(StoreError):
+        if loss := find_loss(run, cluster.store_of(run), status):
+            runs.mark_delivered(cluster.redis, run, abandon=True)
+            raise CrawleryError(loss + AFTER_A_LOSS)
     if checks.strict and summary.status.health and not summary.status.health.is_healthy:
         runs.mark_delivered(cluster.redis, run, abandon=True)
         unwritten = (
@@ -53,26 +60,22 @@ def conclude(
         )
 
     if definition.outputs or definition.mirror:
-        has_results = status.succeeded or status.items
-        targets = [target for target in definition.outputs if has_results or _is_new(target)]
+        targets = list(definition.outputs)
+        if not (status.succeeded or status.items):
+            for target in filter(outputs.exists, definition.outputs):
+                log.warning("Left %s as it was, since no page succeeded.", target)
+                targets.remove(target)
         for written in outputs.write(
             OpenRun.of(run, cluster.store_of(run), status), targets, definition.mirror
         ):
             observer.on_written(written)
-    if uses_up_run:
+    if marks_delivered:
         runs.mark_delivered(cluster.redis, run)
     if not status.succeeded:
         raise CrawleryError("no page succeeded")
     if missed:
         raise CheckFailed(missed[0])
     return summary
-
-
-def _is_new(target: str) -> bool:
-    path = os.path.expanduser(target)
-    if holds_data := os.path.isfile(path) or os.path.isdir(path):
-        log.warning("Left %s as it was, since no page succeeded.", target)
-    return not holds_data
 
 
 def _missed(checks: Checks, summary: Summary) -> list[str]:

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from typing import Any
 
-from crawler.frontier.redis import runs
 from crawler.runtime.cluster import Cluster
 from crawler.store.queries import StoredItem, items_after
 
@@ -38,7 +37,3 @@ class ItemFeed:
         is_new = read > self._counts[item.page]
         self._counts[item.page] += is_new
         return is_new
-
-    def mark_all_read(self) -> None:
-        """Have the next crawl with this name begin a new run."""
-        runs.mark_delivered(self._cluster.redis, self._run)

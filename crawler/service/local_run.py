@@ -11,7 +11,7 @@ from crawler.engine.worker.serial import SerialEngine
 from crawler.errors import Conflict, CrawleryError
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.connection import RedisConnection
-from crawler.frontier.redis.layout import Key
+from crawler.frontier.redis.layout import LEASE_SECONDS, Key
 from crawler.frontier.redis.status import Status
 from crawler.frontier.redis.stuck_runs import stuck_seconds
 from crawler.runtime.cluster import Cluster
@@ -31,7 +31,7 @@ _THREADS = 16
 
 
 class LocalRun(ExitStack):
-    """Use this in a `with`. Leaving it stops the run and kills the workers, so call `shut_down` first."""
+    """Use this in a `with`. Leaving it kills the workers, so first call `shut_down`, which stops the run."""
 
     def __init__(
         self,
@@ -82,7 +82,8 @@ class LocalRun(ExitStack):
 
         The lock is a pub/sub subscription, because Redis ends one as soon as its holder dies.
         """
-        redis = self._cluster.redis
+        # The lock keeps its connection, so it must not take one from the pool that other threads share.
+        redis = self.enter_context(closing(self._cluster.redis.clone()))
         # Channels are shared by all of a server's databases, so the channel's name includes the database.
         database = redis.client.get_connection_kwargs().get("db", 0)
         channel = redis.key(Key.RUN_LOCK, database=database, crawl=self._plan.name)
@@ -141,6 +142,7 @@ class LocalRun(ExitStack):
         if self._serial_engine:
             self._serial_engine.shut_down()
         # The run may have ended just before the stop, and then it must still be finished.
-        while (status := self._watcher.poll()).is_finishing:
+        deadline = time.monotonic() + 2 * LEASE_SECONDS
+        while (status := self._watcher.poll()).is_finishing and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
         return status

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class Observer:
-    """The methods are called in this order."""
+    """A front end overrides what it needs. `wait` reports only progress and the summary."""
 
     def on_start(self, name: str, run: int, *, is_resumed: bool) -> None: ...
 

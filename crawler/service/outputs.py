@@ -1,6 +1,8 @@
 """Checking and writing a run's outputs."""
 
+import glob
 import logging
+import os
 from collections.abc import Iterator, Sequence
 
 from crawler.engine import run_hooks
@@ -32,6 +34,12 @@ def check_for_crawl(definition: Definition, plan: Plan) -> None:
             raise UsageError(
                 f"{target} is a folder for each page's content; add --content text, markdown or html"
             )
+
+
+def exists(target: str) -> bool:
+    """Whether writing this output may replace earlier data. One with {type} in its name is many files."""
+    pattern = glob.escape(os.path.expanduser(target)).replace("{type}", "*")
+    return any(os.path.isfile(path) or os.path.isdir(path) for path in glob.iglob(pattern))
 
 
 def write(run: OpenRun, targets: Sequence[str], mirror: str | None = None) -> Iterator[Written]:

@@ -43,7 +43,7 @@ class Plan:
     # A hash of the targets, so that repeating a command completes a seeding that was interrupted.
     seeding_id: str
     spider: Spider
-    flags: dict[str, Any]
+    given_options: dict[str, Any]
     # The spider's options, overridden by the flags.
     options: Options
     seeds: Iterator[Request]
@@ -57,7 +57,7 @@ class Plan:
 def make_plan(definition: Definition, spider: Spider | None = None) -> Plan:
     """Seed URLs replace the spider's `start`, unless it gets arguments. A given `spider` has no file."""
     targets, seed_files, name = definition.targets, definition.seed_files, definition.name
-    arguments, flags = dict(definition.arguments), definition.options
+    arguments, given_options = dict(definition.arguments), definition.options
     if name is not None and not (isinstance(name, str) and _CRAWL_NAME.fullmatch(name)):
         raise UsageError(f'--name is "{name}", but must be up to 100 letters, digits, ".", "-" and "_"')
     spider_files = [target for target in targets if is_spider(target)]
@@ -72,7 +72,7 @@ def make_plan(definition: Definition, spider: Spider | None = None) -> Plan:
     if spider and spider_files:
         raise UsageError(f"give either a parse function or the spider {spider_files[0]}, but not both")
     spider = spider or (load_spider(spider_files[0], arguments) if spider_files else site_spider())
-    options = check_options(spider, flags)
+    options = check_options(spider, given_options)
     has_urls = bool(url_seeds or seed_files)
     if (has_urls or options.sitemaps) and not spider.has_parser(DEFAULT_PARSER):
         raise CrawleryError(
@@ -104,13 +104,15 @@ def make_plan(definition: Definition, spider: Spider | None = None) -> Plan:
     name = name or _default_name(paths, url_seeds, arguments, digest)
     uses_default_start = not (has_urls or arguments)
     seeds = chain([first], seeds)
-    return Plan(name, digest[:16], spider, flags, options, seeds, cookies, problems, uses_default_start)
+    return Plan(
+        name, digest[:16], spider, given_options, options, seeds, cookies, problems, uses_default_start
+    )
 
 
-def check_options(spider: Spider, flags: dict[str, Any]) -> Options:
+def check_options(spider: Spider, given_options: dict[str, Any]) -> Options:
     """Merge the spider's options with the flags, and raise an error if they do not work together."""
-    options = Options(**spider.options | flags)
-    if "bloom_error_rate" in flags and options.dedup != "bloom":
+    options = Options(**spider.options | given_options)
+    if "bloom_error_rate" in given_options and options.dedup != "bloom":
         raise UsageError("--bloom-error-rate is for a Bloom filter; add --dedup bloom")
     spider.check(options)
     allowed_domains(options)

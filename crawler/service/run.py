@@ -2,7 +2,8 @@
 
     definition ──► plan ──► seeding ──► crawling ──► finishing ──► summary and checks ──► outputs
 
-Workers do the crawling and the finishing. So `seed` does only the first steps, and `wait` only the last.
+Workers do the crawling and the finishing. So `seed` stops after seeding, and `wait` gives only the summary
+and the checks.
 """
 
 from typing import TYPE_CHECKING
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from crawler.service.queries.summary import Summary
 
 
-def run(
+def run_crawl(
     cluster: Cluster,
     definition: Definition,
     workers: WorkerOptions,
@@ -30,7 +31,7 @@ def run(
     new_run: bool = False,
     serial: bool = False,
     spider: Spider | None = None,
-    items_are_read_later: bool = False,
+    marks_delivered: bool = True,
 ) -> "Summary":
     # Load the spider, and refuse now whatever would fail later.
     plan = make_plan(definition, spider)
@@ -55,4 +56,4 @@ def run(
     # This is imported late, since the store's queries would delay the start by a quarter of a second.
     from crawler.service.ending import conclude
 
-    return conclude(cluster, local.run, status, definition, observer, uses_up_run=not items_are_read_later)
+    return conclude(cluster, local.run, status, definition, observer, marks_delivered=marks_delivered)

@@ -16,9 +16,11 @@ from crawler.spiders.spider import Spider
 from crawler.wording import pluralize
 
 
-def updated_run(run: Run, spider: Spider | None, flags: dict[str, Any], *, reread: Collection[str]) -> Run:
+def updated_run(
+    run: Run, spider: Spider | None, given_options: dict[str, Any], *, reread: Collection[str]
+) -> Run:
     """`reread` names the options whose files are read again."""
-    config = replace(run.config, flags=flags)
+    config = replace(run.config, given_options=given_options)
     if spider:
         path = str(spider.path) if spider.path else None
         config = replace(config, spider=spider.source, spider_options=spider.options, spider_path=path)
@@ -72,7 +74,8 @@ def check_parsers_remain(cluster: Cluster, run: Run, spider: Spider | None) -> N
         )
 
 
-def reloading_spider(run: Run) -> Run:
+def with_spider_reload(run: Run) -> Run:
+    """Raise the counter that makes workers load the spider again."""
     return replace(run, config=replace(run.config, spider_reloads=run.config.spider_reloads + 1))
 
 

@@ -19,9 +19,9 @@ from crawler.service.plan import Plan, warn_of_unused_options
 from crawler.service.run_changes import (
     check_parsers_remain,
     note_config,
-    reloading_spider,
     stop_run,
     updated_run,
+    with_spider_reload,
 )
 from crawler.service.watching import finish_if_due
 
@@ -35,7 +35,7 @@ def open_run(
 ) -> Run:
     """Continue the crawl's current run or begin the next. The run cannot finish until its seeding has ended.
 
-    `is_run_command` is true for `crawlery run` and `crawler.crawl`, and false for `crawlery seed`.
+    `is_run_command` is false for `seed`, and true for `run` and `crawler.crawl`.
     """
     cluster.redis.refuse_eviction()
     # This is a compare-and-set: `put` fails if another command has replaced the run meanwhile.
@@ -66,7 +66,7 @@ def open_run(
 
 
 def _delete_spilled_queue(cluster: Cluster, replaced: Run) -> None:
-    # This imports SQLAlchemy, which is slow, and most actions need no store.
+    # This imports SQLAlchemy, which is slow, and most commands need no store.
     from crawler.store import queue_blocks
 
     with suppress(StoreError):
@@ -79,6 +79,8 @@ def _continued_run(cluster: Cluster, run: Run, plan: Plan, is_run_command: bool)
     start_over = "add --new-run to start it over, or give another --name"
     if run.config.is_reparse:
         raise Conflict(f'run {run.number} of "{run.name}" is a reparse, and takes no seeds; {start_over}')
+    if (status := cluster.status(run, hosts=0)).has_lost_results:
+        raise Conflict(status.stop_reason)
     if not only_adds_urls and (old.kind, Path(old.name).name) != (new.kind, Path(new.name).name):
         raise Conflict(f'the crawl "{run.name}" uses {old.name or "the built-in spider"}; {start_over}')
     try:
@@ -89,18 +91,20 @@ def _continued_run(cluster: Cluster, run: Run, plan: Plan, is_run_command: bool)
     except StoreError as error:
         raise Conflict(f"{error}; to crawl into this store, {start_over}") from None
     # `crawlery run` replaces all of the run's flags, while `crawlery seed` changes only those it is given.
-    flags = plan.flags if is_run_command else run.config.flags | plan.flags
+    given_options = plan.given_options if is_run_command else run.config.given_options | plan.given_options
     spider = None if only_adds_urls else plan.spider
     check_parsers_remain(cluster, run, spider)
-    run = reloading_spider(run) if is_run_command else run
-    return updated_run(run, spider, flags, reread=_FILE_OPTIONS if is_run_command else plan.flags)
+    run = with_spider_reload(run) if is_run_command else run
+    return updated_run(
+        run, spider, given_options, reread=_FILE_OPTIONS if is_run_command else plan.given_options
+    )
 
 
 def _next_run(cluster: Cluster, current: Run | None, plan: Plan) -> Run:
     store = cluster.configured_store(create=True)
     config = RunConfig(plan.spider.source, store.id, store.url)
     run = Run(os.urandom(5).hex(), plan.name, 0, "running", 0, False, config)
-    run = updated_run(run, plan.spider, plan.flags, reread=_FILE_OPTIONS)
+    run = updated_run(run, plan.spider, plan.given_options, reread=_FILE_OPTIONS)
     if current:
         stop_run(cluster, current)
         # Earlier runs are kept, but a store that is gone must not block a new start.

@@ -1,6 +1,7 @@
 """Finding a crawl's results, whether or not Redis still knows the crawl."""
 
 import logging
+from dataclasses import replace
 
 from crawler.errors import NotFound
 from crawler.frontier.identity import identity_rules
@@ -9,6 +10,7 @@ from crawler.model.record import StoredRun, StoreError
 from crawler.options import Options, validate_options
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.machine_checks import full_disk
+from crawler.service.finishing import find_loss
 from crawler.service.run_changes import note_config
 from crawler.service.watching import finish_if_due
 from crawler.store.open_run import OpenRun
@@ -37,19 +39,22 @@ def find_stored(cluster: Cluster, name: str, number: int | None = None) -> OpenR
         # The command that last changed the run may have been unable to reach the store.
         note_config(cluster, current)
         if number in (None, current.number):
-            return OpenRun.of(current, store, cluster.status(current, hosts=0))
+            status = cluster.status(current, hosts=0)
+            if loss := find_loss(current, store, status):
+                log.warning("%s", loss)
+            return replace(OpenRun.of(current, store, status), loss=loss)
     runs = store.runs(name)
     run = runs[-1] if number is None else run_numbered(runs, name, number)
     if not (setup := setup_of(store, run.id)):
         return OpenRun(store, name, run.id, run.number)
-    options = Options(**validate_options(setup.flags, "the run's stored options"))
+    options = Options(**validate_options(setup.given_options, "the run's stored options"))
     return OpenRun(
         store, name, run.id, run.number, options.content, None, identity_rules(setup.identity, options)
     )
 
 
 def store_to_read(cluster: Cluster, run: Run) -> Store:
-    """The run's store, with all its results so far. If it lacks some, a warning says so."""
+    """The run's store, with all its results so far. If some cannot be stored yet, a warning says so."""
     status = cluster.status(run, hosts=0)
     if problem := full_disk(cluster.settings) or (status.write_refusal and "Redis accepts no writes"):
         if status.outbox:
@@ -58,9 +63,7 @@ def store_to_read(cluster: Cluster, run: Run) -> Store:
             )
         return cluster.store_of(run)
     store = cluster.flush(run)
-    status = finish_if_due(cluster, run)
-    if status.stop_reason and status.fields.delivered:
-        log.warning("%s", status.stop_reason)
+    finish_if_due(cluster, run)
     return store
 
 

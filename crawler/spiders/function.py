@@ -1,6 +1,8 @@
 """A spider that is only a parse function in the caller's own process, as in a notebook."""
 
+import inspect
 import os
+from collections import ChainMap
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 
@@ -19,7 +21,7 @@ class FunctionSpider(PythonSpider):
         if not isinstance(parse, FunctionType):
             raise UsageError(f"parse must be a function that takes a page, not a {type(parse).__name__}")
         check_call(parse, ())
-        self._neighbours = parse.__globals__
+        self._neighbours = ChainMap(dict(inspect.getclosurevars(parse).nonlocals), parse.__globals__)
         module = ModuleType(parse.__module__)
         vars(module).update(parse=parse, __file__=parse.__code__.co_filename)
         # Nothing shows whether the function has been edited, so its digest is new each time.
@@ -29,7 +31,10 @@ class FunctionSpider(PythonSpider):
     def _register_sibling_parser(self, function: Callable[..., object]) -> str:
         assert isinstance(function, FunctionType)
         if self._parsers.setdefault(function.__name__, function) is not function:
-            raise UsageError(f"two different parsers are named {function.__name__}(); define it only once")
+            raise UsageError(
+                f"two different parsers are named {function.__name__}(); "
+                "define it only once, and not inside another parser"
+            )
         self._names[function] = function.__name__
         return function.__name__
 

@@ -23,6 +23,8 @@ class OpenRun:
     status: Status | None = None
     # Its --ignore-param and --sort-params are included where they are known.
     identity: IdentityRules = LATEST_IDENTITY
+    # Says so if the store lacks results that Redis counts as stored.
+    loss: str | None = None
 
     @classmethod
     def of(cls, run: Run, store: "Store", status: Status | None) -> "OpenRun":

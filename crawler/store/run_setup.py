@@ -17,7 +17,7 @@ from crawler.store.tables import runs
 class RunSetup:
     """How an archived run was started, without anything that could be a secret."""
 
-    flags: dict[str, Any]
+    given_options: dict[str, Any]
     # The spider's name and its file. Both are empty for the built-in spider.
     spider: str = ""
     spider_path: str | None = None
@@ -27,7 +27,13 @@ class RunSetup:
     identity: int = Identity.V1
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        stored = asdict(self)
+        return json.dumps({"flags": stored.pop("given_options"), **stored})
+
+    @classmethod
+    def from_json(cls, text: str) -> "RunSetup":
+        stored = json.loads(text)
+        return cls(stored.pop("flags"), **stored)
 
     def spider_file(self) -> str:
         """Where the spider's file was when the run began, or else its name in this folder."""
@@ -45,4 +51,4 @@ def setup_of(store: Store, run_id: str) -> RunSetup | None:
     """Return None for a run that has no archive."""
     with store.database.reading() as connection:
         text = connection.scalar(select(runs.c.setup).where(runs.c.id == run_id))
-    return RunSetup(**json.loads(text)) if text else None
+    return RunSetup.from_json(text) if text else None

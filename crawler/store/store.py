@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -128,10 +129,14 @@ class Store:
             write_batch(self.database, connection, run, batch, rules, was_emptied=emptied_through is not None)
         return True
 
-    def record_count(self, run_id: str) -> int:
+    def count_outcomes(self, run_id: str) -> Counter[str]:
         run = select(runs.c.run).where(runs.c.id == run_id, IS_VISIBLE).scalar_subquery()
-        [(count,)] = self.database.rows(select(func.count()).where(pages.c.run == run))
-        return int(count)
+        query = (
+            select(pages.c.outcome, func.count().label("records"))
+            .where(pages.c.run == run)
+            .group_by(pages.c.outcome)
+        )
+        return Counter({row.outcome: row.records for row in self.database.rows(query)})
 
     def duplicate_items(self, run_id: str) -> int:
         """How many items were left out of a run, or of a draft, because another has their --item-key."""

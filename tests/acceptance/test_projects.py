@@ -81,7 +81,7 @@ def test_resume_and_seed_keep_earlier_options_and_run_does_not(idle_fleet, site)
     assert (options.max_depth, options.timeout, options.headers) == (2, 5, {"B": "2"})
     plan = make_plan(Definition.of(url, retries=1, name="shop"))
     continued = open_run(fleet.cluster, plan, new_run=False, is_run_command=True)
-    assert (continued.number, continued.config.flags) == (1, {"retries": 1})
+    assert (continued.number, continued.config.given_options) == (1, {"retries": 1})
 
 
 def test_the_manuals_on_error_gets_the_last_request_of_a_redirect_with_its_arguments(tmp_path):

@@ -1,6 +1,7 @@
 """`crawler.connect()`, in this process."""
 
 import csv
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -8,6 +9,7 @@ import pytest
 
 import crawler
 from crawler.cli.group import app
+from crawler.service.observer import Observer
 from tests.support.server import html, links
 from tests.support.sites import titles, tree
 
@@ -106,6 +108,19 @@ def test_threads_share_one_client_and_it_opens_no_more_files_with_time(serve):
         assert psutil.Process().num_fds() <= open_before
 
 
+def test_many_threads_run_crawls_through_one_client_at_once(serve):
+    together = threading.Barrier(5, timeout=60)
+    site = serve({"/": lambda _: (together.wait(), html("home"))[1]})
+    options = {"serial": True, "rate": 0, "retries": 0, "host_concurrency": 5}
+    with crawler.connect() as client, ThreadPoolExecutor(5) as threads:
+        # A host begins with one connection, and earns the others.
+        client.run(serve(tree(8)).url(), name="first", **options)
+        summaries = threads.map(
+            lambda number: client.run(site.url(), name=f"crawl-{number}", **options), range(5)
+        )
+        assert [summary.status.items for summary in summaries] == [1] * 5
+
+
 def test_a_page_is_parsed_and_learned_from_without_a_cluster(tmp_path):
     (tmp_path / "mug.html").write_text("<title>Mugs</title><h1>Blue mug</h1><p>Other</p>")
     with crawler.connect() as client:
@@ -116,3 +131,14 @@ def test_a_page_is_parsed_and_learned_from_without_a_cluster(tmp_path):
         assert client.check("mug.toml").is_supported
         assert client.parse("mug.html", "mug.toml").items == [{"name": "Blue mug"}]
     assert not (tmp_path / ".crawlery").exists()
+
+
+def test_ctrl_c_stops_a_run_and_then_reaches_the_caller(serve, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Observer, "on_seeded", interrupt)
+    with crawler.connect() as client:
+        with pytest.raises(KeyboardInterrupt):
+            client.run(serve(tree(8)).url(), **QUICK)
+        assert client.status("shop").state == "stopped"

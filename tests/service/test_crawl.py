@@ -142,3 +142,46 @@ def test_a_parse_function_runs_in_this_process_with_several_fetches_at_once(serv
     with crawler.crawl(server.url(), parse=parse, rate=0, retries=0) as crawl:
         assert sorted(item["url"] for item in crawl) == [server.url(path) for path in pages]
     assert seen == [os.getpid()] * 3
+
+
+def test_a_named_crawl_that_was_waited_for_begins_a_new_run_next_time(serve):
+    site, numbers = serve(tree(3)), []
+    for _ in range(2):
+        with crawler.crawl(site.url(), name="shop", rate=0, serial=True) as crawl:
+            numbers.append(crawl.wait().status.run)
+    assert (numbers, len(site.hits_of("/1"))) == ([1, 2], 2)
+
+
+def test_an_output_stays_in_the_folder_where_the_crawl_began(serve, tmp_path, monkeypatch):
+    gate = threading.Event()
+    site = serve({"/": held(gate, html("home"))})
+    (tmp_path / "other").mkdir()
+    with crawler.crawl(site.url(), output="items.jsonl", serial=True) as crawl:
+        monkeypatch.chdir("other")
+        gate.set()
+        crawl.wait()
+    assert list(tmp_path.rglob("items.jsonl")) == [tmp_path / "items.jsonl"]
+
+
+def test_leaving_before_the_outputs_are_written_gives_a_warning(serve, caplog):
+    with crawler.crawl(serve(tree(50)).url(), output="items.jsonl", serial=True, rate=1):
+        pass
+    assert "no output was written" in caplog.text and not os.path.exists("items.jsonl")
+
+
+def test_a_named_crawl_carries_on_with_parsers_that_a_function_has_made(serve):
+    def make_parser():
+        def detail(page):
+            yield {"title": page.text("title")}
+
+        def parse(page):
+            yield from (page.follow(link, detail) for link in page.links())
+
+        return parse
+
+    site = serve({"/": html("home", links("/a", "/b")), "/a": html("a"), "/b": html("b")})
+    for max_pages, expected in [(1, []), (3, ["a", "b"])]:
+        with crawler.crawl(
+            site.url(), parse=make_parser(), name="shop", rate=0, max_pages=max_pages
+        ) as crawl:
+            assert sorted(item["title"] for item in crawl) == expected

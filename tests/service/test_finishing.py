@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from crawler.store import tables
 from crawler.store.store import Store
-from tests.support.server import held
+from tests.support.server import held, text
 from tests.support.sites import titles, tree
 from tests.support.waiting import eventually
 
@@ -91,3 +91,48 @@ def test_a_run_whose_results_the_store_has_lost_fails_and_replaces_nothing(shell
 
     assert "run 2" in shell.run(*command).stderr
     assert titles(shell.read_items("items.jsonl")) == list(range(6))
+
+
+def copy_store(source, target):
+    with (
+        closing(sqlite3.connect(source, timeout=30)) as old,
+        closing(sqlite3.connect(target, timeout=30)) as new,
+    ):
+        old.backup(new)
+
+
+def test_results_that_are_lost_after_a_run_was_finished_replace_nothing(shell, serve):
+    site, store = serve(tree(8)), shell.folder / ".crawlery/results.sqlite"
+    command = ("run", site.url(), "--rate", 0, "--serial", "--name", "shop", "-o", "items.jsonl")
+    shell.run(*command, "--max-pages", 3)
+    copy_store(store, shell.folder / "backup")
+    shell.run(*command)
+    copy_store(shell.folder / "backup", store)
+
+    refused = shell.start("export", "shop", "-o", "items.jsonl")
+    refused.finish(1)
+    assert "has lost the results of 5 of the" in refused.stderr
+    assert len(shell.read_items("items.jsonl")) == 8
+    assert "has lost the results" in shell.run("export", "shop", "-o", "rest.jsonl").stderr
+    assert len(shell.read_items("rest.jsonl")) == 3
+    waiting = shell.start("wait", "shop")
+    waiting.finish(1)
+    assert "has lost the results" in waiting.stderr
+
+
+def test_a_restore_that_undoes_a_retry_is_a_loss_and_the_run_takes_no_more_work(cluster_shell, serve):
+    shell, routes = cluster_shell, tree(4)
+    site, store = serve(routes | {"/3": text("broken", 500)}), shell.folder / "store.sqlite"
+    shell.start("worker", "--workers", 1)
+    shell.run("seed", site.url(), "--name", "shop", "--rate", 0, "--retries", 0, "--store", store)
+    shell.run("wait", "shop")
+    copy_store(store, shell.folder / "backup")
+    site.routes["/3"] = routes["*"]
+    shell.run("retry", "shop")
+    shell.run("wait", "shop", "--max-failed", 0)
+    copy_store(shell.folder / "backup", store)
+    shell.run("seed", site.url("/2?again"), "--name", "shop", "--store", store)
+    for command in [("wait", "shop"), ("seed", site.url(), "--name", "shop"), ("resume", "shop")]:
+        refused = shell.start(*command)
+        refused.finish(1)
+        assert "has lost the results of 1 of the" in refused.stderr

@@ -1,7 +1,5 @@
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    reader_flags,
-)
+from crawler.cli.flag_groups import reader_flags
 from crawler.cli.output import print_stderr
 from crawler.runtime.cluster import Cluster
 from crawler.service.commands import accept as service

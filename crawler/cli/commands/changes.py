@@ -6,9 +6,7 @@ from typing import Any
 from click import option
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    reader_flags,
-)
+from crawler.cli.flag_groups import reader_flags
 from crawler.cli.output import print_stderr, print_stdout
 from crawler.cli.summary import format_change_totals
 from crawler.runtime.cluster import Cluster

@@ -1,7 +1,7 @@
 from click import argument
 
 from crawler.cli import flags
-from crawler.cli.exit_codes import EXIT_THRESHOLD_MISSED
+from crawler.cli.exit_codes import EXIT_CHECK_FAILED
 from crawler.cli.output import print_stdout
 from crawler.service.queries import parse as service
 from crawler.wording import one_line
@@ -17,4 +17,4 @@ def check(spider: str, arguments: dict[str, str]) -> int:
     print_stdout(f"{checked.spider} loads.")
     for verdict, subject, text in checked.findings:
         print_stdout(f"{verdict:<11}  {one_line(f'{subject}: {text}')}")
-    return 0 if checked.is_supported else EXIT_THRESHOLD_MISSED
+    return 0 if checked.is_supported else EXIT_CHECK_FAILED

@@ -6,11 +6,9 @@ from pathlib import Path
 from click import option
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    demo_worker_flags,
-)
+from crawler.cli.flag_groups import demo_worker_flags
 from crawler.cli.interrupts import handle_interrupts
-from crawler.cli.local_crawl import run_crawl
+from crawler.cli.local_crawl import run_in_terminal
 from crawler.cli.output import print_stderr
 from crawler.demo.server import demo_site
 from crawler.runtime.cluster import Cluster
@@ -35,6 +33,6 @@ def demo(workers: WorkerOptions, output: Sequence[str], serve: int | None) -> in
             tempfile.TemporaryDirectory(prefix="crawlery-") as state,
             Cluster(Settings(Path(state))) as cluster,
         ):
-            code = run_crawl(cluster, definition, workers, keeps_state=False)
+            code = run_in_terminal(cluster, definition, workers, keeps_state=False)
     print_stderr("Now a site of your own: crawlery run https://YOUR-SITE -o pages.jsonl")
     return code

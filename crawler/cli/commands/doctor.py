@@ -1,9 +1,7 @@
 import logging
 
 from crawler.cli.exit_codes import EXIT_FAILED
-from crawler.cli.flag_groups import (
-    settings_flags,
-)
+from crawler.cli.flag_groups import settings_flags
 from crawler.cli.output import print_stdout
 from crawler.runtime.doctor import examine
 from crawler.runtime.settings import Settings

@@ -1,9 +1,7 @@
 import json
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    reader_flags,
-)
+from crawler.cli.flag_groups import reader_flags
 from crawler.cli.output import print_stderr, print_stdout
 from crawler.runtime.cluster import Cluster
 from crawler.service.queries import results

@@ -6,9 +6,7 @@ from click import option
 
 from crawler.cli import flags
 from crawler.cli.exit_codes import EXIT_FAILED
-from crawler.cli.flag_groups import (
-    cluster_flags,
-)
+from crawler.cli.flag_groups import cluster_flags
 from crawler.cli.output import print_stderr
 from crawler.errors import UsageError
 from crawler.runtime.cluster import Cluster

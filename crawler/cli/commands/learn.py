@@ -8,9 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    fetch_options,
-)
+from crawler.cli.flag_groups import fetch_options
 from crawler.cli.output import print_stderr, print_stdout
 from crawler.errors import UsageError
 from crawler.service.commands import learn as service

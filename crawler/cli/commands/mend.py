@@ -5,9 +5,7 @@ from click import argument, option
 
 from crawler.cli import flags
 from crawler.cli.exit_codes import EXIT_FAILED
-from crawler.cli.flag_groups import (
-    reader_flags,
-)
+from crawler.cli.flag_groups import reader_flags
 from crawler.cli.output import print_stderr, print_stdout
 from crawler.runtime.cluster import Cluster
 from crawler.service.commands import mend as service

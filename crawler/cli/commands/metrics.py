@@ -5,9 +5,7 @@ from dataclasses import replace
 from click import option
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    settings_flags,
-)
+from crawler.cli.flag_groups import settings_flags
 from crawler.cli.output import print_stderr
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.dashboards.metrics import serve_metrics

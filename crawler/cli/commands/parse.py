@@ -4,9 +4,7 @@ from click import option
 
 from crawler.cli import flags
 from crawler.cli.exit_codes import EXIT_FAILED
-from crawler.cli.flag_groups import (
-    parse_options,
-)
+from crawler.cli.flag_groups import parse_options
 from crawler.cli.output import print_json, print_stderr, print_stdout
 from crawler.service.queries import parse as service
 from crawler.wording import pluralize

@@ -6,10 +6,7 @@ from typing import Any
 from click import option
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    option_help,
-    reader_flags,
-)
+from crawler.cli.flag_groups import option_help, reader_flags
 from crawler.cli.output import print_stderr, print_written
 from crawler.cli.summary import format_change_totals, print_failures, print_health, print_item_notes
 from crawler.errors import CrawleryError

@@ -1,10 +1,7 @@
 from typing import Any
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    changed_options,
-    cluster_flags,
-)
+from crawler.cli.flag_groups import changed_options, cluster_flags
 from crawler.cli.output import print_stderr
 from crawler.runtime.cluster import Cluster
 from crawler.service.commands import steering

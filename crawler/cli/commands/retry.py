@@ -1,7 +1,5 @@
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    cluster_flags,
-)
+from crawler.cli.flag_groups import cluster_flags
 from crawler.cli.output import print_stderr
 from crawler.reasons import Reason
 from crawler.runtime.cluster import Cluster
@@ -15,7 +13,7 @@ from crawler.wording import format_counts, pluralize
 @cluster_flags
 def retry(cluster: Cluster, name: str, reason: str | None, host: str | None) -> None:
     retried = steering.retry(cluster, name, reason=reason, host=host)
-    queued, status, settings = retried.count, retried.status, cluster.settings
+    queued, status, settings = retried.queued_requests, retried.status, cluster.settings
     print_stderr(
         f"Queued {pluralize(queued, 'skipped request' if reason == Reason.TRAP else 'failed request')} again."
     )

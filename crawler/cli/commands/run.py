@@ -4,13 +4,8 @@ from typing import Any
 from click import option
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    check_flags,
-    cluster_flags,
-    crawl_options,
-    worker_flags,
-)
-from crawler.cli.local_crawl import run_crawl
+from crawler.cli.flag_groups import check_flags, cluster_flags, crawl_options, worker_flags
+from crawler.cli.local_crawl import run_in_terminal
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.settings import WorkerOptions
 from crawler.service.definition import Checks, Definition
@@ -39,4 +34,4 @@ def run(
 ) -> int:
     """The targets are URLs, and at most one .py spider, .toml spec or scrapy:NAME."""
     definition = Definition.of(**given, **options, **asdict(checks))
-    return run_crawl(cluster, definition, workers, new_run=new_run, serial=serial)
+    return run_in_terminal(cluster, definition, workers, new_run=new_run, serial=serial)

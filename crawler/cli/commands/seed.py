@@ -1,10 +1,7 @@
 from typing import Any
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    cluster_flags,
-    crawl_options,
-)
+from crawler.cli.flag_groups import cluster_flags, crawl_options
 from crawler.cli.output import print_stderr, print_stdout
 from crawler.runtime.cluster import Cluster
 from crawler.service.commands import seed as service

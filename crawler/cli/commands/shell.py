@@ -3,9 +3,7 @@ from contextlib import suppress
 from typing import Any
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    fetch_options,
-)
+from crawler.cli.flag_groups import fetch_options
 from crawler.cli.output import print_stderr
 from crawler.model.request import Request
 from crawler.service.definition import with_secrets

@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 from click import argument, option
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    reader_flags,
-)
+from crawler.cli.flag_groups import reader_flags
 from crawler.cli.output import print_stdout
 from crawler.model.health import describe_differing_duplicates
 from crawler.runtime.cluster import Cluster

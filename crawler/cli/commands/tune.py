@@ -3,9 +3,7 @@ from typing import Any
 from click import option
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    reader_flags,
-)
+from crawler.cli.flag_groups import reader_flags
 from crawler.cli.output import print_stderr
 from crawler.runtime.cluster import Cluster
 from crawler.service.commands import tune as service

@@ -2,10 +2,7 @@ from click import option
 
 from crawler.cli import flags
 from crawler.cli.exit_codes import EXIT_INTERRUPTED
-from crawler.cli.flag_groups import (
-    check_flags,
-    reader_flags,
-)
+from crawler.cli.flag_groups import check_flags, reader_flags
 from crawler.cli.local_crawl import Terminal
 from crawler.runtime.cluster import Cluster
 from crawler.service.commands import wait as service

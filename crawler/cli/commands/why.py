@@ -3,9 +3,7 @@ from collections.abc import Iterator
 from click import argument
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import (
-    reader_flags,
-)
+from crawler.cli.flag_groups import reader_flags
 from crawler.cli.output import print_stdout
 from crawler.model.record import Record
 from crawler.model.urls import origin_of

@@ -3,10 +3,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from crawler.cli.flag_groups import (
-    settings_flags,
-    worker_flags,
-)
+from crawler.cli.flag_groups import settings_flags, worker_flags
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.logs import log_to_stderr
 from crawler.runtime.settings import Settings, WorkerOptions

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from crawler.engine.loaded_crawl import LoadedCrawl
-from crawler.engine.page_hooks import Features, RunParts, assemble
+from crawler.engine.page_hooks import AssembledHooks, RunParts, assemble
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.connection import RedisConnection
@@ -24,7 +24,7 @@ class SpiderUnavailable(CrawleryError):
 
 class AssembledCrawl(LoadedCrawl):
     @cached_property
-    def features(self) -> Features:
+    def features(self) -> AssembledHooks:
         return assemble(RunParts(self.spider, self.options, self.in_scope, self))
 
 

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 
 def hooks_for(run: RunParts) -> Iterator[PageHooks]:
-    if run.crawl and run.options.archive:
-        yield ArchiveHooks(run.crawl)
+    if run.live and run.options.archive:
+        yield ArchiveHooks(run.live)
 
 
 class ArchiveHooks(PageHooks):

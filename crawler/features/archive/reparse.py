@@ -56,11 +56,11 @@ def plan_reparse(
     source: RunSetup,
     spider_file: str | None,
     arguments: dict[str, str],
-    flags: dict[str, Any],
+    given_options: dict[str, Any],
 ) -> ReparsePlan:
     spider = load_spider(spider_file, arguments) if spider_file else _spider_of(source, arguments)
-    flags = source.flags | flags | {"archive": True}
-    options = Options(**validate_options(spider.options | flags, "the run's stored options"))
+    given_options = source.given_options | given_options | {"archive": True}
+    options = Options(**validate_options(spider.options | given_options, "the run's stored options"))
     # Rendered pages come from the archive, so no browser is needed.
     spider.needs_browser = False
     spider.check(replace(options, **WITHOUT_BROWSER))
@@ -73,7 +73,7 @@ def plan_reparse(
     else:
         seeds = _stored_seeds(store, source_id, spider)
     path = str(spider.path) if spider.path else None
-    setup = RunSetup(flags, spider.source.name, path, uses_start and not arguments, source.identity)
+    setup = RunSetup(given_options, spider.source.name, path, uses_start and not arguments, source.identity)
     return ReparsePlan(spider, options, seeds, setup)
 
 

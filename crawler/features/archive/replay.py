@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from crawler.engine.page_hooks import Features
+from crawler.engine.page_hooks import AssembledHooks
 from crawler.engine.pipeline import process
 from crawler.errors import PageError
 from crawler.features.archive.recording import stored_response
@@ -18,7 +18,7 @@ from crawler.spiders.spider import Spider
 
 
 def replay(
-    claim: Claim, capture: Capture | None, spider: Spider, options: Options, features: Features
+    claim: Claim, capture: Capture | None, spider: Spider, options: Options, features: AssembledHooks
 ) -> Outcome:
     """Run the pipeline in a child process. The parent has made the claim, and will commit the outcome."""
     if capture:

@@ -21,14 +21,14 @@ class Hooks(RunHooks):
         from crawler.features.archive.storage import update_keys
         from crawler.store.run_setup import RunSetup, save_setup, setup_of
 
-        flags = {name: value for name, value in config.flags.items() if name not in SECRET}
+        given_options = {name: value for name, value in config.given_options.items() if name not in SECRET}
         with suppress(StoreError):
             if not (known := setup_of(store(), run.id)):
                 update_keys(store(), run.name)
             elif uses_default_start is None or known.own_start is False:
                 uses_default_start = known.own_start
             setup = RunSetup(
-                flags, config.spider.name, config.spider_path, uses_default_start, config.identity
+                given_options, config.spider.name, config.spider_path, uses_default_start, config.identity
             )
             if not known or known.to_json() != setup.to_json():
                 save_setup(store(), run.id, setup)

@@ -1,6 +1,5 @@
 """Looks up archived responses in the result store, and copies a run's archive to its reparse."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -106,7 +105,7 @@ def update_keys(store: Store, crawl: str) -> None:
     last = store.database.rows(
         archived.where(runs.c.crawl == storable(crawl)).order_by(runs.c.run.desc()).limit(1)
     )
-    if not last or RunSetup(**json.loads(last[0].setup)).identity != Identity.V1:
+    if not last or RunSetup.from_json(last[0].setup).identity != Identity.V1:
         return
     of_run = captures.c.run == last[0].run
     query = select(captures.c.page, captures.c.key, captures.c.data).where(of_run).order_by(captures.c.page)

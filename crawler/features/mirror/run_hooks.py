@@ -29,6 +29,6 @@ class Hooks(RunHooks):
         with explaining_os_errors(target, "--mirror"), queries.snapshot(run.store, run.id) as snapshot:
             mirrored = writing.write(Path(target).expanduser().resolve(), snapshot, run.identity)
         setup = setup_of(run.store, run.id)
-        if not (mirrored.has_assets or (setup and setup.flags.get("assets"))):
+        if not (mirrored.has_assets or (setup and setup.given_options.get("assets"))):
             log.warning("the run has no images, scripts or style sheets; crawl with --assets to keep them")
         return Written(target, mirrored.files, "file", mirrored.changed, mirrored.start)

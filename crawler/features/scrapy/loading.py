@@ -15,7 +15,7 @@ from scrapy.utils.misc import load_object
 from scrapy.utils.spider import iter_spider_classes
 
 from crawler.errors import CrawleryError, suggestion
-from crawler.features.scrapy.engine.crawl_state import Definition
+from crawler.features.scrapy.engine.crawl_state import LoadedSpider
 from crawler.features.scrapy.engine.event_loop import event_loop
 from crawler.features.scrapy.projects import Project
 from crawler.features.scrapy.spider import ScrapySpider
@@ -137,7 +137,7 @@ def _load(
         }
         source = SpiderSource("scrapy", name, _digest(project, [kind, *components]), json.dumps(stored))
         return ScrapySpider(
-            source, Definition(kind, settings, arguments, path, project.root, modules), class_settings
+            source, LoadedSpider(kind, settings, arguments, path, project.root, modules), class_settings
         )
 
     try:

@@ -18,7 +18,7 @@ from crawler.engine.worker.dedicated import StoredDownloads
 from crawler.errors import CrawleryError
 from crawler.features.scrapy.engine.answers import Answer
 from crawler.features.scrapy.engine.crawl import Crawl
-from crawler.features.scrapy.engine.crawl_state import Definition
+from crawler.features.scrapy.engine.crawl_state import LoadedSpider
 from crawler.features.scrapy.engine.event_loop import event_loop
 from crawler.features.scrapy.engine.replay import Replay
 from crawler.features.scrapy.engine.visit import Scheduled, Visit
@@ -48,11 +48,15 @@ class _StoredDriver:
     """Answers every request from what is stored. Make this on the event loop."""
 
     def __init__(
-        self, definition: Definition, downloads: StoredDownloads, options: Options, forced: dict[str, object]
+        self,
+        loaded: LoadedSpider,
+        downloads: StoredDownloads,
+        options: Options,
+        forced: dict[str, object],
     ) -> None:
         self._downloads = downloads
         self.ended: Queue[Visit] = Queue()
-        self.crawl = Crawl(definition, self, options, forced=forced)
+        self.crawl = Crawl(loaded, self, options, forced=forced)
         self.crawl.is_starting = True
         self.replay = Replay(self.crawl, lambda: self.ended.qsize() > _MOST_WAITING_VISITS)
         self._seeding: asyncio.Task[None] | None = None
@@ -94,31 +98,31 @@ class _StoredDriver:
 
 
 @contextmanager
-def _described(definition: Definition) -> Iterator[None]:
+def _described(loaded: LoadedSpider) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        raise CrawleryError(definition.describe(error)) from error
+        raise CrawleryError(loaded.describe(error)) from error
 
 
 def _driver(
-    definition: Definition, downloads: StoredDownloads, options: Options, forced: dict[str, object]
+    loaded: LoadedSpider, downloads: StoredDownloads, options: Options, forced: dict[str, object]
 ) -> _StoredDriver:
     async def make() -> _StoredDriver:
-        return _StoredDriver(definition, downloads, options, forced)
+        return _StoredDriver(loaded, downloads, options, forced)
 
-    with _described(definition):
+    with _described(loaded):
         return event_loop().run(make())
 
 
 def crawl(
-    definition: Definition, seeds: Sequence[Request], downloads: StoredDownloads, options: Options
+    loaded: LoadedSpider, seeds: Sequence[Request], downloads: StoredDownloads, options: Options
 ) -> Iterator[Outcome]:
-    driver = _driver(definition, downloads, options, _OFFLINE)
+    driver = _driver(loaded, downloads, options, _OFFLINE)
     driver.crawl.refuse_unsupported()
     running = event_loop().start(driver.crawl.run(lambda: driver.begin(seeds)))
     while not (running.done() and not driver.replay.has_work and driver.ended.empty()):
-        with _described(definition):
+        with _described(loaded):
             event_loop().raise_exit()
         try:
             visit = driver.ended.get(timeout=_POLL_SECONDS)
@@ -126,7 +130,7 @@ def crawl(
             continue
         outcome = visit.outcome(visit.own_claim())
         yield replace(outcome, record=replace(outcome.record, seconds=None))
-    with _described(definition):
+    with _described(loaded):
         running.result()
         if error := driver.crawl.start_error or driver.replay.error:
             raise error
@@ -149,7 +153,7 @@ def _without_writing() -> Iterator[None]:
 
 
 @_without_writing()
-def parse(definition: Definition, request: Request, page: Page) -> SpiderOutput:
+def parse(loaded: LoadedSpider, request: Request, page: Page) -> SpiderOutput:
     """What the spider's callback and middlewares make of one page. No pipeline runs."""
     response = Response(page.url, page.status, page.headers, page.body, page.media_type)
 
@@ -157,7 +161,7 @@ def parse(definition: Definition, request: Request, page: Page) -> SpiderOutput:
         is_the_page = queued.url == request.url
         return 0, Download(response) if is_the_page else Download(error=Skipped(Reason.NOT_ARCHIVED))
 
-    driver = _driver(definition, downloads, page.options, _PREVIEW)
+    driver = _driver(loaded, downloads, page.options, _PREVIEW)
     visit = Visit(QueuedRequest(request.url))
 
     async def run() -> None:
@@ -169,7 +173,7 @@ def parse(definition: Definition, request: Request, page: Page) -> SpiderOutput:
         await driver.prepare(visit)
         await driver.crawl.visit(visit, driver.crawl.requests.from_seed(request))
 
-    with _described(definition):
+    with _described(loaded):
         event_loop().run(run())
     if visit.error:
         raise visit.error
@@ -181,12 +185,12 @@ def parse(definition: Definition, request: Request, page: Page) -> SpiderOutput:
 
 
 @_without_writing()
-def enabled_parts(definition: Definition) -> tuple[BaseSettings, list[type]]:
+def enabled_parts(loaded: LoadedSpider) -> tuple[BaseSettings, list[type]]:
     """A spider's final settings, and the classes of the spider and of the components that are switched on."""
 
-    made = _driver(definition, lambda _: (0, Download()), DEFAULTS, _PREVIEW).crawl
+    made = _driver(loaded, lambda _: (0, Download()), DEFAULTS, _PREVIEW).crawl
     managers = (made.engine.downloader.middleware, made.engine.scraper.spidermw, made.crawler.extensions)
     return made.given_settings, [
-        definition.kind,
+        loaded.kind,
         *(type(one) for manager in managers for one in manager.middlewares),
     ]

@@ -65,7 +65,7 @@ def resumes(settings: BaseSettings) -> bool:
     return settings.getbool(SPREAD) or bool(settings["JOBDIR"])
 
 
-def overrides_for(flags: Mapping[str, Any], options: Options) -> dict[str, Any]:
+def overrides_for(given_options: Mapping[str, Any], options: Options) -> dict[str, Any]:
     """The settings that stand for the flags which a command was given."""
     by_flag: dict[str, dict[str, Any]] = {
         "ignore_robots": {"ROBOTSTXT_OBEY": not options.ignore_robots},
@@ -79,9 +79,9 @@ def overrides_for(flags: Mapping[str, Any], options: Options) -> dict[str, Any]:
         "max_body_mb": {"DOWNLOAD_MAXSIZE": int(options.max_body_mb * MB)},
         "max_redirects": {"REDIRECT_MAX_TIMES": options.max_redirects},
         "max_url_length": {"URLLENGTH_LIMIT": options.max_url_length},
-        "parse_status": {"HTTPERROR_ALLOWED_CODES": list(flags.get("parse_status", ()))},
+        "parse_status": {"HTTPERROR_ALLOWED_CODES": list(given_options.get("parse_status", ()))},
     }
-    return {name: value for given in flags for name, value in by_flag.get(given, {}).items()}
+    return {name: value for given in given_options for name, value in by_flag.get(given, {}).items()}
 
 
 def _class_path(component: Any) -> str:

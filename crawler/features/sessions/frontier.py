@@ -68,19 +68,19 @@ class SessionFrontier(FrontierWrapper):
         """A session for the request, or None if it must wait. Raises PageError if none can log in."""
         must_wait, problem = False, ""
         for name in self._choices(queued):
-            snapshot = self._store.read(name, request_id=_first_id(queued))
-            if self._lifecycle.need(snapshot) is Need.LOGIN:
+            view = self._store.read(name, request_id=_first_id(queued))
+            if self._lifecycle.need(view) is Need.LOGIN:
                 if not self._store.hold_lease(task, LOGIN_TIMEOUTS * self._options.timeout):
                     return None
                 self._start(task, name, queued)
-                snapshot = self._store.read(name, request_id=_first_id(queued))
-            match self._lifecycle.need(snapshot):
+                view = self._store.read(name, request_id=_first_id(queued))
+            match self._lifecycle.need(view):
                 case Need.NOTHING:
                     return name
                 case Need.GIVE_UP:
-                    problem = SessionState.from_json(snapshot.session).problem
+                    problem = SessionState.from_json(view.session).problem
                 # A request that has ended a session waits for the new one, since another may end soon too.
-                case _ if snapshot.renewals or _bound_session(queued):
+                case _ if view.renewals or _bound_session(queued):
                     return None
                 case _:
                     must_wait = True
@@ -100,13 +100,13 @@ class SessionFrontier(FrontierWrapper):
 
     def _start(self, task: PageTask, name: str, queued: QueuedRequest) -> None:
         """Log the session in, if it needs that and no other task has begun to."""
-        snapshot = self._store.read(name)
-        if self._lifecycle.need(snapshot) is not Need.LOGIN:
+        view = self._store.read(name)
+        if self._lifecycle.need(view) is not Need.LOGIN:
             return
         can_render = self._store.can_render(queued)
-        if not can_render and SessionState.from_json(snapshot.session).needs_browser:
+        if not can_render and SessionState.from_json(view.session).needs_browser:
             self._store.pass_to_browser(task)
-        elif state := self._lifecycle.begin_login(name, snapshot, task.token):
+        elif state := self._lifecycle.begin_login(name, view, task.token):
             try:
                 kept = self._log_in(SessionInfo(name, state.generation, proxy=state.proxy), can_render)
             except NeedsBrowser:
@@ -120,11 +120,11 @@ class SessionFrontier(FrontierWrapper):
     def _with_session(self, claim: Claim, name: str) -> Claim | None:
         # The session is read again, because it may have ended while the claim waited for its host.
         queued = claim.queued
-        snapshot = self._store.read(name, cookie_site(host_of(queued.url)), _first_id(queued))
-        if self._lifecycle.need(snapshot) is not Need.NOTHING:
+        view = self._store.read(name, cookie_site(host_of(queued.url)), _first_id(queued))
+        if self._lifecycle.need(view) is not Need.NOTHING:
             self.requeue(claim.task)
             return None
-        return replace(claim, jar=snapshot.jar, session=self._lifecycle.info(name, snapshot))
+        return replace(claim, jar=view.jar, session=self._lifecycle.info(name, view))
 
     def end_fetch(self, claim: Claim, download: Download) -> Claim:
         if session := claim.session:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from crawler.errors import PageError
 from crawler.features.sessions.proxy_rotation import ProxyRotation
 from crawler.features.sessions.state import ProxyState, SessionState
-from crawler.features.sessions.store import SessionStore, Snapshot
+from crawler.features.sessions.store import SessionStore, SessionView
 from crawler.http.proxies import proxy_names
 from crawler.model.rendering import LocalStorage
 from crawler.model.session import SessionInfo
@@ -45,28 +45,28 @@ class Lifecycle:
     def _proxies(self) -> ProxyRotation:
         return ProxyRotation(self.store, proxy_names(self.options.proxy))
 
-    def need(self, snapshot: Snapshot) -> Need:
-        state = SessionState.from_json(snapshot.session)
+    def need(self, view: SessionView) -> Need:
+        state = SessionState.from_json(view.session)
         if state.phase == "ready":
-            return Need.LOGIN if self._must_change_proxy(state, snapshot) else Need.NOTHING
+            return Need.LOGIN if self._must_change_proxy(state, view) else Need.NOTHING
         if state.phase == "logging_in":
-            return Need.WAIT if snapshot.login_is_alive else Need.LOGIN
-        is_due = state.next_login_at is not None and state.next_login_at <= snapshot.now
+            return Need.WAIT if view.login_is_alive else Need.LOGIN
+        is_due = state.next_login_at is not None and state.next_login_at <= view.now
         if state.phase == "failed":
-            return Need.LOGIN if is_due or state.failed_at_restarts != snapshot.restarts else Need.GIVE_UP
+            return Need.LOGIN if is_due or state.failed_at_restarts != view.restarts else Need.GIVE_UP
         return Need.LOGIN if is_due else Need.WAIT
 
-    def _must_change_proxy(self, state: SessionState, snapshot: Snapshot) -> bool:
+    def _must_change_proxy(self, state: SessionState, view: SessionView) -> bool:
         """Its proxy is no longer one of the crawl's, or is resting while another is not."""
         if state.proxy not in (proxy_names(self.options.proxy) or (None,)):
             return True
-        is_resting = ProxyState.from_json(snapshot.proxy).rests_until > snapshot.now
-        return is_resting and self._proxies.any_is_available(snapshot.now)
+        is_resting = ProxyState.from_json(view.proxy).rests_until > view.now
+        return is_resting and self._proxies.any_is_available(view.now)
 
-    def info(self, name: str, snapshot: Snapshot) -> SessionInfo:
+    def info(self, name: str, view: SessionView) -> SessionInfo:
         """What a request takes from a session that is ready."""
-        state, request_renewals = SessionState.from_json(snapshot.session), int(snapshot.renewals or 0)
-        session_renewals = {} if snapshot.now - state.renewed_at > SECOND_CHANCE_SECONDS else state.renewals
+        state, request_renewals = SessionState.from_json(view.session), int(view.renewals or 0)
+        session_renewals = {} if view.now - state.renewed_at > SECOND_CHANCE_SECONDS else state.renewals
         limits = {
             Reason.SESSION_EXPIRED: MAX_RENEWALS,
             Reason.BLOCKED: MAX_RENEWALS + len(self.options.proxy),
@@ -76,7 +76,7 @@ class Lifecycle:
             for reason, limit in limits.items()
             if max(request_renewals, session_renewals.get(reason, 0)) < limit
         )
-        is_unproven = bool(state.renewals or ProxyState.from_json(snapshot.proxy).blocks)
+        is_unproven = bool(state.renewals or ProxyState.from_json(view.proxy).blocks)
         return SessionInfo(
             name,
             state.generation,
@@ -87,19 +87,19 @@ class Lifecycle:
             state.local_storage,
         )
 
-    def begin_login(self, name: str, snapshot: Snapshot, token: str) -> SessionState | None:
+    def begin_login(self, name: str, view: SessionView, token: str) -> SessionState | None:
         """Take the job of logging in for the lease with this token. None if there is no job to take."""
-        state = SessionState.from_json(snapshot.session)
+        state = SessionState.from_json(view.session)
         if state.phase == "failed":
             state = replace(state, failures=0)
         elif state.phase == "logging_in":
             state = replace(state, failures=state.failures + 1)
             if state.failures >= MAX_LOGIN_CRASHES:
                 problem = f"on_session hung or killed its worker {MAX_LOGIN_CRASHES} times"
-                failed = _given_up(replace(state, problem=problem), snapshot, is_temporary=False)
-                self.store.swap("sessions", name, snapshot.session, failed.to_json())
+                failed = _given_up(replace(state, problem=problem), view, is_temporary=False)
+                self.store.swap("sessions", name, view.session, failed.to_json())
                 return None
-        starts_afresh = state.is_retired or not state.generation or self._must_change_proxy(state, snapshot)
+        starts_afresh = state.is_retired or not state.generation or self._must_change_proxy(state, view)
         state = replace(
             state,
             phase="logging_in",
@@ -110,12 +110,12 @@ class Lifecycle:
         # Without a login, only new cookies can help a session that has expired.
         clears_cookies = starts_afresh or not self.has_login
         swapped = self.store.swap(
-            "sessions", name, snapshot.session, state.to_json(), clears_cookies=clears_cookies
+            "sessions", name, view.session, state.to_json(), clears_cookies=clears_cookies
         )
         if not (swapped and starts_afresh):
             return state if swapped else None
         # Only the task that has won the job takes a proxy, or the others would skew the proxies' counts.
-        proxy = self._proxies.take(token, snapshot.now, other_than=state.proxy)
+        proxy = self._proxies.take(token, view.now, other_than=state.proxy)
         return self._update(
             name, state.generation, lambda own, _: replace(own, proxy=proxy, is_retired=False)
         )
@@ -123,7 +123,7 @@ class Lifecycle:
     def end_login(
         self, name: str, generation: int, headers: dict[str, str], local_storage: LocalStorage
     ) -> None:
-        def ready(state: SessionState, _: Snapshot) -> SessionState:
+        def ready(state: SessionState, _: SessionView) -> SessionState:
             state = replace(state, headers=headers, local_storage=local_storage)
             return replace(state, phase="ready", logins=state.logins + 1, failures=0, problem="")
 
@@ -140,15 +140,15 @@ class Lifecycle:
         tries += len(self.options.proxy) - 1 if blames_proxy else 0
         problem = error.detail if error.reason == Reason.PARSER_ERROR else str(error)
 
-        def failed(state: SessionState, snapshot: Snapshot) -> SessionState:
+        def failed(state: SessionState, view: SessionView) -> SessionState:
             # A timeout may be the proxy's fault too, so every try starts afresh.
             state = replace(state, failures=state.failures + 1, problem=problem, is_retired=True)
             if state.failures >= tries:
-                return _given_up(state, snapshot, is_temporary=error.retryable or blames_proxy)
+                return _given_up(state, view, is_temporary=error.retryable or blames_proxy)
             other_proxies = len(self.options.proxy) - 1 if blames_proxy else 0
             earlier_backoffs = state.failures - 1 - other_proxies
             backoff = self.options.backoff(earlier_backoffs) if earlier_backoffs >= 0 else 0
-            return replace(state, phase="new", next_login_at=snapshot.now + backoff)
+            return replace(state, phase="new", next_login_at=view.now + backoff)
 
         if (changed := self._update(name, generation, failed)) and blames_proxy:
             self._proxies.record_block(changed.proxy, self.store.read(name).now)
@@ -156,26 +156,26 @@ class Lifecycle:
     def renew(self, session: SessionInfo, reason: str, request_id: int) -> None:
         """End a session that has expired, been blocked or lost its proxy. A repeated report is ignored."""
 
-        def ended(state: SessionState, snapshot: Snapshot) -> SessionState:
+        def ended(state: SessionState, view: SessionView) -> SessionState:
             return replace(
                 state,
                 phase="new",
                 generation=state.generation + 1,
                 is_retired=reason != Reason.SESSION_EXPIRED,
                 renewals=state.renewals | {reason: state.renewals.get(reason, 0) + 1},
-                renewed_at=snapshot.now,
+                renewed_at=view.now,
                 renewed_for=str(request_id),
                 next_login_at=0,
             )
 
         if not self._update(session.name, session.generation, ended):
             return
-        snapshot = self.store.read(session.name, request_id=request_id)
+        view = self.store.read(session.name, request_id=request_id)
         if reason != Reason.PROXY:
-            count = str(int(snapshot.renewals or 0) + 1)
-            self.store.swap("renewals", str(request_id), snapshot.renewals, count)
+            count = str(int(view.renewals or 0) + 1)
+            self.store.swap("renewals", str(request_id), view.renewals, count)
         if reason != Reason.SESSION_EXPIRED:
-            self._proxies.record_block(session.proxy, snapshot.now)
+            self._proxies.record_block(session.proxy, view.now)
 
     def record_page(self, session: SessionInfo) -> None:
         """Note that a session works, even if it has been renewed since it served this page."""
@@ -188,19 +188,19 @@ class Lifecycle:
         self.store.swap("renewals", str(request_id), count, "")
 
     def _update(
-        self, name: str, generation: int | None, change: Callable[[SessionState, Snapshot], SessionState]
+        self, name: str, generation: int | None, change: Callable[[SessionState, SessionView], SessionState]
     ) -> SessionState | None:
         """Change a session, unless it has moved on from the given generation. Returns the new state."""
         while True:
-            snapshot = self.store.read(name)
-            state = SessionState.from_json(snapshot.session)
+            view = self.store.read(name)
+            state = SessionState.from_json(view.session)
             if generation not in (None, state.generation):
                 return None
-            state = change(state, snapshot)
-            if self.store.swap("sessions", name, snapshot.session, state.to_json()):
+            state = change(state, view)
+            if self.store.swap("sessions", name, view.session, state.to_json()):
                 return state
 
 
-def _given_up(state: SessionState, snapshot: Snapshot, *, is_temporary: bool) -> SessionState:
-    next_login_at = snapshot.now + SECOND_CHANCE_SECONDS if is_temporary else None
-    return replace(state, phase="failed", next_login_at=next_login_at, failed_at_restarts=snapshot.restarts)
+def _given_up(state: SessionState, view: SessionView, *, is_temporary: bool) -> SessionState:
+    next_login_at = view.now + SECOND_CHANCE_SECONDS if is_temporary else None
+    return replace(state, phase="failed", next_login_at=next_login_at, failed_at_restarts=view.restarts)

@@ -24,15 +24,15 @@ def hooks_for(run: RunParts) -> Iterator[PageHooks]:
     if not run.is_reparse and (run.options.sessions or run.spider.source.kind not in ("site", "spec")):
         yield _SessionHooks(run)
     # A spider that logs in by itself can do so again.
-    if run.crawl and not run.spider.hooks.on_session:
-        yield GivenLoginHooks(run.crawl)
+    if run.live and not run.spider.hooks.on_session:
+        yield GivenLoginHooks(run.live)
 
 
 class _SessionHooks(PageHooks):
     def __init__(self, run: RunParts) -> None:
-        self._crawl, self._hooks = run.crawl, run.spider.hooks
+        self._crawl, self._hooks = run.live, run.spider.hooks
         store: SessionStore
-        if crawl := run.crawl:
+        if crawl := run.live:
             store, options = RedisSessionStore(crawl.redis, crawl.run.id, crawl.worker), run.options
         else:
             # A memory frontier never waits, so a login is retried at once.

@@ -8,7 +8,7 @@ login has opened.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from crawler.features.sessions.store import Snapshot, Table
+from crawler.features.sessions.store import SessionView, Table
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.feedback import cookie_changes
 from crawler.frontier.redis.layout import BATCH, Key
@@ -23,10 +23,10 @@ class RedisSessionStore:
     run_id: str
     worker: str = ""
 
-    def read(self, name: str, site: str = "", request_id: int = 0) -> Snapshot:
+    def read(self, name: str, site: str = "", request_id: int = 0) -> SessionView:
         reply = self.redis.script("session_read", run=self.run_id, name=name, site=site, id=str(request_id))
         jar = [Cookie.from_json(text) for text in reply.pop("cookies").values()]
-        return Snapshot(now=reply.pop("now") / 1000, jar=jar, **reply)
+        return SessionView(now=reply.pop("now") / 1000, jar=jar, **reply)
 
     def values(self, table: Table) -> dict[str, str]:
         stored = self.redis.command("HGETALL", self._key(table))

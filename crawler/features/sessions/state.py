@@ -44,7 +44,7 @@ class SessionState(_StoredAsJson):
     failures: int = 0
     problem: str = ""
     next_login_at: float | None = 0
-    # See `Snapshot.restarts`. A session that has failed gets another chance once that has changed.
+    # See `SessionView.restarts`. A session that has failed gets another chance once that has changed.
     failed_at_restarts: int = 0
 
 

@@ -17,7 +17,7 @@ Table = Literal["sessions", "proxies", "renewals"]
 
 
 @dataclass(frozen=True, slots=True)
-class Snapshot:
+class SessionView:
     """One session at one instant, with what one request needs of it. A missing value is an empty text."""
 
     now: float
@@ -35,7 +35,7 @@ class Snapshot:
 
 
 class SessionStore(Protocol):
-    def read(self, name: str, site: str = "", request_id: int = 0) -> Snapshot: ...
+    def read(self, name: str, site: str = "", request_id: int = 0) -> SessionView: ...
 
     def values(self, table: Table) -> dict[str, str]: ...
 
@@ -64,12 +64,12 @@ class MemorySessionStore:
             lambda: {cookie.key: cookie for cookie in given_cookies}
         )
 
-    def read(self, name: str, site: str = "", request_id: int = 0) -> Snapshot:
+    def read(self, name: str, site: str = "", request_id: int = 0) -> SessionView:
         session = self._tables["sessions"].get(name, "")
         proxy = self._tables["proxies"].get(SessionState.from_json(session).proxy or "", "")
         renewals = self._tables["renewals"].get(str(request_id), "")
         jar = [cookie for cookie in self._jars[name].values() if cookie_site(cookie.domain) == site]
-        return Snapshot(0, session, proxy, renewals, jar, login_is_alive=False, restarts=0)
+        return SessionView(0, session, proxy, renewals, jar, login_is_alive=False, restarts=0)
 
     def values(self, table: Table) -> dict[str, str]:
         return dict(self._tables[table])

@@ -13,7 +13,7 @@ from crawler.parsing.page import Page
 
 
 @dataclass(frozen=True, slots=True)
-class Findings:
+class Assessment:
     # None if there is nothing to count.
     tally: Tally | None
     # By URL, for the links that go to the back of the queue.
@@ -28,11 +28,11 @@ class Examination:
     store: TrapStore
     fetch_again: Callable[[], Page | None]
 
-    def findings(self, page: Page, urls: list[str]) -> Findings:
+    def assessment(self, page: Page, urls: list[str]) -> Assessment:
         visit = self.visit
         reading = read(page, urls, self.store) if visit.doubt or self.pattern.should_read() else None
         if not reading:
-            return Findings(tallies.of_new_page(visit, urls) if self.site.has_empty_pages else None)
+            return Assessment(tallies.of_new_page(visit, urls) if self.site.has_empty_pages else None)
         if self._needs_second_fetch(page, reading):
             first, reading = reading, read_twice(reading, page, self.fetch_again, self.store)
             # Noise that stands beside content needs a new rule on every page, which is no reason to hurry.
@@ -44,8 +44,8 @@ class Examination:
             self.pattern.read_all_again()
         if reading.is_new:
             tally = tallies.of_new_page(visit, urls, is_in_calendar=bool(links.steps))
-            return Findings(tally, rules.priorities_on_new_page(links))
-        return Findings(
+            return Assessment(tally, rules.priorities_on_new_page(links))
+        return Assessment(
             tallies.of_known_page(visit, reading), rules.priorities_on_empty_page(links, visit.doubt)
         )
 

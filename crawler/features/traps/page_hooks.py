@@ -9,8 +9,8 @@ from crawler.features.traps.www_twins import WwwTwinHooks
 
 
 def hooks_for(run: RunParts) -> Iterator[PageHooks]:
-    if run.crawl and run.spider.source.kind == "site":
-        yield SkippingHooks(run.crawl)
-        yield WwwTwinHooks(run.crawl)
-    elif run.crawl:
-        yield WarningHooks(run.crawl)
+    if run.live and run.spider.source.kind == "site":
+        yield SkippingHooks(run.live)
+        yield WwwTwinHooks(run.live)
+    elif run.live:
+        yield WarningHooks(run.live)

@@ -7,7 +7,7 @@ from crawler.engine.loaded_crawl import LoadedCrawl
 from crawler.engine.page_hooks import PageHooks, PageWork
 from crawler.features.traps import rules, tallies
 from crawler.features.traps.effort import Efforts, SiteEffort
-from crawler.features.traps.examination import Examination, Findings
+from crawler.features.traps.examination import Assessment, Examination
 from crawler.features.traps.redis_store import Tally, TrapStore
 from crawler.features.traps.rules import Doubt
 from crawler.features.traps.second_fetch import SecondFetch
@@ -64,17 +64,17 @@ class SkippingHooks(PageHooks):
                 after_commit=lambda: [] if self._judge(work, queued) else self._store.queue_again([queued])
             )
         if queued.extras.get("priority", 0) < 0 or is_suspect(queued, options):
-            findings = self._examine(work, outcome)
+            assessment = self._examine(work, outcome)
         elif urls and self._efforts.has_empty_pages(site_of(queued.url)):
-            findings = Findings(Tally(is_new=True, links=urls))
+            assessment = Assessment(Tally(is_new=True, links=urls))
         else:
             return None
         # This comes before the commit, or the run could finish before the skipped requests are queued again.
-        released = self._count(work, outcome, findings.tally) if findings.tally else []
-        priorities = {url: one for url, one in findings.priorities.items() if not is_exempt(url, options)}
+        released = self._count(work, outcome, assessment.tally) if assessment.tally else []
+        priorities = {url: one for url, one in assessment.priorities.items() if not is_exempt(url, options)}
         return Additions(priorities=priorities, released=released)
 
-    def _examine(self, work: PageWork, outcome: Outcome) -> Findings:
+    def _examine(self, work: PageWork, outcome: Outcome) -> Assessment:
         queued = work.claim.queued
         if Doubt.of(queued) and not self._site(queued.url).has_empty_pages:
             # Another worker has met the empty page, so this one has not yet asked what Redis knows.
@@ -82,7 +82,7 @@ class SkippingHooks(PageHooks):
             self._judge(work, queued)
         page, visit = outcome.page, self._visit(work, queued)
         if not (page and page.is_html):
-            return Findings(tallies.of_other_answer(visit, outcome.record) if visit.doubt else None)
+            return Assessment(tallies.of_other_answer(visit, outcome.record) if visit.doubt else None)
         examination = Examination(
             visit,
             self._site(page.url),
@@ -90,7 +90,7 @@ class SkippingHooks(PageHooks):
             self._store,
             partial(SecondFetch(self._crawl, work).page, outcome.download),
         )
-        return examination.findings(page, outcome.output.urls)
+        return examination.assessment(page, outcome.output.urls)
 
     def _count(self, work: PageWork, outcome: Outcome, tally: Tally) -> list[PageTask]:
         """Count the page, and queue the skipped requests again that it speaks for."""

@@ -33,9 +33,9 @@ class RunConfig:
     spider: SpiderSource
     store_id: str
     store_url: str
-    # The spider's own options, and those that were given to the command, which win.
+    # The spider's own options, and those that were given for the crawl, which win and are stored as "flags".
     spider_options: dict[str, Any] = field(default_factory=dict)
-    flags: dict[str, Any] = field(default_factory=dict)
+    given_options: dict[str, Any] = field(default_factory=dict)
     # Where the spider was on the machine that seeded it. Only `resume` looks there, never a worker.
     spider_path: str | None = None
     # This grows each time that workers must load the spider again, as its data files may have changed.
@@ -50,7 +50,9 @@ class RunConfig:
 
     @cached_property
     def options(self) -> Options:
-        return Options(**validate_options(self.spider_options | self.flags, "the crawl's stored options"))
+        return Options(
+            **validate_options(self.spider_options | self.given_options, "the crawl's stored options")
+        )
 
     @cached_property
     def identity_rules(self) -> IdentityRules:
@@ -116,6 +118,7 @@ def load(redis: RedisConnection, run_id: str) -> Run | None:
     if state is None or text is None:
         return None
     values = json.loads(text)
+    values["given_options"] = values.pop("flags")
     # Redis format 2 had this field, which no longer means anything.
     values["spider"].pop("has_last_step", None)
     # A run from Redis format 1 does not name its identity rules.
@@ -136,13 +139,15 @@ def put(
 
     `seeder` identifies a command that is about to add seeds. The run cannot finish until that has ended.
     """
+    stored = asdict(run.config)
+    stored["flags"] = stored.pop("given_options")
     reply = redis.script(
         "open",
         name=run.name,
         run=run.id,
         number=run.number,
         replaces=replaces,
-        config=json.dumps(asdict(run.config)),
+        config=json.dumps(stored),
         limits=asdict(_limits(run.config)),
         start=start,
         seeder=seeder,
@@ -249,16 +254,16 @@ def tune_host(
     redis: RedisConnection,
     run: Run,
     host: str,
-    flags: Mapping[str, Any],
+    given_options: Mapping[str, Any],
     *,
     paused: bool | None,
     dropped: bool | None,
 ) -> None:
-    """`flags` may hold a rate and a connection limit, which replace the crawl's for this host."""
-    given = {"paused": paused, "dropped": dropped, "connections": flags.get("host_concurrency")}
+    """`given_options` may hold a rate and a connection limit, which replace the crawl's for this host."""
+    given = {"paused": paused, "dropped": dropped, "connections": given_options.get("host_concurrency")}
     settings: dict[str, float] = {name: int(value) for name, value in given.items() if value is not None}
-    if "rate" in flags:
-        settings |= {"interval": _interval(flags["rate"]), "has_interval": 1}
+    if "rate" in given_options:
+        settings |= {"interval": _interval(given_options["rate"]), "has_interval": 1}
     redis.script("tune_host", run=run.id, host=host, settings=settings)
 
 

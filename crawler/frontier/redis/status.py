@@ -103,6 +103,11 @@ class Status:
         return self.state != "running" and not self.is_finishing
 
     @property
+    def has_lost_results(self) -> bool:
+        """Whether finishing has found results missing from the store. `stop_reason` then says how many."""
+        return bool(self.fields.stop_reason and self.fields.delivered)
+
+    @property
     def was_reopened_with_spent_budget(self) -> bool:
         return bool(self.fields.reopened_in_vain)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crawler import export as exports
 from crawler.engine.run_hooks import health_of
-from crawler.errors import UsageError
+from crawler.errors import Conflict, UsageError
 from crawler.export import atomic, streams
 from crawler.export.exporter import explaining_os_errors
 from crawler.model.record import Written
@@ -42,6 +42,8 @@ def export(
         if exports.is_by_type(target):
             raise UsageError(f'"{target}" is for items, since records have no type; leave out {{type}}')
     stored = find_stored(cluster, name, run)
+    if stored.loss and (kept := [one for one in [*targets, folder] if one and outputs.exists(one)]):
+        raise Conflict(f"{kept[0]} was left as it was; to export what remains of the run, give a new name")
     if folder or any(map(exports.is_warc, targets)):
         # This raises an error if the run has no archive, before any output is written.
         archive_setup(stored)

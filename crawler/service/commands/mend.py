@@ -65,7 +65,7 @@ def mend(
     path = Path(spec) if spec else None
     spider = load_spider(path) if path else None
     options = Options(
-        **validate_options((spider.options if spider else {}) | setup.flags, "the run's options")
+        **validate_options((spider.options if spider else {}) | setup.given_options, "the run's options")
     )
     healthy = run_numbered(stored.store.runs(name), name, from_run or _last_healthy(stored))
     log.info("Comparing the pages of run %d with the values of run %d", stored.number, healthy.number)

@@ -40,7 +40,7 @@ class Reparsed:
     summary: Summary
     has_succeeded: bool
     written: list[Written]
-    # How the items differ from the source run's: by kind of change, by field, and as in `Changes`.
+    # How the items differ from the source run's: by kind of change, by field, and as in `RunChanges`.
     totals: Counter[str]
     changed_fields: Counter[str]
     unchecked: int
@@ -62,13 +62,13 @@ def reparse(
 ) -> Reparsed:
     """Run a new or edited spider over what the archive kept, as a new run."""
     given = {"content": content, "item_key": item_key}
-    flags = validate_options({option: value for option, value in given.items() if value})
+    given_options = validate_options({option: value for option, value in given.items() if value})
     if workers is not None and workers < 1:
         raise UsageError(f"--workers is {workers}, but must be at least 1")
     outputs.check(targets := as_strings(output, "output"))
     source, spider_file = find_stored(cluster, name, run), str(spider) if spider else None
     new = _make_run(
-        cluster, source, spider_file, dict(arguments or {}), flags, workers or cpu_count(), progress
+        cluster, source, spider_file, dict(arguments or {}), given_options, workers or cpu_count(), progress
     )
     warn_of_unused_options(new.config.spider, new.config.options)
     *_, status = RunWatcher(cluster, new).poll_until_ended()
@@ -110,7 +110,7 @@ def _make_run(
     source: OpenRun,
     spider_file: str | None,
     arguments: dict[str, str],
-    flags: dict[str, Any],
+    given_options: dict[str, Any],
     processes: int,
     progress: Callable[[Mapping[str, int]], None],
 ) -> Run:
@@ -118,7 +118,7 @@ def _make_run(
     name, store, source_setup = source.name, source.store, archive_setup(source)
     current = runs.find(cluster.redis, name)
     _check_not_running(cluster, current)
-    plan = plan_reparse(store, source.id, source_setup, spider_file, arguments, flags)
+    plan = plan_reparse(store, source.id, source_setup, spider_file, arguments, given_options)
     run_id, started = os.urandom(5).hex(), time.monotonic()
     store.begin_draft(name, run_id, plan.options.item_key)
     try:
@@ -139,7 +139,7 @@ def _make_run(
             store.id,
             store.url,
             spider.options,
-            setup.flags,
+            setup.given_options,
             setup.spider_path,
             is_reparse=True,
             identity=setup.identity,

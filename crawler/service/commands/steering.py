@@ -19,10 +19,10 @@ from crawler.service.queries.status import CrawlStatus, describe_run
 from crawler.service.run_changes import (
     check_parsers_remain,
     note_config,
-    reloading_spider,
     save_run,
     stop_run,
     updated_run,
+    with_spider_reload,
 )
 from crawler.service.watching import finish_if_due
 from crawler.spiders.loading import reload_spider
@@ -31,43 +31,52 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Steered:
-    # How many tasks were revoked, or how many requests were queued again.
-    count: int
+class Stopped:
+    revoked_tasks: int
     status: CrawlStatus
 
 
-def stop(cluster: Cluster, name: str) -> Steered:
+@dataclass(frozen=True)
+class Retried:
+    queued_requests: int
+    status: CrawlStatus
+
+
+def stop(cluster: Cluster, name: str) -> Stopped:
     """Stop a crawl on every worker. Pages in flight finish, and waiting tasks are revoked."""
     run = cluster.find(name)
     revoked = stop_run(cluster, run)
-    return Steered(revoked, describe_run(cluster, finish_if_due(cluster, run)))
+    return Stopped(revoked, describe_run(cluster, finish_if_due(cluster, run)))
 
 
 def resume(cluster: Cluster, /, name: str, **options: Any) -> CrawlStatus:
     """Let workers carry on, with these options changed. The spider is reloaded if its file is here."""
-    flags, run = validate_options(options), cluster.find(name)
+    given_options, run = validate_options(options), cluster.find(name)
     cluster.redis.refuse_eviction()
     spider, source, old_options = None, run.config.spider, run.config.options
     if any(Path(name).is_file() for name in (run.config.spider_path, source.name) if name):
         spider = reload_spider(source, run.config.spider_path)
-        check_options(spider, run.config.flags | flags)
+        check_options(spider, run.config.given_options | given_options)
     check_parsers_remain(cluster, run, spider)
-    run = updated_run(reloading_spider(run), spider, run.config.flags | flags, reread=flags)
-    if flags.get("cookies"):
-        cookies = read_cookie_file(flags["cookies"]).cookies
+    run = updated_run(
+        with_spider_reload(run), spider, run.config.given_options | given_options, reread=given_options
+    )
+    if given_options.get("cookies"):
+        cookies = read_cookie_file(given_options["cookies"]).cookies
         list(seeding.add_seeds(cluster.redis, run, "resume", (), cookies, cluster.send))
     save_run(cluster, run, start=True)
     note_config(cluster, run)
     runs.end_stale_seeding(cluster.redis, run)
     shedding.apply_changed_scope(cluster, run, old_options)
     warn_of_unused_options(run.config.spider, run.config.options)
-    return describe_run(cluster, finish_if_due(cluster, run))
+    if (status := finish_if_due(cluster, run)).has_lost_results:
+        raise Conflict(status.stop_reason)
+    return describe_run(cluster, status)
 
 
-def retry(cluster: Cluster, name: str, *, reason: str | None = None, host: str | None = None) -> Steered:
+def retry(cluster: Cluster, name: str, *, reason: str | None = None, host: str | None = None) -> Retried:
     """Queue the failed requests again."""
-    # This imports SQLAlchemy, which is slow, and most actions need no store.
+    # This imports SQLAlchemy, which is slow, and most commands need no store.
     from crawler.store.queries import failures
 
     run = cluster.find(name)
@@ -80,7 +89,12 @@ def retry(cluster: Cluster, name: str, *, reason: str | None = None, host: str |
     for hooks in run_hooks.of_all_features():
         found = hooks.before_retry(cluster.live(run, cluster.status(run, hosts=0)), reason, found)
     queued = seeding.requeue_failed(cluster.redis, run, found, cluster.send)
-    return Steered(queued, describe_run(cluster, cluster.status(run)))
+    return Retried(queued, describe_run(cluster, cluster.status(run)))
+
+
+def mark_delivered(cluster: Cluster, name: str, number: int) -> None:
+    if (run := runs.find(cluster.redis, name)) and run.number == number:
+        runs.mark_delivered(cluster.redis, run)
 
 
 def delete(cluster: Cluster, name: str) -> None:

@@ -29,11 +29,11 @@ def tune(
 ) -> int:
     """Change the crawl, or one `host` of it. Returns how many queued requests `drop_matching` has skipped."""
     given = {"rate": rate, "host_concurrency": host_concurrency, "max_pages": max_pages}
-    flags = validate_options({key: value for key, value in given.items() if value is not None})
+    given_options = validate_options({key: value for key, value in given.items() if value is not None})
     is_for_host = pause is not None or drop is not None
     if drop_matching is not None:
         DECLARED["exclude"].validate(drop_matching, "--drop-matching")
-    elif not (flags or is_for_host):
+    elif not (given_options or is_for_host):
         raise UsageError("give something to change, such as --rate 2, or --host HOST --pause")
     if is_for_host and not host:
         stop_command = cluster.settings.command("stop", name)
@@ -43,19 +43,19 @@ def tune(
 
     run, host, skipped = cluster.find(name), host and _spelled_host(host), 0
     if host and not runs.has_host(cluster.redis, run, host):
-        advice = "; this holds if one comes" if flags or is_for_host else ""
+        advice = "; this holds if one comes" if given_options or is_for_host else ""
         log.warning("%s has had no request for %s yet%s", name, host, advice)
     if drop_matching is not None:
         skipped = shedding.drop_matching(cluster, run, re.compile(drop_matching), host)
-    if host and (flags or is_for_host):
-        runs.tune_host(cluster.redis, run, host, flags, paused=pause, dropped=drop)
+    if host and (given_options or is_for_host):
+        runs.tune_host(cluster.redis, run, host, given_options, paused=pause, dropped=drop)
         # The workers skip a dropped host's requests, but they start nothing while Redis is full.
         if drop and cluster.redis.is_full():
             shedding.drop_host(cluster, run, host)
-    elif flags:
+    elif given_options:
         # A crawl that had reached --max-pages resumes if that is raised.
-        changed = updated_run(run, None, run.config.flags | flags, reread=())
-        save_run(cluster, changed, start=run.state == "finished" and "max_pages" in flags)
+        changed = updated_run(run, None, run.config.given_options | given_options, reread=())
+        save_run(cluster, changed, start=run.state == "finished" and "max_pages" in given_options)
         finish_if_due(cluster, run)
     return skipped
 

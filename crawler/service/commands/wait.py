@@ -35,4 +35,4 @@ def wait(
         # SQLAlchemy takes a quarter of a second to import.
         from crawler.service.ending import conclude
 
-        return conclude(cluster, run, status, Definition(checks=checks), observer, uses_up_run=False)
+        return conclude(cluster, run, status, Definition(checks=checks), observer, marks_delivered=False)

@@ -16,13 +16,13 @@ from crawler.store.changes import Change, Comparison, compare_runs
 from crawler.store.open_run import OpenRun
 from crawler.wording import pluralize
 
-__all__ = ["Change", "Changes", "changes"]
+__all__ = ["Change", "RunChanges", "changes"]
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class Changes:
+class RunChanges:
     """Iterate over this for each `Change`. The fields after `to_run` are complete once that has ended."""
 
     from_run: int
@@ -47,7 +47,7 @@ def changes(
     ignore: OneOrMore = None,
     from_run: int | None = None,
     to_run: int | None = None,
-) -> Changes:
+) -> RunChanges:
     """Compare two runs, by default the latest and the one before it."""
     stored = find_stored(cluster, name, to_run)
     runs = stored.store.runs(name)
@@ -58,13 +58,13 @@ def changes(
     if from_run is None and not earlier:
         raise NotFound(f'"{name}" has no run before run {new.number} to compare with; crawl it again first')
     old = earlier[-1] if from_run is None else run_numbered(runs, name, from_run)
-    result = Changes(old.number, new.number, as_strings(key, "key"))
+    result = RunChanges(old.number, new.number, as_strings(key, "key"))
     result._found = _compare(result, stored, old, new, as_strings(ignore, "ignore"))
     return result
 
 
 def _compare(
-    result: Changes, stored: OpenRun, old: StoredRun, new: StoredRun, ignored: Sequence[str]
+    result: RunChanges, stored: OpenRun, old: StoredRun, new: StoredRun, ignored: Sequence[str]
 ) -> Iterator[Change]:
     doubts = [doubt for hooks in run_hooks.of_all_features() for doubt in hooks.doubts(stored)]
     doubtful = 0

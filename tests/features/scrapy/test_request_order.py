@@ -108,9 +108,11 @@ def test_a_child_does_not_overtake_the_few_requests_that_are_already_waiting(com
             def parse(self, response):
                 yield {"url": response.url}
                 if response.url.endswith("/a"):
-                    yield Request(f"{self.site}/a2")
+                    yield from (Request(f"{self.site}/a{number}") for number in (1, 2))
         """,
         any_page,
     )
     both.equal_results()
-    assert both.site.targets() == [hit.target for hit in both.scrapys_hits] == ["/a", "/b", "/c", "/a2"]
+    assert (
+        both.site.targets() == [hit.target for hit in both.scrapys_hits] == ["/a", "/b", "/c", "/a2", "/a1"]
+    )

@@ -14,7 +14,7 @@ from twisted.python.failure import Failure
 from crawler.errors import CrawleryError, PageError
 from crawler.features.scrapy import settings as our_settings
 from crawler.features.scrapy.engine import shortcuts
-from crawler.features.scrapy.engine.crawl_state import CrawlState, Definition
+from crawler.features.scrapy.engine.crawl_state import CrawlState, LoadedSpider
 from crawler.features.scrapy.engine.downloads import Downloads
 from crawler.features.scrapy.engine.driver import Driver
 from crawler.features.scrapy.engine.pipelines import Pipelines
@@ -39,14 +39,14 @@ class Crawl(CrawlState):
 
     def __init__(
         self,
-        definition: Definition,
+        loaded: LoadedSpider,
         driver: Driver,
         options: Options,
         overrides: Mapping[str, Any] = {},
         forced: Mapping[str, Any] = {},
     ) -> None:
         """`overrides` are settings as from Scrapy's command line. `forced` ones win over all others."""
-        super().__init__(definition, driver, options, overrides, {**forced, "SCHEDULER": Scheduler})
+        super().__init__(loaded, driver, options, overrides, {**forced, "SCHEDULER": Scheduler})
         self._is_closed_by_driver = False
         self._start: AsyncIterator[Any] | None = None
         self._early_filter: shortcuts.EarlyDuplicateFilter | None = None

@@ -30,7 +30,7 @@ from crawler.spiders.tracebacks import describe
 
 
 @dataclass(frozen=True)
-class Definition:
+class LoadedSpider:
     """A spider's class as it was loaded, with what it takes to run it."""
 
     kind: type[scrapy.Spider]
@@ -50,27 +50,27 @@ class CrawlState:
 
     def __init__(
         self,
-        definition: Definition,
+        loaded: LoadedSpider,
         driver: Driver,
         options: Options,
         overrides: Mapping[str, Any],
         forced: Mapping[str, Any],
     ) -> None:
-        self.driver, self.options, self.describe = driver, options, definition.describe
-        settings = definition.settings.copy()
+        self.driver, self.options, self.describe = driver, options, loaded.describe
+        settings = loaded.settings.copy()
         settings.setdict(dict(overrides), priority="cmdline")
-        crawler: Any = Crawler(definition.kind, settings)
+        crawler: Any = Crawler(loaded.kind, settings)
         self.crawler: Crawler = crawler
         crawler.crawling = crawler._started = True
         crawler.crawlery_crawl, crawler.addons = self, _Addons(crawler, forced)
-        self.spider = crawler.spider = definition.kind.from_crawler(crawler, **definition.arguments)
+        self.spider = crawler.spider = loaded.kind.from_crawler(crawler, **loaded.arguments)
         crawler._apply_settings()
         # The settings before ours were put in.
         self.given_settings: BaseSettings = crawler.addons.given
         # Whether the run carries on from its queue after an interruption, with no replay.
         self.resumes = our_settings.resumes(crawler.settings)
         support_start_requests(self.spider)
-        self.values = ValueCodec(self.spider, definition.modules)
+        self.values = ValueCodec(self.spider, loaded.modules)
         self.requests = Requests(self.spider, self.values)
         self.engine: Any = crawler._create_engine()
         crawler.engine = self.engine

@@ -91,6 +91,9 @@ class Scheduler(BaseScheduler):
             visit.next_try = request
         elif not (scheduled := self._scheduled(request, visit)):
             return False
+        elif visit and self._is_depth_first and not scheduled.goes_first:
+            # Even at the back of the queue, the requests of one page go last first.
+            visit.children.insert(0, scheduled)
         elif visit:
             visit.children.append(scheduled)
         else:

@@ -10,7 +10,7 @@ import scrapy
 from crawler.features.archive.recording import capture_of
 from crawler.features.scrapy.engine.answers import Answer
 from crawler.features.scrapy.engine.crawl import Crawl
-from crawler.features.scrapy.engine.crawl_state import Definition
+from crawler.features.scrapy.engine.crawl_state import LoadedSpider
 from crawler.features.scrapy.engine.replay import Replay
 from crawler.features.scrapy.engine.requests import NO_NETWORK
 from crawler.features.scrapy.engine.visit import Scheduled, Visit
@@ -34,10 +34,10 @@ _MOST_BROWSER_PAGES = 4
 class WorkerDriver:
     """Make this on the event loop."""
 
-    def __init__(self, definition: Definition, spider: Spider, member: RunMember, log: ResponseLog) -> None:
+    def __init__(self, loaded: LoadedSpider, spider: Spider, member: RunMember, log: ResponseLog) -> None:
         self.member, self._log, config = member, log, member.run.config
         self.crawl = crawl = Crawl(
-            definition, self, config.options, overrides_for(config.flags, config.options)
+            loaded, self, config.options, overrides_for(config.given_options, config.options)
         )
         crawl.is_starting, crawl.is_replaying = True, bool(log.times)
         crawl.pipelines.given = set() if log.unvisited else None

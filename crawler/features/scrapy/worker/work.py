@@ -15,7 +15,7 @@ from crawler.engine.pipeline import TaskResult
 from crawler.engine.worker.drain import Drainer, open_store_of
 from crawler.engine.worker.engine import Engine
 from crawler.errors import CrawleryError
-from crawler.features.scrapy.engine.crawl_state import Definition
+from crawler.features.scrapy.engine.crawl_state import LoadedSpider
 from crawler.features.scrapy.engine.event_loop import event_loop
 from crawler.features.scrapy.settings import options_for
 from crawler.features.scrapy.worker.driver import WorkerDriver
@@ -44,9 +44,9 @@ class Work:
     # Scrapy's engine, which runs until the spider has closed.
     _running: Future[None]
 
-    def __init__(self, definition: Definition, spider: Spider, engine: Engine, run: Run) -> None:
-        self._definition, self._spider, self._engine = definition, spider, engine
-        self._member = RunMember(engine, run, definition.describe)
+    def __init__(self, loaded: LoadedSpider, spider: Spider, engine: Engine, run: Run) -> None:
+        self._loaded, self._spider, self._engine = loaded, spider, engine
+        self._member = RunMember(engine, run, loaded.describe)
         self._takeover = Takeover(self._member)
         self.capacity = 1
         self._is_open = self._has_closed = self.is_over = False
@@ -80,7 +80,7 @@ class Work:
         if member.must_leave:
             return
         self._open(log)
-        driver, watch = self._driver, LoopWatch(self._definition.root)
+        driver, watch = self._driver, LoopWatch(self._loaded.root)
         # A spider that has begun to close is left to finish that.
         while not self._running.done() and (driver.crawl.close_reason or not member.must_leave):
             event_loop().raise_exit()
@@ -96,7 +96,7 @@ class Work:
 
     def _open(self, log: ResponseLog) -> None:
         async def make_driver() -> WorkerDriver:
-            return WorkerDriver(self._definition, self._spider, self._member, log)
+            return WorkerDriver(self._loaded, self._spider, self._member, log)
 
         self._driver = driver = event_loop().run(make_driver())
         driver.crawl.refuse_unsupported()

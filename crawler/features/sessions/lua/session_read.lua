@@ -1,6 +1,6 @@
 -- Read a session, and what one request needs of it. This changes nothing.
 -- Takes:   run; name, the session's; site and id, the request's
--- Returns: the fields of `Snapshot` in store.py
+-- Returns: the fields of `SessionView` in store.py
 -- include sessions
 
 local run = get_run(args.run)
