@@ -267,6 +267,27 @@ def test_a_crawl_that_logged_in_again_reparses_to_the_same_items_without_logging
     assert len(server.hits) == hits
 
 
+def test_a_late_redirect_to_the_login_page_does_not_end_the_new_session(fleet, site):
+    shop, both_expired, is_renewed = MembersShop(2, lasts=1), threading.Barrier(2), threading.Event()
+
+    def answer(hit):
+        reply = shop.answer(hit)
+        if hit.target.startswith("/item/") and shop.logins == 1:
+            both_expired.wait(30)
+            if hit.target == "/item/1":
+                is_renewed.wait(30)
+        elif hit.target == "/item/0":
+            shop.lasts = None
+            is_renewed.set()
+        return reply
+
+    source = members_spider(site({"*": answer}).origin).replace(
+        'page.headers.get("Location", "").startswith("/login")', 'page.url.endswith("/login")'
+    )
+    assert titles(fleet.finish(fleet.seed(write_spider(fleet, source))).items) == [0, 1]
+    assert shop.logins == 2
+
+
 @pytest.mark.parametrize("command", ["parse", "shell"])
 def test_parse_and_shell_log_in(shell, serve, command):
     server = serve(MembersShop(1).routes)

@@ -13,7 +13,7 @@ from crawler.http.cookies import cookie_site
 from crawler.model.download import Download
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.rendering import LocalStorage
-from crawler.model.session import SessionInfo
+from crawler.model.session import SESSION_REASONS, SessionInfo
 from crawler.model.urls import host_of
 from crawler.reasons import Reason
 
@@ -21,6 +21,8 @@ from crawler.reasons import Reason
 LOGIN_TIMEOUTS = 10
 # How long a host's requests wait before they look again whether another task has logged in.
 _RECHECK_SECONDS = 0.2
+# Under this key, a hop's extras hold the generation of the session that was redirected.
+_REDIRECTED_IN = "redirected_in"
 
 # Runs the spider's on_session, given whether it may render, and returns the session's headers and local
 # storage. Raises PageError or NeedsBrowser.
@@ -124,7 +126,13 @@ class SessionFrontier(FrontierWrapper):
         if self._lifecycle.need(view) is not Need.NOTHING:
             self.requeue(claim.task)
             return None
-        return replace(claim, jar=view.jar, session=self._lifecycle.info(name, view))
+        session = self._lifecycle.info(name, view)
+        generation = queued.extras.get(_REDIRECTED_IN, session.generation)
+        if generation != session.generation and not queued.attempts:
+            # This hop may be the login page that an earlier session was sent to. Its answer is late news,
+            # which must neither replace the new session's cookies nor end that session.
+            session = replace(session, generation=generation, renewed_after=SESSION_REASONS)
+        return replace(claim, jar=view.jar, session=session)
 
     def end_fetch(self, claim: Claim, download: Download) -> Claim:
         if session := claim.session:
@@ -146,6 +154,8 @@ class SessionFrontier(FrontierWrapper):
         if claim.session:
             self._record_outcome(claim.session, outcome)
             outcome = _without_cookies(outcome)
+            if outcome.follow_ups and not outcome.error:
+                outcome = _with_hop_extras(outcome, {_REDIRECTED_IN: claim.session.generation})
             if self._options.sessions and "session" not in claim.queued.extras:
                 outcome = _continued_in(claim.session.name, outcome)
         return self.inner.commit(claim, outcome)
@@ -171,17 +181,22 @@ def _bound_session(queued: QueuedRequest) -> str | None:
     return queued.extras.get("session") or queued.extras.get("parent_session")
 
 
-def _continued_in(name: str, outcome: Outcome) -> Outcome:
-    """Keep redirects and posted forms in their page's session, whose cookies and tokens they depend on."""
+def _with_hop_extras(outcome: Outcome, extras: dict[str, object]) -> Outcome:
     follow_ups = [
-        replace(queued, extras=queued.extras | {"parent_session": name}) if queued.chain_id else queued
+        replace(queued, extras=queued.extras | extras) if queued.chain_id else queued
         for queued in outcome.follow_ups
     ]
+    return replace(outcome, follow_ups=follow_ups)
+
+
+def _continued_in(name: str, outcome: Outcome) -> Outcome:
+    """Keep redirects and posted forms in their page's session, whose cookies and tokens they depend on."""
+    outcome = _with_hop_extras(outcome, {"parent_session": name})
     requests = [
         request if request.method == "GET" else request.continued_in(name)
         for request in outcome.output.requests
     ]
-    return replace(outcome, follow_ups=follow_ups, output=replace(outcome.output, requests=requests))
+    return replace(outcome, output=replace(outcome.output, requests=requests))
 
 
 def _without_cookies(outcome: Outcome) -> Outcome:
