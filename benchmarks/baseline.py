@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-RELEASED = "aaca2ce"
+RELEASED = "e3a7996"
 
 
 def installed(commit):

@@ -8,6 +8,8 @@ from cachetools import LRUCache
 # After this many pages in a row with new content, only some of a pattern's pages are read.
 _NEW_PAGES_BEFORE_SAMPLING = 60
 _SAMPLE_ONE_IN = 16
+# See `SiteEffort.lead_of_rearranged`.
+_LEAD_BEFORE_READING, _GREATEST_LEAD = 20, 200
 
 
 @dataclass(slots=True)
@@ -34,6 +36,16 @@ class SiteEffort:
     session_names: frozenset[str] = frozenset()
     # Until a site has had an empty page, none of its requests can be skipped, and Redis need not be asked.
     has_empty_pages: bool = False
+    # By how many the pages that are suspects only for their referrer's path outnumber the ordinary ones.
+    lead_of_rearranged: int = 0
+
+    def count_ordinary_page(self) -> None:
+        self.lead_of_rearranged = max(self.lead_of_rearranged - 1, -_GREATEST_LEAD)
+
+    def should_read_rearranged(self) -> bool:
+        """Ask once for each such page. Most sites have a few, but a trap soon has little else."""
+        self.lead_of_rearranged = min(self.lead_of_rearranged + 1, _GREATEST_LEAD)
+        return self.lead_of_rearranged > _LEAD_BEFORE_READING
 
 
 class Efforts:

@@ -10,7 +10,9 @@ from crawler.options import Options
 # Only a chain of "next" links leads this far from a seed.
 _SUSPECT_DEPTH = 30
 _PAGER_OR_TOKEN = re.compile(r"[?;]|page[-/_]?\d|(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)[A-Za-z0-9]{16}")
-_YEAR = re.compile(r"[12]\d{3}")
+# A year, or a date without separators. A path's only number is neither if it names a file.
+_YEAR = re.compile(r"(?<!\d)[12]\d{3}(?:\d{4})?(?!\d)")
+_NUMBERED_FILE = re.compile(r"\D*/\d{4}\.html?")
 
 
 def is_suspect(queued: QueuedRequest, options: Options) -> bool:
@@ -24,12 +26,15 @@ def is_exempt(url: str, options: Options) -> bool:
 
 
 def may_be_in_trap(url: str, referrer: str, depth: int) -> bool:
+    return may_be_in_chain(url, depth) or _rearranges(path_of(url), path_of(referrer).partition("?")[0])
+
+
+def may_be_in_chain(url: str, depth: int) -> bool:
+    """Whether the URL is a suspect by itself, whatever page has led to it."""
     path = path_of(url)
     if depth >= _SUSPECT_DEPTH or "#" in url or _PAGER_OR_TOKEN.search(path):
         return True
-    if _YEAR.search(path) and parts_of(url).date:
-        return True
-    return _rearranges(path, path_of(referrer).partition("?")[0])
+    return bool(_YEAR.search(path) and not _NUMBERED_FILE.fullmatch(path) and parts_of(url).date)
 
 
 def _rearranges(path: str, referrer: str) -> bool:

@@ -1,23 +1,19 @@
 """The links of a page, and what the page asks of robots."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from selectolax.lexbor import LexborNode
 from urllib3 import HTTPHeaderDict
 
 from crawler.http.media import is_html
-from crawler.model.urls import escape_header, resolve, resolve_all
+from crawler.model.urls import escape_header, path_of, resolve, resolve_all
 from crawler.parsing.robots_txt import product_token
 from crawler.parsing.tree import Tree
 
 # The elements that may be links. `link_target` gives the target of one, or None if it has none.
 LINK_SELECTOR = "a, area, iframe, frame, meta[http-equiv]"
 
-_MARKED_LINKS = (
-    'a[rel~="nofollow" i], area[rel~="nofollow" i], '
-    'link[rel~="alternate" i][type="text/html" i]:not([hreflang])'
-)
 _UNMARKED_LINKS = 'a:not([rel~="nofollow" i]), area:not([rel~="nofollow" i]), iframe, frame'
 
 # The kinds of <link> that lead to a page of the same series, whatever its name, such as "/docs/node.js".
@@ -34,6 +30,9 @@ _NOT_A_PAGE = re.compile(
 )
 # The HTML Standard's "shared declarative refresh steps".
 _REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(.+)", re.I | re.S | re.ASCII)
+_PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
+# For more URLs than this, searching the source for each costs more than reading every link.
+_FEW_URLS = 4
 # These directives are written with a colon, so they could be mistaken for the name of a robot.
 _RULES_WITH_VALUES = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
 
@@ -52,10 +51,13 @@ def page_urls(tree: Tree, url: str, encoding: str) -> list[str]:
     else:
         targets = [node.attrs.get("href") or link_target(node) for node in tree.tags("a")]
     targets += map(_linked_page, tree.head_tags("link"))
-    # Most of a long page's links differ only in their fragment, so each is resolved once. The "#"
-    # stays, since a space before it is part of the URL.
-    hrefs = {href[: href.find("#") + 1] or href: None for href in targets if href is not None}
-    return list(dict.fromkeys(resolve_all(hrefs, base_url(tree, url, encoding), encoding)))
+    return list(dict.fromkeys(resolve_all(_distinct(targets), base_url(tree, url, encoding), encoding)))
+
+
+def _distinct(hrefs: Iterable[str | None]) -> Iterable[str]:
+    """Most of a long page's links differ only in their fragment, and need resolving only once."""
+    # The "#" stays, since a space before it is part of the URL.
+    return {href[: href.find("#") + 1] or href: None for href in hrefs if href is not None}
 
 
 def refresh_url(headers: HTTPHeaderDict, url: str) -> str | None:
@@ -106,17 +108,30 @@ def _refresh_target(content: str) -> str | None:
 
 def nofollow_urls(tree: Tree, url: str, encoding: str) -> set[str]:
     """The URLs that the page links to only with rel="nofollow", or only as another format of itself."""
-    marked = tree.css(_MARKED_LINKS)
-    if not marked:
+    marked = [node for node in tree.css('[rel~="nofollow" i]') if node.tag in ("a", "area")]
+    marked += filter(_is_other_format, tree.head_tags("link"))
+    if not (hrefs := [href for href in map(link_target, marked) if href is not None]):
         return set()
     base = base_url(tree, url, encoding)
+    urls = set(resolve_all(_distinct(hrefs), base, encoding))
+    if len(urls) <= _FEW_URLS and all(_is_named_only_in(hrefs, one, tree, base) for one in urls):
+        return urls
+    unmarked = _distinct(map(link_target, tree.css(_UNMARKED_LINKS)))
+    return urls.difference(resolve_all(unmarked, base, encoding))
 
-    def urls_of(nodes: list[LexborNode]) -> set[str]:
-        return set(
-            resolve_all({href for href in map(link_target, nodes) if href is not None}, base, encoding)
-        )
 
-    return urls_of(marked) - urls_of(tree.css(_UNMARKED_LINKS))
+def _is_other_format(link: LexborNode) -> bool:
+    attributes = link.attrs
+    is_alternate = "alternate" in attributes.sget("rel").lower().split()
+    return is_alternate and attributes.sget("type").lower() == "text/html" and "hreflang" not in attributes
+
+
+def _is_named_only_in(hrefs: list[str], url: str, tree: Tree, base: str) -> bool:
+    """Any link to the URL spells out its file's name. Counting that is quicker than reading every link."""
+    name = path_of(url).partition("?")[0].rpartition("/")[2]
+    if not _PLAIN_NAME.fullmatch(name) or name in base:
+        return False
+    return tree.raw_html.count(name.encode()) == sum(href.count(name) for href in hrefs)
 
 
 def robots_directives(

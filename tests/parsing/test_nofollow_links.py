@@ -1,0 +1,25 @@
+"""Which URLs a page links to only with rel="nofollow"."""
+
+import pytest
+
+from crawler.parsing.links.anchors import nofollow_urls
+from crawler.parsing.tree import Tree
+
+PAGE = "http://a.test/docs/page.html"
+
+
+@pytest.mark.parametrize(
+    ("marked", "other", "expected"),
+    [
+        ("edit.php", "other.php", {"http://a.test/docs/edit.php"}),
+        ("edit.php", "/docs/./edit.php#top", set()),
+        ("edit.php", "/edit.php", {"http://a.test/docs/edit.php"}),
+        ("page.html?edit", "?edit", set()),
+        ("/docs/", ".", set()),
+        ("é.html", "%C3%A9.html", set()),
+        ("//b.test/x.rst", "http://B.test/x.rst", set()),
+    ],
+)
+def test_an_ordinary_link_lifts_the_mark_however_it_is_spelled(marked, other, expected):
+    tree = Tree(f'<a rel="me NoFollow" href="{marked}">a</a><a href="{other}">b</a>')
+    assert nofollow_urls(tree, PAGE, "utf-8") == expected
