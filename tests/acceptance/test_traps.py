@@ -14,7 +14,13 @@ from tests.support.trap_sites import Site, anchors, page, together, word
 MOST_REQUESTS = 1500
 QUICK = {"an image named after the date", "months with a request id", "session ids in a path parameter"}
 # The other sites take a quarter of an hour together, so they make a soak of their own.
-LONG = {"tide times", "one number", "an image named after the id", "a pager with twenty adverts"}
+LONG = {
+    "tide times",
+    "one number",
+    "an image named after the id",
+    "a pager with twenty adverts",
+    "facets in the path",
+}
 
 
 def cases(sites):

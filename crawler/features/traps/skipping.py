@@ -11,7 +11,7 @@ from crawler.features.traps.examination import Assessment, Examination
 from crawler.features.traps.redis_store import Tally, TrapStore
 from crawler.features.traps.rules import Doubt
 from crawler.features.traps.second_fetch import SecondFetch
-from crawler.features.traps.suspects import is_exempt, is_suspect, may_be_in_chain
+from crawler.features.traps.suspects import branches, is_exempt, is_suspect, may_be_in_chain
 from crawler.features.traps.visit import Visit
 from crawler.frontier.protocol import Outcome
 from crawler.model.download import Skipped
@@ -64,7 +64,7 @@ class SkippingHooks(PageHooks):
             return Additions(
                 after_commit=lambda: [] if self._judge(work, queued) else self._store.queue_again([queued])
             )
-        if queued.extras.get("priority", 0) < 0 or self._is_worth_examining(queued, site):
+        if queued.extras.get("priority", 0) < 0 or self._is_worth_examining(queued, urls, site):
             assessment = self._examine(work, outcome)
         elif urls and site.has_empty_pages:
             assessment = Assessment(Tally(is_new=True, links=urls))
@@ -75,11 +75,15 @@ class SkippingHooks(PageHooks):
         priorities = {url: one for url, one in assessment.priorities.items() if not is_exempt(url, options)}
         return Additions(priorities=priorities, released=released)
 
-    def _is_worth_examining(self, queued: QueuedRequest, site: SiteEffort) -> bool:
+    def _is_worth_examining(self, queued: QueuedRequest, urls: list[str], site: SiteEffort) -> bool:
         if not is_suspect(queued, self._crawl.options):
             site.count_ordinary_page()
             return False
-        return may_be_in_chain(queued.url, queued.depth) or site.should_read_rearranged()
+        return (
+            may_be_in_chain(queued.url, queued.depth)
+            or site.should_read_rearranged()
+            or branches(queued.url, urls)
+        )
 
     def _examine(self, work: PageWork, outcome: Outcome) -> Assessment:
         queued = work.claim.queued

@@ -9,6 +9,7 @@ from crawler.options import Options
 
 # Only a chain of "next" links leads this far from a seed.
 _SUSPECT_DEPTH = 30
+_FEWEST_BRANCHES = 5
 _PAGER_OR_TOKEN = re.compile(r"[?;]|page[-/_]?\d|(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)[A-Za-z0-9]{16}")
 # A year, or a date without separators. A path's only number is neither if it names a file.
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?:\d{4})?(?!\d)")
@@ -35,6 +36,12 @@ def may_be_in_chain(url: str, depth: int) -> bool:
     if depth >= _SUSPECT_DEPTH or "#" in url or _PAGER_OR_TOKEN.search(path):
         return True
     return bool(_YEAR.search(path) and not _NUMBERED_FILE.fullmatch(path) and parts_of(url).date)
+
+
+def branches(url: str, links: list[str]) -> bool:
+    """Whether several of a page's links rearrange its path in turn, as the filters of a list do."""
+    path = path_of(url)
+    return sum(_rearranges(path_of(link), path) for link in links) >= _FEWEST_BRANCHES
 
 
 def _rearranges(path: str, referrer: str) -> bool:
