@@ -101,7 +101,7 @@ def crawl(
 
 
 def _absolute(output: str) -> str:
-    return output if output == "-" else os.path.join(os.getcwd(), os.path.expanduser(output))
+    return output if output in ("", "-") else os.path.join(os.getcwd(), os.path.expanduser(output))
 
 
 class _Progress(Observer):

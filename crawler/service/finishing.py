@@ -44,6 +44,9 @@ def find_loss(run: Run, store: "Store", status: Status) -> str | None:
     if status.state == "running" or status.outbox:
         return None
     stored, ended = _stored_outcomes(run, store), status.done + status.failed + status.skipped
+    # A reparse is stored whole or not at all, and counts its requests in a way of its own.
+    if run.config.is_reparse and stored:
+        return None
     # A retry replaces records, so losing its results leaves the total as it was.
     if (lost := max(ended - stored.total(), status.done - stored["done"])) <= 0:
         return None

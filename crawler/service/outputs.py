@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from crawler.engine import run_hooks
 from crawler.errors import UsageError
 from crawler.export import check_output, export_run, is_folder, is_warc
+from crawler.export.streams import is_stream
 from crawler.model.record import Written
 from crawler.service.definition import Definition
 from crawler.service.plan import Plan
@@ -38,6 +39,8 @@ def check_for_crawl(definition: Definition, plan: Plan) -> None:
 
 def exists(target: str) -> bool:
     """Whether writing this output may replace earlier data. One with {type} in its name is many files."""
+    if is_stream(target):
+        return False
     pattern = glob.escape(os.path.expanduser(target)).replace("{type}", "*")
     return any(os.path.isfile(path) or os.path.isdir(path) for path in glob.iglob(pattern))
 

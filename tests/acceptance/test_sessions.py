@@ -288,6 +288,27 @@ def test_a_late_redirect_to_the_login_page_does_not_end_the_new_session(fleet, s
     assert shop.logins == 2
 
 
+def test_a_cookie_gate_is_passed_although_the_session_is_renewed_meanwhile(fleet, site):
+    shop, both_asked, is_renewed = MembersShop(2, lasts=1), threading.Barrier(2), threading.Event()
+
+    def answer(hit):
+        if hit.target == "/gate":
+            return redirect("/behind", "Set-Cookie: gate=open; Path=/behind")
+        if hit.target == "/behind":
+            return html("1" if "gate=open" in hit.headers.get("cookie", "") else "-1", "<h1>Behind</h1>")
+        if hit.target.startswith("/item/") and shop.logins == 1:
+            both_asked.wait(30)
+        elif hit.target == "/item/0":
+            is_renewed.set()
+        if hit.target == "/item/1":
+            is_renewed.wait(30)
+            return redirect("/gate")
+        return shop.answer(hit)
+
+    spider = write_spider(fleet, members_spider(site({"*": answer}).origin))
+    assert titles(fleet.finish(fleet.seed(spider)).items) == [0, 1]
+
+
 @pytest.mark.parametrize("command", ["parse", "shell"])
 def test_parse_and_shell_log_in(shell, serve, command):
     server = serve(MembersShop(1).routes)

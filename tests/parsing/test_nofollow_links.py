@@ -23,3 +23,8 @@ PAGE = "http://a.test/docs/page.html"
 def test_an_ordinary_link_lifts_the_mark_however_it_is_spelled(marked, other, expected):
     tree = Tree(f'<a rel="me NoFollow" href="{marked}">a</a><a href="{other}">b</a>')
     assert nofollow_urls(tree, PAGE, "utf-8") == expected
+
+
+def test_a_link_that_the_parser_has_copied_is_not_taken_for_the_ordinary_one():
+    tree = Tree('<ul><li><a rel=nofollow href="/login">x<li>b</ul></a><a href="/login">y</a>')
+    assert nofollow_urls(tree, PAGE, "utf-8") == set()

@@ -136,3 +136,23 @@ def test_a_restore_that_undoes_a_retry_is_a_loss_and_the_run_takes_no_more_work(
         refused = shell.start(*command)
         refused.finish(1)
         assert "has lost the results of 1 of the" in refused.stderr
+
+
+def test_a_run_that_has_lost_results_removes_and_replaces_nothing_else(shell, serve):
+    site = serve(tree(4))
+    for _ in range(2):
+        shell.run(
+            "run", site.url(), "--rate", 0, "--serial", "--name", "shop", "--archive", "-o", "items.jsonl"
+        )
+    with closing(sqlite3.connect(shell.folder / ".crawlery/results.sqlite")) as connection, connection:
+        for table in ("items", "pages"):
+            connection.execute(
+                f"DELETE FROM crawlery_{table} WHERE run = (SELECT max(run) FROM crawlery_runs)"
+            )
+    assert "removed" not in shell.run("changes", "shop").stdout
+    for command in [("reparse", "shop", "-o", "items.jsonl"), ("prune", "shop", "--keep", 1)]:
+        refused = shell.start(*command)
+        refused.finish(1)
+        assert "run 2 is not whole" in refused.stderr
+    shell.run("export", "shop", "--run", 1, "-o", "first.jsonl")
+    assert len(shell.read_items("items.jsonl")) == len(shell.read_items("first.jsonl")) == 4

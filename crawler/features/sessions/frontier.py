@@ -127,16 +127,14 @@ class SessionFrontier(FrontierWrapper):
             self.requeue(claim.task)
             return None
         session = self._lifecycle.info(name, view)
-        generation = queued.extras.get(_REDIRECTED_IN, session.generation)
-        if generation != session.generation and not queued.attempts:
-            # This hop may be the login page that an earlier session was sent to. Its answer is late news,
-            # which must neither replace the new session's cookies nor end that session.
-            session = replace(session, generation=generation, renewed_after=SESSION_REASONS)
+        if _is_late(queued, session):
+            # A newer session is ready, so the chain may begin again whatever the limits on renewals.
+            session = replace(session, renewed_after=SESSION_REASONS)
         return replace(claim, jar=view.jar, session=session)
 
     def end_fetch(self, claim: Claim, download: Download) -> Claim:
         if session := claim.session:
-            if download.cookies:
+            if download.cookies and not _is_late(claim.queued, session):
                 self._store.keep_cookies(session.name, session.generation, download.cookies, claim.jar)
             download = replace(download, cookies=())
         return self.inner.end_fetch(claim, download)
@@ -144,7 +142,7 @@ class SessionFrontier(FrontierWrapper):
     def retry(self, claim: Claim, outcome: Outcome) -> float | None:
         if not claim.session:
             return self.inner.retry(claim, outcome)
-        self._record_outcome(claim.session, outcome)
+        self._record_outcome(claim, claim.session, outcome)
         if not isinstance(outcome.error, SessionEnded):
             return self.inner.retry(claim, _without_cookies(outcome))
         self.requeue(claim.task)
@@ -152,16 +150,23 @@ class SessionFrontier(FrontierWrapper):
 
     def commit(self, claim: Claim, outcome: Outcome) -> Receipt:
         if claim.session:
-            self._record_outcome(claim.session, outcome)
+            self._record_outcome(claim, claim.session, outcome)
             outcome = _without_cookies(outcome)
             if outcome.follow_ups and not outcome.error:
-                outcome = _with_hop_extras(outcome, {_REDIRECTED_IN: claim.session.generation})
+                generation = claim.queued.extras.get(_REDIRECTED_IN, claim.session.generation)
+                outcome = _with_hop_extras(outcome, {_REDIRECTED_IN: generation})
             if self._options.sessions and "session" not in claim.queued.extras:
                 outcome = _continued_in(claim.session.name, outcome)
         return self.inner.commit(claim, outcome)
 
-    def _record_outcome(self, session: SessionInfo, outcome: Outcome) -> None:
+    def _record_outcome(self, claim: Claim, session: SessionInfo, outcome: Outcome) -> None:
         """Renew the session if the outcome says that it has ended, or else note that it works."""
+        if _is_late(claim.queued, session):
+            # The login page's cookies would replace the new session's, so they have been held back till now.
+            if isinstance(outcome.error, SessionEnded):
+                return
+            if cookies := outcome.download.cookies:
+                self._store.keep_cookies(session.name, session.generation, cookies, claim.jar)
         record, reason = outcome.record, outcome.error.reason if outcome.error else None
         if reason in session.renewed_after or (reason == Reason.PROXY and len(self._options.proxy) > 1):
             self._lifecycle.renew(session, reason, _first_id(outcome.queued))
@@ -169,6 +174,11 @@ class SessionFrontier(FrontierWrapper):
             self._lifecycle.forget_request(session, _first_id(outcome.queued))
         elif session.is_unproven and record.outcome == "done" and record.reason != Reason.REDIRECT:
             self._lifecycle.record_page(session)
+
+
+def _is_late(queued: QueuedRequest, session: SessionInfo) -> bool:
+    """Whether it is a hop that an earlier session was sent on. That may lead to the login page."""
+    return bool(queued.extras.get(_REDIRECTED_IN, session.generation) != session.generation)
 
 
 def _first_id(queued: QueuedRequest) -> int:

@@ -127,11 +127,14 @@ def _is_other_format(link: LexborNode) -> bool:
 
 
 def _is_named_only_in(hrefs: list[str], url: str, tree: Tree, base: str) -> bool:
-    """Any link to the URL spells out its file's name. Counting that is quicker than reading every link."""
+    """A link spells out its file's name, and counting that is quicker than reading every link."""
     name = path_of(url).partition("?")[0].rpartition("/")[2]
     if not _PLAIN_NAME.fullmatch(name) or name in base:
         return False
-    return tree.raw_html.count(name.encode()) == sum(href.count(name) for href in hrefs)
+    source = tree.raw_html
+    # The parser copies an unclosed link, and the tree then has more marks than the source.
+    has_no_copies = source.count(b"nofollow") == len(hrefs)
+    return has_no_copies and source.count(name.encode()) == sum(href.count(name) for href in hrefs)
 
 
 def robots_directives(

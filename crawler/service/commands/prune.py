@@ -18,6 +18,8 @@ def prune(
     if keep is not None and keep < 1:
         raise UsageError(f"--keep is {keep}, but must be at least 1")
     current = find_stored(cluster, name)
+    if keep and current.loss:
+        raise Conflict(f"run {current.number} is not whole; crawl again first, or drop runs with --run")
     all_runs = current.store.runs(name)
     if keep:
         # The result store may hold later runs than the one in Redis, and the one in Redis must stay.

@@ -67,6 +67,8 @@ def reparse(
         raise UsageError(f"--workers is {workers}, but must be at least 1")
     outputs.check(targets := as_strings(output, "output"))
     source, spider_file = find_stored(cluster, name, run), str(spider) if spider else None
+    if source.loss:
+        raise Conflict(f"run {source.number} is not whole; reparse an earlier one with --run, or crawl again")
     new = _make_run(
         cluster, source, spider_file, dict(arguments or {}), given_options, workers or cpu_count(), progress
     )

@@ -67,11 +67,11 @@ def _compare(
     result: RunChanges, stored: OpenRun, old: StoredRun, new: StoredRun, ignored: Sequence[str]
 ) -> Iterator[Change]:
     doubts = [doubt for hooks in run_hooks.of_all_features() for doubt in hooks.doubts(stored)]
-    doubtful = 0
+    doubtful, is_complete = 0, new.complete and not stored.loss
     with (
         queries.snapshot(stored.store, old.id) as before,
         queries.snapshot(stored.store, new.id) as after,
-        compare_runs(before, after, new_is_complete=new.complete, keys=result.keys, ignored=ignored) as found,
+        compare_runs(before, after, new_is_complete=is_complete, keys=result.keys, ignored=ignored) as found,
     ):
         _check_keys(found, are_given=bool(result.keys))
         result.keys = found.keys
