@@ -67,7 +67,7 @@ def test_stop_revokes_waiting_tasks_and_their_pages_stay_queued(fleet, site):
     with listening(fleet) as (_, events):
         name = fleet.seed(server.url(), retry_delay=4)
         (waiting,) = eventually(lambda: events("retried"))
-        assert steering.stop(fleet.cluster, name).count == 1
+        assert steering.stop(fleet.cluster, name).revoked_tasks == 1
         assert [event["uuid"] for event in eventually(lambda: events("revoked"))] == [waiting["uuid"]]
     assert (fleet.status(name).queued, fleet.status(name).skipped) == (1, 0)
     steering.resume(fleet.cluster, name)

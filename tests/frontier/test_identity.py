@@ -38,7 +38,7 @@ def test_a_released_run_still_finds_the_fingerprints_that_it_stored(redis, is_re
     run = as_released(redis, open_run(redis))
     redis.client.sadd(redis.key(Key.SEEN, run=run.id, shard=0), *map(url_fingerprint, SPELLINGS[:1]))
     if is_resumed:
-        runs.put(redis, replace(run, config=replace(run.config, flags={"rate": 1})), replaces=run.id)
+        runs.put(redis, replace(run, config=replace(run.config, given_options={"rate": 1})), replaces=run.id)
         run = runs.load(redis, run.id)
     assert sum(new for _, new in add_seeds(redis, run, "test", [Request(SPELLINGS[0])], (), list)) == 0
 
