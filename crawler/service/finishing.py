@@ -40,7 +40,7 @@ def finish(redis: RedisConnection, run_id: str, store: "Store") -> None:
 
 
 def find_loss(run: Run, store: "Store", status: Status) -> str | None:
-    """A restored backup, a failover or a deleted file may have lost results that Redis counts as stored."""
+    """Describe the results that Redis has counted and the store lacks, as after a restore or a failover."""
     if status.state == "running" or status.outbox:
         return None
     stored, ended = _stored_outcomes(run, store), status.done + status.failed + status.skipped

@@ -177,7 +177,7 @@ class SessionFrontier(FrontierWrapper):
 
 
 def _is_late(queued: QueuedRequest, session: SessionInfo) -> bool:
-    """Whether it is a hop that an earlier session was sent on. That may lead to the login page."""
+    """Whether the session has been renewed since the redirect that led to this request."""
     return bool(queued.extras.get(_REDIRECTED_IN, session.generation) != session.generation)
 
 

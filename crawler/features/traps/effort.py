@@ -36,7 +36,7 @@ class SiteEffort:
     session_names: frozenset[str] = frozenset()
     # Until a site has had an empty page, none of its requests can be skipped, and Redis need not be asked.
     has_empty_pages: bool = False
-    # By how many the pages that are suspects only for their referrer's path outnumber the ordinary ones.
+    # This goes up for each page whose path only rearranges its referrer's, and down for each ordinary page.
     lead_of_rearranged: int = 0
 
     def count_ordinary_page(self) -> None:

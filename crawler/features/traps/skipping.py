@@ -11,7 +11,7 @@ from crawler.features.traps.examination import Assessment, Examination
 from crawler.features.traps.redis_store import Tally, TrapStore
 from crawler.features.traps.rules import Doubt
 from crawler.features.traps.second_fetch import SecondFetch
-from crawler.features.traps.suspects import branches, is_exempt, is_suspect, may_be_in_chain
+from crawler.features.traps.suspects import has_rearranging_links, is_exempt, is_suspect, may_be_in_chain
 from crawler.features.traps.visit import Visit
 from crawler.frontier.protocol import Outcome
 from crawler.model.download import Skipped
@@ -82,7 +82,7 @@ class SkippingHooks(PageHooks):
         return (
             may_be_in_chain(queued.url, queued.depth)
             or site.should_read_rearranged()
-            or branches(queued.url, urls)
+            or has_rearranging_links(queued.url, urls)
         )
 
     def _examine(self, work: PageWork, outcome: Outcome) -> Assessment:

@@ -9,10 +9,11 @@ from crawler.options import Options
 
 # Only a chain of "next" links leads this far from a seed.
 _SUSPECT_DEPTH = 30
-_FEWEST_BRANCHES = 5
+_FEWEST_REARRANGING_LINKS = 5
 _PAGER_OR_TOKEN = re.compile(r"[?;]|page[-/_]?\d|(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)[A-Za-z0-9]{16}")
-# A year, or a date without separators. A path's only number is neither if it names a file.
+# A year, or a date without separators.
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?:\d{4})?(?!\d)")
+# A path such as "/item/1984.html", whose only number is an id although it looks like a year.
 _NUMBERED_FILE = re.compile(r"\D*/\d{4}\.html?")
 
 
@@ -38,10 +39,10 @@ def may_be_in_chain(url: str, depth: int) -> bool:
     return bool(_YEAR.search(path) and not _NUMBERED_FILE.fullmatch(path) and parts_of(url).date)
 
 
-def branches(url: str, links: list[str]) -> bool:
+def has_rearranging_links(url: str, links: list[str]) -> bool:
     """Whether several of a page's links rearrange its path in turn, as the filters of a list do."""
     path = path_of(url)
-    return sum(_rearranges(path_of(link), path) for link in links) >= _FEWEST_BRANCHES
+    return sum(_rearranges(path_of(link), path) for link in links) >= _FEWEST_REARRANGING_LINKS
 
 
 def _rearranges(path: str, referrer: str) -> bool:
