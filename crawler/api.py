@@ -19,6 +19,7 @@ from crawler.service.commands import steering
 from crawler.service.definition import Definition, OneOrMore, Text, take_keywords
 from crawler.service.item_feed import ItemFeed
 from crawler.service.observer import Observer
+from crawler.service.outputs import absolute
 from crawler.service.queries import status
 from crawler.service.queries.summary import Summary
 from crawler.service.run import run_crawl
@@ -66,8 +67,8 @@ def crawl(
     # The program may change its folder while the crawl runs.
     definition = replace(
         definition,
-        outputs=[_absolute(output) for output in definition.outputs],
-        mirror=definition.mirror and _absolute(definition.mirror),
+        outputs=[absolute(output) for output in definition.outputs],
+        mirror=definition.mirror and absolute(definition.mirror),
     )
     spider = None if parse is None else FunctionSpider(parse)
     has_outputs = bool(definition.outputs or definition.mirror)
@@ -98,10 +99,6 @@ def crawl(
         return started.__enter__()
     # Waiting here would hold up the event loop, so it is left to the `with`.
     return started
-
-
-def _absolute(output: str) -> str:
-    return output if output in ("", "-") else os.path.join(os.getcwd(), os.path.expanduser(output))
 
 
 class _Progress(Observer):

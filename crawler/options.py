@@ -210,7 +210,8 @@ class Options:
     parse_status: tuple[int, ...] = option((), int, "STATUS", "Results",
         "Give responses with this status to the parser instead of failing them.", least=300, most=999)
     require: tuple[str, ...] = option((), str, "FIELD", "Results",
-        "Fail a page that gives an item in which this field is missing or empty.")
+        "Fail a page that gives an item in which this field is missing or empty. "
+        "TYPE.FIELD applies to one type of item.")
     archive: bool = option(False, bool, "", "Results",
         "Keep every response, for `crawlery reparse`, a WARC export and cheaper recrawls.")
     assets: bool = option(False, bool, "", "Results",

@@ -59,8 +59,8 @@ def option_help(declared: Declaration) -> str:
 def _flag(declared: Declaration, *, hidden: bool) -> Decorator:
     """Its value is None or () unless the user gives it."""
     name, spelling = declared.name, flag(declared.name)
-    if declared.kind is bool and name in DECLARED:
-        # With the --no- form, the user can turn off what a spider turns on.
+    if declared.kind is bool and (name in DECLARED or declared.default is None):
+        # With the --no- form, the user can turn off what a spider or an earlier command has turned on.
         spelling += f"/{flag('no_' + name)}"
     form: dict[str, Any] = {"is_flag": True, "default": None}
     if declared.kind is not bool:

@@ -32,6 +32,7 @@ new_run = option("--new-run", is_flag=True, help="Start over. Earlier runs keep 
 # Choosing a crawl, or a part of it.
 crawl_name = argument("name", metavar="NAME")
 run_number = option("--run", type=int, metavar="N", help="An earlier run. Default: the latest.")
+published_run_number = option("--run", type=int, metavar="N", help="Any run. Default: the published one.")
 failure_reason = option("--reason", metavar="REASON", help="Only failures with this reason.")
 host = option("--host", metavar="HOST", help="Only this host.")
 

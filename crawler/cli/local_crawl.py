@@ -50,10 +50,11 @@ class _LocalTerminal(Terminal):
         super().__init__(settings, is_serial=is_serial)
         self._is_serial, self._interrupts = is_serial, handle_interrupts()
         self.name: str | None = None
+        self.run = 0
         self.has_finished = False
 
     def on_start(self, name: str, run: int, *, is_resumed: bool) -> None:
-        self.name = name
+        self.name, self.run = name, run
         print_stderr(f"{'Resuming' if is_resumed else 'Crawling'} {name}, run {run}")
 
     def on_seeded(self) -> None:
@@ -94,7 +95,9 @@ def run_in_terminal(
     except KeyboardInterrupt:
         if terminal.has_finished or not terminal.name:
             raise
-    export = cluster.settings.command("export", terminal.name or "")
+    is_published = terminal.has_finished and status.published_run == terminal.run
+    which = [] if is_published or terminal.run == 1 else ["--run", str(terminal.run)]
+    export = cluster.settings.command("export", terminal.name or "", *which)
     if not terminal.has_finished:
         if keeps_state:
             print_stderr(f"To carry on, run the same command. For the items so far: {export}")

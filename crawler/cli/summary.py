@@ -14,7 +14,7 @@ from crawler.wording import format_counts, format_duration, pluralize
 if TYPE_CHECKING:
     from crawler.service.queries.summary import Summary
 
-_SIGNS_OF_REDESIGN = (Kind.NO_ITEMS, Kind.ITEMS_FELL, Kind.FIELD_FELL)
+_SIGNS_OF_REDESIGN = (Kind.NO_ITEMS, Kind.ITEMS_FELL, Kind.FIELD_FELL, Kind.DECLINE)
 _MAX_EMPTY_FIELDS = 10
 _HINTS: dict[str, str] = {
     Reason.OUT_OF_SCOPE: "--allow-domain widens the scope",
@@ -40,7 +40,7 @@ def print_summary(summary: "Summary", settings: Settings) -> None:
     if count := status.differing_duplicates:
         print_stderr(f"  {describe_differing_duplicates(count)}. The first was {summary.differing_url}")
     withheld = {reason: count for reason, count in status.reasons["done"].items() if reason in _HINTS}
-    _print_reasons("Held back", withheld)
+    _print_reasons("Withheld", withheld)
     _print_reasons("Skipped", status.reasons["skipped"])
     for section in summary.sections:
         for line in section.lines:
@@ -86,6 +86,9 @@ def print_item_notes(summary: "Summary") -> None:
     if status.duplicate_items:
         count = pluralize(status.duplicate_items, "item")
         print_stderr(f"  Left out {count} with the same {' and '.join(key)} as another.")
+    if summary.kept_items:
+        count = pluralize(summary.kept_items, "item")
+        print_stderr(f"  Kept {count} from earlier runs, since a page failed or was not reached.")
     if summary.keyless_items:
         print_stderr(
             f"  Kept {pluralize(summary.keyless_items, 'item')} with no {' or no '.join(key)}, "
@@ -107,7 +110,7 @@ def _print_browser_notes(summary: "Summary") -> None:
 def print_health(status: CrawlStatus, settings: Settings) -> None:
     """A first run without warnings has nothing to say."""
     name, health = status.name, status.health
-    if health and (health.baseline or health.warnings):
+    if health and (health.baseline or health.warnings or health.trial_of):
         print_stderr(f"  {health.comparison()}")
     if health and not health.is_healthy:
         for warning in health.warnings:
@@ -117,8 +120,13 @@ def print_health(status: CrawlStatus, settings: Settings) -> None:
             print_stderr(
                 f"If the markup has changed and the run has --archive, find new selectors with: {mend}"
             )
-        if any(warning.kind != Kind.NOTHING_FETCHED for warning in health.warnings):
-            print_stderr(f"If this is how the site is now, say so with: {settings.command('accept', name)}")
+        if health.figures.succeeded or health.figures.items:
+            print_stderr(f"If this is how it should be, say so with: {settings.command('accept', name)}")
+    elif health and health.is_trial and status.published_run not in (None, status.run):
+        print_stderr(
+            f"  This is a trial, so run {status.published_run} stays published. "
+            f"To publish this one in its place: {settings.command('accept', name)}"
+        )
 
 
 def format_change_totals(totals: Counter[str], unchecked: int) -> str:

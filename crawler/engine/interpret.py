@@ -81,7 +81,7 @@ def _from_response(claim: Claim, download: Download, spider: Spider, options: Op
     if spider.heeds_meta_robots:
         output = apply_meta_robots(output, claim, page, options)
     output = without_action_links(output, claim, download, page, spider, options)
-    if options.require and (lack := missing_field(output.items, options.require)):
+    if options.require and (lack := missing_field(output.items, options.require, queued.request.parser)):
         return _with_links_of(output, _from_error(claim, download, lack, spider, options))
     reason, detail = _what_may_be_missing(queued, response, page, output)
     return outcome_of(claim, download, "done", reason, detail, output=output, page=page)

@@ -68,8 +68,11 @@ class RunHooks:
         URLs or arguments. It is None if the command added no seeds.
         """
 
-    def judge(self, run: OpenRun, missed_checks: Sequence[str]) -> Health | None:
-        """The verdict on a finished run. It is kept, so asking again is cheap."""
+    def judge(self, run: OpenRun, missed_checks: Sequence[str] | None) -> Health | None:
+        """The verdict on a finished run. It is kept, so asking again is cheap.
+
+        Only finishing gives `missed_checks`, which then become a part of the verdict.
+        """
         return None
 
     def doubts(self, run: OpenRun) -> Sequence[HealthWarning]:
@@ -110,8 +113,17 @@ def of_all_features() -> list[RunHooks]:
     return [module.Hooks() for module in feature_list.modules_of("run_hooks").values()]
 
 
-def health_of(run: OpenRun, missed_checks: Sequence[str] = ()) -> Health | None:
+def health_of(run: OpenRun, missed_checks: Sequence[str] | None = None) -> Health | None:
     return next(filter(None, (hooks.judge(run, missed_checks) for hooks in of_all_features())), None)
+
+
+def doubts_about(run: OpenRun) -> list[HealthWarning]:
+    return [doubt for hooks in of_all_features() for doubt in hooks.doubts(run)]
+
+
+def proves_removals(run: OpenRun) -> bool:
+    """What a broken run lacks is no evidence of what the site lacks."""
+    return not (run.loss or doubts_about(run))
 
 
 def waits_of(redis: RedisConnection, status: Status) -> list[str]:

@@ -70,6 +70,11 @@ def add_seeds(
     runs.end_seeding(redis, run, seeder)
 
 
+def has_new_seed(redis: RedisConnection, run: Run, seeds: Iterable[Request]) -> bool:
+    """Whether the run would accept any of the seeds. It reads them only as far as is needed to tell."""
+    return any(runs.has_new_seed(redis, run, batch.candidates) for batch in _batches(seeds, (), run.config))
+
+
 def _batches(seeds: Iterable[Request], cookies: Sequence[Cookie], config: RunConfig) -> Iterator[SeedBatch]:
     options, identity = config.options, config.identity_rules
     batch, started = SeedBatch(cookies=cookies), time.monotonic()

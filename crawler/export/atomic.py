@@ -7,6 +7,7 @@ do this part: its unnamed files can never be given a name, and its named ones ig
 
 import errno
 import fcntl
+import filecmp
 import os
 import re
 import secrets
@@ -23,7 +24,10 @@ _TEMPORARY_NAME = re.compile(r"\.crawlery-\w+\.partial")
 
 @contextmanager
 def atomic_write(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
-    """Open a file that replaces `path` if the block raises nothing. `durable` syncs it to the disk first."""
+    """Open a file that replaces `path` if the block raises nothing, and if their contents differ.
+
+    `durable` syncs it to the disk first.
+    """
     temporary = temporary_path(path.parent)
     unnamed = _open_unnamed(path.parent)
     try:
@@ -39,9 +43,18 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
                 # A hard link cannot replace a file, so the file gets the temporary name first. `src_dir_fd`
                 # only makes Python call linkat(), which can follow the symbolic link under /proc.
                 os.link(f"/proc/self/fd/{unnamed}", temporary, src_dir_fd=unnamed, follow_symlinks=True)
-            os.replace(temporary, path)
+            if not have_same_content(temporary, path):
+                os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def have_same_content(new: Path, old: Path) -> bool:
+    """False also if the old file is missing or cannot be read."""
+    try:
+        return filecmp.cmp(new, old, shallow=False)
+    except OSError:
+        return False
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from crawler.export.source import Files, Rows, Source
 from crawler.model.record import Written
 
 if TYPE_CHECKING:
-    from crawler.store.queries import Snapshot
+    from crawler.store.snapshots import Snapshot
 
 T = TypeVar("T")
 Warn = Callable[[str], None]
@@ -54,14 +54,25 @@ def check_output(target: str) -> None:
             format.check_replaceable(_real_path(target))
 
 
-def export_run(target: str, run: "Snapshot", content: str | None, warn: Warn) -> list[Written]:
-    """Write a run's items, or its archive if the name asks for WARC."""
+def export_run(
+    target: str, run: "Snapshot", content: str | None, warn: Warn, *, may_remove: bool = False
+) -> list[Written]:
+    """Write a run's items, or its archive if the name asks for WARC.
+
+    For a folder, `content` is the crawl's --content if that is known, and `may_remove` says whether the run
+    can show that a page is gone.
+    """
+    if is_folder(target):
+        check_output(target)
+        with explaining_os_errors(target):
+            return [
+                Written(target, folder.write(_real_path(target), run, content, may_remove=may_remove), "page")
+            ]
     if is_warc(target):
         return [Written(target, _write(target, Source(responses=run.responses)), "response")]
     if by_type.is_by_type(target):
         return _export_by_type(target, run, warn)
-    count = export(target, run.items, run.files, content=content, warn=warn)
-    return [Written(target, count, "page" if is_folder(target) else "item")]
+    return [Written(target, export(target, run.items, run.files, warn=warn), "item")]
 
 
 def _export_by_type(pattern: str, run: "Snapshot", warn: Warn) -> list[Written]:
@@ -82,19 +93,14 @@ def _export_by_type(pattern: str, run: "Snapshot", warn: Warn) -> list[Written]:
     return written
 
 
-def export(
-    target: str, rows: Rows, files: Files = list, *, content: str | None = None, warn: Warn = Source.warn
-) -> int:
-    """Write the rows, and return how many were written.
-
-    `content` is the crawl's --content, if it is known. It chooses the extension of the files in a folder.
-    """
+def export(target: str, rows: Rows, files: Files = list, *, warn: Warn = Source.warn) -> int:
+    """Write the rows to a file or a stream, and return how many were written."""
     if is_warc(target):
         raise UsageError(f'"{target}" would hold responses, not rows; end it with .jsonl or .csv')
-    return _write(target, Source(rows, files, warn=lambda text: warn(f"{target}: {text}")), content)
+    return _write(target, Source(rows, files, warn=lambda text: warn(f"{target}: {text}")))
 
 
-def _write(target: str, source: Source, content: str | None = None) -> int:
+def _write(target: str, source: Source) -> int:
     count = 0
 
     def counted(read: Callable[[], Iterable[T]]) -> Iterator[T]:
@@ -107,8 +113,6 @@ def _write(target: str, source: Source, content: str | None = None) -> int:
 
     check_output(target)
     with explaining_os_errors(target):
-        if is_folder(target):
-            return folder.write(_real_path(target), source, content)
         rows, responses = partial(counted, source.rows), partial(counted, source.responses)
         source = replace(source, rows=rows, responses=responses)
         if streams.is_stream(target):

@@ -1,30 +1,33 @@
 """A folder with a file for each page's content.
 
 The pages are first written to a hidden staging folder. If the target is new, that folder is renamed.
-Otherwise the pages are moved in one by one, because the target may hold other files, which must stay. A
-manifest in the target lists the pages that exports wrote, and nothing else is ever replaced or removed.
+Otherwise the pages that changed are moved in one by one, because the target may hold other files, which must
+stay. A manifest in the target lists the pages that exports wrote, and nothing else is replaced or removed.
 """
 
 import errno
-import filecmp
 import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
-from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from crawler.errors import CrawleryError
 from crawler.export import atomic
 from crawler.export.columns import as_text, parse_item
 from crawler.export.saved_files import add_files
-from crawler.export.source import Rows, Source
+
+if TYPE_CHECKING:
+    from crawler.export.manifest import Manifest
+    from crawler.store.snapshots import Snapshot
 
 MANIFEST = ".crawlery-export"
 
+_HEADING = "Crawlery wrote these files, and its next export here will replace them."
 _EXTENSIONS = {"markdown": ".md", "html": ".html", "text": ".txt"}
 _PAGE_NAME = re.compile(r"[^./\0][^/\0]*-[0-9a-f]{12}(-[0-9]+)?\.(md|html|txt)")
 _HTML = re.compile(r"\s*<[!?a-zA-Z]")
@@ -38,42 +41,48 @@ def check(folder: Path) -> None:
     atomic.check_writable(folder if folder.exists() else folder.parent)
 
 
-def write(folder: Path, source: Source, content: str | None) -> int:
-    """Return the number of pages written."""
-    extension = _EXTENSIONS[content or _guess_content_type(source.rows)]
+def write(folder: Path, run: "Snapshot", content: str | None, *, may_remove: bool) -> int:
+    """Return the number of pages written. `content` is the crawl's --content, if it is known."""
+    # This imports SQLAlchemy, and an output is checked before the crawl starts.
+    from crawler.export.manifest import read_manifest
+
+    extension = _EXTENSIONS[content or _guess_content_type(run)]
     is_new = not folder.exists()
     atomic.remove_abandoned(folder.parent)
     atomic.remove_abandoned(folder)
-    with atomic.temporary_folder(folder.parent if is_new else folder) as work:
+    with (
+        atomic.temporary_folder(folder.parent if is_new else folder) as work,
+        read_manifest(folder / MANIFEST, run, _PAGE_NAME.fullmatch) as manifest,
+    ):
         staged = work / "staged"
         staged.mkdir()
-        count = _write_pages(staged, source.rows, extension)
-        saved = add_files(staged if is_new else folder, source.files)
-        if not count and not saved and any(source.rows()):
+        count = _write_pages(staged, run, extension, manifest)
+        saved = add_files(staged if is_new else folder, run.files)
+        if not count and not saved and any(run.items()):
             raise CrawleryError(
                 f'no item has a "content" field to put in "{folder}"; '
                 "crawl with --content markdown, or export to a file such as items.jsonl"
             )
         if is_new:
-            _write_manifest(staged, _pages_in(staged))
+            manifest.save(staged / MANIFEST, _HEADING)
             staged.rename(folder)
         else:
-            _move_in(staged, folder, work)
+            _move_in(staged, folder, manifest, manifest.find_gone(may_remove=may_remove))
     return count
 
 
-def _contents(rows: Rows) -> Iterator[tuple[str, str]]:
-    """Yield the URL and the content of each item that has content. A missing URL is ""."""
-    for item in map(parse_item, rows()):
-        if item.get("content") is not None:
-            yield as_text(item.get("url") or ""), as_text(item["content"])
+def _contents(run: "Snapshot") -> Iterator[tuple[int, str, str]]:
+    """Yield the page's id, the URL and the content of each item that has content. A missing URL is ""."""
+    for page, text in run.items_by_page():
+        if (item := parse_item(text)).get("content") is not None:
+            yield page, as_text(item.get("url") or ""), as_text(item["content"])
 
 
-def _guess_content_type(rows: Rows) -> str:
+def _guess_content_type(run: "Snapshot") -> str:
     # The whole folder gets one answer, because a short page of Markdown looks just like plain text.
     guesses = Counter(
         "html" if _HTML.match(content) else "markdown" if _MARKDOWN.search(content) else "text"
-        for _, content in _contents(rows)
+        for _, _, content in _contents(run)
         if content
     )
     if guesses["html"] * 2 > guesses.total():
@@ -81,9 +90,9 @@ def _guess_content_type(rows: Rows) -> str:
     return "markdown" if guesses["markdown"] * 4 > guesses.total() else "text"
 
 
-def _write_pages(staged: Path, rows: Rows, extension: str) -> int:
+def _write_pages(staged: Path, run: "Snapshot", extension: str, manifest: "Manifest") -> int:
     count = 0
-    for url, content in _contents(rows):
+    for page, url, content in _contents(run):
         count += 1
         # Several items may share a URL, and even their content.
         path = staged / f"{_file_stem(url, url or content)}{extension}"
@@ -94,6 +103,7 @@ def _write_pages(staged: Path, rows: Rows, extension: str) -> int:
         # The page's own <meta charset> may name another encoding, and a byte order mark overrules it.
         needs_bom = extension == ".html" and not content.isascii()
         path.write_bytes(content.encode("utf-8-sig" if needs_bom else "utf-8"))
+        manifest.add(path.name, page)
     return count
 
 
@@ -105,45 +115,17 @@ def _file_stem(url: str, identity: str) -> str:
     return f"{slug or 'page'}-{blake2b(identity.encode(), digest_size=6).hexdigest()}"
 
 
-def _move_in(staged: Path, folder: Path, work: Path) -> None:
-    # Pages that replace an earlier export's are moved to a folder of their own, which leaves the new pages
-    # in `staged`. Folders are used instead of sets, so that the names need not fit in memory.
-    replacing = work / "replacing"
-    replacing.mkdir()
-    for name in _read_manifest(folder):
-        if (staged / name).exists():
-            (staged / name).rename(replacing / name)
-    for name in _pages_in(staged):
-        if os.path.lexists(folder / name) and not filecmp.cmp(staged / name, folder / name, shallow=False):
+def _move_in(staged: Path, folder: Path, manifest: "Manifest", gone: Iterable[str]) -> None:
+    for name in manifest.current_files():
+        is_foreign = os.path.lexists(folder / name) and not manifest.was_written_earlier(name)
+        if is_foreign and not atomic.have_same_content(staged / name, folder / name):
             raise CrawleryError(
                 f'"{folder / name}" is in the way, and no export wrote it; move it, or give another -o'
             )
-
-    # The manifest must always list every page that exports wrote, so that the next export can recover
-    # from a kill. So it lists both the old and the new pages until the move is over.
-    _write_manifest(work, chain(_pages_in(staged), _pages_in(replacing)))
-    _write_manifest(folder, chain(_read_manifest(folder), _pages_in(staged)))
-    for name in _read_manifest(folder):
-        if not ((replacing / name).exists() or (staged / name).exists() or (folder / name).is_dir()):
+    for name in gone:
+        if not (folder / name).is_dir():
             (folder / name).unlink(missing_ok=True)
-    for name in _read_manifest(work):
-        ((staged if (staged / name).exists() else replacing) / name).replace(folder / name)
-    (work / MANIFEST).replace(folder / MANIFEST)
-
-
-def _pages_in(folder: Path) -> Iterator[str]:
-    with os.scandir(folder) as entries:
-        yield from (entry.name for entry in entries if _PAGE_NAME.fullmatch(entry.name))
-
-
-def _read_manifest(folder: Path) -> Iterator[str]:
-    if (folder / MANIFEST).exists():
-        with (folder / MANIFEST).open(encoding="utf-8", errors="replace") as lines:
-            # Anyone can edit the manifest, so only a name that an export could have made counts.
-            yield from filter(_PAGE_NAME.fullmatch, map(str.strip, lines))
-
-
-def _write_manifest(folder: Path, names: Iterable[str]) -> None:
-    with atomic.atomic_write(folder / MANIFEST) as output:
-        output.write(b"# Crawlery wrote these files, and its next export here will replace them.\n")
-        output.writelines(f"{name}\n".encode() for name in names)
+    manifest.save(folder / MANIFEST, _HEADING)
+    for name in manifest.current_files():
+        if not atomic.have_same_content(staged / name, folder / name):
+            (staged / name).replace(folder / name)

@@ -1,10 +1,11 @@
 """The figures of a run. They are small enough to keep, so that each run is read only once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 # Some spiders use data as the names of fields, so only this many are counted for each type of item.
 MAX_FIELDS = 500
+SAMPLED_SEEDS = 64
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,15 @@ class Figures:
     redirect_end_count: int
     # The method and the URL of the request that ended last. Its query is left out, as it may hold a password.
     last_request: str
+    # The fields below are missing from the figures that store format 2 kept.
+    # How many pages were fetched and parsed, and how many of those a browser cut short.
+    succeeded: int | None = None
+    cut_short: int = 0
+    # By reason, the failures that any run may have: those of dead hosts, and of what pages refer to.
+    ordinary_failures: dict[str, int] = field(default_factory=dict)
+    dead_host_requests: int = 0
+    # The lowest ids among its seeds. Ids are hashes, so two runs sample the seeds that they share alike.
+    seed_sample: list[int] = field(default_factory=list)
 
     @property
     def requests(self) -> int:

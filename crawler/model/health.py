@@ -1,15 +1,18 @@
 """The verdict on a run, as the result store keeps it."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum, auto
 from typing import Any, Self
 
+from crawler.model.coverage import Coverage
 from crawler.model.figures import Figures
 from crawler.wording import pluralize
 
 # Each differing duplicate takes memory to count, and a spider may give one for every link on every page.
 MAX_DIFFERING_DUPLICATES = 10_000
+# A slow decline is measured over this many healthy runs.
+RECENT_RUNS = 5
 
 
 class Kind(StrEnum):
@@ -20,7 +23,8 @@ class Kind(StrEnum):
     FIELD_FELL = auto()
     ENDED_ON_ONE_PAGE = auto()
     PAGES_FAILED = auto()
-    NOTHING_FETCHED = auto()
+    CUT_SHORT = auto()
+    DECLINE = auto()
     MISSED_CHECK = auto()
 
 
@@ -36,6 +40,19 @@ class Baseline:
 
     run: int
     figures: Figures
+    coverage: Coverage = field(default_factory=Coverage)
+    is_trial: bool = False
+    # The healthy runs before it, the latest first, back to one that was accepted.
+    earlier: tuple["Baseline", ...] = ()
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        nested: dict[str, Any] = {
+            "figures": Figures.from_dict(values["figures"]),
+            "coverage": Coverage(**values.get("coverage", {})),
+            "earlier": tuple(map(cls.from_dict, values.get("earlier", ()))),
+        }
+        return cls(**values | nested)
 
 
 @dataclass(frozen=True)
@@ -51,19 +68,38 @@ class Health:
     commits: int | None = None
     differing_duplicates: int | None = None
     is_accepted: bool = False
+    coverage: Coverage = field(default_factory=Coverage)
+    # The number of the fuller run, if this one was asked to crawl only a small part of that.
+    trial_of: int | None = None
+    is_accepted_as_full: bool = False
+
+    @property
+    def is_trial(self) -> bool:
+        return self.trial_of is not None and not self.is_accepted_as_full
 
     @property
     def is_healthy(self) -> bool:
         return self.is_accepted or not self.warnings
 
     @property
+    def verdict(self) -> str:
+        return "accepted" if self.is_accepted else "not healthy" if self.warnings else "healthy"
+
+    @property
     def next_baseline(self) -> Baseline | None:
         """What the next run is compared with."""
-        return Baseline(self.run, self.figures) if self.is_healthy else self.baseline
+        if not (last := self.baseline) or self.is_accepted:
+            earlier: tuple[Baseline, ...] = ()
+        else:
+            earlier = (replace(last, earlier=()), *last.earlier)[: RECENT_RUNS - 1]
+        own = Baseline(self.run, self.figures, self.coverage, self.is_trial, earlier)
+        return own if self.is_healthy else self.baseline
 
     def comparison(self) -> str:
         """The verdict in a sentence, without the warnings."""
-        verdict = "Accepted as healthy" if self.is_accepted else "Not healthy" if self.warnings else "Healthy"
+        verdict = "Accepted as healthy" if self.is_accepted else self.verdict.capitalize()
+        if not self.baseline and self.trial_of:
+            return f"{verdict}, and not compared with run {self.trial_of}, which crawled more."
         if not self.baseline:
             return f"{verdict}, with no earlier healthy run to compare with."
         return (
@@ -77,6 +113,7 @@ class Health:
         return {
             "healthy": self.is_healthy,
             "accepted": self.is_accepted,
+            "trial": self.is_trial,
             "compared_with": {"run": baseline.run, "items": baseline.figures.items} if baseline else None,
             "warnings": [asdict(warning) for warning in self.warnings],
         }
@@ -89,8 +126,8 @@ class Health:
         values = json.loads(text)
         values["figures"] = Figures.from_dict(values["figures"])
         values["warnings"] = tuple(HealthWarning(**warning) for warning in values["warnings"])
-        if baseline := values["baseline"]:
-            values["baseline"] = Baseline(baseline["run"], Figures.from_dict(baseline["figures"]))
+        values["coverage"] = Coverage(**values.get("coverage", {}))
+        values["baseline"] = values["baseline"] and Baseline.from_dict(values["baseline"])
         return cls(**values)
 
 

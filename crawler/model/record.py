@@ -12,6 +12,8 @@ from crawler.model.capture import Capture
 from crawler.reasons import Reason
 
 EndState = Literal["done", "failed", "skipped"]
+# Why a run was published: it is healthy or was accepted, or else --no-strict has let it through.
+Publication = Literal["healthy", "forced"]
 
 
 def can_be_retried(state: EndState, reason: str | None) -> bool:
@@ -108,6 +110,10 @@ class StoredRun:
     # Seconds since the epoch.
     started_at: float
     complete: bool
+    # None unless it is the published run, or was that before a later one.
+    publication: Publication | None = None
+    # Its --content, where that is known.
+    content: str | None = None
 
 
 class Referrer(NamedTuple):

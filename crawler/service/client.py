@@ -79,7 +79,7 @@ class Client:
         *,
         min_items: int | None = None,
         max_failed: int | None = None,
-        strict: bool = False,
+        strict: bool | None = None,
         wait_timeout: float | None = None,
     ) -> Summary:
         """Return once the crawl has finished or is stopped."""

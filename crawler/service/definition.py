@@ -1,8 +1,9 @@
 """A crawl as data: what to fetch, with which options, and what is wanted of its results."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from crawler.errors import UsageError
@@ -16,15 +17,30 @@ OneOrMore = Text | Sequence[Text] | None
 # fmt: off
 @dataclass(frozen=True)
 class Checks:
-    min_items: int | None = option(None, int, "N", "Checks", "Exit with 3 if there are fewer items.")
-    max_failed: int | None = option(None, int, "N", "Checks", "Exit with 3 if more pages failed.")
-    strict: bool = option(False, bool, "", "Checks",
-        "If the run looks broken or misses a check, exit with 3 and replace no output.")
+    """A run stores these. A check that is None was not given."""
+
+    min_items: int | None = option(None, int, "N", "Checks", "Hold the run back if it has fewer items.")
+    max_failed: int | None = option(None, int, "N", "Checks", "Hold the run back if more pages failed.")
+    strict: bool | None = option(None, bool, "", "Checks",
+        "Hold back a run that looks broken or misses a check: exit with 3, and replace nothing. Default: on")
     # fmt: on
 
     def __post_init__(self) -> None:
         for name, declared in declarations(Checks).items():
             declared.validate(getattr(self, name), flag(name))
+
+    @property
+    def holds_back(self) -> bool:
+        return self.strict is not False
+
+    def to_json(self, earlier: str = "") -> str:
+        """Those in `earlier`, which is JSON too, stay unless they are given again."""
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        return json.dumps(json.loads(earlier or "{}") | given, sort_keys=True)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Checks":
+        return cls(**json.loads(text or "{}"))
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,23 @@
-"""What follows once a run has ended: its summary, the checks that were asked for, and its outputs."""
+"""What a command does once its run has ended: give the summary, write the outputs, and report a break."""
 
 import logging
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
-from crawler.engine.run_hooks import health_of
 from crawler.errors import CheckFailed, CrawleryError
+from crawler.export.streams import is_stream
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
-from crawler.model.record import StoreError
+from crawler.model.record import StoreError, Written
 from crawler.runtime.cluster import Cluster
 from crawler.service import outputs
 from crawler.service.definition import Checks, Definition
 from crawler.service.finishing import AFTER_A_LOSS, find_loss
 from crawler.service.observer import Observer
 from crawler.service.queries.summary import Summary, summarise
+from crawler.store import publishing
 from crawler.store.open_run import OpenRun
-from crawler.wording import pluralize
 
 log = logging.getLogger(__name__)
 
@@ -32,58 +32,75 @@ def conclude(
     marks_delivered: bool,
 ) -> Summary:
     """Raises an error if the run has failed. Once it is marked as delivered, the next one may begin."""
-    checks, is_finished = definition.checks, status.state == "finished" and status.has_ended
     summary = summarise(cluster, run, status)
-    missed = _missed(checks, summary)
-    if checks.strict and is_finished:
-        # A missed check then makes the run unhealthy, and a store that cannot be read is an error.
-        health = health_of(OpenRun.of(run, cluster.store_of(run), status), missed)
-        summary.status = replace(summary.status, health=health)
     observer.on_summary(summary)
-
     if status.stop_reason:
         raise CrawleryError(status.stop_reason)
-    if not is_finished:
+    if not status.is_finished:
         return summary
     # The store may have lost results since the run was finished. Some machines cannot reach it at all.
     with suppress(StoreError):
         if loss := find_loss(run, cluster.store_of(run), status):
-            runs.mark_delivered(cluster.redis, run, abandon=True)
+            runs.set_held_back(cluster.redis, run, True)
+            with suppress(StoreError):
+                publishing.withdraw(cluster.store_of(run), run.id)
             raise CrawleryError(loss + AFTER_A_LOSS)
-    if checks.strict and summary.status.health and not summary.status.health.is_healthy:
-        runs.mark_delivered(cluster.redis, run, abandon=True)
-        unwritten = (
-            f", so nothing was written to {', '.join(definition.outputs)}" if definition.outputs else ""
-        )
-        raise CheckFailed(
-            f"run {run.number} is not healthy{unwritten} (--strict). The next `crawlery run` starts afresh."
-        )
 
     if definition.outputs or definition.mirror:
-        targets = list(definition.outputs)
-        if not (status.succeeded or status.items):
-            for target in filter(outputs.exists, definition.outputs):
-                log.warning("Left %s as it was, since no page succeeded.", target)
-                targets.remove(target)
-        for written in outputs.write(
-            OpenRun.of(run, cluster.store_of(run), status), targets, definition.mirror
-        ):
+        stored = OpenRun.of(run, cluster.store_of(run), status)
+        for written in write_outputs(stored, status, summary, definition.outputs, definition.mirror):
             observer.on_written(written)
     if marks_delivered:
         runs.mark_delivered(cluster.redis, run)
-    if not status.succeeded:
-        raise CrawleryError("no page succeeded")
-    if missed:
-        raise CheckFailed(missed[0])
+    raise_if_failed(status, summary)
     return summary
 
 
-def _missed(checks: Checks, summary: Summary) -> list[str]:
-    status, missed = summary.status, []
-    if checks.min_items is not None and status.items < checks.min_items:
-        missed.append(f"{pluralize(status.items, 'item')} is fewer than --min-items {checks.min_items}")
-    faults = {noun: count for section in summary.sections for noun, count in section.faults.items() if count}
-    if checks.max_failed is not None and status.failed + sum(faults.values()) > checks.max_failed:
-        counts = [pluralize(count, noun) for noun, count in ({"failed page": status.failed} | faults).items()]
-        missed.append(f"{' and '.join(counts)} is more than --max-failed {checks.max_failed}")
-    return missed
+def write_outputs(
+    run: OpenRun, status: Status, summary: Summary, targets: Sequence[str], mirror: str | None = None
+) -> Iterator[Written]:
+    """A run that is held back, or has nothing to give, writes only the outputs that do not exist yet."""
+    reason = _why_it_replaces_nothing(status, summary)
+    if status.fields.held_back:
+        outputs.save_for_accept(run, targets, mirror)
+    # Whoever reads a stream may replace data with it, which they have if a run was ever published.
+    feeds_good_data = status.fields.held_back and summary.status.published_run is not None
+    left = [
+        target
+        for target in (*targets, mirror)
+        if reason and target and (outputs.exists(target) or (is_stream(target) and feeds_good_data))
+    ]
+    for target in left:
+        what = f"Wrote nothing to {'standard output' if target == '-' else target}"
+        log.warning("%s, since %s.", what if is_stream(target) else f"Left {target} as it was", reason)
+    return outputs.write(run, [one for one in targets if one not in left], None if mirror in left else mirror)
+
+
+def _why_it_replaces_nothing(status: Status, summary: Summary) -> str | None:
+    if not (status.succeeded or status.items):
+        return "no page succeeded"
+    if status.fields.held_back:
+        return "the run is held back"
+    health = summary.status.health
+    is_partial = health and (health.is_trial or health.coverage.may_end_early)
+    if is_partial and not status.items and Checks.from_json(status.fields.checks).holds_back:
+        return "the run has ended before its first item"
+    return None
+
+
+def raise_if_failed(status: Status, summary: Summary) -> None:
+    cause = status.fields.missed_check if status.succeeded else "no page succeeded"
+    if status.fields.held_back:
+        published, health = summary.status.published_run, summary.status.health
+        error = CheckFailed(
+            f"run {status.run} is held back, since {cause or 'it is not healthy'}"
+            if published is None
+            else f"run {status.run} is held back and run {published} stays published, "
+            f"since {cause or 'the new one is not healthy'}"
+        )
+        # A command has printed the warnings already, but a program's traceback would lack them.
+        for warning in health.warnings if health else ():
+            error.add_note(warning.message)
+        raise error
+    if cause:
+        raise CheckFailed(cause) if status.succeeded else CrawleryError(cause)

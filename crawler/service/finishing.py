@@ -1,4 +1,7 @@
-"""Finishing a run. Whichever process stores its last results does this, which is usually a worker."""
+"""Finishing a run: checking it, judging it, and publishing it or holding it back.
+
+Whichever process stores the run's last results does this, which is usually a worker.
+"""
 
 import logging
 from collections import Counter
@@ -6,12 +9,14 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from crawler.engine import run_hooks
+from crawler.engine.run_hooks import LiveRun
 from crawler.engine.worker.drain import open_store_of
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status, read_status
 from crawler.model.record import StoreError
+from crawler.service.definition import Checks
 from crawler.store.open_run import OpenRun
 
 if TYPE_CHECKING:
@@ -19,7 +24,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-AFTER_A_LOSS = "; the next `crawlery run` or `seed --new-run` starts afresh"
+AFTER_A_LOSS = "; the next `crawlery run` or `seed` starts afresh"
 
 
 def finish(redis: RedisConnection, run_id: str, store: "Store") -> None:
@@ -30,13 +35,35 @@ def finish(redis: RedisConnection, run_id: str, store: "Store") -> None:
     if not (run and status and status.is_finishing):
         return
 
+    # These import SQLAlchemy, which is slow, and a worker may never need it.
+    from crawler.service.checks import missed_checks
+    from crawler.service.publishing import publish_if_fit
+    from crawler.store.publishing import withdraw
+
     if loss := find_loss(run, store, status):
-        loss += AFTER_A_LOSS
-        log.error("%s", loss, extra={"crawl": run.name})
-    else:
-        store.mark_complete(run_id, not status.queued)
-        run_hooks.health_of(OpenRun.of(run, store, status))
-    runs.end_finishing(redis, run_id, status.fields.committed, loss)
+        log.error("%s", loss + AFTER_A_LOSS, extra={"crawl": run.name})
+        withdraw(store, run_id)
+        runs.end_finishing(redis, run_id, status.fields, loss=loss + AFTER_A_LOSS)
+        return
+    store.mark_complete(run_id, not status.queued)
+    store.note_content(run_id, run.config.options.content)
+
+    stored, checks = OpenRun.of(run, store, status), Checks.from_json(status.fields.checks)
+    missed = missed_checks(LiveRun(redis, run, status, lambda: store, _plain_command), checks)
+    health = run_hooks.health_of(stored, missed)
+    is_healthy = health.is_healthy if health else not missed
+    publish_if_fit(stored, health, checks, is_healthy=is_healthy)
+    runs.end_finishing(
+        redis,
+        run_id,
+        status.fields,
+        held_back=checks.holds_back and not is_healthy,
+        missed_check=missed[0] if missed and not is_healthy else None,
+    )
+
+
+def _plain_command(*words: str) -> str:
+    return " ".join(["crawlery", *words])
 
 
 def find_loss(run: Run, store: "Store", status: Status) -> str | None:

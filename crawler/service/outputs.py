@@ -42,17 +42,43 @@ def exists(target: str) -> bool:
     if is_stream(target):
         return False
     pattern = glob.escape(os.path.expanduser(target)).replace("{type}", "*")
-    return any(os.path.isfile(path) or os.path.isdir(path) for path in glob.iglob(pattern))
+    return any(
+        os.path.isfile(path) or (os.path.isdir(path) and os.listdir(path)) for path in glob.iglob(pattern)
+    )
+
+
+def absolute(target: str) -> str:
+    return target if target in ("", "-") else os.path.join(os.getcwd(), os.path.expanduser(target))
+
+
+def save_for_accept(run: OpenRun, targets: Sequence[str], mirror: str | None) -> None:
+    from crawler.store import publishing
+
+    files = [absolute(target) for target in targets if not is_stream(target)]
+    publishing.save_outputs(run.store, run.id, {"targets": files, "mirror": mirror and absolute(mirror)})
+
+
+def write_saved(run: OpenRun) -> list[Written]:
+    """Write the outputs of a run that was held back, and then forget them."""
+    from crawler.store import publishing
+
+    if not (saved := publishing.saved_outputs(run.store, run.id)):
+        return []
+    check(saved["targets"], saved["mirror"])
+    written = list(write(run, saved["targets"], saved["mirror"]))
+    publishing.save_outputs(run.store, run.id, {})
+    return written
 
 
 def write(run: OpenRun, targets: Sequence[str], mirror: str | None = None) -> Iterator[Written]:
     """Yield each output once it is complete."""
     # SQLAlchemy takes a quarter of a second to import, which would delay the start of a crawl.
-    from crawler.store import queries
+    from crawler.store import snapshots
 
-    with queries.snapshot(run.store, run.id) as snapshot:
+    may_remove = any(map(is_folder, targets)) and run_hooks.proves_removals(run)
+    with snapshots.snapshot(run.store, run.id) as snapshot:
         for target in targets:
-            yield from export_run(target, snapshot, run.content, log.warning)
+            yield from export_run(target, snapshot, run.content, log.warning, may_remove=may_remove)
     if mirror:
         yield from filter(
             None, (one.write_output("mirror", mirror, run) for one in run_hooks.of_all_features())

@@ -20,7 +20,7 @@ from crawler.model.queued_request import queue_for
 from crawler.model.request import Request
 from crawler.model.urls import host_of
 from crawler.options import Options
-from crawler.service.definition import Definition
+from crawler.service.definition import Checks, Definition
 from crawler.spiders.adapters import split_named_target
 from crawler.spiders.loading import is_spider, load_spider, site_spider
 from crawler.spiders.seeds.lengths import within_length
@@ -52,6 +52,9 @@ class Plan:
     problems: list[str]
     # Whether all seeds come from the spider's `start`, called without arguments.
     uses_default_start: bool
+    checks: Checks
+    # See `RunConfig`.
+    start_digest: str | None
 
 
 def make_plan(definition: Definition, spider: Spider | None = None) -> Plan:
@@ -105,7 +108,10 @@ def make_plan(definition: Definition, spider: Spider | None = None) -> Plan:
     uses_default_start = not (has_urls or arguments)
     seeds = chain([first], seeds)
     return Plan(
-        name, digest[:16], spider, given_options, options, seeds, cookies, problems, uses_default_start
+        *(name, digest[:16], spider, given_options, options, seeds, cookies, problems),
+        uses_default_start=uses_default_start,
+        checks=definition.checks,
+        start_digest=None if seed_files else digest[:8] + spider.source.digest[:8],
     )
 
 

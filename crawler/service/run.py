@@ -1,9 +1,9 @@
 """The life of a run.
 
-    definition ──► plan ──► seeding ──► crawling ──► finishing ──► summary and checks ──► outputs
+    definition ──► plan ──► seeding ──► crawling ──► finishing ──┬─► published ──► outputs
+                                                                └─► held back
 
-Workers do the crawling and the finishing. So `seed` stops after seeding, and `wait` gives only the summary
-and the checks.
+Workers do the crawling and the finishing. So `seed` stops after seeding, and `wait` gives only the summary.
 """
 
 from typing import TYPE_CHECKING
@@ -46,7 +46,7 @@ def run_crawl(
                 observer.on_progress(describe_run(cluster, status))
             observer.on_seeded()
             # Each page is a task: see engine/pipeline.py. After the last one, finishing.py checks the
-            # result store against the frontier's counts, and judges the run.
+            # result store against the frontier's counts, judges the run, and publishes it if it is healthy.
             for status in local.crawl(observer.check_for_stop):
                 observer.on_progress(describe_run(cluster, status))
         except KeyboardInterrupt:

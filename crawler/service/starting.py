@@ -16,6 +16,7 @@ from crawler.model.record import StoreError
 from crawler.runtime.cluster import Cluster
 from crawler.service import shedding
 from crawler.service.plan import Plan, warn_of_unused_options
+from crawler.service.repeating import begins_next_run
 from crawler.service.run_changes import (
     check_parsers_remain,
     note_config,
@@ -23,7 +24,7 @@ from crawler.service.run_changes import (
     updated_run,
     with_spider_reload,
 )
-from crawler.service.watching import finish_if_due
+from crawler.service.watching import await_finishing, finish_if_due
 
 log = logging.getLogger(__name__)
 
@@ -41,18 +42,29 @@ def open_run(
     # This is a compare-and-set: `put` fails if another command has replaced the run meanwhile.
     while True:
         current = runs.find(cluster.redis, plan.name)
-        is_over = current and is_run_command and (current.delivered or current.config.is_reparse)
-        if current and not (new_run or is_over):
-            run = _continued_run(cluster, current, plan, is_run_command)
-        else:
+        status = await_finishing(cluster, current) if current else None
+        if not (current and status) or new_run:
             run = _next_run(cluster, current, plan)
+        elif begins_next_run(cluster, current, status, plan, is_run_command=is_run_command):
+            inherits = not is_run_command and _only_adds_urls(plan, current)
+            run = _next_run(cluster, current, plan, inherits=inherits)
+        else:
+            run = _continued_run(cluster, current, plan, is_run_command)
         # `seed` adds to a stopped crawl without undoing the stop.
         start = is_run_command or run.state != "stopped"
         replaces = current.id if current else None
         if runs.put(
-            cluster.redis, run, replaces=replaces, start=start, seeder=plan.seeding_id, serial=serial
+            cluster.redis,
+            run,
+            replaces=replaces,
+            start=start,
+            seeder=plan.seeding_id,
+            serial=serial,
+            delivers=is_run_command,
         ):
             break
+    kept_checks = status.fields.checks if status and run.version and not is_run_command else ""
+    runs.set_checks(cluster.redis, run, plan.checks.to_json(kept_checks))
     if not run.version:
         cluster.store_of(run).begin_run(run.name, run.number, run.id, run.config.options.item_key)
     note_config(cluster, run, plan.uses_default_start)
@@ -77,10 +89,6 @@ def _continued_run(cluster: Cluster, run: Run, plan: Plan, is_run_command: bool)
     old, new = run.config.spider, plan.spider.source
     only_adds_urls = not is_run_command and new.kind == "site"
     start_over = "add --new-run to start it over, or give another --name"
-    if run.config.is_reparse:
-        raise Conflict(f'run {run.number} of "{run.name}" is a reparse, and takes no seeds; {start_over}')
-    if (status := cluster.status(run, hosts=0)).has_lost_results:
-        raise Conflict(status.stop_reason)
     if not only_adds_urls and (old.kind, Path(old.name).name) != (new.kind, Path(new.name).name):
         raise Conflict(f'the crawl "{run.name}" uses {old.name or "the built-in spider"}; {start_over}')
     try:
@@ -100,11 +108,24 @@ def _continued_run(cluster: Cluster, run: Run, plan: Plan, is_run_command: bool)
     )
 
 
-def _next_run(cluster: Cluster, current: Run | None, plan: Plan) -> Run:
+def _only_adds_urls(plan: Plan, run: Run) -> bool:
+    return plan.spider.source.kind == "site" and run.config.spider.kind != "site"
+
+
+def _next_run(cluster: Cluster, current: Run | None, plan: Plan, *, inherits: bool = False) -> Run:
+    """A run that `inherits` has the current one's spider and flags, since the command gave only URLs."""
     store = cluster.configured_store(create=True)
-    config = RunConfig(plan.spider.source, store.id, store.url)
-    run = Run(os.urandom(5).hex(), plan.name, 0, "running", 0, False, config)
-    run = updated_run(run, plan.spider, plan.given_options, reread=_FILE_OPTIONS)
+    config = RunConfig(plan.spider.source, store.id, store.url, start_digest=plan.start_digest)
+    run = Run(os.urandom(5).hex(), plan.name, 0, "running", 0, config)
+    if current and inherits:
+        own = replace(
+            current.config, is_reparse=False, source_ended_on_budget=False, identity=config.identity
+        )
+        own = replace(own, store_id=store.id, store_url=store.url, start_digest=config.start_digest)
+        given_options = own.given_options | plan.given_options
+        run = updated_run(replace(run, config=own), None, given_options, reread=plan.given_options)
+    else:
+        run = updated_run(run, plan.spider, plan.given_options, reread=_FILE_OPTIONS)
     if current:
         stop_run(cluster, current)
         # Earlier runs are kept, but a store that is gone must not block a new start.

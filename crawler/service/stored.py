@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 
+from crawler.engine.run_hooks import health_of
 from crawler.errors import NotFound
 from crawler.frontier.identity import identity_rules
 from crawler.frontier.redis.runs import Run
@@ -44,9 +45,49 @@ def find_stored(cluster: Cluster, name: str, number: int | None = None) -> OpenR
                 log.warning("%s", loss)
             return replace(OpenRun.of(current, store, status), loss=loss)
     runs = store.runs(name)
-    run = runs[-1] if number is None else run_numbered(runs, name, number)
+    return open_stored(store, runs[-1] if number is None else run_numbered(runs, name, number))
+
+
+def find_published(cluster: Cluster, name: str, number: int | None = None) -> OpenRun:
+    """Open a run, by default the published one. A crawl that has none gives its latest."""
+    latest = find_stored(cluster, name, number)
+    if number is not None:
+        return latest
+    if not (published := published_run(latest)):
+        log.warning('no run of "%s" is published yet, so this is its latest, run %d', name, latest.number)
+        return latest
+    if published.number < latest.number:
+        log.warning(
+            "this is run %d, the published one; the latest, run %d, %s",
+            *(published.number, latest.number, _why_not_published(latest)),
+        )
+    return published
+
+
+def published_run(latest: OpenRun) -> OpenRun | None:
+    for run in reversed(latest.store.runs(latest.name)):
+        if run.publication:
+            opened = latest if run.id == latest.id else open_stored(latest.store, run, latest.content)
+            # A run that a migration has published may get its first verdict here.
+            health = health_of(opened)
+            if run.publication == "forced" or not health or health.is_healthy:
+                return opened
+    return None
+
+
+def _why_not_published(run: OpenRun) -> str:
+    if run.loss:
+        return "is not whole"
+    if not (health := health_of(run)):
+        return "has not finished"
+    return "is a trial" if health.is_trial else "is being finished" if health.is_healthy else "is held back"
+
+
+def open_stored(store: Store, run: StoredRun, likely_content: str | None = None) -> OpenRun:
+    """Open a run without asking Redis about it."""
+    name = run.crawl
     if not (setup := setup_of(store, run.id)):
-        return OpenRun(store, name, run.id, run.number)
+        return OpenRun(store, name, run.id, run.number, run.content or likely_content)
     options = Options(**validate_options(setup.given_options, "the run's stored options"))
     return OpenRun(
         store, name, run.id, run.number, options.content, None, identity_rules(setup.identity, options)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from crawler.engine.worker.drain import Drainer
-from crawler.frontier.redis.layout import BATCH
+from crawler.errors import NotFound
+from crawler.frontier.redis.layout import BATCH, LEASE_SECONDS
 from crawler.frontier.redis.outbox import Backlog
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
@@ -64,6 +65,17 @@ class RunWatcher:
             yield status
             time.sleep(poll_seconds(status))
         yield status
+
+
+def await_finishing(cluster: Cluster, run: Run) -> Status | None:
+    """The run's status once it is not being finished, or after a while. None if the run is gone meanwhile."""
+    deadline = time.monotonic() + 2 * LEASE_SECONDS
+    try:
+        while (status := finish_if_due(cluster, run)).is_finishing and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+    except NotFound:
+        return None
+    return status
 
 
 def finish_if_due(cluster: Cluster, run: Run) -> Status:

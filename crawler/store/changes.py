@@ -8,23 +8,28 @@ Each item is matched with at most one item of the other run that has the same ke
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, Literal
 
-from crawler.errors import CrawleryError, UsageError, suggestion
+from crawler.errors import UsageError, suggestion
 from crawler.model.spellings import normalized
-from crawler.store.queries import Snapshot
-from crawler.store.removals import NEW, OLD, Removals
+from crawler.model.urls import canonical
+from crawler.store.removals import Fate, Removals
+from crawler.store.scratch import scratch_database
+from crawler.store.snapshots import Snapshot, SourcedItem
 
 Item = dict[str, Any]
 
-# `side` is OLD or NEW, `digest` is a hash of the compared fields, and `partner` is the id of the matching
-# item on the other side. The JSON has a table of its own, so that matching does not have to read it.
+# The values of the `side` column, which says which of the two runs a row is from.
+OLD, NEW = 0, 1
+
+# `digest` is a hash of the compared fields, and `partner` is the id of the matching item on the other side.
+# The JSON has a table of its own, so that matching does not have to read it.
 _CREATE_TABLES = """
-CREATE TABLE items (id INTEGER PRIMARY KEY, side, page, canonical_url, spelling, key, digest, partner);
-CREATE TABLE texts (id INTEGER PRIMARY KEY, data);
+CREATE TABLE items (id INTEGER PRIMARY KEY, side, canonical_url, spelling, key, digest, partner);
+CREATE TABLE texts (id INTEGER PRIMARY KEY, data, url, depth, referrer, page, type, hidden_runs);
 """
 # Items are matched in passes, from the strictest to the loosest, so that each finds the most similar one.
 _MATCH_PASSES = ("key, digest, canonical_url", "key, digest", "key, spelling", "key, canonical_url", "key")
@@ -52,13 +57,9 @@ DELETE FROM items WHERE partner IS NULL AND EXISTS (
 );
 """
 _SELECT_DIFFERENCES = f"""
-SELECT a.side, a.id, a.partner, a.page FROM items a LEFT JOIN items b ON b.id = a.partner
+SELECT a.side, a.id, a.partner FROM items a LEFT JOIN items b ON b.id = a.partner
 WHERE a.partner IS NULL OR (a.side = {NEW} AND a.digest != b.digest)
 ORDER BY a.side DESC, a.canonical_url, a.id
-"""
-_SELECT_ITEM = """
-SELECT data, url, depth, referrer FROM items JOIN texts USING (id)
-JOIN pages ON pages.side = items.side AND pages.id = items.page WHERE items.id = ?
 """
 # How many field names are collected, to suggest one when --key or --ignore is mistyped.
 _MAX_FIELD_NAMES = 1000
@@ -80,17 +81,12 @@ class Change:
 def compare_runs(
     old: Snapshot, new: Snapshot, *, new_is_complete: bool, keys: Sequence[str], ignored: Sequence[str] = ()
 ) -> Iterator["Comparison"]:
-    try:
-        # With no name, SQLite makes a private file that vanishes with the process.
-        with closing(sqlite3.connect("")) as database:
-            database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000; {_CREATE_TABLES}")
-            comparison = Comparison(database, Removals(database, old, new, new_is_complete), keys, ignored)
-            comparison.load(old, new)
-            yield comparison
-    except sqlite3.OperationalError as error:
-        raise CrawleryError(
-            f"cannot compare the runs in a temporary file: {error}; free some space, or set TMPDIR"
-        ) from None
+    with scratch_database() as database:
+        database.executescript(_CREATE_TABLES)
+        removals = Removals(database, old.nodes(), new, new_is_complete=new_is_complete)
+        comparison = Comparison(database, removals, keys, ignored)
+        comparison.load(old, new)
+        yield comparison
 
 
 class Comparison:
@@ -101,6 +97,7 @@ class Comparison:
         self.keys, self._ignored = keys, set(ignored)
         # How many old items are missing from pages that the new run failed or never reached.
         self.unchecked = 0
+        self._listed_types: set[str] = set()
         # The --ignore fields that no item has, each with a hint at what was meant.
         self.unknown_ignored_fields: dict[str, str] = {}
 
@@ -110,9 +107,11 @@ class Comparison:
         unseen = {*given_keys, *self._ignored}
         self.keys = given_keys or new.item_key() or old.item_key()
         for side, run in ((OLD, old), (NEW, new)):
-            for page, text in run.items_by_page():
-                item = json.loads(text)
-                self._add(side, page, item, text)
+            self._listed_types |= run.listed_types()
+            for source in run.sourced_items():
+                item = json.loads(source.data)
+                self._add(side, source, item)
+                self.unchecked += side == NEW and source.kept_from is not None
                 if unseen:
                     unseen -= item.keys()
                     names |= item.keys() if len(names) < _MAX_FIELD_NAMES else set()
@@ -125,19 +124,22 @@ class Comparison:
             self._database.executescript(_MATCH.format(columns=columns))
         self._database.executescript(_DROP_SPARE_SPELLINGS)
 
-    def _add(self, side: int, page: int, item: Item, text: str) -> None:
-        query = "SELECT canonical_url, spelling, url, depth, referrer FROM pages WHERE side = ? AND id = ?"
-        canonical_url, spelling, url, depth, referrer = self._database.execute(query, (side, page)).fetchone()
+    def _add(self, side: int, source: SourcedItem, item: Item) -> None:
+        url, depth, referrer = source.url, source.depth, source.referrer
+        canonical_url = normalized(url)
         item = _comparable(item, url)
         values = [item.get(name) for name in self.keys]
         key = _digest(values) if any(value is not None for value in values) else canonical_url
         skipped = self._skipped_fields(item, depth, referrer)
         digest = _digest({name: value for name, value in item.items() if name not in skipped})
         row = self._database.execute(
-            "INSERT INTO items (side, page, canonical_url, spelling, key, digest) VALUES (?, ?, ?, ?, ?, ?)",
-            (side, page, canonical_url, spelling, key, digest),
+            "INSERT INTO items (side, canonical_url, spelling, key, digest) VALUES (?, ?, ?, ?, ?)",
+            (side, canonical_url, canonical(url), key, digest),
         )
-        self._database.execute("INSERT INTO texts VALUES (?, ?)", (row.lastrowid, text))
+        self._database.execute(
+            "INSERT INTO texts VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (row.lastrowid, source.data, url, depth, referrer, source.page, source.type, source.hidden_runs),
+        )
 
     def _skipped_fields(self, item: Item, depth: int, referrer: str | None) -> set[str]:
         """The fields not to compare: those in --ignore, and those that only say how the crawl got there.
@@ -157,21 +159,21 @@ class Comparison:
         # Items from different spellings of one URL count as one.
         query = """
             SELECT url, size FROM (
-                SELECT side, min(page) AS id, sum(copies) AS size FROM (
-                    SELECT side, key, min(page) AS page, max(copies) AS copies FROM (
-                        SELECT side, key, canonical_url, min(page) AS page, count(*) AS copies FROM items
+                SELECT min(id) AS id, sum(copies) AS size FROM (
+                    SELECT side, key, min(id) AS id, max(copies) AS copies FROM (
+                        SELECT side, key, canonical_url, min(id) AS id, count(*) AS copies FROM items
                         GROUP BY side, key, canonical_url, spelling
                     ) GROUP BY side, key, canonical_url
                 ) GROUP BY side, key HAVING size > 1 ORDER BY size DESC LIMIT 1
-            ) JOIN pages USING (side, id)"""
+            ) JOIN texts USING (id)"""
         found: tuple[str, int] | None = self._database.execute(query).fetchone()
         return found
 
     def changes(self) -> Iterator[Change]:
         """Yield the added and changed items, and then the removed ones, sorted by the URL of their page."""
-        for side, id, partner, page in self._database.execute(_SELECT_DIFFERENCES):
+        for side, id, partner in self._database.execute(_SELECT_DIFFERENCES):
             item, url, skipped = self._item(id)
-            if side == OLD and self._removals.is_gone(page):
+            if side == OLD and self._is_gone(id):
                 yield Change("removed", url, [], item, None)
             elif side == OLD:
                 self.unchecked += 1
@@ -187,8 +189,15 @@ class Comparison:
                 if fields:
                     yield Change("changed", url, fields, old, item)
 
+    def _is_gone(self, id: int) -> bool:
+        query = "SELECT page, type, hidden_runs FROM texts WHERE id = ?"
+        page, type, hidden_runs = self._database.execute(query, (id,)).fetchone()
+        fate = self._removals.fate_of_item(page, hidden_runs, is_listed=type in self._listed_types)
+        return fate is Fate.GONE
+
     def _item(self, id: int) -> tuple[Item, str, set[str]]:
-        text, url, depth, referrer = self._database.execute(_SELECT_ITEM, (id,)).fetchone()
+        query = "SELECT data, url, depth, referrer FROM texts WHERE id = ?"
+        text, url, depth, referrer = self._database.execute(query, (id,)).fetchone()
         item = json.loads(text)
         return item, url, self._skipped_fields(item, depth, referrer)
 

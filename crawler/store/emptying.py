@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 from crawler.model.capture import zstd
 from crawler.store import queue_blocks
 from crawler.store.deleting import delete_rows
+from crawler.store.publishing import withdraw
 from crawler.store.queries import run_key
 from crawler.store.store import ROWS_PER_TRANSACTION, Store
 from crawler.store.tables import attachments, duplicate_items, item_keys, items, pages, refusals, runs
@@ -21,6 +22,7 @@ def empty_run(store: Store, run_id: str) -> None:
     newest = select(func.max(pages.c.sequence)).where(pages.c.run == run).scalar_subquery()
     through = func.coalesce(newest, runs.c.emptied_through, 0)
     store.database.execute(runs.update().where(runs.c.run == run).values(emptied_through=through))
+    withdraw(store, run_id)
     for key in _RESULT_KEYS:
         for _ in delete_rows(store.database, run, key):
             pass

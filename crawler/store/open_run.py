@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
+from crawler.model.coverage import Coverage
 
 if TYPE_CHECKING:
     from crawler.store.store import Store
@@ -25,8 +26,13 @@ class OpenRun:
     identity: IdentityRules = LATEST_IDENTITY
     # Says so if the store lacks results that Redis counts as stored.
     loss: str | None = None
+    # This is known when `status` is.
+    coverage: Coverage | None = None
 
     @classmethod
-    def of(cls, run: Run, store: "Store", status: Status | None) -> "OpenRun":
+    def of(cls, run: Run, store: "Store", status: Status) -> "OpenRun":
         config = run.config
-        return cls(store, run.name, run.id, run.number, config.options.content, status, config.identity_rules)
+        options, rules = config.options, config.identity_rules
+        ended_on_budget = bool(status.queued or config.source_ended_on_budget)
+        coverage = Coverage.of(options, config.start_digest, ended_on_budget=ended_on_budget)
+        return cls(store, run.name, run.id, run.number, options.content, status, rules, coverage=coverage)

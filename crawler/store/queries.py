@@ -1,17 +1,15 @@
-"""Reads a run from the result store. Results that can be large are streamed."""
+"""Single questions about a stored run. Results that can be large are streamed."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Executable, Row, ScalarSelect, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, bindparam, func, select
 
 from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
-from crawler.model.capture import Capture, zstd
-from crawler.model.record import RECORD_FIELDS, Record, StoreError
+from crawler.model.capture import Capture
+from crawler.model.record import RECORD_FIELDS, Record
 from crawler.model.urls import ascii_host, host_of, origin_of
 from crawler.reasons import Reason
 from crawler.spiders.required import fields_of
@@ -21,123 +19,18 @@ from crawler.store.store import Store
 from crawler.store.tables import (
     IS_FAILED,
     IS_VISIBLE,
-    ITEM_TYPE,
-    attachments,
     bodies,
-    captures,
-    files,
     items,
     pages,
     refusals,
-    run_files,
     runs,
     url_hash,
     url_key,
 )
 from crawler.store.text import storable
 
-_RECORDS = select(*(pages.c[name] for name in RECORD_FIELDS))
+RECORDS = select(*(pages.c[name] for name in RECORD_FIELDS))
 _BODY = select(bodies.c.body).where(bodies.c.name == bindparam("name"))
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """A run as it was at one moment. Each method gives the same results whenever it is called."""
-
-    _connection: Connection
-    _run: int
-    # Closes any stream that was left unfinished, before the connection returns to the pool.
-    _streams: ExitStack
-
-    def items(self, type: str | None = None) -> Iterator[str]:
-        """Each item as JSON, or each of one type, in the order in which they were stored."""
-        return (item for _, item in self.items_by_page(type))
-
-    def item_key(self) -> list[str]:
-        """The names of the run's --item-key fields."""
-        text = self._connection.scalar(select(runs.c.item_key).where(runs.c.run == self._run))
-        return json.loads(text) if text else []
-
-    def item_types(self) -> list[str]:
-        return self._item_types_of(self._run)
-
-    def previous_item_types(self) -> list[str]:
-        """The types of item in the crawl's run before this one."""
-        own = self._connection.execute(select(runs).where(runs.c.run == self._run)).one()
-        earlier = select(runs.c.run).where(runs.c.crawl == own.crawl, runs.c.number < own.number, IS_VISIBLE)
-        previous = self._connection.scalar(earlier.order_by(runs.c.number.desc()).limit(1))
-        return [] if previous is None else self._item_types_of(previous)
-
-    def _item_types_of(self, run: int) -> list[str]:
-        return list(self._connection.scalars(select(ITEM_TYPE).where(items.c.run == run).distinct()))
-
-    def pages(self) -> Iterator[str]:
-        """Each request's record as JSON, in the order in which they were committed."""
-        query = _RECORDS.where(pages.c.run == self._run).order_by(pages.c.sequence, pages.c.id)
-        encode = json.JSONEncoder(ensure_ascii=False).encode
-        return (encode(_record(row).exported()) for row in self._stream(query))
-
-    def files(self) -> Iterator[tuple[str, bytes]]:
-        """The name and the content of each saved file."""
-        # The content is fetched file by file, so that only one is ever in memory.
-        names = select(run_files.c.name).where(run_files.c.run == self._run).order_by(run_files.c.name)
-        for (name,) in self._stream(names):
-            yield name, self.file(name)
-
-    def attachments(self, kind: str) -> Iterator[tuple[int, str]]:
-        """The id of each request that has one of this kind, and its text, in the order of their commits."""
-        query = select(attachments.c.page, attachments.c.data).where(
-            attachments.c.run == self._run, attachments.c.kind == kind
-        )
-        rows = self._stream(query.order_by(attachments.c.sequence))
-        return ((row.page, zstd.decompress(row.data).decode()) for row in rows)
-
-    def file(self, name: str) -> bytes:
-        return bytes(self._connection.scalars(select(files.c.body).where(files.c.name == name)).one())
-
-    def responses(self) -> Iterator[Capture]:
-        """The archived responses, in the order in which they were committed."""
-        return map(self.with_body, self.response_heads())
-
-    def with_body(self, capture: Capture) -> Capture:
-        return with_body(self._connection, capture)
-
-    def response_heads(self) -> Iterator[Capture]:
-        """The same without their bodies."""
-        query = select(captures.c.data).where(captures.c.run == self._run, captures.c.status.is_not(None))
-        for (data,) in self._stream(query.order_by(captures.c.sequence)):
-            yield Capture.from_json(data)
-
-    def items_by_page(self, type: str | None = None) -> Iterator[tuple[int, str]]:
-        """The id of each item's request, and the item."""
-        query = select(*ITEM_COLUMNS).where(items.c.run == self._run).order_by(items.c.id)
-        if type is not None:
-            query = query.where(ITEM_TYPE.in_([type]))
-        named = items_with_file_names(self._connection, self._run, self._stream(query))
-        return ((row.page, item) for row, item in named)
-
-    def records(self) -> Iterator[Record]:
-        """Each request's record, in no particular order."""
-        return map(_record, self._stream(_RECORDS.where(pages.c.run == self._run)))
-
-    def refused_urls(self) -> Iterator[str]:
-        return (url for (url,) in self._stream(select(refusals.c.url).where(refusals.c.run == self._run)))
-
-    def _stream(self, query: Executable) -> Iterator[Row[Any]]:
-        return self._streams.enter_context(closing(stream_rows(self._connection, query)))
-
-
-@contextmanager
-def snapshot(store: Store, run_id: str) -> Iterator[Snapshot]:
-    """Raises StoreError for an unknown run, so that an empty export never replaces a good one by mistake."""
-    with store.database.reading() as connection, ExitStack() as streams:
-        run = connection.scalar(select(run_key(run_id)))
-        if run is None:
-            raise StoreError(
-                f"the result store {store.display_url} does not hold this run; "
-                "it was deleted, or the crawl was seeded with another --store"
-            )
-        yield Snapshot(connection, run, streams)
 
 
 class StoredItem(NamedTuple):
@@ -171,12 +64,12 @@ def failures(
 
     The reason "trap" gives the requests that were skipped for it, since they can be retried too.
     """
-    query = _RECORDS.where(pages.c.run == run_key(run_id)).order_by(pages.c.sequence)
+    query = RECORDS.where(pages.c.run == run_key(run_id)).order_by(pages.c.sequence)
     if reason != Reason.TRAP:
         query = query.where(IS_FAILED)
     if reason is not None:
         query = query.where(pages.c.reason == storable(reason))
-    return (_record(row) for row in store.database.stream(query) if is_on_host(row.url, host))
+    return (record_of(row) for row in store.database.stream(query) if is_on_host(row.url, host))
 
 
 def is_on_host(url: str, host: str | None) -> bool:
@@ -184,8 +77,8 @@ def is_on_host(url: str, host: str | None) -> bool:
 
 
 def first_with_reason(store: Store, run_id: str, reason: str, limit: int) -> list[Record]:
-    query = _RECORDS.where(pages.c.run == run_key(run_id), pages.c.reason == reason)
-    return [_record(row) for row in store.database.rows(query.order_by(pages.c.sequence).limit(limit))]
+    query = RECORDS.where(pages.c.run == run_key(run_id), pages.c.reason == reason)
+    return [record_of(row) for row in store.database.rows(query.order_by(pages.c.sequence).limit(limit))]
 
 
 def sampled_details(store: Store, run_id: str, limit: int) -> list[str | None]:
@@ -208,14 +101,14 @@ def keyless_item_count(store: Store, run_id: str) -> int:
 
 def records_of(store: Store, run_id: str, url: str, rules: IdentityRules = LATEST_IDENTITY) -> list[Record]:
     """The records of every request for this page, the oldest first."""
-    query = _RECORDS.where(pages.c.run == run_key(run_id), pages.c.url_hash == url_hash(url, rules))
+    query = RECORDS.where(pages.c.run == run_key(run_id), pages.c.url_hash == url_hash(url, rules))
     rows = store.database.rows(query.order_by(pages.c.sequence))
-    return [_record(row) for row in rows if url_key(row.url, rules) == url_key(url, rules)]
+    return [record_of(row) for row in rows if url_key(row.url, rules) == url_key(url, rules)]
 
 
 def record_by_id(store: Store, run_id: str, id: int) -> Record | None:
-    rows = store.database.rows(_RECORDS.where(pages.c.run == run_key(run_id), pages.c.id == id))
-    return _record(rows[0]) if rows else None
+    rows = store.database.rows(RECORDS.where(pages.c.run == run_key(run_id), pages.c.id == id))
+    return record_of(rows[0]) if rows else None
 
 
 def refusal_of(
@@ -293,7 +186,7 @@ def run_key(run_id: str) -> ScalarSelect[Any]:
     return select(runs.c.run).where(runs.c.id == run_id, IS_VISIBLE).scalar_subquery()
 
 
-def _record(row: Row[Any]) -> Record:
+def record_of(row: Row[Any]) -> Record:
     values: list[Any] = list(row)
     if row.request is not None:
         values[RECORD_FIELDS.index("request")] = row.request.decode("utf-8", "surrogatepass")

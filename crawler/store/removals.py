@@ -1,168 +1,229 @@
-"""Decides whether an item that the new run lacks is gone from the site, or was only not seen."""
+"""The one rule for whether something that a new run lacks has gone from the site, or was only not seen.
+
+`changes`, the items that a published run keeps, folders and mirrors all ask it.
+"""
 
 import sqlite3
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from enum import StrEnum, auto
+from functools import cached_property
 
-from crawler.model.file_links import ASSET_PARSER, FILE_PARSER
-from crawler.model.record import Record
-from crawler.model.spellings import normalized
-from crawler.model.urls import canonical
-from crawler.reasons import Reason
-from crawler.store.queries import Snapshot
+from crawler.model.file_links import ASSET_PARSER
+from crawler.store.page_nodes import Node, Result, address_of
+from crawler.store.snapshots import Snapshot
 
-# The values of the `side` column, which says which of the two runs a row is from.
-OLD, NEW = 0, 1
+# A page that has been unread for more runs than this no longer puts off the removal of other pages.
+_MAX_HIDING_RUNS = 7
 
-# `canonical_url` is equal for all spellings of a page's URL. `spelling` keeps apart those that a run under
-# `Identity.V1` took for different pages. `refused` has the links that the new run did not follow.
-# `verdicts` memoises `Removals._is_unlinked`.
-_CREATE_TABLES = """
-CREATE TABLE pages (
-    side, id, parent, canonical_url, method, redirect_target, is_conclusive, spelling,
-    reason, url, depth, referrer, PRIMARY KEY (side, id)
-);
-CREATE TABLE refused (canonical_url PRIMARY KEY);
-CREATE TABLE verdicts (id INTEGER PRIMARY KEY, is_gone);
+_COLUMNS = ", ".join(Node._fields)
+_VALUES = f"VALUES ({', '.join('?' * len(Node._fields))})"
+# `carried` has the old nodes that must be remembered beside the new ones. `refused` has the links that the
+# new run did not follow. `fates_below` memoises `Removals._fate_by_ancestors`.
+_CREATE_TABLES = f"""
+CREATE TABLE old ({_COLUMNS}, PRIMARY KEY (id)) WITHOUT ROWID;
+CREATE TABLE new ({_COLUMNS}, PRIMARY KEY (id)) WITHOUT ROWID;
+CREATE TABLE carried ({_COLUMNS}, PRIMARY KEY (id)) WITHOUT ROWID;
+CREATE TABLE refused (address INTEGER PRIMARY KEY);
+CREATE TABLE fates_below (id INTEGER PRIMARY KEY, fate);
 """
-# A new page that failed to load may hold a link that seems to be missing. So a link that has disappeared
-# from one of that page's ancestors does not prove that the link's target was removed.
-_FIND_ANCESTORS_OF_FAILURES = f"""
-CREATE INDEX pages_by_url ON pages (side, canonical_url);
-CREATE TABLE ancestors_of_failures (id INTEGER PRIMARY KEY);
-WITH RECURSIVE ancestors (id) AS (
-    SELECT parent FROM pages p
-    WHERE side = {NEW} AND NOT is_conclusive AND reason IS NOT '{Reason.ROBOTS}'
-        AND NOT EXISTS (SELECT 1 FROM pages WHERE side = {OLD} AND id = p.id)
-        AND (method != 'GET'
-            OR NOT EXISTS (SELECT 1 FROM pages WHERE side = {OLD} AND canonical_url = p.canonical_url))
-    UNION SELECT parent FROM ancestors CROSS JOIN pages ON side = {NEW} AND pages.id = ancestors.id
-)
-INSERT INTO ancestors_of_failures SELECT id FROM ancestors WHERE id IS NOT NULL;
-"""
-_GONE_STATUSES = (404, 410)
+_CREATE_INDEXES = "CREATE INDEX old_by_address ON old (address); CREATE INDEX new_by_address ON new (address)"
+_IS_NOT_READ_AGAIN = f"""
+NOT EXISTS (SELECT 1 FROM new WHERE id = old.id AND result = '{Result.READ}' AND target IS NULL)"""
+_IS_NEW_FAILURE = f"""
+result IN ('{Result.FAILED}', '{Result.CUT_SHORT}', '{Result.LINKS_READ}')
+AND NOT EXISTS (SELECT 1 FROM old WHERE id = new.id)
+AND (method != 'GET' OR NOT EXISTS (SELECT 1 FROM old WHERE address = new.address))"""
+_SELECT_PARSER_LINKS = """
+SELECT DISTINCT a.parser, b.parser FROM {side} b JOIN {side} a ON a.id = b.parent WHERE a.target IS NULL"""
 
 
-class _Page(NamedTuple):
-    id: int
-    parent: int | None
-    canonical_url: str
-    method: str
-    redirect_target: str | None
-    # Whether the run learned what the site has at this URL: a page, a redirect, or certainly nothing.
-    is_conclusive: bool
-    spelling: str
+class Fate(StrEnum):
+    """Why the new run lacks a page or an item. Only the first is evidence that the site lacks it too."""
 
-
-def _row(record: Record) -> tuple[object, ...]:
-    is_conclusive = (
-        (record.outcome == "done" and record.reason != Reason.CUT_SHORT)
-        or record.status in _GONE_STATUSES
-        or record.reason == Reason.NO_HTTPS
-        or (record.reason == Reason.NO_SITEMAP and record.status == 200)
-    )
-    # A duplicate stands for the other request that gave its page.
-    location = record.url if record.reason == Reason.DUPLICATE else record.location
-    target = location and normalized(location)
-    page = _Page(
-        record.id,
-        record.parent,
-        normalized(record.url),
-        record.method,
-        target,
-        is_conclusive,
-        canonical(record.url),
-    )
-    return *page, record.reason, record.url, record.depth, record.referrer
+    GONE = auto()
+    # Its page failed, or one that led to it.
+    FAILED = auto()
+    # It is no longer where it was, but a page that failed may have it now, or a link to it.
+    MAY_HAVE_MOVED = auto()
+    # The run ended with requests still queued.
+    NOT_REACHED = auto()
+    # Its seed was not given, or the scope or a limit kept the run from it.
+    LEFT_OUT = auto()
 
 
 class Removals:
     def __init__(
-        self, database: sqlite3.Connection, old: Snapshot, new: Snapshot, new_is_complete: bool
+        self,
+        database: sqlite3.Connection,
+        old: Iterable[Node],
+        new: Snapshot,
+        *,
+        new_is_complete: bool,
+        with_assets: bool = False,
     ) -> None:
-        """Copy both runs' records to the database's table `pages`."""
-        self._database = database
-        self._new_is_complete = new_is_complete
+        """Copy the nodes of both sides to a scratch database."""
+        self._database, self._new_is_complete = database, new_is_complete
         database.executescript(_CREATE_TABLES)
-        for side, run in ((OLD, old), (NEW, new)):
-            # A file has no links, so one that failed hides no page.
-            rows = (
-                (side, *_row(record))
-                for record in run.records()
-                if record.parser not in (FILE_PARSER, ASSET_PARSER)
-            )
-            database.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-        refused = ((normalized(url),) for url in new.refused_urls())
+        database.executemany(f"INSERT OR REPLACE INTO old {_VALUES}", old)
+        database.executemany(f"INSERT INTO new {_VALUES}", new.own_nodes(with_assets=with_assets))
+        refused = ((address_of(url),) for url in new.refused_urls())
         database.executemany("INSERT OR IGNORE INTO refused VALUES (?)", refused)
-        database.executescript(_FIND_ANCESTORS_OF_FAILURES)
+        database.executescript(_CREATE_INDEXES)
 
-    def is_gone(self, old_id: int) -> bool:
-        """Whether the new run would have given this old page's items, if the site still had them."""
-        (page,) = self._pages(OLD, "id = ?", old_id)
-        if new_pages := self._in_new_run(page):
-            return self._follow_redirects(new_pages) is not None
-        # If the new run stopped early, the page may be among the requests that it never made.
-        return self._new_is_complete and self._is_unlinked(page)
+    def old_page(self, id: int | None) -> Node | None:
+        return next(self._nodes("old", "id = ?", id), None)
 
-    def _is_unlinked(self, page: _Page) -> bool:
-        """Whether the site stopped linking to a page, judged by its nearest ancestor in the new run."""
-        path: set[int] = set()
-        while (verdict := self._verdict_at(page)) is None:
-            path.add(page.id)
-            parents = [] if page.parent in path else self._pages(OLD, "id = ?", page.parent)
-            if not parents:
-                # This is a seed that the new run was not given.
-                verdict = False
-                break
-            page = parents[0]
-        # Without the memo, each page of a long chain would walk up the whole chain.
-        self._database.executemany("INSERT INTO verdicts VALUES (?, ?)", ((id, verdict) for id in path))
-        return verdict
+    def fate_of_page(self, page: Node) -> Fate:
+        """Why the new run lacks this old page, or something that the page gave."""
+        fate = self._fate_at_old_place(page)
+        is_unlinked = fate is Fate.GONE and not self.in_new_run(page)
+        if is_unlinked and self._may_have_moved(page.parser, page.hidden_runs, is_listed=False):
+            return Fate.MAY_HAVE_MOVED
+        return fate
 
-    def _verdict_at(self, page: _Page) -> bool | None:
-        """Whether this old page's missing descendants are gone, or None if the new run never saw it."""
-        query = "SELECT is_gone FROM verdicts WHERE id = ?"
-        if known := self._database.execute(query, (page.id,)).fetchone():
-            return bool(known[0])
-        if new_pages := self._in_new_run(page):
-            reached = self._follow_redirects(new_pages)
-            return reached is not None and not any(
-                self._has("ancestors_of_failures", "id", id) for id in reached
-            )
-        # The link is still there, and a limit or the scope kept the new run from following it.
-        return False if self._has("refused", "canonical_url", page.canonical_url) else None
+    def fate_of_item(self, page_id: int, hidden_runs: int, *, is_listed: bool) -> Fate:
+        """An item that `is_listed` comes with others on its page, and may move to another page like it."""
+        if not (page := self.old_page(page_id)):
+            return Fate.LEFT_OUT
+        if (fate := self.fate_of_page(page)) is not Fate.GONE or not is_listed:
+            return fate
+        if self._may_have_moved(page.parser, hidden_runs, is_listed=True):
+            return Fate.MAY_HAVE_MOVED
+        return Fate.GONE if self._new_is_complete else Fate.NOT_REACHED
 
-    def _in_new_run(self, old: _Page) -> list[_Page]:
+    def unread_pages(self) -> Iterator[tuple[Node, Fate]]:
+        """The old pages that the new run has not read again, each with the reason."""
+        return ((page, self.fate_of_page(page)) for page in self._nodes("old", _IS_NOT_READ_AGAIN))
+
+    def carry(self, page: Node, fate: Fate) -> None:
+        """Remember an old page and the way to it, so that the run after the new one can be asked about it."""
+        again = next(self._nodes("new", "id = ?", page.id), page)
+        carried = page._replace(
+            parent=again.parent,
+            unread_runs=min(page.unread_runs, _MAX_HIDING_RUNS) + 1,
+            hidden_runs=page.hidden_runs + 1 if fate is Fate.MAY_HAVE_MOVED else 0,
+        )
+        self._database.execute(f"INSERT OR REPLACE INTO carried {_VALUES}", carried)
+        self.carry_way_to(carried.parent)
+
+    def carry_way_to(self, id: int | None) -> None:
+        """Remember an old page and its ancestors, up to the first that the new run has."""
+        while id is not None and not (self._has("new", "id", id) or self._has("carried", "id", id)):
+            if not (page := self.old_page(id)):
+                return
+            self._database.execute(f"INSERT INTO carried {_VALUES}", page)
+            id = page.parent
+
+    def carried_nodes(self) -> Iterator[Node]:
+        return self._nodes("carried", "1")
+
+    def known_nodes(self) -> Iterator[Node]:
+        """The new nodes and the carried ones, which together are the old side of the next comparison."""
+        yield from self._nodes("new", "id NOT IN (SELECT id FROM carried)")
+        yield from self.carried_nodes()
+
+    def in_new_run(self, old: Node) -> list[Node]:
         """Find the same request in the new run or, failing that, another that took its place at that URL."""
-        same = self._pages(NEW, "id = ?", old.id)
+        same = list(self._nodes("new", "id = ?", old.id))
         if same or old.method != "GET":
             return same
-        others = self._pages(NEW, "canonical_url = ? AND method = 'GET'", old.canonical_url)
         # One that gave a page of its own at this very URL in the old run too is for some other parser.
-        was_apart = f"reason IS NOT '{Reason.DUPLICATE}' AND id = ?"
-        return [
-            page
-            for page in others
-            if not any(before.spelling == old.spelling for before in self._pages(OLD, was_apart, page.id))
-        ]
+        was_apart = "SELECT 1 FROM old WHERE id = new.id AND spelling = ? AND target IS NOT address"
+        condition = f"address = ? AND method = 'GET' AND NOT EXISTS ({was_apart})"
+        return list(self._nodes("new", condition, old.address, old.spelling))
 
-    def _follow_redirects(self, pages: list[_Page]) -> set[int] | None:
-        """Return the ids of these pages and of all that they redirect to, or None if any is inconclusive."""
-        reached: set[int] = set()
-        waiting = list(pages)
+    def _fate_at_old_place(self, page: Node) -> Fate:
+        if new_pages := self.in_new_run(page):
+            return self._fate_after_redirects(page, new_pages, sufficient=(Result.READ,))
+        fate = self._fate_by_ancestors(page)
+        # If the new run stopped early, the page may be among the requests that it never made.
+        return Fate.NOT_REACHED if fate is Fate.GONE and not self._new_is_complete else fate
+
+    def _fate_by_ancestors(self, page: Node) -> Fate:
+        """Judge a page that the new run never asked for by its nearest ancestor in that run."""
+        path: set[int] = set()
+        while (fate := self._fate_below(page)) is None:
+            path.add(page.id)
+            parent = None if page.parent in path else self.old_page(page.parent)
+            if not parent:
+                fate = self._fate_of_missing_request
+                break
+            page = parent
+        # Without the memo, each page of a long chain would walk up the whole chain.
+        self._database.executemany("INSERT INTO fates_below VALUES (?, ?)", ((id, fate.value) for id in path))
+        return fate
+
+    def _fate_below(self, page: Node) -> Fate | None:
+        """The fate of this old page's missing descendants, or None if the new run never saw the page."""
+        query = "SELECT fate FROM fates_below WHERE id = ?"
+        if known := self._database.execute(query, (page.id,)).fetchone():
+            return Fate(known[0])
+        if new_pages := self.in_new_run(page):
+            return self._fate_after_redirects(page, new_pages, sufficient=(Result.READ, Result.LINKS_READ))
+        return Fate.LEFT_OUT if self._has("refused", "address", page.address) else None
+
+    def _fate_after_redirects(self, old: Node, pages: list[Node], sufficient: tuple[Result, ...]) -> Fate:
+        """GONE if these new pages, and all that they redirect to, have one of the `sufficient` results."""
+        fate, reached, waiting = Fate.GONE, set(), list(pages)
         while waiting:
             page = waiting.pop()
-            if not page.is_conclusive:
-                return None
-            if page.id not in reached and page.redirect_target:
-                if not (targets := self._pages(NEW, "canonical_url = ?", page.redirect_target)):
-                    return None
+            # A feed without an end is cut short in every run, so keeping what it drops would have no end too.
+            if page.result == Result.LEFT_OUT or page.result == old.result == Result.CUT_SHORT:
+                fate = Fate.LEFT_OUT
+            elif page.result not in sufficient:
+                return Fate.FAILED
+            elif page.id not in reached and page.target is not None:
+                targets = list(self._nodes("new", "address = ?", page.target))
+                fate = fate if targets else self._fate_of_missing_request
                 waiting += targets
             reached.add(page.id)
+        return fate
+
+    @property
+    def _fate_of_missing_request(self) -> Fate:
+        return Fate.LEFT_OUT if self._new_is_complete else Fate.NOT_REACHED
+
+    def _may_have_moved(self, parser: str, hidden_runs: int, *, is_listed: bool) -> bool:
+        """Whether some page that could hold this parser's pages or items has been unread since it vanished.
+
+        A page that failed before then counts only if it has ever worked. Otherwise one broken link would put
+        off every removal.
+        """
+        missing_runs = hidden_runs + 1
+        for unread_parser, unread_runs, was_read in self._unread_kinds:
+            leads_to = self._parsers_reached.get(unread_parser)
+            could_hold = leads_to is None or parser in leads_to or (is_listed and parser == unread_parser)
+            if could_hold and (unread_runs == missing_runs or (was_read and unread_runs > missing_runs)):
+                return True
+        return False
+
+    @cached_property
+    def _unread_kinds(self) -> set[tuple[str, int, bool]]:
+        """Of each page that a failure has left unread: its parser, `unread_runs` and `was_read`."""
+        kinds = {(page.parser, 1, False) for page in self._nodes("new", _IS_NEW_FAILURE)}
+        for page in self._nodes("old", _IS_NOT_READ_AGAIN):
+            is_recent = page.unread_runs < _MAX_HIDING_RUNS
+            if page.was_tried and is_recent and self._fate_at_old_place(page) is Fate.FAILED:
+                kinds.add((page.parser, page.unread_runs + 1, page.was_read))
+        return kinds
+
+    @cached_property
+    def _parsers_reached(self) -> dict[str, set[str]]:
+        """For each parser that the old side knows, those that its pages have led to, in any steps."""
+        links: dict[str, set[str]] = defaultdict(set)
+        for side in ("old", "new"):
+            for source, target in self._database.execute(_SELECT_PARSER_LINKS.format(side=side)):
+                links[source].add(target)
+        known = {parser for (parser,) in self._database.execute("SELECT DISTINCT parser FROM old")}
+        reached = {parser: set(links[parser]) for parser in (*known, ASSET_PARSER)}
+        for found in reached.values():
+            while further := {target for parser in found for target in links[parser]} - found:
+                found |= further
         return reached
 
-    def _pages(self, side: int, condition: str, value: object) -> list[_Page]:
-        query = f"SELECT {', '.join(_Page._fields)} FROM pages WHERE side = ? AND {condition}"
-        return [_Page(*row) for row in self._database.execute(query, (side, value))]
+    def _nodes(self, table: str, condition: str, *values: object) -> Iterator[Node]:
+        return map(Node._make, self._database.execute(f"SELECT * FROM {table} WHERE {condition}", values))
 
     def _has(self, table: str, column: str, value: object) -> bool:
         return bool(self._database.execute(f"SELECT 1 FROM {table} WHERE {column} = ?", (value,)).fetchone())

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, inspect, select
 from crawler.model.record import StoreError
 from crawler.store import tables
 from crawler.store.database import Database, advisory_lock
+from crawler.store.views import views
 from crawler.version import VERSION
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -82,7 +83,7 @@ def _create(connection: Connection) -> None:
 
 def _make_views(connection: Connection) -> None:
     postgres = connection.dialect.name == "postgresql"
-    for name, query in tables.views(postgres).items():
+    for name, query in views(postgres).items():
         # PostgreSQL would refuse to drop a view on which a user has built another.
         if not postgres:
             connection.exec_driver_sql(f"DROP VIEW IF EXISTS {name}")

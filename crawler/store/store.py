@@ -18,7 +18,7 @@ from crawler.store.deleting import delete_rows
 from crawler.store.sqlite import SQLite
 from crawler.store.tables import IS_VISIBLE, REFERENCE_TABLES, RUN_ROW_KEYS, identity, pages, runs
 from crawler.store.text import storable
-from crawler.store.writing import write_batch
+from crawler.store.writing import supersede_kept, write_batch
 
 # One transaction handles at most this many archived rows or files, so other writers never wait for long.
 ROWS_PER_TRANSACTION = 2000
@@ -29,7 +29,7 @@ ROW_OVERHEAD_BYTES = 200
 _IS_DRAFT = runs.c.state == "draft"
 # The lock on a run's row serialises its writers, so the ids of its items become visible in order.
 LOCK_RUN = (
-    select(runs.c.run, runs.c.emptied_through)
+    select(runs.c.run, runs.c.emptied_through, runs.c.publication)
     .where(runs.c.id == bindparam("id"), IS_VISIBLE | _IS_DRAFT)
     .with_for_update()
 )
@@ -85,7 +85,7 @@ class Store:
         self._insert_run(crawl, number, run_id, "open", item_key)
 
     def begin_draft(self, crawl: str, run_id: str, item_key: Sequence[str] = ()) -> None:
-        """Begin a draft: a run that readers see only once it is published. It replaces any earlier one."""
+        """Begin a draft: a run that readers see only once it is whole. It replaces any earlier one."""
         self._delete(_IS_DRAFT & (runs.c.crawl == storable(crawl)))
         self._insert_run(crawl, 0, run_id, "draft", item_key)
 
@@ -94,13 +94,13 @@ class Store:
         row["item_key"] = json.dumps(item_key) if item_key else None
         self.database.execute(self.database.insert_or_ignore(runs).values(**row, state=state))
 
-    def publish_draft(self, run_id: str, number: int) -> bool:
+    def reveal_draft(self, run_id: str, number: int) -> bool:
         """Turn a draft into a complete run. Return False if the draft was deleted."""
         update = runs.update().where(runs.c.id == run_id, _IS_DRAFT).values(number=number, state="complete")
         return self.database.execute(update) == 1
 
     def delete_draft(self, run_id: str) -> None:
-        """Do nothing if the draft has been published."""
+        """Do nothing if the draft has been revealed."""
         self._delete(_IS_DRAFT & (runs.c.id == run_id))
 
     def runs(self, crawl: str | None = None) -> list[StoredRun]:
@@ -109,7 +109,15 @@ class Store:
         if crawl is not None:
             query = query.where(runs.c.crawl == storable(crawl))
         return [
-            StoredRun(row.crawl, row.number, row.id, row.started_at, row.state == "complete")
+            StoredRun(
+                row.crawl,
+                row.number,
+                row.id,
+                row.started_at,
+                row.state == "complete",
+                row.publication,
+                row.content,
+            )
             for row in self.database.rows(query)
         ]
 
@@ -117,16 +125,21 @@ class Store:
         state = "complete" if complete else "open"
         self.database.execute(runs.update().where(runs.c.id == run_id, IS_VISIBLE).values(state=state))
 
+    def note_content(self, run_id: str, content: str | None) -> None:
+        self.database.execute(runs.update().where(runs.c.id == run_id).values(content=content))
+
     def write(self, run_id: str, commits: Iterable[Commit], rules: IdentityRules = LATEST_IDENTITY) -> bool:
         """Store the commits in one transaction. If the run was deleted or never begun, return False."""
         batch = list(commits)
         with self.database.writing(sum(map(estimated_bytes, batch))) as connection:
             if not (row := connection.execute(LOCK_RUN, {"id": run_id}).first()):
                 return False
-            run, emptied_through = row
+            run, emptied_through, publication = row
             if emptied_through is not None:
                 batch = [commit for commit in batch if commit.sequence > emptied_through]
             write_batch(self.database, connection, run, batch, rules, was_emptied=emptied_through is not None)
+            if publication:
+                supersede_kept(connection, run, batch)
         return True
 
     def count_outcomes(self, run_id: str) -> Counter[str]:
@@ -159,7 +172,7 @@ class Store:
             for table in REFERENCE_TABLES:
                 while self._delete_content(run, table):
                     _let_others_write()
-            emptied = {"state": "deleted", "setup": None, "health": None}
+            emptied = {"state": "deleted", "setup": None, "health": None, "held_outputs": None}
             self.database.execute(runs.update().where(runs.c.run == run).values(emptied))
 
     def _delete_content(self, run: int, table: Table) -> bool:

@@ -1,4 +1,4 @@
-"""The store's tables and views. A change to a table needs a migration and a higher FORMAT.
+"""The store's tables. A change to a table needs a migration and a higher FORMAT.
 
 Several indexes and queries work around PostgreSQL's stale statistics. Until a table is next analysed, the
 planner assumes that a new run has almost no rows, and would read the whole run to find one of them.
@@ -25,7 +25,7 @@ from crawler.frontier.identity import IdentityRules
 from crawler.store.text import storable
 
 # The newest revision under migrations/versions.
-FORMAT = 2
+FORMAT = 3
 
 # SQLite numbers rows only in a column of the type INTEGER, which there has 64 bits.
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
@@ -64,6 +64,12 @@ runs = Table(
     Column("health", Text),
     # Commits up to this sequence number are ignored, because the run has since been emptied; see emptying.py.
     Column("finished_through", BigInteger, key="emptied_through"),
+    # A `Publication`, if it has been published. A crawl's published run is the latest that has one.
+    Column("publication", Text),
+    # While it is held back: the outputs that `accept` will write, as JSON.
+    Column("held_outputs", Text),
+    # Once it has been finished: its --content.
+    Column("content", Text),
     Index("crawlery_runs_by_id", "id", unique=True),
 )
 # The runs that readers see.
@@ -156,6 +162,43 @@ duplicate_items = Table(
     Index("crawlery_duplicate_items_by_key", "key"),
 )
 
+# What a published run keeps of earlier ones, since it could not check it; see keeping.py.
+# A row holds a `SourcedItem`, whose `data` already has the names of its files.
+kept_items = Table(
+    "crawlery_kept_items",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("id", BigInteger, primary_key=True),
+    Column("page", BigInteger, nullable=False),
+    Column("data", Text, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("key", Text),
+    Column("url", Text, nullable=False),
+    Column("depth", Integer, nullable=False),
+    Column("referrer", Text),
+    Column("fetched_at", Double, nullable=False),
+    Column("kept_from", Integer, nullable=False),
+    Column("hidden_runs", Integer, nullable=False),
+    Index("crawlery_kept_items_by_page", "page"),
+    Index("crawlery_kept_items_by_key", "key"),
+)
+# A row holds a `Node`.
+kept_pages = Table(
+    "crawlery_kept_pages",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("id", BigInteger, primary_key=True),
+    Column("parent", BigInteger),
+    Column("address", BigInteger, nullable=False),
+    Column("spelling", BigInteger, nullable=False),
+    Column("method", Text, nullable=False),
+    Column("parser", Text, nullable=False),
+    Column("result", Text, nullable=False),
+    Column("target", BigInteger),
+    Column("unread_runs", Integer, nullable=False),
+    Column("hidden_runs", Integer, nullable=False),
+)
+
 # The links that were not followed, each with the first reason for that.
 refusals = Table(
     "crawlery_refusals",
@@ -239,6 +282,8 @@ RUN_ROW_KEYS = (
     captures.c.page,
     queue_blocks.c.id,
     attachments.c.page,
+    kept_items.c.id,
+    kept_pages.c.id,
 )
 
 
@@ -250,51 +295,3 @@ def url_key(url: str, rules: IdentityRules) -> str:
 def url_hash(url: str, rules: IdentityRules) -> int:
     """URLs can be too long for PostgreSQL's indexes, so this hash is stored. `rules` are the run's."""
     return rules.of_url(storable(url))
-
-
-# jsonb refuses the escapes of NUL and of lone surrogates, so one such item would break every query.
-# They become U+FFFD. Escaped backslashes are rewritten first, so that each one left starts an escape.
-_JSONB = r"""
-CASE WHEN strpos(i.data, '\u') = 0 THEN i.data ELSE regexp_replace(
-    replace(i.data, '\\', '\u005c'),
-    '\\u0000|\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]..', '\\ufffd', 'gi'
-) END::jsonb"""
-
-
-def views(postgres: bool) -> dict[str, str]:
-    """The query of each view. Views hold no data, so they are made afresh after any migration.
-
-    A new column goes last, because PostgreSQL replaces a view only if its old columns stay in place.
-    """
-    fetched_at = (
-        "to_timestamp(p.fetched_at)"
-        if postgres
-        else "strftime('%Y-%m-%dT%H:%M:%fZ', p.fetched_at, 'unixepoch')"
-    )
-    # With stale statistics, PostgreSQL can run a plain join by comparing every item with every page.
-    page_of_item = (
-        "CROSS JOIN LATERAL (SELECT * FROM crawlery_pages WHERE run = i.run AND id = i.page LIMIT 1) p"
-        if postgres
-        else "JOIN crawlery_pages p ON p.run = i.run AND p.id = i.page"
-    )
-    return {
-        "crawlery_latest_runs": """
-            SELECT crawl, number, run, state = 'complete' AS complete
-            FROM crawlery_runs r
-            WHERE run = (
-                SELECT run FROM crawlery_runs
-                WHERE crawl = r.crawl AND state IN ('open', 'complete')
-                ORDER BY number DESC, run DESC LIMIT 1
-            )""",
-        "crawlery_latest_pages": f"""
-            SELECT r.crawl, r.number, p.url, p.outcome, p.reason, p.detail, p.status, p.depth,
-                p.referrer, p.method, p.parser, p.attempts, {fetched_at} AS fetched_at, p.seconds,
-                p.size, p.media_type, p.location, p.session, p.proxy, p.file
-            FROM crawlery_latest_runs r JOIN crawlery_pages p ON p.run = r.run""",
-        "crawlery_latest_items": f"""
-            SELECT r.crawl, r.number, i.id, p.url, {fetched_at} AS fetched_at,
-                {_JSONB if postgres else "i.data"} AS data, coalesce(i.type, p.parser) AS type
-            FROM crawlery_latest_runs r
-            JOIN crawlery_items i ON i.run = r.run
-            {page_of_item}""",
-    }

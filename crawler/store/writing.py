@@ -23,6 +23,8 @@ from crawler.store.tables import (
     captures,
     files,
     items,
+    kept_items,
+    kept_pages,
     pages,
     refusals,
     url_hash,
@@ -129,6 +131,22 @@ def _supersede_leftovers(connection: Connection, run: int, newest: Sequence[tupl
         for kind in commit.attachments
     ]
     for statement, rows in ((_DELETE_CAPTURE, captured), (_DELETE_ATTACHMENT_OF_KIND, attached)):
+        if rows:
+            connection.execute(statement, rows)
+
+
+def supersede_kept(connection: Connection, run: int, batch: Sequence[Commit]) -> None:
+    """A published run may get more results, as after a retry. They replace what it has kept for them."""
+    read = [(one.record.id, one.items) for one in batch if one.record and one.record.outcome == "done"]
+    ids = [{"page": id} for id, _ in read]
+    keys = [{"key": key} for _, texts in read for text in texts if (key := as_item(text).key)]
+    # Adding 0 stops PostgreSQL from using the index on `run`, through which it would read the whole run.
+    of_run = kept_items.delete().where(kept_items.c.run + 0 == run)
+    for statement, rows in (
+        (of_run.where(kept_items.c.page == bindparam("page")), ids),
+        (of_run.where(kept_items.c.key == bindparam("key")), keys),
+        (kept_pages.delete().where(kept_pages.c.run == run, kept_pages.c.id == bindparam("page")), ids),
+    ):
         if rows:
             connection.execute(statement, rows)
 

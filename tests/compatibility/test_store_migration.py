@@ -15,8 +15,7 @@ from tests.compatibility.stored import FORMATS, postgres_archive, sqlite_archive
 from tests.support.postgres import Postgres
 from tests.support.stores import page, sql
 
-# The store has the same tables since format 2, so only older ones are migrated.
-pytestmark = pytest.mark.parametrize("format_name", FORMATS[:1])
+pytestmark = pytest.mark.parametrize("format_name", FORMATS)
 
 KILLED_BEFORE_COMMIT = """
 import os, sys
@@ -60,12 +59,12 @@ def assert_whole_and_current(url):
         assert sql(store, "SELECT count(type) FROM crawlery_latest_items") == [(11,)]
 
 
-def test_a_migration_that_is_killed_changes_nothing_and_is_done_again(old_store):
+def test_a_migration_that_is_killed_changes_nothing_and_is_done_again(old_store, format_name):
     killed = subprocess.run([sys.executable, "-c", KILLED_BEFORE_COMMIT, old_store])
 
     assert killed.returncode == -signal.SIGKILL
     database = database_at(old_store)
-    assert database.rows(tables.format_version.select()) == [("1",)]
+    assert database.rows(tables.format_version.select()) == [(format_name.removeprefix("format_"),)]
     database.engine.dispose()
     assert_whole_and_current(old_store)
 

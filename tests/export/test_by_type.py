@@ -6,7 +6,7 @@ import pytest
 from crawler.errors import CrawleryError, UsageError
 from crawler.export import check_output, export_run
 from crawler.model.item import Item
-from crawler.store.queries import snapshot
+from crawler.store.snapshots import snapshot
 from tests.support.stores import page, sql
 
 

@@ -6,7 +6,7 @@ from warcio.archiveiterator import ArchiveIterator
 
 from crawler.errors import UsageError
 from crawler.export import export, export_run
-from crawler.store.queries import snapshot
+from crawler.store.snapshots import snapshot
 from crawler.store.store import Store
 from tests.support.stores import captured
 

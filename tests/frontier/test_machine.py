@@ -482,8 +482,8 @@ class Machine(RuleBasedStateMachine):
                 self.refill(which, 8, is_late=False)
             for ledger in self.ledgers.values():
                 if runs.begin_finishing(self.redis, ledger.run.id):
-                    commits = read_status(self.redis, ledger.run.id).fields.committed
-                    runs.end_finishing(self.redis, ledger.run.id, commits)
+                    checked = read_status(self.redis, ledger.run.id).fields
+                    runs.end_finishing(self.redis, ledger.run.id, checked)
             if not runs.unended(self.redis):
                 break
         self.the_counts_agree()

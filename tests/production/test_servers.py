@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.sites import slow_hosts
 from crawler.demo.server import demo_site
-from crawler.store import queries
+from crawler.store import snapshots
 from crawler.store.store import Store
 from tests.support.commands import ROOT
 from tests.support.frontiers import commit_of
@@ -108,7 +108,7 @@ def test_a_crawl_is_stored_and_exported_through_pgbouncer(postgres):
         # psycopg would prepare a statement on its sixth use.
         for number in range(1, 21):
             assert store.write("run", [replace(commit_of(f"http://a.test/{number}"), sequence=number)])
-        with queries.snapshot(store, "run") as taken:
+        with snapshots.snapshot(store, "run") as taken:
             assert len(list(taken.items())) == 20
 
 
@@ -117,7 +117,7 @@ def test_a_slow_export_outlasts_the_servers_limit_on_idle_transactions(postgres)
     with Store.open(url, create=True) as store:
         store.begin_run("shop", 1, "run")
         store.write("run", [commit_of("http://a.test/", items=300)])
-        with queries.snapshot(store, "run") as taken:
+        with snapshots.snapshot(store, "run") as taken:
             next(items := iter(taken.items()))
             time.sleep(0.5)
             assert len(list(items)) == 299

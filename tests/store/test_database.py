@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from crawler.frontier.identity import LATEST_IDENTITY
 from crawler.model.record import StoreError
 from crawler.store import postgres as postgres_module
-from crawler.store import queries
+from crawler.store import snapshots
 from crawler.store import sqlite as sqlite_module
 from crawler.store.store import Store, database_at
 from crawler.store.writing import write_batch
@@ -63,7 +63,7 @@ def test_a_path_that_cannot_be_a_store_is_refused(tmp_path: Path, name: str) -> 
 
 def test_a_read_fails_if_its_server_stops(postgres_store: Store, postgres: Postgres) -> None:
     postgres_store.write("run", [page(n, "{}") for n in range(300)])
-    with pytest.raises(StoreError, match="cannot read"), queries.snapshot(postgres_store, "run") as run:
+    with pytest.raises(StoreError, match="cannot read"), snapshots.snapshot(postgres_store, "run") as run:
         items = run.items()
         next(items)
         postgres.restart()

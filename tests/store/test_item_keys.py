@@ -5,7 +5,7 @@ import random
 from itertools import count
 
 from crawler.model.item import Item
-from crawler.store.queries import snapshot
+from crawler.store.snapshots import snapshot
 from tests.support.stores import items_of, page, sql
 
 

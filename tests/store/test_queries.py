@@ -3,7 +3,7 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-from crawler.store import queries
+from crawler.store import queries, snapshots
 from crawler.store.store import Store
 from tests.support.stores import page, sql
 
@@ -12,7 +12,7 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "results.md").read_text()
 
 def test_a_snapshot_stays_the_same_while_the_crawl_writes(store: Store) -> None:
     store.write("run", [page(n, f'{{"n": {n}}}', files={"a.png": b"a"}) for n in range(250)])
-    with queries.snapshot(store, "run") as run:
+    with snapshots.snapshot(store, "run") as run:
         store.write("run", [page(0, "{}", sequence=300), page(301, "{}", files={"b.png": b"b"})])
         store.delete_run("run")
         assert list(run.items()) == list(run.items()) == [f'{{"n": {n}}}' for n in range(250)]
@@ -22,7 +22,7 @@ def test_a_snapshot_stays_the_same_while_the_crawl_writes(store: Store) -> None:
 
 def test_closing_a_snapshot_ends_its_unfinished_streams(store: Store) -> None:
     store.write("run", [page(n, "{}") for n in range(250)])
-    with queries.snapshot(store, "run") as run:
+    with snapshots.snapshot(store, "run") as run:
         unfinished = run.items()
         next(unfinished)
     assert list(unfinished) == []
@@ -30,7 +30,7 @@ def test_closing_a_snapshot_ends_its_unfinished_streams(store: Store) -> None:
 
 def test_exported_pages_have_iso_times_and_no_request(store: Store) -> None:
     store.write("run", [page(1, outcome="failed", request="Bearer hunter2", fetched_at=86_400.5)])
-    with queries.snapshot(store, "run") as run:
+    with snapshots.snapshot(store, "run") as run:
         [text] = run.pages()
     assert "hunter2" not in text
     assert json.loads(text)["fetched_at"] == "1970-01-02T00:00:00.500+00:00"

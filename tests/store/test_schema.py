@@ -18,7 +18,7 @@ from tests.support.stores import items_of, page, sql
 
 NEXT_FORMAT = """
 from alembic import op
-revision, down_revision = "3", "2"
+revision, down_revision = "4", "3"
 def upgrade():
     op.execute("ALTER TABLE crawlery_runs ADD COLUMN note text")
     op.execute("{then}")
@@ -46,15 +46,15 @@ def test_an_older_store_is_migrated_whole_or_not_at_all(
     store.write("run", [page(1, "{}")])
     folder = shutil.copytree(schema.MIGRATIONS, tmp_path / "100% migrations")
     monkeypatch.setattr(schema, "MIGRATIONS", folder)
-    monkeypatch.setattr(tables, "FORMAT", 3)
+    monkeypatch.setattr(tables, "FORMAT", 4)
 
-    (folder / "versions/format_3.py").write_text(NEXT_FORMAT.format(then="NOT SQL"))
+    (folder / "versions/format_4.py").write_text(NEXT_FORMAT.format(then="NOT SQL"))
     with pytest.raises(StoreError):
         Store.open(store.url, create=False)
-    (folder / "versions/format_3.py").write_text(NEXT_FORMAT.format(then="SELECT 12345"))
+    (folder / "versions/format_4.py").write_text(NEXT_FORMAT.format(then="SELECT 12345"))
     with Store.open(store.url, create=False) as migrated:
         assert (migrated.id, items_of(migrated)) == (store.id, ["{}"])
-        assert sql(migrated, "SELECT note, version_num FROM crawlery_runs, crawlery_format") == [(None, "3")]
+        assert sql(migrated, "SELECT note, version_num FROM crawlery_runs, crawlery_format") == [(None, "4")]
 
 
 def test_a_newer_format_is_refused_by_name(store: Store) -> None:

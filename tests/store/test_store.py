@@ -9,7 +9,7 @@ import pytest
 
 from crawler.model.record import Commit, Record, StoreError
 from crawler.reasons import Reason
-from crawler.store import deleting, queries
+from crawler.store import deleting, queries, snapshots
 from crawler.store import store as store_module
 from crawler.store.store import Store
 from tests.support.stores import items_of, page, sql
@@ -112,7 +112,7 @@ def test_a_complete_run_can_be_opened_again(store: Store) -> None:
 def test_a_draft_is_hidden_until_it_is_published(store: Store) -> None:
     store.begin_draft("shop", "reparse")
     assert [run.id for run in store.runs()] == ["run"]
-    assert store.publish_draft("reparse", 2)
+    assert store.reveal_draft("reparse", 2)
     assert [(run.id, run.complete) for run in store.runs()] == [("run", False), ("reparse", True)]
 
 
@@ -134,7 +134,7 @@ def test_deleting_a_run_takes_its_rows_and_only_its_own_files(
 
     for table in ("pages", "items", "refusals", "files", "run_files"):
         assert sql(store, f"SELECT count(*) FROM crawlery_{table}") == [(1,)]
-    with queries.snapshot(store, "kept") as kept:
+    with snapshots.snapshot(store, "kept") as kept:
         assert list(kept.files()) == [("0.png", b"0")]
 
 
@@ -209,5 +209,5 @@ def test_files_and_refusals_need_no_record(store: Store) -> None:
     commit = page(1, files={"a.png": b"\0a"}, refusals=[("https://x.test/", "too_deep")])
     store.write("run", [replace(commit, record=None)])
     assert queries.refusal_counts(store, "run") == {"too_deep": 1}
-    with queries.snapshot(store, "run") as run:
+    with snapshots.snapshot(store, "run") as run:
         assert (list(run.pages()), list(run.files())) == ([], [("a.png", b"\0a")])

@@ -15,7 +15,7 @@ from crawler.service.plan import make_plan
 from crawler.service.queries.status import describe_run
 from crawler.service.starting import add_seeds, open_run
 from crawler.service.watching import finish_if_due
-from crawler.store import queries
+from crawler.store import queries, snapshots
 from tests.support.commands import Shell, json_lines
 from tests.support.redis_server import RedisServer
 from tests.support.waiting import eventually
@@ -70,7 +70,7 @@ class Fleet:
 
         eventually(has_finished, "the end", 200)
         store, status = self.cluster.store_of(run), self.status(name)
-        with queries.snapshot(store, run.id) as taken:
+        with snapshots.snapshot(store, run.id) as taken:
             items, records = json_lines("\n".join(taken.items())), json_lines("\n".join(taken.pages()))
         assert (status.items, status.discovered) == (len(items), len(records) + status.queued)
         assert len(records) == status.done + status.failed + status.skipped

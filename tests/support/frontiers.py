@@ -98,7 +98,7 @@ class SteeredRedis(RedisConnection):
 def open_run(redis, name="crawl", run_id=None, **flags):
     """A running run, held open by the seeder "test"."""
     config = RunConfig(SpiderSource("site"), "store", "nowhere", given_options=flags)
-    run = Run(run_id or name, name, 1, "running", 0, False, config)
+    run = Run(run_id or name, name, 1, "running", 0, config)
     assert runs.put(redis, run, seeder="test")
     return run
 

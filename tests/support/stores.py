@@ -7,7 +7,7 @@ from crawler.features.archive.recording import blank_capture
 from crawler.model.capture import pack_body
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.record import Commit, Record
-from crawler.store.queries import snapshot
+from crawler.store.snapshots import snapshot
 from crawler.store.store import Store
 
 

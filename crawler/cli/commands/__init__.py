@@ -30,7 +30,7 @@ SUMMARIES_BY_SECTION = {
     },
     "Look": {
         "status": "Show all crawls, or one with its hosts and what it waits for.",
-        "export": "Write a crawl's items as they are now. Without -o, they go to stdout as JSON Lines.",
+        "export": "Write the items of a crawl's published run. Without -o, they go to stdout as JSON Lines.",
         "failed": "List failed requests, a line each: URL, reason, status and referrer. "
         "It is a broken-link report.",
         "why": "Say what became of a URL, and which pages led to it.",
@@ -42,9 +42,8 @@ SUMMARIES_BY_SECTION = {
         "as a new run.",
         "mend": "Replace the selectors that have broken since the last healthy run, from the archived pages.",
         "changes": "List the items that were added, changed or removed between two runs, a line each.",
-        "accept": "Make the latest run the healthy one that later runs are compared with, for a site that "
-        "really changed.",
-        "runs": "List a crawl's stored runs.",
+        "accept": "Publish a run that was held back and write its outputs, if the change is as it should be.",
+        "runs": "List a crawl's stored runs, with their health and which is published.",
         "prune": "Drop old runs of a crawl, and the archived bodies and saved files that only they used.",
     },
     "Serve": {

@@ -1,18 +1,27 @@
 from crawler.cli import flags
 from crawler.cli.flag_groups import reader_flags
-from crawler.cli.output import print_stderr
+from crawler.cli.output import print_stderr, print_written
 from crawler.runtime.cluster import Cluster
 from crawler.service.commands import accept as service
 
 
 @flags.crawl_name
+@flags.run_number
 @reader_flags
-def accept(cluster: Cluster, name: str) -> None:
-    before = service.accept(cluster, name)
-    if before.is_healthy:
-        print_stderr(f"Run {before.run} of {name} is already the healthy one.")
-        return
-    print_stderr(f"Accepted run {before.run} of {name}. Later runs are compared with it. Its warnings were:")
-    for warning in before.warnings:
-        print_stderr(f"  {warning.message}")
-    print_stderr(f"To save its items: {cluster.settings.command('export', name)} -o FILE")
+def accept(cluster: Cluster, name: str, run: int | None) -> None:
+    accepted = service.accept(cluster, name, run=run)
+    health = accepted.health
+    if accepted.was_needless:
+        print_stderr(f"Run {health.run} of {name} is already healthy and published.")
+    elif health.is_trial:
+        print_stderr(
+            f"Accepted run {health.run} of {name}. It is a trial, so only a second `accept` publishes it."
+        )
+    else:
+        print_stderr(f"Accepted and published run {health.run} of {name}. Later runs are compared with it.")
+    if health.warnings and not accepted.was_needless:
+        print_stderr("\n  ".join(["Its warnings were:", *(warning.message for warning in health.warnings)]))
+    for written in accepted.written:
+        print_written(written)
+    if not (accepted.written or accepted.was_needless or health.is_trial):
+        print_stderr(f"To save its items: {cluster.settings.command('export', name)} -o FILE")

@@ -25,8 +25,14 @@ _MAX_VALUE_LENGTH = 60
     metavar="FIELD",
     help="A difference in this field is no change. May be repeated.",
 )
-@option("--from", "from_run", type=int, metavar="N", help="The older run. Default: the one before --to.")
-@option("--to", "to_run", type=int, metavar="N", help="The newer run. Default: the latest.")
+@option(
+    "--from",
+    "from_run",
+    type=int,
+    metavar="N",
+    help="The older run. Default: the one that was published before --to.",
+)
+@option("--to", "to_run", type=int, metavar="N", help="The newer run. Default: the published one.")
 @reader_flags
 def changes(cluster: Cluster, name: str, as_json: bool, **given: Any) -> None:
     found = service.changes(cluster, name, **given)

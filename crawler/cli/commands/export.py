@@ -14,7 +14,7 @@ from crawler.service.commands import export as service
 @flags.outputs
 @flags.mirror
 @option("--pages", is_flag=True, help="The record of every request, not the items.")
-@flags.run_number
+@flags.published_run_number
 @reader_flags
 def export(cluster: Cluster, name: str, output: Sequence[str], mirror: str | None, **given: Any) -> None:
     """An output that ends in .warc.gz gets the responses that --archive kept. --mirror needs them too."""

@@ -1,20 +1,21 @@
 import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from click import option
 
 from crawler.cli import flags
-from crawler.cli.flag_groups import option_help, reader_flags
+from crawler.cli.flag_groups import check_flags, option_help, reader_flags
 from crawler.cli.output import print_stderr, print_written
 from crawler.cli.summary import format_change_totals, print_failures, print_health, print_item_notes
-from crawler.errors import CrawleryError
 from crawler.options import DECLARED
 from crawler.reasons import Reason
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.settings import Settings
 from crawler.service.commands import reparse as service
+from crawler.service.definition import Checks
 from crawler.wording import format_duration, one_line, pluralize
 
 _MAX_FIELDS = 20
@@ -30,17 +31,20 @@ _SECONDS_BETWEEN_LINES = 5
 @option("--content", metavar="FORM", help=option_help(DECLARED["content"]))
 @option("--item-key", multiple=True, metavar="FIELD", help=option_help(DECLARED["item_key"]))
 @option("--workers", type=int, metavar="N", help="Processes. Default: one for each CPU")
+@check_flags
 @reader_flags
-def reparse(cluster: Cluster, name: str, key: Sequence[str], **given: Any) -> None:
+def reparse(cluster: Cluster, name: str, key: Sequence[str], checks: Checks, **given: Any) -> None:
     """SPIDER is by default the run's spider, as it is now."""
-    result = service.reparse(cluster, name, key=key, progress=_progress_printer(), **given)
-    _print_summary(result, cluster.settings)
-    for written in result.written:
-        print_written(written)
-    _print_differences(result, cluster.settings, key)
-    print_health(result.summary.status, cluster.settings)
-    if not result.has_succeeded:
-        raise CrawleryError("no page succeeded")
+
+    def print_result(result: service.Reparsed) -> None:
+        _print_summary(result, cluster.settings)
+        for written in result.written:
+            print_written(written)
+        _print_differences(result, cluster.settings, key)
+        print_health(result.summary.status, cluster.settings)
+
+    given |= asdict(checks)
+    service.reparse(cluster, name, key=key, progress=_progress_printer(), on_result=print_result, **given)
 
 
 def _progress_printer() -> Callable[[Mapping[str, int]], None]:
@@ -73,7 +77,7 @@ def _print_summary(result: service.Reparsed, settings: Settings) -> None:
         for record in summary.not_archived:
             print_stderr(f"    {record.method} {record.url}")
         if missing > len(summary.not_archived):
-            export_command = settings.command("export", status.name, "--pages")
+            export_command = settings.command("export", status.name, "--pages", "--run", str(status.run))
             print_stderr(f"    `{export_command}` lists them all, as {Reason.NOT_ARCHIVED}.")
 
 
@@ -84,6 +88,6 @@ def _print_differences(result: service.Reparsed, settings: Settings, keys: Seque
         print_stderr(f'  "{one_line(name)}" changed on {pluralize(count, "item")}')
     if len(fields) > _MAX_FIELDS:
         more = pluralize(len(fields) - _MAX_FIELDS, "more field")
-        words = [f"--from {source}"] if source != status.run - 1 else []
+        words = [f"--from {source}", f"--to {status.run}"]
         words += [f"--key {shlex.quote(key)}" for key in keys]
         print_stderr(f"  and {more}; `{settings.command('changes', status.name, *words)}` has all")

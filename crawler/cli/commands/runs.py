@@ -11,13 +11,25 @@ from crawler.service.queries import results
 @flags.as_json
 @reader_flags
 def runs(cluster: Cluster, name: str, as_json: bool) -> None:
-    rows = [
-        vars(run) | {"started_at": run.started_at.isoformat(timespec="seconds")}
-        for run in results.runs(cluster, name)
+    found = results.runs(cluster, name)
+    if as_json:
+        print_stdout(json.dumps([vars(run) | {"started_at": _start_of(run)} for run in found]))
+    else:
+        print_stdout("\n".join(map(_line, found)))
+
+
+def _start_of(run: results.RunFigures) -> str:
+    return run.started_at.isoformat(timespec="seconds")
+
+
+def _line(run: results.RunFigures) -> str:
+    columns = [
+        f"run {run.run}",
+        _start_of(run),
+        "complete" if run.complete else "incomplete",
+        "archived" if run.archive else "no archive",
+        f"{run.items:,} items",
+        run.health or "not judged",
+        "published" if run.published else "trial" if run.trial else "",
     ]
-    lines = (
-        f"run {row['run']}\t{row['started_at']}\t{'complete' if row['complete'] else 'incomplete'}\t"
-        f"{'archived' if row['archive'] else 'no archive'}\t{row['items']:,} items"
-        for row in rows
-    )
-    print_stdout(json.dumps(rows) if as_json else "\n".join(lines))
+    return "\t".join(filter(None, columns))

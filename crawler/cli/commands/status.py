@@ -75,6 +75,8 @@ def _crawl_lines(crawl: CrawlStatus) -> Iterator[str]:
     if health := crawl.health:
         yield health.comparison()
         yield from (f"  {warning.message}" for warning in health.warnings)
+    if crawl.published_run not in (None, crawl.run):
+        yield f"The published run is run {crawl.published_run}."
     yield from (f"Waiting: {one_line(wait)}" for wait in crawl.waiting_for)
     if crawl.hosts:
         columns = ("host", "queued", "active", "done", "failed", "connections")

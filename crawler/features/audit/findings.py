@@ -13,7 +13,7 @@ from crawler.model.queued_request import hop_id_after
 from crawler.model.record import Record, Referrer
 from crawler.model.routes import route_in
 from crawler.reasons import Reason
-from crawler.store import queries
+from crawler.store import snapshots
 from crawler.store.store import Store
 from crawler.store.text import storable
 
@@ -76,7 +76,11 @@ class RedirectChain(NamedTuple):
 
 class Findings:
     def __init__(
-        self, database: sqlite3.Connection, run: queries.Snapshot, pages: Iterator[str], rules: IdentityRules
+        self,
+        database: sqlite3.Connection,
+        run: snapshots.Snapshot,
+        pages: Iterator[str],
+        rules: IdentityRules,
     ) -> None:
         self._database, self._rules = database, rules
         database.executescript(_CREATE_TABLES)
@@ -171,7 +175,7 @@ class Findings:
 def audit_findings(store: Store, run_id: str, rules: IdentityRules) -> Iterator[Findings | None]:
     """None for a run that was not audited."""
     with closing(sqlite3.connect("")) as database:
-        with queries.snapshot(store, run_id) as run:
+        with snapshots.snapshot(store, run_id) as run:
             pages = (text for _, text in run.attachments(ATTACHMENT))
             first = next(pages, None)
             findings = Findings(database, run, chain([first], pages), rules) if first else None

@@ -1,1 +1,1 @@
-"""Whether a finished run looks broken, judged by its own figures and by those of the last healthy run."""
+"""Whether a finished run looks broken, judged by its own figures and by those of recent healthy runs."""

@@ -1,7 +1,7 @@
 """Judges a crawl's runs, and keeps each verdict in the result store.
 
 A run is judged as it is finished. One that has no verdict, or has changed since, is judged when it is asked
-about. Wherever a function takes a `status`, give that of the run if Redis still has the run.
+about.
 """
 
 from collections.abc import Sequence
@@ -11,68 +11,74 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
 
-from crawler.features.health import checks
-from crawler.features.health.measuring import measure
-from crawler.frontier.redis.status import Status
+from crawler.features.health import baselines, checks, measuring
+from crawler.features.health.request_checks import request_warnings
+from crawler.model.coverage import Coverage
+from crawler.model.figures import Figures
 from crawler.model.health import Baseline, Health, HealthWarning, Kind
 from crawler.model.record import StoreError
+from crawler.store.open_run import OpenRun
+from crawler.store.publishing import withdraw_within
 from crawler.store.store import Store
 from crawler.store.tables import IS_VISIBLE, pages, runs
 
+# A baseline is sought among this many earlier runs, and in the published one.
+_MAX_EARLIER_RUNS = 30
 # Judging a run means reading all its items, so only this many earlier runs are judged for a later one.
 _MAX_EARLIER_RUNS_JUDGED = 5
-_NOTHING_FETCHED = HealthWarning(
-    Kind.NOTHING_FETCHED,
-    "Nothing was fetched, because an earlier command had spent this run's budget. "
-    "A job that is repeated with --max-pages or --max-time needs --new-run.",
-)
 
 
-def health_of(
-    store: Store, run_id: str, status: Status | None = None, missed_checks: Sequence[str] = ()
-) -> Health | None:
-    """A run's health, or None if it has not finished. Any `missed_checks` become a part of its verdict."""
-    if not (health := _verdict(store, run_id, status)):
-        return None
-    if missed_checks:
-        kept = [warning for warning in health.warnings if warning.kind != Kind.MISSED_CHECK]
-        missed = [HealthWarning(Kind.MISSED_CHECK, f"{message}.") for message in missed_checks]
-        health = replace(health, warnings=(*kept, *missed), is_accepted=False)
-        _save(store, run_id, health)
-    if status and status.was_reopened_with_spent_budget and status.queued:
-        # This is not saved, because it is the command that was at fault, and not the run's results.
-        return replace(health, warnings=(_NOTHING_FETCHED, *health.warnings), is_accepted=False)
-    return health
-
-
-def accept(store: Store, run_id: str, status: Status | None = None) -> Health | None:
-    """Make a run healthy whatever its warnings. Returns its health before, or None if it has not finished."""
-    health = _verdict(store, run_id, status)
-    if health and not health.is_healthy:
-        _save(store, run_id, replace(health, is_accepted=True))
-    return health
-
-
-def doubts_about(store: Store, run_id: str, status: Status | None = None) -> Sequence[HealthWarning]:
-    """The reasons not to conclude from a run, whether it has finished or not, that an item is gone."""
-    if health := _verdict(store, run_id, status):
-        return () if health.is_healthy else health.warnings
-    run = _run_row(store, run_id)
-    with store.database.reading() as connection:
-        figures = measure(connection, run.run)
-    return checks.request_warnings(figures, _baseline_for(store, run))
-
-
-def _verdict(store: Store, run_id: str, status: Status | None) -> Health | None:
-    if status and status.state != "finished":
-        return None
-    run = _run_row(store, run_id)
-    if health := _saved_verdict(store, run, status):
+def health_of(run: OpenRun, missed_checks: Sequence[str] | None = None) -> Health | None:
+    """A run's health, or None if it has not finished. `missed_checks` replace those in its verdict."""
+    if not (health := _verdict(run)) or missed_checks is None:
         return health
+    others = [warning for warning in health.warnings if warning.kind != Kind.MISSED_CHECK]
+    missed = [HealthWarning(Kind.MISSED_CHECK, _as_sentence(message)) for message in missed_checks]
+    if (warnings := (*others, *missed)) != health.warnings:
+        is_accepted = health.is_accepted and {*missed} <= {*health.warnings}
+        _save(run.store, run.id, health := replace(health, warnings=warnings, is_accepted=is_accepted))
+    return health
+
+
+def _as_sentence(message: str) -> str:
+    return message[0].upper() + message[1:] + ("" if message.endswith("?") else ".")
+
+
+def accept(run: OpenRun) -> Health | None:
+    """Make a run healthy or, if it is a healthy trial, a full run. None if it has not finished.
+
+    These are two steps, so that accepting a trial's warnings does not put the trial in a full run's place.
+    """
+    health = _verdict(run)
+    if health and not health.is_healthy:
+        _save(run.store, run.id, health := replace(health, is_accepted=True))
+    elif health and health.is_trial:
+        _save(run.store, run.id, health := replace(health, is_accepted_as_full=True))
+    return health
+
+
+def doubts_about(run: OpenRun) -> Sequence[HealthWarning]:
+    """The reasons not to conclude from a run, whether it has finished or not, that an item is gone."""
+    if health := _verdict(run):
+        return () if health.is_healthy else health.warnings
+    row = _run_row(run.store, run.id)
+    with run.store.database.reading() as connection:
+        figures = measuring.measure(connection, row.run)
+    return request_warnings(figures, next(iter(_earlier_baselines(run.store, row)), None))
+
+
+def _verdict(run: OpenRun) -> Health | None:
+    if run.status and run.status.state != "finished":
+        return None
+    row = _run_row(run.store, run.id)
+    saved = Health.from_json(row.health) if row.health else None
+    if saved and _is_current(saved, run, row):
+        return saved
     # A run that a budget has ended is finished, but the store does not call it complete.
-    if status or run.state == "complete":
-        return _judge(store, run, _baseline_for(store, run), status)
-    return None
+    if not (run.status or row.state == "complete"):
+        return None
+    _judge_earlier_runs(run.store, row)
+    return _judge(run, row, saved)
 
 
 def _run_row(store: Store, run_id: str) -> Row[Any]:
@@ -81,31 +87,12 @@ def _run_row(store: Store, run_id: str) -> Row[Any]:
     raise StoreError(f"the result store {store.display_url} does not hold this run")
 
 
-def _baseline_for(store: Store, run: Row[Any]) -> Baseline | None:
-    query = select(runs).where(runs.c.crawl == run.crawl, runs.c.number < run.number, IS_VISIBLE)
-    baseline = None
-    unjudged: list[Row[Any]] = []
-    for earlier in store.database.rows(query.order_by(runs.c.number.desc(), runs.c.run.desc())):
-        if health := _saved_verdict(store, earlier):
-            baseline = health.next_baseline
-            break
-        if earlier.state == "complete" and len(unjudged) < _MAX_EARLIER_RUNS_JUDGED:
-            unjudged.append(earlier)
-    for earlier in reversed(unjudged):
-        baseline = _judge(store, earlier, baseline).next_baseline
-    return baseline
-
-
-def _saved_verdict(store: Store, run: Row[Any], status: Status | None = None) -> Health | None:
-    """The saved verdict, unless the run has changed since."""
-    if not run.health:
-        return None
-    health = Health.from_json(run.health)
+def _is_current(saved: Health, run: OpenRun, row: Row[Any]) -> bool:
     # This spares each scrape of the metrics a pass over the run's records.
-    if status and status.fields.committed == health.commits:
-        return health
-    with store.database.reading() as connection:
-        return health if health.records_checksum == _records_checksum(connection, run.run) else None
+    if run.status and run.status.fields.committed == saved.commits:
+        return True
+    with run.store.database.reading() as connection:
+        return saved.records_checksum == _records_checksum(connection, row.run)
 
 
 def _records_checksum(connection: Connection, run: int) -> int:
@@ -115,24 +102,85 @@ def _records_checksum(connection: Connection, run: int) -> int:
     return int(connection.scalar(total) or 0)
 
 
-def _judge(store: Store, run: Row[Any], baseline: Baseline | None, status: Status | None = None) -> Health:
-    if not baseline and run.health:
-        # The run has changed, and the earlier runs may have been pruned since it was first judged.
-        baseline = Health.from_json(run.health).baseline
-    with store.database.reading() as connection:
-        figures, checksum = measure(connection, run.run), _records_checksum(connection, run.run)
-    health = Health(run.number, figures, checks.warnings_for(figures, baseline), baseline, checksum)
-    if status:
-        fields = status.fields
+def _earlier_rows(store: Store, row: Row[Any]) -> list[Row[Any]]:
+    """The latest comes first."""
+    query = select(runs).where(runs.c.crawl == row.crawl, runs.c.number < row.number, IS_VISIBLE)
+    query = query.order_by(runs.c.number.desc(), runs.c.run.desc())
+    published = query.where(runs.c.publication.is_not(None)).limit(1)
+    return [*store.database.rows(query.limit(_MAX_EARLIER_RUNS)), *store.database.rows(published)]
+
+
+def _judge_earlier_runs(store: Store, row: Row[Any]) -> None:
+    """Those since the last that has a verdict. An earlier release may have left them without one."""
+    unjudged: dict[str, Row[Any]] = {}
+    for earlier in _earlier_rows(store, row):
+        if earlier.health or len(unjudged) == _MAX_EARLIER_RUNS_JUDGED:
+            break
+        if earlier.state == "complete":
+            unjudged[earlier.id] = earlier
+    for earlier in reversed(unjudged.values()):
+        _judge(OpenRun(store, earlier.crawl, earlier.id, earlier.number), earlier, None)
+
+
+def _earlier_baselines(store: Store, row: Row[Any]) -> list[Baseline]:
+    """The healthy runs before this one, the latest first. A verdict's copy of one outlasts `prune`."""
+    found: dict[int, Baseline] = {}
+    for earlier in _earlier_rows(store, row):
+        if earlier.health and (baseline := Health.from_json(earlier.health).next_baseline):
+            if baseline.run == earlier.number:
+                if not baseline.coverage.options:
+                    baseline = replace(baseline, coverage=Coverage(ended_on_budget=earlier.state == "open"))
+                found[baseline.run] = baseline
+            found.setdefault(baseline.run, baseline)
+    if row.health and (own := Health.from_json(row.health).baseline):
+        found.setdefault(own.run, own)
+    return [found[number] for number in sorted(found, reverse=True)]
+
+
+def _judge(run: OpenRun, row: Row[Any], saved: Health | None) -> Health:
+    with run.store.database.reading() as connection:
+        figures, checksum = measuring.measure(connection, row.run), _records_checksum(connection, row.run)
+    coverage = run.coverage or (saved.coverage if saved else Coverage())
+    health = _compared(run.store, row, figures, coverage, checksum)
+    if run.status:
+        fields = run.status.fields
         health = replace(health, commits=fields.committed, differing_duplicates=fields.differing_duplicates)
-    # Another command may have judged and even accepted the run meanwhile, and then its verdict stays.
-    unchanged = runs.update().where(runs.c.id == run.id, runs.c.health.is_not_distinct_from(run.health))
+    if saved and saved.is_accepted_as_full:
+        health = replace(health, is_accepted_as_full=True)
+    if saved and saved.is_accepted:
+        # A retry that leaves the run no worse must not undo the user's decision.
+        kinds, accepted_kinds = ({warning.kind for warning in one.warnings} for one in (health, saved))
+        missed = [warning for warning in saved.warnings if warning.kind == Kind.MISSED_CHECK]
+        if kinds <= accepted_kinds:
+            health = replace(health, warnings=(*health.warnings, *missed), is_accepted=True)
     # A command that may only read the store still gets its answer.
     with suppress(StoreError):
-        store.database.execute(unchanged.where(IS_VISIBLE).values(health=health.to_json()))
+        # Another command may have judged and even accepted the run meanwhile, and then its verdict stays.
+        _save(run.store, run.id, health, runs.c.health.is_not_distinct_from(row.health))
     return health
 
 
-def _save(store: Store, run_id: str, health: Health) -> None:
-    update = runs.update().where(runs.c.id == run_id, IS_VISIBLE)
-    store.database.execute(update.values(health=health.to_json()))
+def _compared(store: Store, row: Row[Any], figures: Figures, coverage: Coverage, checksum: int) -> Health:
+    def has_most_pages(number: int) -> bool:
+        other = select(runs.c.run).where(runs.c.crawl == row.crawl, runs.c.number == number, IS_VISIBLE)
+        with store.database.reading() as connection:
+            return any(
+                measuring.has_most_pages(connection, run, row.run) for run in connection.scalars(other).all()
+            )
+
+    earlier, own = _earlier_baselines(store, row), Baseline(row.number, figures, coverage)
+    fuller = baselines.fuller_run(own, earlier, has_most_pages)
+    own = replace(own, is_trial=bool(fuller))
+    baseline = baselines.baseline_for(own, earlier)
+    warnings, trial_of = checks.warnings_for(own, baseline), fuller.run if fuller else None
+    return Health(row.number, figures, warnings, baseline, checksum, coverage=coverage, trial_of=trial_of)
+
+
+def _save(store: Store, run_id: str, health: Health, *conditions: Any) -> None:
+    """A run that was published as healthy is withdrawn in the same step, if it no longer is."""
+    update = runs.update().where(runs.c.id == run_id, IS_VISIBLE, *conditions).values(health=health.to_json())
+    with store.database.writing() as connection:
+        if connection.execute(update).rowcount and not health.is_healthy:
+            published = select(runs.c.run).where(runs.c.id == run_id, runs.c.publication == "healthy")
+            if run := connection.scalar(published):
+                withdraw_within(connection, run)

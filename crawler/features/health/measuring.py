@@ -5,12 +5,23 @@ from collections import Counter, defaultdict
 from sqlalchemy import Connection, func, select
 
 from crawler.features.health.redirect_ends import commonest_redirect_end
-from crawler.model.figures import MAX_FIELDS, Failures, Figures, ItemFigures
+from crawler.frontier.protocol import NOT_PAGES
+from crawler.model.figures import MAX_FIELDS, SAMPLED_SEEDS, Failures, Figures, ItemFigures
+from crawler.model.file_links import ASSET_PARSER
+from crawler.model.urls import origin_of
 from crawler.reasons import Reason
 from crawler.spiders.required import fields_of
 from crawler.store.database import stream_rows
 from crawler.store.item_files import ITEM_COLUMNS, items_with_file_names
 from crawler.store.tables import IS_FAILED, ITEM_TYPE, items, pages
+
+_UNREACHABLE = (
+    *(Reason.DNS, Reason.CONNECTION, Reason.TIMEOUT, Reason.TLS),
+    *(Reason.ROBOTS_UNREACHABLE, Reason.HOST_DOWN, Reason.PRIVATE_ADDRESS),
+)
+# A crawl that meets this many dead hosts goes far beyond one site, so links to them are ordinary too.
+_MANY_DEAD_HOSTS = 5
+_SAMPLED_PAGES = 64
 
 
 def measure(connection: Connection, run: int) -> Figures:
@@ -20,12 +31,51 @@ def measure(connection: Connection, run: int) -> Figures:
     requests = connection.execute(by_parser.group_by(pages.c.parser).order_by(pages.c.parser))
     newest = select(pages.c.method, pages.c.url).where(pages.c.run == run).order_by(pages.c.sequence.desc())
     last = connection.execute(newest.limit(1)).first()
+    is_done = (pages.c.run == run) & (pages.c.outcome == "done")
+    by_reason = select(pages.c.reason, func.count()).where(is_done).group_by(pages.c.reason)
+    done = {row[0]: row[1] for row in connection.execute(by_reason)}
+    seeds = select(pages.c.id).where(pages.c.run == run, pages.c.parent.is_(None)).order_by(pages.c.id)
+    on_dead_hosts = _failures_on_dead_hosts(connection, run)
     return Figures(
         {row[0]: row[1] for row in requests},
         _items_by_type(connection, run),
         _failures_by_reason(connection, run),
         *commonest_redirect_end(connection, run),
         last_request=f"{last.method} {last.url.partition('?')[0]}" if last else "",
+        succeeded=sum(count for reason, count in done.items() if reason not in NOT_PAGES),
+        cut_short=done.get(Reason.CUT_SHORT, 0),
+        ordinary_failures=dict(on_dead_hosts + _failures_of_assets(connection, run)),
+        dead_host_requests=on_dead_hosts.total(),
+        seed_sample=list(connection.scalars(seeds.limit(SAMPLED_SEEDS))),
+    )
+
+
+def has_most_pages(connection: Connection, run: int, of_run: int) -> bool:
+    """Whether `run` has most of the pages that `of_run` has, going by a sample."""
+    sample = select(pages.c.url_hash).where(pages.c.run == of_run).order_by(pages.c.id).limit(_SAMPLED_PAGES)
+    hashes = set(connection.scalars(sample))
+    shared = select(pages.c.url_hash).where(pages.c.run + 0 == run, pages.c.url_hash.in_(hashes))
+    return 2 * len(set(connection.scalars(shared))) >= len(hashes)
+
+
+def _failures_of_assets(connection: Connection, run: int) -> Counter[str]:
+    query = select(pages.c.reason).where(pages.c.run == run, IS_FAILED, pages.c.parser == ASSET_PARSER)
+    return Counter(row.reason for row in stream_rows(connection, query))
+
+
+def _failures_on_dead_hosts(connection: Connection, run: int) -> Counter[str]:
+    """By reason, the seeds that failed on a host which has answered no request at all."""
+    of_run = select(pages.c.url, pages.c.reason, pages.c.depth).where(pages.c.run == run)
+    is_unreachable = pages.c.reason.in_([reason.value for reason in _UNREACHABLE])
+    failures = of_run.where(IS_FAILED, is_unreachable, pages.c.parser != ASSET_PARSER)
+    if not (dead := {origin_of(row.url) for row in stream_rows(connection, failures)}):
+        return Counter()
+    for row in stream_rows(connection, of_run.where(pages.c.status.is_not(None))):
+        dead.discard(origin_of(row.url))
+    return Counter(
+        row.reason
+        for row in stream_rows(connection, failures)
+        if origin_of(row.url) in dead and (row.depth == 0 or len(dead) >= _MANY_DEAD_HOSTS)
     )
 
 

@@ -8,12 +8,12 @@ from crawler.store.open_run import OpenRun
 
 
 class Hooks(RunHooks):
-    def judge(self, run: OpenRun, missed_checks: Sequence[str]) -> Health | None:
+    def judge(self, run: OpenRun, missed_checks: Sequence[str] | None) -> Health | None:
         from crawler.features.health import history
 
-        return history.health_of(run.store, run.id, run.status, missed_checks)
+        return history.health_of(run, missed_checks)
 
     def doubts(self, run: OpenRun) -> Sequence[HealthWarning]:
         from crawler.features.health import history
 
-        return history.doubts_about(run.store, run.id, run.status)
+        return history.doubts_about(run)

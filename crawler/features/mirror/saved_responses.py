@@ -13,9 +13,10 @@ from crawler.model.file_links import ASSET_PARSER
 from crawler.model.urls import origin_of, site_of
 from crawler.parsing.mislabelled import DEFAULT_TYPES, asset_type, binary_type
 from crawler.reasons import Reason
+from crawler.store.page_nodes import address_of
 
 if TYPE_CHECKING:
-    from crawler.store.queries import Snapshot
+    from crawler.store.snapshots import Snapshot
 
 _MAX_REDIRECTS = 100
 
@@ -31,6 +32,8 @@ class SavedResponses:
         self._not_pages: set[int] = set()
         self.seed: str | None = None
         self.has_assets = False
+        # By `address_of` its URL: a file that an earlier mirror wrote, and that this run could not check.
+        self.earlier_files: dict[int, str] = {}
         self._read_records()
         for capture in run.response_heads():
             self._add(capture)
@@ -43,22 +46,30 @@ class SavedResponses:
         """The path of each file, and its response."""
         return ((self._files[capture.url], self._read(capture)) for capture in self._saved.values())
 
+    def pages_by_file(self) -> Iterator[tuple[str, int]]:
+        """The path of each file, and the id of its request."""
+        return ((self._files[capture.url], capture.id) for capture in self._saved.values())
+
     def file(self, url: str) -> str | None:
         """The path of the file that this URL leads to, or None if it was not saved."""
-        capture = self._find(url)
-        return self._files[capture.url] if capture else None
+        if capture := self._saved.get(key := self._last_key(url)):
+            return self._files[capture.url]
+        if not self.earlier_files:
+            return None
+        return self.earlier_files.get(address_of(url)) or self.earlier_files.get(address_of(key))
 
     def response(self, url: str) -> Response | None:
-        capture = self._find(url)
+        capture = self._saved.get(self._last_key(url))
         return self._read(capture) if capture else None
 
-    def _find(self, url: str) -> Capture | None:
+    def _last_key(self, url: str) -> str:
+        """The key of the URL that this one redirects to, or else its own."""
         key = self._rules.key(url)
         for _ in range(_MAX_REDIRECTS):
             if key in self._saved or key not in self._redirects:
                 break
             key = self._redirects[key]
-        return self._saved.get(key)
+        return key
 
     def _read(self, capture: Capture) -> Response:
         return stored_response(self._run.with_body(capture), capture.url, None)

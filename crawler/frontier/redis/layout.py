@@ -178,10 +178,17 @@ class RunFields(RunLimits):
     state: str = ""
     # Grows with each change of the config.
     version: int = 0
-    # Switches: it runs under --serial; it has had a page to render; it has finished and written its files.
+    # Switches: it runs under --serial; it has had a page to render.
     serial: int = 0
     renders: int = 0
-    delivered: int = 0
+    # A switch: a `crawlery run` has begun or continued it, and has yet to write its files.
+    undelivered: int = 0
+    # The `Checks` that it is finished with, as JSON, and the message for the first that it has missed.
+    checks: str = ""
+    missed_check: str = ""
+    # Switches: it looks broken and was not published; the result store has lost some of its results.
+    held_back: int = 0
+    lost_results: int = 0
     # A switch: it is in `Key.FINISHING`. And when the lease of the process that is finishing it ends.
     needs_finishing: int = 0
     finisher_until: int = 0
@@ -231,8 +238,6 @@ class RunFields(RunLimits):
     has_variants: int = 0
     differing_duplicates: int = 0
     differing_url: str = ""
-    # A switch: it was seeded again after it had finished on a budget that is still spent.
-    reopened_in_vain: int = 0
     # The size of `Key.NOFOLLOW`.
     nofollow_links: int = 0
     # A switch: one of its requests may have logged in, as by sending a form.

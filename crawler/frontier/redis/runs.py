@@ -11,7 +11,7 @@ from crawler.frontier.candidates import Candidate, SeedBatch
 from crawler.frontier.identity import LATEST_IDENTITY, Identity, IdentityRules, identity_rules
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.feedback import cookie_changes, milliseconds
-from crawler.frontier.redis.layout import BATCH, LEASE_SECONDS, Key, RunLimits
+from crawler.frontier.redis.layout import BATCH, LEASE_SECONDS, Key, RunFields, RunLimits
 from crawler.frontier.redis.leases import released_tasks
 from crawler.frontier.redis.outbox import pack
 from crawler.model.queued_request import PageTask
@@ -45,6 +45,10 @@ class RunConfig:
     local_storage: LocalStorage = field(default_factory=dict, repr=False)
     # Redis holds only the counts of a reparse, and not its seen set, so such a run takes no more requests.
     is_reparse: bool = False
+    # For a reparse: whether --max-pages or --max-time had ended the run that it read.
+    source_ended_on_budget: bool = False
+    # This is equal for runs that the same command began with the same spider. None if it had a seed list.
+    start_digest: str | None = None
     # The version of the rules by which its requests are told apart; see `Identity`.
     identity: int = LATEST_IDENTITY
 
@@ -67,8 +71,6 @@ class Run:
     state: str
     # This grows with each change of the config.
     version: int
-    # The run has finished and its output files are written, so the next `crawlery run` starts a new one.
-    delivered: bool
     config: RunConfig
 
 
@@ -111,8 +113,8 @@ def find(redis: RedisConnection, name: str) -> Run | None:
 
 def load(redis: RedisConnection, run_id: str) -> Run | None:
     # The version is read first. If the config changes in between, a worker merely reads it once more.
-    (name, number, state, version, delivered), text = redis.commands(
-        ("HMGET", redis.key(Key.RUN, run=run_id), "name", "number", "state", "version", "delivered"),
+    (name, number, state, version), text = redis.commands(
+        ("HMGET", redis.key(Key.RUN, run=run_id), "name", "number", "state", "version"),
         ("GET", redis.key(Key.CONFIG, run=run_id)),
     )
     if state is None or text is None:
@@ -123,7 +125,7 @@ def load(redis: RedisConnection, run_id: str) -> Run | None:
     values["spider"].pop("has_last_step", None)
     # A run from Redis format 1 does not name its identity rules.
     config = RunConfig(**{"identity": Identity.V1} | values | {"spider": SpiderSource(**values["spider"])})
-    return Run(run_id, name.decode(), int(number), state.decode(), int(version), delivered == b"1", config)
+    return Run(run_id, name.decode(), int(number), state.decode(), int(version), config)
 
 
 def put(
@@ -134,10 +136,12 @@ def put(
     start: bool = True,
     seeder: str | None = None,
     serial: bool = False,
+    delivers: bool = False,
 ) -> bool:
     """Make `run` its crawl's current run, with its config. Returns False if another command got there first.
 
     `seeder` identifies a command that is about to add seeds. The run cannot finish until that has ended.
+    With `delivers`, the caller will write the run's files, and then call `mark_delivered`.
     """
     stored = asdict(run.config)
     stored["flags"] = stored.pop("given_options")
@@ -152,6 +156,7 @@ def put(
         start=start,
         seeder=seeder,
         serial=serial,
+        delivers=delivers,
     )
     if reply.get("full"):
         raise RedisFull
@@ -216,6 +221,11 @@ def add_seeds(redis: RedisConnection, run: Run, seeder: str, batch: SeedBatch) -
     return reply["added"], released_tasks(reply)
 
 
+def has_new_seed(redis: RedisConnection, run: Run, candidates: Sequence[Candidate]) -> bool:
+    """Whether `add_seeds` would accept any of these. This changes nothing."""
+    return bool(redis.script("has_new_seed", run=run.id, candidates=candidates, reads_only=True)["found"])
+
+
 def end_seeding(redis: RedisConnection, run: Run, seeder: str) -> None:
     last_at = redis.seeded_at.pop(run.id, None)
     _check_no_seeds_lost(run, redis.script("end_seeding", run=run.id, seeder=seeder, last_at=last_at))
@@ -272,14 +282,39 @@ def begin_finishing(redis: RedisConnection, run_id: str) -> bool:
     return bool(redis.script("begin_finishing", run=run_id)["taken"])
 
 
-def end_finishing(redis: RedisConnection, run_id: str, commits: int, failure: str | None = None) -> None:
-    """`commits` is the run's count when it was checked. With a `failure`, the run is stopped for good."""
-    redis.script("end_finishing", run=run_id, commits=commits, failure=failure)
+def end_finishing(
+    redis: RedisConnection,
+    run_id: str,
+    checked: RunFields,
+    *,
+    held_back: bool = False,
+    missed_check: str | None = None,
+    loss: str | None = None,
+) -> None:
+    """`checked` is the run as it was when it was checked. With a `loss`, the run is stopped for good."""
+    redis.script(
+        "end_finishing",
+        run=run_id,
+        commits=checked.committed,
+        checks=checked.checks,
+        held_back=held_back,
+        missed_check=missed_check,
+        loss=loss,
+    )
 
 
-def mark_delivered(redis: RedisConnection, run: Run, *, abandon: bool = False) -> None:
-    """Have the next `crawlery run` start anew. With `abandon`, even if a budget has left requests queued."""
-    redis.script("mark_delivered", run=run.id, abandon=abandon)
+def set_checks(redis: RedisConnection, run: Run, checks: str) -> None:
+    """A run that has been finished with other checks is finished again."""
+    redis.script("set_checks", run=run.id, checks=checks)
+
+
+def set_held_back(redis: RedisConnection, run: Run, held_back: bool) -> None:
+    redis.script("set_held_back", run=run.id, held_back=held_back)
+
+
+def mark_delivered(redis: RedisConnection, run: Run) -> None:
+    """Note that the run's files have been written, so that repeating its command repeats the crawl."""
+    redis.script("mark_delivered", run=run.id)
 
 
 def set_counts(redis: RedisConnection, run: Run, counts: Mapping[str, int], stats: Mapping[str, int]) -> None:

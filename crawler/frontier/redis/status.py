@@ -9,6 +9,7 @@ from crawler.frontier.redis.layout import Key, RunFields
 
 # A worker's report, such as of a problem, is shown for this many milliseconds unless it is repeated.
 REPORT_LIFETIME = 5000
+_RUN_FIELDS = frozenset(RunFields.__dataclass_fields__)
 
 
 @dataclass(frozen=True)
@@ -105,11 +106,11 @@ class Status:
     @property
     def has_lost_results(self) -> bool:
         """Whether finishing has found results missing from the store. `stop_reason` then says how many."""
-        return bool(self.fields.stop_reason and self.fields.delivered)
+        return bool(self.fields.stop_reason and self.fields.lost_results)
 
     @property
-    def was_reopened_with_spent_budget(self) -> bool:
-        return bool(self.fields.reopened_in_vain)
+    def is_finished(self) -> bool:
+        return self.state == "finished" and self.has_ended
 
     @property
     def succeeded(self) -> int:
@@ -147,8 +148,10 @@ def read_status(redis: RedisConnection, run_id: str, hosts: int = 20) -> Status 
         return None
     counters = reply["counters"]
     workers = [worker.split(" ", 2) for worker in reply.pop("workers")]
+    # A run that an earlier release began may have fields that no longer mean anything.
+    fields = {name: value for name, value in reply.pop("fields").items() if name in _RUN_FIELDS}
     return Status(
-        fields=RunFields(**reply.pop("fields")),
+        fields=RunFields(**fields),
         hosts=[HostStatus(**host) for host in reply.pop("hosts")],
         workers=len({name for _queue, _capacity, name in workers}),
         served_queues={queue for queue, _capacity, _name in workers},

@@ -1,18 +1,46 @@
-"""Accepting a run that looks broken. This is a command of the feature `health`."""
+"""Accepting a run that was held back, or a trial. This is a command of the feature `health`."""
+
+from dataclasses import dataclass
 
 from crawler.errors import Conflict
 from crawler.features.health import history
+from crawler.frontier.redis import runs
 from crawler.model.health import Health
+from crawler.model.record import Written
 from crawler.runtime.cluster import Cluster
+from crawler.service import outputs
+from crawler.service.publishing import publish, published_number
 from crawler.service.stored import find_stored
 
 
-def accept(cluster: Cluster, name: str) -> Health:
-    """Make the latest run the healthy one that later runs are compared with. Returns its health before."""
-    stored = find_stored(cluster, name)
-    if before := history.accept(stored.store, stored.id, stored.status):
-        return before
-    raise Conflict(
-        f'run {stored.number} of "{name}" has not finished, so it cannot be accepted yet; '
-        f"`{cluster.settings.command('status', name)}` shows how far it is"
-    )
+@dataclass(frozen=True)
+class Accepted:
+    # A trial whose warnings were accepted is still a trial, and is not published.
+    health: Health
+    # Whether it was healthy and published already.
+    was_needless: bool
+    written: list[Written]
+
+
+def accept(cluster: Cluster, name: str, *, run: int | None = None) -> Accepted:
+    """Publish a run, by default the latest, and write its outputs. Later runs are compared with it."""
+    stored = find_stored(cluster, name, run)
+    all_runs = stored.store.runs(name)
+    if stored.loss:
+        raise Conflict(f"run {stored.number} is not whole, so it cannot be accepted; crawl again")
+    if (published := published_number(all_runs)) and published > stored.number:
+        raise Conflict(
+            f"run {stored.number} cannot be accepted, since the later run {published} is published"
+        )
+    if not (health := history.accept(stored)):
+        raise Conflict(
+            f'run {stored.number} of "{name}" has not finished, so it cannot be accepted yet; '
+            f"`{cluster.settings.command('status', name)}` shows how far it is, and --run names another"
+        )
+    # Each step is safe to repeat, so a command that is killed here can simply be given again.
+    was_needless = any(one.id == stored.id and one.publication == "healthy" for one in all_runs)
+    if not (was_needless or health.is_trial):
+        publish(stored, health, "healthy")
+    if stored.status and (current := runs.load(cluster.redis, stored.id)):
+        runs.set_held_back(cluster.redis, current, False)
+    return Accepted(health, was_needless, outputs.write_saved(stored))

@@ -16,8 +16,8 @@ from crawler.runtime.cluster import Cluster
 from crawler.service import outputs
 from crawler.service.definition import OneOrMore, Text, as_strings
 from crawler.service.queries.results import link_check
-from crawler.service.stored import archive_setup, find_stored
-from crawler.store import queries
+from crawler.service.stored import archive_setup, find_published, find_stored
+from crawler.store import snapshots
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def export(
     pages: bool = False,
     run: int | None = None,
 ) -> list[Written]:
-    """Write a run's items as they are now or, with `pages`, the record of every request."""
+    """Write the published run's items or, with `pages`, the record of every request."""
     targets, folder = as_strings(output, "output"), str(mirror) if mirror else None
     if not (targets or folder):
         raise UsageError('give an output, such as "items.csv"')
@@ -41,7 +41,7 @@ def export(
             raise UsageError(f'"{target}" cannot hold the records of --pages; end it with .jsonl or .csv')
         if exports.is_by_type(target):
             raise UsageError(f'"{target}" is for items, since records have no type; leave out {{type}}')
-    stored = find_stored(cluster, name, run)
+    stored = find_published(cluster, name, run)
     if stored.loss and (kept := [one for one in [*targets, folder] if one and outputs.exists(one)]):
         raise Conflict(f"{kept[0]} was left as it was; to export what remains of the run, give a new name")
     if folder or any(map(exports.is_warc, targets)):
@@ -49,7 +49,7 @@ def export(
         archive_setup(stored)
     if not pages:
         return list(outputs.write(stored, targets, folder))
-    with queries.snapshot(stored.store, stored.id) as snapshot:
+    with snapshots.snapshot(stored.store, stored.id) as snapshot:
         written = [
             Written(one, exports.export(one, snapshot.pages, warn=log.warning), "record") for one in targets
         ]

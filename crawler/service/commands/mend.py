@@ -17,7 +17,7 @@ from crawler.service.spec_saving import save_spec
 from crawler.service.stored import archive_setup, find_stored, run_numbered
 from crawler.spiders.loading import load_spider
 from crawler.spiders.spec.page_types import SpecSpider
-from crawler.store import queries
+from crawler.store import snapshots
 from crawler.store.open_run import OpenRun
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,10 @@ def mend(
     )
     healthy = run_numbered(stored.store.runs(name), name, from_run or _last_healthy(stored))
     log.info("Comparing the pages of run %d with the values of run %d", stored.number, healthy.number)
-    with queries.snapshot(stored.store, healthy.id) as old, queries.snapshot(stored.store, stored.id) as new:
+    with (
+        snapshots.snapshot(stored.store, healthy.id) as old,
+        snapshots.snapshot(stored.store, stored.id) as new,
+    ):
         evidence = Evidence(RunPages(old, options), RunPages(new, options))
         repairs = list(
             mend_spec(spider, evidence) if isinstance(spider, SpecSpider) else mend_python(evidence)

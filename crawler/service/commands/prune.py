@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from crawler.engine.run_hooks import health_of
 from crawler.errors import Conflict, UsageError
 from crawler.runtime.cluster import Cluster
-from crawler.service.stored import find_stored, run_numbered
+from crawler.service.stored import find_stored, published_run, run_numbered
 
 
 def prune(
     cluster: Cluster, name: str, *, keep: int | None = None, run: int | Sequence[int] = ()
 ) -> tuple[int, int]:
-    """Keep only the latest runs, or drop the given ones. Returns how many were dropped, and how many kept."""
+    """Keep only the latest runs, or drop the given ones. Returns how many were dropped, and how many kept.
+
+    The published run always stays.
+    """
     numbers = {run} if isinstance(run, int) else set(run)
     if (keep is None) == (not numbers):
         raise UsageError("say which runs to drop, with either --keep N or --run N")
@@ -20,16 +23,21 @@ def prune(
     current = find_stored(cluster, name)
     if keep and current.loss:
         raise Conflict(f"run {current.number} is not whole; crawl again first, or drop runs with --run")
-    all_runs = current.store.runs(name)
+    all_runs, published = current.store.runs(name), published_run(current)
+    published_id = published.id if published else None
     if keep:
         # The result store may hold later runs than the one in Redis, and the one in Redis must stay.
-        to_drop = [old.id for old in all_runs[:-keep] if old.id != current.id]
+        to_drop = [old.id for old in all_runs[:-keep] if old.id not in (current.id, published_id)]
     else:
         to_drop = [run_numbered(all_runs, name, number).id for number in sorted(numbers)]
     if current.id in to_drop:
         delete = cluster.settings.command("delete", name)
         raise Conflict(f'run {current.number} is the latest of "{name}"; `{delete}` removes them all')
-    # The latest run's verdict keeps the figures of the last healthy run, which may be dropped here.
+    if published and published.id in to_drop:
+        raise Conflict(
+            f'run {published.number} is the published run of "{name}", and stays until a later one is'
+        )
+    # The latest run's verdict keeps the figures of its baseline, which may be dropped here.
     health_of(current)
     for run_id in to_drop:
         current.store.delete_run(run_id)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from crawler.engine.run_hooks import health_of
 from crawler.errors import Conflict, CrawleryError, UsageError
 from crawler.features.archive import storage
 from crawler.features.archive.reparse import DRAFT_REPLACED, plan_reparse, reparse_into
@@ -20,12 +21,13 @@ from crawler.reasons import Reason
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.machine import cpu_count
 from crawler.service import outputs
-from crawler.service.definition import OneOrMore, Text, as_strings
+from crawler.service.definition import Checks, OneOrMore, Text, as_strings
+from crawler.service.ending import raise_if_failed, write_outputs
 from crawler.service.plan import warn_of_unused_options
 from crawler.service.queries.summary import Summary, summarise
 from crawler.service.stored import archive_setup, find_stored
 from crawler.service.watching import RunWatcher
-from crawler.store import queries
+from crawler.store import snapshots
 from crawler.store.changes import compare_runs
 from crawler.store.open_run import OpenRun
 from crawler.store.run_setup import save_setup
@@ -38,7 +40,6 @@ log = logging.getLogger(__name__)
 class Reparsed:
     source_run: int
     summary: Summary
-    has_succeeded: bool
     written: list[Written]
     # How the items differ from the source run's: by kind of change, by field, and as in `RunChanges`.
     totals: Counter[str]
@@ -58,9 +59,17 @@ def reparse(
     content: str | None = None,
     item_key: OneOrMore = None,
     workers: int | None = None,
+    min_items: int | None = None,
+    max_failed: int | None = None,
+    strict: bool | None = None,
     progress: Callable[[Mapping[str, int]], None] = lambda counts: None,
+    on_result: Callable[[Reparsed], None] = lambda result: None,
 ) -> Reparsed:
-    """Run a new or edited spider over what the archive kept, as a new run."""
+    """Run a new or edited spider over what the archive kept, as a new run.
+
+    `on_result` is called even for a run that is held back, before the error is raised.
+    """
+    checks = Checks(min_items, max_failed, strict)
     given = {"content": content, "item_key": item_key}
     given_options = validate_options({option: value for option, value in given.items() if value})
     if workers is not None and workers < 1:
@@ -73,12 +82,10 @@ def reparse(
         cluster, source, spider_file, dict(arguments or {}), given_options, workers or cpu_count(), progress
     )
     warn_of_unused_options(new.config.spider, new.config.options)
+    runs.set_checks(cluster.redis, new, checks.to_json())
     *_, status = RunWatcher(cluster, new).poll_until_ended()
-    written: list[Written] = []
-    if status.succeeded or status.items:
-        written += outputs.write(OpenRun.of(new, source.store, status), targets)
-    elif targets:
-        log.warning("Did not write %s, since no page succeeded.", ", ".join(targets))
+    summary = summarise(cluster, new, status)
+    written = list(write_outputs(OpenRun.of(new, source.store, status), status, summary, targets))
     try:
         differences = _differences(source, new, as_strings(key, "key"))
     except UsageError as error:
@@ -89,16 +96,16 @@ def reparse(
             error,
         )
         differences = _differences(source, new, ())
-    return Reparsed(
-        source.number, summarise(cluster, new, status), bool(status.succeeded), written, *differences
-    )
+    on_result(result := Reparsed(source.number, summary, written, *differences))
+    raise_if_failed(status, summary)
+    return result
 
 
 def _differences(source: OpenRun, run: Run, keys: Sequence[str]) -> tuple[Counter[str], Counter[str], int]:
     totals, changed_fields = Counter[str](), Counter[str]()
     with (
-        queries.snapshot(source.store, source.id) as old,
-        queries.snapshot(source.store, run.id) as new,
+        snapshots.snapshot(source.store, source.id) as old,
+        snapshots.snapshot(source.store, run.id) as new,
         compare_runs(old, new, new_is_complete=True, keys=keys) as comparison,
     ):
         for change in comparison.changes():
@@ -121,6 +128,7 @@ def _make_run(
     current = runs.find(cluster.redis, name)
     _check_not_running(cluster, current)
     plan = plan_reparse(store, source.id, source_setup, spider_file, arguments, given_options)
+    is_source_complete = _was_complete(source)
     run_id, started = os.urandom(5).hex(), time.monotonic()
     store.begin_draft(name, run_id, plan.options.item_key)
     try:
@@ -144,9 +152,10 @@ def _make_run(
             setup.given_options,
             setup.spider_path,
             is_reparse=True,
+            source_ended_on_budget=not is_source_complete,
             identity=setup.identity,
         )
-        run = _publish(cluster, store, current, Run(run_id, name, 0, "finished", 0, True, config))
+        run = _reveal(cluster, store, current, Run(run_id, name, 0, "finished", 0, config))
         runs.set_counts(cluster.redis, run, counts, frontier.stats)
         runs.purge(cluster.redis)
     except BaseException:
@@ -154,6 +163,13 @@ def _make_run(
             store.delete_draft(run_id)
         raise
     return run
+
+
+def _was_complete(run: OpenRun) -> bool:
+    """A reparse is always stored as complete, so its verdict has to say whether its own source was."""
+    if health := health_of(run):
+        return not health.coverage.ended_on_budget
+    return any(one.id == run.id and one.complete for one in run.store.runs(run.name))
 
 
 def _check_not_running(cluster: Cluster, run: Run | None) -> None:
@@ -165,13 +181,13 @@ def _check_not_running(cluster: Cluster, run: Run | None) -> None:
         )
 
 
-def _publish(cluster: Cluster, store: Store, current: Run | None, run: Run) -> Run:
+def _reveal(cluster: Cluster, store: Store, current: Run | None, run: Run) -> Run:
     if current:
         _check_not_running(cluster, current)
         cluster.flush(current)
     numbers = [current.number if current else 0, *(stored.number for stored in store.runs(run.name))]
     run = replace(run, number=max(numbers) + 1)
-    if not store.publish_draft(run.id, run.number):
+    if not store.reveal_draft(run.id, run.number):
         raise Conflict(DRAFT_REPLACED)
     # The run has no seeds in Redis, so it finishes as it starts.
     if not runs.put(cluster.redis, run, replaces=current.id if current else None):

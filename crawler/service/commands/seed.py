@@ -5,9 +5,10 @@ import time
 from dataclasses import dataclass
 
 from crawler.errors import UsageError
+from crawler.frontier.redis import runs
 from crawler.frontier.redis.runs import Run
 from crawler.runtime.cluster import Cluster
-from crawler.service.definition import Checks, Definition
+from crawler.service.definition import Definition
 from crawler.service.plan import make_plan
 from crawler.service.starting import add_seeds, open_run
 from crawler.service.watching import finish_if_due
@@ -26,13 +27,16 @@ class Seeded:
     given: int
     is_stopped: bool
     workers: int
+    # Whether the seeds went to a run that had finished.
+    has_reopened: bool
 
 
 def seed(cluster: Cluster, definition: Definition, *, new_run: bool = False) -> Seeded:
-    if definition.outputs or definition.mirror or definition.checks != Checks():
-        raise UsageError("seed takes no outputs or checks; give those to export and to wait")
+    if definition.outputs or definition.mirror:
+        raise UsageError("seed takes no outputs; give those to export")
     plan = make_plan(definition)
     cluster.prepare_for_work()
+    before = runs.find(cluster.redis, plan.name)
     run = open_run(cluster, plan, new_run=new_run, is_run_command=False)
     given = added = 0
     for given_in_batch, added_in_batch in add_seeds(cluster, run, plan):
@@ -44,7 +48,8 @@ def seed(cluster: Cluster, definition: Definition, *, new_run: bool = False) -> 
             "keep `%s` running here, or seed with a PostgreSQL --store",
             cluster.settings.command("wait", run.name),
         )
-    return Seeded(run.name, run.number, added, given, run.state == "stopped", status.workers)
+    has_reopened = bool(before and before.id == run.id and before.state == "finished")
+    return Seeded(run.name, run.number, added, given, run.state == "stopped", status.workers, has_reopened)
 
 
 def _workers_reach_store(cluster: Cluster, run: Run) -> bool:

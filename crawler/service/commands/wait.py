@@ -5,6 +5,7 @@ import time
 from typing import TYPE_CHECKING
 
 from crawler.errors import StillRunning, UsageError
+from crawler.frontier.redis import runs
 from crawler.runtime.cluster import Cluster
 from crawler.service.definition import Checks, Definition
 from crawler.service.observer import Observer
@@ -25,6 +26,9 @@ def wait(
     # The wait has connections of its own, since it must not be as patient with Redis as other commands are.
     with Cluster(cluster.settings, patience=min(cluster.patience, seconds)) as cluster:
         deadline, run = time.monotonic() + seconds, cluster.find(name)
+        stored_checks = cluster.status(run, hosts=0).fields.checks
+        if (merged := checks.to_json(stored_checks)) != stored_checks:
+            runs.set_checks(cluster.redis, run, merged)
         for status in RunWatcher(cluster, run).poll_until_ended():
             observer.on_progress(shown := describe_run(cluster, status))
             if time.monotonic() >= deadline and not status.has_ended:
@@ -35,4 +39,4 @@ def wait(
         # SQLAlchemy takes a quarter of a second to import.
         from crawler.service.ending import conclude
 
-        return conclude(cluster, run, status, Definition(checks=checks), observer, marks_delivered=False)
+        return conclude(cluster, run, status, Definition(), observer, marks_delivered=False)

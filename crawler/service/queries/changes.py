@@ -10,8 +10,9 @@ from crawler.errors import NotFound, UsageError
 from crawler.model.record import StoredRun
 from crawler.runtime.cluster import Cluster
 from crawler.service.definition import OneOrMore, as_strings
-from crawler.service.stored import find_stored, run_numbered
-from crawler.store import queries
+from crawler.service.publishing import published_before
+from crawler.service.stored import find_published, run_numbered
+from crawler.store import snapshots
 from crawler.store.changes import Change, Comparison, compare_runs
 from crawler.store.open_run import OpenRun
 from crawler.wording import pluralize
@@ -48,29 +49,41 @@ def changes(
     from_run: int | None = None,
     to_run: int | None = None,
 ) -> RunChanges:
-    """Compare two runs, by default the latest and the one before it."""
-    stored = find_stored(cluster, name, to_run)
+    """Compare two runs, by default the published one and the one that was published before it."""
+    stored = find_published(cluster, name, to_run)
     runs = stored.store.runs(name)
-    new, earlier = (
-        run_numbered(runs, name, stored.number),
-        [run for run in runs if run.number < stored.number],
-    )
-    if from_run is None and not earlier:
-        raise NotFound(f'"{name}" has no run before run {new.number} to compare with; crawl it again first')
-    old = earlier[-1] if from_run is None else run_numbered(runs, name, from_run)
+    new = run_numbered(runs, name, stored.number)
+    if from_run is not None:
+        old = run_numbered(runs, name, from_run)
+    else:
+        old = _run_before(stored, new, runs, is_chosen=to_run is not None)
     result = RunChanges(old.number, new.number, as_strings(key, "key"))
     result._found = _compare(result, stored, old, new, as_strings(ignore, "ignore"))
     return result
 
 
+def _run_before(stored: OpenRun, new: StoredRun, runs: list[StoredRun], *, is_chosen: bool) -> StoredRun:
+    if published := published_before(runs, new.number, run_hooks.health_of(stored)):
+        return published
+    earlier = [run for run in runs if run.number < new.number]
+    if earlier and not new.publication:
+        return earlier[-1]
+    if not is_chosen and new.number < runs[-1].number:
+        # The crawl has run again but was not published, so its data has not changed.
+        return new
+    way_out = f"give --from {earlier[-1].number}" if earlier else "crawl it again first"
+    kind = "published run" if earlier else "run"
+    raise NotFound(f'"{stored.name}" has no {kind} before run {new.number} to compare with; {way_out}')
+
+
 def _compare(
     result: RunChanges, stored: OpenRun, old: StoredRun, new: StoredRun, ignored: Sequence[str]
 ) -> Iterator[Change]:
-    doubts = [doubt for hooks in run_hooks.of_all_features() for doubt in hooks.doubts(stored)]
+    doubts = run_hooks.doubts_about(stored)
     doubtful, is_complete = 0, new.complete and not stored.loss
     with (
-        queries.snapshot(stored.store, old.id) as before,
-        queries.snapshot(stored.store, new.id) as after,
+        snapshots.snapshot(stored.store, old.id) as before,
+        snapshots.snapshot(stored.store, new.id) as after,
         compare_runs(before, after, new_is_complete=is_complete, keys=result.keys, ignored=ignored) as found,
     ):
         _check_keys(found, are_given=bool(result.keys))

@@ -9,11 +9,12 @@ from typing import Any
 
 from crawler.engine import run_hooks
 from crawler.engine.run_hooks import LinkCheck
-from crawler.model.record import Record, Referrer
+from crawler.model.record import Record, Referrer, StoredRun
 from crawler.runtime.cluster import Cluster
-from crawler.service.stored import find_stored
-from crawler.store import queries
+from crawler.service.stored import find_published, find_stored, open_stored, published_run
+from crawler.store import queries, snapshots
 from crawler.store.open_run import OpenRun
+from crawler.store.publishing import kept_item_count
 from crawler.store.run_setup import setup_of
 
 
@@ -23,7 +24,13 @@ class RunFigures:
     started_at: datetime
     complete: bool
     archive: bool
+    # Its own, and those that it has kept from earlier runs.
     items: int
+    kept_items: int
+    # "healthy", "accepted" or "not healthy". None until it has finished.
+    health: str | None
+    trial: bool
+    published: bool
 
 
 @dataclass(frozen=True)
@@ -47,26 +54,37 @@ class Failure:
 
 def runs(cluster: Cluster, name: str) -> list[RunFigures]:
     """A crawl's stored runs, the oldest first."""
-    store = find_stored(cluster, name).store
+    latest = find_stored(cluster, name)
+    store, published = latest.store, published_run(latest)
     return [
-        RunFigures(
-            run.number,
-            datetime.fromtimestamp(run.started_at, UTC),
-            run.complete,
-            setup_of(store, run.id) is not None,
-            queries.item_count(store, run.id),
-        )
+        _figures_of(run, latest if run.id == latest.id else open_stored(store, run), published)
         for run in store.runs(name)
     ]
 
 
+def _figures_of(run: StoredRun, opened: OpenRun, published: OpenRun | None) -> RunFigures:
+    store, health = opened.store, run_hooks.health_of(opened)
+    kept = kept_item_count(store, run.id)
+    return RunFigures(
+        run.number,
+        datetime.fromtimestamp(run.started_at, UTC),
+        run.complete,
+        setup_of(store, run.id) is not None,
+        queries.item_count(store, run.id) + kept,
+        kept,
+        health.verdict if health else None,
+        trial=bool(health and health.is_trial),
+        published=bool(published and published.id == run.id),
+    )
+
+
 def items(cluster: Cluster, name: str, *, run: int | None = None) -> Iterator[dict[str, Any]]:
-    """A run's items as they are now."""
-    return _items_of(find_stored(cluster, name, run))
+    """The items of the published run, or of another."""
+    return _items_of(find_published(cluster, name, run))
 
 
 def _items_of(stored: OpenRun) -> Iterator[dict[str, Any]]:
-    with queries.snapshot(stored.store, stored.id) as snapshot:
+    with snapshots.snapshot(stored.store, stored.id) as snapshot:
         yield from map(json.loads, snapshot.items())
 
 

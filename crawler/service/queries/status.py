@@ -64,6 +64,7 @@ class CrawlStatus:
     hosts: list[HostFigures]
     waiting_for: list[str]
     health: Health | None = None
+    published_run: int | None = None
     not_followed: dict[str, int] | None = None
     # What the features add.
     sections: Sequence[Section] = ()
@@ -94,14 +95,22 @@ def of_all_crawls(cluster: Cluster) -> list[CrawlStatus]:
 
 def full_status(cluster: Cluster, run: Run, status: Status) -> CrawlStatus:
     # SQLAlchemy takes a quarter of a second to import, which would delay the start of a crawl.
+    from crawler.service.publishing import published_number
     from crawler.store.queries import refusal_counts
 
-    health = not_followed = None
+    health = published = not_followed = None
     with suppress(StoreError):
         not_followed = refusal_counts(cluster.store_of(run), run.id)
         health = readable_healths(cluster, {run.id: status}).get(run.id)
+        published = published_number(cluster.store_of(run).runs(run.name))
     sections = _sections(cluster, run, status, is_detailed=True)
-    return replace(describe_run(cluster, status), health=health, not_followed=not_followed, sections=sections)
+    return replace(
+        describe_run(cluster, status),
+        health=health,
+        published_run=published,
+        not_followed=not_followed,
+        sections=sections,
+    )
 
 
 def describe_run(cluster: Cluster, status: Status) -> CrawlStatus:

@@ -11,7 +11,7 @@ from crawler.errors import UsageError
 from crawler.model.file_links import FILE_PARSER
 from crawler.model.record import Commit
 from crawler.store.changes import Change, compare_runs
-from crawler.store.queries import snapshot
+from crawler.store.snapshots import snapshot
 from crawler.store.store import Store
 from tests.support.stores import page
 
@@ -78,7 +78,8 @@ CASES = {
     "its list moved and failed": ([HOME, redirect(2, 4), failed(4, 500, parent=2)], False),
     "its list moved and lost the link": ([HOME, redirect(2, 4), page(4, parent=2)], True),
     "a new list in its list's place failed": ([HOME, failed(4, 500, parent=1)], False),
-    "its link is gone, and another page failed": ([HOME, LIST, failed(4, 500, parent=1)], True),
+    "its link may have moved to a page that failed": ([HOME, LIST, failed(4, 500, parent=1)], False),
+    "its link is gone, and another is a 404": ([HOME, LIST, failed(4, 404, parent=1)], True),
     "the home page failed": ([failed(1, 500)], False),
     "its seed was not given": ([page(7)], False),
 }

@@ -8,8 +8,8 @@ from crawler.features.archive.recording import capture_key
 from crawler.frontier.identity import Identity
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.request import Request
-from crawler.store.queries import snapshot
 from crawler.store.run_setup import RunSetup, save_setup
+from crawler.store.snapshots import snapshot
 from crawler.store.store import Store
 from tests.support.stores import captured, sql
 
@@ -55,7 +55,7 @@ def test_a_reparse_keeps_the_archive_after_its_source_is_deleted(
     store.write("run", [captured(id, body) for id, body in enumerate(bodies)])
     store.begin_draft("shop", "reparse")
     storage.copy_archive(store, "run", "reparse")
-    store.publish_draft("reparse", 2)
+    store.reveal_draft("reparse", 2)
     store.delete_run("run")
     assert bodies_of(store, "reparse") == bodies
 

@@ -6,9 +6,11 @@ import pytest
 
 from crawler.engine.redirects import hop_id_after
 from crawler.features.health import history
+from crawler.model.coverage import Coverage
 from crawler.model.file_links import FILE_PARSER, file_urls, placeholder
 from crawler.options import Options
 from crawler.spiders.items import item_json
+from crawler.store.open_run import OpenRun
 from tests.support.stores import page
 
 
@@ -20,8 +22,11 @@ def products(count, *, priced=None, first=1, **fields):
     ]
 
 
-def failures(count, reason, first=1001):
-    return [page(first + n, outcome="failed", reason=reason) for n in range(count)]
+def failures(count, reason, first=1001, **fields):
+    return [
+        page(first + n, outcome="failed", reason=reason, **{"parent": 1, "depth": 1, **fields})
+        for n in range(count)
+    ]
 
 
 def redirects(targets, method="GET", first=2001):
@@ -34,21 +39,22 @@ def redirects(targets, method="GET", first=2001):
 
 @pytest.fixture
 def add_run(store):
-    """Stores the next run of the crawl "nightly", and returns its id."""
+    """Stores the next run of the crawl "nightly", and returns it."""
     numbers = iter(range(1, 100))
 
-    def add(*commits, complete=True):
+    def add(*commits, complete=True, start=None, **options):
         number = next(numbers)
         store.begin_run("nightly", number, run_id := f"run-{number}")
         store.write(run_id, commits)
         store.mark_complete(run_id, complete)
-        return run_id
+        coverage = Coverage.of(Options(**options), start, ended_on_budget="max_pages" in options)
+        return OpenRun(store, "nightly", run_id, number, coverage=coverage)
 
     return add
 
 
-def kinds(store, run_id):
-    return [warning.kind for warning in history.health_of(store, run_id).warnings]
+def kinds(run):
+    return [warning.kind for warning in history.health_of(run).warnings]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +79,7 @@ def kinds(store, run_id):
 )
 def test_a_run_is_warned_about_only_beyond_each_limit(store, add_run, second, expected):
     add_run(*products(50))
-    assert kinds(store, add_run(*second)) == expected
+    assert kinds(add_run(*second)) == expected
 
 
 @pytest.mark.parametrize("in_list", [False, True])
@@ -85,60 +91,60 @@ def test_a_field_whose_files_are_gone_is_not_filled(store, add_run, in_list):
         return page(1, item), page(file_id, sequence=2, parser=FILE_PARSER, **result)
 
     add_run(*product_with_image(file="a.png"))
-    assert kinds(store, add_run(*product_with_image(file="b.png"))) == []
-    assert kinds(store, add_run(*product_with_image(outcome="failed", reason="http_404"))) == ["field_fell"]
+    assert kinds(add_run(*product_with_image(file="b.png"))) == []
+    assert kinds(add_run(*product_with_image(outcome="failed", reason="http_404"))) == ["field_fell"]
 
 
 def test_a_small_type_that_vanishes_is_noticed_beside_a_large_one(store, add_run):
     add_run(*products(100, parser="review"), *products(10, first=200, parser="product"))
-    (warning,) = history.health_of(store, add_run(*products(100, parser="review"))).warnings
+    (warning,) = history.health_of(add_run(*products(100, parser="review"))).warnings
     assert warning.message.startswith('Items of the type "product" fell from 10 in run 1 to 0.')
 
 
 def test_a_first_run_may_meet_dead_hosts_but_not_refusals(store, add_run):
-    assert kinds(store, add_run(*products(10), *failures(10, "http_403"))) == ["pages_failed"]
-    assert kinds(store, add_run(*products(10), *failures(10, "dns"))) == []
+    assert kinds(add_run(*products(10), *failures(10, "http_403"))) == ["pages_failed"]
+    assert kinds(add_run(*products(10), *failures(10, "dns"))) == []
 
 
 def test_broken_and_unfinished_runs_are_never_compared_with(store, add_run):
     add_run(*products(50))
     add_run(*products(20))
-    assert history.health_of(store, add_run(*products(5), complete=False)) is None
-    health = history.health_of(store, add_run(*products(20)))
+    assert history.health_of(add_run(*products(5), complete=False)) is None
+    health = history.health_of(add_run(*products(20)))
     assert (health.is_healthy, health.baseline.run) == (False, 1)
 
 
 def test_dropping_the_last_healthy_run_does_not_make_the_next_broken_one_healthy(store, add_run):
     healthy, broken = add_run(*products(50)), add_run(*products(20))
-    assert kinds(store, broken) == ["items_fell"]
-    store.delete_run(healthy)
-    assert kinds(store, add_run(*products(20))) == ["items_fell"]
+    assert kinds(broken) == ["items_fell"]
+    store.delete_run(healthy.id)
+    assert kinds(add_run(*products(20))) == ["items_fell"]
 
 
 def test_what_was_accepted_is_no_warning_in_the_next_run(store, add_run):
     changed = [*products(20, priced=5), *failures(9, "http_403"), *redirects(["/login"] * 9)]
     add_run(*products(50))
-    assert len(history.accept(store, add_run(*changed)).warnings) == 4
-    assert kinds(store, add_run(*changed)) == []
+    assert len(history.accept(add_run(*changed)).warnings) == 4
+    assert kinds(add_run(*changed)) == []
 
 
 def test_a_run_is_judged_again_once_its_failures_have_been_retried(store, add_run):
     add_run(*products(50))
     second = add_run(*products(30), *failures(20, "timeout", first=31))
-    assert kinds(store, second) == ["items_fell", "pages_failed"]
-    store.write(second, [page(id, '{"sku": 1, "price": 1}', sequence=100 + id) for id in range(31, 51)])
-    assert kinds(store, second) == []
+    assert kinds(second) == ["items_fell", "pages_failed"]
+    store.write(second.id, [page(id, '{"sku": 1, "price": 1}', sequence=100 + id) for id in range(31, 51)])
+    assert kinds(second) == []
 
 
 def test_a_run_that_missed_a_check_stays_unhealthy(store, add_run):
     first = add_run(*products(5))
-    history.health_of(store, first, missed_checks=["too few"])
-    assert kinds(store, first) == ["missed_check"]
-    assert history.health_of(store, add_run(*products(5))).baseline is None
+    history.health_of(first, missed_checks=["too few"])
+    assert kinds(first) == ["missed_check"]
+    assert history.health_of(add_run(*products(5))).baseline is None
 
 
 def test_an_unfinished_run_is_doubted_for_a_lost_session_but_not_for_having_few_items(store, add_run):
     add_run(*products(50))
-    assert not history.doubts_about(store, add_run(*products(5), complete=False))
+    assert not history.doubts_about(add_run(*products(5), complete=False))
     expired = add_run(*products(5), *redirects(["/login"] * 5), complete=False)
-    assert [doubt.kind for doubt in history.doubts_about(store, expired)] == ["ended_on_one_page"]
+    assert [doubt.kind for doubt in history.doubts_about(expired)] == ["ended_on_one_page"]

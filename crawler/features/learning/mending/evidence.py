@@ -11,7 +11,7 @@ from crawler.features.learning.search.scope import Scope
 from crawler.model.capture import Capture
 from crawler.options import Options
 from crawler.parsing.page import Page
-from crawler.store.queries import Snapshot
+from crawler.store.snapshots import Snapshot
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ class RunPages:
                 visits[record.parent].target = visits[record.id]
             elif record.parent in visits:
                 visits[record.parent].children.append(visits[record.id])
-        for id, item in snapshot.items_by_page():
+        for id, item in snapshot.own_items_by_page():
             if id in visits:
                 visits[id].items.append(json.loads(item))
         for capture in snapshot.response_heads():

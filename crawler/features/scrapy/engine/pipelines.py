@@ -246,7 +246,9 @@ class Pipelines:
         options = self._crawl.options
         try:
             text = exported(item, self._crawl.crawler.settings, options)
-            if options.require and (lack := missing_field([text], options.require)):
+            if options.require and (
+                lack := missing_field([text], options.require, visit.queued.request.parser)
+            ):
                 raise lack
             visit.items.append(text)
         except PageError as error:

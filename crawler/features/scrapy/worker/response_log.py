@@ -24,7 +24,7 @@ from crawler.model.cookie import Cookie
 from crawler.model.download import Download, Rendering, Response, Skipped
 from crawler.model.queued_request import QueuedRequest
 from crawler.reasons import Reason
-from crawler.store import emptying, queries
+from crawler.store import emptying, queries, snapshots
 from crawler.store.store import Store
 
 # The lines of this kind are the time of parsing, the scheduled requests, and the answer to each try.
@@ -42,7 +42,7 @@ class ResponseLog:
         # The ids of the requests that have given items, until they are visited.
         self.unvisited: dict[int, int] = {}
         if store:
-            with queries.snapshot(store, run_id) as stored:
+            with snapshots.snapshot(store, run_id) as stored:
                 self.times = {id: float(text.partition("\n")[0]) for id, text in stored.attachments(_ANSWERS)}
             self.unvisited = emptying.attachment_sequences(store, run_id, _ITEMS)
 

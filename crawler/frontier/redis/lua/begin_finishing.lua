@@ -3,8 +3,8 @@
 -- Returns: taken
 -- include runs
 
--- Finishing reads every record and item, so a large run gets this many more milliseconds for each.
-local TIME_PER_ROW = 0.1
+-- Finishing reads every record and item of two runs, so a large run gets this many more milliseconds for each.
+local TIME_PER_ROW = 0.2
 
 local run = get_run(args.run)
 if run.needs_finishing == 0 or run.finisher_until > NOW then return { taken = false } end

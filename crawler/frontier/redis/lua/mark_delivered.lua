@@ -1,7 +1,7 @@
--- Note that a finished run has emptied its queue and written its files, so the next `crawlery run` starts anew.
--- Takes:   run; abandon, to do so even if a budget has left requests queued
+-- Note that a finished run's files have been written.
+-- Takes:   run
 -- include runs
 
 local run = get_run(args.run)
-if run.state == 'finished' and (run.queued == 0 or args.abandon) then run.delivered = 1 end
+if run.state == 'finished' then run.undelivered = 0 end
 return {}

@@ -1,6 +1,6 @@
 -- Make a run the current one of its crawl, or change its config if it already is.
 -- Takes:   name, run, number; replaces, the run that the caller found to be current; config; limits;
---          seeder, the id of a command that is about to add seeds; start and serial
+--          seeder, the id of a command that is about to add seeds; start, serial and delivers
 -- Returns: conflict, if another command got there first; full, if Redis has no memory left
 -- include dedicated
 
@@ -26,14 +26,10 @@ for name, value in pairs(args.limits) do run[name] = value end
 if not was_dedicated or not has_no_work(run) then hold_open(run) end
 run.version = run.version + 1
 wake_run(run)
-if not is_budget_spent(run) then
-  run.reopened_in_vain = 0
-elseif args.seeder and run.state == 'finished' then
-  run.reopened_in_vain = 1
-end
+if args.delivers then run.undelivered = 1 end
 if args.seeder then call('HSET', Key.SEEDERS(run.id), args.seeder, NOW) end
 if args.start then
-  run.serial, run.delivered, run.held_until, run.spider_problem_at = args.serial and 1 or 0, 0, 0, 0
+  run.serial, run.lost_results, run.held_until, run.spider_problem_at = args.serial and 1 or 0, 0, 0, 0
   run.stop_reason = nil
   if run.state ~= 'running' then set_state(run, 'running') end
 end

@@ -19,7 +19,6 @@ for _, candidate in ipairs(is_gone(run) and {} or args.candidates) do
     -- The next result replaces the items that the spider's on_error gave.
     run.pages, run.items, run.retried_items = run.pages - pages, run.items - items, run.retried_items + items
     if not args.by_worker then run_host.unanswered, run_host.down_until = 0, 0 end
-    run.delivered = 0
     hold_open(run)
     if run.state == 'finished' then set_state(run, 'running') end
     queue_or_lease(run, name, priority, entry, false)

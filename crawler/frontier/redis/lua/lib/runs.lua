@@ -90,12 +90,16 @@ end
 
 local function has_no_work(run) return run.active == 0 and (run.queued == 0 or is_budget_spent(run, last_rank(run))) end
 
+local function ask_for_finishing(run)
+  run.needs_finishing, run.finisher_until = 1, 0
+  call('SADD', Key.FINISHING(), run.id)
+end
+
 local function finish_if_over(run)
   if run.state == 'running' and run.held_open == 0 and run.committed == run.drained and has_no_work(run)
     and call('EXISTS', Key.SEEDERS(run.id)) == 0 then
     set_state(run, 'finished')
-    run.needs_finishing = 1
-    call('SADD', Key.FINISHING(), run.id)
+    ask_for_finishing(run)
   end
 end
 

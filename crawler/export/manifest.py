@@ -1,0 +1,145 @@
+"""The list of the files that exports have written to a folder. It tells when one of them may be removed.
+
+It also holds the tree of links that led to each file's page. So a folder can be compared with any run, even
+after the run that wrote it has been pruned, or its result store is gone.
+
+After a heading, each line is a JSON array: a file's name and the id of its page, or a `Node`. A file whose
+page is not known has a line with only its name.
+"""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from crawler.export import atomic
+from crawler.model.file_links import ASSET_PARSER
+from crawler.store.page_nodes import Node, Result
+from crawler.store.removals import Fate, Removals
+from crawler.store.scratch import scratch_database
+from crawler.store.snapshots import Snapshot
+
+# `earlier` has the files that earlier exports wrote, and `current` those that this one writes.
+_CREATE_TABLES = """
+CREATE TABLE earlier (name PRIMARY KEY, page);
+CREATE TABLE current (name PRIMARY KEY, page);
+CREATE TABLE gone (name PRIMARY KEY);
+CREATE VIEW left_over AS SELECT * FROM earlier WHERE name NOT IN (SELECT name FROM current);
+CREATE VIEW unchecked AS SELECT * FROM left_over WHERE name NOT IN gone;
+"""
+
+
+@contextmanager
+def read_manifest(
+    path: Path, run: Snapshot, is_own_name: Callable[[str], object], *, with_assets: bool = False
+) -> Iterator["Manifest"]:
+    """Anyone can edit the file, so only a name that an export could have made counts."""
+    with scratch_database() as database:
+        database.executescript(_CREATE_TABLES)
+        files = (file for file in _files_in(path) if is_own_name(file[0]))
+        database.executemany("INSERT OR REPLACE INTO earlier VALUES (?, ?)", files)
+        removals = Removals(
+            database, _nodes_in(path), run, new_is_complete=run.is_complete, with_assets=with_assets
+        )
+        yield Manifest(database, run, removals)
+
+
+class Manifest:
+    """Add the files, find those that are gone and remove them, save the manifest, and only then write.
+
+    In this order it always lists every file that exports wrote, so the next export recovers from a kill.
+    """
+
+    def __init__(self, database: sqlite3.Connection, run: Snapshot, removals: Removals) -> None:
+        self._database, self._run, self._removals = database, run, removals
+
+    def add(self, name: str, page: int) -> None:
+        self._database.execute("INSERT OR REPLACE INTO current VALUES (?, ?)", (name, page))
+
+    def current_files(self) -> Iterator[str]:
+        return (name for (name,) in self._database.execute("SELECT name FROM current"))
+
+    def was_written_earlier(self, name: str) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM earlier WHERE name = ?", (name,)).fetchone())
+
+    def find_gone(self, *, may_remove: bool, keeps_assets: bool = False) -> Iterator[str]:
+        """The names of the files whose pages have gone from the site."""
+        if may_remove:
+            self._mark_gone(of_assets=False)
+            # A page that stays as it was may still load any of the assets.
+            if not (keeps_assets or any(page.parser != ASSET_PARSER for _, page in self.unchecked_files())):
+                self._mark_gone(of_assets=True)
+        for page, fate in self._removals.unread_pages():
+            if page.was_tried and fate in (Fate.FAILED, Fate.MAY_HAVE_MOVED):
+                self._removals.carry(page, fate)
+        for (id,) in self._database.execute("SELECT page FROM unchecked UNION SELECT page FROM current"):
+            self._removals.carry_way_to(id)
+        return (name for (name,) in self._database.execute("SELECT name FROM gone"))
+
+    def _mark_gone(self, *, of_assets: bool) -> None:
+        # A file whose page is not known can be gone only if the run has read the whole site.
+        is_whole = (
+            self._run.is_complete and self._run.row.publication == "healthy" and not self._has_failures()
+        )
+        for name, id in self._database.execute("SELECT * FROM left_over"):
+            if page := self._removals.old_page(id):
+                is_due = (page.parser == ASSET_PARSER) == of_assets
+                is_gone = is_due and self._removals.fate_of_page(page) is Fate.GONE
+            else:
+                is_gone = is_whole
+            if is_gone:
+                self._database.execute("INSERT OR IGNORE INTO gone VALUES (?)", (name,))
+
+    def _has_failures(self) -> bool:
+        failures = (Result.FAILED, Result.CUT_SHORT, Result.LINKS_READ)
+        return any(node.result in failures for node in self._removals.known_nodes())
+
+    def unchecked_files(self) -> Iterator[tuple[str, Node]]:
+        """The files of earlier exports that stay as they are, each with its page."""
+        rows = self._database.execute("SELECT * FROM unchecked")
+        return ((name, page) for name, id in rows if (page := self._removals.old_page(id)))
+
+    def save(self, path: Path, heading: str) -> None:
+        files = self._database.execute(
+            "SELECT * FROM current UNION ALL SELECT * FROM unchecked ORDER BY name"
+        )
+        with atomic.atomic_write(path) as output:
+            output.write(f"# {heading}\n".encode())
+            for name, page in files:
+                output.write(f"{name if page is None else json.dumps([name, page])}\n".encode())
+            output.writelines(f"{json.dumps(node)}\n".encode() for node in self._nodes())
+
+    def _nodes(self) -> Iterator[Node]:
+        yield from self._removals.known_nodes()
+        # A new folder also gets the pages that the run has kept, of which it knew nothing.
+        yield from (node for node in self._run.kept_nodes() if not self._removals.old_page(node.id))
+
+
+def _files_in(path: Path) -> Iterator[tuple[str, int | None]]:
+    for line in _lines_of(path):
+        match line:
+            case [str(name), int(page)] if _fits_64_bits(page):
+                yield name, page
+            case str(name):
+                yield name, None
+
+
+def _nodes_in(path: Path) -> Iterator[Node]:
+    for line in _lines_of(path):
+        match line:
+            case [int(), int() | None, int(), int(), str(), str(), str(), int() | None, int(), int()]:
+                if all(_fits_64_bits(value) for value in line if isinstance(value, int)):
+                    yield Node._make(line)
+
+
+def _fits_64_bits(number: int) -> bool:
+    return -(2**63) <= number < 2**63
+
+
+def _lines_of(path: Path) -> Iterator[object]:
+    """A line that is damaged is passed over, which at worst leaves a file in place."""
+    with suppress(FileNotFoundError), path.open(encoding="utf-8-sig", errors="replace") as lines:
+        for line in map(str.strip, lines):
+            with suppress(ValueError):
+                yield json.loads(line) if line.startswith("[") else line

@@ -1,0 +1,45 @@
+"""Publishing a finished run or holding it back. The published run is the crawl's current data."""
+
+from collections.abc import Sequence
+
+from crawler.model.health import Health
+from crawler.model.record import Publication, StoredRun
+from crawler.service.definition import Checks
+from crawler.store import publishing
+from crawler.store.open_run import OpenRun
+
+
+def publish_if_fit(run: OpenRun, health: Health | None, checks: Checks, *, is_healthy: bool) -> None:
+    """A trial is never held back for its size, but neither does it take the place of the full run."""
+    if is_healthy and not (health and health.is_trial):
+        publish(run, health, "healthy")
+    elif not checks.holds_back:
+        publish(run, health, "forced")
+    else:
+        publishing.withdraw(run.store, run.id)
+
+
+def publish(run: OpenRun, health: Health | None, publication: Publication) -> None:
+    previous = published_before(run.store.runs(run.name), run.number, health)
+    # A trial is published only if the user asks for that, and then it is meant to have fewer items.
+    keeps_unreached = not (health and health.trial_of)
+    publishing.publish(
+        run.store, run.id, publication, previous.id if previous else None, keeps_unreached=keeps_unreached
+    )
+
+
+def published_before(runs: Sequence[StoredRun], number: int, health: Health | None) -> StoredRun | None:
+    """The run that has the last good state of this one's items.
+
+    That is the published run which it was judged against, or else the last that was published as healthy.
+    """
+    baseline = health.baseline.run if health and health.baseline else None
+    return max(
+        (run for run in runs if run.publication and run.number < number),
+        key=lambda run: (run.publication == "healthy", run.number == baseline, run.number),
+        default=None,
+    )
+
+
+def published_number(runs: Sequence[StoredRun]) -> int | None:
+    return max((run.number for run in runs if run.publication), default=None)

@@ -1,0 +1,81 @@
+"""Published runs, and the items and pages that they keep of earlier ones.
+
+Each healthy run is published. One that was never judged is published if it is complete and has not lost over
+a fifth of its items. It is judged when a command first reads it, and withdrawn then if it looks broken.
+"""
+
+import json
+
+from alembic import op
+from sqlalchemy import BigInteger, Column, Connection, Double, Index, Integer, Text, text
+
+revision = "3"
+down_revision = "2"
+
+# Counting items takes time, so only this many of each crawl's latest runs are considered.
+MAX_UNJUDGED_RUNS = 10
+
+
+def upgrade() -> None:
+    op.add_column("crawlery_runs", Column("publication", Text))
+    op.add_column("crawlery_runs", Column("held_outputs", Text))
+    op.add_column("crawlery_runs", Column("content", Text))
+
+    op.create_table(
+        "crawlery_kept_items",
+        Column("run", BigInteger, primary_key=True),
+        Column("id", BigInteger, primary_key=True),
+        Column("page", BigInteger, nullable=False),
+        Column("data", Text, nullable=False),
+        Column("type", Text, nullable=False),
+        Column("key", Text),
+        Column("url", Text, nullable=False),
+        Column("depth", Integer, nullable=False),
+        Column("referrer", Text),
+        Column("fetched_at", Double, nullable=False),
+        Column("kept_from", Integer, nullable=False),
+        Column("hidden_runs", Integer, nullable=False),
+        Index("crawlery_kept_items_by_page", "page"),
+        Index("crawlery_kept_items_by_key", "key"),
+    )
+    op.create_table(
+        "crawlery_kept_pages",
+        Column("run", BigInteger, primary_key=True),
+        Column("id", BigInteger, primary_key=True),
+        Column("parent", BigInteger),
+        Column("address", BigInteger, nullable=False),
+        Column("spelling", BigInteger, nullable=False),
+        Column("method", Text, nullable=False),
+        Column("parser", Text, nullable=False),
+        Column("result", Text, nullable=False),
+        Column("target", BigInteger),
+        Column("unread_runs", Integer, nullable=False),
+        Column("hidden_runs", Integer, nullable=False),
+    )
+
+    connection = op.get_bind()
+    for crawl in connection.scalars(text("SELECT DISTINCT crawl FROM crawlery_runs")).all():
+        publish_healthy_runs(connection, crawl)
+
+
+def publish_healthy_runs(connection: Connection, crawl: str) -> None:
+    query = """
+        SELECT run, state, health FROM crawlery_runs
+        WHERE crawl = :crawl AND state IN ('open', 'complete') ORDER BY number, run"""
+    rows = connection.execute(text(query), {"crawl": crawl}).all()
+    healthy_items = 0
+    for position, row in enumerate(rows):
+        if row.health:
+            health = json.loads(row.health)
+            is_healthy = health["is_accepted"] or not health["warnings"]
+            items = sum(of_type["count"] for of_type in health["figures"]["items_by_type"].values())
+        elif row.state == "complete" and position >= len(rows) - MAX_UNJUDGED_RUNS:
+            count = text("SELECT count(*) FROM crawlery_items WHERE run = :run")
+            items = connection.execute(count, {"run": row.run}).scalar_one()
+            is_healthy = items > 0 and items * 5 >= healthy_items * 4
+        else:
+            continue
+        if is_healthy:
+            healthy_items = items
+            publish = text("UPDATE crawlery_runs SET publication = 'healthy' WHERE run = :run")
+            connection.execute(publish, {"run": row.run})
