@@ -104,7 +104,9 @@ def signature_of(name: str, function: Any) -> str:
     """Without the types of its parameters, which would not fit a line."""
     signature = inspect.signature(function)
     parameters = [
-        one.replace(annotation=one.empty) for one in signature.parameters.values() if one.name != "progress"
+        one.replace(annotation=one.empty)
+        for one in signature.parameters.values()
+        if one.name not in ("progress", "on_result")
     ]
     returned = re.sub(r"[\w.]+\.|<class |['>]", "", str(signature.return_annotation)).replace("|", "or")
     return f"| `{name}{inspect.Signature(parameters)}` | {returned} |"

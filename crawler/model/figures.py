@@ -37,6 +37,7 @@ class Figures:
     # How many pages were fetched and parsed, and how many of those a browser cut short.
     succeeded: int | None = None
     cut_short: int = 0
+    has_saved_files: bool = False
     # By reason, the failures that any run may have: those of dead hosts, and of what pages refer to.
     ordinary_failures: dict[str, int] = field(default_factory=dict)
     dead_host_requests: int = 0

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import StrEnum, auto
 from functools import cached_property
+from typing import NamedTuple
 
 from crawler.model.file_links import ASSET_PARSER
 from crawler.store.page_nodes import Node, Result, address_of
@@ -50,6 +51,16 @@ class Fate(StrEnum):
     NOT_REACHED = auto()
     # Its seed was not given, or the scope or a limit kept the run from it.
     LEFT_OUT = auto()
+
+
+class _UnreadKind(NamedTuple):
+    """What matters about a page that a failure has left unread. Many such pages are alike in this."""
+
+    parser: str
+    # In how many runs in a row it has been unread, and whether it was read before those.
+    runs: int
+    was_read: bool
+    has_unseen_links: bool
 
 
 class Removals:
@@ -141,7 +152,7 @@ class Removals:
         return Fate.NOT_REACHED if fate is Fate.GONE and not self._new_is_complete else fate
 
     def _fate_by_ancestors(self, page: Node) -> Fate:
-        """Judge a page that the new run never asked for by its nearest ancestor in that run."""
+        """Judge by the links of the nearest page that the new run has, from this one up to its seed."""
         path: set[int] = set()
         while (fate := self._fate_below(page)) is None:
             path.add(page.id)
@@ -191,21 +202,26 @@ class Removals:
         off every removal.
         """
         missing_runs = hidden_runs + 1
-        for unread_parser, unread_runs, was_read in self._unread_kinds:
-            leads_to = self._parsers_reached.get(unread_parser)
-            could_hold = leads_to is None or parser in leads_to or (is_listed and parser == unread_parser)
-            if could_hold and (unread_runs == missing_runs or (was_read and unread_runs > missing_runs)):
+        for unread in self._unread_kinds:
+            leads_to = self._parsers_reached.get(unread.parser)
+            may_link_to_it = unread.has_unseen_links and (leads_to is None or parser in leads_to)
+            may_hold_it = is_listed and parser == unread.parser
+            is_in_time = unread.runs == missing_runs or (unread.was_read and unread.runs > missing_runs)
+            if is_in_time and (may_link_to_it or may_hold_it):
                 return True
         return False
 
     @cached_property
-    def _unread_kinds(self) -> set[tuple[str, int, bool]]:
-        """Of each page that a failure has left unread: its parser, `unread_runs` and `was_read`."""
-        kinds = {(page.parser, 1, False) for page in self._nodes("new", _IS_NEW_FAILURE)}
+    def _unread_kinds(self) -> set[_UnreadKind]:
+        kinds = {
+            _UnreadKind(page.parser, 1, False, page.result != Result.LINKS_READ)
+            for page in self._nodes("new", _IS_NEW_FAILURE)
+        }
         for page in self._nodes("old", _IS_NOT_READ_AGAIN):
             is_recent = page.unread_runs < _MAX_HIDING_RUNS
             if page.was_tried and is_recent and self._fate_at_old_place(page) is Fate.FAILED:
-                kinds.add((page.parser, page.unread_runs + 1, page.was_read))
+                has_unseen_links = self._fate_by_ancestors(page) is Fate.FAILED
+                kinds.add(_UnreadKind(page.parser, page.unread_runs + 1, page.was_read, has_unseen_links))
         return kinds
 
     @cached_property

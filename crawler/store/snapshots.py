@@ -151,8 +151,8 @@ class Snapshot:
 
     def items_by_page(self, type: str | None = None) -> Iterator[tuple[int, str]]:
         """The id of each item's request, and the item."""
-        yield from self.own_items_by_page(type)
-        yield from ((item.page, item.data) for item in self._kept_items() if type in (None, item.type))
+        kept = ((item.page, item.data) for item in self._kept_items() if type in (None, item.type))
+        return chain(self.own_items_by_page(type), kept)
 
     def own_items_by_page(self, type: str | None = None) -> Iterator[tuple[int, str]]:
         query = select(*ITEM_COLUMNS).where(items.c.run == self._run).order_by(items.c.id)

@@ -75,14 +75,15 @@ def test_stop_revokes_waiting_tasks_and_their_pages_stay_queued(fleet, site):
 
 
 def test_a_task_revoked_by_hand_stays_skipped(fleet, site):
-    server = site(tree(4) | {"/2": in_turn(Reply(status=500), html("2"))})
+    server = site(tree(4) | {"/2": in_turn(Reply(status=500), html("2")), "/new": html("9")})
     with listening(fleet) as (app, events):
         name = fleet.seed(server.url(), retry_delay=4)
         app.control.revoke(eventually(lambda: events("retried"))[0]["uuid"])
         assert fleet.finish(name).record(server.url("/2"))["reason"] == "revoked"
     steering.resume(fleet.cluster, name)
-    fleet.seed(server.url("/2"), name=name)
-    assert titles(fleet.finish(name).items) == [0, 1, 3]
+    # Without a new seed, this would start the next run.
+    fleet.seed(server.url("/2"), server.url("/new"), name=name)
+    assert titles(fleet.finish(name).items) == [0, 1, 3, 9]
     assert len(server.hits_of("/2")) == 1
 
 

@@ -1,4 +1,4 @@
-"""A broken run says that it is broken, and under --strict it replaces nothing."""
+"""A broken run says that it is broken, and replaces nothing."""
 
 import re
 
@@ -13,7 +13,7 @@ from tests.support.server import Server
 from tests.support.shop import PRODUCTS, Shop, shop_spider
 from tests.support.waiting import eventually
 
-STRICT = ("run", "shop.py", "--serial", "--strict", "-o", "shop.csv")
+RUN = ("run", "shop.py", "--serial", "-o", "shop.csv")
 BREAKS = {
     "an expired session": (
         {"lasts": 23},
@@ -56,7 +56,7 @@ def crawled(tmp_path_factory):
         Shell(tmp_path_factory.mktemp("health"), CRAWLERY_REDIS_URL=redis.url) as shell,
     ):
         shell.write("shop.py", shop_spider(server.origin))
-        assert warnings_of(shell.run(*STRICT)) == ""
+        assert warnings_of(shell.run(*RUN)) == ""
         yield site, shell
 
 
@@ -65,25 +65,28 @@ def test_a_break_is_named_and_replaces_no_file_and_removes_no_item(crawled, chan
     site, shell = crawled
     good = (shell.folder / "shop.csv").read_bytes()
     site.change(**change)
-    broken = shell.run(*STRICT, code=3)
+    broken = shell.run(*RUN, code=3)
     assert "Crawling shop" in broken.stderr
     assert re.search(warning, warnings_of(broken))
     assert (shell.folder / "shop.csv").read_bytes() == good
     assert good.count(b"\n") == 1 + PRODUCTS
-    assert "removed" not in shell.run("changes", "shop", "--from", 1).stdout
+    assert (
+        "removed" not in shell.run("changes", "shop", "--from", 1, "--to", shell.status("shop")["run"]).stdout
+    )
 
 
 def test_the_manuals_nightly_job_keeps_its_file_until_a_smaller_shop_is_accepted(shop, shell):
     run_script(shell, "nightly.sh")
     shop.change(pager="more")
     log = run_script(shell, "nightly.sh", code=3).stderr
-    assert "".join(log.splitlines(keepends=True)[-4:]) in (ROOT / "docs/health.md").read_text()
+    assert "".join(log.splitlines(keepends=True)[-6:]) in (ROOT / "docs/health.md").read_text()
     assert (shell.folder / "shop.csv").read_text().count("\n") == 1 + PRODUCTS
-    assert "although it lacks 32 items" in shell.run("changes", "shop").stderr
+    assert "although it lacks 32 items" in shell.run("changes", "shop", "--to", 2).stderr
     shell.run("report", "shop")
     assert "<li>Items fell from 60 in run 1 to 28." in (shell.folder / "report.html").read_text()
 
     shell.run("accept", "shop")
+    assert (shell.folder / "shop.csv").read_text().count("\n") == 1 + 28
     assert shell.run("changes", "shop").stdout.count("removed\t") == 32
     unchanged = run_script(shell, "nightly.sh")
     assert "Healthy: 28 items, against 28 in run 2" in unchanged.stderr
@@ -100,6 +103,7 @@ def test_the_manuals_nightly_job_on_a_cluster_shows_in_the_status_and_the_metric
     assert shell.status("shop")["health"] is None
 
     shell.start("worker", "--workers", 1)
+    shell.run("wait", "shop")
     run_script(shell, "nightly-cluster.sh")
     good = (shell.folder / "shop.csv").read_bytes()
     shop.change(prices_moved=True)
@@ -118,19 +122,8 @@ def test_the_manuals_nightly_job_on_a_cluster_shows_in_the_status_and_the_metric
     eventually(lambda: scrape(port)["crawlery_healthy", "shop"] == 1)
 
 
-def test_a_spent_budget_is_a_warning_and_after_strict_the_next_run_starts_afresh(shop, shell):
-    command = ("run", "shop.py", "--serial", "--max-pages", 10)
-    assert warnings_of(shell.run(*command, "--strict")) == ""
-    assert "Nothing was fetched" in warnings_of(shell.run(*command, "-o", "lenient.csv"))
-    assert "Nothing was fetched" in warnings_of(shell.run(*command, "--strict", "-o", "strict.csv", code=3))
-    missed = shell.run(*command, "--strict", "--min-items", 50, "-o", "strict.csv", code=3)
-    assert "Crawling shop, run 2" in missed.stderr
-    assert "fewer than --min-items 50" in warnings_of(missed)
-    assert [file.name for file in shell.folder.glob("*.csv")] == ["lenient.csv"]
-
-
-def test_strict_exits_with_3_when_no_page_succeeds_for_a_wrong_password(serve, shell):
+def test_a_run_exits_with_3_when_no_page_succeeds_for_a_wrong_password(serve, shell):
     shell.write("members.py", members_spider(serve(MembersShop(5).routes).origin, password="wrong"))
-    done = shell.run("run", "members.py", "--serial", "--rate", 0, "--strict", "-o", "items.csv", code=3)
+    done = shell.run("run", "members.py", "--serial", "--rate", 0, "-o", "items.csv", code=3)
     assert "check the password" in warnings_of(done)
-    assert not (shell.folder / "items.csv").exists()
+    assert "no page succeeded" in done.stderr

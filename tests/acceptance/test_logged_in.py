@@ -189,5 +189,5 @@ def test_the_check_keeps_a_cookie_that_the_site_renews_with_each_answer(fleet, s
 
 def test_cookies_that_have_expired_before_the_crawl_fail_its_seed(shell, serve):
     server = serve(Notebook(ENDINGS["a redirect to its login page"]).routes)
-    said = shell.run("run", server.url(), "--serial", "--header", "Cookie: sid=old", code=1).stderr
+    said = shell.run("run", server.url(), "--serial", "--header", "Cookie: sid=old", code=3).stderr
     assert "session_expired" in said and "did not accept the login" in said

@@ -32,10 +32,10 @@ def test_a_form_is_posted_once_and_a_reparse_retries_nothing(shell, serve):
     site = serve({"/": html("", forms), "/order": Reply(status=504), "/search": Reply(status=504)})
     spider = "def parse(page):\n    return [page.submit('#a'), page.submit('#b').replace(retries=1)]"
     shell.crawl(
-        shell.write("shop.py", spider), site.origin, "--name", "shop", "--archive", "--retry-delay", 0
+        shell.write("shop.py", spider), site.origin, "--name", "shop", "--archive", "--retry-delay", 0, code=3
     )
     assert (len(site.hits_of("/order")), len(site.hits_of("/search"))) == (1, 2)
-    shell.run("reparse", "shop")
+    shell.run("reparse", "shop", code=3)
     assert [record["attempts"] for record in shell.records("shop")] == [1, 1, 1]
 
 

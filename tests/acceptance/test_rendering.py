@@ -186,7 +186,7 @@ def test_a_form_that_a_script_posts_is_not_sent_again_after_a_504(fleet, site):
 def test_a_login_whose_form_gets_a_504_does_not_send_it_again(shell, site):
     server = site({"/login": posting("/send"), "/send": text("", 504)})
     spider = shell.write("sso.py", LOGS_IN.format(server.url("/login")))
-    done = shell.run("run", spider, server.url(), "--retry-delay", 0, code=1)
+    done = shell.run("run", spider, server.url(), "--retry-delay", 0, code=3)
     assert "not sent again" in done.stderr
     assert len(server.hits_of("/send")) == 1
 

@@ -183,13 +183,14 @@ def test_the_summary_gives_reasons_and_the_exit_code_follows_the_thresholds(shel
     assert "fewer than --min-items 2" in shell.run(*command, "--min-items", 2, code=3).stderr
 
 
-def test_a_crawl_in_which_no_page_succeeds_exits_with_1_and_keeps_the_old_file(shell, serve):
+@pytest.mark.parametrize(("flag", "code"), [("--strict", 3), ("--no-strict", 1)])
+def test_a_crawl_in_which_no_page_succeeds_fails_and_keeps_the_old_file(shell, serve, flag, code):
     shell.write("out.jsonl", '{"from": "yesterday"}\n')
     (shell.folder / "pages").mkdir()
     (shell.folder / "pages" / ".crawlery-export").touch()
     outputs = ("-o", "out.jsonl", "-o", "pages/", "--content", "html")
-    done = shell.run("run", serve({}).url(), "--serial", "--rate", 0, *outputs, code=1)
-    assert "error: no page succeeded" in done.stderr and "Left pages/ as it was" in done.stderr
+    done = shell.run("run", serve({}).url(), "--serial", "--rate", 0, *outputs, flag, code=code)
+    assert done.stderr.endswith("no page succeeded\n") and "Left pages/ as it was" in done.stderr
     assert shell.read_items("out.jsonl") == [{"from": "yesterday"}]
 
 

@@ -12,7 +12,7 @@ SPIDER = "def parse(page):\n    yield {'title': page.text('title')}"
 QUICK = ("--serial", "--rate", 0, "--name", "shop")
 
 
-def test_the_flag_that_a_held_back_page_points_to_frees_it_and_keeps_robots_txt(shell, serve):
+def test_the_flag_that_a_withheld_page_points_to_frees_it_and_keeps_robots_txt(shell, serve):
     home = html("home", "<meta name=crawlery content=none>" + links("/open", "/closed"))
     site = serve(
         {
@@ -22,7 +22,7 @@ def test_the_flag_that_a_held_back_page_points_to_frees_it_and_keeps_robots_txt(
             "/closed": html("closed"),
         }
     )
-    assert "--ignore-meta-robots overrides" in shell.run("run", site.url(), *QUICK).stderr
+    assert "--ignore-meta-robots overrides" in shell.run("run", site.url(), *QUICK, code=3).stderr
     items = shell.crawl(site.url(), "--serial", "--ignore-meta-robots")
     assert [item["title"] for item in items] == ["home", "open"]
     assert "/closed" not in site.targets()

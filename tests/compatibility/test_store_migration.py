@@ -17,6 +17,7 @@ from tests.support.stores import page, sql
 
 pytestmark = pytest.mark.parametrize("format_name", FORMATS)
 
+OF_RUN_2 = "run = (SELECT run FROM crawlery_runs WHERE number = 2)"
 KILLED_BEFORE_COMMIT = """
 import os, sys
 from crawler.store import schema, store
@@ -74,6 +75,41 @@ def test_several_processes_may_open_an_old_store_at_once(old_store):
 
     assert (done.stderr, done.stdout.split()) == ("", ["2"] * 4)
     assert_whole_and_current(old_store)
+
+
+def latest_and_published(store):
+    return sql(
+        store, "SELECT l.number, p.number, p.published FROM crawlery_latest_runs l, crawlery_published_runs p"
+    )
+
+
+def change(url, *statements):
+    database = database_at(url)
+    with database.writing() as connection:
+        for statement in statements:
+            connection.exec_driver_sql(statement)
+    database.engine.dispose()
+
+
+def test_the_last_healthy_run_is_published(old_store):
+    with Store.open(old_store, create=False) as store:
+        assert latest_and_published(store) == [(2, 2, True)]
+
+
+def test_a_run_that_was_never_judged_and_has_lost_its_items_is_not_published(old_store, format_name):
+    forget = ["UPDATE crawlery_runs SET health = NULL"] if format_name != "format_1" else []
+    change(old_store, f"DELETE FROM crawlery_items WHERE {OF_RUN_2}", *forget)
+    with Store.open(old_store, create=False) as store:
+        assert latest_and_published(store) == [(2, 1, True)]
+
+
+def test_a_run_whose_fields_are_empty_is_withdrawn_once_it_is_judged(old_store, format_name, cluster_shell):
+    forget = ["UPDATE crawlery_runs SET health = NULL"] if format_name != "format_1" else []
+    change(old_store, f"UPDATE crawlery_items SET data = '{{}}' WHERE {OF_RUN_2}", *forget)
+    cluster_shell.environment["CRAWLERY_STORE_URL"] = old_store
+    assert all(cluster_shell.items("shop"))
+    with Store.open(old_store, create=False) as store:
+        assert latest_and_published(store) == [(2, 1, True)]
 
 
 def test_a_migrated_store_keeps_the_session_and_the_proxy_of_a_record(old_store):

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from crawler.errors import CrawleryError
-from crawler.export import export
+from crawler.export import export, exporter, folder
+from tests.support.commands import ROOT
+from tests.support.stores import export_folder, page
 
 # A program that is killed while it writes rows. That is the first pass over them for .jsonl, and the second
 # for the other formats. An O_TMPFILE of 0 imitates a kernel that ignores the flag, so files get names.
@@ -24,6 +26,15 @@ KILLED_EXPORT = """if True:
         passes.append(1)
     export(sys.argv[1], rows)
 """
+# This is killed once the pages are staged.
+KILLED_FOLDER_EXPORT = f"""if True:
+    import os, sys
+    sys.path.append({str(ROOT)!r})
+    from crawler.export import folder
+    from tests.support.stores import export_folder, page
+    folder.add_files = lambda *_: os.kill(os.getpid(), 9)
+    export_folder(sys.argv[1], page(1, '{{"content": "a"}}'))
+"""
 
 
 def one_row() -> Iterator[str]:
@@ -31,7 +42,15 @@ def one_row() -> Iterator[str]:
 
 
 def kill_export(target: str, files: str) -> None:
-    assert subprocess.run([sys.executable, "-c", KILLED_EXPORT, target, files]).returncode == -9
+    program = KILLED_FOLDER_EXPORT if target.endswith("/") else KILLED_EXPORT
+    assert subprocess.run([sys.executable, "-c", program, target, files]).returncode == -9
+
+
+def export_one_item(target: str) -> None:
+    if target.endswith("/"):
+        export_folder(target, page(1, *one_row()))
+    else:
+        export(target, one_row)
 
 
 @pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs unnamed files")
@@ -47,7 +66,7 @@ def test_the_next_export_clears_what_a_killed_one_left(target: str) -> None:
     kill_export(target, "named")
     [left] = os.listdir()
     assert left.endswith(".partial")
-    export(target, one_row)
+    export_one_item(target)
     assert os.listdir() == [target.rstrip("/")]
 
 
@@ -62,12 +81,14 @@ def test_an_export_leaves_a_running_ones_temporary_file_alone(monkeypatch: pytes
 
 
 @pytest.mark.parametrize("target", ["out.json.gz", "out.parquet", "out.sqlite", "out.xlsx", "docs/"])
-def test_a_failed_export_leaves_nothing(target: str) -> None:
-    def files() -> Iterator[tuple[str, bytes]]:
+def test_a_failed_export_leaves_nothing(target: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    def add_files(*_: object) -> None:
         raise CrawleryError("the store went away")
 
+    for module in (exporter, folder):
+        monkeypatch.setattr(module, "add_files", add_files)
     with pytest.raises(CrawleryError, match="went away"):
-        export(target, one_row, files)
+        export_one_item(target)
     assert os.listdir() == []
 
 
@@ -83,7 +104,7 @@ def test_a_symbolic_link_and_the_files_permissions_are_kept() -> None:
 def test_a_new_outputs_permissions_follow_the_umask(target: str, mode: int) -> None:
     previous = os.umask(0o027)
     try:
-        export(target, one_row)
+        export_one_item(target)
     finally:
         os.umask(previous)
     assert os.stat(target).st_mode & 0o777 == mode

@@ -1,34 +1,18 @@
 import json
 import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
 
 from crawler.errors import CrawleryError
-from crawler.export import export_run
 from crawler.export.folder import MANIFEST
 from crawler.model.record import Commit
-from crawler.store.publishing import publish
-from crawler.store.snapshots import snapshot
-from crawler.store.store import Store
-from tests.support.stores import page
-
-
-def write_run(folder: Path, *commits: Commit, form: str | None = None) -> int:
-    """Export a complete run from a store of its own, so that only the folder knows of earlier runs."""
-    with TemporaryDirectory() as state, Store.open(f"{state}/results.db", create=True) as store:
-        store.begin_run("site", 1, "run")
-        store.write("run", commits)
-        store.mark_complete("run", True)
-        publish(store, "run", "healthy", None, keeps_unreached=False)
-        with snapshot(store, "run") as run:
-            return export_run(f"{folder}/", run, form, print, may_remove=True)[0].count
+from tests.support.stores import export_folder, page
 
 
 def write(folder: Path, *pages: tuple[str | None, str | None], form: str | None = None) -> int:
     items = (json.dumps({"url": url, "content": content}) for url, content in pages)
-    return write_run(folder, page(1, *items), form=form)
+    return export_folder(folder, page(1, *items), form=form)
 
 
 def document(id: int, content: str, parent: int | None = 1) -> Commit:
@@ -93,20 +77,22 @@ def test_replacing_removes_old_pages_and_nothing_else(tmp_path: Path) -> None:
 def test_a_file_stays_until_its_page_is_known_to_be_gone_even_if_no_store_remembers_it(
     tmp_path: Path,
 ) -> None:
-    write_run(tmp_path, page(1), document(2, "list"), document(3, "behind the list", 2), document(4, "other"))
+    export_folder(
+        tmp_path, page(1), document(2, "list"), document(3, "behind the list", 2), document(4, "other")
+    )
     for _ in range(10):
-        write_run(tmp_path, page(1), failing(2, 500), document(4, "other"))
+        export_folder(tmp_path, page(1), failing(2, 500), document(4, "other"))
     assert sorted(contents(tmp_path).values()) == ["behind the list", "list", "other"]
-    write_run(tmp_path, document(4, "another seed", None))
+    export_folder(tmp_path, document(4, "another seed", None))
     assert sorted(contents(tmp_path).values()) == ["another seed", "behind the list", "list"]
-    write_run(tmp_path, page(1), document(2, "list"), failing(4, 404))
+    export_folder(tmp_path, page(1), document(2, "list"), failing(4, 404))
     assert list(contents(tmp_path).values()) == ["list"]
 
 
 def test_only_the_files_that_changed_are_rewritten(tmp_path: Path) -> None:
-    write_run(tmp_path, page(1), document(2, "same"), document(3, "old"))
+    export_folder(tmp_path, page(1), document(2, "same"), document(3, "old"))
     before = {path: path.stat().st_ino for path in tmp_path.iterdir()}
-    write_run(tmp_path, page(1), document(2, "same"), document(3, "new"))
+    export_folder(tmp_path, page(1), document(2, "same"), document(3, "new"))
     assert [path.read_text() for path, inode in before.items() if path.stat().st_ino != inode] == ["new"]
 
 
@@ -115,9 +101,9 @@ def test_a_file_in_an_earlier_releases_manifest_is_removed_only_by_a_run_without
 ) -> None:
     (tmp_path / "a-0123456789ab.txt").write_text("earlier")
     (tmp_path / MANIFEST).write_text("# Crawlery wrote these files.\na-0123456789ab.txt\n[damaged\n[1, 2]\n")
-    write_run(tmp_path, document(1, "home", None), failing(2, 500))
+    export_folder(tmp_path, document(1, "home", None), failing(2, 500))
     assert sorted(contents(tmp_path).values()) == ["earlier", "home"]
-    write_run(tmp_path, document(1, "home", None))
+    export_folder(tmp_path, document(1, "home", None))
     assert list(contents(tmp_path).values()) == ["home"]
 
 
@@ -153,5 +139,5 @@ def test_items_without_content_do_not_empty_the_folder(tmp_path: Path) -> None:
 
 def test_saved_files_alone_make_a_folder(tmp_path: Path) -> None:
     for name in ("ab.png", "cd.png"):
-        write_run(tmp_path / "out", page(1, "{}", files={name: b"x"}))
+        export_folder(tmp_path / "out", page(1, "{}", files={name: b"x"}))
     assert sorted(os.listdir(tmp_path / "out/files")) == ["ab.png", "cd.png"]

@@ -38,7 +38,7 @@ BUGGY = """
 def test_a_form_whose_worker_dies_is_failed_by_name_until_the_user_retries_it(shell, serve, settings):
     site = serve({"/": FORM, "/order": html("thanks")})
     command = (shell.write("order.py", ORDERING.format(settings)), site.url(), "--name", "order")
-    assert shell.crawl(*command) == []
+    assert shell.crawl(*command, code=3) == []
     assert len(site.hits_of("/order")) == 1
     assert shell.status("order")["reasons"]["failed"] == {"form_unconfirmed": 1}
     shell.run("retry", "order")
@@ -63,7 +63,9 @@ def test_a_form_that_the_site_has_turned_away_is_still_retried(shell, serve):
 @pytest.mark.parametrize("mode", ["--serial", "--workers=1"])
 def test_an_exception_in_our_own_code_fails_only_its_page_at_the_first_try(shell, serve, mode):
     site = serve({"/": html("home", links("/bad", "/good")), "*": html("page")})
-    done = shell.run("run", shell.write("buggy.py", BUGGY), site.url(), "--name", "bug", "--rate", 0, mode)
+    done = shell.run(
+        "run", shell.write("buggy.py", BUGGY), site.url(), "--name", "bug", "--rate", 0, mode, code=3
+    )
     (failure,) = [record for record in shell.records("bug") if record["outcome"] == "failed"]
     assert failure["reason"] == "internal_error"
     assert failure["detail"].startswith(

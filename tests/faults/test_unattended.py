@@ -69,7 +69,7 @@ def test_only_the_pages_that_hang_crash_or_bloat_a_worker_are_charged(shell, ser
     run = shell.start("run", shell.write("spider.py", POISONED), *urls, *flags, *EXTRA_FLAGS)
     eventually(lambda: run.stderr.count("being replaced") == 8, "four pages to crash twice", seconds=120)
     done.set()
-    run.finish()
+    run.finish(3)
 
     expected = dict.fromkeys(poisons, ("failed", "crashed")) | dict.fromkeys(neighbours, ("done", None))
     assert endings(shell, "crawl") == expected | {"cancels": ("failed", "parser_error")}

@@ -37,7 +37,7 @@ def watched(tmp_path_factory):
         composed.up("metrics"), composed.up("worker"), composed.up_prometheus()
         composed.shell.run("seed", busy.url(), tired.url(), "--name", "busy")
         composed.shell.run("seed", shop.url(), "--name", "shop", "--rate", 0, "--retry-delay", 0)
-        composed.shell.run("wait", "shop")
+        composed.shell.run("wait", "shop", code=3)
         composed.wait_until_healthy("metrics")
         composed.wait_until_healthy("prometheus")
         yield composed

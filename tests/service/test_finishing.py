@@ -132,10 +132,11 @@ def test_a_restore_that_undoes_a_retry_is_a_loss_and_the_run_takes_no_more_work(
     shell.run("wait", "shop", "--max-failed", 0)
     copy_store(shell.folder / "backup", store)
     shell.run("seed", site.url("/2?again"), "--name", "shop", "--store", store)
-    for command in [("wait", "shop"), ("seed", site.url(), "--name", "shop"), ("resume", "shop")]:
+    for command in [("wait", "shop"), ("resume", "shop")]:
         refused = shell.start(*command)
         refused.finish(1)
         assert "has lost the results of 1 of the" in refused.stderr
+    assert "run 2" in shell.run("seed", site.url("/new"), "--name", "shop", "--store", store).stderr
 
 
 def test_a_run_that_has_lost_results_removes_and_replaces_nothing_else(shell, serve):

@@ -125,8 +125,8 @@ class Shell:
         assert done.returncode == code, f"exit code {done.returncode}\n{done.stderr}"
         return done
 
-    def start(self, *arguments, program="crawlery"):
-        started = Started([PROGRAMS / program, *map(str, arguments)], self.folder, self.environment)
+    def start(self, *arguments, program="crawlery", folder=None):
+        started = Started([PROGRAMS / program, *map(str, arguments)], folder or self.folder, self.environment)
         self._started.append(started)
         return started
 

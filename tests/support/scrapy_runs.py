@@ -131,9 +131,9 @@ class Comparison:
         failed = [record for record in self.shell.records("test") if record["outcome"] == "failed"]
         return {record["url"].removeprefix(self.site.origin): record for record in failed}
 
-    def equal_results(self, *flags):
+    def equal_results(self, *flags, code=0):
         expected = self.under_scrapy()
-        results = self.under_crawlery(*flags)
+        results = self.under_crawlery(*flags, code=code)
         assert results == expected, f"{results}\nis not\n{expected}\n{self.done.stderr}"
         return expected
 

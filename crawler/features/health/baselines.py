@@ -31,10 +31,11 @@ def fuller_run(
 
 def baseline_for(run: Baseline, earlier: Sequence[Baseline]) -> Baseline | None:
     """The latest of the earlier runs that was asked to crawl the same, or nearly so."""
-    alike = next((one for one in earlier if not (_is_narrower(run, one) or _is_narrower(one, run))), None)
+    full_runs = [one for one in earlier if not one.is_trial]
+    candidates = earlier if run.is_trial else full_runs
+    alike = next((one for one in candidates if not (_is_narrower(run, one) or _is_narrower(one, run))), None)
     if run.is_trial:
         return alike
-    full_runs = [one for one in earlier if not one.is_trial]
     if alike:
         return next((one for one in full_runs if one.run > alike.run and _are_close(one, alike)), alike)
     if not full_runs:
@@ -51,6 +52,8 @@ def _is_narrower(run: Baseline, other: Baseline) -> bool:
 
 def _lacks_seeds(run: Baseline, other: Baseline) -> bool:
     """Whether it was not given over a fifth of the other's seeds."""
+    if not (run.coverage.options and other.coverage.options):
+        return False
     # If the same spider makes fewer seeds for the same command, something has broken.
     if run.coverage.start_digest and run.coverage.start_digest == other.coverage.start_digest:
         return False

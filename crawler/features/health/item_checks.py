@@ -22,7 +22,9 @@ _MAX_FIELD_WARNINGS = 20
 
 def no_items(run: Baseline, baseline: Baseline | None) -> Iterator[HealthWarning]:
     figures = run.figures
-    is_expected = not baseline.figures.items if baseline else run.is_trial or run.coverage.may_end_early
+    is_expected = run.is_trial or run.coverage.may_end_early or figures.has_saved_files
+    if baseline:
+        is_expected = not baseline.figures.items and (is_expected or not baseline.coverage.may_end_early)
     if is_expected and figures.succeeded:
         return
     message = f"No item came from {pluralize(figures.requests, 'request')}"

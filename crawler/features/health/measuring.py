@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, func, select
 
 from crawler.features.health.redirect_ends import commonest_redirect_end
 from crawler.frontier.protocol import NOT_PAGES
@@ -13,7 +13,7 @@ from crawler.reasons import Reason
 from crawler.spiders.required import fields_of
 from crawler.store.database import stream_rows
 from crawler.store.item_files import ITEM_COLUMNS, items_with_file_names
-from crawler.store.tables import IS_FAILED, ITEM_TYPE, items, pages
+from crawler.store.tables import IS_FAILED, ITEM_TYPE, items, pages, run_files
 
 _UNREACHABLE = (
     *(Reason.DNS, Reason.CONNECTION, Reason.TIMEOUT, Reason.TLS),
@@ -44,6 +44,7 @@ def measure(connection: Connection, run: int) -> Figures:
         last_request=f"{last.method} {last.url.partition('?')[0]}" if last else "",
         succeeded=sum(count for reason, count in done.items() if reason not in NOT_PAGES),
         cut_short=done.get(Reason.CUT_SHORT, 0),
+        has_saved_files=bool(connection.scalar(select(exists().where(run_files.c.run == run)))),
         ordinary_failures=dict(on_dead_hosts + _failures_of_assets(connection, run)),
         dead_host_requests=on_dead_hosts.total(),
         seed_sample=list(connection.scalars(seeds.limit(SAMPLED_SEEDS))),

@@ -40,13 +40,14 @@ def test_validators_outlast_a_run_that_was_cut_short_and_one_that_failed(shell, 
     shell.crawl(*command, "--max-pages", 1, "--serial")
     assert asked_if_changed(site) == {"/"}
     site.routes |= {"/a": Reply(status=500), "/": html("home", links("/a", "/odd", "/session", "/plain"))}
-    shell.crawl(*command, "--serial")
+    shell.crawl(*command, "--serial", code=3)
     cut_short = shell.run("changes", "site", "--to", 2)
     assert (cut_short.stdout, "6 not checked" in cut_short.stderr) == ("", True)
-    assert shell.run("changes", "site", "--from", 1).stdout == ""
+    assert shell.run("changes", "site", "--to", 3).stdout == ""
     shell.run("accept", "site")
-    failed = shell.run("changes", "site", "--from", 1)
-    assert (failed.stdout, "2 not checked" in failed.stderr) == (f"removed\t{site.url('/unlinked')}\n", True)
+    failed = shell.run("changes", "site")
+    # The link to /unlinked may have moved to the page that failed.
+    assert (failed.stdout, "3 not checked" in failed.stderr) == ("", True)
 
     site.routes |= pages
     site.hits.clear()

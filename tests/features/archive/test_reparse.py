@@ -171,7 +171,7 @@ def test_a_reparse_survives_bad_pages_and_a_killed_one_leaves_no_trace(shell, se
     site = serve(
         {"/": html("home", links(*pages, "/a.pdf")), **pages, "/a.pdf": Reply("%PDF", type="application/pdf")}
     )
-    shell.crawl(site.origin, "--name", "site", "--archive", "--serial")
+    first = shell.crawl(site.origin, "--name", "site", "--archive", "--serial")
     shell.write("spider.py", TROUBLESOME)
 
     killed = shell.start("reparse", "site", "spider.py")
@@ -179,9 +179,10 @@ def test_a_reparse_survives_bad_pages_and_a_killed_one_leaves_no_trace(shell, se
     killed.process.kill()
     eventually(lambda: not shell.processes(), "its processes to end")
 
-    done = shell.run("reparse", "site", "spider.py", "-o", "-", "--key", "titel")
+    done = shell.run("reparse", "site", "spider.py", "-o", "-", "--key", "titel", "--no-strict")
     assert 'by their page, since --key is "titel"' in done.stderr
-    assert json_lines(done.stdout) == [{"title": "home"}, {"title": "fine"}]
+    kept = [item for item in first if item["title"] in ("dies", "hangs")]
+    assert json_lines(done.stdout) == [{"title": "home"}, {"title": "fine"}, *kept]
     assert "run 1 of site as run 2" in done.stderr
     assert "Failed: 2 crashed" in done.stderr
     # The built-in spider did not download it.
@@ -189,9 +190,9 @@ def test_a_reparse_survives_bad_pages_and_a_killed_one_leaves_no_trace(shell, se
     assert "0 added, 2 changed, 0 removed; 2 not checked" in done.stderr
 
     assert "is a reparse" in shell.run("retry", "site", code=1).stderr
-    assert "is a reparse" in shell.run("seed", site.origin, "--name", "site", code=1).stderr
 
     shell.write("elsewhere.py", f"start = ['{site.url('/other')}']\ndef parse(page): pass")
     assert "holds none of the seeds" in shell.run("reparse", "site", "elsewhere.py", code=1).stderr
     listed = json.loads(shell.run("runs", "site", "--json").stdout)
-    assert [(run["run"], run["complete"], run["items"]) for run in listed] == [(1, True, 4), (2, True, 2)]
+    assert [(run["run"], run["complete"], run["items"]) for run in listed] == [(1, True, 4), (2, True, 4)]
+    assert "run 3" in shell.run("seed", site.origin, "--name", "site").stderr

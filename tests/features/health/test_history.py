@@ -7,7 +7,7 @@ import pytest
 from crawler.engine.redirects import hop_id_after
 from crawler.features.health import history
 from crawler.model.coverage import Coverage
-from crawler.model.file_links import FILE_PARSER, file_urls, placeholder
+from crawler.model.file_links import ASSET_PARSER, FILE_PARSER, file_urls, placeholder
 from crawler.options import Options
 from crawler.spiders.items import item_json
 from crawler.store.open_run import OpenRun
@@ -42,7 +42,7 @@ def add_run(store):
     """Stores the next run of the crawl "nightly", and returns it."""
     numbers = iter(range(1, 100))
 
-    def add(*commits, complete=True, start=None, **options):
+    def add(*commits, complete=True, start="spider", **options):
         number = next(numbers)
         store.begin_run("nightly", number, run_id := f"run-{number}")
         store.write(run_id, commits)
@@ -101,9 +101,86 @@ def test_a_small_type_that_vanishes_is_noticed_beside_a_large_one(store, add_run
     assert warning.message.startswith('Items of the type "product" fell from 10 in run 1 to 0.')
 
 
-def test_a_first_run_may_meet_dead_hosts_but_not_refusals(store, add_run):
-    assert kinds(add_run(*products(10), *failures(10, "http_403"))) == ["pages_failed"]
-    assert kinds(add_run(*products(10), *failures(10, "dns"))) == []
+def dead_seeds(count):
+    return [
+        page(3001 + n, url=f"https://dead-{n}.test/", outcome="failed", reason="dns") for n in range(count)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("commits", "expected"),
+    [
+        (products(10) + failures(10, "http_403"), ["pages_failed"]),
+        (products(4) + failures(16, "parser_error"), ["pages_failed"]),
+        (products(10, status=200) + failures(10, "timeout"), ["pages_failed"]),
+        (products(20) + failures(3, "http_500") + failures(3, "http_502", 2001), ["pages_failed"]),
+        (products(1) + failures(4, "parser_error"), ["pages_failed"]),
+        (products(20) + failures(5, "http_500"), []),
+        (products(1) + failures(2, "http_500"), []),
+        (products(10) + failures(40, "http_404") + failures(40, "http_410", 2001), []),
+        (products(10) + failures(40, "http_403", parser=ASSET_PARSER), []),
+        (products(10) + dead_seeds(40), []),
+        (products(10) + dead_seeds(40) + failures(5, "parser_error"), ["pages_failed"]),
+        (products(1) + dead_seeds(40), ["pages_failed"]),
+        (products(10) + products(5, first=101, reason="cut_short"), ["cut_short"]),
+        (products(1, reason="cut_short"), []),
+    ],
+)
+def test_a_first_run_is_judged_by_its_failures_and_its_pages_that_were_cut_short(add_run, commits, expected):
+    assert kinds(add_run(*commits)) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (products(4), products(3), []),
+        (products(5), products(3), []),
+        (products(5), products(2), ["items_fell"]),
+        (products(5), products(5, priced=4), []),
+        (products(5, priced=1), products(5, priced=0), []),
+        (products(20, priced=10), products(20, priced=7), []),
+        (products(1), products(1, priced=0), ["field_fell"]),
+    ],
+)
+def test_a_small_run_may_lose_a_little_by_chance(add_run, first, second, expected):
+    add_run(*first)
+    assert kinds(add_run(*second)) == expected
+
+
+def test_a_field_that_empties_slowly_is_noticed_although_the_earlier_runs_are_pruned(store, add_run):
+    found, previous = [], None
+    for priced in (100, 91, 82, 73):
+        found.append(kinds(run := add_run(*products(100, priced=priced))))
+        if previous:
+            store.delete_run(previous.id)
+        previous = run
+    assert found == [[], [], [], ["decline"]]
+
+
+def test_a_run_that_ends_before_its_first_item_is_healthy_only_if_it_was_asked_to(add_run):
+    assert kinds(add_run(page(1), complete=True, max_pages=1)) == []
+    assert kinds(add_run(page(1))) == ["no_items"]
+
+
+def test_a_first_trial_is_no_measure_for_the_first_full_run(add_run):
+    assert kinds(add_run(*products(5), include=["/tea"])) == []
+    health = history.health_of(add_run(*products(50, priced=20)))
+    assert (health.is_healthy, health.baseline) == (True, None)
+
+
+def test_a_run_that_excludes_a_little_is_no_trial_and_is_compared_with_the_last(add_run):
+    history.health_of(add_run(*products(50)))
+    health = history.health_of(add_run(*products(48, priced=0), exclude=["/tea"]))
+    assert (health.is_trial, [warning.kind for warning in health.warnings]) == (False, ["field_fell"])
+
+
+def test_fewer_seeds_are_a_trial_unless_the_same_spider_made_them_and_other_pages_are_new_data(add_run):
+    seeds = products(500)
+    history.health_of(add_run(*seeds))
+    assert history.health_of(add_run(*seeds[::5], start="other")).is_trial
+    assert kinds(add_run(*seeds[::5])) == ["items_fell"]
+    health = history.health_of(add_run(*products(100, first=1001), start="other"))
+    assert (health.is_healthy, health.is_trial) == (True, False)
 
 
 def test_broken_and_unfinished_runs_are_never_compared_with(store, add_run):
@@ -134,6 +211,13 @@ def test_a_run_is_judged_again_once_its_failures_have_been_retried(store, add_ru
     assert kinds(second) == ["items_fell", "pages_failed"]
     store.write(second.id, [page(id, '{"sku": 1, "price": 1}', sequence=100 + id) for id in range(31, 51)])
     assert kinds(second) == []
+
+
+def test_an_accepted_run_stays_so_after_a_retry_that_leaves_it_no_worse(store, add_run):
+    add_run(*products(50))
+    history.accept(second := add_run(*products(20), *failures(20, "timeout", first=31)))
+    store.write(second.id, [page(31, '{"sku": 1, "price": 1}', sequence=100)])
+    assert history.health_of(second).verdict == "accepted"
 
 
 def test_a_run_that_missed_a_check_stays_unhealthy(store, add_run):

@@ -37,18 +37,23 @@ def test_a_redesigned_shop_gives_every_item_again(shell, serve):
     spec = shell.write("shop.toml", SPEC.format(start=site.url()))
     assert by_sku(shell.crawl(spec, *ARCHIVED)) == by_sku(shop.products)
     shop.redesign()
-    broken = shell.run("run", spec, "--rate", 0, "--workers", 1, *ARCHIVED)
+    broken = shell.run("run", spec, "--rate", 0, "--workers", 1, *ARCHIVED, code=3)
     assert "crawlery mend shop" in broken.stderr
 
     # The products' pages were not reached, so their fields can be mended only after another run.
     links = shell.run("mend", "shop", "--write")
     assert 'no page of "product" in common' in links.stderr
-    shell.crawl(spec, *ARCHIVED)
+    shell.crawl(spec, *ARCHIVED, code=3)
     requests = len(site.hits)
     fields = shell.run("mend", "shop", "--write", code=1)
     assert 'pages.product.fields.stock\n  old: ".stock"\n  declined' in fields.stdout
     assert "confirmed on 90% of 500 pages" in fields.stdout
-    assert by_sku(json_lines(shell.run("reparse", "shop", "-o", "-").stdout)) == by_sku(shop.products)
+    # The stock has gone from the site, so the run is held back until that is accepted.
+    shell.run("reparse", "shop", code=3)
+    shell.run("accept", "shop")
+    assert by_sku(shell.items("shop")) == by_sku(shop.products)
+    changed = json_lines(shell.run("changes", "shop", "--json", "--ignore", "stock").stdout)
+    assert [(one["change"], one["fields"]) for one in changed] == [("changed", ["price"])] * 50
     assert len(site.hits) == requests
     text = (shell.folder / spec).read_text()
     assert all(
@@ -65,12 +70,12 @@ def test_one_mend_and_one_run_are_enough_while_the_products_are_reached(shell, s
     spec = shell.write("shop.toml", text)
     shell.crawl(spec, *NAMED)
     shop.redesign()
-    shell.crawl(spec, *ARCHIVED)
+    shell.crawl(spec, *ARCHIVED, code=3)
     shell.run("mend", "shop", code=1)
     assert (shell.folder / spec).read_text() == text
     shell.run("mend", "shop", "--write", code=1)
     expected = [{name: one[name] for name in one if name != "maker"} for one in shop.products]
-    assert by_sku(shell.crawl(spec, *NAMED)) == by_sku(expected)
+    assert by_sku(shell.crawl(spec, *NAMED, "--no-strict")) == by_sku(expected)
 
 
 def test_a_python_spider_gets_advice_and_is_not_edited(shell, serve):
@@ -86,7 +91,7 @@ def test_a_python_spider_gets_advice_and_is_not_edited(shell, serve):
     shell.crawl(spider, site.url(), *NAMED)
     assert "--archive" in shell.run("mend", "shop", code=1).stderr
     shop.redesign()
-    shell.crawl(spider, site.url(), *ARCHIVED)
+    shell.crawl(spider, site.url(), *ARCHIVED, code=3)
     done = shell.run("mend", "shop", "--write")
     advice = dict(re.findall(r"^parse\.(.+)\n  new: (.+)", done.stdout, re.MULTILINE))
     assert (advice["rows"], advice["fields.maker"]) == ('".tile"', '".brand"')

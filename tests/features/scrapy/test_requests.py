@@ -107,7 +107,7 @@ def test_each_request_has_its_own_limits(compare):
         routes,
     )
     assert {
-        path: item.get("error") or item["flags"] for path, item in by_path(both.equal_results()).items()
+        path: item.get("error") or item["flags"] for path, item in by_path(both.equal_results(code=3)).items()
     } == {
         "large": "DownloadCancelledError",
         "partial": ["dataloss"],
@@ -200,7 +200,7 @@ def test_a_middleware_may_change_the_url_in_place(compare):
 def test_a_page_cannot_have_a_local_file_read_but_a_seed_can(compare, tmp_path):
     (secret := tmp_path / "secret.html").write_text("<li>7</li>")
     both = compare("class Spider(Base):\n    name = 'test'", lambda: {"/1": html("", links(secret.as_uri()))})
-    assert both.under_crawlery().items == []
+    assert both.under_crawlery(code=3).items == []
     assert [record["reason"] for record in both.failures().values()] == ["unsupported"]
     both = compare(f"""
         class Spider(Base):

@@ -310,7 +310,7 @@ def test_dropping_known_links_early_changes_no_stat(compare, settings):
         """,
         lambda: {f"/{number}": page(number) for number in range(1, 7)},
     )
-    assert both.equal_results().reported("stats")["dupefilter/filtered"] >= 3
+    assert both.equal_results("--no-strict").reported("stats")["dupefilter/filtered"] >= 3
 
 
 def test_requests_go_in_scrapys_order(compare):
@@ -325,7 +325,7 @@ def test_requests_go_in_scrapys_order(compare):
         """,
         lambda: {"/1": html("index", links("/a", "/b", "/urgent", "/c")), "*": html("page")},
     )
-    both.equal_results()
+    both.equal_results("--no-strict")
     assert both.site.targets() == [hit.target for hit in both.scrapys_hits]
     assert both.site.targets() == ["/1", "/urgent", "/c", "/b", "/a"]
 
