@@ -78,7 +78,7 @@ def test_a_break_is_named_and_replaces_no_file_and_removes_no_item(crawled, chan
 def test_the_manuals_nightly_job_keeps_its_file_until_a_smaller_shop_is_accepted(shop, shell):
     run_script(shell, "nightly.sh")
     shop.change(pager="more")
-    log = run_script(shell, "nightly.sh", code=3).stderr
+    log = re.sub(r"\d\d:\d\d:\d\d", "03:00:05", run_script(shell, "nightly.sh", code=3).stderr)
     assert "".join(log.splitlines(keepends=True)[-6:]) in (ROOT / "docs/health.md").read_text()
     assert (shell.folder / "shop.csv").read_text().count("\n") == 1 + PRODUCTS
     assert "although it lacks 32 items" in shell.run("changes", "shop", "--to", 2).stderr
