@@ -86,8 +86,8 @@ def crawl(
                 new_run=new_run,
                 serial=serial,
                 spider=spider,
-                # Otherwise the run is delivered once the caller has read it or waited for it.
-                marks_delivered=has_outputs,
+                # Otherwise that is done once the caller has read the run or waited for it.
+                marks_files_written=has_outputs,
             )
 
         started = Crawl(
@@ -201,10 +201,10 @@ class Crawl:
             self._was_error_raised = True
             raise self._error
 
-    def _mark_delivered(self) -> None:
+    def _mark_files_written(self) -> None:
         """Have the next crawl with this name begin a new run. One with outputs must write them first."""
         if self._progress.summary and not self._has_outputs:
-            steering.mark_delivered(self._cluster, self.name, self._progress.summary.status.run)
+            steering.mark_files_written(self._cluster, self.name, self._progress.summary.status.run)
 
     def items(self) -> "_Items":
         """The run's items from the first, as they arrive, for a `for` or an `async for`."""
@@ -220,7 +220,7 @@ class Crawl:
         """Return once the crawl has ended and its outputs are written."""
         self._has_ended.wait()
         if not self._is_closed:
-            self._mark_delivered()
+            self._mark_files_written()
         self._raise_if_failed()
         assert self._progress.summary
         return self._progress.summary
@@ -282,7 +282,7 @@ class _Items:
             elif not has_ended:
                 crawl._has_ended.wait(_POLL_SECONDS)
             elif not self._ready:
-                crawl._mark_delivered()
+                crawl._mark_files_written()
                 crawl._raise_if_failed()
                 return False
             return True

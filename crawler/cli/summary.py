@@ -88,7 +88,10 @@ def print_item_notes(summary: "Summary") -> None:
         print_stderr(f"  Left out {count} with the same {' and '.join(key)} as another.")
     if summary.kept_items:
         count = pluralize(summary.kept_items, "item")
-        print_stderr(f"  Kept {count} from earlier runs, since a page failed or was not reached.")
+        print_stderr(
+            f"  Kept {count} from earlier runs, back to run {summary.oldest_kept_from}, "
+            "since a page failed or was not reached."
+        )
     if summary.keyless_items:
         print_stderr(
             f"  Kept {pluralize(summary.keyless_items, 'item')} with no {' or no '.join(key)}, "
@@ -110,7 +113,8 @@ def _print_browser_notes(summary: "Summary") -> None:
 def print_health(status: CrawlStatus, settings: Settings) -> None:
     """A first run without warnings has nothing to say."""
     name, health = status.name, status.health
-    if health and (health.baseline or health.warnings or health.trial_of):
+    accept = settings.command("accept", name, "--run", str(status.run))
+    if health and (health.warnings or health.run > 1):
         print_stderr(f"  {health.comparison()}")
     if health and not health.is_healthy:
         for warning in health.warnings:
@@ -121,16 +125,16 @@ def print_health(status: CrawlStatus, settings: Settings) -> None:
                 f"If the markup has changed and the run has --archive, find new selectors with: {mend}"
             )
         if health.figures.succeeded or health.figures.items:
-            print_stderr(f"If this is how it should be, say so with: {settings.command('accept', name)}")
+            print_stderr(f"If this is how it should be, say so with: {accept}")
     elif health and health.is_trial and status.published_run not in (None, status.run):
         print_stderr(
             f"  This is a trial, so run {status.published_run} stays published. "
-            f"To publish this one in its place: {settings.command('accept', name)}"
+            f"To publish this one in its place: {accept}"
         )
 
 
 def format_change_totals(totals: Counter[str], unchecked: int) -> str:
     text = format_counts({kind: totals[kind] for kind in ("added", "changed", "removed")})
     if unchecked:
-        text += f"; {unchecked:,} not checked, since a page failed or was not reached"
+        text += f"; {unchecked:,} not checked, since a page failed, was left out or was not reached"
     return text

@@ -70,11 +70,9 @@ class Manifest:
             # A page that stays as it was may still load any of the assets.
             if not (keeps_assets or any(page.parser != ASSET_PARSER for _, page in self.unchecked_files())):
                 self._mark_gone(of_assets=True)
-        for page, fate in self._removals.unread_pages():
-            if page.was_tried and fate in (Fate.FAILED, Fate.MAY_HAVE_MOVED):
-                self._removals.carry(page, fate)
+        self._removals.carry_failed_pages()
         for (id,) in self._database.execute("SELECT page FROM unchecked UNION SELECT page FROM current"):
-            self._removals.carry_way_to(id)
+            self._removals.carry_with_ancestors(id)
         return (name for (name,) in self._database.execute("SELECT name FROM gone"))
 
     def _mark_gone(self, *, of_assets: bool) -> None:
@@ -112,7 +110,7 @@ class Manifest:
 
     def _nodes(self) -> Iterator[Node]:
         yield from self._removals.known_nodes()
-        # A new folder also gets the pages that the run has kept, of which it knew nothing.
+        # The run may have kept pages from before this folder was first written.
         yield from (node for node in self._run.kept_nodes() if not self._removals.old_page(node.id))
 
 

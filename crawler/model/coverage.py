@@ -5,10 +5,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from crawler.options import Options
+from crawler.reasons import Reason
 
 _BUDGETS = ("max_pages", "max_time")
-_LIMITS = ("max_depth", "max_pages_per_host", "max_pages_per_domain", "max_queued")
-_WIDENING_SWITCHES = ("any_host", "sitemaps", "documents", "ignore_robots")
+_LIMITS = {
+    "max_depth": Reason.TOO_DEEP,
+    "max_pages_per_host": Reason.HOST_FULL,
+    "max_pages_per_domain": Reason.DOMAIN_FULL,
+    "max_queued": Reason.QUEUE_FULL,
+}
+_WIDENING_SWITCHES = ("sitemaps", "documents", "ignore_robots")
 _LISTS = ("include", "exclude", "allow_domain")
 
 
@@ -23,7 +29,9 @@ class Coverage:
 
     @classmethod
     def of(cls, options: Options, start_digest: str | None, *, ended_on_budget: bool) -> Self:
-        values = {name: getattr(options, name) for name in (*_BUDGETS, *_LIMITS, *_WIDENING_SWITCHES)}
+        values = {
+            name: getattr(options, name) for name in (*_BUDGETS, *_LIMITS, *_WIDENING_SWITCHES, "any_host")
+        }
         lists = {name: sorted(getattr(options, name)) for name in _LISTS}
         return cls(ended_on_budget, values | lists, start_digest)
 
@@ -38,19 +46,24 @@ class Coverage:
             return self.ended_on_budget and not other.ended_on_budget
         return self.ended_on_budget and _has_lower(_BUDGETS, self.options, other.options)
 
-    def has_narrower_scope(self, other: "Coverage") -> bool:
-        """Whether it may leave out some page that the other takes in."""
+    def narrowings(self, other: "Coverage") -> set[Reason | None]:
+        """The ways in which its scope is narrower than the other's.
+
+        Each is the reason for which a link is then left out, or None if no link shows it.
+        """
         own, others = self.options, other.options
         if not (own and others):
-            return False
+            return set()
         includes_all = not own["include"] or (others["include"] and {*own["include"]} >= {*others["include"]})
-        return bool(
-            not includes_all
-            or {*own["exclude"]} - {*others["exclude"]}
-            or ({*others["allow_domain"]} - {*own["allow_domain"]} and not own["any_host"])
-            or any(others[name] and not own[name] for name in _WIDENING_SWITCHES)
-            or _has_lower(_LIMITS, own, others)
-        )
+        lacks_domains = others["any_host"] or {*others["allow_domain"]} - {*own["allow_domain"]}
+        is_narrower: dict[Reason | None, object] = {
+            Reason.NOT_INCLUDED: not includes_all,
+            Reason.EXCLUDED: {*own["exclude"]} - {*others["exclude"]},
+            Reason.OUT_OF_SCOPE: lacks_domains and not own["any_host"],
+            None: any(others[name] and not own[name] for name in _WIDENING_SWITCHES),
+            **{reason: _has_lower((name,), own, others) for name, reason in _LIMITS.items()},
+        }
+        return {reason for reason, applies in is_narrower.items() if applies}
 
 
 def _has_lower(names: tuple[str, ...], own: dict[str, Any], others: dict[str, Any]) -> bool:

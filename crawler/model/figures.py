@@ -3,9 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from crawler.reasons import http_reason
+
 # Some spiders use data as the names of fields, so only this many are counted for each type of item.
 MAX_FIELDS = 500
 SAMPLED_SEEDS = 64
+SAMPLED_ITEMS = 50
+# With these the site says for certain that a page is gone, which is a change and not a fault.
+GONE = (http_reason(404), http_reason(410))
 
 
 @dataclass(frozen=True)
@@ -13,6 +18,8 @@ class ItemFigures:
     count: int
     # For each field, the number of items in which it is not empty.
     filled: dict[str, int]
+    # For each field, how many different values it has in the first `SAMPLED_ITEMS` items.
+    distinct: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,8 @@ class Figures:
     # By reason, the failures that any run may have: those of dead hosts, and of what pages refer to.
     ordinary_failures: dict[str, int] = field(default_factory=dict)
     dead_host_requests: int = 0
+    # By reason, the links that were not followed and the requests that were skipped.
+    left_out: dict[str, int] = field(default_factory=dict)
     # The lowest ids among its seeds. Ids are hashes, so two runs sample the seeds that they share alike.
     seed_sample: list[int] = field(default_factory=list)
 
@@ -51,6 +60,11 @@ class Figures:
     @property
     def items(self) -> int:
         return sum(figures.count for figures in self.items_by_type.values())
+
+    @property
+    def failed_share(self) -> float:
+        failed = sum(one.count for reason, one in self.failures_by_reason.items() if reason not in GONE)
+        return failed / max(self.requests, 1)
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:

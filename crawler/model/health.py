@@ -25,6 +25,7 @@ class Kind(StrEnum):
     PAGES_FAILED = auto()
     CUT_SHORT = auto()
     DECLINE = auto()
+    SAME_VALUE = auto()
     MISSED_CHECK = auto()
 
 
@@ -44,12 +45,15 @@ class Baseline:
     is_trial: bool = False
     # The healthy runs before it, the latest first, back to one that was accepted.
     earlier: tuple["Baseline", ...] = ()
+    # Of all healthy runs back to that one: the number of the one with the fewest failures, and their share.
+    fewest_failures: tuple[int, float] | None = None
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         nested: dict[str, Any] = {
             "figures": Figures.from_dict(values["figures"]),
             "coverage": Coverage(**values.get("coverage", {})),
+            "fewest_failures": tuple(values.get("fewest_failures") or ()) or None,
             "earlier": tuple(map(cls.from_dict, values.get("earlier", ()))),
         }
         return cls(**values | nested)
@@ -88,18 +92,21 @@ class Health:
     @property
     def next_baseline(self) -> Baseline | None:
         """What the next run is compared with."""
+        if not self.is_healthy:
+            return self.baseline
+        fewest = self.run, self.figures.failed_share
+        own = Baseline(self.run, self.figures, self.coverage, self.is_trial, (), fewest)
         if not (last := self.baseline) or self.is_accepted:
-            earlier: tuple[Baseline, ...] = ()
-        else:
-            earlier = (replace(last, earlier=()), *last.earlier)[: RECENT_RUNS - 1]
-        own = Baseline(self.run, self.figures, self.coverage, self.is_trial, earlier)
-        return own if self.is_healthy else self.baseline
+            return own
+        earlier = (replace(last, earlier=()), *last.earlier)[: RECENT_RUNS - 1]
+        fewest = min(fewest, last.fewest_failures or fewest, key=lambda pair: pair[1])
+        return replace(own, earlier=earlier, fewest_failures=fewest)
 
     def comparison(self) -> str:
         """The verdict in a sentence, without the warnings."""
         verdict = "Accepted as healthy" if self.is_accepted else self.verdict.capitalize()
         if not self.baseline and self.trial_of:
-            return f"{verdict}, and not compared with run {self.trial_of}, which crawled more."
+            return f"{verdict}, for a trial. Its size was not compared with that of run {self.trial_of}."
         if not self.baseline:
             return f"{verdict}, with no earlier healthy run to compare with."
         return (

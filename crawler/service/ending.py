@@ -29,9 +29,9 @@ def conclude(
     definition: Definition,
     observer: Observer,
     *,
-    marks_delivered: bool,
+    marks_files_written: bool,
 ) -> Summary:
-    """Raises an error if the run has failed. Once it is marked as delivered, the next one may begin."""
+    """Raises an error if the run has failed. Once its files are marked as written, the next one may begin."""
     summary = summarise(cluster, run, status)
     observer.on_summary(summary)
     if status.stop_reason:
@@ -50,8 +50,8 @@ def conclude(
         stored = OpenRun.of(run, cluster.store_of(run), status)
         for written in write_outputs(stored, status, summary, definition.outputs, definition.mirror):
             observer.on_written(written)
-    if marks_delivered:
-        runs.mark_delivered(cluster.redis, run)
+    if marks_files_written:
+        runs.mark_files_written(cluster.redis, run)
     raise_if_failed(status, summary)
     return summary
 

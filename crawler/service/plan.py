@@ -111,8 +111,13 @@ def make_plan(definition: Definition, spider: Spider | None = None) -> Plan:
         *(name, digest[:16], spider, given_options, options, seeds, cookies, problems),
         uses_default_start=uses_default_start,
         checks=definition.checks,
-        start_digest=None if seed_files else digest[:8] + spider.source.digest[:8],
+        start_digest=None if seed_files else f"{digest[:8]} {spider.source.digest[:8]}",
     )
+
+
+def is_same_command(start_digest: str | None, other: str | None) -> bool:
+    """Whether two runs were begun with the same targets and arguments, even if the spider has been edited."""
+    return bool(start_digest and other and start_digest.split()[0] == other.split()[0])
 
 
 def check_options(spider: Spider, given_options: dict[str, Any]) -> Options:

@@ -11,12 +11,10 @@ from crawler.store.open_run import OpenRun
 
 def publish_if_fit(run: OpenRun, health: Health | None, checks: Checks, *, is_healthy: bool) -> None:
     """A trial is never held back for its size, but neither does it take the place of the full run."""
-    if is_healthy and not (health and health.is_trial):
-        publish(run, health, "healthy")
-    elif not checks.holds_back:
-        publish(run, health, "forced")
-    else:
+    if (health and health.is_trial) or (checks.holds_back and not is_healthy):
         publishing.withdraw(run.store, run.id)
+    else:
+        publish(run, health, "healthy" if is_healthy else "forced")
 
 
 def publish(run: OpenRun, health: Health | None, publication: Publication) -> None:

@@ -13,7 +13,9 @@ from crawler.model.coverage import Coverage
 from crawler.model.request import Request
 from crawler.options import Options
 from crawler.runtime.cluster import Cluster
-from crawler.service.plan import Plan
+from crawler.runtime.run_health import readable_healths
+from crawler.service.definition import Checks
+from crawler.service.plan import Plan, is_same_command
 
 
 def begins_next_run(cluster: Cluster, run: Run, status: Status, plan: Plan, *, is_run_command: bool) -> bool:
@@ -23,22 +25,33 @@ def begins_next_run(cluster: Cluster, run: Run, status: Status, plan: Plan, *, i
     if status.state != "finished":
         return False
     if is_run_command:
-        owes_files = status.fields.undelivered and not status.fields.held_back
-        return not (owes_files or _raises_budget(run, status, plan.options))
+        has_unwritten_files = status.fields.has_unwritten_files and not status.fields.held_back
+        return not (has_unwritten_files or _goes_further(cluster, run, status, plan, plan.options))
     # `seed` keeps the options that it is not given.
-    merged = Options(**vars(run.config.options) | plan.given_options)
-    if _raises_budget(run, status, merged):
+    if _goes_further(cluster, run, status, plan, Options(**vars(run.config.options) | plan.given_options)):
         return False
-    return (bool(status.queued) and _is_spent(plan.options, status)) or not _has_new_seed(cluster, run, plan)
+    repeats_budget = bool(status.queued) and _is_spent(plan.options, status)
+    # A spider's start may give a new seed each night, and its other pages must be fetched again all the same.
+    repeats_start = plan.uses_default_start and is_same_command(plan.start_digest, run.config.start_digest)
+    return repeats_budget or repeats_start or not _has_new_seed(cluster, run, plan)
 
 
-def _raises_budget(run: Run, status: Status, options: Options) -> bool:
-    """Whether these options would get further with a run that a budget has ended."""
+def _goes_further(cluster: Cluster, run: Run, status: Status, plan: Plan, options: Options) -> bool:
+    """Whether a run that a budget has ended should be continued with these options."""
     if not status.queued or status.fields.held_back or _is_spent(options, status):
         return False
     # A run does not read its pages again, so it would never find the links that a wider scope takes in.
     old, new = (Coverage.of(one, None, ended_on_budget=False) for one in (run.config.options, options))
-    return not old.has_narrower_scope(new)
+    if old.narrowings(new):
+        return False
+    if not (health := readable_healths(cluster, {run.id: status}).get(run.id)):
+        return True
+    if not health.is_healthy and Checks.from_json(status.fields.checks).holds_back:
+        return False
+    # The pages of a trial may be hours old, or come from a spider that was being edited. So the full crawl
+    # must not take them over.
+    has_budget = options.max_pages is not None or options.max_time is not None
+    return not health.is_trial or (has_budget and plan.spider.source.digest == run.config.spider.digest)
 
 
 def _is_spent(options: Options, status: Status) -> bool:

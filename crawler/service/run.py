@@ -31,7 +31,7 @@ def run_crawl(
     new_run: bool = False,
     serial: bool = False,
     spider: Spider | None = None,
-    marks_delivered: bool = True,
+    marks_files_written: bool = True,
 ) -> "Summary":
     # Load the spider, and refuse now whatever would fail later.
     plan = make_plan(definition, spider)
@@ -56,4 +56,4 @@ def run_crawl(
     # This is imported late, since the store's queries would delay the start by a quarter of a second.
     from crawler.service.ending import conclude
 
-    return conclude(cluster, local.run, status, definition, observer, marks_delivered=marks_delivered)
+    return conclude(cluster, local.run, status, definition, observer, marks_files_written=marks_files_written)

@@ -43,6 +43,7 @@ def open_run(
     while True:
         current = runs.find(cluster.redis, plan.name)
         status = await_finishing(cluster, current) if current else None
+        inherits = False
         if not (current and status) or new_run:
             run = _next_run(cluster, current, plan)
         elif begins_next_run(cluster, current, status, plan, is_run_command=is_run_command):
@@ -60,11 +61,13 @@ def open_run(
             start=start,
             seeder=plan.seeding_id,
             serial=serial,
-            delivers=is_run_command,
+            writes_files=is_run_command,
         ):
             break
-    kept_checks = status.fields.checks if status and run.version and not is_run_command else ""
-    runs.set_checks(cluster.redis, run, plan.checks.to_json(kept_checks))
+    keeps_checks = inherits or (run.version and not is_run_command)
+    runs.set_checks(
+        cluster.redis, run, plan.checks.to_json(status.fields.checks if status and keeps_checks else "")
+    )
     if not run.version:
         cluster.store_of(run).begin_run(run.name, run.number, run.id, run.config.options.item_key)
     note_config(cluster, run, plan.uses_default_start)

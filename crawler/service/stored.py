@@ -77,7 +77,7 @@ def published_run(latest: OpenRun) -> OpenRun | None:
 
 def _why_not_published(run: OpenRun) -> str:
     if run.loss:
-        return "is not whole"
+        return "has lost results"
     if not (health := health_of(run)):
         return "has not finished"
     return "is a trial" if health.is_trial else "is being finished" if health.is_healthy else "is held back"

@@ -29,7 +29,7 @@ OLD, NEW = 0, 1
 # The JSON has a table of its own, so that matching does not have to read it.
 _CREATE_TABLES = """
 CREATE TABLE items (id INTEGER PRIMARY KEY, side, canonical_url, spelling, key, digest, partner);
-CREATE TABLE texts (id INTEGER PRIMARY KEY, data, url, depth, referrer, page, type, hidden_runs);
+CREATE TABLE texts (id INTEGER PRIMARY KEY, data, url, depth, referrer, page, type, missing_runs);
 """
 # Items are matched in passes, from the strictest to the loosest, so that each finds the most similar one.
 _MATCH_PASSES = ("key, digest, canonical_url", "key, digest", "key, spelling", "key, canonical_url", "key")
@@ -97,17 +97,19 @@ class Comparison:
         self.keys, self._ignored = keys, set(ignored)
         # How many old items are missing from pages that the new run failed or never reached.
         self.unchecked = 0
-        self._listed_types: set[str] = set()
+        self._listing_types: set[str] = set()
+        self._new_has_kept = False
         # The --ignore fields that no item has, each with a hint at what was meant.
         self.unknown_ignored_fields: dict[str, str] = {}
 
     def load(self, old: Snapshot, new: Snapshot) -> None:
+        self._new_has_kept = any(new.kept_nodes())
         names: set[str] = set()
         given_keys = self.keys
         unseen = {*given_keys, *self._ignored}
         self.keys = given_keys or new.item_key() or old.item_key()
         for side, run in ((OLD, old), (NEW, new)):
-            self._listed_types |= run.listed_types()
+            self._listing_types |= run.listing_types()
             for source in run.sourced_items():
                 item = json.loads(source.data)
                 self._add(side, source, item)
@@ -138,7 +140,7 @@ class Comparison:
         )
         self._database.execute(
             "INSERT INTO texts VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (row.lastrowid, source.data, url, depth, referrer, source.page, source.type, source.hidden_runs),
+            (row.lastrowid, source.data, url, depth, referrer, source.page, source.type, source.missing_runs),
         )
 
     def _skipped_fields(self, item: Item, depth: int, referrer: str | None) -> set[str]:
@@ -190,10 +192,11 @@ class Comparison:
                     yield Change("changed", url, fields, old, item)
 
     def _is_gone(self, id: int) -> bool:
-        query = "SELECT page, type, hidden_runs FROM texts WHERE id = ?"
-        page, type, hidden_runs = self._database.execute(query, (id,)).fetchone()
-        fate = self._removals.fate_of_item(page, hidden_runs, is_listed=type in self._listed_types)
-        return fate is Fate.GONE
+        query = "SELECT page, type, missing_runs FROM texts WHERE id = ?"
+        page, type, missing_runs = self._database.execute(query, (id,)).fetchone()
+        fate = self._removals.fate_of_item(page, missing_runs, is_from_listing=type in self._listing_types)
+        # The new run has not kept this item, so no later comparison could list it as removed.
+        return fate is Fate.GONE or (fate is Fate.MAY_HAVE_MOVED and self._new_has_kept)
 
     def _item(self, id: int) -> tuple[Item, str, set[str]]:
         query = "SELECT data, url, depth, referrer FROM texts WHERE id = ?"

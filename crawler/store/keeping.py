@@ -30,41 +30,46 @@ class Kept:
         self, database: sqlite3.Connection, old: Snapshot, new: Snapshot, keeps_unreached: bool
     ) -> None:
         self._database, self._keeps_unreached = database, keeps_unreached
-        self._old_is_complete = old.is_complete
-        self._removals = Removals(database, old.nodes(), new, new_is_complete=new.is_complete)
+        is_complete = new.is_complete
+        self._removals = Removals(database, old.nodes(), new, new_is_complete=is_complete)
         database.execute(f"CREATE TABLE kept_items ({', '.join(KEPT_ITEM_FIELDS)})")
-        for page, fate in self._removals.unread_pages():
-            if page.was_tried and self._is_kept(fate, was_kept=page.unread_runs > 0):
-                self._removals.carry(page, fate)
-        listed_types = old.listed_types() | new.listed_types()
-        if listed_types or any(self.pages()):
-            self._keep_items(old, NewItems(database, old, new, listed_types), listed_types)
+        self._removals.carry_failed_pages()
+        listing_types = old.listing_types() | new.listing_types()
+        if listing_types or any(self.pages()) or not is_complete:
+            self._keep_items(old, NewItems(database, old, new), listing_types)
 
-    def _is_kept(self, fate: Fate, *, was_kept: bool) -> bool:
-        if fate is Fate.NOT_REACHED:
-            # A crawl that always ends on its budget would otherwise pile up all that it has ever seen.
-            return self._keeps_unreached and (self._old_is_complete or was_kept)
-        return fate in (Fate.FAILED, Fate.MAY_HAVE_MOVED)
-
-    def _keep_items(self, old: Snapshot, new_items: NewItems, listed_types: set[str]) -> None:
+    def _keep_items(self, old: Snapshot, new_items: NewItems, listing_types: set[str]) -> None:
         old_number = old.row.number
         insert = f"INSERT INTO kept_items VALUES ({', '.join('?' * len(KEPT_ITEM_FIELDS))})"
         for item in old.sourced_items():
-            if item.is_from_failure or new_items.has(item):
-                continue
-            can_identify = new_items.can_identify(item)
-            if not can_identify and self._has_successor(item, new_items):
-                continue
-            is_listed = can_identify and item.type in listed_types
-            fate = self._removals.fate_of_item(item.page, item.hidden_runs, is_listed=is_listed)
-            if self._is_kept(fate, was_kept=item.kept_from is not None):
-                self._removals.carry_way_to(item.page)
+            fate = self._fate_of(item, new_items, is_from_listing=item.type in listing_types)
+            # A crawl that always ends on its budget would otherwise pile up all that it has ever seen.
+            is_worth_keeping = (
+                fate is Fate.NOT_REACHED and self._keeps_unreached and item.is_from_complete_run
+            )
+            if is_worth_keeping or fate in (Fate.FAILED, Fate.MAY_HAVE_MOVED):
+                self._removals.carry_with_ancestors(item.page)
                 kept = item._replace(
                     key=item.key if new_items.shares_keys else None,
                     kept_from=item.kept_from or old_number,
-                    hidden_runs=item.hidden_runs + 1 if fate is Fate.MAY_HAVE_MOVED else 0,
+                    missing_runs=item.missing_runs + 1 if fate is Fate.MAY_HAVE_MOVED else 0,
                 )
                 self._database.execute(insert, kept[: len(KEPT_ITEM_FIELDS)])
+
+    def _fate_of(self, item: SourcedItem, new_items: NewItems, *, is_from_listing: bool) -> Fate | None:
+        """None if the new run has the item, or another in its place."""
+        if item.is_from_failure:
+            return None
+        if new_items.has_key(item) or (is_from_listing and new_items.can_recognise(item)):
+            if new_items.has(item):
+                return None
+            return self._removals.fate_of_item(item.page, item.missing_runs, is_from_listing=is_from_listing)
+        if self._has_successor(item, new_items):
+            return None
+        fate = self._removals.fate_of_item(item.page, item.missing_runs, is_from_listing=False)
+        # An item that is alone on its page has another page only if the link to its own has gone.
+        may_be_elsewhere = is_from_listing or fate is Fate.MAY_HAVE_MOVED
+        return None if may_be_elsewhere and new_items.has(item) else fate
 
     def _has_successor(self, item: SourcedItem, new_items: NewItems) -> bool:
         """Whether its page gave items again, if only through on_error or after being cut short."""
@@ -78,7 +83,9 @@ class Kept:
         return self._removals.carried_nodes()
 
     def items(self) -> Iterator[SourcedItem]:
-        return (SourcedItem(*row) for row in self._database.execute("SELECT * FROM kept_items"))
+        for row in self._database.execute("SELECT * FROM kept_items"):
+            item = SourcedItem(*row)
+            yield item._replace(is_from_complete_run=bool(item.is_from_complete_run))
 
     def file_names(self) -> Iterator[str]:
         """The saved files that the kept items may refer to."""

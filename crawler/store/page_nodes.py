@@ -24,6 +24,8 @@ class Result(StrEnum):
     CUT_SHORT = auto()
     FAILED = auto()
     PREVENTED = auto()
+    # A reparse wanted it, and the archive lacks it.
+    NOT_ARCHIVED = auto()
     LEFT_OUT = auto()
 
 
@@ -40,12 +42,13 @@ class Node(NamedTuple):
     parser: str
     # For a node that is kept from an earlier run, this is the result that it had there.
     result: str
-    # The address that it redirects to. A duplicate has its own, and so stands for the request that got there.
+    # The address that it redirects to. For a duplicate this is its own address, where another request has
+    # the page.
     target: int | None
     # In how many runs in a row it has not been read.
     unread_runs: int
-    # In how many runs in a row it has been missing, and may have moved to a page that failed.
-    hidden_runs: int
+    # In how many runs in a row no link to it was found, while a page that could have one has failed.
+    missing_runs: int
 
     @property
     def was_read(self) -> bool:
@@ -73,7 +76,7 @@ def node_of(record: Record) -> Node:
         result.value,
         address_of(location) if location else None,
         unread_runs=int(result != Result.READ),
-        hidden_runs=0,
+        missing_runs=0,
     )
 
 
@@ -88,6 +91,8 @@ def _result_of(record: Record) -> Result:
         return Result.READ
     if record.outcome == "failed":
         return Result.LINKS_READ if record.reason == Reason.MISSING_FIELD else Result.FAILED
+    if record.reason == Reason.NOT_ARCHIVED:
+        return Result.NOT_ARCHIVED
     return Result.PREVENTED if record.reason in PREVENTED else Result.LEFT_OUT
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, exists, func, literal, select
 
+from crawler.model.health import Health
 from crawler.model.record import Publication
 from crawler.reasons import Reason
 from crawler.store.database import advisory_lock
@@ -34,6 +35,10 @@ def publish(
         with store.database.writing() as connection:
             if not (row := connection.execute(LOCK_RUN, {"id": run_id}).first()):
                 return
+            # Another process may have judged the run again meanwhile, with other checks.
+            health = connection.scalar(select(runs.c.health).where(runs.c.run == row.run))
+            if publication == "healthy" and health and not Health.from_json(health).is_healthy:
+                return
             # If the previous run has been pruned since this one was first published, what it kept must stay.
             if previous_id:
                 _delete_kept(connection, row.run)
@@ -57,7 +62,9 @@ def withdraw_within(connection: Connection, run: int) -> None:
 def _has_gaps(store: Store, run_id: str) -> bool:
     """Whether there is any page that the run wanted and has not read."""
     has_failed = (pages.c.outcome == "failed") & func.coalesce(pages.c.status, 0).not_in(GONE_STATUSES)
-    is_unread = has_failed | pages.c.reason.in_([reason.value for reason in (Reason.CUT_SHORT, *PREVENTED)])
+    is_unread = has_failed | pages.c.reason.in_(
+        [reason.value for reason in (Reason.CUT_SHORT, Reason.NOT_ARCHIVED, *PREVENTED)]
+    )
     has_gap = (runs.c.state != "complete") | exists().where(pages.c.run == run_key(run_id), is_unread)
     return bool(store.database.rows(select(runs.c.run).where(runs.c.id == run_id, has_gap)))
 
@@ -86,9 +93,12 @@ def _insert_kept(store: Store, connection: Connection, run: int, kept: Kept, pre
         )
 
 
-def kept_item_count(store: Store, run_id: str) -> int:
-    [(count,)] = store.database.rows(select(func.count()).where(kept_items.c.run == run_key(run_id)))
-    return int(count)
+def count_kept(store: Store, run_id: str) -> tuple[int, int | None]:
+    """How many items a run has kept, and the number of the run that the oldest is from."""
+    query = select(func.count(), func.min(kept_items.c.kept_from)).where(kept_items.c.run == run_key(run_id))
+    with store.database.reading() as connection:
+        count, oldest = connection.execute(query).one()
+    return count, oldest
 
 
 def save_outputs(store: Store, run_id: str, outputs: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import StrEnum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from crawler.model.file_links import ASSET_PARSER
@@ -15,22 +15,27 @@ from crawler.store.page_nodes import Node, Result, address_of
 from crawler.store.snapshots import Snapshot
 
 # A page that has been unread for more runs than this no longer puts off the removal of other pages.
-_MAX_HIDING_RUNS = 7
+_MAX_UNREAD_RUNS = 7
+_CACHED_ADDRESSES = 10_000
+# This stands for the result of a redirect's target that the new run has no record of.
+_NOT_REQUESTED = "not requested"
 
 _COLUMNS = ", ".join(Node._fields)
 _VALUES = f"VALUES ({', '.join('?' * len(Node._fields))})"
 # `carried` has the old nodes that must be remembered beside the new ones. `refused` has the links that the
-# new run did not follow. `fates_below` memoises `Removals._fate_by_ancestors`.
+# new run did not follow. `descendant_fates` remembers the answers of `Removals._fate_by_ancestors`.
 _CREATE_TABLES = f"""
 CREATE TABLE old ({_COLUMNS}, PRIMARY KEY (id)) WITHOUT ROWID;
 CREATE TABLE new ({_COLUMNS}, PRIMARY KEY (id)) WITHOUT ROWID;
 CREATE TABLE carried ({_COLUMNS}, PRIMARY KEY (id)) WITHOUT ROWID;
 CREATE TABLE refused (address INTEGER PRIMARY KEY);
-CREATE TABLE fates_below (id INTEGER PRIMARY KEY, fate);
+CREATE TABLE descendant_fates (id INTEGER PRIMARY KEY, fate);
 """
 _CREATE_INDEXES = "CREATE INDEX old_by_address ON old (address); CREATE INDEX new_by_address ON new (address)"
+# A duplicate has neither items nor links, so it does not matter what has become of it.
 _IS_NOT_READ_AGAIN = f"""
-NOT EXISTS (SELECT 1 FROM new WHERE id = old.id AND result = '{Result.READ}' AND target IS NULL)"""
+target IS NOT address
+AND NOT EXISTS (SELECT 1 FROM new WHERE id = old.id AND result = '{Result.READ}' AND target IS NULL)"""
 _IS_NEW_FAILURE = f"""
 result IN ('{Result.FAILED}', '{Result.CUT_SHORT}', '{Result.LINKS_READ}')
 AND NOT EXISTS (SELECT 1 FROM old WHERE id = new.id)
@@ -81,6 +86,8 @@ class Removals:
         refused = ((address_of(url),) for url in new.refused_urls())
         database.executemany("INSERT OR IGNORE INTO refused VALUES (?)", refused)
         database.executescript(_CREATE_INDEXES)
+        # Thousands of pages may redirect to one, as discontinued products do to the home page.
+        self._results_from = lru_cache(_CACHED_ADDRESSES)(self._find_results_from)
 
     def old_page(self, id: int | None) -> Node | None:
         return next(self._nodes("old", "id = ?", id), None)
@@ -89,36 +96,37 @@ class Removals:
         """Why the new run lacks this old page, or something that the page gave."""
         fate = self._fate_at_old_place(page)
         is_unlinked = fate is Fate.GONE and not self.in_new_run(page)
-        if is_unlinked and self._may_have_moved(page.parser, page.hidden_runs, is_listed=False):
+        if is_unlinked and self._may_have_moved(page.parser, page.missing_runs, is_from_listing=False):
             return Fate.MAY_HAVE_MOVED
         return fate
 
-    def fate_of_item(self, page_id: int, hidden_runs: int, *, is_listed: bool) -> Fate:
-        """An item that `is_listed` comes with others on its page, and may move to another page like it."""
+    def fate_of_item(self, page_id: int, missing_runs: int, *, is_from_listing: bool) -> Fate:
+        """An item that `is_from_listing` shares its page with others, and may move to another listing."""
         if not (page := self.old_page(page_id)):
             return Fate.LEFT_OUT
-        if (fate := self.fate_of_page(page)) is not Fate.GONE or not is_listed:
+        if (fate := self.fate_of_page(page)) is not Fate.GONE or not is_from_listing:
             return fate
-        if self._may_have_moved(page.parser, hidden_runs, is_listed=True):
+        if self._may_have_moved(page.parser, missing_runs, is_from_listing=True):
             return Fate.MAY_HAVE_MOVED
         return Fate.GONE if self._new_is_complete else Fate.NOT_REACHED
 
-    def unread_pages(self) -> Iterator[tuple[Node, Fate]]:
-        """The old pages that the new run has not read again, each with the reason."""
-        return ((page, self.fate_of_page(page)) for page in self._nodes("old", _IS_NOT_READ_AGAIN))
+    def carry_failed_pages(self) -> None:
+        """Remember the old pages that a failure has left unread, for the comparison with the next run."""
+        for page in self._nodes("old", _IS_NOT_READ_AGAIN):
+            if page.was_tried and (fate := self.fate_of_page(page)) in (Fate.FAILED, Fate.MAY_HAVE_MOVED):
+                self._carry(page, fate)
 
-    def carry(self, page: Node, fate: Fate) -> None:
-        """Remember an old page and the way to it, so that the run after the new one can be asked about it."""
+    def _carry(self, page: Node, fate: Fate) -> None:
         again = next(self._nodes("new", "id = ?", page.id), page)
         carried = page._replace(
             parent=again.parent,
-            unread_runs=min(page.unread_runs, _MAX_HIDING_RUNS) + 1,
-            hidden_runs=page.hidden_runs + 1 if fate is Fate.MAY_HAVE_MOVED else 0,
+            unread_runs=min(page.unread_runs, _MAX_UNREAD_RUNS) + 1,
+            missing_runs=page.missing_runs + 1 if fate is Fate.MAY_HAVE_MOVED else 0,
         )
         self._database.execute(f"INSERT OR REPLACE INTO carried {_VALUES}", carried)
-        self.carry_way_to(carried.parent)
+        self.carry_with_ancestors(carried.parent)
 
-    def carry_way_to(self, id: int | None) -> None:
+    def carry_with_ancestors(self, id: int | None) -> None:
         """Remember an old page and its ancestors, up to the first that the new run has."""
         while id is not None and not (self._has("new", "id", id) or self._has("carried", "id", id)):
             if not (page := self.old_page(id)):
@@ -139,14 +147,15 @@ class Removals:
         same = list(self._nodes("new", "id = ?", old.id))
         if same or old.method != "GET":
             return same
-        # One that gave a page of its own at this very URL in the old run too is for some other parser.
-        was_apart = "SELECT 1 FROM old WHERE id = new.id AND spelling = ? AND target IS NOT address"
-        condition = f"address = ? AND method = 'GET' AND NOT EXISTS ({was_apart})"
+        # If the old run had that other request too, for the same URL, it is for another parser and not a
+        # replacement.
+        was_in_old_run = "SELECT 1 FROM old WHERE id = new.id AND spelling = ? AND target IS NOT address"
+        condition = f"address = ? AND method = 'GET' AND NOT EXISTS ({was_in_old_run})"
         return list(self._nodes("new", condition, old.address, old.spelling))
 
     def _fate_at_old_place(self, page: Node) -> Fate:
         if new_pages := self.in_new_run(page):
-            return self._fate_after_redirects(page, new_pages, sufficient=(Result.READ,))
+            return self._fate_at(page, new_pages, sufficient=(Result.READ,))
         fate = self._fate_by_ancestors(page)
         # If the new run stopped early, the page may be among the requests that it never made.
         return Fate.NOT_REACHED if fate is Fate.GONE and not self._new_is_complete else fate
@@ -154,7 +163,7 @@ class Removals:
     def _fate_by_ancestors(self, page: Node) -> Fate:
         """Judge by the links of the nearest page that the new run has, from this one up to its seed."""
         path: set[int] = set()
-        while (fate := self._fate_below(page)) is None:
+        while (fate := self._fate_of_descendants(page)) is None:
             path.add(page.id)
             parent = None if page.parent in path else self.old_page(page.parent)
             if not parent:
@@ -162,52 +171,67 @@ class Removals:
                 break
             page = parent
         # Without the memo, each page of a long chain would walk up the whole chain.
-        self._database.executemany("INSERT INTO fates_below VALUES (?, ?)", ((id, fate.value) for id in path))
+        self._database.executemany(
+            "INSERT INTO descendant_fates VALUES (?, ?)", ((id, fate.value) for id in path)
+        )
         return fate
 
-    def _fate_below(self, page: Node) -> Fate | None:
+    def _fate_of_descendants(self, page: Node) -> Fate | None:
         """The fate of this old page's missing descendants, or None if the new run never saw the page."""
-        query = "SELECT fate FROM fates_below WHERE id = ?"
+        query = "SELECT fate FROM descendant_fates WHERE id = ?"
         if known := self._database.execute(query, (page.id,)).fetchone():
             return Fate(known[0])
         if new_pages := self.in_new_run(page):
-            return self._fate_after_redirects(page, new_pages, sufficient=(Result.READ, Result.LINKS_READ))
+            return self._fate_at(page, new_pages, sufficient=(Result.READ, Result.LINKS_READ))
         return Fate.LEFT_OUT if self._has("refused", "address", page.address) else None
 
-    def _fate_after_redirects(self, old: Node, pages: list[Node], sufficient: tuple[Result, ...]) -> Fate:
+    def _fate_at(self, old: Node, pages: list[Node], sufficient: tuple[Result, ...]) -> Fate:
         """GONE if these new pages, and all that they redirect to, have one of the `sufficient` results."""
-        fate, reached, waiting = Fate.GONE, set(), list(pages)
+        results = {page.result for page in pages}
+        for target in {page.target for page in pages} - {None}:
+            results |= self._results_from(target)
+        # A feed without an end is cut short in every run, so keeping what it drops would have no end too.
+        if old.result == Result.CUT_SHORT:
+            results = {Result.LEFT_OUT if result == Result.CUT_SHORT else result for result in results}
+        if results - {*sufficient, Result.LEFT_OUT, Result.NOT_ARCHIVED, _NOT_REQUESTED}:
+            return Fate.FAILED
+        if Result.NOT_ARCHIVED in results:
+            return Fate.NOT_REACHED
+        if _NOT_REQUESTED in results:
+            return self._fate_of_missing_request
+        return Fate.LEFT_OUT if Result.LEFT_OUT in results else Fate.GONE
+
+    def _find_results_from(self, address: int | None) -> frozenset[str]:
+        """The results of the new requests for an address, and for all that those redirect to."""
+        results, reached, waiting = set(), {address, None}, [address]
         while waiting:
-            page = waiting.pop()
-            # A feed without an end is cut short in every run, so keeping what it drops would have no end too.
-            if page.result == Result.LEFT_OUT or page.result == old.result == Result.CUT_SHORT:
-                fate = Fate.LEFT_OUT
-            elif page.result not in sufficient:
-                return Fate.FAILED
-            elif page.id not in reached and page.target is not None:
-                targets = list(self._nodes("new", "address = ?", page.target))
-                fate = fate if targets else self._fate_of_missing_request
-                waiting += targets
-            reached.add(page.id)
-        return fate
+            query = "SELECT DISTINCT result, target FROM new WHERE address = ?"
+            for result, target in self._database.execute(query, (waiting.pop(),)).fetchall() or [
+                (_NOT_REQUESTED, None)
+            ]:
+                results.add(result)
+                if target not in reached:
+                    reached.add(target)
+                    waiting.append(target)
+        return frozenset(results)
 
     @property
     def _fate_of_missing_request(self) -> Fate:
         return Fate.LEFT_OUT if self._new_is_complete else Fate.NOT_REACHED
 
-    def _may_have_moved(self, parser: str, hidden_runs: int, *, is_listed: bool) -> bool:
+    def _may_have_moved(self, parser: str, missing_runs: int, *, is_from_listing: bool) -> bool:
         """Whether some page that could hold this parser's pages or items has been unread since it vanished.
 
         A page that failed before then counts only if it has ever worked. Otherwise one broken link would put
         off every removal.
         """
-        missing_runs = hidden_runs + 1
+        runs_gone = missing_runs + 1
         for unread in self._unread_kinds:
             leads_to = self._parsers_reached.get(unread.parser)
             may_link_to_it = unread.has_unseen_links and (leads_to is None or parser in leads_to)
-            may_hold_it = is_listed and parser == unread.parser
-            is_in_time = unread.runs == missing_runs or (unread.was_read and unread.runs > missing_runs)
-            if is_in_time and (may_link_to_it or may_hold_it):
+            may_hold_it = is_from_listing and parser == unread.parser
+            has_been_unread_since = unread.runs == runs_gone or (unread.was_read and unread.runs > runs_gone)
+            if has_been_unread_since and (may_link_to_it or may_hold_it):
                 return True
         return False
 
@@ -218,7 +242,7 @@ class Removals:
             for page in self._nodes("new", _IS_NEW_FAILURE)
         }
         for page in self._nodes("old", _IS_NOT_READ_AGAIN):
-            is_recent = page.unread_runs < _MAX_HIDING_RUNS
+            is_recent = page.unread_runs < _MAX_UNREAD_RUNS
             if page.was_tried and is_recent and self._fate_at_old_place(page) is Fate.FAILED:
                 has_unseen_links = self._fate_by_ancestors(page) is Fate.FAILED
                 kinds.add(_UnreadKind(page.parser, page.unread_runs + 1, page.was_read, has_unseen_links))

@@ -11,6 +11,7 @@ from sqlalchemy import (
     Connection,
     Executable,
     Row,
+    exists,
     func,
     select,
     union,
@@ -19,6 +20,7 @@ from sqlalchemy import (
 from crawler.model.capture import Capture, zstd
 from crawler.model.file_links import ASSET_PARSER, FILE_PARSER
 from crawler.model.record import Record, StoreError
+from crawler.reasons import Reason
 from crawler.store.database import stream_rows
 from crawler.store.item_files import ITEM_COLUMNS, items_with_file_names
 from crawler.store.page_nodes import Node, node_of
@@ -55,7 +57,8 @@ class SourcedItem(NamedTuple):
     # The number of the run that read it, if that is an earlier one.
     kept_from: int | None
     # As in `Node`.
-    hidden_runs: int
+    missing_runs: int
+    is_from_complete_run: bool
     # It came from the spider's on_error, and not from its page.
     is_from_failure: bool = False
 
@@ -86,7 +89,11 @@ class Snapshot:
 
     @property
     def is_complete(self) -> bool:
-        return bool(self.row.state == "complete")
+        """Whether no request was left queued or, in a reparse, was missing from the archive."""
+        row = self.row
+        is_not_archived = (pages.c.run == self._run) & (pages.c.reason == Reason.NOT_ARCHIVED.value)
+        lacks_pages = row.setup and self._connection.scalar(select(exists().where(is_not_archived)))
+        return row.state == "complete" and not lacks_pages
 
     def item_key(self) -> list[str]:
         """The names of the run's --item-key fields."""
@@ -106,7 +113,7 @@ class Snapshot:
         own, kept = select(ITEM_TYPE).where(items.c.run == run), select(kept_items.c.type)
         return list(self._connection.scalars(union(own, kept.where(kept_items.c.run == run))))
 
-    def listed_types(self) -> set[str]:
+    def listing_types(self) -> set[str]:
         """The types of item that come several to a page, as the products of a listing do."""
         typed = select(items.c.page, ITEM_TYPE).where(items.c.run == self._run).subquery()
         query = select(typed.c.type).group_by(typed.c.page, typed.c.type).having(func.count() > 1)
@@ -167,13 +174,14 @@ class Snapshot:
         names = ("url", "depth", "referrer", "fetched_at", "outcome")
         source = (select(pages.c[name]).where(of_page).scalar_subquery().label(name) for name in names)
         query = select(*ITEM_COLUMNS, ITEM_TYPE, items.c.key, *source).where(items.c.run == self._run)
-        rows = self._stream(query.order_by(items.c.id))
+        is_complete, rows = self.is_complete, self._stream(query.order_by(items.c.id))
         for row, data in items_with_file_names(self._connection, self._run, rows):
             yield SourcedItem(
                 *(row.id, row.page, data, row.type, row.key),
                 *(row.url, row.depth, row.referrer, row.fetched_at),
                 kept_from=None,
-                hidden_runs=0,
+                missing_runs=0,
+                is_from_complete_run=is_complete,
                 is_from_failure=row.outcome == "failed",
             )
         yield from self._kept_items()

@@ -178,7 +178,8 @@ kept_items = Table(
     Column("referrer", Text),
     Column("fetched_at", Double, nullable=False),
     Column("kept_from", Integer, nullable=False),
-    Column("hidden_runs", Integer, nullable=False),
+    Column("missing_runs", Integer, nullable=False),
+    Column("is_from_complete_run", Boolean, nullable=False),
     Index("crawlery_kept_items_by_page", "page"),
     Index("crawlery_kept_items_by_key", "key"),
 )
@@ -196,7 +197,7 @@ kept_pages = Table(
     Column("result", Text, nullable=False),
     Column("target", BigInteger),
     Column("unread_runs", Integer, nullable=False),
-    Column("hidden_runs", Integer, nullable=False),
+    Column("missing_runs", Integer, nullable=False),
 )
 
 # The links that were not followed, each with the first reason for that.

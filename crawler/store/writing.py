@@ -16,6 +16,7 @@ from crawler.model.item import Item, as_item, type_of
 from crawler.model.record import RECORD_FIELDS, Commit, Record
 from crawler.store.database import Database, advisory_lock, each_of
 from crawler.store.item_keys import NewItem, release_keys, without_duplicates
+from crawler.store.page_nodes import GONE_STATUSES
 from crawler.store.tables import (
     REFERENCE_TABLES,
     attachments,
@@ -137,7 +138,11 @@ def _supersede_leftovers(connection: Connection, run: int, newest: Sequence[tupl
 
 def supersede_kept(connection: Connection, run: int, batch: Sequence[Commit]) -> None:
     """A published run may get more results, as after a retry. They replace what it has kept for them."""
-    read = [(one.record.id, one.items) for one in batch if one.record and one.record.outcome == "done"]
+    read = [
+        (record.id, commit.items)
+        for commit in batch
+        if (record := commit.record) and (record.outcome == "done" or record.status in GONE_STATUSES)
+    ]
     ids = [{"page": id} for id, _ in read]
     keys = [{"key": key} for _, texts in read for text in texts if (key := as_item(text).key)]
     # Adding 0 stops PostgreSQL from using the index on `run`, through which it would read the whole run.

@@ -132,7 +132,8 @@ def test_each_night_publishes_what_the_last_healthy_one_gives(client, cluster_sh
         files = [path.read_text() for path in Path("kb").glob("[!.]*")]
         assert sorted(tuple(content.split(" costs ")) for content in files) == expected, night
         assert replica == published, night
-        client.prune("shop", keep=1)
+        if night % 4 == 0:
+            client.prune("shop", keep=1)
     assert replica == shop.prices
 
 

@@ -1,4 +1,4 @@
-"""What a crawl gives its readers stays good when a run is not. No test here gives a flag for safety."""
+"""What a crawl gives its readers stays good when a run is not. No test gives a flag to make it so."""
 
 import json
 import sqlite3
@@ -107,7 +107,7 @@ def test_a_page_that_fails_keeps_its_item_and_its_file_and_returns_as_changed(sh
     files = pages_in(shell.folder / "kb")
     shop.failing, shop.prices["S3"] = {"/p/S3"}, "9.99"
     for _ in range(2):
-        assert "Kept 1 item from earlier runs" in shell.run(*command).stderr
+        assert "Kept 1 item from earlier runs, back to run 1" in shell.run(*command).stderr
         assert pages_in(shell.folder / "kb") == files
         assert prices(shell.read_items("shop.jsonl")) == prices(view(shell)) == old
         assert changes(shell) == []
@@ -118,12 +118,17 @@ def test_a_page_that_fails_keeps_its_item_and_its_file_and_returns_as_changed(sh
     assert changes(shell) == [("changed", "S3")]
 
 
-def test_a_retry_of_the_published_run_replaces_what_it_had_kept(shop, shell):
+@pytest.mark.parametrize("reads_listings", [False, True])
+def test_a_retry_of_the_published_run_replaces_what_it_had_kept(shop, shell, reads_listings):
+    shop.per_page = 3
+    shell.write("shop.py", shop.spider(shop.server.origin, reads_listings=reads_listings))
     shell.run(*RUN)
-    shop.failing, shop.prices["S3"] = {"/p/S3"}, "9.99"
+    shop.failing, shop.prices["S19"] = {"/list/6", "/p/S3"}, "9.99"
+    shop.prices = {"N1": "1.00"} | shop.prices
     shell.run(*RUN)
     shell.run("prune", "shop", "--keep", 1)
     shop.failing = set()
+    del shop.prices["S18"]
     shell.run("retry", "shop")
     assert "Resuming shop, run 2" in shell.run(*RUN).stderr
     assert prices(shell.read_items("shop.jsonl")) == prices(view(shell)) == shop.prices
@@ -177,15 +182,20 @@ def test_repeating_seed_and_wait_repeats_the_crawl_and_a_new_seed_joins_the_run(
         shell.run("seed", "shop.py")
         shell.run("wait", "shop")
         assert prices(shell.items("shop")) == shop.prices
+    # The same command is a repeat, even if the spider has a further seed by now.
+    spider = shop.spider(shop.server.origin)
+    shell.write("shop.py", f"{spider}\nstart += ['{shop.server.url('/list/8')}']\n")
+    assert "Added 2 seeds to shop, run 3" in shell.run("seed", "shop.py").stderr
+    shell.run("wait", "shop")
     seeds = [shop.server.url("/list/0"), shop.server.url("/list/9")]
-    assert "Added 1 seed to shop, run 2" in shell.run("seed", *seeds, "--name", "shop").stderr
+    assert "Added 1 seed to shop, run 3" in shell.run("seed", *seeds, "--name", "shop").stderr
     shell.run("wait", "shop")
     # The URLs come from stdin, which cannot be read twice, and the crawl keeps its spider.
     again = shell.run("seed", "--seeds", "-", "--name", "shop", stdin="\n".join(seeds))
-    assert "Added 2 seeds to shop, run 3" in again.stderr
+    assert "Added 2 seeds to shop, run 4" in again.stderr
     shell.run("wait", "shop")
     assert prices(shell.items("shop")) == shop.prices
-    assert "Crawling shop, run 4" in shell.run(*RUN).stderr
+    assert "Crawling shop, run 5" in shell.run(*RUN).stderr
 
 
 def test_a_check_holds_a_run_back_whether_seed_or_a_late_wait_gives_it(shop, shell):
@@ -228,7 +238,30 @@ def test_a_trial_passes_but_takes_the_place_of_no_full_run(shop, shell, trial):
     assert 0 < len(shell.read_items("trial.jsonl")) <= 10
     assert len(pages_in(shell.folder / "kb")) == len(view(shell)) == 20
     shop.prices = dict(list(shop.prices.items())[:12])
-    assert "12 items, against 20 in run 1" in shell.run(*RUN, "--new-run", code=3).stderr
+    full = shell.run(*RUN, code=3).stderr
+    assert "Crawling shop, run 3" in full and "12 items, against 20 in run 1" in full
+
+
+def test_a_trial_that_was_accepted_by_mistake_can_be_undone(shop, shell):
+    shell.run(*RUN)
+    shell.run(*RUN, "--max-pages", 5, "--no-strict")
+    assert len(view(shell)) == 20
+    undo = shell.run("accept", "shop").stderr.partition("fuller run: crawlery ")[2].splitlines()[0]
+    assert len(view(shell)) == 4
+    shell.run(*undo.split())
+    assert len(view(shell)) == 20
+    assert "against 20 in run 1" in shell.run(*RUN).stderr
+
+
+def test_a_reparse_of_a_run_that_ended_on_its_budget_removes_nothing(shop, shell):
+    command = (*RUN, "--archive", "--max-pages", 22, "-o", "kb/")
+    shell.run(*command)
+    shop.prices = {f"N{number}": "1.00" for number in range(4)} | shop.prices
+    shell.run(*command)
+    published, files = prices(view(shell)), pages_in(shell.folder / "kb")
+    assert len(published) > 20
+    shell.run("reparse", "shop", "-o", "kb/")
+    assert (prices(view(shell)), pages_in(shell.folder / "kb"), changes(shell)) == (published, files, [])
 
 
 def test_a_narrower_crawl_is_judged_by_its_own_runs_and_published_once_it_is_accepted(shop, shell):

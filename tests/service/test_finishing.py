@@ -154,6 +154,6 @@ def test_a_run_that_has_lost_results_removes_and_replaces_nothing_else(shell, se
     for command in [("reparse", "shop", "-o", "items.jsonl"), ("prune", "shop", "--keep", 1)]:
         refused = shell.start(*command)
         refused.finish(1)
-        assert "run 2 is not whole" in refused.stderr
+        assert "run 2 has lost results" in refused.stderr
     shell.run("export", "shop", "--run", 1, "-o", "first.jsonl")
     assert len(shell.read_items("items.jsonl")) == len(shell.read_items("first.jsonl")) == 4

@@ -4,8 +4,11 @@ import json
 
 import pytest
 
+from crawler.features.health import history
 from crawler.model.item import Item
+from crawler.store.open_run import OpenRun
 from crawler.store.publishing import publish
+from crawler.store.removals import Removals
 from crawler.store.snapshots import snapshot
 from tests.support.stores import items_of, page, sql
 
@@ -94,6 +97,54 @@ def test_a_field_that_is_new_in_each_run_does_not_make_every_item_look_missing(n
     assert night(rows(1, None, "a5", "a6"), failed(2, "listing")) == ["a5", "a6", "b3", "b4"]
 
 
+def table(id, parent, *items):
+    return page(id, *map(json.dumps, items), parent=parent, parser="listing")
+
+
+def test_a_rank_or_a_price_that_another_item_takes_over_loses_nothing(night):
+    def ranked(names, first):
+        return [{"name": name, "rank": str(n), "price": f"{n}.50 EUR"} for n, name in enumerate(names, first)]
+
+    night(table(1, None, *ranked("abcd", 1)), table(2, 1, *ranked("ef", 5)))
+    found = night(table(1, None, *ranked("xabcg", 1)), failed(2, "listing"))
+    assert [one[0] for one in found] == list("abcdefgx")
+
+
+def test_a_product_that_is_listed_twice_does_not_keep_others_from_being_recognised(night):
+    night(rows(1, None, "a1", "a1", "b1", "c1", "d1"), rows(2, 1, "e1", "f1"))
+    found = night(rows(1, None, "a1", "b1", "c1", "d1", "e2"), failed(2, "listing"))
+    assert found == ["a1", "b1", "c1", "d1", "e2", "f1"]
+
+
+def test_a_product_at_a_new_url_is_not_doubled_by_an_unrelated_failure(night):
+    others = [listing(1), product(3, "jam"), product(4, "rye")]
+    night(*others, listing(2, 1), product(5, "tea"))
+    assert night(*others, failed(2, "listing"), product(6, "tea")) == ["jam", "rye", "tea"]
+
+
+def test_many_redirects_to_one_page_are_followed_once(night, monkeypatch):
+    home, follow, followed = "https://shop.test/1", Removals._find_results_from, []
+    commits = [listing(1)]
+    for id in range(100, 400):
+        commits += [
+            listing(id, 1, reason="redirect", location=home),
+            listing(-id, id, reason="duplicate", url=home),
+        ]
+    night(*commits, product(2, "tea"))
+    monkeypatch.setattr(Removals, "_find_results_from", lambda *given: followed.append(1) or follow(*given))
+    assert night(*commits, failed(2, "product")) == ["tea"]
+    # The fixture publishes each run twice.
+    assert len(followed) == 2
+
+
+def test_a_run_that_another_process_has_judged_broken_meanwhile_is_not_published(store):
+    store.write("run", [page(1, "{}")])
+    store.mark_complete("run", True)
+    history.health_of(OpenRun(store, "shop", "run", 1), ["too few"])
+    publish(store, "run", "healthy", None, keeps_unreached=True)
+    assert [run.publication for run in store.runs()] == [None]
+
+
 def test_an_item_from_on_error_takes_its_pages_place_and_is_itself_never_kept(night):
     night(listing(1), product(2, "tea"))
     assert night(listing(1), failed(2, "product", 1, '{"name": "error"}')) == ["error"]
@@ -110,6 +161,8 @@ def test_a_budget_keeps_the_rest_of_a_complete_run_but_piles_nothing_up(night):
     night(listing(1), product(2, "a"), product(3, "b"))
     assert night(listing(1), product(2, "a"), product(4, "c"), complete=False) == ["a", "b", "c"]
     assert night(listing(1), product(5, "d"), complete=False) == ["b", "d"]
+    assert night(listing(1), failed(5, "product"), complete=False) == ["b", "d"]
+    assert night(listing(1), complete=False) == ["b"]
 
 
 def test_a_feed_that_is_always_cut_short_piles_nothing_up(night):

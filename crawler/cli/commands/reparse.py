@@ -41,7 +41,9 @@ def reparse(cluster: Cluster, name: str, key: Sequence[str], checks: Checks, **g
         for written in result.written:
             print_written(written)
         _print_differences(result, cluster.settings, key)
-        print_health(result.summary.status, cluster.settings)
+        print_health(status := result.summary.status, cluster.settings)
+        if status.published_run == status.run and not result.written:
+            print_stderr(f"To save the items: {cluster.settings.command('export', name)} -o FILE")
 
     given |= asdict(checks)
     service.reparse(cluster, name, key=key, progress=_progress_printer(), on_result=print_result, **given)

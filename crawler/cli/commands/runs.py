@@ -5,6 +5,7 @@ from crawler.cli.flag_groups import reader_flags
 from crawler.cli.output import print_stdout
 from crawler.runtime.cluster import Cluster
 from crawler.service.queries import results
+from crawler.wording import pluralize
 
 
 @flags.crawl_name
@@ -28,7 +29,7 @@ def _line(run: results.RunFigures) -> str:
         _start_of(run),
         "complete" if run.complete else "incomplete",
         "archived" if run.archive else "no archive",
-        f"{run.items:,} items",
+        pluralize(run.items, "item"),
         run.health or "not judged",
         "published" if run.published else "trial" if run.trial else "",
     ]

@@ -26,6 +26,8 @@ def seed(cluster: Cluster, checks: Checks, options: dict[str, Any], new_run: boo
     print_stderr(f"Added {pluralize(seeded.added, 'seed')} to {seeded.name}, run {seeded.run}{not_added}.")
     if refused and seeded.has_reopened:
         print_stderr("The run had finished, so only the new seeds are fetched. --new-run fetches all again.")
+    if seeded.has_reopened and seeded.is_budget_spent:
+        print_stderr("The run has spent its budget; give a higher --max-pages or --max-time, or --new-run.")
     if seeded.is_stopped:
         print_stderr(f"The crawl is stopped; `{cluster.settings.command('resume', seeded.name)}` carries on.")
     elif not seeded.workers:

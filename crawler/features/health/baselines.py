@@ -1,6 +1,6 @@
 """Chooses the run that another is compared with, and tells a trial from a full run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 
 from crawler.model.figures import SAMPLED_SEEDS
@@ -9,45 +9,38 @@ from crawler.model.health import Baseline
 _FOUR_FIFTHS = Fraction(4, 5)
 
 
-def fuller_run(
-    run: Baseline, earlier: Sequence[Baseline], has_most_pages: Callable[[int], bool]
-) -> Baseline | None:
-    """The last full run, if this one is only a trial of it. `earlier` are healthy, and the latest is first.
-
-    `has_most_pages` says whether the run with a given number has most of this run's pages.
-    """
-    if not (full := next((one for one in earlier if not one.is_trial), None)):
-        return None
-    if run.coverage.has_smaller_budget(full.coverage):
-        return full
+def is_trial_of(run: Baseline, full: Baseline) -> bool:
     # A change that costs only a few items, such as excluding one page, is an edit of the full crawl.
-    if not _is_much_smaller(run, full):
-        return None
-    if run.coverage.has_narrower_scope(full.coverage):
-        return full
-    # Seeds that lead elsewhere, such as another day's listing, give new data and not a part of the old.
-    return full if _lacks_seeds(run, full) and has_most_pages(full.run) else None
+    has_smaller_budget = run.coverage.has_smaller_budget(full.coverage)
+    return has_smaller_budget or (_is_much_smaller(run, full) and _is_narrower(run, full))
 
 
 def baseline_for(run: Baseline, earlier: Sequence[Baseline]) -> Baseline | None:
-    """The latest of the earlier runs that was asked to crawl the same, or nearly so."""
+    """The latest run that was asked to crawl the same, or nearly so. `earlier` has the latest first."""
     full_runs = [one for one in earlier if not one.is_trial]
     candidates = earlier if run.is_trial else full_runs
     alike = next((one for one in candidates if not (_is_narrower(run, one) or _is_narrower(one, run))), None)
-    if run.is_trial:
+    if run.is_trial or not full_runs:
         return alike
     if alike:
+        # A later run of about the same size had only a small edit, and is the more recent measure.
         return next((one for one in full_runs if one.run > alike.run and _are_close(one, alike)), alike)
-    if not full_runs:
-        return None
-    last = full_runs[0]
-    has_shrunk_unasked = _is_much_smaller(run, last) and not _is_narrower(run, last)
-    return last if _are_close(run, last) or has_shrunk_unasked else None
+    # The crawl has been edited. If it has grown much, the last run was only a part of it, and is no measure.
+    return None if _is_much_smaller(full_runs[0], run) else full_runs[0]
 
 
 def _is_narrower(run: Baseline, other: Baseline) -> bool:
-    own, others = run.coverage, other.coverage
-    return own.has_smaller_budget(others) or own.has_narrower_scope(others) or _lacks_seeds(run, other)
+    has_smaller_budget = run.coverage.has_smaller_budget(other.coverage)
+    return has_smaller_budget or _has_narrower_scope(run, other) or _lacks_seeds(run, other)
+
+
+def _has_narrower_scope(run: Baseline, other: Baseline) -> bool:
+    """A pattern or a limit that has left out nothing cannot explain why a run is smaller."""
+    own, others = run.figures.left_out, other.figures.left_out
+    return any(
+        reason is None or own.get(reason, 0) not in (0, others.get(reason))
+        for reason in run.coverage.narrowings(other.coverage)
+    )
 
 
 def _lacks_seeds(run: Baseline, other: Baseline) -> bool:

@@ -57,6 +57,11 @@ def accept(run: OpenRun) -> Health | None:
     return health
 
 
+def make_trial(run: OpenRun, of_run: int) -> None:
+    if health := _verdict(run):
+        _save(run.store, run.id, replace(health, trial_of=of_run, is_accepted_as_full=False))
+
+
 def doubts_about(run: OpenRun) -> Sequence[HealthWarning]:
     """The reasons not to conclude from a run, whether it has finished or not, that an item is gone."""
     if health := _verdict(run):
@@ -161,18 +166,12 @@ def _judge(run: OpenRun, row: Row[Any], saved: Health | None) -> Health:
 
 
 def _compared(store: Store, row: Row[Any], figures: Figures, coverage: Coverage, checksum: int) -> Health:
-    def has_most_pages(number: int) -> bool:
-        other = select(runs.c.run).where(runs.c.crawl == row.crawl, runs.c.number == number, IS_VISIBLE)
-        with store.database.reading() as connection:
-            return any(
-                measuring.has_most_pages(connection, run, row.run) for run in connection.scalars(other).all()
-            )
-
     earlier, own = _earlier_baselines(store, row), Baseline(row.number, figures, coverage)
-    fuller = baselines.fuller_run(own, earlier, has_most_pages)
-    own = replace(own, is_trial=bool(fuller))
+    last_full = next((one for one in earlier if not one.is_trial), None)
+    trial_of = last_full.run if last_full and baselines.is_trial_of(own, last_full) else None
+    own = replace(own, is_trial=trial_of is not None)
     baseline = baselines.baseline_for(own, earlier)
-    warnings, trial_of = checks.warnings_for(own, baseline), fuller.run if fuller else None
+    warnings = checks.warnings_for(own, baseline, last_full)
     return Health(row.number, figures, warnings, baseline, checksum, coverage=coverage, trial_of=trial_of)
 
 

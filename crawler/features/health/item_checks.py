@@ -1,23 +1,23 @@
-"""The signs of a broken run in its items, and the words for each."""
+"""The signs of a broken run in the number of its items, and the words for each."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
-from crawler.features.health.request_checks import FIFTH, TEN_POINTS, shortened
-from crawler.model.figures import MAX_FIELDS, Figures, ItemFigures
+from crawler.features.health.request_checks import FIFTH, shortened
+from crawler.model.figures import Figures, ItemFigures
 from crawler.model.health import Baseline, HealthWarning, Kind
 from crawler.parsing.recognising.login_pages import looks_like_login
 from crawler.wording import pluralize
 
 # The limit of a slow decline, for items and for the share that has a field filled.
-_QUARTER = Fraction(1, 4)
+QUARTER = Fraction(1, 4)
 # A small site loses fewer items than this by chance: from one run to the next, and over several runs.
-_MIN_LOSS, _MIN_SLOW_LOSS = 3, 5
+MIN_LOSS, MIN_SLOW_LOSS = 3, 5
 # A type with fewer items may shrink by chance.
 _MIN_ITEMS_OF_TYPE = 10
-_MAX_FIELD_WARNINGS = 20
+_NEW_LOW = Fraction(19, 20)
+_LEAST_REACH = Fraction(1, 2)
 
 
 def no_items(run: Baseline, baseline: Baseline | None) -> Iterator[HealthWarning]:
@@ -36,42 +36,42 @@ def no_items(run: Baseline, baseline: Baseline | None) -> Iterator[HealthWarning
     yield HealthWarning(Kind.NO_ITEMS, message)
 
 
-def items_fell(figures: Figures, baseline: Baseline, *, explain: bool) -> Iterator[HealthWarning]:
-    for message in _falls_of_items(figures, baseline, FIFTH, _MIN_LOSS):
+def items_fell(run: Baseline, baseline: Baseline, *, explain: bool) -> Iterator[HealthWarning]:
+    for message in _falls_of_items(run, baseline, FIFTH, MIN_LOSS):
         yield HealthWarning(
-            Kind.ITEMS_FELL, f"{message} {_why_fewer(baseline.figures, figures)}" if explain else message
+            Kind.ITEMS_FELL, f"{message} {_why_fewer(baseline.figures, run.figures)}" if explain else message
         )
 
 
-def fields_fell(figures: Figures, baseline: Baseline) -> Iterator[HealthWarning]:
-    messages = _falls_of_fields(figures, baseline, TEN_POINTS, _MIN_LOSS)
-    return (HealthWarning(Kind.FIELD_FELL, message) for message in messages)
-
-
-def decline(figures: Figures, baseline: Baseline) -> tuple[HealthWarning, ...]:
+def decline(run: Baseline, baseline: Baseline) -> list[HealthWarning]:
     """A loss that was too small to notice in any one step. The latest run that shows it is named."""
-    for earlier in baseline.earlier:
-        messages = [
-            *_falls_of_items(figures, earlier, _QUARTER, _MIN_SLOW_LOSS),
-            *_falls_of_fields(figures, earlier, _QUARTER, _MIN_SLOW_LOSS),
-        ]
-        if messages:
-            return tuple(
-                HealthWarning(Kind.DECLINE, f"{one} It fell a little at a time.") for one in messages
-            )
-    return ()
+    # A site that comes back to its usual size after a peak is not in decline.
+    if any(run.figures.items > one.figures.items * _NEW_LOW for one in baseline.earlier):
+        return []
+    falls = (_falls_of_items(run, earlier, QUARTER, MIN_SLOW_LOSS) for earlier in baseline.earlier)
+    return slow_falls(falls)
 
 
-def _falls_of_items(figures: Figures, baseline: Baseline, limit: Fraction, min_loss: int) -> list[str]:
+def slow_falls(messages_by_run: Iterable[list[str]]) -> list[HealthWarning]:
+    messages = next(filter(None, messages_by_run), [])
+    return [HealthWarning(Kind.DECLINE, f"{one} It fell a little at a time.") for one in messages]
+
+
+def _falls_of_items(run: Baseline, baseline: Baseline, limit: Fraction, min_loss: int) -> list[str]:
+    figures, before, reach = run.figures, baseline.figures, Fraction(1)
+    if run.coverage.ended_on_budget:
+        # How far a run gets in its --max-time varies with the speed of the site.
+        reach = min(max(Fraction(figures.requests, before.requests or 1), _LEAST_REACH), reach)
+
     def have_fallen(old: int, new: int) -> bool:
-        return old - new > old * limit and old - new >= min_loss
+        expected = old * reach
+        return expected - new > expected * limit and expected - new >= min_loss
 
-    before = baseline.figures
     falls = [("Items", before.items, figures.items)]
     if not have_fallen(before.items, figures.items):
         falls = [
             (f'Items of the type "{name}"', old.count, new.count)
-            for name, old, new in _paired_types(before, figures)
+            for name, old, new in paired_types(before, figures)
             if old.count >= _MIN_ITEMS_OF_TYPE
         ]
     return [
@@ -92,7 +92,7 @@ def _why_fewer(before: Figures, now: Figures) -> str:
     return "There were about as many pages, so check the selectors, and what the site answers."
 
 
-def _paired_types(before: Figures, now: Figures) -> list[tuple[str, ItemFigures, ItemFigures]]:
+def paired_types(before: Figures, now: Figures) -> list[tuple[str, ItemFigures, ItemFigures]]:
     """Each type with its old and its new figures. If one seems to be renamed, all are taken as one."""
     old, new = before.items_by_type, now.items_by_type
     if old.keys() - new.keys() and new.keys() - old.keys():
@@ -106,32 +106,3 @@ def _merged(types: Iterable[ItemFigures]) -> ItemFigures:
         count += figures.count
         filled.update(figures.filled)
     return ItemFigures(count, filled)
-
-
-def _falls_of_fields(figures: Figures, baseline: Baseline, limit: Fraction, min_loss: int) -> list[str]:
-    pairs = _paired_types(baseline.figures, figures)
-    messages = []
-    for type_name, old, new in pairs:
-        of_type = f' of "{type_name}"' if len(pairs) > 1 else ""
-        for field, old_filled in old.filled.items():
-            if not new.count or (field not in new.filled and len(new.filled) >= MAX_FIELDS):
-                continue
-            filled = new.filled.get(field, 0)
-            old_rate, rate = Fraction(old_filled, old.count), Fraction(filled, new.count)
-            if old_rate - rate > limit and _is_beyond_chance(old_rate, filled, new.count, min_loss):
-                messages.append(
-                    f'The field "{shortened(field)}"{of_type} is filled in {float(rate):.0%} of items '
-                    f"({filled:,} of {new.count:,}), and was in {float(old_rate):.0%} in run {baseline.run}."
-                )
-    if len(messages) > _MAX_FIELD_WARNINGS:
-        rest = len(messages) - _MAX_FIELD_WARNINGS + 1
-        messages[-rest:] = [f"{rest:,} more fields are filled less often than in run {baseline.run}."]
-    return messages
-
-
-def _is_beyond_chance(old_rate: Fraction, filled: int, count: int, min_loss: int) -> bool:
-    """A field that only some items have varies with the items, by about one standard deviation."""
-    if old_rate == 1 and not filled:
-        return True
-    shortfall = old_rate * count - filled
-    return shortfall >= min_loss and shortfall > 2 * math.sqrt(count * old_rate * (1 - old_rate))

@@ -1,19 +1,20 @@
 """Reads a run's figures from the result store."""
 
+import json
 from collections import Counter, defaultdict
 
 from sqlalchemy import Connection, exists, func, select
 
 from crawler.features.health.redirect_ends import commonest_redirect_end
 from crawler.frontier.protocol import NOT_PAGES
-from crawler.model.figures import MAX_FIELDS, SAMPLED_SEEDS, Failures, Figures, ItemFigures
+from crawler.model.figures import MAX_FIELDS, SAMPLED_ITEMS, SAMPLED_SEEDS, Failures, Figures, ItemFigures
 from crawler.model.file_links import ASSET_PARSER
 from crawler.model.urls import origin_of
 from crawler.reasons import Reason
 from crawler.spiders.required import fields_of
 from crawler.store.database import stream_rows
 from crawler.store.item_files import ITEM_COLUMNS, items_with_file_names
-from crawler.store.tables import IS_FAILED, ITEM_TYPE, items, pages, run_files
+from crawler.store.tables import IS_FAILED, ITEM_TYPE, items, pages, refusals, run_files
 
 _UNREACHABLE = (
     *(Reason.DNS, Reason.CONNECTION, Reason.TIMEOUT, Reason.TLS),
@@ -21,7 +22,6 @@ _UNREACHABLE = (
 )
 # A crawl that meets this many dead hosts goes far beyond one site, so links to them are ordinary too.
 _MANY_DEAD_HOSTS = 5
-_SAMPLED_PAGES = 64
 
 
 def measure(connection: Connection, run: int) -> Figures:
@@ -47,16 +47,18 @@ def measure(connection: Connection, run: int) -> Figures:
         has_saved_files=bool(connection.scalar(select(exists().where(run_files.c.run == run)))),
         ordinary_failures=dict(on_dead_hosts + _failures_of_assets(connection, run)),
         dead_host_requests=on_dead_hosts.total(),
+        left_out=_left_out(connection, run),
         seed_sample=list(connection.scalars(seeds.limit(SAMPLED_SEEDS))),
     )
 
 
-def has_most_pages(connection: Connection, run: int, of_run: int) -> bool:
-    """Whether `run` has most of the pages that `of_run` has, going by a sample."""
-    sample = select(pages.c.url_hash).where(pages.c.run == of_run).order_by(pages.c.id).limit(_SAMPLED_PAGES)
-    hashes = set(connection.scalars(sample))
-    shared = select(pages.c.url_hash).where(pages.c.run + 0 == run, pages.c.url_hash.in_(hashes))
-    return 2 * len(set(connection.scalars(shared))) >= len(hashes)
+def _left_out(connection: Connection, run: int) -> dict[str, int]:
+    refused = select(refusals.c.reason, func.count()).where(refusals.c.run == run).group_by(refusals.c.reason)
+    skipped = select(pages.c.reason, func.count()).where(pages.c.run == run, pages.c.outcome == "skipped")
+    counts: Counter[str] = Counter()
+    for query in (refused, skipped.group_by(pages.c.reason)):
+        counts.update({row[0]: row[1] for row in connection.execute(query)})
+    return dict(counts)
 
 
 def _failures_of_assets(connection: Connection, run: int) -> Counter[str]:
@@ -83,6 +85,7 @@ def _failures_on_dead_hosts(connection: Connection, run: int) -> Counter[str]:
 def _items_by_type(connection: Connection, run: int) -> dict[str, ItemFigures]:
     counts: Counter[str] = Counter()
     filled_by_type: dict[str, dict[str, int]] = defaultdict(dict)
+    values_by_type: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
     query = select(ITEM_TYPE.label("type_name"), *ITEM_COLUMNS).where(items.c.run == run)
     # Items are read as they are exported, so a file that failed does not fill its field.
     for row, item in items_with_file_names(connection, run, stream_rows(connection, query)):
@@ -91,7 +94,18 @@ def _items_by_type(connection: Connection, run: int) -> dict[str, ItemFigures]:
         for name, is_filled in fields_of(item, has_files=bool(row.file_links)).items():
             if name in filled or len(filled) < MAX_FIELDS:
                 filled[name] = filled.get(name, 0) + is_filled
-    return {name: ItemFigures(count, filled_by_type[name]) for name, count in counts.most_common()}
+        if counts[row.type_name] <= SAMPLED_ITEMS:
+            for name, value in json.loads(item, parse_int=str).items():
+                if name in filled:
+                    values_by_type[row.type_name][name].add(hash(repr(value)))
+    return {
+        name: ItemFigures(
+            count,
+            filled_by_type[name],
+            {field: len(values) for field, values in values_by_type[name].items()},
+        )
+        for name, count in counts.most_common()
+    }
 
 
 def _failures_by_reason(connection: Connection, run: int) -> dict[str, Failures]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 
-from crawler.model.figures import Figures
+from crawler.model.figures import GONE, Figures
 from crawler.model.file_links import ASSET_PARSER
 from crawler.model.health import Baseline, HealthWarning, Kind
 from crawler.parsing.recognising.login_pages import looks_like_login
@@ -33,8 +33,6 @@ _ACCESS_DENIED = {
     http_reason(407): "the proxy wants another password",
     http_reason(429): "the site may have banned the session or its address, so try a lower --rate",
 }
-# With these the site says for certain that a page is gone, which is a change and not a fault.
-_GONE = (http_reason(404), http_reason(410))
 
 
 def request_warnings(figures: Figures, baseline: Baseline | None) -> tuple[HealthWarning, ...]:
@@ -45,6 +43,16 @@ def request_warnings(figures: Figures, baseline: Baseline | None) -> tuple[Healt
         *_pages_failed(figures, before),
         *_cut_short(figures, before),
     )
+
+
+def failures_crept_up(figures: Figures, baseline: Baseline) -> Iterator[HealthWarning]:
+    """The items of pages that fail are kept, so without this ever more of them could go stale unnoticed."""
+    if not baseline.fewest_failures:
+        return
+    (run, old_share), share = baseline.fewest_failures, figures.failed_share
+    if share - old_share > float(FIFTH) and share * figures.requests >= _MIN_REQUESTS:
+        message = f"{share:.0%} of requests failed, against {old_share:.0%} in run {run}."
+        yield HealthWarning(Kind.DECLINE, f"{message} That rose a little at a time.")
 
 
 def _ended_on_one_page(figures: Figures, before: Figures | None) -> Iterator[HealthWarning]:
@@ -92,7 +100,7 @@ def _pages_failed(figures: Figures, before: Figures | None) -> Iterator[HealthWa
 def _watched_failures(figures: Figures, *, is_first: bool) -> tuple[Counter[str], int]:
     """The failures that may mean a broken run, by reason, and the number of requests to hold them against."""
     by_reason = figures.failures_by_reason
-    counts = Counter({reason: one.count for reason, one in by_reason.items() if reason not in _GONE})
+    counts = Counter({reason: one.count for reason, one in by_reason.items() if reason not in GONE})
     # A later run is compared with an earlier one, which had its share of dead hosts and broken links too.
     if not is_first or figures.dead_host_requests > figures.requests * _MAX_DEAD_SHARE:
         return counts, figures.requests

@@ -182,7 +182,7 @@ class RunFields(RunLimits):
     serial: int = 0
     renders: int = 0
     # A switch: a `crawlery run` has begun or continued it, and has yet to write its files.
-    undelivered: int = 0
+    has_unwritten_files: int = 0
     # The `Checks` that it is finished with, as JSON, and the message for the first that it has missed.
     checks: str = ""
     missed_check: str = ""

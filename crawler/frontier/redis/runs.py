@@ -136,12 +136,12 @@ def put(
     start: bool = True,
     seeder: str | None = None,
     serial: bool = False,
-    delivers: bool = False,
+    writes_files: bool = False,
 ) -> bool:
     """Make `run` its crawl's current run, with its config. Returns False if another command got there first.
 
     `seeder` identifies a command that is about to add seeds. The run cannot finish until that has ended.
-    With `delivers`, the caller will write the run's files, and then call `mark_delivered`.
+    With `writes_files`, the caller will write the run's files, and then call `mark_files_written`.
     """
     stored = asdict(run.config)
     stored["flags"] = stored.pop("given_options")
@@ -156,7 +156,7 @@ def put(
         start=start,
         seeder=seeder,
         serial=serial,
-        delivers=delivers,
+        writes_files=writes_files,
     )
     if reply.get("full"):
         raise RedisFull
@@ -312,9 +312,9 @@ def set_held_back(redis: RedisConnection, run: Run, held_back: bool) -> None:
     redis.script("set_held_back", run=run.id, held_back=held_back)
 
 
-def mark_delivered(redis: RedisConnection, run: Run) -> None:
+def mark_files_written(redis: RedisConnection, run: Run) -> None:
     """Note that the run's files have been written, so that repeating its command repeats the crawl."""
-    redis.script("mark_delivered", run=run.id)
+    redis.script("mark_files_written", run=run.id)
 
 
 def set_counts(redis: RedisConnection, run: Run, counts: Mapping[str, int], stats: Mapping[str, int]) -> None:

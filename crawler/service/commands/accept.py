@@ -9,8 +9,9 @@ from crawler.model.health import Health
 from crawler.model.record import Written
 from crawler.runtime.cluster import Cluster
 from crawler.service import outputs
-from crawler.service.publishing import publish, published_number
-from crawler.service.stored import find_stored
+from crawler.service.publishing import publish
+from crawler.service.stored import find_stored, open_stored
+from crawler.store.publishing import withdraw
 
 
 @dataclass(frozen=True)
@@ -18,29 +19,33 @@ class Accepted:
     # A trial whose warnings were accepted is still a trial, and is not published.
     health: Health
     # Whether it was healthy and published already.
-    was_needless: bool
+    was_published: bool
     written: list[Written]
 
 
 def accept(cluster: Cluster, name: str, *, run: int | None = None) -> Accepted:
-    """Publish a run, by default the latest, and write its outputs. Later runs are compared with it."""
+    """Publish a run, by default the latest, and write its outputs. The next run is compared with it.
+
+    Any later run that is published becomes a trial, so that a mistaken `accept` can be undone.
+    """
     stored = find_stored(cluster, name, run)
     all_runs = stored.store.runs(name)
     if stored.loss:
-        raise Conflict(f"run {stored.number} is not whole, so it cannot be accepted; crawl again")
-    if (published := published_number(all_runs)) and published > stored.number:
-        raise Conflict(
-            f"run {stored.number} cannot be accepted, since the later run {published} is published"
-        )
+        raise Conflict(f"run {stored.number} has lost results, so it cannot be accepted; crawl again")
     if not (health := history.accept(stored)):
         raise Conflict(
             f'run {stored.number} of "{name}" has not finished, so it cannot be accepted yet; '
             f"`{cluster.settings.command('status', name)}` shows how far it is, and --run names another"
         )
     # Each step is safe to repeat, so a command that is killed here can simply be given again.
-    was_needless = any(one.id == stored.id and one.publication == "healthy" for one in all_runs)
-    if not (was_needless or health.is_trial):
-        publish(stored, health, "healthy")
+    later = [one for one in all_runs if one.publication and one.number > stored.number]
+    was_published = any(one.id == stored.id and one.publication == "healthy" for one in all_runs)
+    if not health.is_trial:
+        if not was_published:
+            publish(stored, health, "healthy")
+        for one in later:
+            history.make_trial(open_stored(stored.store, one), stored.number)
+            withdraw(stored.store, one.id)
     if stored.status and (current := runs.load(cluster.redis, stored.id)):
         runs.set_held_back(cluster.redis, current, False)
-    return Accepted(health, was_needless, outputs.write_saved(stored))
+    return Accepted(health, was_published and not later, outputs.write_saved(stored))

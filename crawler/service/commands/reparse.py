@@ -24,6 +24,7 @@ from crawler.service import outputs
 from crawler.service.definition import Checks, OneOrMore, Text, as_strings
 from crawler.service.ending import raise_if_failed, write_outputs
 from crawler.service.plan import warn_of_unused_options
+from crawler.service.publishing import published_number
 from crawler.service.queries.summary import Summary, summarise
 from crawler.service.stored import archive_setup, find_stored
 from crawler.service.watching import RunWatcher
@@ -77,7 +78,13 @@ def reparse(
     outputs.check(targets := as_strings(output, "output"))
     source, spider_file = find_stored(cluster, name, run), str(spider) if spider else None
     if source.loss:
-        raise Conflict(f"run {source.number} is not whole; reparse an earlier one with --run, or crawl again")
+        raise Conflict(
+            f"run {source.number} has lost results; reparse an earlier one with --run, or crawl again"
+        )
+    if run and (published := published_number(source.store.runs(name))) and published > source.number:
+        log.warning(
+            "if this reparse of run %d is healthy, it is published in place of run %d", run, published
+        )
     new = _make_run(
         cluster, source, spider_file, dict(arguments or {}), given_options, workers or cpu_count(), progress
     )

@@ -29,6 +29,7 @@ class Seeded:
     workers: int
     # Whether the seeds went to a run that had finished.
     has_reopened: bool
+    is_budget_spent: bool
 
 
 def seed(cluster: Cluster, definition: Definition, *, new_run: bool = False) -> Seeded:
@@ -49,7 +50,16 @@ def seed(cluster: Cluster, definition: Definition, *, new_run: bool = False) -> 
             cluster.settings.command("wait", run.name),
         )
     has_reopened = bool(before and before.id == run.id and before.state == "finished")
-    return Seeded(run.name, run.number, added, given, run.state == "stopped", status.workers, has_reopened)
+    return Seeded(
+        run.name,
+        run.number,
+        added,
+        given,
+        run.state == "stopped",
+        status.workers,
+        has_reopened,
+        status.budget_spent,
+    )
 
 
 def _workers_reach_store(cluster: Cluster, run: Run) -> bool:

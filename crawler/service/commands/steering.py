@@ -92,9 +92,9 @@ def retry(cluster: Cluster, name: str, *, reason: str | None = None, host: str |
     return Retried(queued, describe_run(cluster, cluster.status(run)))
 
 
-def mark_delivered(cluster: Cluster, name: str, number: int) -> None:
+def mark_files_written(cluster: Cluster, name: str, number: int) -> None:
     if (run := runs.find(cluster.redis, name)) and run.number == number:
-        runs.mark_delivered(cluster.redis, run)
+        runs.mark_files_written(cluster.redis, run)
 
 
 def delete(cluster: Cluster, name: str) -> None:

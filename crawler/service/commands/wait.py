@@ -39,4 +39,4 @@ def wait(
         # SQLAlchemy takes a quarter of a second to import.
         from crawler.service.ending import conclude
 
-        return conclude(cluster, run, status, Definition(), observer, marks_delivered=False)
+        return conclude(cluster, run, status, Definition(), observer, marks_files_written=False)

@@ -63,9 +63,13 @@ def changes(
 
 
 def _run_before(stored: OpenRun, new: StoredRun, runs: list[StoredRun], *, is_chosen: bool) -> StoredRun:
-    if published := published_before(runs, new.number, run_hooks.health_of(stored)):
-        return published
     earlier = [run for run in runs if run.number < new.number]
+    published = [run for run in earlier if run.publication]
+    # Under --no-strict one unhealthy run may follow another, and their changes must not be listed twice.
+    if published and new.publication == "forced":
+        return published[-1]
+    if last_good := published_before(runs, new.number, run_hooks.health_of(stored)):
+        return last_good
     if earlier and not new.publication:
         return earlier[-1]
     if not is_chosen and new.number < runs[-1].number:
@@ -80,11 +84,17 @@ def _compare(
     result: RunChanges, stored: OpenRun, old: StoredRun, new: StoredRun, ignored: Sequence[str]
 ) -> Iterator[Change]:
     doubts = run_hooks.doubts_about(stored)
-    doubtful, is_complete = 0, new.complete and not stored.loss
+    doubtful = 0
     with (
         snapshots.snapshot(stored.store, old.id) as before,
         snapshots.snapshot(stored.store, new.id) as after,
-        compare_runs(before, after, new_is_complete=is_complete, keys=result.keys, ignored=ignored) as found,
+        compare_runs(
+            before,
+            after,
+            new_is_complete=after.is_complete and not stored.loss,
+            keys=result.keys,
+            ignored=ignored,
+        ) as found,
     ):
         _check_keys(found, are_given=bool(result.keys))
         result.keys = found.keys

@@ -14,7 +14,7 @@ from crawler.runtime.cluster import Cluster
 from crawler.service.stored import find_published, find_stored, open_stored, published_run
 from crawler.store import queries, snapshots
 from crawler.store.open_run import OpenRun
-from crawler.store.publishing import kept_item_count
+from crawler.store.publishing import count_kept
 from crawler.store.run_setup import setup_of
 
 
@@ -64,7 +64,7 @@ def runs(cluster: Cluster, name: str) -> list[RunFigures]:
 
 def _figures_of(run: StoredRun, opened: OpenRun, published: OpenRun | None) -> RunFigures:
     store, health = opened.store, run_hooks.health_of(opened)
-    kept = kept_item_count(store, run.id)
+    kept, _ = count_kept(store, run.id)
     return RunFigures(
         run.number,
         datetime.fromtimestamp(run.started_at, UTC),

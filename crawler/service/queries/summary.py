@@ -17,7 +17,7 @@ from crawler.reasons import Reason
 from crawler.runtime.cluster import Cluster
 from crawler.service.queries.status import CrawlStatus, full_status
 from crawler.store import queries
-from crawler.store.publishing import kept_item_count
+from crawler.store.publishing import count_kept
 from crawler.store.store import Store
 
 _MAX_EXAMPLES = 5
@@ -43,6 +43,7 @@ class Summary:
     cut_short: list[Record] = field(default_factory=list)
     # How many items it has kept from earlier runs, since it could not check them.
     kept_items: int = 0
+    oldest_kept_from: int | None = None
     # How many items lack their --item-key, and a hint if one of its names looks mistyped.
     keyless_items: int = 0
     key_hint: str = ""
@@ -84,7 +85,7 @@ def _add_requests(summary: Summary, store: Store, run: Run) -> None:
 
 
 def _add_items(summary: Summary, store: Store, run: Run) -> None:
-    summary.kept_items = kept_item_count(store, run.id)
+    summary.kept_items, summary.oldest_kept_from = count_kept(store, run.id)
     # A mostly empty field suggests a wrong selector. The built-in spider has none that a user could fix.
     key, has_selectors = summary.options.item_key, run.config.spider.kind != "site"
     _, fields = queries.field_coverage(store, run.id, _SAMPLED_ITEMS if key or has_selectors else 0)

@@ -47,7 +47,9 @@ def add_run(store):
         store.begin_run("nightly", number, run_id := f"run-{number}")
         store.write(run_id, commits)
         store.mark_complete(run_id, complete)
-        coverage = Coverage.of(Options(**options), start, ended_on_budget="max_pages" in options)
+        coverage = Coverage.of(
+            Options(**options), start, ended_on_budget=bool({"max_pages", "max_time"} & {*options})
+        )
         return OpenRun(store, "nightly", run_id, number, coverage=coverage)
 
     return add
@@ -163,7 +165,8 @@ def test_a_run_that_ends_before_its_first_item_is_healthy_only_if_it_was_asked_t
 
 
 def test_a_first_trial_is_no_measure_for_the_first_full_run(add_run):
-    assert kinds(add_run(*products(5), include=["/tea"])) == []
+    refused = page(999, refusals=[("https://shop.test/jam", "not_included")])
+    assert kinds(add_run(*products(5), refused, include=["/tea"])) == []
     health = history.health_of(add_run(*products(50, priced=20)))
     assert (health.is_healthy, health.baseline) == (True, None)
 
@@ -174,13 +177,46 @@ def test_a_run_that_excludes_a_little_is_no_trial_and_is_compared_with_the_last(
     assert (health.is_trial, [warning.kind for warning in health.warnings]) == (False, ["field_fell"])
 
 
-def test_fewer_seeds_are_a_trial_unless_the_same_spider_made_them_and_other_pages_are_new_data(add_run):
+def test_fewer_seeds_are_a_trial_unless_the_same_spider_made_them(add_run):
     seeds = products(500)
     history.health_of(add_run(*seeds))
     assert history.health_of(add_run(*seeds[::5], start="other")).is_trial
     assert kinds(add_run(*seeds[::5])) == ["items_fell"]
-    health = history.health_of(add_run(*products(100, first=1001), start="other"))
-    assert (health.is_healthy, health.is_trial) == (True, False)
+    assert history.health_of(add_run(*products(100, first=1001), start="other")).is_trial
+
+
+def test_a_pattern_that_excludes_nothing_does_not_make_a_fall_a_trial(add_run):
+    history.health_of(add_run(*products(50)))
+    assert kinds(add_run(*products(20), exclude=["/tea"])) == ["items_fell"]
+
+
+@pytest.mark.parametrize(("size", "options"), [(5, {"max_pages": 5}), (100, {})])
+def test_a_field_that_is_always_empty_holds_back_a_trial_and_a_wider_run_too(add_run, size, options):
+    refused = page(999, refusals=[("https://shop.test/jam", "not_included")])
+    history.health_of(add_run(*products(50), refused, include=["/tea"]))
+    assert kinds(add_run(*products(size, priced=0), **options)) == ["field_fell"]
+
+
+def test_one_page_in_place_of_all_is_noticed(add_run):
+    def articles(text):
+        return [page(n, json.dumps({"text": text(n), "url": n})) for n in range(1, 21)]
+
+    history.health_of(add_run(*articles(str)))
+    assert kinds(add_run(*articles(lambda n: "Back soon" if n > 1 else "Home"))) == ["same_value"]
+
+
+def test_failures_that_creep_up_are_noticed(add_run):
+    found = [kinds(add_run(*products(100 - n), *failures(n, "http_403"))) for n in range(0, 28, 4)]
+    assert found == [[]] * 6 + [["decline"]]
+
+
+def test_a_peak_that_passes_is_no_decline(add_run):
+    assert [kinds(add_run(*products(size))) for size in (50, 70, 58, 50, 49, 50, 50)] == [[]] * 7
+
+
+def test_a_run_that_gets_less_far_in_its_time_is_healthy_up_to_a_point(add_run):
+    found = [kinds(add_run(*products(size), max_time=60)) for size in (100, 60, 100, 20)]
+    assert found == [[], [], [], ["items_fell"]]
 
 
 def test_broken_and_unfinished_runs_are_never_compared_with(store, add_run):

@@ -3,8 +3,12 @@
 -- include runs
 
 local run = get_run(args.run)
+if run.checks ~= (args.checks == '' and 0 or args.checks) then
+  -- The caller may just have undone what another process did with the new checks.
+  if run.state == 'finished' and run.needs_finishing == 0 then ask_for_finishing(run) end
+  return {}
+end
 if run.needs_finishing == 0 or run.committed ~= args.commits then return {} end
-if run.checks ~= (args.checks == '' and 0 or args.checks) then return {} end
 run.needs_finishing, run.store_problem_at = 0, 0
 run.held_back, run.missed_check = args.held_back and 1 or 0, args.missed_check
 call('SREM', Key.FINISHING(), run.id)

@@ -1,6 +1,6 @@
 -- Make a run the current one of its crawl, or change its config if it already is.
 -- Takes:   name, run, number; replaces, the run that the caller found to be current; config; limits;
---          seeder, the id of a command that is about to add seeds; start, serial and delivers
+--          seeder, the id of a command that is about to add seeds; start, serial and writes_files
 -- Returns: conflict, if another command got there first; full, if Redis has no memory left
 -- include dedicated
 
@@ -26,7 +26,7 @@ for name, value in pairs(args.limits) do run[name] = value end
 if not was_dedicated or not has_no_work(run) then hold_open(run) end
 run.version = run.version + 1
 wake_run(run)
-if args.delivers then run.undelivered = 1 end
+if args.writes_files then run.has_unwritten_files = 1 end
 if args.seeder then call('HSET', Key.SEEDERS(run.id), args.seeder, NOW) end
 if args.start then
   run.serial, run.lost_results, run.held_until, run.spider_problem_at = args.serial and 1 or 0, 0, 0, 0

@@ -7,7 +7,7 @@ a fifth of its items. It is judged when a command first reads it, and withdrawn 
 import json
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Connection, Double, Index, Integer, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Connection, Double, Index, Integer, Text, text
 
 revision = "3"
 down_revision = "2"
@@ -34,7 +34,8 @@ def upgrade() -> None:
         Column("referrer", Text),
         Column("fetched_at", Double, nullable=False),
         Column("kept_from", Integer, nullable=False),
-        Column("hidden_runs", Integer, nullable=False),
+        Column("missing_runs", Integer, nullable=False),
+        Column("is_from_complete_run", Boolean, nullable=False),
         Index("crawlery_kept_items_by_page", "page"),
         Index("crawlery_kept_items_by_key", "key"),
     )
@@ -50,7 +51,7 @@ def upgrade() -> None:
         Column("result", Text, nullable=False),
         Column("target", BigInteger),
         Column("unread_runs", Integer, nullable=False),
-        Column("hidden_runs", Integer, nullable=False),
+        Column("missing_runs", Integer, nullable=False),
     )
 
     connection = op.get_bind()

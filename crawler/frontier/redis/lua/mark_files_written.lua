@@ -3,5 +3,5 @@
 -- include runs
 
 local run = get_run(args.run)
-if run.state == 'finished' then run.undelivered = 0 end
+if run.state == 'finished' then run.has_unwritten_files = 0 end
 return {}

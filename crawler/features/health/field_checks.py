@@ -1,0 +1,87 @@
+"""The signs of a broken run in the fields of its items, and the words for each."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+
+from crawler.features.health.item_checks import MIN_LOSS, MIN_SLOW_LOSS, QUARTER, paired_types, slow_falls
+from crawler.features.health.request_checks import TEN_POINTS, shortened
+from crawler.model.figures import MAX_FIELDS, SAMPLED_ITEMS, Figures
+from crawler.model.health import Baseline, HealthWarning, Kind
+
+_MAX_FIELD_WARNINGS = 20
+_NEARLY_ALL = Fraction(19, 20)
+# Fewer items than this may have the same value by chance.
+_MIN_SAME_VALUES = 5
+# These fields say how a page was reached, and not what it holds.
+_ABOUT_THE_CRAWL = ("url", "fetched_at", "referrer", "seed")
+
+
+def fields_fell(figures: Figures, baseline: Baseline) -> Iterator[HealthWarning]:
+    messages = _falls_of_fields(figures, baseline, TEN_POINTS, MIN_LOSS)
+    return (HealthWarning(Kind.FIELD_FELL, message) for message in messages)
+
+
+def decline(figures: Figures, baseline: Baseline) -> list[HealthWarning]:
+    return slow_falls(_falls_of_fields(figures, one, QUARTER, MIN_SLOW_LOSS) for one in baseline.earlier)
+
+
+def blank_fields(figures: Figures, other: Baseline) -> Iterator[HealthWarning]:
+    """A field that items still have, but never filled, shows a break even against a run of another size."""
+    for _, old, new in paired_types(other.figures, figures):
+        for field, old_filled in old.filled.items():
+            if new.filled.get(field) == 0 and old_filled >= old.count * _NEARLY_ALL:
+                yield HealthWarning(
+                    Kind.FIELD_FELL,
+                    f'The field "{shortened(field)}" is empty in every item, '
+                    f"and was filled in {old_filled / old.count:.0%} in run {other.run}.",
+                )
+
+
+def same_values(figures: Figures, baseline: Baseline) -> Iterator[HealthWarning]:
+    """A page that says "Back soon" may come with the status 200, and fill every field."""
+    for _, old, new in paired_types(baseline.figures, figures):
+        old_sample, sample = min(old.count, SAMPLED_ITEMS), min(new.count, SAMPLED_ITEMS)
+        varied = [
+            field
+            for field, values in old.distinct.items()
+            if values >= max(old_sample * 0.9, _MIN_SAME_VALUES) and field not in _ABOUT_THE_CRAWL
+        ]
+        are_uniform = all(new.distinct.get(field, 0) <= max(sample // 10, 1) for field in varied)
+        filled = [field for field in varied if 2 * new.filled.get(field, 0) > new.count]
+        # One field may well get the same value everywhere, as a price does in a sale.
+        if are_uniform and filled and sample >= _MIN_SAME_VALUES:
+            yield HealthWarning(
+                Kind.SAME_VALUE,
+                f"The first {sample} items are nearly all the same, although these fields differed in run "
+                f"{baseline.run}: {shortened(', '.join(filled))}. The site may show one page in place of all.",
+            )
+
+
+def _falls_of_fields(figures: Figures, baseline: Baseline, limit: Fraction, min_loss: int) -> list[str]:
+    pairs = paired_types(baseline.figures, figures)
+    messages = []
+    for type_name, old, new in pairs:
+        of_type = f' of "{type_name}"' if len(pairs) > 1 else ""
+        for field, old_filled in old.filled.items():
+            if not new.count or (field not in new.filled and len(new.filled) >= MAX_FIELDS):
+                continue
+            filled = new.filled.get(field, 0)
+            old_rate, rate = Fraction(old_filled, old.count), Fraction(filled, new.count)
+            if old_rate - rate > limit and _is_beyond_chance(old_rate, filled, new.count, min_loss):
+                messages.append(
+                    f'The field "{shortened(field)}"{of_type} is filled in {float(rate):.0%} of items '
+                    f"({filled:,} of {new.count:,}), and was in {float(old_rate):.0%} in run {baseline.run}."
+                )
+    if len(messages) > _MAX_FIELD_WARNINGS:
+        rest = len(messages) - _MAX_FIELD_WARNINGS + 1
+        messages[-rest:] = [f"{rest:,} more fields are filled less often than in run {baseline.run}."]
+    return messages
+
+
+def _is_beyond_chance(old_rate: Fraction, filled: int, count: int, min_loss: int) -> bool:
+    """A field that only some items have varies with the items, by about one standard deviation."""
+    if old_rate == 1 and not filled:
+        return True
+    shortfall = old_rate * count - filled
+    return shortfall >= min_loss and shortfall > 2 * math.sqrt(count * old_rate * (1 - old_rate))
