@@ -54,7 +54,7 @@ def same_values(figures: Figures, baseline: Baseline) -> Iterator[HealthWarning]
             yield HealthWarning(
                 Kind.SAME_VALUE,
                 f"The first {sample} items are nearly all the same, although these fields differed in run "
-                f"{baseline.run}: {shortened(', '.join(filled))}. The site may show one page in place of all.",
+                f"{baseline.run}: {shortened(', '.join(filled))}. The site may be showing an error.",
             )
 
 
