@@ -31,7 +31,7 @@ def print_summary(summary: "Summary", settings: Settings) -> None:
         f"in {format_duration(status.elapsed)}: {status.done:,} done, {status.failed:,} failed, "
         f"{status.skipped:,} skipped, {status.queued:,} queued, {pluralize(status.items, 'item')}"
     )
-    if status.budget_spent and status.queued:
+    if status.budget_spent and status.queued and (not status.health or status.health.is_healthy):
         print_stderr("  The budget is spent; a higher --max-pages or --max-time continues this run.")
     if options.archive and (unchanged := status.statuses.get("304")):
         print_stderr(f"  Unchanged since an earlier run, so not downloaded: {unchanged:,}")

@@ -6,6 +6,8 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import blake2b
+from itertools import islice
+from typing import NamedTuple
 
 from crawler.store.snapshots import Snapshot, SourcedItem
 
@@ -17,10 +19,16 @@ _SAMPLED_ITEMS = 2000
 _MAX_TYPES = 50
 _MAX_FIELDS = 20
 _NAME_OF_AN_ID = re.compile(r"(?i:(^|[\W_])(id|sku|url|link|href|key|code|isbn|ean|gtin|slug))$|[a-z]I[dD]$")
-# A price or a rank may be unique too, but another item can take it over.
-_NUMBER_WITH_UNIT = re.compile(r"\W*(\w{1,3}\W+)?[\d\W]*\d[\d\W]*([^\W\d]{1,3}\W*)?")
-# Integers stay text, since Python refuses to read one of thousands of digits.
-_decode = json.JSONDecoder(parse_int=str).decode
+_NAME_OF_A_COUNT = re.compile("rank|pos|index|order|price|cost|amount|count|score|^(n|no)$", re.IGNORECASE)
+# Such as "12", "9.99 EUR" or "Rank 12".
+_NUMBER_WITH_UNIT = re.compile(r"\W*([^\W\d]+\W+)?\d[\d\W]*([^\W\d]+\W*)?")
+# Numbers stay text, since Python refuses to read an integer of thousands of digits.
+_decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
+
+
+class _Value(NamedTuple):
+    fingerprint: bytes
+    is_number: bool
 
 
 class NewItems:
@@ -34,18 +42,21 @@ class NewItems:
         self._database = database
         self.shares_keys = set(old.item_key()) == set(new.item_key())
         database.executescript(_CREATE_TABLES)
-        samples = {type: _distinct_fields(sample) for type, sample in _samples_by_type(old).items()}
-        self._fields = {type: list(fields) for type, fields in samples.items()}
+        samples = _samples_by_type(old)
+        distinct = {type: _distinct_fields(sample) for type, sample in samples.items()}
+        self._fields = {type: list(fields) for type, fields in distinct.items()}
         for item in new.sourced_items():
             if item.kept_from is None:
                 database.execute("INSERT OR IGNORE INTO pages_with_items VALUES (?)", (item.page,))
                 database.executemany(
                     "INSERT OR IGNORE INTO fingerprints VALUES (?)", zip(self._fingerprints(item))
                 )
-        self._fields = {
-            type: [name for name, values in fields.items() if sum(map(self._has, values)) > len(values) / 4]
-            for type, fields in samples.items()
-        }
+        for type, fields in distinct.items():
+            lasting = {name: values for name, values in fields.items() if self._has_many(values)}
+            self._fields[type] = _identifying(lasting, next(iter(samples[type][0]), None))
+
+    def _has_many(self, values: set[_Value]) -> bool:
+        return sum(self._has(value.fingerprint) for value in values) > len(values) / 4
 
     def has(self, old: SourcedItem) -> bool:
         return any(map(self._has, self._fingerprints(old)))
@@ -75,35 +86,56 @@ class NewItems:
         return bool(self._database.execute(query, (fingerprint,)).fetchone())
 
 
-def _samples_by_type(run: Snapshot) -> dict[str, list[dict[str, bytes]]]:
-    """For the first items of each type, the fingerprint of each field that could identify the item."""
-    samples: dict[str, list[dict[str, bytes]]] = defaultdict(list)
+def _samples_by_type(run: Snapshot) -> dict[str, list[dict[str, _Value]]]:
+    """For the first items of each type, their fields that hold a text or a number."""
+    samples: dict[str, list[dict[str, _Value]]] = {}
     for item in run.sourced_items():
-        has_room = (
-            len(samples[item.type]) < _SAMPLED_ITEMS if item.type in samples else len(samples) < _MAX_TYPES
-        )
-        if has_room and not item.is_from_failure:
-            fields = [field for field in _decode(item.data).items() if _could_identify(*field)][:_MAX_FIELDS]
-            samples[item.type].append({name: _fingerprint(item.type, name, value) for name, value in fields})
+        if item.is_from_failure or (item.type not in samples and len(samples) == _MAX_TYPES):
+            continue
+        if len(sample := samples.setdefault(item.type, [])) < _SAMPLED_ITEMS:
+            fields = islice(_decode(item.data).items(), _MAX_FIELDS)
+            sample.append(
+                {
+                    name: _Value(_fingerprint(item.type, name, value), _is_number(value))
+                    for name, value in fields
+                    # The URL of its own page is just what changes when an item moves.
+                    if value and isinstance(value, str) and value != item.url
+                }
+            )
     return samples
 
 
-def _could_identify(name: str, value: object) -> bool:
-    if not (isinstance(value, str) and value):
-        return False
-    is_number = len(value) < 30 and _NUMBER_WITH_UNIT.fullmatch(value)
-    return bool(_NAME_OF_AN_ID.search(name)) or not is_number
+def _is_number(value: str) -> bool:
+    return len(value) < 30 and bool(_NUMBER_WITH_UNIT.fullmatch(value))
 
 
-def _distinct_fields(sample: list[dict[str, bytes]]) -> dict[str, set[bytes]]:
+def _distinct_fields(sample: list[dict[str, _Value]]) -> dict[str, set[_Value]]:
     """The fields that tell these items apart, each with its values. A few items may be listed twice."""
-    different_items = len({tuple(item.values()) for item in sample})
-    values: dict[str, set[bytes]] = defaultdict(set)
+    values: dict[str, set[_Value]] = defaultdict(set)
     for item in sample:
         for name, value in item.items():
             values[name].add(value)
-    enough = max(different_items * 0.99, len(sample) * 0.75)
+    # An item that is listed twice has two ranks, so such numbers do not make two items different.
+    ranks = {name for name, found in values.items() if len(found) == len(sample) and _are_numbers(found)}
+    different = {tuple(value for name, value in item.items() if name not in ranks) for item in sample}
+    enough = max(len(different) * 0.99, len(sample) * 0.75)
     return {name: found for name, found in values.items() if len(found) >= enough}
+
+
+def _identifying(fields: dict[str, set[_Value]], first_field: str | None) -> list[str]:
+    """The ids among these distinct fields, or else the item's first field, or else its first text.
+
+    A price or a rank may be distinct too, but another item can take it over.
+    """
+    ids = [name for name in fields if _NAME_OF_AN_ID.search(name)]
+    texts = [name for name, values in fields.items() if name in ("name", "title") or not _are_numbers(values)]
+    leading = [name for name in fields if name == first_field]
+    is_named_first = leading and not _NAME_OF_A_COUNT.search(leading[0])
+    return ids or (leading if is_named_first else texts[:1])
+
+
+def _are_numbers(values: set[_Value]) -> bool:
+    return 2 * sum(value.is_number for value in values) > len(values)
 
 
 def _fingerprint(type: str, field: str | None, value: object) -> bytes:

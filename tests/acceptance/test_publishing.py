@@ -144,6 +144,7 @@ def test_after_a_mended_redesign_only_the_real_edits_are_changes(shop, shell):
     shell.write("shop.py", shop.spider(shop.server.origin))
     shell.run("reparse", "shop", "-o", "shop.jsonl")
     assert changes(shell) == [("changed", "S1"), ("changed", "S2"), ("changed", "S7")]
+    assert "out of date" in shell.run("accept", "shop", "--run", 2, code=1).stderr
     assert prices(shell.read_items("shop.jsonl")) == shop.prices
 
 

@@ -110,6 +110,28 @@ def test_a_rank_or_a_price_that_another_item_takes_over_loses_nothing(night):
     assert [one[0] for one in found] == list("abcdefgx")
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        lambda name, rank: {"part": f"AB-10{ord(name)}", "tag": name},
+        lambda name, rank: {"rank": f"Rank {rank}", "title": f"the {name}", "reviews": f"{rank} reviews"},
+        lambda name, rank: {"rank": str(rank), "productId": str(ord(name))},
+    ],
+)
+def test_an_item_that_shifts_onto_a_failed_listing_is_kept_whatever_identifies_it(night, fields):
+    def listed(names, first):
+        return [fields(name, rank) for rank, name in enumerate(names, first)]
+
+    night(table(1, None, *listed("abcdef", 1)), table(2, 1, *listed("gh", 7)))
+    assert len(night(table(1, None, *listed("xabcde", 1)), failed(2, "listing"))) == 9
+
+
+def test_variants_of_one_name_are_not_taken_for_each_other(night):
+    variants = [{"name": name, "size": "38"} for name in "abcdefgh"]
+    night(table(1, None, *variants), table(2, 1, {"name": "h", "size": "39"}))
+    assert night(table(1, None, *variants), failed(2, "listing"))[-2:] == ["h38", "h39"]
+
+
 def test_a_product_that_is_listed_twice_does_not_keep_others_from_being_recognised(night):
     night(rows(1, None, "a1", "a1", "b1", "c1", "d1"), rows(2, 1, "e1", "f1"))
     found = night(rows(1, None, "a1", "b1", "c1", "d1", "e2"), failed(2, "listing"))

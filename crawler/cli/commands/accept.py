@@ -26,6 +26,8 @@ def accept(cluster: Cluster, name: str, run: int | None) -> None:
         if health.trial_of:
             undo = cluster.settings.command("accept", name, "--run", str(health.trial_of))
             print_stderr(f"It was a trial. To go back to the fuller run: {undo}")
+    for number in accepted.withdrawn:
+        print_stderr(f"Run {number} is no longer published, and counts as a trial.")
     if health.warnings and not accepted.was_published:
         print_stderr("\n  ".join(["Its warnings were:", *(warning.message for warning in health.warnings)]))
     for written in accepted.written:

@@ -11,7 +11,12 @@ from crawler.wording import pluralize
 
 
 @flags.crawl_name
-@option("--keep", type=int, metavar="N", help="Keep the N latest runs, and the published one.")
+@option(
+    "--keep",
+    type=int,
+    metavar="N",
+    help="Keep the N latest runs, the published one, and any that the latest has kept items of.",
+)
 @option("--run", type=int, multiple=True, metavar="N", help="Drop this run. May be repeated.")
 @reader_flags
 def prune(cluster: Cluster, name: str, **given: Any) -> None:

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from crawler.model.figures import SAMPLED_SEEDS
 from crawler.model.health import Baseline
+from crawler.reasons import Reason
 
 _FOUR_FIFTHS = Fraction(4, 5)
 
@@ -13,6 +14,14 @@ def is_trial_of(run: Baseline, full: Baseline) -> bool:
     # A change that costs only a few items, such as excluding one page, is an edit of the full crawl.
     has_smaller_budget = run.coverage.has_smaller_budget(full.coverage)
     return has_smaller_budget or (_is_much_smaller(run, full) and _is_narrower(run, full))
+
+
+def has_changing_seeds(run: Baseline, earlier: Sequence[Baseline]) -> bool:
+    """Whether the same command and spider have given other seeds before, as for each day's listing."""
+    digest, seeds = run.coverage.start_digest, run.figures.seed_sample
+    return any(
+        digest and one.coverage.start_digest == digest and one.figures.seed_sample != seeds for one in earlier
+    )
 
 
 def baseline_for(run: Baseline, earlier: Sequence[Baseline]) -> Baseline | None:
@@ -38,7 +47,7 @@ def _has_narrower_scope(run: Baseline, other: Baseline) -> bool:
     """A pattern or a limit that has left out nothing cannot explain why a run is smaller."""
     own, others = run.figures.left_out, other.figures.left_out
     return any(
-        reason is None or own.get(reason, 0) not in (0, others.get(reason))
+        reason is None or own.get(reason, 0) > (others.get(reason, 0) if reason == Reason.EXCLUDED else 0)
         for reason in run.coverage.narrowings(other.coverage)
     )
 
@@ -51,7 +60,7 @@ def _lacks_seeds(run: Baseline, other: Baseline) -> bool:
     if run.coverage.start_digest and run.coverage.start_digest == other.coverage.start_digest:
         return False
     own, others = run.figures.seed_sample, other.figures.seed_sample
-    if not own:
+    if not (own and others):
         return False
     if len(own) == SAMPLED_SEEDS:
         # A full sample says nothing of the seeds whose ids are higher than its last.

@@ -14,7 +14,7 @@ _NEARLY_ALL = Fraction(19, 20)
 # Fewer items than this may have the same value by chance.
 _MIN_SAME_VALUES = 5
 # These fields say how a page was reached, and not what it holds.
-_ABOUT_THE_CRAWL = ("url", "fetched_at", "referrer", "seed")
+_ABOUT_THE_CRAWL = ("url", "link", "href", "fetched_at", "referrer", "seed")
 
 
 def fields_fell(figures: Figures, baseline: Baseline) -> Iterator[HealthWarning]:
@@ -30,7 +30,9 @@ def blank_fields(figures: Figures, other: Baseline) -> Iterator[HealthWarning]:
     """A field that items still have, but never filled, shows a break even against a run of another size."""
     for _, old, new in paired_types(other.figures, figures):
         for field, old_filled in old.filled.items():
-            if new.filled.get(field) == 0 and old_filled >= old.count * _NEARLY_ALL:
+            # A few items may all be among those that lacked it before.
+            expected = old.count * _NEARLY_ALL if new.count >= _MIN_SAME_VALUES else old.count
+            if new.filled.get(field) == 0 and old_filled >= expected and field not in _ABOUT_THE_CRAWL:
                 yield HealthWarning(
                     Kind.FIELD_FELL,
                     f'The field "{shortened(field)}" is empty in every item, '
@@ -47,10 +49,10 @@ def same_values(figures: Figures, baseline: Baseline) -> Iterator[HealthWarning]
             for field, values in old.distinct.items()
             if values >= max(old_sample * 0.9, _MIN_SAME_VALUES) and field not in _ABOUT_THE_CRAWL
         ]
-        are_uniform = all(new.distinct.get(field, 0) <= max(sample // 10, 1) for field in varied)
-        filled = [field for field in varied if 2 * new.filled.get(field, 0) > new.count]
+        uniform = [field for field in varied if new.distinct.get(field, 0) <= max(sample // 10, 1)]
+        filled = [field for field in uniform if 2 * new.filled.get(field, 0) > new.count]
         # One field may well get the same value everywhere, as a price does in a sale.
-        if are_uniform and filled and sample >= _MIN_SAME_VALUES:
+        if 2 * len(uniform) > len(varied) and filled and sample >= _MIN_SAME_VALUES:
             yield HealthWarning(
                 Kind.SAME_VALUE,
                 f"The first {sample} items are nearly all the same, although these fields differed in run "

@@ -167,6 +167,8 @@ def _judge(run: OpenRun, row: Row[Any], saved: Health | None) -> Health:
 
 def _compared(store: Store, row: Row[Any], figures: Figures, coverage: Coverage, checksum: int) -> Health:
     earlier, own = _earlier_baselines(store, row), Baseline(row.number, figures, coverage)
+    if baselines.has_changing_seeds(own, earlier):
+        own = replace(own, figures=replace(figures, seed_sample=[]))
     last_full = next((one for one in earlier if not one.is_trial), None)
     trial_of = last_full.run if last_full and baselines.is_trial_of(own, last_full) else None
     own = replace(own, is_trial=trial_of is not None)

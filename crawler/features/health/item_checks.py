@@ -1,7 +1,7 @@
 """The signs of a broken run in the number of its items, and the words for each."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from crawler.features.health.request_checks import FIFTH, shortened
@@ -45,11 +45,8 @@ def items_fell(run: Baseline, baseline: Baseline, *, explain: bool) -> Iterator[
 
 def decline(run: Baseline, baseline: Baseline) -> list[HealthWarning]:
     """A loss that was too small to notice in any one step. The latest run that shows it is named."""
-    # A site that comes back to its usual size after a peak is not in decline.
-    if any(run.figures.items > one.figures.items * _NEW_LOW for one in baseline.earlier):
-        return []
-    falls = (_falls_of_items(run, earlier, QUARTER, MIN_SLOW_LOSS) for earlier in baseline.earlier)
-    return slow_falls(falls)
+    recent = baseline.earlier
+    return slow_falls(_falls_of_items(run, one, QUARTER, MIN_SLOW_LOSS, recent) for one in recent)
 
 
 def slow_falls(messages_by_run: Iterable[list[str]]) -> list[HealthWarning]:
@@ -57,28 +54,33 @@ def slow_falls(messages_by_run: Iterable[list[str]]) -> list[HealthWarning]:
     return [HealthWarning(Kind.DECLINE, f"{one} It fell a little at a time.") for one in messages]
 
 
-def _falls_of_items(run: Baseline, baseline: Baseline, limit: Fraction, min_loss: int) -> list[str]:
+def _falls_of_items(
+    run: Baseline, baseline: Baseline, limit: Fraction, min_loss: int, recent: Sequence[Baseline] = ()
+) -> list[str]:
     figures, before, reach = run.figures, baseline.figures, Fraction(1)
     if run.coverage.ended_on_budget:
         # How far a run gets in its --max-time varies with the speed of the site.
         reach = min(max(Fraction(figures.requests, before.requests or 1), _LEAST_REACH), reach)
 
-    def have_fallen(old: int, new: int) -> bool:
+    def have_fallen(old: int, new: int, type_name: str = "") -> bool:
         expected = old * reach
-        return expected - new > expected * limit and expected - new >= min_loss
+        # A site that comes back to its usual size after a peak is not in decline.
+        is_new_low = all(new <= _count_of(one.figures, type_name) * _NEW_LOW for one in recent)
+        return expected - new > expected * limit and expected - new >= min_loss and is_new_low
 
-    falls = [("Items", before.items, figures.items)]
-    if not have_fallen(before.items, figures.items):
-        falls = [
-            (f'Items of the type "{name}"', old.count, new.count)
-            for name, old, new in paired_types(before, figures)
-            if old.count >= _MIN_ITEMS_OF_TYPE
-        ]
+    if have_fallen(before.items, figures.items):
+        return [f"Items fell from {before.items:,} in run {baseline.run} to {figures.items:,}."]
     return [
-        f"{subject} fell from {old:,} in run {baseline.run} to {new:,}."
-        for subject, old, new in falls
-        if have_fallen(old, new)
+        f'Items of the type "{name}" fell from {old.count:,} in run {baseline.run} to {new.count:,}.'
+        for name, old, new in paired_types(before, figures)
+        if old.count >= _MIN_ITEMS_OF_TYPE and have_fallen(old.count, new.count, name)
     ]
+
+
+def _count_of(figures: Figures, type_name: str) -> int:
+    """All items, unless the run has this type."""
+    of_type = figures.items_by_type.get(type_name)
+    return of_type.count if of_type else figures.items
 
 
 def _why_fewer(before: Figures, now: Figures) -> str:

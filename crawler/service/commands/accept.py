@@ -21,25 +21,32 @@ class Accepted:
     # Whether it was healthy and published already.
     was_published: bool
     written: list[Written]
+    # The numbers of the later runs that are no longer published.
+    withdrawn: list[int]
 
 
 def accept(cluster: Cluster, name: str, *, run: int | None = None) -> Accepted:
     """Publish a run, by default the latest, and write its outputs. The next run is compared with it.
 
-    Any later run that is published becomes a trial, so that a mistaken `accept` can be undone.
+    A run that was published as healthy can be gone back to. The later ones then become trials.
     """
     stored = find_stored(cluster, name, run)
     all_runs = stored.store.runs(name)
     if stored.loss:
         raise Conflict(f"run {stored.number} has lost results, so it cannot be accepted; crawl again")
+    later = [one for one in all_runs if one.publication and one.number > stored.number]
+    was_published = any(one.id == stored.id and one.publication == "healthy" for one in all_runs)
+    # The advice to accept a run may be followed days later, when the crawl has long recovered.
+    if later and not was_published:
+        raise Conflict(
+            f"run {stored.number} is out of date, since the later run {later[-1].number} is published"
+        )
     if not (health := history.accept(stored)):
         raise Conflict(
             f'run {stored.number} of "{name}" has not finished, so it cannot be accepted yet; '
             f"`{cluster.settings.command('status', name)}` shows how far it is, and --run names another"
         )
     # Each step is safe to repeat, so a command that is killed here can simply be given again.
-    later = [one for one in all_runs if one.publication and one.number > stored.number]
-    was_published = any(one.id == stored.id and one.publication == "healthy" for one in all_runs)
     if not health.is_trial:
         if not was_published:
             publish(stored, health, "healthy")
@@ -48,4 +55,6 @@ def accept(cluster: Cluster, name: str, *, run: int | None = None) -> Accepted:
             withdraw(stored.store, one.id)
     if stored.status and (current := runs.load(cluster.redis, stored.id)):
         runs.set_held_back(cluster.redis, current, False)
-    return Accepted(health, was_published and not later, outputs.write_saved(stored))
+    return Accepted(
+        health, was_published and not later, outputs.write_saved(stored), [one.number for one in later]
+    )

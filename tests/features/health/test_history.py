@@ -182,7 +182,7 @@ def test_fewer_seeds_are_a_trial_unless_the_same_spider_made_them(add_run):
     history.health_of(add_run(*seeds))
     assert history.health_of(add_run(*seeds[::5], start="other")).is_trial
     assert kinds(add_run(*seeds[::5])) == ["items_fell"]
-    assert history.health_of(add_run(*products(100, first=1001), start="other")).is_trial
+    assert history.health_of(add_run(*products(100, first=1001), start="third")).is_trial
 
 
 def test_a_pattern_that_excludes_nothing_does_not_make_a_fall_a_trial(add_run):
@@ -208,6 +208,28 @@ def test_one_page_in_place_of_all_is_noticed(add_run):
 def test_failures_that_creep_up_are_noticed(add_run):
     found = [kinds(add_run(*products(100 - n), *failures(n, "http_403"))) for n in range(0, 28, 4)]
     assert found == [[]] * 6 + [["decline"]]
+
+
+def test_one_type_that_declines_slowly_is_noticed_beside_a_large_one(add_run):
+    reviews = products(500, first=1001, parser="review")
+    assert [kinds(add_run(*products(size), *reviews)) for size in (100, 90, 81, 73)][2:] == [[], ["decline"]]
+
+
+def test_a_lower_depth_is_a_trial_even_if_it_leaves_out_as_many_links(add_run):
+    refused = page(999, refusals=[("https://shop.test/next", "too_deep")])
+    history.health_of(add_run(*products(50), refused, max_depth=5))
+    assert history.health_of(add_run(*products(10), refused, max_depth=1)).is_trial
+
+
+def test_a_spider_whose_seeds_change_daily_is_a_trial_only_once_after_an_edit(add_run):
+    history.health_of(add_run(*products(30)))
+    healths = [history.health_of(add_run(*products(3, first=day), start="edited")) for day in (101, 201)]
+    assert [(health.is_trial, health.is_healthy) for health in healths] == [(True, True), (False, False)]
+
+
+def test_a_trial_of_one_page_may_lack_what_only_most_pages_have(add_run):
+    history.health_of(add_run(*products(50, priced=49)))
+    assert kinds(add_run(*products(1, priced=0), max_pages=1)) == []
 
 
 def test_a_peak_that_passes_is_no_decline(add_run):
