@@ -44,6 +44,7 @@ outputs = option(
     metavar="FILE",
     help="Replace this file with the items: .jsonl, .json, .csv (each may add .gz), .xlsx, .parquet, "
     ".sqlite, .warc.gz (with --archive), a folder/ for each page's content, or - for stdout. "
+    "postgresql://...?table=NAME and sqlite:///PATH?table=NAME keep a table equal to the items. "
     "With {type} in the name, each type of item gets a file. May be repeated.",
 )
 mirror = option("--mirror", metavar="FOLDER", help="Write a copy of the site that works from disk.")

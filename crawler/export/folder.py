@@ -44,7 +44,7 @@ def check(folder: Path) -> None:
 def write(folder: Path, run: "Snapshot", content: str | None, *, may_remove: bool) -> int:
     """Return the number of pages written. `content` is the crawl's --content, if it is known."""
     # This imports SQLAlchemy, and an output is checked before the crawl starts.
-    from crawler.export.manifest import read_manifest
+    from crawler.export.manifest import lines_of, read_manifest
 
     extension = _EXTENSIONS[content or _guess_content_type(run)]
     is_new = not folder.exists()
@@ -52,7 +52,7 @@ def write(folder: Path, run: "Snapshot", content: str | None, *, may_remove: boo
     atomic.remove_abandoned(folder)
     with (
         atomic.temporary_folder(folder.parent if is_new else folder) as work,
-        read_manifest(folder / MANIFEST, run, _PAGE_NAME.fullmatch) as manifest,
+        read_manifest(lines_of(folder / MANIFEST), run, _PAGE_NAME.fullmatch) as manifest,
     ):
         staged = work / "staged"
         staged.mkdir()

@@ -1,5 +1,7 @@
 """The list of the files that exports have written to a folder. It tells when one of them may be removed.
 
+A database table has one too, in which each row counts as a file.
+
 It also holds the tree of links that led to each file's page. So a folder can be compared with any run, even
 after the run that wrote it has been pruned, or its result store is gone.
 
@@ -9,7 +11,7 @@ page is not known has a line with only its name.
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -20,10 +22,14 @@ from crawler.store.removals import Fate, Removals
 from crawler.store.scratch import scratch_database
 from crawler.store.snapshots import Snapshot
 
+# Each call gives the lines of a manifest from the start.
+Lines = Callable[[], Iterable[str]]
+
 # `earlier` has the files that earlier exports wrote, and `current` those that this one writes.
 _CREATE_TABLES = """
 CREATE TABLE earlier (name PRIMARY KEY, page);
 CREATE TABLE current (name PRIMARY KEY, page);
+CREATE INDEX current_by_page ON current (page);
 CREATE TABLE gone (name PRIMARY KEY);
 CREATE VIEW left_over AS SELECT * FROM earlier WHERE name NOT IN (SELECT name FROM current);
 CREATE VIEW unchecked AS SELECT * FROM left_over WHERE name NOT IN gone;
@@ -32,15 +38,15 @@ CREATE VIEW unchecked AS SELECT * FROM left_over WHERE name NOT IN gone;
 
 @contextmanager
 def read_manifest(
-    path: Path, run: Snapshot, is_own_name: Callable[[str], object], *, with_assets: bool = False
+    lines: Lines, run: Snapshot, is_own_name: Callable[[str], object], *, with_assets: bool = False
 ) -> Iterator["Manifest"]:
     """Anyone can edit the file, so only a name that an export could have made counts."""
     with scratch_database() as database:
         database.executescript(_CREATE_TABLES)
-        files = (file for file in _files_in(path) if is_own_name(file[0]))
+        files = (file for file in _files_in(lines) if is_own_name(file[0]))
         database.executemany("INSERT OR REPLACE INTO earlier VALUES (?, ?)", files)
         removals = Removals(
-            database, _nodes_in(path), run, new_is_complete=run.is_complete, with_assets=with_assets
+            database, _nodes_in(lines), run, new_is_complete=run.is_complete, with_assets=with_assets
         )
         yield Manifest(database, run, removals)
 
@@ -56,6 +62,9 @@ class Manifest:
 
     def add(self, name: str, page: int) -> None:
         self._database.execute("INSERT OR REPLACE INTO current VALUES (?, ?)", (name, page))
+
+    def count_earlier(self) -> int:
+        return int(self._database.execute("SELECT count(*) FROM earlier").fetchone()[0])
 
     def current_files(self) -> Iterator[str]:
         return (name for (name,) in self._database.execute("SELECT name FROM current"))
@@ -83,11 +92,19 @@ class Manifest:
         for name, id in self._database.execute("SELECT * FROM left_over"):
             if page := self._removals.old_page(id):
                 is_due = (page.parser == ASSET_PARSER) == of_assets
-                is_gone = is_due and self._removals.fate_of_page(page) is Fate.GONE
+                is_gone = is_due and self._is_gone(page)
             else:
                 is_gone = is_whole
             if is_gone:
                 self._database.execute("INSERT OR IGNORE INTO gone VALUES (?)", (name,))
+
+    def _is_gone(self, page: Node) -> bool:
+        fate = self._removals.fate_of_page(page)
+        # If the run has other items for a failed page, it has found this one elsewhere, or replaced it.
+        return fate is Fate.GONE or (fate is Fate.FAILED and self._has_current_file(page.id))
+
+    def _has_current_file(self, page: int) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM current WHERE page = ?", (page,)).fetchone())
 
     def _has_failures(self) -> bool:
         failures = (Result.FAILED, Result.CUT_SHORT, Result.LINKS_READ)
@@ -98,15 +115,17 @@ class Manifest:
         rows = self._database.execute("SELECT * FROM unchecked")
         return ((name, page) for name, id in rows if (page := self._removals.old_page(id)))
 
-    def save(self, path: Path, heading: str) -> None:
+    def lines(self) -> Iterator[str]:
         files = self._database.execute(
             "SELECT * FROM current UNION ALL SELECT * FROM unchecked ORDER BY name"
         )
+        yield from (name if page is None else json.dumps([name, page]) for name, page in files)
+        yield from map(json.dumps, self._nodes())
+
+    def save(self, path: Path, heading: str) -> None:
         with atomic.atomic_write(path) as output:
             output.write(f"# {heading}\n".encode())
-            for name, page in files:
-                output.write(f"{name if page is None else json.dumps([name, page])}\n".encode())
-            output.writelines(f"{json.dumps(node)}\n".encode() for node in self._nodes())
+            output.writelines(f"{line}\n".encode() for line in self.lines())
 
     def _nodes(self) -> Iterator[Node]:
         yield from self._removals.known_nodes()
@@ -114,8 +133,8 @@ class Manifest:
         yield from (node for node in self._run.kept_nodes() if not self._removals.old_page(node.id))
 
 
-def _files_in(path: Path) -> Iterator[tuple[str, int | None]]:
-    for line in _lines_of(path):
+def _files_in(lines: Lines) -> Iterator[tuple[str, int | None]]:
+    for line in _values_in(lines):
         match line:
             case [str(name), int(page)] if _fits_64_bits(page):
                 yield name, page
@@ -123,8 +142,8 @@ def _files_in(path: Path) -> Iterator[tuple[str, int | None]]:
                 yield name, None
 
 
-def _nodes_in(path: Path) -> Iterator[Node]:
-    for line in _lines_of(path):
+def _nodes_in(lines: Lines) -> Iterator[Node]:
+    for line in _values_in(lines):
         match line:
             case [int(), int() | None, int(), int(), str(), str(), str(), int() | None, int(), int()]:
                 if all(_fits_64_bits(value) for value in line if isinstance(value, int)):
@@ -135,9 +154,16 @@ def _fits_64_bits(number: int) -> bool:
     return -(2**63) <= number < 2**63
 
 
-def _lines_of(path: Path) -> Iterator[object]:
+def _values_in(lines: Lines) -> Iterator[object]:
     """A line that is damaged is passed over, which at worst leaves a file in place."""
-    with suppress(FileNotFoundError), path.open(encoding="utf-8-sig", errors="replace") as lines:
-        for line in map(str.strip, lines):
-            with suppress(ValueError):
-                yield json.loads(line) if line.startswith("[") else line
+    for line in map(str.strip, lines()):
+        with suppress(ValueError):
+            yield json.loads(line) if line.startswith("[") else line
+
+
+def lines_of(path: Path) -> Lines:
+    def read() -> Iterator[str]:
+        with suppress(FileNotFoundError), path.open(encoding="utf-8-sig", errors="replace") as file:
+            yield from file
+
+    return read

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from crawler.errors import CheckFailed, CrawleryError
 from crawler.export.streams import is_stream
+from crawler.export.table.address import is_table
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
@@ -60,20 +61,28 @@ def write_outputs(
     run: OpenRun, status: Status, summary: Summary, targets: Sequence[str], mirror: str | None = None
 ) -> Iterator[Written]:
     """A run that is held back, or has nothing to give, writes only the outputs that do not exist yet."""
-    reason = _why_it_replaces_nothing(status, summary)
-    if status.fields.held_back:
+    health = summary.status.health
+    if status.fields.held_back or (health and health.is_trial and any(map(is_table, targets))):
         outputs.save_for_accept(run, targets, mirror)
-    # Whoever reads a stream may replace data with it, which they have if a run was ever published.
-    feeds_good_data = status.fields.held_back and summary.status.published_run is not None
-    left = [
-        target
-        for target in (*targets, mirror)
-        if reason and target and (outputs.exists(target) or (is_stream(target) and feeds_good_data))
-    ]
-    for target in left:
-        what = f"Wrote nothing to {'standard output' if target == '-' else target}"
-        log.warning("%s, since %s.", what if is_stream(target) else f"Left {target} as it was", reason)
+    left = [target for target in (*targets, mirror) if target and _is_left_alone(target, status, summary)]
     return outputs.write(run, [one for one in targets if one not in left], None if mirror in left else mirror)
+
+
+def _is_left_alone(target: str, status: Status, summary: Summary) -> bool:
+    """If it is, a warning says why."""
+    reason, health = _why_it_replaces_nothing(status, summary), summary.status.health
+    if is_stream(target):
+        # Whoever reads a stream may replace data with it, which they have if a run was ever published.
+        if is_left := bool(status.fields.held_back and summary.status.published_run is not None):
+            log.warning(
+                "Wrote nothing to %s, since %s.", "standard output" if target == "-" else target, reason
+            )
+        return is_left
+    if is_table(target) and health and health.is_trial:
+        reason = reason or "the run is a trial"
+    if is_left := bool(reason and outputs.exists(status.name, target)):
+        log.warning("Left %s as it was, since %s.", outputs.shown(target), reason)
+    return is_left
 
 
 def _why_it_replaces_nothing(status: Status, summary: Summary) -> str | None:

@@ -4,11 +4,13 @@ import glob
 import logging
 import os
 from collections.abc import Iterator, Sequence
+from types import ModuleType
 
 from crawler.engine import run_hooks
 from crawler.errors import UsageError
 from crawler.export import check_output, export_run, is_folder, is_warc
 from crawler.export.streams import is_stream
+from crawler.export.table.address import is_table
 from crawler.model.record import Written
 from crawler.service.definition import Definition
 from crawler.service.plan import Plan
@@ -17,17 +19,20 @@ from crawler.store.open_run import OpenRun
 log = logging.getLogger(__name__)
 
 
-def check(targets: Sequence[str], mirror: str | None = None) -> None:
+def check(crawl: str, targets: Sequence[str], mirror: str | None = None) -> None:
     """Refuse an output that could not be written."""
     for target in targets:
-        check_output(target)
+        if is_table(target):
+            _tables().check(target, crawl)
+        else:
+            check_output(target)
     if mirror:
         for hooks in run_hooks.of_all_features():
             hooks.check_output("mirror", mirror)
 
 
 def check_for_crawl(definition: Definition, plan: Plan) -> None:
-    check(definition.outputs, definition.mirror)
+    check(plan.name, definition.outputs, definition.mirror)
     for target in definition.outputs:
         if is_warc(target) and not plan.options.archive:
             raise UsageError(f"{target} is for archived responses; add --archive")
@@ -37,8 +42,10 @@ def check_for_crawl(definition: Definition, plan: Plan) -> None:
             )
 
 
-def exists(target: str) -> bool:
+def exists(crawl: str, target: str) -> bool:
     """Whether writing this output may replace earlier data. One with {type} in its name is many files."""
+    if is_table(target):
+        return bool(_tables().exists(target, crawl))
     if is_stream(target):
         return False
     pattern = glob.escape(os.path.expanduser(target)).replace("{type}", "*")
@@ -47,8 +54,24 @@ def exists(target: str) -> bool:
     )
 
 
+def shown(target: str) -> str:
+    """The output for a message, without any password."""
+    return str(_tables().shown(target)) if is_table(target) else target
+
+
+def _tables() -> ModuleType:
+    # This imports SQLAlchemy, which would delay the start of a crawl that has no such output.
+    from crawler.export.table import sync
+
+    return sync
+
+
 def absolute(target: str) -> str:
-    return target if target in ("", "-") else os.path.join(os.getcwd(), os.path.expanduser(target))
+    return (
+        target
+        if target in ("", "-") or is_table(target)
+        else os.path.join(os.getcwd(), os.path.expanduser(target))
+    )
 
 
 def save_for_accept(run: OpenRun, targets: Sequence[str], mirror: str | None) -> None:
@@ -64,7 +87,7 @@ def write_saved(run: OpenRun) -> list[Written]:
 
     if not (saved := publishing.saved_outputs(run.store, run.id)):
         return []
-    check(saved["targets"], saved["mirror"])
+    check(run.name, saved["targets"], saved["mirror"])
     written = list(write(run, saved["targets"], saved["mirror"]))
     publishing.save_outputs(run.store, run.id, {})
     return written
@@ -75,10 +98,13 @@ def write(run: OpenRun, targets: Sequence[str], mirror: str | None = None) -> It
     # SQLAlchemy takes a quarter of a second to import, which would delay the start of a crawl.
     from crawler.store import snapshots
 
-    may_remove = any(map(is_folder, targets)) and run_hooks.proves_removals(run)
+    may_remove = any(is_folder(one) or is_table(one) for one in targets) and run_hooks.proves_removals(run)
     with snapshots.snapshot(run.store, run.id) as snapshot:
         for target in targets:
-            yield from export_run(target, snapshot, run.content, log.warning, may_remove=may_remove)
+            if is_table(target):
+                yield Written(shown(target), _tables().write(target, snapshot, may_remove=may_remove), "item")
+            else:
+                yield from export_run(target, snapshot, run.content, log.warning, may_remove=may_remove)
     if mirror:
         yield from filter(
             None, (one.write_output("mirror", mirror, run) for one in run_hooks.of_all_features())

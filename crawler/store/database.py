@@ -35,6 +35,8 @@ class Database(ABC):
     # `url` is for other processes to open, and may hold a password. `display_url` is for messages.
     url: str
     display_url: str
+    # What messages call it, and the flag that names it.
+    noun, flag = "the result store", "--store"
 
     def was_replaced(self) -> bool:
         """Whether the open connections lead to a file that has since been deleted or moved."""
@@ -70,9 +72,9 @@ class Database(ABC):
         try:
             yield
         except (SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error) as error:
-            reason = self._explain(getattr(error, "orig", None) or error)
+            reason = self._explain(getattr(error, "orig", None) or error).replace("--store", self.flag)
             # The driver's error is not chained, because it can quote a failed request, and so a secret.
-            raise StoreError(f"cannot {verb} the result store {self.display_url}: {reason}") from None
+            raise StoreError(f"cannot {verb} {self.noun} {self.display_url}: {reason}") from None
 
     @abstractmethod
     def prepare(self, create: bool) -> None:

@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import text
 
 import crawler
-from crawler.store.store import Store
+from crawler.store.store import Store, database_at
 from tests.support.changing_shop import ChangingShop
 from tests.support.commands import json_lines
 
@@ -94,7 +94,7 @@ def test_each_night_publishes_what_the_last_healthy_one_gives(client, cluster_sh
         zip((night for night in nights[8:] + nights[4:8] if night not in broken), KILL_POINTS, strict=False)
     )
     assert len(kills) == len(KILL_POINTS)
-    had_listing_failure = False
+    had_listing_failure, table = False, f"{database_at(store_url).url}?table=products"
 
     for night in range(NIGHTS):
         edit(shop, chance, night, 0.03)
@@ -117,7 +117,7 @@ def test_each_night_publishes_what_the_last_healthy_one_gives(client, cluster_sh
             assert pairs(in_view(store_url)) in either
         was_published = False
         with suppress(crawler.CheckFailed):
-            client.run("shop.py", serial=True, output=["shop.jsonl", "kb/"])
+            client.run("shop.py", serial=True, output=["shop.jsonl", "kb/", table])
             was_published = True
         assert was_published == (night not in broken), night
 
@@ -129,6 +129,7 @@ def test_each_night_publishes_what_the_last_healthy_one_gives(client, cluster_sh
         expected = sorted(published.items())
         assert pairs(json_lines(Path("shop.jsonl").read_text())) == expected, night
         assert pairs(in_view(store_url)) == expected, night
+        assert sorted(rows_of(store_url, "SELECT sku, price FROM products")) == expected, night
         files = [path.read_text() for path in Path("kb").glob("[!.]*")]
         assert sorted(tuple(content.split(" costs ")) for content in files) == expected, night
         assert replica == published, night
@@ -137,10 +138,16 @@ def test_each_night_publishes_what_the_last_healthy_one_gives(client, cluster_sh
     assert replica == shop.prices
 
 
-def in_view(store_url):
+def rows_of(store_url, query):
     with Store.open(store_url, create=False) as store:
-        rows = store.database.rows(text("SELECT CAST(data AS text) FROM crawlery_latest_items"))
-    return [json.loads(data) for (data,) in rows]
+        return [tuple(row) for row in store.database.rows(text(query))]
+
+
+def in_view(store_url):
+    return [
+        json.loads(data)
+        for (data,) in rows_of(store_url, "SELECT CAST(data AS text) FROM crawlery_latest_items")
+    ]
 
 
 @pytest.mark.long

@@ -3,7 +3,9 @@
 import json
 import sqlite3
 from contextlib import closing
+from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 
 from tests.support.changing_shop import ChangingShop
@@ -296,6 +298,41 @@ def test_require_can_name_a_type_and_a_mistyped_type_or_item_key_is_an_error(sho
     assert "its item has no" in shell.run(*RUN, "--require", "parse.price", code=3).stderr
     assert 'did you mean "product"?' in shell.run(*RUN, "--require", "produkt.price", code=3).stderr
     assert 'the --item-key skuu; did you mean "sku"?' in shell.run(*RUN, "--item-key", "skuu", code=3).stderr
+
+
+def test_a_table_follows_the_published_run_and_its_password_is_never_shown(shop, shell, postgres):
+    url = postgres.new_database()
+    command = (
+        "run",
+        "shop.py",
+        "--serial",
+        "--item-key",
+        "sku",
+        "-o",
+        f"{url}?table=products",
+    )
+    said = []
+
+    def night(*flags, code=0):
+        said.append(shell.run(*command, *flags, code=code).stderr)
+        with psycopg.connect(url) as database:
+            return dict(database.execute("SELECT sku, price FROM products").fetchall())
+
+    assert night() == shop.prices
+    del shop.prices["S1"]
+    shop.failing, shop.prices["S2"] = {"/p/S3"}, "0.20"
+    good = dict(shop.prices)
+    assert night() == good
+    shop.prices["S0"] = "trial"
+    assert night("--max-pages", 3) == good
+    shop.price_class = "cost"
+    assert night(code=3) == good
+    said.append(shell.run("accept", "shop").stderr)
+    assert 'Wrote 19 items to the table "products"' in said[-1]
+    hits = len(shop.server.hits)
+    said.append(shell.run(*command[:-1], f"{url}x?table=products", code=1).stderr)
+    assert ("cannot open the database" in said[-1], len(shop.server.hits)) == (True, hits)
+    assert f":{urlsplit(url).password}" not in "".join(said)
 
 
 def test_a_mirror_keeps_a_page_that_failed_with_its_links_and_removes_one_that_is_gone(serve, shell):

@@ -54,12 +54,12 @@ def check_folder(folder: Path) -> None:
 
 def write(folder: Path, run: "Snapshot", rules: IdentityRules, *, may_remove: bool) -> Mirrored:
     # This imports SQLAlchemy, and the folder is checked before the crawl starts.
-    from crawler.export.manifest import read_manifest
+    from crawler.export.manifest import lines_of, read_manifest
 
     check_folder(folder)
     saved = SavedResponses(run, rules)
     folder.mkdir(parents=True, exist_ok=True)
-    with read_manifest(folder / MARKER, run, _OWN_NAME.fullmatch, with_assets=True) as manifest:
+    with read_manifest(lines_of(folder / MARKER), run, _OWN_NAME.fullmatch, with_assets=True) as manifest:
         for name, page in saved.pages_by_file():
             manifest.add(name, page)
         for name in manifest.find_gone(may_remove=may_remove, keeps_assets=not saved.has_assets):

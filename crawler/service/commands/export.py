@@ -9,6 +9,7 @@ from crawler.engine.run_hooks import health_of
 from crawler.errors import Conflict, UsageError
 from crawler.export import atomic, streams
 from crawler.export.exporter import explaining_os_errors
+from crawler.export.table.address import is_table
 from crawler.model.record import Written
 from crawler.report.overview import read_overview
 from crawler.report.sections import render_report
@@ -35,15 +36,19 @@ def export(
     targets, folder = as_strings(output, "output"), str(mirror) if mirror else None
     if not (targets or folder):
         raise UsageError('give an output, such as "items.csv"')
-    outputs.check(targets, folder)
+    outputs.check(name, targets, folder)
     for target in targets if pages else ():
+        if is_table(target):
+            raise UsageError("a table cannot hold the records of --pages; give a file such as pages.csv")
         if exports.is_warc(target) or exports.is_folder(target):
             raise UsageError(f'"{target}" cannot hold the records of --pages; end it with .jsonl or .csv')
         if exports.is_by_type(target):
             raise UsageError(f'"{target}" is for items, since records have no type; leave out {{type}}')
     stored = find_published(cluster, name, run)
-    if stored.loss and (kept := [one for one in [*targets, folder] if one and outputs.exists(one)]):
-        raise Conflict(f"{kept[0]} was left as it was; to export what remains of the run, give a new name")
+    if stored.loss and (kept := [one for one in [*targets, folder] if one and outputs.exists(name, one)]):
+        raise Conflict(
+            f"{outputs.shown(kept[0])} was left as it was; to export what remains of the run, give a new name"
+        )
     if folder or any(map(exports.is_warc, targets)):
         # This raises an error if the run has no archive, before any output is written.
         archive_setup(stored)

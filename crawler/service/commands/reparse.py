@@ -75,7 +75,7 @@ def reparse(
     given_options = validate_options({option: value for option, value in given.items() if value})
     if workers is not None and workers < 1:
         raise UsageError(f"--workers is {workers}, but must be at least 1")
-    outputs.check(targets := as_strings(output, "output"))
+    outputs.check(name, targets := as_strings(output, "output"))
     source, spider_file = find_stored(cluster, name, run), str(spider) if spider else None
     if source.loss:
         raise Conflict(
