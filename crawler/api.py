@@ -12,7 +12,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from crawler.engine.page_context import current_page
-from crawler.errors import CrawleryError, NotFound
+from crawler.errors import CrawleryError, NotFound, UsageError
+from crawler.export.table.address import is_table, refuse_other_urls
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.settings import SETTING_VARIABLES, Settings, WorkerOptions
 from crawler.service.commands import steering
@@ -64,6 +65,10 @@ def crawl(
     workers = WorkerOptions(**take_keywords(options, WorkerOptions))
     crawl_name = name or f"temporary-{os.urandom(4).hex()}"
     definition = Definition.of(target, name=crawl_name, seeds=seeds, arguments=arguments, **options)
+    for output in definition.outputs:
+        refuse_other_urls(output)
+        if is_table(output) and not name:
+            raise UsageError("a table belongs to the crawl that made it, so give this crawl a name=")
     # The program may change its folder while the crawl runs.
     definition = replace(
         definition,

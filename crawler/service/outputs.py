@@ -10,7 +10,7 @@ from crawler.engine import run_hooks
 from crawler.errors import UsageError
 from crawler.export import check_output, export_run, is_folder, is_warc
 from crawler.export.streams import is_stream
-from crawler.export.table.address import is_table
+from crawler.export.table.address import is_table, refuse_other_urls
 from crawler.model.record import Written
 from crawler.service.definition import Definition
 from crawler.service.plan import Plan
@@ -25,6 +25,7 @@ def check(crawl: str, targets: Sequence[str], mirror: str | None = None) -> None
         if is_table(target):
             _tables().check(target, crawl)
         else:
+            refuse_other_urls(target)
             check_output(target)
     if mirror:
         for hooks in run_hooks.of_all_features():
@@ -102,7 +103,11 @@ def write(run: OpenRun, targets: Sequence[str], mirror: str | None = None) -> It
     with snapshots.snapshot(run.store, run.id) as snapshot:
         for target in targets:
             if is_table(target):
-                yield Written(shown(target), _tables().write(target, snapshot, may_remove=may_remove), "item")
+                yield Written(
+                    shown(target),
+                    _tables().write(target, snapshot, log.warning, may_remove=may_remove),
+                    "item",
+                )
             else:
                 yield from export_run(target, snapshot, run.content, log.warning, may_remove=may_remove)
     if mirror:

@@ -5,11 +5,13 @@ from decimal import Decimal
 
 import pytest
 
+import crawler
 from crawler.errors import Conflict, CrawleryError, UsageError
 from crawler.export.table import sync
 from crawler.export.table.address import read_address
 from crawler.model.item import Item
 from crawler.model.record import StoreError
+from crawler.service import outputs
 from crawler.store.publishing import publish
 from crawler.store.snapshots import snapshot
 from tests.support.stores import page, sql
@@ -33,7 +35,7 @@ def export(store, target):
         store.mark_complete(ids[-1], True)
         publish(store, ids[-1], "healthy", ids[-2], keeps_unreached=True)
         with snapshot(store, ids[-1]) as run:
-            return sync.write(target, run, may_remove=True)
+            return sync.write(target, run, print, may_remove=True)
 
     return write
 
@@ -61,13 +63,15 @@ def test_columns_are_typed_and_come_with_a_fields_first_value(store, export):
 
 def test_a_column_is_widened_with_the_rows_that_stay(store, export):
     export(items(1, {"size": 1, "on": True}), items(2, {"size": 2, "on": False}, parent=None))
+    sql(store, "CREATE INDEX by_size ON products (size)")
     export(items(1, {"size": 1.5}))
     assert column(store, "size") == [Decimal("1.5"), 2]
     export(items(1, {"size": "007", "on": "maybe"}))
     assert (column(store, "size"), column(store, "on")) == (["007", "2"], ["maybe", "false"])
+    sql(store, "DROP INDEX by_size")
 
 
-def test_a_row_is_removed_only_on_evidence(store, export):
+def test_a_row_is_removed_only_on_evidence(store, export, capsys):
     export(
         items(1), items(2, {"n": 2}), items(3, {"n": 3}), items(4, {"n": 4}), items(5, {"n": 5}, parent=None)
     )
@@ -75,6 +79,7 @@ def test_a_row_is_removed_only_on_evidence(store, export):
     assert column(store, "n") == [20, 3, 5]
     export(items(1), items(2, {"n": 20}))
     assert column(store, "n") == [20, 5]
+    assert "also keeps 1 row that" in capsys.readouterr().out
 
 
 def test_an_item_that_moves_off_a_failed_listing_is_not_doubled(store, export):
@@ -130,6 +135,27 @@ def test_an_export_that_fails_changes_nothing(store, export):
         export(items(1, dict.fromkeys(map(str, range(1001)), 1)))
 
 
+def test_an_export_that_another_overtakes_still_knows_that_ones_rows(store, export, monkeypatch):
+    def overtaken(rows):
+        monkeypatch.undo()
+        export(items(1, {"n": 1}), items(2, {"n": 2}))
+        return sync.infer_columns(rows)
+
+    export(items(1, {"n": 1}))
+    monkeypatch.setattr(sync, "infer_columns", overtaken)
+    export(items(1, {"n": 1}))
+    assert column(store, "n") == [1]
+
+
+def test_a_users_required_column_does_not_stop_rows_from_changing(store, export):
+    export(items(1, {"n": 1}))
+    sql(store, "ALTER TABLE products ADD COLUMN mine text NOT NULL DEFAULT 'x'")
+    if not store.url.startswith("sqlite"):
+        sql(store, "ALTER TABLE products ALTER COLUMN mine DROP DEFAULT")
+    export(items(1, {"n": 2}))
+    assert sql(store, "SELECT n, mine FROM products") == [(2, "x")]
+
+
 def test_only_the_crawl_that_made_a_table_may_write_it(store, export, target):
     sync.check(target, "nightly")
     assert not sync.exists(target, "nightly")
@@ -159,9 +185,22 @@ def test_the_table_is_taken_out_of_the_url(given, url):
 
 
 @pytest.mark.parametrize(
-    "given", ["postgresql://u:hunter2@h/d", "postgresql://u:hunter2@h/d?table=a;b", "sqlite://a.db?table=t"]
+    "given",
+    [
+        "postgresql://u:hunter2@h/d",
+        "postgresql://h/d?table=a;password=hunter2",
+        "postgresql:/u:hunter2@h/d?table=a",
+        " postgresql://u:hunter2@h/d?table=a",
+        "mysql://u:hunter2@h/d?table=a",
+        "sqlite://a.db?table=t",
+    ],
 )
 def test_a_mistake_in_the_url_is_named_without_its_password(given):
-    with pytest.raises(UsageError, match="table") as caught:
-        read_address(given)
+    with pytest.raises(UsageError, match="table=") as caught:
+        outputs.check("shop", [given])
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_crawl_without_a_name_cannot_have_a_table(tmp_path):
+    with pytest.raises(UsageError, match="name="):
+        crawler.crawl("http://127.0.0.1:1", output=f"sqlite://{tmp_path}/a.db?table=t")

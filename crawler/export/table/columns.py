@@ -58,6 +58,8 @@ def columns_for(
             continue
         type = _TYPES_BY_KIND.get(shape, Type.JSONB) if isinstance(shape, Kind) else Type.JSONB
         if column := known.get(field):
+            # SQLite would round an integer this large in a column of fractions.
+            type = Type.TEXT if shape is Kind.LONG and column.type == Type.NUMERIC else type
             columns[field] = Column(column.name, _type_for_both(column.type, type))
         else:
             columns[field] = Column(_new_name(field, names), type)

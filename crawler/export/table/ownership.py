@@ -1,6 +1,7 @@
 """What Crawlery notes in the user's database about each table that it has made there."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -22,6 +23,8 @@ _tables = Table(
     Column("crawl", Text, nullable=False),
     # By field, the name and the type of its column, as JSON.
     Column("fields", Text, nullable=False),
+    # This is new after each export, so that another can tell that the manifest it has read is out of date.
+    Column("version", Text, nullable=False),
 )
 # The lines of each table's manifest, in parts that are compressed with zstd.
 _manifests = Table(
@@ -38,6 +41,7 @@ class OwnTable:
     # The columns that Crawlery has made, by field, and the names of all that the table has.
     columns: dict[str, columns.Column]
     all_names: list[str]
+    version: str
 
 
 def find_own_table(connection: Connection, name: str, crawl: str) -> OwnTable | None:
@@ -55,7 +59,9 @@ def find_own_table(connection: Connection, name: str, crawl: str) -> OwnTable | 
             f'the table "{name}" belongs to the crawl "{row.crawl}"; drop it, or give another ?table='
         )
     made = {field: columns.Column(*column) for field, column in json.loads(row.fields).items()}
-    return OwnTable({field: column for field, column in made.items() if column.name in names}, names)
+    return OwnTable(
+        {field: column for field, column in made.items() if column.name in names}, names, row.version
+    )
 
 
 def manifest_lines(connection: Connection, name: str) -> Iterator[str]:
@@ -70,7 +76,11 @@ def note_table(
     _metadata.create_all(connection)
     for table in (_tables, _manifests):
         connection.execute(table.delete().where(table.c.name == name))
-    connection.execute(_tables.insert().values(name=name, crawl=crawl, fields=json.dumps(fields)))
+    connection.execute(
+        _tables.insert().values(
+            name=name, crawl=crawl, version=os.urandom(8).hex(), fields=json.dumps(fields)
+        )
+    )
     remaining = iter(lines)
     for part, batch in enumerate(iter(lambda: list(islice(remaining, _LINES_PER_PART)), [])):
         data = zstd.compress("\n".join(batch).encode())

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, MetaData, Table
+from sqlalchemy import Connection, MetaData, Table, text
 
 from crawler.export.table.columns import OWN_COLUMNS, Column, Type
 from crawler.store.database import Database
 
 _STAGING = Table("crawlery_staging", MetaData())
+_SELECT_INDEXES = text(
+    "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = :table AND sql IS NOT NULL"
+)
 _OWN = [Column(name, Type.TEXT) for name in OWN_COLUMNS]
 _BATCH_ROWS, _BATCH_BYTES = 5000, 4_000_000
 _SQLITE_TYPES: dict[str, str] = {Type.BIGINT: "INTEGER", Type.NUMERIC: "REAL", Type.JSONB: "TEXT"}
@@ -38,10 +41,16 @@ class TableWriter:
                 if old.type == Type.BOOLEAN
                 else name
             )
+            # A column that an index has cannot be dropped, so the user's indexes are made again.
+            indexes = self._connection.execute(_SELECT_INDEXES, {"table": self._table.strip('"')}).all()
+            for index in indexes:
+                self._run(f"DROP INDEX {self._connection.dialect.identifier_preparer.quote(index.name)}")
             self._alter("ADD COLUMN crawlery_widened TEXT")
             self._run(f"UPDATE {self._table} SET crawlery_widened = {as_text}")
             self._alter(f"DROP COLUMN {name}")
             self._alter(f"RENAME COLUMN crawlery_widened TO {name}")
+            for index in indexes:
+                self._run(index.sql)
 
     def delete(self, keys: Iterable[str]) -> None:
         self._stage(_OWN, ([key, None, None] for key in keys))
@@ -53,13 +62,18 @@ class TableWriter:
         columns = [*_OWN, *fields]
         self._stage(columns, rows)
         key, *others = (f'"{column.name}"' for column in columns)
-        old, new = (", ".join(f"{side}.{name}" for name in others) for side in ("old_row", "excluded"))
+        old, new = (", ".join(f"{side}.{name}" for name in others) for side in ("old_row", "new_row"))
         names, differs = ", ".join([key, *others]), "IS NOT" if self._is_sqlite else "IS DISTINCT FROM"
-        # Without a WHERE, SQLite would take ON CONFLICT for the condition of a join.
+        # With ON CONFLICT, every row would first count as inserted, and use up a value of any serial column.
         self._run(
-            f"INSERT INTO {self._table} AS old_row ({names}) SELECT {names} FROM {_STAGING.name} WHERE true "
-            f"ON CONFLICT (_key) DO UPDATE SET ({', '.join(others)}) = ({new}) "
-            f"WHERE ({old}) {differs} ({new})"
+            f"UPDATE {self._table} AS old_row SET ({', '.join(others)}) = ({new}) "
+            f"FROM {_STAGING.name} AS new_row WHERE old_row._key = new_row._key AND ({old}) {differs} ({new})"
+        )
+        # A look-up for each row, because PostgreSQL has no statistics of the staged ones to plan a join with.
+        is_missing = f"(SELECT 1 FROM {self._table} WHERE _key = new_row._key) IS NULL"
+        self._run(
+            f"INSERT INTO {self._table} ({names}) SELECT {names} FROM {_STAGING.name} AS new_row "
+            f"WHERE {is_missing}"
         )
         self._run(f"DROP TABLE {_STAGING.name}")
 

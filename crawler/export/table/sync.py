@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
 from pathlib import Path
@@ -20,6 +20,7 @@ from crawler.store.database import Database, advisory_lock
 from crawler.store.scratch import scratch_database
 from crawler.store.snapshots import Snapshot, SourcedItem
 from crawler.store.store import ROW_OVERHEAD_BYTES, database_at
+from crawler.wording import pluralize
 
 _ROW_KEY = re.compile("[0-9a-f]{32}")
 # `counts` says how many items without a key each page has given so far, for each type.
@@ -35,6 +36,10 @@ def shown(target: str) -> str:
 
 def check(target: str, crawl: str) -> None:
     """Refuse a table that could not be written. A table that is missing is made, and then not kept."""
+    if path := _missing_file(target):
+        with explaining_os_errors(str(path)):
+            atomic.check_writable(path.parent)
+        return
     with _opened(target) as (database, name), database.writing() as connection:
         if ownership.find_own_table(connection, name, crawl):
             connection.exec_driver_sql(f'UPDATE "{name}" SET _url = _url WHERE false')
@@ -44,36 +49,60 @@ def check(target: str, crawl: str) -> None:
 
 
 def exists(target: str, crawl: str) -> bool:
+    if _missing_file(target):
+        return False
     with _opened(target) as (database, name), database.reading() as connection:
         return bool(ownership.find_own_table(connection, name, crawl))
 
 
-def write(target: str, run: Snapshot, *, may_remove: bool) -> int:
+def write(target: str, run: Snapshot, warn: Callable[[str], None], *, may_remove: bool) -> int:
     """Return the number of items written."""
-    crawl = run.row.crawl
-    with _opened(target) as (database, name), scratch_database() as scratch:
-
-        def earlier_lines() -> Iterator[str]:
-            with database.reading() as connection:
-                if ownership.find_own_table(connection, name, crawl):
-                    yield from ownership.manifest_lines(connection, name)
-
-        with read_manifest(earlier_lines, run, _ROW_KEY.fullmatch) as manifest:
-            count, size = _stage_rows(scratch, run, manifest)
-            shapes = infer_columns(lambda: (data for (data,) in scratch.execute("SELECT data FROM rows")))
-            gone = manifest.find_gone(may_remove=may_remove)
-            with database.writing(size + ROW_OVERHEAD_BYTES * manifest.count_earlier()) as connection:
-                advisory_lock(connection, "output tables")
-                writer = TableWriter(database, connection, name)
-                if not (table := ownership.find_own_table(connection, name, crawl)):
-                    writer.create()
-                    table = ownership.OwnTable({}, [])
-                columns = columns_for(shapes, table.columns, table.all_names)
-                _change_columns(writer, table.columns, columns)
-                writer.delete(gone)
-                writer.upsert(columns.values(), _rows(scratch, columns))
-                ownership.note_table(connection, name, crawl, columns, manifest.lines())
+    if path := _missing_file(target):
+        # The store's own way of making a file would also change how it is journaled.
+        with explaining_os_errors(str(path)):
+            path.touch()
+    with _opened(target) as (database, name):
+        # This is a compare-and-set, which fails if another export has written the table meanwhile.
+        while (counts := _try_to_write(database, name, run, may_remove)) is None:
+            pass
+    count, unchecked = counts
+    if unchecked:
+        warn(f"{shown(target)} also keeps {pluralize(unchecked, 'row')} that this run could not check")
     return count
+
+
+def _try_to_write(database: Database, name: str, run: Snapshot, may_remove: bool) -> tuple[int, int] | None:
+    """Returns how many rows the run has, and how many others stay."""
+    crawl = run.row.crawl
+    with database.reading() as connection:
+        before = ownership.find_own_table(connection, name, crawl)
+
+    def earlier_lines() -> Iterator[str]:
+        with database.reading() as connection:
+            yield from ownership.manifest_lines(connection, name) if before else ()
+
+    with scratch_database() as scratch, read_manifest(earlier_lines, run, _ROW_KEY.fullmatch) as manifest:
+        count, size = _stage_rows(scratch, run, manifest)
+        shapes = infer_columns(lambda: (data for (data,) in scratch.execute("SELECT data FROM rows")))
+        gone = manifest.find_gone(may_remove=may_remove)
+        with database.writing(size + ROW_OVERHEAD_BYTES * manifest.count_earlier()) as connection:
+            advisory_lock(connection, "output tables")
+            if ownership.find_own_table(connection, name, crawl) != before:
+                return None
+            writer, table = TableWriter(database, connection, name), before or ownership.OwnTable({}, [], "")
+            if not before:
+                writer.create()
+            columns = columns_for(shapes, table.columns, table.all_names)
+            _change_columns(writer, table.columns, columns)
+            writer.delete(gone)
+            writer.upsert(columns.values(), _rows(scratch, columns))
+            ownership.note_table(connection, name, crawl, columns, manifest.lines())
+        return count, sum(1 for _ in manifest.unchecked_files())
+
+
+def _missing_file(target: str) -> Path | None:
+    scheme, _, path = read_address(target).database_url.partition("://")
+    return Path(path) if scheme == "sqlite" and not Path(path).exists() else None
 
 
 @contextmanager
@@ -83,11 +112,6 @@ def _opened(target: str) -> Iterator[tuple[Database, str]]:
     database = database_at(address.database_url)
     database.noun, database.flag = "the database", "-o"
     try:
-        if database.engine.dialect.name == "sqlite" and not (path := Path(database.display_url)).exists():
-            # The store's own way of making a file would also change how it is journaled.
-            with explaining_os_errors(str(path)):
-                atomic.check_writable(path.parent)
-                path.touch()
         with database.translating_errors("open"):
             database.prepare(create=False)
         yield database, address.table

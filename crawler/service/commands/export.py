@@ -67,7 +67,8 @@ def report(cluster: Cluster, name: str, output: Text = "report.html", *, run: in
     is_stream, path = streams.is_stream(target), Path(target).expanduser().resolve()
     # Otherwise `-o items.jsonl`, typed out of habit, would overwrite an export with HTML.
     if not is_stream and not target.lower().endswith((".html", ".htm")):
-        raise UsageError(f'-o is "{target}", but must end with .html, or be "-" for standard output')
+        shown = "a URL" if ":/" in target else f'"{target}"'
+        raise UsageError(f'-o is {shown}, but must end with .html, or be "-" for standard output')
     stored = find_stored(cluster, name, run)
     # The report outlives this run's being the latest, so the command names the run.
     failed_command = cluster.settings.command("failed", name, "--run", str(stored.number))
