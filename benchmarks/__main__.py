@@ -16,6 +16,7 @@ from benchmarks import (
     scale,
     several_machines,
     spilling,
+    table_output,
     troubles,
 )
 from benchmarks.chart import draw
@@ -36,6 +37,7 @@ OTHERS = {
     "crash": troubles.crashing_page,
     "large": troubles.large_pages,
     "mend": mend_speed.mend,
+    "table": table_output.table_output,
     "many-seeds": spilling.many_seeds,
     "outgrow": spilling.ten_times_memory,
     "machines": several_machines.several_machines,

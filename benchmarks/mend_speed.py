@@ -31,7 +31,7 @@ def mend(size):
         crawl = [CRAWLERY, "run", "shop.toml", "--name=shop", "--rate=0", "--archive"]
         measure([crawl], folder)
         shop.redesign()
-        crawled = measure([crawl], folder)
+        crawled = measure([crawl], folder, good_codes=(3,))
         # It ends with 1, since the field that was removed cannot be mended.
         mended = measure([[CRAWLERY, "mend", "shop", "--write"]], folder, good_codes=(1,))
         again = subprocess.run(
