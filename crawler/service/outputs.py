@@ -82,15 +82,17 @@ def save_for_accept(run: OpenRun, targets: Sequence[str], mirror: str | None) ->
     publishing.save_outputs(run.store, run.id, {"targets": files, "mirror": mirror and absolute(mirror)})
 
 
-def write_saved(run: OpenRun) -> list[Written]:
-    """Write the outputs of a run that was held back, and then forget them."""
+def write_saved(run: OpenRun, *, is_published: bool) -> list[Written]:
+    """Write the outputs of a run that was held back, and then forget them. A table waits for publishing."""
     from crawler.store import publishing
 
     if not (saved := publishing.saved_outputs(run.store, run.id)):
         return []
-    check(run.name, saved["targets"], saved["mirror"])
-    written = list(write(run, saved["targets"], saved["mirror"]))
-    publishing.save_outputs(run.store, run.id, {})
+    waiting = [target for target in saved["targets"] if is_table(target) and not is_published]
+    targets = [target for target in saved["targets"] if target not in waiting]
+    check(run.name, targets, saved["mirror"])
+    written = list(write(run, targets, saved["mirror"]))
+    publishing.save_outputs(run.store, run.id, {"targets": waiting, "mirror": None} if waiting else {})
     return written
 
 

@@ -1,7 +1,7 @@
 """The life of a run.
 
     definition ──► plan ──► seeding ──► crawling ──► finishing ──┬─► published ──► outputs
-                                                                └─► held back
+                                                                 └─► held back
 
 Workers do the crawling and the finishing. So `seed` stops after seeding, and `wait` gives only the summary.
 """

@@ -326,6 +326,8 @@ def test_a_table_follows_the_published_run_and_its_password_is_never_shown(shop,
     shop.prices["S0"] = "trial"
     assert night("--max-pages", 3) == good
     shop.price_class = "cost"
+    assert night("--max-pages", 3, code=3) == good
+    assert "Wrote" not in shell.run("accept", "shop").stderr
     assert night(code=3) == good
     said.append(shell.run("accept", "shop").stderr)
     assert 'Wrote 19 items to the table "products"' in said[-1]

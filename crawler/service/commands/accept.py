@@ -56,5 +56,8 @@ def accept(cluster: Cluster, name: str, *, run: int | None = None) -> Accepted:
     if stored.status and (current := runs.load(cluster.redis, stored.id)):
         runs.set_held_back(cluster.redis, current, False)
     return Accepted(
-        health, was_published and not later, outputs.write_saved(stored), [one.number for one in later]
+        health,
+        was_published and not later,
+        outputs.write_saved(stored, is_published=not health.is_trial),
+        [one.number for one in later],
     )
