@@ -1,23 +1,24 @@
 """The list of the files that exports have written to a folder. It tells when one of them may be removed.
 
-A database table has one too, in which each row counts as a file.
-
 It also holds the tree of links that led to each file's page. So a folder can be compared with any run, even
 after the run that wrote it has been pruned, or its result store is gone.
 
 After a heading, each line is a JSON array: a file's name and the id of its page, or a `Node`. A file whose
 page is not known has a line with only its name.
+
+A database table has a manifest too, in which each row counts as a file.
 """
 
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 from crawler.export import atomic
 from crawler.model.file_links import ASSET_PARSER
-from crawler.store.page_nodes import Node, Result
+from crawler.store.page_nodes import FAILURES, Node
 from crawler.store.removals import Fate, Removals
 from crawler.store.scratch import scratch_database
 from crawler.store.snapshots import Snapshot
@@ -85,16 +86,12 @@ class Manifest:
         return (name for (name,) in self._database.execute("SELECT name FROM gone"))
 
     def _mark_gone(self, *, of_assets: bool) -> None:
-        # A file whose page is not known can be gone only if the run has read the whole site.
-        is_whole = (
-            self._run.is_complete and self._run.row.publication == "healthy" and not self._has_failures()
-        )
         for name, id in self._database.execute("SELECT * FROM left_over"):
             if page := self._removals.old_page(id):
-                is_due = (page.parser == ASSET_PARSER) == of_assets
-                is_gone = is_due and self._is_gone(page)
+                is_asset = page.parser == ASSET_PARSER
+                is_gone = is_asset == of_assets and self._is_gone(page)
             else:
-                is_gone = is_whole
+                is_gone = self._has_read_whole_site
             if is_gone:
                 self._database.execute("INSERT OR IGNORE INTO gone VALUES (?)", (name,))
 
@@ -106,9 +103,12 @@ class Manifest:
     def _has_current_file(self, page: int) -> bool:
         return bool(self._database.execute("SELECT 1 FROM current WHERE page = ?", (page,)).fetchone())
 
-    def _has_failures(self) -> bool:
-        failures = (Result.FAILED, Result.CUT_SHORT, Result.LINKS_READ)
-        return any(node.result in failures for node in self._removals.known_nodes())
+    @cached_property
+    def _has_read_whole_site(self) -> bool:
+        """Only a run that has done so can show that a file is gone when the file's page is not known."""
+        if not (self._run.is_complete and self._run.row.publication == "healthy"):
+            return False
+        return not any(node.result in FAILURES for node in self._removals.known_nodes())
 
     def unchecked_files(self) -> Iterator[tuple[str, Node]]:
         """The files of earlier exports that stay as they are, each with its page."""

@@ -17,7 +17,7 @@ def readable_healths(cluster: Cluster, statuses: Mapping[str, Status]) -> dict[s
     # A store may take seconds to fail, so it is not asked again.
     failed_stores: set[str] = set()
     for run_id, status in statuses.items():
-        run = runs.load(cluster.redis, run_id) if status.state == "finished" and status.has_ended else None
+        run = runs.load(cluster.redis, run_id) if status.is_finished else None
         if run and run.config.store_id not in failed_stores:
             try:
                 if health := health_of(OpenRun.of(run, cluster.store_of(run), status)):

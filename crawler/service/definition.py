@@ -34,7 +34,7 @@ class Checks:
         return self.strict is not False
 
     def to_json(self, earlier: str = "") -> str:
-        """Those in `earlier`, which is JSON too, stay unless they are given again."""
+        """`earlier` has a run's stored checks, as JSON. Each of those stays unless it is given again."""
         given = {name: value for name, value in asdict(self).items() if value is not None}
         return json.dumps(json.loads(earlier or "{}") | given, sort_keys=True)
 

@@ -37,7 +37,7 @@ def finish(redis: RedisConnection, run_id: str, store: "Store") -> None:
 
     # These import SQLAlchemy, which is slow, and a worker may never need it.
     from crawler.service.checks import missed_checks
-    from crawler.service.publishing import publish_if_fit
+    from crawler.service.publishing import publish_or_hold_back
     from crawler.store.publishing import withdraw
 
     if loss := find_loss(run, store, status):
@@ -52,7 +52,7 @@ def finish(redis: RedisConnection, run_id: str, store: "Store") -> None:
     missed = missed_checks(LiveRun(redis, run, status, lambda: store, _plain_command), checks)
     health = run_hooks.health_of(stored, missed)
     is_healthy = health.is_healthy if health else not missed
-    publish_if_fit(stored, health, checks, is_healthy=is_healthy)
+    publish_or_hold_back(stored, health, checks, is_healthy=is_healthy)
     runs.end_finishing(
         redis,
         run_id,

@@ -9,7 +9,7 @@ from crawler.store import publishing
 from crawler.store.open_run import OpenRun
 
 
-def publish_if_fit(run: OpenRun, health: Health | None, checks: Checks, *, is_healthy: bool) -> None:
+def publish_or_hold_back(run: OpenRun, health: Health | None, checks: Checks, *, is_healthy: bool) -> None:
     """A trial is never held back for its size, but neither does it take the place of the full run."""
     if (health and health.is_trial) or (checks.holds_back and not is_healthy):
         publishing.withdraw(run.store, run.id)

@@ -1,10 +1,10 @@
 """A request as a node in the tree of a run's links, with just what `removals.py` needs to know of it."""
 
 from enum import StrEnum, auto
-from hashlib import blake2b
 from typing import NamedTuple
 
 from crawler.model.record import Record
+from crawler.model.request import hash64
 from crawler.model.spellings import normalized
 from crawler.model.urls import canonical
 from crawler.reasons import Reason
@@ -27,6 +27,10 @@ class Result(StrEnum):
     # A reparse wanted it, and the archive lacks it.
     NOT_ARCHIVED = auto()
     LEFT_OUT = auto()
+
+
+# With these results, a fault has kept the run from reading all of a page.
+FAILURES = (Result.FAILED, Result.CUT_SHORT, Result.LINKS_READ)
 
 
 class Node(NamedTuple):
@@ -97,4 +101,4 @@ def _result_of(record: Record) -> Result:
 
 
 def _hash(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)
+    return hash64(text.encode(errors="replace"))

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from crawler.model.file_links import ASSET_PARSER
-from crawler.store.page_nodes import Node, Result, address_of
+from crawler.store.page_nodes import FAILURES, Node, Result, address_of
 from crawler.store.snapshots import Snapshot
 
 # A page that has been unread for more runs than this no longer puts off the removal of other pages.
@@ -37,7 +37,7 @@ _IS_NOT_READ_AGAIN = f"""
 target IS NOT address
 AND NOT EXISTS (SELECT 1 FROM new WHERE id = old.id AND result = '{Result.READ}' AND target IS NULL)"""
 _IS_NEW_FAILURE = f"""
-result IN ('{Result.FAILED}', '{Result.CUT_SHORT}', '{Result.LINKS_READ}')
+result IN {tuple(result.value for result in FAILURES)}
 AND NOT EXISTS (SELECT 1 FROM old WHERE id = new.id)
 AND (method != 'GET' OR NOT EXISTS (SELECT 1 FROM old WHERE address = new.address))"""
 _SELECT_PARSER_LINKS = """

@@ -116,7 +116,7 @@ def _earlier_rows(store: Store, row: Row[Any]) -> list[Row[Any]]:
 
 
 def _judge_earlier_runs(store: Store, row: Row[Any]) -> None:
-    """Those since the last that has a verdict. An earlier release may have left them without one."""
+    """Judge the runs since the last one with a verdict, which an earlier release may have left unjudged."""
     unjudged: dict[str, Row[Any]] = {}
     for earlier in _earlier_rows(store, row):
         if earlier.health or len(unjudged) == _MAX_EARLIER_RUNS_JUDGED:

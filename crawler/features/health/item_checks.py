@@ -16,8 +16,10 @@ QUARTER = Fraction(1, 4)
 MIN_LOSS, MIN_SLOW_LOSS = 3, 5
 # A type with fewer items may shrink by chance.
 _MIN_ITEMS_OF_TYPE = 10
+# A count is a new low if it is at most this share of that in each recent run.
 _NEW_LOW = Fraction(19, 20)
-_LEAST_REACH = Fraction(1, 2)
+# Fewer items are expected of a run that a budget has ended after fewer pages, but never less than this share.
+_MIN_EXPECTED_SHARE = Fraction(1, 2)
 
 
 def no_items(run: Baseline, baseline: Baseline | None) -> Iterator[HealthWarning]:
@@ -57,13 +59,14 @@ def slow_falls(messages_by_run: Iterable[list[str]]) -> list[HealthWarning]:
 def _falls_of_items(
     run: Baseline, baseline: Baseline, limit: Fraction, min_loss: int, recent: Sequence[Baseline] = ()
 ) -> list[str]:
-    figures, before, reach = run.figures, baseline.figures, Fraction(1)
+    figures, before, expected_share = run.figures, baseline.figures, Fraction(1)
     if run.coverage.ended_on_budget:
         # How far a run gets in its --max-time varies with the speed of the site.
-        reach = min(max(Fraction(figures.requests, before.requests or 1), _LEAST_REACH), reach)
+        share_of_requests = Fraction(figures.requests, before.requests or 1)
+        expected_share = min(max(share_of_requests, _MIN_EXPECTED_SHARE), Fraction(1))
 
     def have_fallen(old: int, new: int, type_name: str = "") -> bool:
-        expected = old * reach
+        expected = old * expected_share
         # A site that comes back to its usual size after a peak is not in decline.
         is_new_low = all(new <= _count_of(one.figures, type_name) * _NEW_LOW for one in recent)
         return expected - new > expected * limit and expected - new >= min_loss and is_new_low

@@ -13,8 +13,10 @@ from crawler.wording import format_counts, one_line, pluralize
 
 # The limits are fractions, so that a fall of exactly a fifth is never rounded into a warning.
 FIFTH, TEN_POINTS = Fraction(1, 5), Fraction(1, 10)
-# Fewer requests than the first are not "many", unless they are as many as the second and over half of all.
-_MIN_REQUESTS, _MIN_MAJORITY = 5, 3
+# Fewer requests than this are not "many".
+_MIN_REQUESTS = 5
+# In a very small run this number is enough, if it is over half of all requests.
+_MIN_MAJORITY = 3
 # If more of the requests than this went to dead hosts, the fault is probably on this side.
 _MAX_DEAD_SHARE = Fraction(9, 10)
 _MAX_QUOTED_LENGTH = 200
@@ -65,7 +67,7 @@ def _ended_on_one_page(figures: Figures, before: Figures | None) -> Iterator[Hea
 
 
 def _cut_short(figures: Figures, before: Figures | None) -> Iterator[HealthWarning]:
-    # Store format 2 did not count them, and the run may have been healthy with any number.
+    # A verdict from store format 2 has no count of these pages to compare with.
     if before and before.succeeded is None:
         return
     pages = figures.succeeded or 0
