@@ -5,8 +5,8 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE celeryconfig.py ./
 COPY crawler crawler
 COPY tasks tasks
-# To install more extras, build with: --build-arg EXTRAS=postgres,parquet,text
-ARG EXTRAS=postgres
+# To install more extras, build with: --build-arg EXTRAS=postgres,server,parquet,s3,text
+ARG EXTRAS=postgres,server
 RUN python -m venv /opt/crawlery && /opt/crawlery/bin/pip install --no-cache-dir -c constraints.txt ".[$EXTRAS]"
 
 FROM build AS build-browser

@@ -22,8 +22,9 @@ test-all:
 test-floors: $(VENV)/.dev redis
 	rm -rf build/floors && $(PYTHON) -m venv build/floors && build/floors/bin/python -m pip install --quiet --upgrade pip
 	sed -nE '/^dependencies/,/^]/s/^ +"([a-z0-9._-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > build/floors/floors.txt
-	build/floors/bin/python -m pip install --quiet -c build/floors/floors.txt -e ".[browser,http2,parquet,postgres,text]" \
-		pytest pytest-timeout pytest-xdist hypothesis trustme openpyxl duckdb fastwarc pydantic pyyaml build hatchling
+	build/floors/bin/python -m pip install --quiet -c build/floors/floors.txt -e ".[browser,http2,parquet,postgres,s3,server,text]" \
+		pytest pytest-timeout pytest-xdist hypothesis trustme openpyxl duckdb fastwarc pydantic pyyaml build hatchling \
+		aiosmtpd "moto[s3,server]" standardwebhooks
 	build/floors/bin/python -m pytest -n $(JOBS) --dist worksteal -m "$(MARKS)" $(ARGS)
 
 lint: $(VENV)/.dev
@@ -52,7 +53,7 @@ reference: $(VENV)/.core
 constraints:
 	rm -rf build/pins && $(PYTHON) -m venv build/pins
 	build/pins/bin/python -m pip install --quiet --upgrade pip
-	build/pins/bin/python -m pip install --quiet -e ".[browser,http2,parquet,postgres,scrapy,text]" --group bench
+	build/pins/bin/python -m pip install --quiet -e ".[browser,http2,parquet,postgres,s3,scrapy,server,text]" --group bench
 	build/pins/bin/python -m pip list --format freeze --exclude-editable --exclude setuptools > constraints.txt
 
 # Crawlery finds Redis on PATH, or installs it through conda. Failing both, the system's packages are next.
@@ -72,7 +73,7 @@ $(VENV)/.core: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.core
-	$(PIP) -e ".[browser,http2,parquet,postgres,scrapy,text]" --group dev
+	$(PIP) -e ".[browser,http2,parquet,postgres,s3,scrapy,server,text]" --group dev
 	touch $@
 
 $(VENV)/.bench: $(VENV)/.dev

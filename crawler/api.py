@@ -1,6 +1,7 @@
 """Crawlery for Python programs: `connect` gives a client, and `crawl` runs one crawl in the background."""
 
 import asyncio
+import json
 import logging
 import os
 import tempfile
@@ -13,14 +14,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 from crawler.engine.page_context import current_page
 from crawler.errors import CrawleryError, NotFound, UsageError
-from crawler.export.table.address import is_table, refuse_other_urls
+from crawler.model.delivery import Kind
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.settings import SETTING_VARIABLES, Settings, WorkerOptions
 from crawler.service.commands import steering
 from crawler.service.definition import Definition, OneOrMore, Text, take_keywords
+from crawler.service.destinations import absolute, kind_of
 from crawler.service.item_feed import ItemFeed
 from crawler.service.observer import Observer
-from crawler.service.outputs import absolute
 from crawler.service.queries import status
 from crawler.service.queries.summary import Summary
 from crawler.service.run import run_crawl
@@ -66,8 +67,7 @@ def crawl(
     crawl_name = name or f"temporary-{os.urandom(4).hex()}"
     definition = Definition.of(target, name=crawl_name, seeds=seeds, arguments=arguments, **options)
     for output in definition.outputs:
-        refuse_other_urls(output)
-        if is_table(output) and not name:
+        if kind_of(output) is Kind.TABLE and not name:
             raise UsageError("a table belongs to the crawl that made it, so give this crawl a name=")
     # The program may change its folder while the crawl runs.
     definition = replace(
@@ -280,10 +280,10 @@ class _Items:
             raise CrawleryError("this crawl is closed; read its items inside the `with` block")
         crawl._wait_until_seeded()
         with self._lock:
-            self._feed = self._feed or ItemFeed(crawl._cluster, crawl.name)
+            self._feed = self._feed or ItemFeed(crawl._cluster, crawl._cluster.find(crawl.name))
             has_ended = crawl._has_ended.is_set()
             if (items := self._feed.read(is_running=not has_ended)) is not None:
-                self._ready += items
+                self._ready += map(json.loads, items)
             elif not has_ended:
                 crawl._has_ended.wait(_POLL_SECONDS)
             elif not self._ready:

@@ -34,5 +34,9 @@ def printable(text: str) -> str:
     return _UNSAFE_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def truncate(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
 def one_line(text: str) -> str:
     return " ".join(text.split())

@@ -28,6 +28,7 @@ from crawler.runtime.embedded.embedded_redis import EmbeddedRedis
 from crawler.runtime.machine import fit_to_open_files
 from crawler.runtime.settings import Settings, WorkerEnvironment, parent_socket
 from crawler.runtime.stuck_watch import look_for_stuck_runs
+from crawler.runtime.supervision.job_process import JobProcess
 from crawler.service.finishing import finish
 from tasks.celery_internals import (
     ReceivedTasks,
@@ -55,7 +56,7 @@ class Runtime:
         # Celery would load this after the first task, and lose track of that task if no file could be opened.
         _ = app.backend
         self._redis = RedisConnection(settings.redis_url, settings.project, timeout=math.inf)
-        spider_folders = [Path(folder).resolve() for folder in environment.spiders]
+        self._spider_folders = spider_folders = [Path(folder).resolve() for folder in environment.spiders]
         self._pages = RunningPages(PageTable(environment.page_table))
         self._concurrency, self._run_id = environment.concurrency, environment.run
         self.engine = Engine(
@@ -118,6 +119,9 @@ class Runtime:
         else:
             self._start_heartbeat(self._shared_capacity(queue_names, pool_size))
             _tune_garbage_collector()
+        if parent_socket() is None:
+            # `crawlery worker` has one such process for all its workers. This one ends with this worker.
+            JobProcess(self._settings, list(map(str, self._spider_folders)), "warning", log_json=False)
 
     def _shared_capacity(self, queue_names: Collection[str], pool_size: int) -> dict[str, int]:
         queues = [queue for queue in ("fetch", "render") if queue_name(self._settings, queue) in queue_names]

@@ -3,6 +3,7 @@
 from click import Context, IntRange, Parameter, argument, option
 
 from crawler.errors import UsageError
+from crawler.runtime.variables import WEBHOOK_SECRET_VARIABLE
 
 PORTS = IntRange(0, 65535)
 
@@ -44,8 +45,14 @@ outputs = option(
     metavar="FILE",
     help="Replace this file with the items: .jsonl, .json, .csv (each may add .gz), .xlsx, .parquet, "
     ".sqlite, .warc.gz (with --archive), a folder/ for each page's content, or - for stdout. "
-    "postgresql://...?table=NAME and sqlite:///PATH?table=NAME keep a table equal to the items. "
+    "postgresql://...?table=NAME and sqlite:///PATH?table=NAME keep a table equal to the items, "
+    "https://... is a webhook, and s3://BUCKET/KEY is a file in S3. "
     "With {type} in the name, each type of item gets a file. May be repeated.",
+)
+webhook_secret = option(
+    "--webhook-secret",
+    metavar="SECRET",
+    help=f"What webhooks are signed with. Default: one in the state folder. (${WEBHOOK_SECRET_VARIABLE})",
 )
 mirror = option("--mirror", metavar="FOLDER", help="Write a copy of the site that works from disk.")
 as_json = option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
@@ -54,6 +61,25 @@ key_fields = option(
     multiple=True,
     metavar="FIELD",
     help="Match items by this field. May be repeated. Default: the run's --item-key, or else the page.",
+)
+
+# Notices.
+notify = option(
+    "--notify",
+    multiple=True,
+    metavar="URL",
+    help="Tell this Apprise URL when the crawl breaks, stalls or recovers. May be repeated.",
+)
+notify_on = option(
+    "--notify-on",
+    metavar="EVENT",
+    help='With "changed", a digest of each run\'s changes is sent too. Default: broken',
+)
+ignored_fields = option(
+    "--ignore",
+    multiple=True,
+    metavar="FIELD",
+    help="In a digest and in `changes`, a difference in this field is no change. May be repeated.",
 )
 
 # Loading a single page.

@@ -5,11 +5,11 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from crawler.model.record import Written
-from crawler.wording import pluralize, printable
+from crawler.wording import one_line, pluralize, printable
 
 
 def print_stdout(text: str) -> None:
@@ -43,6 +43,20 @@ def print_written(written: Written) -> None:
     else:
         start = f"; open {os.path.relpath(written.start)}" if written.start else ""
         print_stderr(f"Mirrored {amount} in {written.target}, {written.changed:,} new or changed{start}")
+
+
+def table_lines(headings: Sequence[object], rows: Sequence[Sequence[object]]) -> list[str]:
+    """Align numbers right and text left. Rich would wrap long rows, which breaks scripts that read them."""
+    cells = [
+        [f"{cell:,}" if isinstance(cell, int) else one_line(str(cell)) for cell in row]
+        for row in (headings, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    pads = [str.rjust if isinstance(cell, int) else str.ljust for cell in rows[0]]
+    return [
+        "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)).rstrip()
+        for row in cells
+    ]
 
 
 class _PlainHandler(logging.Handler):

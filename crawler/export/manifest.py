@@ -6,7 +6,7 @@ after the run that wrote it has been pruned, or its result store is gone.
 After a heading, each line is a JSON array: a file's name and the id of its page, or a `Node`. A file whose
 page is not known has a line with only its name.
 
-A database table has a manifest too, in which each row counts as a file.
+A database table and a webhook have manifests too, in which each row counts as a file.
 """
 
 import json
@@ -14,9 +14,11 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from crawler.export import atomic
+from crawler.model.capture import zstd
 from crawler.model.file_links import ASSET_PARSER
 from crawler.store.page_nodes import FAILURES, Node
 from crawler.store.removals import Fate, Removals
@@ -26,6 +28,7 @@ from crawler.store.snapshots import Snapshot
 # Each call gives the lines of a manifest from the start.
 Lines = Callable[[], Iterable[str]]
 
+_LINES_PER_PART = 10_000
 # `earlier` has the files that earlier exports wrote, and `current` those that this one writes.
 _CREATE_TABLES = """
 CREATE TABLE earlier (name PRIMARY KEY, page);
@@ -69,6 +72,9 @@ class Manifest:
 
     def current_files(self) -> Iterator[str]:
         return (name for (name,) in self._database.execute("SELECT name FROM current"))
+
+    def is_current(self, name: str) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM current WHERE name = ?", (name,)).fetchone())
 
     def was_written_earlier(self, name: str) -> bool:
         return bool(self._database.execute("SELECT 1 FROM earlier WHERE name = ?", (name,)).fetchone())
@@ -122,6 +128,12 @@ class Manifest:
         yield from (name if page is None else json.dumps([name, page]) for name, page in files)
         yield from map(json.dumps, self._nodes())
 
+    def parts(self) -> Iterator[bytes]:
+        """Its lines in compressed parts, for a database. `lines_in_parts` reads them."""
+        lines = self.lines()
+        while batch := list(islice(lines, _LINES_PER_PART)):
+            yield zstd.compress("\n".join(batch).encode())
+
     def save(self, path: Path, heading: str) -> None:
         with atomic.atomic_write(path) as output:
             output.write(f"# {heading}\n".encode())
@@ -159,6 +171,10 @@ def _values_in(lines: Lines) -> Iterator[object]:
     for line in map(str.strip, lines()):
         with suppress(ValueError):
             yield json.loads(line) if line.startswith("[") else line
+
+
+def lines_in_parts(parts: Iterable[bytes]) -> Iterator[str]:
+    return (line for part in parts for line in zstd.decompress(part).decode().split("\n"))
 
 
 def lines_of(path: Path) -> Lines:

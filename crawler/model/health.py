@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum, auto
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from crawler.model.coverage import Coverage
 from crawler.model.figures import Figures
@@ -88,6 +88,11 @@ class Health:
     @property
     def verdict(self) -> str:
         return "accepted" if self.is_accepted else "not healthy" if self.warnings else "healthy"
+
+    @property
+    def outcome(self) -> Literal["healthy", "unhealthy", "trial"]:
+        """The verdict as an `Ending` has it."""
+        return "trial" if self.is_trial else "healthy" if self.is_healthy else "unhealthy"
 
     @property
     def next_baseline(self) -> Baseline | None:

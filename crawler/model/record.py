@@ -103,6 +103,20 @@ class Commit:
 
 
 @dataclass(frozen=True, slots=True)
+class Ending:
+    """How a run has ended. A run that gets more results loses its ending, and later gets another."""
+
+    # A run that has been accepted is healthy. Webhooks get these words, so none may ever change.
+    verdict: Literal["healthy", "unhealthy", "trial", "lost"]
+    # How many commits the run had by then.
+    commits: int = 0
+    # What has gone wrong, apart from the warnings of its health.
+    problem: str | None = None
+    # Why it must not take the place of what an output holds.
+    why_it_replaces_nothing: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class StoredRun:
     crawl: str
     number: int
@@ -114,6 +128,10 @@ class StoredRun:
     publication: Publication | None = None
     # Its --content, where that is known.
     content: str | None = None
+    # None if it has not been finished, or was finished under store format 2 or earlier.
+    ending: Ending | None = None
+    # If a schedule has started it, the time for which it was due.
+    due_at: float | None = None
 
 
 class Referrer(NamedTuple):

@@ -127,6 +127,11 @@ class Cluster(ExitStack):
         store.check_project(self.settings.project or "", claim=create)
         return store
 
+    def store_at(self, url: str) -> "Store":
+        from crawler.store.store import Store
+
+        return self._kept(Store.open(url, create=False))
+
     def store_of(self, run: Run) -> "Store":
         """The store that the run was seeded with, which need not be the one in the settings."""
         known = self._stores.get(run.config.store_id)

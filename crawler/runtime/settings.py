@@ -98,6 +98,16 @@ class Settings:
         file = f"results-{self.project}.sqlite" if self.project else "results.sqlite"
         return self.store or str(self.state / file)
 
+    @property
+    def may_have_store(self) -> bool:
+        """False if it is clear that there is none, even without opening it."""
+        return "://" in self.store_url or os.path.exists(self.store_url)
+
+    @property
+    def is_one_machine(self) -> bool:
+        """Whether only this machine can reach both Redis and the store, and so finish a run."""
+        return not (self.redis and self.store_url.lower().startswith("postgres"))
+
 
 def _state_folder(given: str) -> Path:
     return Path(given or ".crawlery").expanduser().resolve()

@@ -1,13 +1,18 @@
 """Settings and secrets from the environment, which other users cannot read as they can a command line."""
 
 import os
+import re
+import socket
 from collections.abc import Collection
 from pathlib import Path
+from urllib.parse import quote
 
 from crawler.errors import UsageError
 from crawler.options import DECLARED, SECRET
 
 SECRET_VARIABLES = {name: f"CRAWLERY_{name.upper()}" for name in sorted(SECRET)}
+WEBHOOK_SECRET_VARIABLE = "CRAWLERY_WEBHOOK_SECRET"
+REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
 
 
 def read_variable(variable: str) -> str:
@@ -26,6 +31,21 @@ def read_variable(variable: str) -> str:
     if not text.strip():
         raise UsageError(f"{path}, which ${variable}_FILE names, is empty")
     return text.strip("\r\n")
+
+
+def expand(text: str) -> str:
+    """Put each ${NAME}'s value in its place. Before the "@" of a URL, the value is percent-encoded."""
+
+    def value_of(reference: re.Match[str]) -> str:
+        if not (value := read_variable(name := reference[1]).strip()):
+            raise UsageError(
+                f"${{{name}}} has no value on {socket.gethostname()}; set {name} or {name}_FILE there"
+            )
+        before, after = text[: reference.start()], text[reference.end() :]
+        is_in_login = re.fullmatch(r"[\w+]+://[^/@]*", before) and re.match(r"[^/]*@", after)
+        return quote(value, safe="") if is_in_login else value
+
+    return REFERENCE.sub(value_of, text)
 
 
 def secret_options(given: Collection[str]) -> dict[str, object]:

@@ -8,15 +8,17 @@ from crawler.runtime.cluster import Cluster
 from crawler.runtime.doctor import examine
 from crawler.runtime.machine_checks import Diagnosis
 from crawler.runtime.settings import Settings, WorkerOptions
-from crawler.service.commands import export, prune, seed, steering, tune, wait
+from crawler.service.commands import export, seed, steering, tune, wait
 from crawler.service.commands.accept import accept
 from crawler.service.commands.learn import learn
 from crawler.service.commands.mend import mend
 from crawler.service.commands.reparse import reparse
+from crawler.service.commands.schedule import schedule
 from crawler.service.commands.seed import Seeded
 from crawler.service.definition import Checks, Definition, OneOrMore, take_keywords
 from crawler.service.observer import Observer
-from crawler.service.queries import changes, parse, results, status, why
+from crawler.service.pruning import prune
+from crawler.service.queries import changes, jobs, parse, results, status, why
 from crawler.service.queries.status import CrawlStatus
 from crawler.service.queries.summary import Summary
 from crawler.service.run import run_crawl
@@ -102,6 +104,8 @@ class Client:
     retry = _method(steering.retry)
     tune = _method(tune.tune)
     delete = _method(steering.delete)
+    schedule = _method(schedule)
+    schedules = _method(jobs.schedules)
     items = _method(results.items)
     failed = _method(results.failed)
     why = _method(why.why)
@@ -109,7 +113,7 @@ class Client:
     changes = _method(changes.changes)
     report = _method(export.report)
     export = _method(export.export)
-    prune = _method(prune.prune)
+    prune = _method(prune)
     accept = _method(accept)
     reparse = _method(reparse)
     mend = _method(mend)

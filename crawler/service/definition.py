@@ -54,9 +54,15 @@ class Definition:
     options: dict[str, Any] = field(default_factory=dict)
     # By default it is made from the targets.
     name: str | None = None
-    outputs: Sequence[str] = ()
+    outputs: Sequence[str] = field(default=(), repr=False)
     mirror: str | None = None
     checks: Checks = field(default_factory=Checks)
+    # Apprise URLs, and whether they are told of changes too.
+    notify: Sequence[str] = field(default=(), repr=False)
+    tells_changes: bool = False
+    # The fields in which a difference is no change.
+    ignore: Sequence[str] = ()
+    webhook_secret: str | None = field(default=None, repr=False)
 
     @classmethod
     def of(
@@ -68,11 +74,19 @@ class Definition:
         arguments: Mapping[str, str] | None = None,
         output: OneOrMore = None,
         mirror: Text | None = None,
+        notify: OneOrMore = None,
+        notify_on: str | None = None,
+        ignore: OneOrMore = None,
+        webhook_secret: str | None = None,
         **keywords: Any,
     ) -> "Definition":
         """`keywords` are checks and crawl options. The environment gives any secrets that they lack."""
         if not isinstance(arguments or {}, Mapping):
             raise UsageError('a crawl takes its arguments as a dict, like arguments={"size": "m"}')
+        if notify_on not in (None, "broken", "changed"):
+            raise UsageError('--notify-on must be "broken" or "changed"')
+        if notify_on and not notify:
+            raise UsageError("--notify-on needs a --notify URL")
         checks = Checks(**take_keywords(keywords, Checks))
         options = with_secrets(keywords) | ({"assets": True} if mirror else {})
         return cls(
@@ -84,6 +98,10 @@ class Definition:
             as_strings(output, "output"),
             os.fspath(mirror) if mirror else None,
             checks,
+            as_strings(notify, "notify"),
+            notify_on == "changed",
+            as_strings(ignore, "ignore"),
+            webhook_secret,
         )
 
 

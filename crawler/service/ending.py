@@ -1,60 +1,89 @@
 """What a command does once its run has ended: give the summary, write the outputs, and report a break."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 
-from crawler.errors import CheckFailed, CrawleryError
+from crawler.errors import CheckFailed, CrawleryError, Unavailable
 from crawler.export.streams import is_stream
-from crawler.export.table.address import is_table
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
+from crawler.model.delivery import Destination
 from crawler.model.record import StoreError, Written
 from crawler.runtime.cluster import Cluster
 from crawler.service import outputs
-from crawler.service.definition import Checks, Definition
+from crawler.service.destinations import is_url, shown
 from crawler.service.finishing import AFTER_A_LOSS, find_loss
+from crawler.service.jobs.settling import WILL_BE_RETRIED, Settled, settle
 from crawler.service.observer import Observer
+from crawler.service.publishing import why_it_replaces_nothing, withdraw_for_loss
 from crawler.service.queries.summary import Summary, summarise
-from crawler.store import publishing
 from crawler.store.open_run import OpenRun
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class OwnOutputs:
+    """What a `run` command was given."""
+
+    # It writes these itself.
+    files: Sequence[str]
+    mirror: str | None
+    # It fails if one of these deliveries does.
+    delivered: Sequence[Destination]
+    # Once its files are marked as written, the next run may begin.
+    marks_files_written: bool
 
 
 def conclude(
     cluster: Cluster,
     run: Run,
     status: Status,
-    definition: Definition,
     observer: Observer,
-    *,
-    marks_files_written: bool,
+    own: OwnOutputs | None = None,
+    deadline: float = math.inf,
 ) -> Summary:
-    """Raises an error if the run has failed. Once its files are marked as written, the next one may begin."""
+    """Raises an error if the run has failed. `deadline` limits the wait for deliveries."""
     summary = summarise(cluster, run, status)
     observer.on_summary(summary)
-    if status.stop_reason:
-        raise CrawleryError(status.stop_reason)
-    if not status.is_finished:
+    if not (status.is_finished or status.stop_reason):
         return summary
-    # The store may have lost results since the run was finished. Some machines cannot reach it at all.
+    problem = status.stop_reason or _late_loss(cluster, run, status)
+    if own and (own.files or own.mirror) and not problem:
+        stored = OpenRun.of(run, cluster.store_of(run), status)
+        for written in write_outputs(stored, status, summary, own.files, own.mirror):
+            observer.on_written(written)
+    # A delivery keeps its place, so one that fails need not keep the next run from beginning.
+    if own and own.marks_files_written and not problem:
+        runs.mark_files_written(cluster.redis, run)
+
+    settled, required = Settled(), own.delivered if own else ()
+    with nullcontext() if required else suppress(StoreError):
+        has_workers = bool(status.workers) and not own
+        settled = settle(cluster, cluster.store_of(run), run.name, has_workers=has_workers, deadline=deadline)
+    for written in settled.written:
+        observer.on_written(written)
+    failed = [failure for destination, failure in settled.failed if destination in required]
+    settled.warn_of_failures(except_for=failed[:1])
+    if problem or failed:
+        raise CrawleryError(problem) if problem else Unavailable(failed[0] + WILL_BE_RETRIED)
+    raise_if_failed(status, summary)
+    return summary
+
+
+def _late_loss(cluster: Cluster, run: Run, status: Status) -> str | None:
+    """The store may have lost results since the run was finished. Some machines cannot reach it at all."""
     with suppress(StoreError):
         if loss := find_loss(run, cluster.store_of(run), status):
             runs.set_held_back(cluster.redis, run, True)
             with suppress(StoreError):
-                publishing.withdraw(cluster.store_of(run), run.id)
-            raise CrawleryError(loss + AFTER_A_LOSS)
-
-    if definition.outputs or definition.mirror:
-        stored = OpenRun.of(run, cluster.store_of(run), status)
-        for written in write_outputs(stored, status, summary, definition.outputs, definition.mirror):
-            observer.on_written(written)
-    if marks_files_written:
-        runs.mark_files_written(cluster.redis, run)
-    raise_if_failed(status, summary)
-    return summary
+                withdraw_for_loss(cluster.store_of(run), run.id, loss)
+            return loss + AFTER_A_LOSS
+    return None
 
 
 def write_outputs(
@@ -62,7 +91,7 @@ def write_outputs(
 ) -> Iterator[Written]:
     """A run that is held back, or has nothing to give, writes only the outputs that do not exist yet."""
     health = summary.status.health
-    if status.fields.held_back or (health and health.is_trial and any(map(is_table, targets))):
+    if status.fields.held_back or (health and health.is_trial and any(map(is_url, targets))):
         outputs.save_for_accept(run, targets, mirror)
     left = [target for target in (*targets, mirror) if target and _is_left_alone(target, status, summary)]
     return outputs.write(run, [one for one in targets if one not in left], None if mirror in left else mirror)
@@ -70,7 +99,8 @@ def write_outputs(
 
 def _is_left_alone(target: str, status: Status, summary: Summary) -> bool:
     """If it is, a warning says why."""
-    reason, health = _why_it_replaces_nothing(status, summary), summary.status.health
+    health = summary.status.health
+    reason = why_it_replaces_nothing(status, health, is_held_back=bool(status.fields.held_back))
     if is_stream(target):
         # Whoever reads a stream may replace data with it, which they have if a run was ever published.
         if is_left := bool(status.fields.held_back and summary.status.published_run is not None):
@@ -78,23 +108,11 @@ def _is_left_alone(target: str, status: Status, summary: Summary) -> bool:
                 "Wrote nothing to %s, since %s.", "standard output" if target == "-" else target, reason
             )
         return is_left
-    if is_table(target) and health and health.is_trial:
+    if is_url(target) and health and health.is_trial:
         reason = reason or "the run is a trial"
     if is_left := bool(reason and outputs.exists(status.name, target)):
-        log.warning("Left %s as it was, since %s.", outputs.shown(target), reason)
+        log.warning("Left %s as it was, since %s.", shown(target), reason)
     return is_left
-
-
-def _why_it_replaces_nothing(status: Status, summary: Summary) -> str | None:
-    if not (status.succeeded or status.items):
-        return "no page succeeded"
-    if status.fields.held_back:
-        return "the run is held back"
-    health = summary.status.health
-    is_partial = health and (health.is_trial or health.coverage.may_end_early)
-    if is_partial and not status.items and Checks.from_json(status.fields.checks).holds_back:
-        return "the run has ended before its first item"
-    return None
 
 
 def raise_if_failed(status: Status, summary: Summary) -> None:

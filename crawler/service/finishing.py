@@ -15,7 +15,7 @@ from crawler.frontier.redis import runs
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status, read_status
-from crawler.model.record import StoreError
+from crawler.model.record import Ending, StoreError
 from crawler.service.definition import Checks
 from crawler.store.open_run import OpenRun
 
@@ -37,12 +37,12 @@ def finish(redis: RedisConnection, run_id: str, store: "Store") -> None:
 
     # These import SQLAlchemy, which is slow, and a worker may never need it.
     from crawler.service.checks import missed_checks
-    from crawler.service.publishing import publish_or_hold_back
-    from crawler.store.publishing import withdraw
+    from crawler.service.publishing import publish_or_hold_back, why_it_replaces_nothing, withdraw_for_loss
+    from crawler.store.publishing import note_ending
 
     if loss := find_loss(run, store, status):
         log.error("%s", loss + AFTER_A_LOSS, extra={"crawl": run.name})
-        withdraw(store, run_id)
+        withdraw_for_loss(store, run_id, loss)
         runs.end_finishing(redis, run_id, status.fields, loss=loss + AFTER_A_LOSS)
         return
     store.mark_complete(run_id, not status.queued)
@@ -53,13 +53,14 @@ def finish(redis: RedisConnection, run_id: str, store: "Store") -> None:
     health = run_hooks.health_of(stored, missed)
     is_healthy = health.is_healthy if health else not missed
     publish_or_hold_back(stored, health, checks, is_healthy=is_healthy)
-    runs.end_finishing(
-        redis,
-        run_id,
-        status.fields,
-        held_back=checks.holds_back and not is_healthy,
-        missed_check=missed[0] if missed and not is_healthy else None,
+    held_back, missed_check = (
+        checks.holds_back and not is_healthy,
+        missed[0] if missed and not is_healthy else None,
     )
+    verdict = health.outcome if health else "healthy" if is_healthy else "unhealthy"
+    reason = why_it_replaces_nothing(status, health, is_held_back=held_back)
+    note_ending(store, run_id, Ending(verdict, status.fields.committed, missed_check, reason))
+    runs.end_finishing(redis, run_id, status.fields, held_back=held_back, missed_check=missed_check)
 
 
 def _plain_command(*words: str) -> str:

@@ -1,9 +1,8 @@
 """Reading a run's items as they are stored."""
 
-import json
 from collections import Counter
-from typing import Any
 
+from crawler.frontier.redis.runs import Run
 from crawler.runtime.cluster import Cluster
 from crawler.store.queries import StoredItem, items_after
 
@@ -11,21 +10,21 @@ _BATCH = 200
 
 
 class ItemFeed:
-    """Gives each item of a crawl's current run once, from the first."""
+    """Gives each item of a run once, from the first."""
 
-    def __init__(self, cluster: Cluster, name: str) -> None:
-        self._cluster, self._run, self._last_id = cluster, cluster.find(name), 0
+    def __init__(self, cluster: Cluster, run: Run) -> None:
+        self._cluster, self._run, self._last_id = cluster, run, 0
         # By request: how many of its items were given, and its latest commit with the items read of that.
         self._counts: Counter[int] = Counter()
         self._commits: dict[int, tuple[int, int]] = {}
 
-    def read(self, *, is_running: bool) -> list[dict[str, Any]] | None:
-        """The next items, or None if there are no more for now."""
+    def read(self, *, is_running: bool) -> list[str] | None:
+        """The next items as JSON, or None if there are no more for now."""
         store = self._cluster.store_of(self._run)
         if not (batch := items_after(store, self._run.id, self._last_id, _BATCH, is_running=is_running)):
             return None
         self._last_id = batch[-1].id
-        return [json.loads(item.text) for item in batch if self._is_new(item)]
+        return [item.text for item in batch if self._is_new(item)]
 
     def _is_new(self, item: StoredItem) -> bool:
         """A dedicated worker that replaces a dead one stores the run's items again, for the same requests."""

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import chain
@@ -57,8 +57,17 @@ class Plan:
     start_digest: str | None
 
 
-def make_plan(definition: Definition, spider: Spider | None = None) -> Plan:
-    """Seed URLs replace the spider's `start`, unless it gets arguments. A given `spider` has no file."""
+def make_plan(
+    definition: Definition,
+    spider: Spider | None = None,
+    *,
+    load: Callable[[str, Mapping[str, str]], Spider] = load_spider,
+    completed: Callable[[str], Definition] | None = None,
+) -> Plan:
+    """Seed URLs replace the spider's `start`, unless it gets arguments. A given `spider` has no file.
+
+    Given the crawl's name, `completed` returns the definition with the options and checks that it keeps.
+    """
     targets, seed_files, name = definition.targets, definition.seed_files, definition.name
     arguments, given_options = dict(definition.arguments), definition.options
     if name is not None and not (isinstance(name, str) and _CRAWL_NAME.fullmatch(name)):
@@ -74,8 +83,16 @@ def make_plan(definition: Definition, spider: Spider | None = None) -> Plan:
 
     if spider and spider_files:
         raise UsageError(f"give either a parse function or the spider {spider_files[0]}, but not both")
-    spider = spider or (load_spider(spider_files[0], arguments) if spider_files else site_spider())
+    spider = spider or (load(spider_files[0], arguments) if spider_files else site_spider())
     options = check_options(spider, given_options)
+    paths = [os.path.relpath(path) if path != "-" else path for path in (*spider_files, *seed_files)]
+    usable_seeds = list(within_length(url_seeds, options.max_url_length, []))
+    urls = sorted(seed.routed(queue_for(seed, options) == "render").url for seed in usable_seeds)
+    digest = sha256(ascii((sorted(paths), urls, sorted(arguments.items()))).encode()).hexdigest()
+    name = name or _default_name(paths, usable_seeds or url_seeds, arguments, digest)
+    if completed and (definition := completed(name)).options != given_options:
+        options = check_options(spider, given_options := definition.options)
+
     has_urls = bool(url_seeds or seed_files)
     if (has_urls or options.sitemaps) and not spider.has_parser(DEFAULT_PARSER):
         raise CrawleryError(
@@ -99,12 +116,7 @@ def make_plan(definition: Definition, spider: Spider | None = None) -> Plan:
             cause = "every seed is too long" if problems else f"{spider_files[0]} has no start URLs"
         raise CrawleryError("\n".join([f"there is nothing to crawl: {cause}", *problems]))
 
-    paths = [os.path.relpath(path) if path != "-" else path for path in (*spider_files, *seed_files)]
-    urls = sorted(seed.routed(queue_for(seed, options) == "render").url for seed in url_seeds)
-    identity = ascii((sorted(paths), urls, sorted(arguments.items())))
-    digest = sha256(identity.encode()).hexdigest()
     cookies = read_cookie_file(options.cookies).cookies if options.cookies else ()
-    name = name or _default_name(paths, url_seeds, arguments, digest)
     uses_default_start = not (has_urls or arguments)
     seeds = chain([first], seeds)
     return Plan(

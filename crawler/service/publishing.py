@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from crawler.frontier.redis.status import Status
 from crawler.model.health import Health
-from crawler.model.record import Publication, StoredRun
+from crawler.model.record import Ending, Publication, StoredRun
 from crawler.service.definition import Checks
 from crawler.store import publishing
 from crawler.store.open_run import OpenRun
+from crawler.store.store import Store
 
 
 def publish_or_hold_back(run: OpenRun, health: Health | None, checks: Checks, *, is_healthy: bool) -> None:
@@ -24,6 +26,22 @@ def publish(run: OpenRun, health: Health | None, publication: Publication) -> No
     publishing.publish(
         run.store, run.id, publication, previous.id if previous else None, keeps_unreached=keeps_unreached
     )
+
+
+def withdraw_for_loss(store: Store, run_id: str, loss: str) -> None:
+    publishing.withdraw(store, run_id)
+    publishing.note_ending(store, run_id, Ending("lost", 0, loss, "the run has lost results"))
+
+
+def why_it_replaces_nothing(status: Status, health: Health | None, *, is_held_back: bool) -> str | None:
+    if not (status.succeeded or status.items):
+        return "no page succeeded"
+    if is_held_back:
+        return "the run is held back"
+    is_partial = health and (health.is_trial or health.coverage.may_end_early)
+    if is_partial and not status.items and Checks.from_json(status.fields.checks).holds_back:
+        return "the run has ended before its first item"
+    return None
 
 
 def published_before(runs: Sequence[StoredRun], number: int, health: Health | None) -> StoredRun | None:

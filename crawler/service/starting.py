@@ -68,6 +68,28 @@ def open_run(
     runs.set_checks(
         cluster.redis, run, plan.checks.to_json(status.fields.checks if status and keeps_checks else "")
     )
+    return _opened(cluster, run, current, plan, start)
+
+
+def open_scheduled_run(cluster: Cluster, plan: Plan, run_id: str) -> Run:
+    """Begin the run with this id, or continue it if it has begun. It never takes a running one's place."""
+    cluster.redis.refuse_eviction()
+    current = runs.find(cluster.redis, plan.name)
+    if current and current.id == run_id:
+        run = updated_run(current, plan.spider, current.config.given_options, reread=())
+    elif current and not cluster.status(current, hosts=0).has_ended:
+        raise Conflict(f"a command has just begun run {current.number}")
+    else:
+        run = replace(_next_run(cluster, current, plan), id=run_id)
+    replaces, start = current.id if current else None, run.state != "stopped"
+    if not runs.put(cluster.redis, run, replaces=replaces, start=start, seeder=plan.seeding_id):
+        raise Conflict("a command has just begun another run")
+    runs.set_checks(cluster.redis, run, plan.checks.to_json())
+    return _opened(cluster, run, current, plan, start)
+
+
+def _opened(cluster: Cluster, run: Run, current: Run | None, plan: Plan, start: bool) -> Run:
+    """The steps that follow once Redis has the run. `current` is the one that it had before."""
     if not run.version:
         cluster.store_of(run).begin_run(run.name, run.number, run.id, run.config.options.item_key)
     note_config(cluster, run, plan.uses_default_start)

@@ -7,7 +7,7 @@ Each item is matched with at most one item of the other run that has the same ke
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -128,12 +128,9 @@ class Comparison:
 
     def _add(self, side: int, source: SourcedItem, item: Item) -> None:
         url, depth, referrer = source.url, source.depth, source.referrer
-        canonical_url = normalized(url)
-        item = _comparable(item, url)
-        values = [item.get(name) for name in self.keys]
+        canonical_url, digest = normalized(url), digest_of(item, source, self._ignored)
+        values = [canonical_url if (value := item.get(name)) == url else value for name in self.keys]
         key = _digest(values) if any(value is not None for value in values) else canonical_url
-        skipped = self._skipped_fields(item, depth, referrer)
-        digest = _digest({name: value for name, value in item.items() if name not in skipped})
         row = self._database.execute(
             "INSERT INTO items (side, canonical_url, spelling, key, digest) VALUES (?, ?, ?, ?, ?)",
             (side, canonical_url, canonical(url), key, digest),
@@ -142,19 +139,6 @@ class Comparison:
             "INSERT INTO texts VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (row.lastrowid, source.data, url, depth, referrer, source.page, source.type, source.missing_runs),
         )
-
-    def _skipped_fields(self, item: Item, depth: int, referrer: str | None) -> set[str]:
-        """The fields not to compare: those in --ignore, and those that only say how the crawl got there.
-
-        An item's own `depth` field, such as a product's size, is still compared.
-        """
-        describes_crawl = {
-            "fetched_at": True,
-            "depth": item.get("depth", depth) == depth,
-            "referrer": item.get("referrer", referrer) == referrer,
-            "seed": str(item.get("seed", "http://")).startswith(("http://", "https://")),
-        }
-        return self._ignored | {name for name, skip in describes_crawl.items() if skip}
 
     def most_shared_key(self) -> tuple[str, int] | None:
         """Find the key that most items of one run share. Return a page that has it, and the item count."""
@@ -183,12 +167,7 @@ class Comparison:
                 yield Change("added", url, [], None, item)
             else:
                 old, old_url, skipped_in_old = self._item(partner)
-                names = (name for name in item | old if name not in skipped & skipped_in_old)
-                before, after = _comparable(old, old_url), _comparable(item, url)
-                fields = [
-                    name for name in names if _field_as_json(before, name) != _field_as_json(after, name)
-                ]
-                if fields:
+                if fields := differing_fields(old, old_url, item, url, skipped & skipped_in_old):
                     yield Change("changed", url, fields, old, item)
 
     def _is_gone(self, id: int) -> bool:
@@ -202,7 +181,35 @@ class Comparison:
         query = "SELECT data, url, depth, referrer FROM texts WHERE id = ?"
         text, url, depth, referrer = self._database.execute(query, (id,)).fetchone()
         item = json.loads(text)
-        return item, url, self._skipped_fields(item, depth, referrer)
+        return item, url, self._ignored | crawl_fields(item, depth, referrer)
+
+
+def crawl_fields(item: Item, depth: int, referrer: str | None) -> set[str]:
+    """The fields that only say how the crawl got to the item, and so are not compared.
+
+    An item's own `depth` field, such as a product's size, is still compared.
+    """
+    describes_crawl = {
+        "fetched_at": True,
+        "depth": item.get("depth", depth) == depth,
+        "referrer": item.get("referrer", referrer) == referrer,
+        "seed": str(item.get("seed", "http://")).startswith(("http://", "https://")),
+    }
+    return {name for name, skip in describes_crawl.items() if skip}
+
+
+def digest_of(item: Item, source: SourcedItem, ignored: Set[str] = frozenset()) -> bytes:
+    """A hash of the fields that are compared."""
+    skipped = ignored | crawl_fields(item, source.depth, source.referrer)
+    return _digest(
+        {name: value for name, value in _comparable(item, source.url).items() if name not in skipped}
+    )
+
+
+def differing_fields(old: Item, old_url: str, new: Item, new_url: str, skipped: Set[str]) -> list[str]:
+    before, after = _comparable(old, old_url), _comparable(new, new_url)
+    names = (name for name in new | old if name not in skipped)
+    return [name for name in names if _field_as_json(before, name) != _field_as_json(after, name)]
 
 
 def _comparable(item: Item, url: str) -> Item:

@@ -1,6 +1,7 @@
 """Connections and transactions. The subclasses have what differs between SQLite and PostgreSQL."""
 
 import json
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -41,6 +42,10 @@ class Database(ABC):
     def was_replaced(self) -> bool:
         """Whether the open connections lead to a file that has since been deleted or moved."""
         return False
+
+    def now(self) -> float:
+        """The seconds since the epoch, by one clock for all machines that can open the database."""
+        return time.time()
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:

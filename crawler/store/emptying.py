@@ -26,7 +26,9 @@ def empty_run(store: Store, run_id: str) -> None:
     for key in _RESULT_KEYS:
         for _ in delete_rows(store.database, run, key):
             pass
-    store.database.execute(runs.update().where(runs.c.run == run).values(duplicate_items=0, health=None))
+    store.database.execute(
+        runs.update().where(runs.c.run == run).values(duplicate_items=0, health=None, ending=None)
+    )
     queue_blocks.delete(store, run_id)
 
 

@@ -92,6 +92,9 @@ class Postgres(Database):
                 "use one made with: createdb --encoding=UTF8 --template=template0"
             )
 
+    def now(self) -> float:
+        return float(self.rows(select(func.extract("epoch", func.clock_timestamp())))[0][0])
+
     def _begin_reading(self, connection: Connection) -> None:
         connection.exec_driver_sql(
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; "

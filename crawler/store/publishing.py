@@ -3,15 +3,17 @@
 import json
 from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import asdict
 from itertools import islice
 from typing import Any
 
 from sqlalchemy import Connection, Table, exists, func, literal, select
 
 from crawler.model.health import Health
-from crawler.model.record import Publication
+from crawler.model.record import Ending, Publication
 from crawler.reasons import Reason
 from crawler.store.database import advisory_lock
+from crawler.store.jobs import deliveries
 from crawler.store.keeping import Kept, find_kept
 from crawler.store.page_nodes import GONE_STATUSES, PREVENTED
 from crawler.store.queries import run_key
@@ -57,6 +59,16 @@ def withdraw_within(connection: Connection, run: int) -> None:
     """`run` is the number by which the store's tables refer to the run."""
     connection.execute(runs.update().where(runs.c.run == run).values(publication=None))
     _delete_kept(connection, run)
+
+
+def note_ending(store: Store, run_id: str, ending: Ending) -> None:
+    """Call this once the run is published or held back. The crawl's deliveries then take it up."""
+    with store.database.writing() as connection:
+        if row := connection.execute(LOCK_RUN, {"id": run_id}).first():
+            connection.execute(
+                runs.update().where(runs.c.run == row.run).values(ending=json.dumps(asdict(ending)))
+            )
+            deliveries.wake(connection, row.crawl)
 
 
 def _has_gaps(store: Store, run_id: str) -> bool:

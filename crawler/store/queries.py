@@ -93,6 +93,11 @@ def item_count(store: Store, run_id: str) -> int:
         return connection.execute(select(func.count()).where(items.c.run == run_key(run_id))).scalar_one()
 
 
+def count_items_after(store: Store, run_id: str, after: int) -> int:
+    query = select(func.count()).where(items.c.run == run_key(run_id), items.c.id > after)
+    return int(store.database.rows(query)[0][0])
+
+
 def keyless_item_count(store: Store, run_id: str) -> int:
     query = select(func.count()).where(items.c.run == run_key(run_id), items.c.key.is_(None))
     with store.database.reading() as connection:

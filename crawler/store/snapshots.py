@@ -1,16 +1,18 @@
 """Reads a whole run as it was at one moment, to export it or to compare it with another."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
+    BigInteger,
     Connection,
     Executable,
     Row,
+    Select,
     exists,
     func,
     select,
@@ -21,8 +23,8 @@ from crawler.model.capture import Capture, zstd
 from crawler.model.file_links import ASSET_PARSER, FILE_PARSER
 from crawler.model.record import Record, StoreError
 from crawler.reasons import Reason
-from crawler.store.database import stream_rows
-from crawler.store.item_files import ITEM_COLUMNS, items_with_file_names
+from crawler.store.database import each_of, stream_rows
+from crawler.store.item_files import ITEM_COLUMNS, count_ready, items_with_file_names
 from crawler.store.page_nodes import Node, node_of
 from crawler.store.queries import RECORDS, record_of, run_key, with_body
 from crawler.store.store import Store
@@ -169,12 +171,59 @@ class Snapshot:
         return ((row.page, item) for row, item in named)
 
     def sourced_items(self) -> Iterator[SourcedItem]:
+        yield from self._with_sources(self._stream(self._sourced_query()))
+        yield from self._kept_items()
+
+    def own_items_after(self, id: int, limit: int, max_bytes: int, *, is_running: bool) -> list[SourcedItem]:
+        """The next items. While the run goes on, they end before the first that still waits for a file."""
+        rows: list[Row[Any]] = []
+        size = 0
+        with closing(
+            stream_rows(self._connection, self._sourced_query().where(items.c.id > id).limit(limit))
+        ) as found:
+            for row in found:
+                size += len(row.data) + len(row.url)
+                if rows and size > max_bytes:
+                    break
+                rows.append(row)
+        return list(
+            self._with_sources(rows[: count_ready(self._connection, self._run, rows)] if is_running else rows)
+        )
+
+    def keyless_counts(self, page_ids: Sequence[int], up_to_item: int) -> Iterator[tuple[str, str, int]]:
+        """For the URLs of these pages: a URL, a type, and how many such items without a key it has given."""
+        id = each_of(self._connection, page_ids, BigInteger)
+        own_hash = (
+            select(pages.c.url_hash).where(pages.c.run == self._run, pages.c.id == id).scalar_subquery()
+        )
+        hashes = set(self._connection.scalars(select(own_hash, id)))
+        # Adding 0 stops PostgreSQL from using an index on `run`, through which it would read the whole run.
+        same_urls = (
+            select(pages.c.id, pages.c.sequence, pages.c.url)
+            .where(pages.c.url_hash.in_(hashes), pages.c.run + 0 == self._run)
+            .subquery()
+        )
+        is_counted = (
+            (items.c.sequence == same_urls.c.sequence)
+            & (items.c.page == same_urls.c.id)
+            & (items.c.run + 0 == self._run)
+            & (items.c.id + 0 <= up_to_item)
+            & items.c.key.is_(None)
+        )
+        typed = select(same_urls.c.url, ITEM_TYPE).where(is_counted).subquery()
+        query = select(typed.c.url, typed.c.type, func.count()).group_by(typed.c.url, typed.c.type)
+        return ((url, type, count) for url, type, count in self._connection.execute(query))
+
+    def _sourced_query(self) -> Select[Any]:
         # A look-up for each column, because PostgreSQL may plan a join badly with stale statistics.
         of_page = (pages.c.run == self._run) & (pages.c.id == items.c.page)
         names = ("url", "depth", "referrer", "fetched_at", "outcome")
         source = (select(pages.c[name]).where(of_page).scalar_subquery().label(name) for name in names)
         query = select(*ITEM_COLUMNS, ITEM_TYPE, items.c.key, *source).where(items.c.run == self._run)
-        is_complete, rows = self.is_complete, self._stream(query.order_by(items.c.id))
+        return query.order_by(items.c.id)
+
+    def _with_sources(self, rows: Iterable[Row[Any]]) -> Iterator[SourcedItem]:
+        is_complete = self.is_complete
         for row, data in items_with_file_names(self._connection, self._run, rows):
             yield SourcedItem(
                 *(row.id, row.page, data, row.type, row.key),
@@ -184,7 +233,6 @@ class Snapshot:
                 is_from_complete_run=is_complete,
                 is_from_failure=row.outcome == "failed",
             )
-        yield from self._kept_items()
 
     def _kept_items(self) -> Iterator[SourcedItem]:
         query = select(*(kept_items.c[name] for name in KEPT_ITEM_FIELDS))

@@ -11,12 +11,12 @@ from sqlalchemy import ColumnElement, Table, bindparam, exists, func, select
 
 from crawler.errors import UsageError, require_extra
 from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
-from crawler.model.record import Commit, StoredRun, StoreError
+from crawler.model.record import Commit, Ending, StoredRun, StoreError
 from crawler.store import schema
 from crawler.store.database import Database, advisory_lock
 from crawler.store.deleting import delete_rows
 from crawler.store.sqlite import SQLite
-from crawler.store.tables import IS_VISIBLE, REFERENCE_TABLES, RUN_ROW_KEYS, identity, pages, runs
+from crawler.store.tables import IS_VISIBLE, REFERENCE_TABLES, RUN_ROW_KEYS, deliveries, identity, pages, runs
 from crawler.store.text import storable
 from crawler.store.writing import supersede_kept, write_batch
 
@@ -29,9 +29,14 @@ ROW_OVERHEAD_BYTES = 200
 _IS_DRAFT = runs.c.state == "draft"
 # The lock on a run's row serialises its writers, so the ids of its items become visible in order.
 LOCK_RUN = (
-    select(runs.c.run, runs.c.emptied_through, runs.c.publication)
+    select(runs.c.run, runs.c.crawl, runs.c.emptied_through, runs.c.publication, runs.c.ending)
     .where(runs.c.id == bindparam("id"), IS_VISIBLE | _IS_DRAFT)
     .with_for_update()
+)
+_WAKE_LIVE_DELIVERIES = (
+    deliveries.update()
+    .where(deliveries.c.crawl == bindparam("of_crawl"), deliveries.c.is_live)
+    .values(wakes=deliveries.c.wakes + 1)
 )
 
 
@@ -105,7 +110,8 @@ class Store:
 
     def runs(self, crawl: str | None = None) -> list[StoredRun]:
         """Return the runs sorted by crawl, and then from the oldest to the newest."""
-        query = select(runs).where(IS_VISIBLE).order_by(runs.c.crawl, runs.c.number, runs.c.run)
+        columns = (column for column in runs.c if column.name not in ("setup", "health"))
+        query = select(*columns).where(IS_VISIBLE).order_by(runs.c.crawl, runs.c.number, runs.c.run)
         if crawl is not None:
             query = query.where(runs.c.crawl == storable(crawl))
         return [
@@ -117,6 +123,8 @@ class Store:
                 row.state == "complete",
                 row.publication,
                 row.content,
+                Ending(**json.loads(row.ending)) if row.ending else None,
+                row.due_at,
             )
             for row in self.database.rows(query)
         ]
@@ -134,10 +142,15 @@ class Store:
         with self.database.writing(sum(map(estimated_bytes, batch))) as connection:
             if not (row := connection.execute(LOCK_RUN, {"id": run_id}).first()):
                 return False
-            run, emptied_through, publication = row
+            run, crawl, emptied_through, publication, ending = row
             if emptied_through is not None:
                 batch = [commit for commit in batch if commit.sequence > emptied_through]
-            write_batch(self.database, connection, run, batch, rules, was_emptied=emptied_through is not None)
+            if write_batch(
+                self.database, connection, run, batch, rules, was_emptied=emptied_through is not None
+            ):
+                connection.execute(_WAKE_LIVE_DELIVERIES, {"of_crawl": crawl})
+                if ending:
+                    connection.execute(runs.update().where(runs.c.run == run).values(ending=None))
             if publication:
                 supersede_kept(connection, run, batch)
         return True
@@ -172,7 +185,13 @@ class Store:
             for table in REFERENCE_TABLES:
                 while self._delete_content(run, table):
                     _let_others_write()
-            emptied = {"state": "deleted", "setup": None, "health": None, "held_outputs": None}
+            emptied = {
+                "state": "deleted",
+                "setup": None,
+                "health": None,
+                "held_outputs": None,
+                "ending": None,
+            }
             self.database.execute(runs.update().where(runs.c.run == run).values(emptied))
 
     def _delete_content(self, run: int, table: Table) -> bool:

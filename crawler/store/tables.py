@@ -4,6 +4,8 @@ Several indexes and queries work around PostgreSQL's stale statistics. Until a t
 planner assumes that a new run has almost no rows, and would read the whole run to find one of them.
 """
 
+from typing import Any
+
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -70,6 +72,10 @@ runs = Table(
     Column("held_outputs", Text),
     # Once it has been finished: its --content.
     Column("content", Text),
+    # Its `Ending`, as JSON.
+    Column("ending", Text),
+    # See `StoredRun`.
+    Column("due_at", Double),
     Index("crawlery_runs_by_id", "id", unique=True),
 )
 # The runs that readers see.
@@ -244,6 +250,76 @@ captures = Table(
     Column("body", Text),
     Column("data", Text, nullable=False),
     Index("crawlery_captures_by_key", "key"),
+)
+
+
+def _job_columns() -> list[Column[Any]]:
+    """The lease on a job, and why it has been failing; see jobs/leases.py."""
+    return [
+        Column("holder", Text),
+        Column("leased_until", Double, nullable=False, server_default="0"),
+        Column("problem", Text),
+        Column("failing_since", Double),
+        Column("failures", Integer, nullable=False, server_default="0"),
+        Column("retry_at", Double, nullable=False, server_default="0"),
+    ]
+
+
+# The definitions that outlast a command, each with its `Schedule` if it has one. They may hold secrets.
+definitions = Table(
+    "crawlery_definitions",
+    metadata,
+    Column("crawl", Text, primary_key=True),
+    Column("definition", Text, nullable=False),
+    Column("cron", Text),
+    Column("timezone", Text),
+    Column("keep", Integer),
+    Column("due_at", Double),
+    Column("starting_run", Text),
+    *_job_columns(),
+)
+
+# A row holds a `Delivery`.
+deliveries = Table(
+    "crawlery_deliveries",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("crawl", Text, nullable=False),
+    # A hash of its target, by which it is recognised when a later command gives that again.
+    Column("name", Text, nullable=False),
+    # A `Destination` as JSON, which may hold secrets. It is NULL while the crawl does not have this output.
+    Column("destination", Text),
+    Column("is_live", Boolean, nullable=False),
+    Column("host", Text),
+    Column("first_run", Integer, nullable=False),
+    Column("cursor", Text, nullable=False),
+    # The event that is being sent. After a failure or a kill, exactly this is sent again.
+    Column("pending", Text),
+    Column("wakes", BigInteger, nullable=False, server_default="1"),
+    Column("handled_wakes", BigInteger, nullable=False, server_default="0"),
+    *_job_columns(),
+    Index("crawlery_deliveries_by_name", "crawl", "name", unique=True),
+    sqlite_autoincrement=True,
+)
+
+# What a webhook's receiver has, if it has applied every change. A row holds a `SentRow`.
+sent_rows = Table(
+    "crawlery_sent_rows",
+    metadata,
+    Column("delivery", BigInteger, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("data", Text, nullable=False),
+    Column("digest", LargeBinary, nullable=False),
+)
+# The manifest of those rows, in compressed parts; see export/manifest.py.
+sent_manifests = Table(
+    "crawlery_sent_manifests",
+    metadata,
+    Column("delivery", BigInteger, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
 )
 
 

@@ -56,7 +56,8 @@ def write_batch(
     rules: IdentityRules,
     *,
     was_emptied: bool = False,
-) -> None:
+) -> bool:
+    """Return whether the batch had any record that the store lacked."""
     newest, released_keys = _supersede_stored(connection, run, batch)
     if was_emptied:
         _supersede_leftovers(connection, run, newest)
@@ -94,6 +95,7 @@ def write_batch(
         connection.execute(captures.insert(), [_capture_row(run, *pair) for pair in captured])
         if compressed := {digest: blob for _, capture in captured for digest, blob in capture.blobs.items()}:
             _write_content(database, connection, run, bodies, compressed)
+    return bool(newest)
 
 
 def _supersede_stored(

@@ -94,7 +94,7 @@ def test_the_manuals_nightly_job_keeps_its_file_until_a_smaller_shop_is_accepted
     assert (shell.folder / "shop.csv").read_text().count("\n") == 1 + 28
 
 
-def test_the_manuals_nightly_job_on_a_cluster_shows_in_the_status_and_the_metrics(shop, cluster_shell):
+def test_a_held_back_run_on_a_cluster_shows_in_the_status_and_the_metrics(shop, cluster_shell):
     shell = cluster_shell
     exporter = shell.start("metrics", "--port", 0)
     shell.run("seed", "shop.py")
@@ -104,10 +104,12 @@ def test_the_manuals_nightly_job_on_a_cluster_shows_in_the_status_and_the_metric
 
     shell.start("worker", "--workers", 1)
     shell.run("wait", "shop")
-    run_script(shell, "nightly-cluster.sh")
+    shell.run("seed", "shop.py", "-o", "shop.csv")
+    shell.run("wait", "shop")
     good = (shell.folder / "shop.csv").read_bytes()
     shop.change(prices_moved=True)
-    run_script(shell, "nightly-cluster.sh", code=3)
+    shell.run("seed", "shop.py")
+    shell.run("wait", "shop", code=3)
     assert (shell.folder / "shop.csv").read_bytes() == good
 
     health = shell.status("shop")["health"]

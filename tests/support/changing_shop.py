@@ -27,6 +27,17 @@ def parse(page):
     for link in page.links("a.next"):
         yield page.follow(link)
 """
+_SPEC = """
+start = ["{origin}/list/0"]
+options = {{ rate = 0, retries = 0 }}
+
+[pages.list]
+follow = ["a.next", {{ css = "a.product", to = "product" }}]
+
+[pages.product.fields]
+sku = "h1"
+price = ".{price_class}"
+"""
 
 
 class ChangingShop:
@@ -40,6 +51,9 @@ class ChangingShop:
         """It fits the shop's present markup. With `reads_listings`, it fetches no product's own page."""
         source = _LISTING_SPIDER if reads_listings else _SPIDER
         return source.format(origin=origin, price_class=self.price_class)
+
+    def spec(self, origin):
+        return _SPEC.format(origin=origin, price_class=self.price_class)
 
     def listings(self):
         """The SKUs on each page of the listing, by its path."""

@@ -11,6 +11,7 @@ SUMMARIES_BY_SECTION = {
     "Crawl": {
         "run": "Crawl with workers on this machine, and write the items. Run it again to carry on.",
         "seed": "Add seeds to a crawl for workers to pick up, print its name, and return.",
+        "schedule": "Have the workers repeat a crawl at set times. Without a name, list the schedules.",
         "demo": "Crawl a bundled sample site through real workers. It needs no internet, and keeps nothing.",
     },
     "Try": {
@@ -26,7 +27,7 @@ SUMMARIES_BY_SECTION = {
         "as it is now.",
         "retry": "Queue a crawl's failed requests again.",
         "tune": "Change the rate, connections or page budget of a running crawl, or pause or drop a host.",
-        "delete": "Remove a crawl: its frontier, and the results of all its runs.",
+        "delete": "Remove a crawl: its frontier, its schedule, and the results of all its runs.",
     },
     "Look": {
         "status": "Show all crawls, or one with its hosts and what it waits for.",

@@ -15,6 +15,8 @@ from crawler.service.commands import export as service
 @flags.mirror
 @option("--pages", is_flag=True, help="The record of every request, not the items.")
 @flags.published_run_number
+@option("--follow", is_flag=True, help="Print the latest run's items as they are stored, until it has ended.")
+@flags.webhook_secret
 @reader_flags
 def export(cluster: Cluster, name: str, output: Sequence[str], mirror: str | None, **given: Any) -> None:
     """An output that ends in .warc.gz gets the responses that --archive kept. --mirror needs them too."""

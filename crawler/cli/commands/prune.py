@@ -6,7 +6,7 @@ from crawler.cli import flags
 from crawler.cli.flag_groups import reader_flags
 from crawler.cli.output import print_stderr
 from crawler.runtime.cluster import Cluster
-from crawler.service.commands import prune as service
+from crawler.service import pruning as service
 from crawler.wording import pluralize
 
 

@@ -2,6 +2,7 @@ import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from click import option
@@ -35,18 +36,19 @@ _SECONDS_BETWEEN_LINES = 5
 @reader_flags
 def reparse(cluster: Cluster, name: str, key: Sequence[str], checks: Checks, **given: Any) -> None:
     """SPIDER is by default the run's spider, as it is now."""
-
-    def print_result(result: service.Reparsed) -> None:
-        _print_summary(result, cluster.settings)
-        for written in result.written:
-            print_written(written)
-        _print_differences(result, cluster.settings, key)
-        print_health(status := result.summary.status, cluster.settings)
-        if status.published_run == status.run and not result.written:
-            print_stderr(f"To save the items: {cluster.settings.command('export', name)} -o FILE")
-
+    print_result = partial(print_reparsed, settings=cluster.settings, keys=key)
     given |= asdict(checks)
     service.reparse(cluster, name, key=key, progress=_progress_printer(), on_result=print_result, **given)
+
+
+def print_reparsed(result: service.Reparsed, settings: Settings, keys: Sequence[str] = ()) -> None:
+    _print_summary(result, settings)
+    for written in result.written:
+        print_written(written)
+    _print_differences(result, settings, keys)
+    print_health(status := result.summary.status, settings)
+    if status.published_run == status.run and not result.written:
+        print_stderr(f"To save the items: {settings.command('export', status.name)} -o FILE")
 
 
 def _progress_printer() -> Callable[[Mapping[str, int]], None]:

@@ -19,6 +19,10 @@ from crawler.service.definition import Checks, Definition
 @flags.new_crawl_name
 @flags.new_run
 @option("--serial", is_flag=True, help="One page at a time in this process, for a debugger.")
+@flags.notify
+@flags.notify_on
+@flags.ignored_fields
+@flags.webhook_secret
 @check_flags
 @crawl_options
 @worker_flags

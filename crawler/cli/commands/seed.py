@@ -11,15 +11,24 @@ from crawler.wording import pluralize
 
 
 @flags.targets
+@flags.outputs
 @flags.seed_files
 @flags.start_arguments
 @flags.new_crawl_name
 @flags.new_run
+@flags.notify
+@flags.notify_on
+@flags.ignored_fields
+@flags.webhook_secret
 @check_flags
 @crawl_options
 @cluster_flags
 def seed(cluster: Cluster, checks: Checks, options: dict[str, Any], new_run: bool, **given: Any) -> None:
-    """The targets are URLs, and at most one .py spider, .toml spec or scrapy:NAME."""
+    """The targets are URLs, and at most one .py spider, .toml spec or scrapy:NAME.
+
+    Workers write the outputs. With -o or --notify, this command becomes the crawl's definition;
+    -o none gives it no output.
+    """
     seeded = service.seed(cluster, Definition.of(**given, **options, **asdict(checks)), new_run=new_run)
     refused = seeded.given - seeded.added
     not_added = f" ({refused:,} seen before or past a limit)" if refused else ""

@@ -7,7 +7,8 @@ from click import argument, option
 
 from crawler.cli import flags
 from crawler.cli.flag_groups import reader_flags
-from crawler.cli.output import print_stdout
+from crawler.cli.job_lines import output_lines, output_state, schedule_lines
+from crawler.cli.output import print_stdout, table_lines
 from crawler.model.health import describe_differing_duplicates
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.settings import Settings
@@ -50,7 +51,13 @@ def _overview(crawls: Sequence[CrawlStatus], settings: Settings) -> str:
     columns = ("name", "state", "run", *_COUNTERS)
     rows = [[getattr(crawl, column) for column in columns] for crawl in crawls]
     waits = [f"{crawl.name} is waiting: {one_line(wait)}" for crawl in crawls for wait in crawl.waiting_for]
-    return "\n".join([*_table_lines(columns, rows), *waits])
+    for crawl in crawls:
+        waits += [
+            f"{crawl.name}: {output_state(one)}" for one in crawl.outputs if one.failing_seconds is not None
+        ]
+        if crawl.schedule and crawl.schedule.why_late:
+            waits.append(f"{crawl.name} is late: {one_line(crawl.schedule.why_late)}")
+    return "\n".join([*table_lines(columns, rows), *waits])
 
 
 def _crawl_lines(crawl: CrawlStatus) -> Iterator[str]:
@@ -77,20 +84,22 @@ def _crawl_lines(crawl: CrawlStatus) -> Iterator[str]:
         yield from (f"  {warning.message}" for warning in health.warnings)
     if crawl.published_run not in (None, crawl.run):
         yield f"The published run is run {crawl.published_run}."
+    yield from schedule_lines(crawl.schedule) if crawl.schedule else ()
+    yield from output_lines(crawl.outputs)
     yield from (f"Waiting: {one_line(wait)}" for wait in crawl.waiting_for)
     if crawl.hosts:
         columns = ("host", "queued", "active", "done", "failed", "connections")
         rows = [
             [*(getattr(host, column) for column in columns), _describe_rate(host)] for host in crawl.hosts
         ]
-        yield from ["", *_table_lines([*columns, "rate"], rows)]
+        yield from ["", *table_lines([*columns, "rate"], rows)]
     if more := crawl.host_count - len(crawl.hosts):
         yield f"and {more:,} more with requests queued"
     for section in crawl.sections:
         if section.lines:
             yield from ["", *map(one_line, section.lines)]
         if section.table:
-            yield from ["", *_table_lines(section.table[0], section.table[1:])]
+            yield from ["", *table_lines(section.table[0], section.table[1:])]
 
 
 def _describe_rate(host: HostFigures) -> str:
@@ -101,17 +110,3 @@ def _describe_rate(host: HostFigures) -> str:
         host.waiting_for,
     ]
     return "; ".join(filter(None, notes))
-
-
-def _table_lines(headings: Sequence[object], rows: Sequence[Sequence[object]]) -> list[str]:
-    """Align numbers right and text left. Rich would wrap long rows, which breaks scripts that read them."""
-    cells = [
-        [f"{cell:,}" if isinstance(cell, int) else one_line(str(cell)) for cell in row]
-        for row in (headings, *rows)
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    pads = [str.rjust if isinstance(cell, int) else str.ljust for cell in rows[0]]
-    return [
-        "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)).rstrip()
-        for row in cells
-    ]

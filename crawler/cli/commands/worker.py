@@ -7,6 +7,7 @@ from crawler.cli.flag_groups import settings_flags, worker_flags
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.logs import log_to_stderr
 from crawler.runtime.settings import Settings, WorkerOptions
+from crawler.runtime.supervision.job_process import JobProcess
 from crawler.runtime.supervision.supervisor import Supervisor
 from crawler.wording import pluralize
 
@@ -20,12 +21,17 @@ def worker(workers: WorkerOptions, settings: Settings) -> None:
     logger.setLevel(logging.INFO)
     with Cluster(settings) as cluster:
         cluster.prepare_for_work()
+        folders = [str(folder) for folder in workers.spiders]
         with closing(Supervisor(cluster, workers)) as supervisor:
-            folders = ", ".join(map(str, workers.spiders))
             logger.info(
-                "Running %s, with spiders from %s", pluralize(workers.worker_count, "worker"), folders
+                "Running %s, with spiders from %s",
+                pluralize(workers.worker_count, "worker"),
+                ", ".join(folders),
             )
-            with suppress(KeyboardInterrupt):
+            with (
+                closing(JobProcess(settings, folders, workers.log_level, workers.log_json)),
+                suppress(KeyboardInterrupt),
+            ):
                 supervisor.keep_running()
             logger.info("Leaving once the pages in flight have finished. Ctrl-C again leaves at once.")
             supervisor.shut_down()

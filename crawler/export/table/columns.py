@@ -6,7 +6,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from crawler.errors import CrawleryError
-from crawler.export.columns import Kind, Number, Shape, as_json, as_text
+from crawler.export.columns import Kind, Number, Shape, as_json, as_text, parse_item
 from crawler.store.text import storable
 
 # Every table has these, before the columns of the fields.
@@ -88,7 +88,12 @@ def _new_name(field: str, taken: Collection[str]) -> str:
     return name
 
 
-def cell(value: object, type: str) -> object:
+def cells(item: str, columns: dict[str, Column]) -> list[object]:
+    values = parse_item(item)
+    return [_cell(values.get(field), column.type) for field, column in columns.items()]
+
+
+def _cell(value: object, type: str) -> object:
     """Numbers are given as text, which both databases read into a numeric column with all their digits."""
     if value is None or type == Type.BOOLEAN:
         return value

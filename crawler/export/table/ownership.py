@@ -2,18 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from sqlalchemy import Column, Connection, Integer, LargeBinary, MetaData, Table, Text, inspect, select
 
 from crawler.errors import Conflict
 from crawler.export.table import columns
-from crawler.model.capture import zstd
 from crawler.store.database import stream_rows
-
-_LINES_PER_PART = 10_000
 
 _metadata = MetaData()
 _tables = Table(
@@ -33,6 +29,13 @@ _manifests = Table(
     Column("name", Text, primary_key=True),
     Column("part", Integer, primary_key=True),
     Column("data", LargeBinary, nullable=False),
+)
+# The keys of the rows that `live=true` has added since the last export, with spaces between them.
+_live_rows = Table(
+    "crawlery_output_live_rows",
+    _metadata,
+    Column("name", Text, nullable=False),
+    Column("keys", Text, nullable=False),
 )
 
 
@@ -64,24 +67,34 @@ def find_own_table(connection: Connection, name: str, crawl: str) -> OwnTable | 
     )
 
 
-def manifest_lines(connection: Connection, name: str) -> Iterator[str]:
+def manifest_parts(connection: Connection, name: str) -> Iterator[bytes]:
     query = select(_manifests.c.data).where(_manifests.c.name == name).order_by(_manifests.c.part)
-    for (data,) in stream_rows(connection, query):
-        yield from zstd.decompress(data).decode().split("\n")
+    return (data for (data,) in stream_rows(connection, query))
 
 
-def note_table(
-    connection: Connection, name: str, crawl: str, fields: dict[str, columns.Column], lines: Iterable[str]
-) -> None:
+def make_own_tables(connection: Connection) -> None:
     _metadata.create_all(connection)
-    for table in (_tables, _manifests):
+
+
+def note_table(connection: Connection, name: str, crawl: str, fields: dict[str, columns.Column]) -> None:
+    connection.execute(_tables.delete().where(_tables.c.name == name))
+    row = {"name": name, "crawl": crawl, "version": os.urandom(8).hex(), "fields": json.dumps(fields)}
+    connection.execute(_tables.insert().values(row))
+
+
+def note_manifest(connection: Connection, name: str, parts: Iterable[bytes]) -> None:
+    """The manifest covers every row, so none counts as written live from now on."""
+    for table in (_manifests, _live_rows):
         connection.execute(table.delete().where(table.c.name == name))
-    connection.execute(
-        _tables.insert().values(
-            name=name, crawl=crawl, version=os.urandom(8).hex(), fields=json.dumps(fields)
-        )
-    )
-    remaining = iter(lines)
-    for part, batch in enumerate(iter(lambda: list(islice(remaining, _LINES_PER_PART)), [])):
-        data = zstd.compress("\n".join(batch).encode())
+    for part, data in enumerate(parts):
         connection.execute(_manifests.insert().values(name=name, part=part, data=data))
+
+
+def note_live_rows(connection: Connection, name: str, keys: Sequence[str]) -> None:
+    if keys:
+        connection.execute(_live_rows.insert().values(name=name, keys=" ".join(keys)))
+
+
+def live_keys(connection: Connection, name: str) -> Iterator[str]:
+    rows = stream_rows(connection, select(_live_rows.c["keys"]).where(_live_rows.c.name == name))
+    return (key for (keys,) in rows for key in keys.split())

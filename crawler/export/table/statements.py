@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, MetaData, Table, text
+from sqlalchemy import Connection, MetaData, Table, bindparam, text
 
 from crawler.export.table.columns import OWN_COLUMNS, Column, Type
 from crawler.store.database import Database
@@ -27,10 +27,7 @@ class TableWriter:
     def create(self) -> None:
         self._run(f"CREATE TABLE {self._table} (_key text PRIMARY KEY, _url text, _type text)")
 
-    def add_column(self, column: Column) -> None:
-        self._alter(f"ADD COLUMN {self._declared(column)}")
-
-    def widen_column(self, old: Column, new: Column) -> None:
+    def _widen_column(self, old: Column, new: Column) -> None:
         name = f'"{new.name}"'
         if not self._is_sqlite:
             self._alter(f"ALTER COLUMN {name} TYPE {new.type} USING {name}::{new.type}")
@@ -51,6 +48,20 @@ class TableWriter:
             self._alter(f"RENAME COLUMN crawlery_widened TO {name}")
             for index in indexes:
                 self._run(index.sql)
+
+    def change_columns(self, old: dict[str, Column], new: dict[str, Column]) -> None:
+        for field, column in new.items():
+            if field not in old:
+                self._alter(f"ADD COLUMN {self._declared(column)}")
+            elif column != old[field]:
+                self._widen_column(old[field], column)
+
+    def missing_keys(self, keys: Sequence[str]) -> list[str]:
+        query = text(f"SELECT _key FROM {self._table} WHERE _key IN :keys").bindparams(
+            bindparam("keys", keys, expanding=True)
+        )
+        present = set(self._connection.scalars(query))
+        return [key for key in keys if key not in present]
 
     def delete(self, keys: Iterable[str]) -> None:
         self._stage(_OWN, ([key, None, None] for key in keys))

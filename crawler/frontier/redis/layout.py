@@ -28,6 +28,12 @@ class Key(StrEnum):
     FORMAT = "format"
     # A hash from each crawl's name to the id of its current run.
     CRAWLS = "crawls"
+    # A hash from a crawl's name to its `SavedDefinition`, as JSON, unless the result store has that.
+    DEFINITIONS = "definitions"
+    # A hash from the id of each result store that has schedules or deliveries to its URL.
+    JOB_STORES = "job-stores"
+    # A string that expires, which the process that tells of a result store's outage sets first.
+    STORE_OUTAGE = "store-outage:{store}"
     # Sets of the ids of the runs that are running, and of deleted runs whose keys are still being removed.
     RUNNING = "running"
     DELETED = "doomed"

@@ -226,6 +226,10 @@ def has_new_seed(redis: RedisConnection, run: Run, candidates: Sequence[Candidat
     return bool(redis.script("has_new_seed", run=run.id, candidates=candidates, reads_only=True)["found"])
 
 
+def is_being_seeded(redis: RedisConnection, run: Run, seeder: str) -> bool:
+    return bool(redis.command("HEXISTS", redis.key(Key.SEEDERS, run=run.id), seeder))
+
+
 def end_seeding(redis: RedisConnection, run: Run, seeder: str) -> None:
     last_at = redis.seeded_at.pop(run.id, None)
     _check_no_seeds_lost(run, redis.script("end_seeding", run=run.id, seeder=seeder, last_at=last_at))

@@ -23,7 +23,7 @@ class CeleryProcess:
         """`files` are descriptors that the child inherits."""
         self.socket, child_socket = socket.socketpair()
         self.socket.setblocking(False)
-        environment = _inherited_environment() | cluster.settings.environment() | variables
+        environment = inherited_environment() | cluster.settings.environment() | variables
         environment[PARENT_SOCKET_VARIABLE] = str(child_socket.fileno())
         with child_socket:
             self.process = subprocess.Popen(
@@ -49,7 +49,7 @@ class CeleryProcess:
         self.socket.close()
 
 
-def _inherited_environment() -> dict[str, str]:
+def inherited_environment() -> dict[str, str]:
     # Any CELERY_ variables are meant for the user's own Celery app.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("CELERY_")}
     if python_path := environment.get("PYTHONPATH"):

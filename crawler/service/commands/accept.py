@@ -6,12 +6,13 @@ from crawler.errors import Conflict
 from crawler.features.health import history
 from crawler.frontier.redis import runs
 from crawler.model.health import Health
-from crawler.model.record import Written
+from crawler.model.record import Ending, Written
 from crawler.runtime.cluster import Cluster
 from crawler.service import outputs
+from crawler.service.jobs.settling import settle
 from crawler.service.publishing import publish
 from crawler.service.stored import find_stored, open_stored
-from crawler.store.publishing import withdraw
+from crawler.store.publishing import note_ending, withdraw
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,13 @@ def accept(cluster: Cluster, name: str, *, run: int | None = None) -> Accepted:
         for one in later:
             history.make_trial(open_stored(stored.store, one), stored.number)
             withdraw(stored.store, one.id)
+    ending = next(one.ending for one in all_runs if one.id == stored.id) or Ending("healthy")
+    note_ending(stored.store, stored.id, Ending(health.outcome, ending.commits))
     if stored.status and (current := runs.load(cluster.redis, stored.id)):
         runs.set_held_back(cluster.redis, current, False)
+    written = outputs.write_saved(stored, is_published=not health.is_trial)
+    settled = settle(cluster, stored.store, name, has_workers=bool(stored.status and stored.status.workers))
+    settled.warn_of_failures()
     return Accepted(
-        health,
-        was_published and not later,
-        outputs.write_saved(stored, is_published=not health.is_trial),
-        [one.number for one in later],
+        health, was_published and not later, written + settled.written, [one.number for one in later]
     )

@@ -23,6 +23,7 @@ from crawler.runtime.machine import cpu_count
 from crawler.service import outputs
 from crawler.service.definition import Checks, OneOrMore, Text, as_strings
 from crawler.service.ending import raise_if_failed, write_outputs
+from crawler.service.jobs.settling import settle
 from crawler.service.plan import warn_of_unused_options
 from crawler.service.publishing import published_number
 from crawler.service.queries.summary import Summary, summarise
@@ -93,6 +94,9 @@ def reparse(
     *_, status = RunWatcher(cluster, new).poll_until_ended()
     summary = summarise(cluster, new, status)
     written = list(write_outputs(OpenRun.of(new, source.store, status), status, summary, targets))
+    settled = settle(cluster, source.store, name, has_workers=bool(status.workers))
+    settled.warn_of_failures()
+    written += settled.written
     try:
         differences = _differences(source, new, as_strings(key, "key"))
     except UsageError as error:

@@ -4,12 +4,11 @@ import logging
 import time
 from dataclasses import dataclass
 
-from crawler.errors import UsageError
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.runs import Run
 from crawler.runtime.cluster import Cluster
+from crawler.service.defining import Defining
 from crawler.service.definition import Definition
-from crawler.service.plan import make_plan
 from crawler.service.starting import add_seeds, open_run
 from crawler.service.watching import finish_if_due
 
@@ -33,12 +32,12 @@ class Seeded:
 
 
 def seed(cluster: Cluster, definition: Definition, *, new_run: bool = False) -> Seeded:
-    if definition.outputs or definition.mirror:
-        raise UsageError("seed takes no outputs; give those to export")
-    plan = make_plan(definition)
+    defining = Defining(cluster, definition, is_run_command=False)
+    plan = defining.plan
     cluster.prepare_for_work()
     before = runs.find(cluster.redis, plan.name)
     run = open_run(cluster, plan, new_run=new_run, is_run_command=False)
+    defining.save(run)
     given = added = 0
     for given_in_batch, added_in_batch in add_seeds(cluster, run, plan):
         given, added = given + given_in_batch, added + added_in_batch

@@ -4,16 +4,17 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crawler.engine import run_hooks, seeding
 from crawler.errors import Conflict
-from crawler.frontier.redis import runs
+from crawler.frontier.redis import jobs, runs
 from crawler.http.cookie_files import read_cookie_file
 from crawler.model.record import Record, StoreError
 from crawler.options import validate_options
 from crawler.runtime.cluster import Cluster
 from crawler.service import shedding
+from crawler.service.defining import announce_jobs
 from crawler.service.plan import check_options, warn_of_unused_options
 from crawler.service.queries.status import CrawlStatus, describe_run
 from crawler.service.run_changes import (
@@ -26,6 +27,9 @@ from crawler.service.run_changes import (
 )
 from crawler.service.watching import finish_if_due
 from crawler.spiders.loading import reload_spider
+
+if TYPE_CHECKING:
+    from crawler.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -98,13 +102,17 @@ def mark_files_written(cluster: Cluster, name: str, number: int) -> None:
 
 
 def delete(cluster: Cluster, name: str) -> None:
-    """Remove a crawl and the results of all its runs."""
+    """Remove a crawl, its schedule and the results of all its runs."""
     run = runs.find(cluster.redis, name)
     try:
         store, problem = cluster.store_of(run) if run else cluster.configured_store(create=False), None
     except StoreError as error:
         store, problem = None, str(error)
     stored_runs = store.runs(name) if store else []
+    # The schedule goes first, or it might begin another run.
+    if store:
+        _delete_jobs(cluster, store, name)
+    jobs.set_definition(cluster.redis, name, None)
     if run or not stored_runs:
         run = cluster.find(name)
         stop_run(cluster, run)
@@ -114,3 +122,12 @@ def delete(cluster: Cluster, name: str) -> None:
             store.delete_run(stored_run.id)
     else:
         log.warning("its results are still stored, since %s; delete it again where the store is", problem)
+
+
+def _delete_jobs(cluster: Cluster, store: "Store", name: str) -> None:
+    # These import SQLAlchemy, which is slow, and most commands need no store.
+    from crawler.store.jobs import definitions, deliveries
+
+    definitions.delete(store, name)
+    deliveries.delete(store, name)
+    announce_jobs(cluster, store)

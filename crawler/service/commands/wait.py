@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from crawler.errors import StillRunning, UsageError
 from crawler.frontier.redis import runs
 from crawler.runtime.cluster import Cluster
-from crawler.service.definition import Checks, Definition
+from crawler.service.definition import Checks
 from crawler.service.observer import Observer
 from crawler.service.queries.status import describe_run
 from crawler.service.watching import RunWatcher
@@ -15,6 +15,9 @@ from crawler.wording import one_line
 
 if TYPE_CHECKING:
     from crawler.service.queries.summary import Summary
+
+# However short the timeout, deliveries that are up to date get the time to say so.
+_SETTLING_SECONDS = 5
 
 
 def wait(
@@ -39,4 +42,6 @@ def wait(
         # SQLAlchemy takes a quarter of a second to import.
         from crawler.service.ending import conclude
 
-        return conclude(cluster, run, status, Definition(), observer, marks_files_written=False)
+        return conclude(
+            cluster, run, status, observer, deadline=max(deadline, time.monotonic() + _SETTLING_SECONDS)
+        )

@@ -11,6 +11,7 @@ from crawler.model.record import StoredRun
 from crawler.runtime.cluster import Cluster
 from crawler.service.definition import OneOrMore, as_strings
 from crawler.service.publishing import published_before
+from crawler.service.saved_definition import find_saved
 from crawler.service.stored import find_published, run_numbered
 from crawler.store import snapshots
 from crawler.store.changes import Change, Comparison, compare_runs
@@ -58,7 +59,9 @@ def changes(
     else:
         old = _run_before(stored, new, runs, is_chosen=to_run is not None)
     result = RunChanges(old.number, new.number, as_strings(key, "key"))
-    result._found = _compare(result, stored, old, new, as_strings(ignore, "ignore"))
+    if not (ignored := as_strings(ignore, "ignore")) and (saved := find_saved(cluster, name)[0]):
+        ignored = saved.ignored_fields
+    result._found = _compare(result, stored, old, new, ignored)
     return result
 
 

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from crawler.engine import run_hooks
 from crawler.engine.run_hooks import Section
-from crawler.frontier.redis import runs
+from crawler.frontier.redis import jobs, runs
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status, all_statuses
 from crawler.model.health import Health
 from crawler.model.record import StoreError
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.run_health import readable_healths
+from crawler.service.queries.job_figures import OutputStatus, ScheduleStatus
 from crawler.service.queries.waits import host_waiting_for, waiting_for
 
 
@@ -66,6 +67,8 @@ class CrawlStatus:
     health: Health | None = None
     published_run: int | None = None
     not_followed: dict[str, int] | None = None
+    outputs: list[OutputStatus] = field(default_factory=list)
+    schedule: ScheduleStatus | None = None
     # What the features add.
     sections: Sequence[Section] = ()
 
@@ -86,11 +89,35 @@ def of_crawl(cluster: Cluster, name: str) -> CrawlStatus:
 def of_all_crawls(cluster: Cluster) -> list[CrawlStatus]:
     by_run = all_statuses(cluster.redis) if cluster.may_have_crawls else {}
     healths = readable_healths(cluster, by_run)
-    return [
-        replace(describe_run(cluster, one), health=healths.get(id), sections=_sections(cluster, run, one))
-        for id, one in by_run.items()
-        if (run := runs.load(cluster.redis, id))
-    ]
+    # A store may take seconds to fail, so it is not asked again.
+    stores_with_jobs, found = set(jobs.store_urls(cluster.redis) if by_run else ()), []
+    for id, status in by_run.items():
+        if run := runs.load(cluster.redis, id):
+            crawl = replace(
+                describe_run(cluster, status),
+                health=healths.get(id),
+                sections=_sections(cluster, run, status),
+            )
+            try:
+                crawl = _with_jobs(cluster, run, crawl) if run.config.store_id in stores_with_jobs else crawl
+            except StoreError:
+                stores_with_jobs.discard(run.config.store_id)
+            found.append(crawl)
+    return found
+
+
+def _with_jobs(cluster: Cluster, run: Run, crawl: CrawlStatus) -> CrawlStatus:
+    # These import SQLAlchemy, which would delay the start of a crawl.
+    from crawler.service.queries.jobs import describe_schedule, outputs_of
+    from crawler.store.jobs.definitions import schedule_of
+
+    store = cluster.store_of(run)
+    schedule = schedule_of(store, run.name)
+    return replace(
+        crawl,
+        outputs=outputs_of(store, run.name, has_workers=bool(crawl.workers)),
+        schedule=describe_schedule(cluster, store, schedule) if schedule else None,
+    )
 
 
 def full_status(cluster: Cluster, run: Run, status: Status) -> CrawlStatus:
@@ -99,13 +126,15 @@ def full_status(cluster: Cluster, run: Run, status: Status) -> CrawlStatus:
     from crawler.store.queries import refusal_counts
 
     health = published = not_followed = None
+    crawl = describe_run(cluster, status)
     with suppress(StoreError):
         not_followed = refusal_counts(cluster.store_of(run), run.id)
         health = readable_healths(cluster, {run.id: status}).get(run.id)
         published = published_number(cluster.store_of(run).runs(run.name))
+        crawl = _with_jobs(cluster, run, crawl)
     sections = _sections(cluster, run, status, is_detailed=True)
     return replace(
-        describe_run(cluster, status),
+        crawl,
         health=health,
         published_run=published,
         not_followed=not_followed,
@@ -133,9 +162,7 @@ def describe_run(cluster: Cluster, status: Status) -> CrawlStatus:
 
 def _copied(kind: Any, source: object, **others: object) -> Any:
     """A dataclass whose fields come from the source's attributes of the same names, or else from `others`."""
-    copied = {
-        field.name: getattr(source, field.name) for field in fields(kind) if hasattr(source, field.name)
-    }
+    copied = {one.name: getattr(source, one.name) for one in fields(kind) if hasattr(source, one.name)}
     return kind(**copied | others)
 
 

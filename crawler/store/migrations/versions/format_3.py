@@ -1,13 +1,25 @@
-"""Published runs, and the items and pages that they keep of earlier ones.
+"""Published runs with the items and pages that they keep of earlier ones, and schedules and deliveries.
 
 Each healthy run is published. One that was never judged is published if it is complete and has not lost over
 a fifth of its items. It is judged when a command first reads it, and withdrawn then if it looks broken.
 """
 
 import json
+from typing import Any
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Connection, Double, Index, Integer, Text, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    Text,
+    text,
+)
 
 revision = "3"
 down_revision = "2"
@@ -20,6 +32,8 @@ def upgrade() -> None:
     op.add_column("crawlery_runs", Column("publication", Text))
     op.add_column("crawlery_runs", Column("held_outputs", Text))
     op.add_column("crawlery_runs", Column("content", Text))
+    op.add_column("crawlery_runs", Column("ending", Text))
+    op.add_column("crawlery_runs", Column("due_at", Double))
 
     op.create_table(
         "crawlery_kept_items",
@@ -53,10 +67,67 @@ def upgrade() -> None:
         Column("unread_runs", Integer, nullable=False),
         Column("missing_runs", Integer, nullable=False),
     )
+    create_tables_of_jobs()
 
     connection = op.get_bind()
     for crawl in connection.scalars(text("SELECT DISTINCT crawl FROM crawlery_runs")).all():
         publish_healthy_runs(connection, crawl)
+
+
+def create_tables_of_jobs() -> None:
+    def job_columns() -> list[Column[Any]]:
+        return [
+            Column("holder", Text),
+            Column("leased_until", Double, nullable=False, server_default="0"),
+            Column("problem", Text),
+            Column("failing_since", Double),
+            Column("failures", Integer, nullable=False, server_default="0"),
+            Column("retry_at", Double, nullable=False, server_default="0"),
+        ]
+
+    op.create_table(
+        "crawlery_definitions",
+        Column("crawl", Text, primary_key=True),
+        Column("definition", Text, nullable=False),
+        Column("cron", Text),
+        Column("timezone", Text),
+        Column("keep", Integer),
+        Column("due_at", Double),
+        Column("starting_run", Text),
+        *job_columns(),
+    )
+    op.create_table(
+        "crawlery_deliveries",
+        Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        Column("crawl", Text, nullable=False),
+        Column("name", Text, nullable=False),
+        Column("destination", Text),
+        Column("is_live", Boolean, nullable=False),
+        Column("host", Text),
+        Column("first_run", Integer, nullable=False),
+        Column("cursor", Text, nullable=False),
+        Column("pending", Text),
+        Column("wakes", BigInteger, nullable=False, server_default="1"),
+        Column("handled_wakes", BigInteger, nullable=False, server_default="0"),
+        *job_columns(),
+        Index("crawlery_deliveries_by_name", "crawl", "name", unique=True),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "crawlery_sent_rows",
+        Column("delivery", BigInteger, primary_key=True),
+        Column("key", Text, primary_key=True),
+        Column("url", Text, nullable=False),
+        Column("type", Text, nullable=False),
+        Column("data", Text, nullable=False),
+        Column("digest", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "crawlery_sent_manifests",
+        Column("delivery", BigInteger, primary_key=True),
+        Column("part", Integer, primary_key=True),
+        Column("data", LargeBinary, nullable=False),
+    )
 
 
 def publish_healthy_runs(connection: Connection, crawl: str) -> None:

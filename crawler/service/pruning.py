@@ -1,15 +1,20 @@
 """Dropping old runs."""
 
+import logging
 from collections.abc import Sequence
 
 from crawler.engine.run_hooks import health_of
 from crawler.errors import Conflict, UsageError
 from crawler.model.record import StoredRun
 from crawler.runtime.cluster import Cluster
+from crawler.service.backlog import needed_runs
 from crawler.service.publishing import published_before
 from crawler.service.stored import find_stored, published_run, run_numbered
 from crawler.store.open_run import OpenRun
 from crawler.store.publishing import count_kept
+from crawler.wording import pluralize
+
+log = logging.getLogger(__name__)
 
 
 def prune(
@@ -17,7 +22,7 @@ def prune(
 ) -> tuple[int, int]:
     """Keep only the latest runs, or drop the given ones. Returns how many were dropped, and how many kept.
 
-    The published run always stays.
+    The published run always stays, and so does any that an output has yet to get.
     """
     numbers = {run} if isinstance(run, int) else set(run)
     if (keep is None) == (not numbers):
@@ -40,6 +45,18 @@ def prune(
         raise Conflict(f'run {current.number} is the latest of "{name}"; `{delete}` removes them all')
     if published and published.id in to_drop:
         raise Conflict(f'run {published.number} is the published run of "{name}", so it cannot be dropped')
+    waiting = {
+        id: output for id, output in needed_runs(current.store, name, all_runs).items() if id in to_drop
+    }
+    if waiting and not keep:
+        raise Conflict(f"{next(iter(waiting.values()))} has yet to get that run, so it cannot be dropped")
+    if waiting:
+        log.warning(
+            "Keeping %s, which %s has yet to get",
+            pluralize(len(waiting), "more run"),
+            next(iter(waiting.values())),
+        )
+        to_drop = [id for id in to_drop if id not in waiting]
     # The latest run's verdict keeps the figures of its baseline, which may be dropped here.
     health_of(current)
     for run_id in to_drop:

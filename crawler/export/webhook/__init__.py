@@ -1,0 +1,1 @@
+"""Webhooks: the events that a receiver gets, and posting them."""

@@ -1,0 +1,58 @@
+"""Telling that the result store cannot be used. The notices' own state is in it, so this goes by memory."""
+
+import logging
+import socket
+import time
+from contextlib import suppress
+
+from crawler.errors import CrawleryError
+from crawler.frontier.redis import jobs
+from crawler.model.delivery import Kind
+from crawler.model.record import StoreError
+from crawler.runtime.cluster import Cluster
+from crawler.service import notices
+from crawler.service.jobs.notices import troubles
+from crawler.store.jobs import deliveries
+from crawler.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class StoreOutage:
+    def __init__(self, cluster: Cluster, store: Store) -> None:
+        self._cluster, self._store = cluster, store
+        self._urls: set[str] = set()
+        self._began_at: float | None = None
+        self._has_told = False
+
+    def note_success(self) -> None:
+        destinations = [one.destination for one in deliveries.of_crawl(self._store, None)]
+        if self._has_told:
+            self._tell(notices.notice("success", "Crawlery has recovered: the result store works again", []))
+            with suppress(CrawleryError):
+                jobs.end_outage(self._cluster.redis, self._store.id)
+        self._urls = {one.target for one in destinations if one.kind == Kind.NOTICES}
+        self._began_at, self._has_told = None, False
+
+    def note_failure(self, error: StoreError) -> None:
+        if self._began_at is None:
+            self._began_at = time.monotonic()
+            log.warning("Schedules and outputs are waiting: %s", error)
+        if self._has_told or time.monotonic() - self._began_at < troubles.STALLED_SECONDS:
+            return
+        # If Redis is down as well, a notice from each machine is better than none.
+        self._has_told = True
+        with suppress(CrawleryError):
+            self._has_told = jobs.claim_outage(self._cluster.redis, self._store.id)
+        if self._has_told:
+            details = [f"On {socket.gethostname()}: {error}"]
+            self._tell(
+                notices.notice("failure", "Crawlery has stalled: the result store cannot be used", details)
+            )
+
+    def _tell(self, notice: notices.Notice) -> None:
+        for url in self._urls:
+            try:
+                notices.send(url, notice)
+            except CrawleryError as error:
+                log.warning("%s", error)

@@ -1,0 +1,131 @@
+"""The troubles that only show with time: a stalled run, a run that cannot start, and an output that fails."""
+
+import socket
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from crawler.errors import NotFound, Unavailable
+from crawler.frontier.redis import runs
+from crawler.frontier.redis.status import Status
+from crawler.frontier.redis.waits import WaitReason, run_waits
+from crawler.model.delivery import Kind
+from crawler.runtime.cluster import Cluster
+from crawler.service.notices import Notice, notice
+from crawler.service.queries.status import describe_run
+from crawler.store.jobs import definitions, deliveries
+from crawler.store.store import Store
+from crawler.wording import format_duration
+
+# How long each must have lasted. Restarts of a server are usually over sooner.
+START_FAILING_SECONDS = 20
+OUTPUT_FAILING_SECONDS = 60
+STALLED_SECONDS = 60
+# This holds when the wait has an ordinary cause, such as a host's Retry-After.
+WAITING_SECONDS = 3600
+
+# The names under which troubles are stored. That of an output is its delivery's id.
+BROKEN_RUN, _STALL, _START = "run", "stall", "start"
+_ORDINARY_WAITS = (
+    *(WaitReason.FINISHING, WaitReason.LONG_BACKOFF, WaitReason.HOSTS_SILENT, WaitReason.PAGES_SLOW),
+    *(WaitReason.NOT_STARTED, WaitReason.WORKERS_BUSY, WaitReason.STORE_SLOW),
+)
+
+
+class Trouble(NamedTuple):
+    # What it is about. If that changes, the trouble is told again.
+    subject: str
+    notice: Notice
+
+
+class Troubles:
+    def __init__(self, cluster: Cluster, store: Store) -> None:
+        self._cluster, self._store = cluster, store
+        self._redis_failing_since: float | None = None
+        # The crawls whose stall has been told during this outage of Redis. Only this machine may have it.
+        self._told_during_outage: set[str] = set()
+
+    def news(self, crawl: str, told: Mapping[str, str]) -> tuple[dict[str, Trouble], list[str]]:
+        """By name, the troubles that are yet to be told, and the names of those that are over."""
+        lasting, still_failing = self._of_jobs(crawl)
+        try:
+            lasting |= self._of_run(crawl, can_stall=_START not in still_failing)
+            self._redis_failing_since, self._told_during_outage = None, set()
+        except Unavailable as error:
+            still_failing.add(_STALL)
+            lasting |= self._of_redis(crawl, error, is_told=_STALL in told)
+        begun = {name: trouble for name, trouble in lasting.items() if told.get(name) != trouble.subject}
+        # A broken run is over only once another is published.
+        return begun, [name for name in told if name not in (BROKEN_RUN, *lasting, *still_failing)]
+
+    def _of_jobs(self, crawl: str) -> tuple[dict[str, Trouble], set[str]]:
+        """Those that have lasted long enough, and the names of all."""
+        now, lasting, failing = self._store.database.now(), {}, set()
+        if (schedule := definitions.schedule_of(self._store, crawl)) and schedule.failure:
+            failing.add(_START)
+            if now - schedule.failure.since >= START_FAILING_SECONDS:
+                title = f"{crawl}: the scheduled run cannot start"
+                lasting[_START] = Trouble(
+                    "", notice("failure", title, [schedule.failure.problem], ["It starts as soon as it can."])
+                )
+        for delivery in deliveries.of_crawl(self._store, crawl):
+            if delivery.failure and delivery.destination.kind != Kind.NOTICES:
+                failing.add(name := str(delivery.id))
+                if now - delivery.failure.since >= OUTPUT_FAILING_SECONDS:
+                    advice = ["Nothing is lost: it catches up once it works again."]
+                    told = notice(
+                        "failure", f"{crawl}: an output keeps failing", [delivery.failure.problem], advice
+                    )
+                    lasting[name] = Trouble(delivery.destination.shown, told)
+        return lasting, failing
+
+    def _of_run(self, crawl: str, *, can_stall: bool) -> dict[str, Trouble]:
+        try:
+            run = runs.find(self._cluster.redis, crawl)
+            status = self._cluster.status(run) if run else None
+        except NotFound:
+            status = None
+        if status and status.stop_reason and not status.has_lost_results:
+            told = notice("failure", f"{crawl}: run {status.run} has stopped", [status.stop_reason])
+            return {BROKEN_RUN: Trouble("stopped", told)}
+        if status and can_stall and (seconds := _stalled_seconds(status)):
+            details = [
+                f"No request has ended for {format_duration(seconds)}.",
+                *describe_run(self._cluster, status).waiting_for,
+            ]
+            return {_STALL: Trouble("", notice("warning", f"{crawl}: run {status.run} has stalled", details))}
+        return {}
+
+    def _of_redis(self, crawl: str, error: Unavailable, *, is_told: bool) -> dict[str, Trouble]:
+        self._redis_failing_since = self._redis_failing_since or time.monotonic()
+        if is_told:
+            self._told_during_outage.add(crawl)
+        if (
+            crawl in self._told_during_outage
+            or time.monotonic() - self._redis_failing_since < STALLED_SECONDS
+        ):
+            return {}
+        if not (stored := self._store.runs(crawl)) or stored[-1].ending:
+            return {}
+        title = f"{crawl}: run {stored[-1].number} has stalled"
+        return {_STALL: Trouble("", notice("warning", title, [f"On {socket.gethostname()}: {error}"]))}
+
+
+def _stalled_seconds(status: Status) -> float:
+    seconds = (status.now - status.fields.progressed_at) / 1000
+    has_fault = any(wait.reason not in _ORDINARY_WAITS for wait in run_waits(status))
+    return (
+        seconds
+        if not status.has_ended and seconds >= (STALLED_SECONDS if has_fault else WAITING_SECONDS)
+        else 0
+    )
+
+
+def recovery_from(crawl: str, name: str, subject: str) -> Notice:
+    """For any trouble but a broken run."""
+    problem = {_STALL: "it is no longer stalled", _START: "its schedule is no longer held up"}.get(name)
+    return notice(
+        "success",
+        f"{crawl} has recovered: {problem or 'an output is no longer failing'}",
+        filter(None, [subject]),
+    )

@@ -1,0 +1,104 @@
+"""A definition as it is kept after its command, with all that a worker needs to repeat it.
+
+Redis has that of each crawl's last command. A standing definition is in the result store instead: one that
+has a schedule, or that `seed` gave outputs or notices. Other commands use it, and leave it as it is.
+"""
+
+import json
+import os
+import socket
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from crawler.frontier.redis import jobs, runs
+from crawler.model.delivery import Destination
+from crawler.model.record import StoreError
+from crawler.options import validate_options
+from crawler.runtime.cluster import Cluster
+from crawler.spiders.spider import SpiderSource
+
+if TYPE_CHECKING:
+    from crawler.store.store import Store
+
+
+@dataclass(frozen=True)
+class Seeding:
+    """The seeds that one command gave. Without any, they come from the spider's `start`."""
+
+    urls: list[str] = field(repr=False)
+    files: list[str]
+    arguments: dict[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class SavedDefinition:
+    spider: SpiderSource
+    # The spider as the command named it, or None for the built-in one.
+    spider_target: str | None
+    seedings: list[Seeding]
+    options: dict[str, Any] = field(repr=False)
+    # As in `Checks.to_json`.
+    checks: str
+    ignored_fields: list[str]
+    destinations: list[Destination]
+    # The machine and the folder of the command, and when it read the spider.
+    host: str
+    folder: str
+    read_at: float
+    why_it_cannot_be_repeated: str | None = None
+
+    def original_spider_file(self) -> Path | None:
+        """The file that the command read, if this is its machine and the file is still there."""
+        path = Path(self.folder, self.spider_target or "")
+        return path.resolve() if self.host == socket.gethostname() and os.path.isfile(path) else None
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        values = json.loads(text)
+        nested: dict[str, Any] = {
+            "spider": SpiderSource(**values["spider"]),
+            "seedings": [Seeding(**one) for one in values["seedings"]],
+            "options": validate_options(values["options"], "the crawl's stored options"),
+            "destinations": [Destination(**one) for one in values["destinations"]],
+        }
+        return cls(**values | nested)
+
+
+def find_saved(cluster: Cluster, name: str) -> tuple[SavedDefinition | None, bool]:
+    """The crawl's definition, and whether it is a standing one."""
+    if not cluster.may_have_crawls:
+        return None, False
+    if text := jobs.definition_of(cluster.redis, name):
+        return SavedDefinition.from_json(text), False
+    # A machine that only adds seeds need not reach the store.
+    with suppress(StoreError):
+        if (store := store_of_crawl(cluster, name)) and (standing := standing_in(store, name)):
+            return standing, True
+    return None, False
+
+
+def standing_in(store: "Store", name: str) -> SavedDefinition | None:
+    # This imports SQLAlchemy, which would delay the start of a crawl.
+    from crawler.store.jobs import definitions
+
+    return SavedDefinition.from_json(text) if (text := definitions.load(store, name)) else None
+
+
+def store_of_crawl(cluster: Cluster, name: str) -> "Store | None":
+    """Redis may have lost the crawl, and the configured store still have it."""
+    if run := runs.find(cluster.redis, name):
+        return cluster.store_of(run)
+    return cluster.configured_store(create=False) if cluster.settings.may_have_store else None
+
+
+def save_standing(cluster: Cluster, store: "Store", name: str, saved: SavedDefinition) -> None:
+    from crawler.store.jobs import definitions
+
+    # In this order, a command that is killed never leaves Redis hiding a standing definition.
+    jobs.set_definition(cluster.redis, name, None)
+    definitions.save(store, name, saved.to_json())

@@ -1,0 +1,1 @@
+"""What the store keeps about schedules and deliveries. service/jobs/ does the work."""
