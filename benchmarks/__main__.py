@@ -18,6 +18,7 @@ from benchmarks import (
     spilling,
     table_output,
     troubles,
+    webhook,
 )
 from benchmarks.chart import draw
 from benchmarks.compare import WHOLE_SITE, WORKLOADS, compare
@@ -38,6 +39,7 @@ OTHERS = {
     "large": troubles.large_pages,
     "mend": mend_speed.mend,
     "table": table_output.table_output,
+    "webhook": webhook.item_delay,
     "many-seeds": spilling.many_seeds,
     "outgrow": spilling.ten_times_memory,
     "machines": several_machines.several_machines,
@@ -47,6 +49,7 @@ COSTS = {
     **{f"cost-{workload}": partial(costs.against_baseline, workload) for workload in "abe"},
     "idle-crawls": lambda _commit, rounds, size: costs.beside_idle_crawls(rounds, size),
     "spilling": lambda _commit, rounds, size: spilling.rate_while_spilling(rounds, size),
+    "dead-receiver": lambda _commit, rounds, size: webhook.dead_receiver(rounds, size),
     "ceiling": ceiling.ceiling,
 }
 

@@ -10,15 +10,23 @@ from typing import TYPE_CHECKING
 
 from crawler.errors import Unavailable, UsageError
 from crawler.export.streams import is_stream
-from crawler.frontier.redis import jobs
+from crawler.frontier.redis import jobs, runs
 from crawler.frontier.redis.runs import Run
 from crawler.model.delivery import Destination, Kind
+from crawler.model.record import StoreError
 from crawler.runtime.cluster import Cluster
 from crawler.service import outputs
 from crawler.service.definition import Checks, Definition
 from crawler.service.destinations import destinations_of, is_url, refuse_local
 from crawler.service.plan import make_plan
-from crawler.service.saved_definition import SavedDefinition, Seeding, find_saved, save_standing, standing_in
+from crawler.service.saved_definition import (
+    SavedDefinition,
+    Seeding,
+    find_saved,
+    mark_as_standing,
+    save_standing,
+    standing_in,
+)
 from crawler.spiders.loading import is_spider
 from crawler.spiders.spider import Spider
 
@@ -40,6 +48,7 @@ class Defining:
         self, cluster: Cluster, definition: Definition, spider: Spider | None = None, *, is_run_command: bool
     ) -> None:
         self._cluster, self._read_at = cluster, time.time()
+        self._is_run_command = is_run_command
         self._redefines = not is_run_command and bool(definition.outputs or definition.notify)
         if not is_run_command:
             definition = replace(definition, outputs=[one for one in definition.outputs if one != NO_OUTPUTS])
@@ -64,11 +73,24 @@ class Defining:
         self.files = [target for target in definition.outputs if not is_url(target)]
 
     def _completed(self, name: str) -> Definition:
-        self._earlier, self._is_standing = find_saved(self._cluster, name)
+        try:
+            self._earlier, self._is_standing = find_saved(self._cluster, name)
+        except StoreError as error:
+            if not (self._redefines or self._only_adds_seeds(name)):
+                raise StoreError(
+                    f'the definition of "{name}" cannot be read, since {error}; '
+                    "if that store is gone, `seed` with -o gives the crawl a new one"
+                ) from None
+            self._is_standing = True
         if not (self._earlier and self._is_standing) or self._redefines:
             return self._given
         checks = Checks.from_json(self._given.checks.to_json(self._earlier.checks))
         return replace(self._given, options=self._earlier.options | self._given.options, checks=checks)
+
+    def _only_adds_seeds(self, name: str) -> bool:
+        """A machine that adds seeds to a run which is going on need not reach the store."""
+        run = None if self._is_run_command else runs.find(self._cluster.redis, name)
+        return bool(run and not self._cluster.status(run, hosts=0).has_ended)
 
     def _known_destinations(self) -> list[Destination]:
         return self._earlier.destinations if self._earlier else []
@@ -89,10 +111,16 @@ class Defining:
     def save(self, run: Run) -> bool:
         """Return whether the crawl has any deliveries."""
         cluster, earlier, saved = self._cluster, self._earlier, self._saved(run)
-        had_deliveries = self._is_standing or (
-            earlier and any(one.kind not in (Kind.FILE, Kind.MIRROR) for one in earlier.destinations)
+        is_new_run = run.version == 1
+        if self._is_standing and not (earlier or self._redefines or is_new_run):
+            return False
+        # Where no definition was found, the store may have been down. A new run has it open anyway.
+        store_may_have_jobs = self._is_standing or (
+            any(one.kind not in (Kind.FILE, Kind.MIRROR) for one in earlier.destinations)
+            if earlier
+            else is_new_run
         )
-        if not (self.delivered or had_deliveries):
+        if not (self.delivered or store_may_have_jobs):
             jobs.set_definition(cluster.redis, run.name, saved.to_json())
             return False
 
@@ -101,14 +129,15 @@ class Defining:
 
         store, wanted = cluster.store_of(run), self.delivered
         if (standing := standing_in(store, run.name)) and not self._redefines:
-            wanted = [*wanted, *standing.destinations]
+            # Of two with the same URL, the later counts.
+            wanted = [*standing.destinations, *wanted]
+            mark_as_standing(cluster, run.name)
             self._tell_of_standing(standing, saved)
         elif self._redefines and (wanted or definitions.schedule_of(store, run.name)):
             save_standing(cluster, store, run.name, saved)
         else:
             definitions.delete(store, run.name)
-            if not self._is_standing or self._redefines:
-                jobs.set_definition(cluster.redis, run.name, saved.to_json())
+            jobs.set_definition(cluster.redis, run.name, saved.to_json())
         for dropped in standing.destinations if standing else ():
             if all(one.target != dropped.target for one in wanted):
                 log.warning(
@@ -167,6 +196,7 @@ class Defining:
             folder=folder,
             read_at=self._read_at,
             why_it_cannot_be_repeated=obstacle,
+            replaced_specs=earlier.with_spider(run.config.spider, 0).replaced_specs if earlier else [],
         )
 
 

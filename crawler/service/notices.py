@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from crawler.errors import Unavailable, UsageError, require_extra
+from crawler.export.quiet_logs import without_url_logs
 from crawler.runtime.variables import expand
 from crawler.wording import one_line, printable, truncate
 
@@ -48,7 +49,11 @@ def shown(url: str) -> str:
 
 
 def send(url: str, notice: Notice) -> None:
-    if not _service(url).notify(notice.body, notice.title, notify_type=notice.level, body_format="text"):
+    with without_url_logs():
+        is_sent = _service(url).notify(
+            notice.body, notice.title, notify_type=notice.level, body_format="text"
+        )
+    if not is_sent:
         raise Unavailable(f"{shown(url)} cannot be sent; try their URL with: apprise -vv -b test URL")
 
 

@@ -9,6 +9,7 @@ from crawler.errors import Conflict, NotFound, UsageError
 from crawler.frontier.discovery import allowed_domains
 from crawler.frontier.redis import runs, search
 from crawler.frontier.redis.runs import Run
+from crawler.frontier.redis.status import Status
 from crawler.http.cookie_files import read_cookie_file
 from crawler.http.tls import read_ca_bundle
 from crawler.runtime.cluster import Cluster
@@ -91,6 +92,11 @@ def stop_run(cluster: Cluster, run: Run) -> int:
         cluster.broker.revoke(tokens)
         revoked += len(tokens)
     return revoked
+
+
+def holds_up_schedule(status: Status) -> bool:
+    """`stop` holds until `resume`. A run that stopped itself, or that a `run` command began, is given up."""
+    return status.state == "stopped" and not (status.stop_reason or status.fields.has_unwritten_files)
 
 
 def note_config(cluster: Cluster, run: Run, uses_default_start: bool | None = None) -> None:

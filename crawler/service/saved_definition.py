@@ -7,8 +7,9 @@ has a schedule, or that `seed` gave outputs or notices. Other commands use it, a
 import json
 import os
 import socket
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from contextlib import nullcontext, suppress
+from dataclasses import asdict, dataclass, field, replace
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,6 +22,10 @@ from crawler.spiders.spider import SpiderSource
 
 if TYPE_CHECKING:
     from crawler.store.store import Store
+
+# Redis has this in place of a standing definition.
+_STANDING = "standing"
+_MAX_REPLACED_SPECS = 50
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,17 @@ class SavedDefinition:
     folder: str
     read_at: float
     why_it_cannot_be_repeated: str | None = None
+    # The digests of the crawl's earlier specs. A copy of one of those is out of date, however new its file.
+    replaced_specs: list[str] = field(default_factory=list)
+
+    def with_spider(self, spider: SpiderSource, read_at: float) -> Self:
+        replaced = self.replaced_specs
+        if self.spider.kind == "spec" and self.spider.text != spider.text:
+            replaced = [*replaced, _digest(self.spider.text)][-_MAX_REPLACED_SPECS:]
+        return replace(self, spider=spider, read_at=read_at, replaced_specs=replaced)
+
+    def has_replaced(self, spec: SpiderSource) -> bool:
+        return _digest(spec.text) in self.replaced_specs
 
     def original_spider_file(self) -> Path | None:
         """The file that the command read, if this is its machine and the file is still there."""
@@ -69,14 +85,18 @@ class SavedDefinition:
         return cls(**values | nested)
 
 
+def _digest(text: str) -> str:
+    return sha256(ascii(text.splitlines()).encode()).hexdigest()[:16]
+
+
 def find_saved(cluster: Cluster, name: str) -> tuple[SavedDefinition | None, bool]:
-    """The crawl's definition, and whether it is a standing one."""
+    """The crawl's definition, and whether it is a standing one. If one stands, the store must answer."""
     if not cluster.may_have_crawls:
         return None, False
-    if text := jobs.definition_of(cluster.redis, name):
+    if (text := jobs.definition_of(cluster.redis, name)) and text != _STANDING:
         return SavedDefinition.from_json(text), False
-    # A machine that only adds seeds need not reach the store.
-    with suppress(StoreError):
+    # Otherwise the crawl is usually new, and so may the store be. But Redis may also have lost its data.
+    with nullcontext() if text else suppress(StoreError):
         if (store := store_of_crawl(cluster, name)) and (standing := standing_in(store, name)):
             return standing, True
     return None, False
@@ -100,5 +120,9 @@ def save_standing(cluster: Cluster, store: "Store", name: str, saved: SavedDefin
     from crawler.store.jobs import definitions
 
     # In this order, a command that is killed never leaves Redis hiding a standing definition.
-    jobs.set_definition(cluster.redis, name, None)
+    mark_as_standing(cluster, name)
     definitions.save(store, name, saved.to_json())
+
+
+def mark_as_standing(cluster: Cluster, name: str) -> None:
+    jobs.set_definition(cluster.redis, name, _STANDING)

@@ -1,4 +1,4 @@
-"""Posting to a webhook for a command. jobs/webhook_receiver.py follows a crawl from run to run."""
+"""Posting to a webhook for a command. jobs/webhook_sender.py follows a crawl from run to run."""
 
 import time
 from collections.abc import Iterator

@@ -18,6 +18,7 @@ from crawler.store.deleting import delete_rows
 from crawler.store.sqlite import SQLite
 from crawler.store.tables import IS_VISIBLE, REFERENCE_TABLES, RUN_ROW_KEYS, deliveries, identity, pages, runs
 from crawler.store.text import storable
+from crawler.store.waking import wake_deliveries
 from crawler.store.writing import supersede_kept, write_batch
 
 # One transaction handles at most this many archived rows or files, so other writers never wait for long.
@@ -33,11 +34,7 @@ LOCK_RUN = (
     .where(runs.c.id == bindparam("id"), IS_VISIBLE | _IS_DRAFT)
     .with_for_update()
 )
-_WAKE_LIVE_DELIVERIES = (
-    deliveries.update()
-    .where(deliveries.c.crawl == bindparam("of_crawl"), deliveries.c.is_live)
-    .values(wakes=deliveries.c.wakes + 1)
-)
+_WAKE_LIVE_DELIVERIES = wake_deliveries(deliveries.c.crawl == bindparam("of_crawl"), deliveries.c.is_live)
 
 
 class Store:

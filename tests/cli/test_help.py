@@ -10,6 +10,7 @@ NEED_THE_RESULT_STORE = {
     "doctor",
     "export",
     "failed",
+    "schedule",
     "why",
     "report",
     "reparse",

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import requests
 
 from crawler.errors import Unavailable, UsageError
+from crawler.export.quiet_logs import without_url_logs
 from crawler.export.webhook.events import Event
 from crawler.model.urls import resolve
 from crawler.version import VERSION
@@ -67,14 +68,17 @@ def post(session: requests.Session, url: str, secret: str, event: Event) -> None
     }
     try:
         # A redirect would turn the POST into a GET, or take the items to another host.
-        with session.post(
-            url,
-            body,
-            headers=headers,
-            timeout=(CONNECT_SECONDS, ANSWER_SECONDS),
-            allow_redirects=False,
-            stream=True,
-        ) as response:
+        with (
+            without_url_logs(),
+            session.post(
+                url,
+                body,
+                headers=headers,
+                timeout=(CONNECT_SECONDS, ANSWER_SECONDS),
+                allow_redirects=False,
+                stream=True,
+            ) as response,
+        ):
             # Reading a short answer keeps the connection for the next event.
             if (length := response.headers.get("Content-Length", "")).isdecimal() and len(length) < 4:
                 _ = response.content

@@ -26,12 +26,16 @@ def set_store_url(redis: RedisConnection, store_id: str, url: str | None) -> Non
     redis.script("set_field", key=redis.key(Key.JOB_STORES), field=store_id, value=url)
 
 
-def claim_outage(redis: RedisConnection, store_id: str) -> bool:
-    """Whether the caller is the first to tell that this store cannot be used."""
-    return bool(
-        redis.command("SET", redis.key(Key.STORE_OUTAGE, store=store_id), 1, "NX", "EX", _OUTAGE_SECONDS)
-    )
+def note_outage(redis: RedisConnection, store_id: str) -> bool:
+    """Note that this store still cannot be used. Returns whether the caller is the first to find that."""
+    key = redis.key(Key.STORE_OUTAGE, store=store_id)
+    if not (is_first := bool(redis.command("SET", key, 1, "NX", "EX", _OUTAGE_SECONDS))):
+        redis.command("EXPIRE", key, _OUTAGE_SECONDS)
+    return is_first
 
 
-def end_outage(redis: RedisConnection, store_id: str) -> None:
-    redis.command("DEL", redis.key(Key.STORE_OUTAGE, store=store_id))
+def end_outage(redis: RedisConnection, store_id: str, quiet_seconds: float) -> bool:
+    """Whether the caller is the first to find that an outage has not been noted for that long."""
+    key = redis.key(Key.STORE_OUTAGE, store=store_id)
+    is_quiet = 0 <= redis.command("TTL", key) <= _OUTAGE_SECONDS - quiet_seconds
+    return is_quiet and bool(redis.command("DEL", key))

@@ -28,11 +28,11 @@ class Key(StrEnum):
     FORMAT = "format"
     # A hash from each crawl's name to the id of its current run.
     CRAWLS = "crawls"
-    # A hash from a crawl's name to its `SavedDefinition`, as JSON, unless the result store has that.
+    # A hash from a crawl's name to its `SavedDefinition`, as JSON, or to "standing" if the store has that.
     DEFINITIONS = "definitions"
     # A hash from the id of each result store that has schedules or deliveries to its URL.
     JOB_STORES = "job-stores"
-    # A string that expires, which the process that tells of a result store's outage sets first.
+    # A string that expires, which each process renews while it cannot use a result store.
     STORE_OUTAGE = "store-outage:{store}"
     # Sets of the ids of the runs that are running, and of deleted runs whose keys are still being removed.
     RUNNING = "running"

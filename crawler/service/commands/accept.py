@@ -53,6 +53,7 @@ def accept(cluster: Cluster, name: str, *, run: int | None = None) -> Accepted:
             publish(stored, health, "healthy")
         for one in later:
             history.make_trial(open_stored(stored.store, one), stored.number)
+            note_ending(stored.store, one.id, Ending("trial", one.ending.commits if one.ending else 0))
             withdraw(stored.store, one.id)
     ending = next(one.ending for one in all_runs if one.id == stored.id) or Ending("healthy")
     note_ending(stored.store, stored.id, Ending(health.outcome, ending.commits))

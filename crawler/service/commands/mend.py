@@ -112,5 +112,5 @@ def _give_to_workers(stored: OpenRun, path: Path) -> None:
         read_at, source = time.time(), replace(load_spider(path).source, name=saved.spider.name)
         # Without a host, no machine prefers its own file to this spec.
         is_original = path.resolve() == saved.original_spider_file()
-        mended = replace(saved, spider=source, read_at=read_at, host=saved.host if is_original else "")
+        mended = replace(saved.with_spider(source, read_at), host=saved.host if is_original else "")
         definitions.swap(stored.store, stored.name, text, mended.to_json())

@@ -10,7 +10,7 @@ from crawler.service.defining import announce_jobs, set_deliveries
 from crawler.service.destinations import refuse_local
 from crawler.service.queries.job_figures import ScheduleStatus
 from crawler.service.queries.jobs import describe_schedule
-from crawler.service.saved_definition import find_saved, save_standing, store_of_crawl
+from crawler.service.saved_definition import find_saved, save_standing, standing_in, store_of_crawl
 from crawler.store.jobs import definitions
 from crawler.store.jobs.definitions import Schedule
 from crawler.store.store import Store
@@ -74,7 +74,7 @@ def _make_standing(cluster: Cluster, store: Store, name: str, next_run: int) -> 
 def _remove(cluster: Cluster, store: Store, name: str) -> None:
     definitions.set_schedule(store, name, None)
     # A definition that has outputs or notices stands without a schedule too.
-    if (saved := find_saved(cluster, name)[0]) and not saved.destinations:
+    if (saved := standing_in(store, name)) and not saved.destinations:
         definitions.delete(store, name)
         jobs.set_definition(cluster.redis, name, saved.to_json())
     announce_jobs(cluster, store)

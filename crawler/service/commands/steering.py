@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,12 +20,14 @@ from crawler.service.plan import check_options, warn_of_unused_options
 from crawler.service.queries.status import CrawlStatus, describe_run
 from crawler.service.run_changes import (
     check_parsers_remain,
+    holds_up_schedule,
     note_config,
     save_run,
     stop_run,
     updated_run,
     with_spider_reload,
 )
+from crawler.service.saved_definition import find_saved, store_of_crawl
 from crawler.service.watching import finish_if_due
 from crawler.spiders.loading import reload_spider
 
@@ -50,7 +53,20 @@ def stop(cluster: Cluster, name: str) -> Stopped:
     """Stop a crawl on every worker. Pages in flight finish, and waiting tasks are revoked."""
     run = cluster.find(name)
     revoked = stop_run(cluster, run)
-    return Stopped(revoked, describe_run(cluster, finish_if_due(cluster, run)))
+    status = finish_if_due(cluster, run)
+    if not holds_up_schedule(status) and _has_schedule(cluster, name):
+        off = cluster.settings.command("schedule", name, "--off")
+        log.warning("the schedule of %s still starts runs; `%s` removes it", name, off)
+    return Stopped(revoked, describe_run(cluster, status))
+
+
+def _has_schedule(cluster: Cluster, name: str) -> bool:
+    with suppress(StoreError):
+        if find_saved(cluster, name)[1] and (store := store_of_crawl(cluster, name)):
+            from crawler.store.jobs import definitions
+
+            return bool(definitions.schedule_of(store, name))
+    return False
 
 
 def resume(cluster: Cluster, /, name: str, **options: Any) -> CrawlStatus:

@@ -64,11 +64,14 @@ class LocalFiles:
         return spider
 
     def _edited_spec(self, target: str) -> Path | None:
-        """A copy on another machine counts only if it is newer than the spec that the definition holds."""
+        """A copy on another machine counts only if it is newer than the last spec read, and is no old one."""
         if not (path := self._search(target)):
             return None
-        is_original = path.resolve() == self._saved.original_spider_file()
-        return path if is_original or path.stat().st_ctime > self._saved.read_at else None
+        if path.resolve() == self._saved.original_spider_file():
+            return path
+        # A deployment gives new times to files whose text it leaves as it was.
+        is_newer = path.stat().st_ctime > self._saved.read_at
+        return path if is_newer and not self._saved.has_replaced(load_spider(path).source) else None
 
     def _missing(self, name: str) -> CrawleryError:
         return CrawleryError(

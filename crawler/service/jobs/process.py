@@ -59,7 +59,9 @@ def _serve(cluster: Cluster, store: Store, spider_folders: list[Path]) -> None:
         while not store.database.was_replaced():
             try:
                 runner.step()
-                if time.monotonic() >= review_at:
+                if job_error := runner.recent_store_error():
+                    outage.note_failure(job_error)
+                elif time.monotonic() >= review_at:
                     review_at = time.monotonic() + REVIEW_SECONDS
                     outage.note_success()
                     _announce_again(cluster, store)

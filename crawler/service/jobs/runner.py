@@ -12,13 +12,14 @@ from pathlib import Path
 
 from crawler.errors import CrawleryError
 from crawler.model.delivery import Delivery, Kind
+from crawler.model.record import StoreError
 from crawler.runtime.cluster import Cluster
 from crawler.service.jobs import schedules
-from crawler.service.jobs.copy_receiver import CopyReceiver
-from crawler.service.jobs.notices.receiver import NoticeReceiver
+from crawler.service.jobs.copy_sender import CopySender
+from crawler.service.jobs.notices.sender import NoticeSender
 from crawler.service.jobs.notices.troubles import Troubles
-from crawler.service.jobs.receiver import Receiver
-from crawler.service.jobs.webhook_receiver import WebhookReceiver
+from crawler.service.jobs.sender import Sender, TurnEnded
+from crawler.service.jobs.webhook_sender import WebhookSender
 from crawler.store.jobs import definitions, deliveries
 from crawler.store.jobs.leases import NOT_FAILING, Lease, LeaseLost
 from crawler.store.store import Store
@@ -28,6 +29,8 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 SCHEDULE_SECONDS = 1
 REVIEW_SECONDS = 5
+# A job that the store has failed is tried again well within this time.
+_STORE_ERROR_SECONDS = 15
 # By kind of job. A start is a process, which takes far more memory than a delivery does.
 _MAX_AT_ONCE = {"delivery": 32, "start": 4, "review": 1, "prune": 1}
 
@@ -45,6 +48,7 @@ class JobRunner:
         self._looked_at = dict.fromkeys(("start", "review"), -math.inf)
         self._must_stop = threading.Event()
         self._last_problem = ""
+        self._store_error: tuple[StoreError, float] | None = None
 
     def step(self) -> None:
         """Begin each job that is due. Call this every POLL_SECONDS."""
@@ -59,6 +63,11 @@ class JobRunner:
             self._begin("review", None, self._wake_notices)
             if self._schedules:
                 self._begin("prune", None, self._schedules.prune)
+
+    def recent_store_error(self) -> StoreError | None:
+        """A store that is full or read-only still answers `step`, and fails only the jobs."""
+        error, failed_at = self._store_error or (None, -math.inf)
+        return error if time.monotonic() - failed_at < _STORE_ERROR_SECONDS else None
 
     def close(self) -> None:
         """Any process can take up the jobs where they are, so this does not wait long for them."""
@@ -93,6 +102,8 @@ class JobRunner:
         try:
             work()
         except Exception as error:
+            if isinstance(error, StoreError):
+                self._store_error = error, time.monotonic()
             if str(error) != self._last_problem and not self._must_stop.is_set():
                 self._last_problem = str(error)
                 log.warning(
@@ -103,26 +114,22 @@ class JobRunner:
         with deliveries.lease(self._store, id) as lease:
             if not (lease and (delivery := deliveries.find(self._store, id))):
                 return
-            with closing(self._receiver(delivery, lease)) as receiver:
+            with closing(self._sender(delivery, lease)) as sender:
                 try:
-                    receiver.catch_up()
-                except LeaseLost:
-                    raise
+                    sender.catch_up()
+                except (LeaseLost, TurnEnded):
+                    return
                 except Exception as error:
-                    receiver.note_failure(error)
+                    sender.note_failure(error)
                 else:
-                    lease.update(
-                        cursor=receiver.cursor.to_json(), handled_wakes=delivery.wakes, **NOT_FAILING
-                    )
+                    lease.update(cursor=sender.cursor.to_json(), handled_wakes=delivery.wakes, **NOT_FAILING)
 
-    def _receiver(self, delivery: Delivery, lease: Lease) -> Receiver:
+    def _sender(self, delivery: Delivery, lease: Lease) -> Sender:
         arguments = self._store, delivery, lease, self._must_stop
         if delivery.destination.kind == Kind.NOTICES:
-            return NoticeReceiver(self._cluster, self._troubles, *arguments)
+            return NoticeSender(self._cluster, self._troubles, *arguments)
         return (
-            WebhookReceiver(*arguments)
-            if delivery.destination.kind == Kind.WEBHOOK
-            else CopyReceiver(*arguments)
+            WebhookSender(*arguments) if delivery.destination.kind == Kind.WEBHOOK else CopySender(*arguments)
         )
 
     def _wake_notices(self) -> None:

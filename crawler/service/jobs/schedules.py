@@ -19,6 +19,7 @@ from crawler.service.backlog import needed_runs
 from crawler.service.cron import next_time
 from crawler.service.jobs import seeder
 from crawler.service.pruning import prune
+from crawler.service.run_changes import holds_up_schedule
 from crawler.store.jobs import definitions
 from crawler.store.jobs.definitions import Schedule
 from crawler.store.jobs.leases import NOT_FAILING, Lease
@@ -75,22 +76,23 @@ class Schedules:
         current = runs.find(self._cluster.redis, schedule.crawl)
         has_begun = bool(current and current.id == schedule.starting_run)
         if current and self._lacks_seeds(current):
+            lease.update(starting_run=current.id)
             seeder.seed_in_child(self._cluster, schedule, current.id, self._spider_folders)
         elif not has_begun and schedule.due_at <= now and not self._is_busy(current):
             self._refuse_stopped(current)
-            lease.update(starting_run=(run_id := os.urandom(5).hex()))
+            lease.update(starting_run=(run_id := self._id_for_the_run(schedule)))
             seeder.seed_in_child(self._cluster, schedule, run_id, self._spider_folders)
             has_begun = True
         lease.update(due_at=next_due_at if has_begun else schedule.due_at, starting_run=None, **NOT_FAILING)
 
+    def _id_for_the_run(self, schedule: Schedule) -> str:
+        """A process that has lost the lease may still begin the run. With one id, both begin the same."""
+        is_spent = any(run.id == schedule.starting_run for run in self._store.runs(schedule.crawl))
+        return schedule.starting_run if schedule.starting_run and not is_spent else os.urandom(5).hex()
+
     def _refuse_stopped(self, run: Run | None) -> None:
-        """`stop` holds until `resume`. A run that stopped itself, or was interrupted, is given up."""
-        if run and run.state == "stopped":
-            status = self._cluster.status(run, hosts=0)
-            if not (status.stop_reason or status.fields.has_unwritten_files):
-                raise Conflict(
-                    f"run {run.number} is stopped; `crawlery resume {run.name}` lets the crawl go on"
-                )
+        if run and holds_up_schedule(self._cluster.status(run, hosts=0)):
+            raise Conflict(f"run {run.number} is stopped; `crawlery resume {run.name}` lets the crawl go on")
 
     def prune(self) -> None:
         for schedule in definitions.schedules(self._store):
@@ -100,6 +102,15 @@ class Schedules:
             if len(stored) > keep:
                 state = keep, stored[-1], needed_runs(self._store, schedule.crawl, stored)
                 if self._pruned.get(schedule.crawl) != state:
-                    with suppress(Conflict):
-                        prune(self._cluster, schedule.crawl, keep=keep)
-                    self._pruned[schedule.crawl] = state
+                    self._prune(schedule.crawl, keep, state)
+
+    def _prune(self, crawl: str, keep: int, state: object) -> None:
+        """One crawl's error must not keep the others from being pruned."""
+        try:
+            with suppress(Conflict):
+                prune(self._cluster, crawl, keep=keep)
+        except Unavailable:
+            raise
+        except CrawleryError as error:
+            log.warning('The old runs of "%s" cannot be pruned: %s', crawl, error, extra={"crawl": crawl})
+        self._pruned[crawl] = state

@@ -20,7 +20,7 @@ from crawler.service.defining import set_deliveries
 from crawler.service.definition import Checks, Definition
 from crawler.service.jobs.local_files import LocalFiles
 from crawler.service.plan import Plan, make_plan
-from crawler.service.saved_definition import SavedDefinition
+from crawler.service.saved_definition import SavedDefinition, mark_as_standing
 from crawler.service.starting import add_seeds, open_scheduled_run
 from crawler.store.jobs import definitions
 from crawler.store.jobs.definitions import Schedule
@@ -65,9 +65,11 @@ def _seed(cluster: Cluster, crawl: str, run_id: str, due_at: float, spider_folde
     plan = _plan(crawl, saved, LocalFiles(saved, spider_folders))
     if plan.spider.source != saved.spider:
         # Workers that lack a spec's file then get the edit too.
-        definitions.swap(
-            store, crawl, text, replace(saved, spider=plan.spider.source, read_at=read_at).to_json()
-        )
+        definitions.swap(store, crawl, text, saved.with_spider(plan.spider.source, read_at).to_json())
+    # While the spider loaded, a command may have removed the schedule, or another process started its run.
+    if not (schedule := definitions.schedule_of(store, crawl)) or schedule.starting_run != run_id:
+        return
+    mark_as_standing(cluster, crawl)
     run = open_scheduled_run(cluster, plan, run_id)
     definitions.note_due_time(store, run.id, due_at)
     # A `run` command may have added outputs for its own run.

@@ -44,8 +44,7 @@ def settle(
     # This imports the writer of every kind of output.
     from crawler.service.jobs.runner import JobRunner
 
-    with store.database.writing() as connection:
-        deliveries.wake(connection, name)
+    deliveries.wake_now(store, name)
     began_at, before = time.monotonic(), {one.id: one for one in _here(store, name)}
     with closing(JobRunner(cluster, store, crawl=name)) as runner:
         while True:
@@ -72,7 +71,7 @@ def _here(store: Store, name: str) -> list[Delivery]:
 
 def _is_settled(delivery: Delivery, before: Delivery, now: float) -> bool:
     failure = delivery.failure
-    # Waking it has cleared the time of its next try.
+    # Waking it has cleared the time of its next try, unless that is far off.
     has_failed_again = failure and failure.retry_at > 0
     # A receiver may have asked for a long pause.
     gives_up = (

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from hashlib import sha256
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, case, select
 
 from crawler.model.delivery import Cursor, Delivery, Destination
 from crawler.store.database import advisory_lock
@@ -16,7 +16,10 @@ from crawler.store.jobs.leases import NOT_FAILING, Lease, failure_of, is_free, l
 from crawler.store.store import Store
 from crawler.store.tables import deliveries
 from crawler.store.text import storable
+from crawler.store.waking import wake_deliveries
 
+# A delivery that fails is tried again within this time, unless its receiver asks for a longer pause.
+MAX_PAUSE_SECONDS = 30
 _IS_ACTIVE = deliveries.c.destination.is_not(None)
 _RETIRED = {"destination": None, "is_live": False, "holder": None, "leased_until": 0, **NOT_FAILING}
 
@@ -27,11 +30,10 @@ def set_destinations(store: Store, crawl: str, destinations: Sequence[Destinatio
     Of any others, only what their receivers have is kept, in case they are given again.
     """
     crawl, wanted = storable(crawl), {_name_of(one): one for one in destinations}
+    in_order = select(deliveries).where(deliveries.c.crawl == crawl).order_by(deliveries.c.id)
     with store.database.writing() as connection:
         advisory_lock(connection, "deliveries")
-        rows = {
-            row.name: row for row in connection.execute(select(deliveries).where(deliveries.c.crawl == crawl))
-        }
+        rows = {row.name: row for row in connection.execute(in_order.with_for_update())}
         others = deliveries.update().where(deliveries.c.crawl == crawl, deliveries.c.name.not_in(wanted))
         connection.execute(others.values(_RETIRED))
         for name, destination in wanted.items():
@@ -49,7 +51,7 @@ def set_destinations(store: Store, crawl: str, destinations: Sequence[Destinatio
                 cursor = cursor if cursor.run == run else replace(Cursor(run), told=cursor.told)
                 values |= {"first_run": run, "cursor": cursor.to_json()}
             update = deliveries.update().where(deliveries.c.id == row.id)
-            connection.execute(update.values(**values, wakes=deliveries.c.wakes + 1, retry_at=0))
+            connection.execute(update.values(**values, wakes=deliveries.c.wakes + 1))
 
 
 def _name_of(destination: Destination) -> str:
@@ -106,15 +108,19 @@ def lease(store: Store, id: int) -> AbstractContextManager[Lease | None]:
 
 
 def wake(connection: Connection, crawl: str) -> None:
-    """Have each of the crawl's deliveries look for work at once, even one that has been failing."""
-    update = deliveries.update().where(deliveries.c.crawl == storable(crawl), _IS_ACTIVE)
-    connection.execute(update.values(wakes=deliveries.c.wakes + 1, retry_at=0))
+    """Have each of the crawl's deliveries look for work."""
+    connection.execute(wake_deliveries(deliveries.c.crawl == storable(crawl), _IS_ACTIVE))
+
+
+def wake_now(store: Store, crawl: str) -> None:
+    """This also ends the pause of one that is failing, unless its receiver has asked for a long one."""
+    is_long = deliveries.c.retry_at > store.database.now() + MAX_PAUSE_SECONDS
+    update = wake_deliveries(deliveries.c.crawl == storable(crawl), _IS_ACTIVE)
+    store.database.execute(update.values(retry_at=case((is_long, deliveries.c.retry_at), else_=0)))
 
 
 def wake_one(store: Store, id: int) -> None:
-    store.database.execute(
-        deliveries.update().where(deliveries.c.id == id).values(wakes=deliveries.c.wakes + 1)
-    )
+    store.database.execute(wake_deliveries(deliveries.c.id == id))
 
 
 def delete(store: Store, crawl: str) -> None:

@@ -106,7 +106,7 @@ def make_site(tmp_path, redis_server, serve, monkeypatch):
     monkeypatch.setenv("CRAWLERY_WEBHOOK_SECRET", SECRET)
     for name in ("SCHEDULE_SECONDS", "REVIEW_SECONDS"):
         monkeypatch.setattr(f"crawler.service.jobs.runner.{name}", 0)
-    monkeypatch.setattr("crawler.service.jobs.receiver.MAX_PAUSE_SECONDS", 0.05)
+    monkeypatch.setattr("crawler.service.jobs.sender.MAX_PAUSE_SECONDS", 0.05)
     sites = []
 
     def make(store_url=None):

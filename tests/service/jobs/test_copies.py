@@ -60,6 +60,15 @@ def test_an_output_that_fails_shows_why_and_catches_up_with_the_published_run(si
     site.step_until(lambda: "2.22" in (folder / "shop.jsonl").read_text())
 
 
+def test_an_output_that_is_gone_gets_the_published_run_rather_than_a_broken_one(site):
+    site.define(output="shop.jsonl")
+    good = (site.folder / "shop.jsonl").read_text()
+    (site.folder / "shop.jsonl").unlink()
+    site.shop.price_class = "cost"
+    assert isinstance(site.run(), CheckFailed)
+    assert (site.folder / "shop.jsonl").read_text() == good
+
+
 @pytest.fixture(scope="module")
 def s3():
     with s3_server() as client:

@@ -7,9 +7,10 @@ from markdown_it import MarkdownIt
 
 from crawler.errors import UsageError
 from crawler.model.record import StoreError
-from crawler.service.jobs.notices import troubles
+from crawler.service.jobs.notices import store_outage, troubles
 from crawler.service.jobs.notices.store_outage import StoreOutage
 from crawler.service.notices import as_plain_text
+from tests.support.stores import sql
 
 
 @pytest.fixture
@@ -78,7 +79,7 @@ def test_a_scheduled_run_that_cannot_start_or_shrinks_to_a_trial_is_told(site, i
     site.crawl_queued()
     assert site.notices.titles == [
         "shop: the scheduled run cannot start",
-        "shop has recovered: its schedule is no longer held up",
+        "shop: the schedule is no longer held up",
         "shop: run 2 counts as a trial, and is not published",
     ]
 
@@ -92,7 +93,7 @@ def test_an_output_that_keeps_failing_is_told_once(site, impatient):
     site.step_until(lambda: len(site.notices.titles) > 1)
     assert site.notices.titles == [
         "shop: an output keeps failing",
-        "shop has recovered: an output is no longer failing",
+        "shop: an output works again",
     ]
     assert "status 503" in site.notices.notices[0]["message"]
     assert "token-in-path" not in str(site.notices.notices)
@@ -104,7 +105,7 @@ def test_a_stall_is_told_with_its_cause(site, monkeypatch):
     site.step_until(lambda: site.notices.titles)
     assert "no workers are running" in site.notices.notices[0]["message"]
     site.crawl_queued()
-    assert site.notices.titles == ["shop: run 1 has stalled", "shop has recovered: it is no longer stalled"]
+    assert site.notices.titles == ["shop: run 1 has stalled", "shop is no longer stalled"]
 
 
 def test_a_run_that_has_lost_redis_is_told_too(site, redis_server, monkeypatch):
@@ -119,14 +120,60 @@ def test_a_run_that_has_lost_redis_is_told_too(site, redis_server, monkeypatch):
     assert "cannot use Redis" in notice["message"]
 
 
-def test_one_worker_tells_that_the_store_is_down(site, monkeypatch):
+def test_a_stall_is_not_over_because_its_run_is_stopped_or_gone_from_redis(site, redis_server, monkeypatch):
+    monkeypatch.setattr(troubles, "STALLED_SECONDS", 0.2)
+    site.client.seed("shop.toml", notify=site.notify)
+    site.step_until(lambda: site.notices.titles)
+    site.client.stop("shop")
+    site.step_a_while()
+    redis_server.client.flushall()
+    site.step_until(lambda: len(site.notices.titles) > 1)
+    site.step_a_while()
+    assert site.notices.titles == ["shop: run 1 has stalled", "shop: run 1 is lost, and has replaced nothing"]
+    monkeypatch.setattr(troubles, "STALLED_SECONDS", 60)
+    assert site.run() is None
+    assert "shop has recovered: run 2 is published" in site.notices.titles
+
+
+def test_an_output_that_is_removed_has_not_recovered(site, impatient):
+    site.define(output=site.hook, notify=site.notify)
+    site.receiver.failure = 503
+    site.run()
+    site.step_until(lambda: site.notices.titles)
+    site.define(notify=site.notify)
+    site.step_a_while()
+    assert site.notices.titles == ["shop: an output keeps failing"]
+
+
+def test_going_back_to_an_earlier_run_is_no_break(site):
+    site.define(notify=site.notify)
+    site.client.schedule("shop", "@daily")
+    site.night()
+    site.client.accept("shop", run=1)
+    site.step_a_while()
+    assert (site.notices.titles, site.client.schedules()[0].last_run_state) == ([], "trial")
+
+
+def test_one_worker_tells_that_the_store_is_down_and_any_that_it_works_again(site, monkeypatch):
     monkeypatch.setattr(troubles, "STALLED_SECONDS", 0)
     site.define(notify=site.notify)
-    outages = [StoreOutage(site.cluster, site.store) for _ in range(2)]
-    for step in ("success", "failure", "failure", "success", "success"):
-        for outage in outages:
-            outage.note_success() if step == "success" else outage.note_failure(StoreError("it is gone"))
+    first, second = (StoreOutage(site.cluster, site.store) for _ in range(2))
+    for outage in (first, second, first):
+        outage.note_failure(StoreError("it is gone"))
+    second.note_success()
+    assert [notice["type"] for notice in site.notices.notices] == ["failure"]
+    monkeypatch.setattr(store_outage, "QUIET_SECONDS", 0)
+    for outage in (StoreOutage(site.cluster, site.store), first, second):
+        outage.note_success()
     assert [notice["type"] for notice in site.notices.notices] == ["failure", "success"]
+
+
+def test_a_store_that_refuses_writes_counts_as_failing(site):
+    site.define(notify=site.notify)
+    site.client.schedule("shop", "@daily")
+    site.make_due()
+    sql(site.store, "CREATE TRIGGER refuse BEFORE UPDATE ON crawlery_definitions BEGIN SELECT missing(); END")
+    assert "missing" in str(site.step_until(site.new_runner().recent_store_error))
 
 
 @pytest.mark.parametrize("url", ["", "slak://hunter2", "slack://hunter2"])

@@ -3,6 +3,8 @@ import time
 import pytest
 
 from crawler.errors import Conflict, NotFound, UsageError
+from crawler.model.record import StoreError
+from crawler.service import saved_definition
 from crawler.service.jobs import seeder
 from crawler.store.jobs import definitions, leases
 
@@ -193,3 +195,86 @@ def test_what_workers_could_not_repeat_is_refused(make_site, postgres, tmp_path)
 def test_seeds_from_standard_input_cannot_be_scheduled(cluster_shell, serve):
     cluster_shell.run("seed", "--seeds", "-", "--name", "shop", stdin=serve().url())
     assert "standard input" in cluster_shell.run("schedule", "shop", "@daily", code=1).stderr
+
+
+def test_a_stop_between_runs_says_that_the_schedule_goes_on(site, caplog):
+    site.run()
+    site.client.stop("shop")
+    assert "--off" not in caplog.text
+    site.client.schedule("shop", "@daily")
+    site.client.stop("shop")
+    assert "schedule shop --off" in caplog.text
+
+
+def test_a_redeployed_copy_of_the_old_spec_does_not_undo_a_repair(site):
+    (other := site.folder / "other").mkdir()
+    old = (site.folder / "shop.toml").read_text()
+    site.define(output="shop.jsonl", item_key="sku", archive=True)
+    site.client.schedule("shop", "@daily")
+    site.shop.price_class = "cost"
+    site.run()
+    site.client.mend("shop", apply=True)
+    (site.folder / "shop.toml").unlink()
+    (other / "shop.toml").write_text(old.replace("\n", "\r\n"))
+    site.new_runner(other)
+    site.night()
+    assert site.client.schedules()[0].last_run_state == "healthy"
+
+
+WAITING_SPIDER = """
+import os, time
+if os.path.exists("wait"):
+    os.rename("wait", "waiting")
+    while os.path.exists("waiting"):
+        time.sleep(0.02)
+"""
+
+
+@pytest.mark.parametrize("meanwhile", ["keep", "delete"])
+def test_a_start_that_is_overtaken_while_its_spider_loads_begins_no_run(site, meanwhile):
+    (site.folder / "shop.py").write_text(site.shop.spider(site.server.origin) + WAITING_SPIDER)
+    site.run("shop.py")
+    site.client.schedule("shop", "@daily")
+    (site.folder / "wait").touch()
+    site.make_due()
+    site.step_until((site.folder / "waiting").exists)
+    slow, store = site.runners.pop(), site.store
+    if meanwhile == "keep":
+        site.client.schedule("shop", keep=5)
+        site.step_until(lambda: site.run_numbers() == [1, 2])
+        site.crawl_queued()
+    else:
+        site.client.delete("shop")
+    (site.folder / "waiting").unlink()
+    slow._threads["start", "shop"].join()
+    assert len(store.runs("shop")) == {"keep": 2, "delete": 0}[meanwhile]
+
+
+@pytest.mark.parametrize("is_flushed", [False, True])
+def test_a_passing_failure_of_the_store_never_hides_a_standing_definition(
+    site, redis_server, monkeypatch, is_flushed
+):
+    def fail(*_):
+        raise StoreError("it is restarting")
+
+    site.define(output=site.hook, item_key="sku")
+    if is_flushed:
+        redis_server.client.flushall()
+    with monkeypatch.context() as patch:
+        patch.setattr(saved_definition, "store_of_crawl", fail)
+        error = site.run()
+    assert is_flushed or "it is restarting" in str(error)
+    saved, is_standing = saved_definition.find_saved(site.cluster, "shop")
+    assert is_standing and saved.options["item_key"]
+
+
+def test_seeds_can_be_added_to_a_standing_crawl_without_the_store(site, monkeypatch):
+    def fail(*_):
+        raise StoreError("it is out of reach")
+
+    site.client.seed("shop.toml", output=site.hook)
+    with monkeypatch.context() as patch:
+        patch.setattr(site.cluster, "store_of", fail)
+        site.client.seed(site.server.url("/p/S3"), name="shop")
+    assert site.client.status("shop").queued == 2
+    assert saved_definition.find_saved(site.cluster, "shop")[1]

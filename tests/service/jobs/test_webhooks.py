@@ -75,7 +75,7 @@ def test_items_without_a_key_have_the_tables_keys_even_if_pages_share_a_url(
     site_in_each_store, serve, monkeypatch
 ):
     site = site_in_each_store
-    monkeypatch.setattr("crawler.service.jobs.webhook_receiver.WebhookReceiver.batch_size", (4, 10_000))
+    monkeypatch.setattr("crawler.service.jobs.webhook_sender.WebhookSender.max_items", 4)
     (site.folder / "shop.py").write_text(f"""
 import crawler
 def start():
@@ -161,3 +161,25 @@ def test_without_a_secret_one_is_made_that_only_its_owner_can_read(site, serve, 
     assert file.stat().st_mode & 0o077 == 0
     assert site.run(output=serve({"*": WebhookReceiver(file.read_text().strip())}).url()) is None
     assert isinstance(site.run(output=site.hook, webhook_secret="short"), UsageError)
+
+
+def test_a_long_pause_that_a_receiver_asks_for_holds_up_no_command_and_outlasts_the_next_run(site):
+    site.define(output=site.hook)
+    site.receiver.after = lambda event: Reply(status=429, headers=["Retry-After: 3000"])
+    events_before = len(site.receiver.events)
+    assert (site.run(), site.run()) == (None, None)
+    site.step_a_while()
+    assert (len(site.receiver.events) - events_before, site.receiver.repeats) == (1, 0)
+
+
+def test_a_command_that_gives_a_standing_webhook_again_can_change_its_secret(site):
+    site.define(output=site.hook)
+    site.receiver.secret = "whsec_" + "b3RoZXIh" * 4
+    assert site.run(output=site.hook, webhook_secret=site.receiver.secret) is None
+
+
+def test_an_answer_with_a_bad_header_does_not_bring_a_token_into_the_log(site, serve, caplog):
+    host = serve({"*": Reply("ok", headers=["this line has no colon"])}).host
+    site.shop.prices.clear()
+    site.run(output=f"http://{host}/hunter2", notify=f"json://{host}/hunter2", min_items=5)
+    assert "hunter2" not in caplog.text

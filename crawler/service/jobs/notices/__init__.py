@@ -1,1 +1,1 @@
-"""When a notice is sent, and what it says. Start at `receiver.py`."""
+"""When a notice is sent, and what it says. Start at `sender.py`."""

@@ -44,12 +44,19 @@ class Troubles:
         self._redis_failing_since: float | None = None
         # The crawls whose stall has been told during this outage of Redis. Only this machine may have it.
         self._told_during_outage: set[str] = set()
+        # By crawl: since when Redis has lacked its unfinished run.
+        self._missing_since: dict[str, float] = {}
 
     def news(self, crawl: str, told: Mapping[str, str]) -> tuple[dict[str, Trouble], list[str]]:
         """By name, the troubles that are yet to be told, and the names of those that are over."""
         lasting, still_failing = self._of_jobs(crawl)
         try:
-            lasting |= self._of_run(crawl, can_stall=_START not in still_failing)
+            status = self._status(crawl)
+            lasting |= self._of_lost_run(crawl, status) or self._of_run(
+                status, can_stall=_START not in still_failing
+            )
+            if not _is_moving(status):
+                still_failing.add(_STALL)
             self._redis_failing_since, self._told_during_outage = None, set()
         except Unavailable as error:
             still_failing.add(_STALL)
@@ -57,6 +64,19 @@ class Troubles:
         begun = {name: trouble for name, trouble in lasting.items() if told.get(name) != trouble.subject}
         # A broken run is over only once another is published.
         return begun, [name for name in told if name not in (BROKEN_RUN, *lasting, *still_failing)]
+
+    def recovery_from(self, crawl: str, name: str) -> Notice | None:
+        """For any trouble but a broken run. None if the schedule or the output has been removed instead."""
+        if name == _STALL:
+            return notice("success", f"{crawl} is no longer stalled", [])
+        if name == _START:
+            has_schedule = definitions.schedule_of(self._store, crawl)
+            return (
+                notice("success", f"{crawl}: the schedule is no longer held up", []) if has_schedule else None
+            )
+        if not (output := deliveries.find(self._store, int(name))):
+            return None
+        return notice("success", f"{crawl}: an output works again", [output.destination.shown])
 
     def _of_jobs(self, crawl: str) -> tuple[dict[str, Trouble], set[str]]:
         """Those that have lasted long enough, and the names of all."""
@@ -79,21 +99,40 @@ class Troubles:
                     lasting[name] = Trouble(delivery.destination.shown, told)
         return lasting, failing
 
-    def _of_run(self, crawl: str, *, can_stall: bool) -> dict[str, Trouble]:
+    def _status(self, crawl: str) -> Status | None:
         try:
             run = runs.find(self._cluster.redis, crawl)
-            status = self._cluster.status(run) if run else None
+            return self._cluster.status(run) if run else None
         except NotFound:
-            status = None
+            return None
+
+    def _of_lost_run(self, crawl: str, status: Status | None) -> dict[str, Trouble]:
+        """A run that is just beginning may be in the store alone, so this too must have lasted."""
+        stored = [] if status and not status.has_ended else self._store.runs(crawl)
+        if not stored or stored[-1].ending or (status and status.run >= stored[-1].number):
+            self._missing_since.pop(crawl, None)
+            return {}
+        if time.monotonic() - self._missing_since.setdefault(crawl, time.monotonic()) < STALLED_SECONDS:
+            return {}
+        title = f"{crawl}: run {stored[-1].number} is lost, and has replaced nothing"
+        cause = "Redis no longer has it, as after a flush, or a restart without its data."
+        advice = "The next scheduled run or `crawlery seed` starts afresh."
+        return {BROKEN_RUN: Trouble("lost", notice("failure", title, [cause], [advice]))}
+
+    def _of_run(self, status: Status | None, *, can_stall: bool) -> dict[str, Trouble]:
         if status and status.stop_reason and not status.has_lost_results:
-            told = notice("failure", f"{crawl}: run {status.run} has stopped", [status.stop_reason])
+            told = notice("failure", f"{status.name}: run {status.run} has stopped", [status.stop_reason])
             return {BROKEN_RUN: Trouble("stopped", told)}
         if status and can_stall and (seconds := _stalled_seconds(status)):
             details = [
                 f"No request has ended for {format_duration(seconds)}.",
                 *describe_run(self._cluster, status).waiting_for,
             ]
-            return {_STALL: Trouble("", notice("warning", f"{crawl}: run {status.run} has stalled", details))}
+            return {
+                _STALL: Trouble(
+                    "", notice("warning", f"{status.name}: run {status.run} has stalled", details)
+                )
+            }
         return {}
 
     def _of_redis(self, crawl: str, error: Unavailable, *, is_told: bool) -> dict[str, Trouble]:
@@ -111,21 +150,22 @@ class Troubles:
         return {_STALL: Trouble("", notice("warning", title, [f"On {socket.gethostname()}: {error}"]))}
 
 
+def _quiet_seconds(status: Status) -> float:
+    return (status.now - status.fields.progressed_at) / 1000
+
+
+def _is_moving(status: Status | None) -> bool:
+    """A stall does not end because its run is stopped or lost, or now waits for an ordinary cause."""
+    if not status or status.state == "stopped":
+        return False
+    return status.has_ended or _quiet_seconds(status) < STALLED_SECONDS
+
+
 def _stalled_seconds(status: Status) -> float:
-    seconds = (status.now - status.fields.progressed_at) / 1000
+    seconds = _quiet_seconds(status)
     has_fault = any(wait.reason not in _ORDINARY_WAITS for wait in run_waits(status))
     return (
         seconds
         if not status.has_ended and seconds >= (STALLED_SECONDS if has_fault else WAITING_SECONDS)
         else 0
-    )
-
-
-def recovery_from(crawl: str, name: str, subject: str) -> Notice:
-    """For any trouble but a broken run."""
-    problem = {_STALL: "it is no longer stalled", _START: "its schedule is no longer held up"}.get(name)
-    return notice(
-        "success",
-        f"{crawl} has recovered: {problem or 'an output is no longer failing'}",
-        filter(None, [subject]),
     )

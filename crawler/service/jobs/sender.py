@@ -14,15 +14,21 @@ from crawler.model.delivery import Delivery
 from crawler.model.record import StoredRun
 from crawler.service.backlog import mark_of
 from crawler.store.jobs import deliveries
-from crawler.store.jobs.leases import NOT_FAILING, Lease, LeaseLost
+from crawler.store.jobs.deliveries import MAX_PAUSE_SECONDS
+from crawler.store.jobs.leases import NOT_FAILING, Lease
 from crawler.store.snapshots import snapshot
 from crawler.store.store import Store
 
 log = logging.getLogger(__name__)
 
-MAX_PAUSE_SECONDS = 30
 # A message is tried this often before the turn ends, since finding the next one again may take long.
 _TRIES = 3
+# For a longer pause the turn ends, so that it holds neither a thread nor the lease.
+_LONGEST_PAUSE_IN_A_TURN = 5
+
+
+class TurnEnded(Exception):
+    """The process is stopping, or the next try is too far off. The cursor and any failure are saved."""
 
 
 def why_it_replaces_nothing(run: StoredRun) -> str | None:
@@ -33,11 +39,11 @@ def why_it_replaces_nothing(run: StoredRun) -> str | None:
     return None if run.publication and run.ending else "the run is not published"
 
 
-class Receiver:
-    """One kind of destination. Each `take_` method moves the cursor as it saves its work."""
+class Sender:
+    """A subclass serves one kind of destination. Each `take_` method moves the cursor as it saves work."""
 
     # The most items, and about the most bytes, that `take_items` is given at once.
-    batch_size = 0, 0
+    max_items = max_bytes = 0
 
     def __init__(self, store: Store, delivery: Delivery, lease: Lease, must_stop: threading.Event) -> None:
         self.store, self.delivery, self.lease = store, delivery, lease
@@ -86,7 +92,9 @@ class Receiver:
     def _follow(self, run: StoredRun, *, has_ended: bool) -> None:
         while self.wants_items(run):
             with snapshot(self.store, run.id) as taken:
-                rows = rows_after(taken, self.cursor.last_item, *self.batch_size, is_running=not has_ended)
+                rows = rows_after(
+                    taken, self.cursor.last_item, self.max_items, self.max_bytes, is_running=not has_ended
+                )
             if not rows:
                 break
             self.take_items(run, rows, last_item=rows[-1].item.id, items=self.cursor.items + len(rows))
@@ -109,7 +117,7 @@ class Receiver:
         self.lease.update(cursor=cursor.to_json(), pending=None, **NOT_FAILING)
         self.cursor, self._failures = cursor, 0
         if self._must_stop.is_set():
-            raise LeaseLost
+            raise TurnEnded
 
     def send(
         self, message: str, also_write: Callable[[Connection], None] = lambda _: None, **moves: Any
@@ -124,8 +132,9 @@ class Receiver:
                 self.transmit(message)
                 break
             except CrawleryError as error:
-                if self._must_stop.wait(self.note_failure(error)):
-                    raise LeaseLost from None
+                pause = self.note_failure(error)
+                if pause > _LONGEST_PAUSE_IN_A_TURN or self._must_stop.wait(pause):
+                    raise TurnEnded from None
         else:
             self.transmit(message)
         self.move(unconfirmed_items=0)

@@ -7,12 +7,12 @@ from crawler.model.record import StoredRun
 from crawler.runtime.cluster import Cluster
 from crawler.service import notices
 from crawler.service.jobs.notices import of_runs
-from crawler.service.jobs.notices.troubles import BROKEN_RUN, Troubles, recovery_from
-from crawler.service.jobs.receiver import Receiver
+from crawler.service.jobs.notices.troubles import BROKEN_RUN, Troubles
+from crawler.service.jobs.sender import Sender
 from crawler.service.notices import Notice
 
 
-class NoticeReceiver(Receiver):
+class NoticeSender(Sender):
     def __init__(self, cluster: Cluster, troubles: Troubles, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._cluster, self._troubles = cluster, troubles
@@ -24,20 +24,21 @@ class NoticeReceiver(Receiver):
         super().catch_up()
         begun, over = self._troubles.news(self.delivery.crawl, self.cursor.told)
         for name in over:
-            self._tell_of_recovery(name, recovery_from(self.delivery.crawl, name, self.cursor.told[name]))
+            self._tell_of_recovery(name, self._troubles.recovery_from(self.delivery.crawl, name))
         for name, trouble in begun.items():
             self.send(json.dumps(trouble.notice), told=self.cursor.told | {name: trouble.subject})
 
     def take_ending(self, run: StoredRun, **moves: Any) -> None:
         ending = run.ending
-        # Whoever has begun a trial by hand is watching it.
-        if not ending or (ending.verdict == "trial" and run.due_at is None):
+        # Whoever has begun a trial by hand, or has made an ended run into one, is watching it.
+        is_by_hand = run.due_at is None or (self.cursor.ended or "").startswith(run.id)
+        if not ending or (ending.verdict == "trial" and is_by_hand):
             return self.pass_over(**moves)
         if ending.verdict != "healthy":
             if self.cursor.told.get(BROKEN_RUN) != ending.verdict:
                 notice = of_runs.broken(self._cluster, self.store, run)
                 self.send(json.dumps(notice), told=self.cursor.told | {BROKEN_RUN: ending.verdict})
-        elif BROKEN_RUN in self.cursor.told:
+        elif run.publication and BROKEN_RUN in self.cursor.told:
             self._tell_of_recovery(BROKEN_RUN, of_runs.recovered(self.store, run))
         wants_digest = (
             self.destination.tells_changes and run.publication and run.number > self.cursor.digested_run
@@ -48,7 +49,9 @@ class NoticeReceiver(Receiver):
             self.send(json.dumps(digest), digested_run=run.number)
         return self.pass_over(**moves)
 
-    def _tell_of_recovery(self, name: str, notice: Notice) -> None:
-        self.send(
-            json.dumps(notice), told={key: value for key, value in self.cursor.told.items() if key != name}
-        )
+    def _tell_of_recovery(self, name: str, notice: Notice | None) -> None:
+        others = {key: value for key, value in self.cursor.told.items() if key != name}
+        if notice:
+            self.send(json.dumps(notice), told=others)
+        else:
+            self.pass_over(told=others)

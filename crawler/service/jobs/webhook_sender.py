@@ -14,13 +14,16 @@ from crawler.export.webhook.differences import Batch, find_differences
 from crawler.model.record import StoredRun
 from crawler.service import webhooks
 from crawler.service.backlog import mark_of
-from crawler.service.jobs.receiver import Receiver, why_it_replaces_nothing
+from crawler.service.jobs.sender import Sender, why_it_replaces_nothing
 from crawler.service.stored import open_stored
 from crawler.store.jobs import sent
 
+# Until a run's changes have all been sent, the receiver equals no run, and the cursor has this in its place.
+_BETWEEN_RUNS = "between runs"
 
-class WebhookReceiver(Receiver):
-    batch_size = events.MAX_ITEMS, events.MAX_BYTES
+
+class WebhookSender(Sender):
+    max_items, max_bytes = events.MAX_ITEMS, events.MAX_BYTES
 
     @cached_property
     def _session(self) -> requests.Session:
@@ -62,5 +65,4 @@ class WebhookReceiver(Receiver):
         def note_rows(connection: Connection) -> None:
             sent.replace(self.store, connection, self.delivery.id, batch.old_keys, batch.new_rows)
 
-        # Until its changes have all been sent, the receiver equals no run.
-        self.send(" ".join(events.changes(run, batch.changes)), note_rows, published="partly")
+        self.send(" ".join(events.changes(run, batch.changes)), note_rows, published=_BETWEEN_RUNS)

@@ -10,12 +10,12 @@ from crawler.model.record import StoredRun
 from crawler.runtime.variables import expand
 from crawler.service import outputs
 from crawler.service.backlog import is_for_each_run, mark_of
-from crawler.service.jobs.receiver import Receiver, why_it_replaces_nothing
+from crawler.service.jobs.sender import Sender, why_it_replaces_nothing
 from crawler.service.stored import open_stored
 
 
-class CopyReceiver(Receiver):
-    batch_size = 2000, 4_000_000
+class CopySender(Sender):
+    max_items, max_bytes = 2000, 4_000_000
 
     def wants_items(self, run: StoredRun) -> bool:
         return self.destination.is_live and run is self.runs[-1] and not run.ending
@@ -34,16 +34,15 @@ class CopyReceiver(Receiver):
             self.pass_over(**moves)
         elif not reason:
             self._write(run, published=mark_of(run), why_left_alone=None, **moves)
-        elif published and self.cursor.has_live_rows:
+        elif published and (self.cursor.has_live_rows or (self.cursor.published and not self._exists())):
             self._write(published, published=mark_of(published), why_left_alone=reason, **moves)
-        elif (
-            run.ending
-            and run.ending.verdict != "lost"
-            and not outputs.exists(run.crawl, self.destination.target)
-        ):
+        elif run.ending and run.ending.verdict != "lost" and not self._exists():
             self._write(run, why_left_alone=None, **moves)
         else:
             self.pass_over(why_left_alone=reason, **moves)
+
+    def _exists(self) -> bool:
+        return outputs.exists(self.delivery.crawl, self.destination.target)
 
     def take_published(self, run: StoredRun) -> None:
         self._write(run, published=mark_of(run), why_left_alone=None)
