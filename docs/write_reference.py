@@ -9,7 +9,7 @@ import crawler
 from crawler.cli.group import app
 from crawler.model.record import Written
 from crawler.service.commands import learn, mend, reparse, seed, steering
-from crawler.service.queries import changes, parse, results, summary, why
+from crawler.service.queries import changes, job_figures, parse, results, summary, why
 
 INTRODUCTION = """\
 # Reference
@@ -67,6 +67,7 @@ RESULTS = (
         mend.Mended,
         mend.BrokenSelector,
     ),
+    *(job_figures.ScheduleStatus, job_figures.OutputStatus),
     *(learn.LearnedSpec, parse.Parsed, parse.Checked),
 )
 # The panels of --help that several commands share, and the section that each goes in.

@@ -5,4 +5,5 @@ import time
 
 def parse(page):
     yield {"url": page.url, "title": page.text("title"), "made_at": time.time()}
-    yield from page.follow("a")
+    for link in page.links("a"):
+        yield page.follow(link)
