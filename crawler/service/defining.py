@@ -4,7 +4,7 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -65,7 +65,7 @@ class Defining:
         self._destinations = list(destinations_of(definition, cluster.settings, known))
         if not is_run_command:
             refuse_local(self._destinations)
-        self._try_outputs(known)
+        self._working = list(self._try_outputs(known))
         # `run` writes its files itself, and so they need no delivery.
         self.delivered = [
             one for one in self._destinations if not (is_run_command and one.kind in (Kind.FILE, Kind.MIRROR))
@@ -73,10 +73,11 @@ class Defining:
         self.files = [target for target in definition.outputs if not is_url(target)]
 
     def _completed(self, name: str) -> Definition:
+        only_adds_seeds = self._only_adds_seeds(name)
         try:
-            self._earlier, self._is_standing = find_saved(self._cluster, name)
+            self._earlier, self._is_standing = find_saved(self._cluster, name, trusts_redis=only_adds_seeds)
         except StoreError as error:
-            if not (self._redefines or self._only_adds_seeds(name)):
+            if not (self._redefines or only_adds_seeds):
                 raise StoreError(
                     f'the definition of "{name}" cannot be read, since {error}; '
                     "if that store is gone, `seed` with -o gives the crawl a new one"
@@ -89,13 +90,16 @@ class Defining:
 
     def _only_adds_seeds(self, name: str) -> bool:
         """A machine that adds seeds to a run which is going on need not reach the store."""
-        run = None if self._is_run_command else runs.find(self._cluster.redis, name)
+        if self._is_run_command or not self._cluster.may_have_crawls:
+            return False
+        run = runs.find(self._cluster.redis, name)
         return bool(run and not self._cluster.status(run, hosts=0).has_ended)
 
     def _known_destinations(self) -> list[Destination]:
         return self._earlier.destinations if self._earlier else []
 
-    def _try_outputs(self, known: Sequence[Destination]) -> None:
+    def _try_outputs(self, known: Sequence[Destination]) -> Iterator[Destination]:
+        """Yields those that work."""
         outputs.check_for_crawl(self._given, self.plan)
         for destination in self._destinations:
             try:
@@ -107,6 +111,8 @@ class Defining:
                 ):
                     raise
                 log.warning("%s", error)
+            else:
+                yield destination
 
     def save(self, run: Run) -> bool:
         """Return whether the crawl has any deliveries."""
@@ -114,18 +120,14 @@ class Defining:
         is_new_run = run.version == 1
         if self._is_standing and not (earlier or self._redefines or is_new_run):
             return False
-        # Where no definition was found, the store may have been down. A new run has it open anyway.
-        store_may_have_jobs = self._is_standing or (
-            any(one.kind not in (Kind.FILE, Kind.MIRROR) for one in earlier.destinations)
-            if earlier
-            else is_new_run
-        )
-        if not (self.delivered or store_may_have_jobs):
+        # The store may have been down when the definition was sought. A new run has it open anyway.
+        had_deliveries = any(one.kind not in (Kind.FILE, Kind.MIRROR) for one in self._known_destinations())
+        if not (self.delivered or self._is_standing or had_deliveries or is_new_run):
             jobs.set_definition(cluster.redis, run.name, saved.to_json())
             return False
 
         # These import SQLAlchemy, which is slow, and a machine that only adds seeds need not reach the store.
-        from crawler.store.jobs import definitions
+        from crawler.store.jobs import definitions, deliveries
 
         store, wanted = cluster.store_of(run), self.delivered
         if (standing := standing_in(store, run.name)) and not self._redefines:
@@ -146,6 +148,8 @@ class Defining:
                     dropped.shown,
                 )
         set_deliveries(cluster, store, run.name, wanted, run.number)
+        for destination in self._working:
+            deliveries.end_pause(store, run.name, destination)
         return bool(wanted)
 
     def _tell_of_standing(self, standing: SavedDefinition, own: SavedDefinition) -> None:

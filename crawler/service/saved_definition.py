@@ -89,17 +89,23 @@ def _digest(text: str) -> str:
     return sha256(ascii(text.splitlines()).encode()).hexdigest()[:16]
 
 
-def find_saved(cluster: Cluster, name: str) -> tuple[SavedDefinition | None, bool]:
-    """The crawl's definition, and whether it is a standing one. If one stands, the store must answer."""
+def find_saved(
+    cluster: Cluster, name: str, *, trusts_redis: bool = False
+) -> tuple[SavedDefinition | None, bool]:
+    """The crawl's definition, and whether it is a standing one. If one stands, the store must answer.
+
+    The store comes first, since Redis may have lost its data, or have been restored from an older backup.
+    """
     if not cluster.may_have_crawls:
         return None, False
-    if (text := jobs.definition_of(cluster.redis, name)) and text != _STANDING:
-        return SavedDefinition.from_json(text), False
-    # Otherwise the crawl is usually new, and so may the store be. But Redis may also have lost its data.
-    with nullcontext() if text else suppress(StoreError):
+    text = jobs.definition_of(cluster.redis, name)
+    in_redis = SavedDefinition.from_json(text) if text and text != _STANDING else None
+    if in_redis and trusts_redis:
+        return in_redis, False
+    with nullcontext() if text == _STANDING else suppress(StoreError):
         if (store := store_of_crawl(cluster, name)) and (standing := standing_in(store, name)):
             return standing, True
-    return None, False
+    return in_redis, False
 
 
 def standing_in(store: "Store", name: str) -> SavedDefinition | None:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import time
 from contextlib import suppress
@@ -143,9 +144,10 @@ def test_the_manuals_two_commands_keep_a_table_and_a_receiver_equal_to_the_publi
             assert receiver.data("run.finished")[-1]["health"]["warnings"][0]["kind"] == "field_fell"
         eventually(lambda: mailbox.messages)
         assert mailbox.messages[0]["Subject"] == "shop: run 5 is held back, and has replaced nothing"
-        assert 'The field "price"' in (text := mailbox.text(0))
-        assert ".cost" in text
-        assert "crawlery mend shop --apply" in text
+        sample = re.search(
+            r"replaced nothing\n(.*?)```", (ROOT / "docs/unattended.md").read_text(), re.DOTALL
+        )[1]
+        assert re.sub(r"\d+", "0", mailbox.text(0)).split() == re.sub(r"\d+", "0", sample).split()
 
         shell.run("mend", "shop", "--apply")
         assert by_sku(list(table().values())) == shop.prices

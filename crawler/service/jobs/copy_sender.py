@@ -30,12 +30,16 @@ class CopySender(Sender):
 
     def take_ending(self, run: StoredRun, **moves: Any) -> None:
         published, reason = self.published_run(), why_it_replaces_nothing(run)
+        # Whoever gives a trial a new output wants to see what the trial makes.
+        is_first_try = run.ending and run.ending.verdict == "trial" and not self.cursor.published
         if published and published.number > run.number and not is_for_each_run(self.destination):
             self.pass_over(**moves)
         elif not reason:
             self._write(run, published=mark_of(run), why_left_alone=None, **moves)
-        elif published and (self.cursor.has_live_rows or (self.cursor.published and not self._exists())):
+        elif published and self.cursor.has_live_rows:
             self._write(published, published=mark_of(published), why_left_alone=reason, **moves)
+        elif published and not is_first_try and not self._exists():
+            self._write(published, published=mark_of(published), why_left_alone=None, **moves)
         elif run.ending and run.ending.verdict != "lost" and not self._exists():
             self._write(run, why_left_alone=None, **moves)
         else:

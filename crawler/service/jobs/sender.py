@@ -148,7 +148,8 @@ class Sender:
             else f"{self.destination.shown} failed with {type(error).__name__}"
         )
         if not self._failures:
-            log.warning("%s; it will be tried again", problem, extra={"crawl": self.delivery.crawl})
+            crawl = self.delivery.crawl
+            log.warning("%s; it will be tried again for %s", problem, crawl, extra={"crawl": crawl})
         pause: float = max(
             min(2 ** min(self._failures, 10), MAX_PAUSE_SECONDS), getattr(error, "retry_after", 0)
         )

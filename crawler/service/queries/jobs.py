@@ -14,6 +14,7 @@ from crawler.store.jobs import definitions, deliveries
 from crawler.store.jobs.definitions import Schedule
 from crawler.store.queries import count_items_after
 from crawler.store.store import Store
+from crawler.wording import format_duration
 
 # Workers take a moment to notice that a run is due, and to load its spider.
 _LATE_SECONDS = 15
@@ -49,7 +50,7 @@ def describe_schedule(cluster: Cluster, store: Store, schedule: Schedule) -> Sch
         why_late = (
             f"run {status.run} has not ended"
             if status and is_running
-            else "no worker that can open the result store is running"
+            else "no worker that can write to the result store is running"
         )
     state = "unfinished" if not status else status.state if status.has_ended else "running"
     return ScheduleStatus(
@@ -86,6 +87,8 @@ def _describe_output(
     why = None
     if failure:
         why = failure.problem
+        if (pause := failure.retry_at - store.database.now()) > deliveries.MAX_PAUSE_SECONDS:
+            why += f"; it has asked for a pause, which ends in {format_duration(pause)}"
     elif runs_behind or items_behind:
         why = "it is being written" if has_workers else "no workers are running"
     failing_seconds = max(0, store.database.now() - failure.since) if failure else None

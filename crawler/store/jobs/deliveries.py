@@ -119,6 +119,11 @@ def wake_now(store: Store, crawl: str) -> None:
     store.database.execute(update.values(retry_at=case((is_long, deliveries.c.retry_at), else_=0)))
 
 
+def end_pause(store: Store, crawl: str, destination: Destination) -> None:
+    is_it = (deliveries.c.crawl == storable(crawl)) & (deliveries.c.name == _name_of(destination))
+    store.database.execute(deliveries.update().where(is_it).values(retry_at=0))
+
+
 def wake_one(store: Store, id: int) -> None:
     store.database.execute(wake_deliveries(deliveries.c.id == id))
 

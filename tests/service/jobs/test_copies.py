@@ -67,6 +67,9 @@ def test_an_output_that_is_gone_gets_the_published_run_rather_than_a_broken_one(
     site.shop.price_class = "cost"
     assert isinstance(site.run(), CheckFailed)
     assert (site.folder / "shop.jsonl").read_text() == good
+    site.client.seed("shop.toml", output="new.jsonl")
+    site.crawl_queued()
+    assert (site.folder / "new.jsonl").read_text() == good
 
 
 @pytest.fixture(scope="module")

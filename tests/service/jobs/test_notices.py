@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +11,7 @@ from crawler.model.record import StoreError
 from crawler.service.jobs.notices import store_outage, troubles
 from crawler.service.jobs.notices.store_outage import StoreOutage
 from crawler.service.notices import as_plain_text
-from tests.support.stores import sql
+from tests.support.stores import page, sql
 
 
 @pytest.fixture
@@ -133,6 +134,18 @@ def test_a_stall_is_not_over_because_its_run_is_stopped_or_gone_from_redis(site,
     monkeypatch.setattr(troubles, "STALLED_SECONDS", 60)
     assert site.run() is None
     assert "shop has recovered: run 2 is published" in site.notices.titles
+
+
+def test_a_run_that_another_redis_is_crawling_is_not_lost(site, monkeypatch):
+    site.define(notify=site.notify)
+    site.store.begin_run("shop", 2, "elsewhere")
+    watcher, clock = troubles.Troubles(site.cluster, site.store), SimpleNamespace(monotonic=lambda: seconds)
+    monkeypatch.setattr(troubles, "time", clock)
+    for seconds in (1, 51, 101):
+        site.store.write("elsewhere", [page(seconds)])
+        assert watcher.news("shop", {}) == ({}, [])
+    seconds += 61
+    assert "run 2 is lost" in watcher.news("shop", {})[0]["run"].notice.title
 
 
 def test_an_output_that_is_removed_has_not_recovered(site, impatient):

@@ -3,6 +3,7 @@ import time
 import pytest
 
 from crawler.errors import Conflict, NotFound, UsageError
+from crawler.frontier.redis import jobs
 from crawler.model.record import StoreError
 from crawler.service import saved_definition
 from crawler.service.jobs import seeder
@@ -278,3 +279,13 @@ def test_seeds_can_be_added_to_a_standing_crawl_without_the_store(site, monkeypa
         site.client.seed(site.server.url("/p/S3"), name="shop")
     assert site.client.status("shop").queued == 2
     assert saved_definition.find_saved(site.cluster, "shop")[1]
+
+
+def test_an_older_backup_of_redis_does_not_hide_a_standing_definition(site):
+    site.run()
+    older = jobs.definition_of(site.cluster.redis, "shop")
+    site.define(output=site.hook, item_key="sku")
+    jobs.set_definition(site.cluster.redis, "shop", older)
+    site.client.seed("shop.toml")
+    site.crawl_queued()
+    assert (len(site.receiver.items(3)), site.receiver.changes(3)) == (20, [])

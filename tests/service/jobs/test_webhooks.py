@@ -170,6 +170,10 @@ def test_a_long_pause_that_a_receiver_asks_for_holds_up_no_command_and_outlasts_
     assert (site.run(), site.run()) == (None, None)
     site.step_a_while()
     assert (len(site.receiver.events) - events_before, site.receiver.repeats) == (1, 0)
+    assert "has asked for a pause" in site.client.status("shop").outputs[0].why_behind
+    site.receiver.after = lambda event: None
+    site.client.seed("shop.toml", output=site.hook)
+    site.step_until(lambda: site.receiver.data("run.finished", 3))
 
 
 def test_a_command_that_gives_a_standing_webhook_again_can_change_its_secret(site):

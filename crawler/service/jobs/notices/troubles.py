@@ -26,6 +26,8 @@ WAITING_SECONDS = 3600
 
 # The names under which troubles are stored. That of an output is its delivery's id.
 BROKEN_RUN, _STALL, _START = "run", "stall", "start"
+# This is also the verdict of a run whose results the store has lost, and both are told as one trouble.
+_LOST = "lost"
 _ORDINARY_WAITS = (
     *(WaitReason.FINISHING, WaitReason.LONG_BACKOFF, WaitReason.HOSTS_SILENT, WaitReason.PAGES_SLOW),
     *(WaitReason.NOT_STARTED, WaitReason.WORKERS_BUSY, WaitReason.STORE_SLOW),
@@ -44,17 +46,17 @@ class Troubles:
         self._redis_failing_since: float | None = None
         # The crawls whose stall has been told during this outage of Redis. Only this machine may have it.
         self._told_during_outage: set[str] = set()
-        # By crawl: since when Redis has lacked its unfinished run.
-        self._missing_since: dict[str, float] = {}
+        # By crawl whose unfinished run Redis lacks: how many results that run has, and since when.
+        self._missing: dict[str, tuple[int, float]] = {}
 
     def news(self, crawl: str, told: Mapping[str, str]) -> tuple[dict[str, Trouble], list[str]]:
         """By name, the troubles that are yet to be told, and the names of those that are over."""
         lasting, still_failing = self._of_jobs(crawl)
         try:
             status = self._status(crawl)
-            lasting |= self._of_lost_run(crawl, status) or self._of_run(
-                status, can_stall=_START not in still_failing
-            )
+            lasting |= self._of_run(status, can_stall=_START not in still_failing)
+            if told.get(BROKEN_RUN) != _LOST:
+                lasting |= self._of_lost_run(crawl, status)
             if not _is_moving(status):
                 still_failing.add(_STALL)
             self._redis_failing_since, self._told_during_outage = None, set()
@@ -68,11 +70,13 @@ class Troubles:
     def recovery_from(self, crawl: str, name: str) -> Notice | None:
         """For any trouble but a broken run. None if the schedule or the output has been removed instead."""
         if name == _STALL:
-            return notice("success", f"{crawl} is no longer stalled", [])
+            return notice("success", f"{crawl} is no longer stalled", ["Its requests are ending again."])
         if name == _START:
             has_schedule = definitions.schedule_of(self._store, crawl)
             return (
-                notice("success", f"{crawl}: the schedule is no longer held up", []) if has_schedule else None
+                notice("success", f"{crawl}: the schedule is no longer held up", ["Its run has started."])
+                if has_schedule
+                else None
             )
         if not (output := deliveries.find(self._store, int(name))):
             return None
@@ -107,17 +111,20 @@ class Troubles:
             return None
 
     def _of_lost_run(self, crawl: str, status: Status | None) -> dict[str, Trouble]:
-        """A run that is just beginning may be in the store alone, so this too must have lasted."""
+        """A run may also be just beginning, or belong to another Redis. It then goes on getting results."""
         stored = [] if status and not status.has_ended else self._store.runs(crawl)
         if not stored or stored[-1].ending or (status and status.run >= stored[-1].number):
-            self._missing_since.pop(crawl, None)
+            self._missing.pop(crawl, None)
             return {}
-        if time.monotonic() - self._missing_since.setdefault(crawl, time.monotonic()) < STALLED_SECONDS:
+        results = self._store.count_outcomes(stored[-1].id).total()
+        if crawl not in self._missing or self._missing[crawl][0] != results:
+            self._missing[crawl] = results, time.monotonic()
+        if time.monotonic() - self._missing[crawl][1] < STALLED_SECONDS:
             return {}
         title = f"{crawl}: run {stored[-1].number} is lost, and has replaced nothing"
-        cause = "Redis no longer has it, as after a flush, or a restart without its data."
+        cause = "It gets no more results, and Redis does not have it, as after a restart without its data."
         advice = "The next scheduled run or `crawlery seed` starts afresh."
-        return {BROKEN_RUN: Trouble("lost", notice("failure", title, [cause], [advice]))}
+        return {BROKEN_RUN: Trouble(_LOST, notice("failure", title, [cause], [advice]))}
 
     def _of_run(self, status: Status | None, *, can_stall: bool) -> dict[str, Trouble]:
         if status and status.stop_reason and not status.has_lost_results:
