@@ -24,9 +24,12 @@ if TYPE_CHECKING:
     from crawler.model.request import Request
     from crawler.parsing.forms.uploads import Upload
     from crawler.parsing.page import Element, Link, Page
+    from crawler.parsing.subjects.records import Article, Product
+    from crawler.parsing.values.prices import Price
     from crawler.service.client import Client
 
 __all__ = [
+    "Article",
     "Blocked",
     "CheckFailed",
     "Client",
@@ -38,6 +41,8 @@ __all__ = [
     "NotFound",
     "Page",
     "PageError",
+    "Price",
+    "Product",
     "Request",
     "Retry",
     "Session",
@@ -55,6 +60,8 @@ _NAMES_BY_MODULE = {
     "crawler.api": ("Crawl", "connect", "crawl"),
     "crawler.service.client": ("Client",),
     "crawler.parsing.page": ("Element", "Link", "Page"),
+    "crawler.parsing.subjects.records": ("Article", "Product"),
+    "crawler.parsing.values.prices": ("Price",),
     "crawler.parsing.forms.uploads": ("Upload",),
     "crawler.model.request": ("Request",),
     "crawler.features.sessions.login": ("Session",),

@@ -204,7 +204,13 @@ class Options:
     content_css: str | None = option(None, str, "CSS", "Results",
         "Where the content is, on the pages that have a match. Default: it is found on each page")
     documents: bool = option(False, bool, "", "Results",
-        "With --content, also give an item with the text of each linked PDF.")
+        "With --content, also give an item for each linked PDF, Word, Excel and PowerPoint file.")
+    chunks: int | None = option(None, int, "CHARACTERS", "Results",
+        "Split each page's Markdown by its headings, and give an item for each piece of at most this size.",
+        least=100)
+    extract: str | None = option(None, str, "KIND", "Results",
+        "Give an item for each product or each article, and none for other pages.",
+        choices=("product", "article"))
     item_key: tuple[str, ...] = option((), str, "FIELD", "Results",
         "Keep one item for each value of this field, or of these fields together, and count the rest.")
     parse_status: tuple[int, ...] = option((), int, "STATUS", "Results",
@@ -250,6 +256,8 @@ class Options:
     def __post_init__(self) -> None:
         object.__setattr__(self, "archive", self.archive or self.assets)
         object.__setattr__(self, "sitemaps", self.sitemaps or self.audit)
+        if not self.content and (self.chunks or self.extract == "article"):
+            object.__setattr__(self, "content", "markdown")
 
     @property
     def renders(self) -> bool:

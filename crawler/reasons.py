@@ -70,6 +70,7 @@ class Reason(StrEnum):
     DUPLICATE = auto()
     NOINDEX = auto()
     NOFOLLOW = auto()
+    UNREAD_DOCUMENT = auto()
     CUT_SHORT = auto()
 
     # The link was not followed, so it never became a request. Or a redirect ended on such a page, or the

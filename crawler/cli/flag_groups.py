@@ -29,7 +29,7 @@ _SETTINGS = {
 # The flags that --help shows. --help-all shows the others too.
 _USUAL = {
     *("rate", "allow_domain", "include", "exclude", "max_pages", "max_depth", "header", "cookies", "render"),
-    *("content", "item_key", "archive", "audit", "workers", "spiders", "redis", "store", "state"),
+    *("content", "extract", "item_key", "archive", "audit", "workers", "spiders", "redis", "store", "state"),
     *("min_items", "max_failed", "strict"),
 }
 _ONLY_FOR_CRAWLS = {
@@ -37,7 +37,16 @@ _ONLY_FOR_CRAWLS = {
     *("rate", "host_concurrency", "ignore_robots", "ignore_meta_robots", "retries", "retry_delay"),
     *("archive", "assets", "audit", "parse_timeout"),
 } - {"allow_private"}
-_ONLY_FOR_ITEMS = {"content", "content_css", "documents", "item_key", "require", "max_item_mb"}
+_ONLY_FOR_ITEMS = {
+    "content",
+    "content_css",
+    "documents",
+    "chunks",
+    "extract",
+    "item_key",
+    "require",
+    "max_item_mb",
+}
 _FIXED_WITHIN_A_RUN = {"dedup", "bloom_error_rate", "item_key", "ignore_param", "sort_params"}
 
 

@@ -20,6 +20,7 @@ _HINTS: dict[str, str] = {
     Reason.OUT_OF_SCOPE: "--allow-domain widens the scope",
     Reason.ROBOTS: "the site's robots.txt forbids them",
     Reason.NOINDEX: "the pages ask not to be indexed, so gave no items; --ignore-meta-robots overrides that",
+    Reason.UNREAD_DOCUMENT: "they are scans, or in a format other than PDF, .docx, .xlsx and .pptx",
     Reason.NOFOLLOW: "the pages ask that their links not be followed; --ignore-meta-robots overrides that",
 }
 
@@ -85,7 +86,8 @@ def print_item_notes(summary: "Summary") -> None:
         )
     if status.duplicate_items:
         count = pluralize(status.duplicate_items, "item")
-        print_stderr(f"  Left out {count} with the same {' and '.join(key)} as another.")
+        why = f"with the same {' and '.join(key)} as another" if key else "that another URL gives too"
+        print_stderr(f"  Left out {count} {why}.")
     if summary.kept_items:
         count = pluralize(summary.kept_items, "item")
         print_stderr(

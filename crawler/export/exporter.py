@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from crawler.errors import CrawleryError, UsageError, suggestion
-from crawler.export import atomic, by_type, folder, streams
+from crawler.export import atomic, by_type, streams
+from crawler.export.folder import llms_txt, pages
 from crawler.export.formats import FORMATS, Format
 from crawler.export.saved_files import add_files
 from crawler.export.source import Files, Rows, Source
@@ -26,7 +27,16 @@ def is_folder(target: str) -> bool:
     """Whether this output gets a file for each page's content."""
     if target == "-" or _format_named_by(target):
         return False
-    return target.endswith("/") or os.path.isdir(os.path.expanduser(target))
+    return target.endswith("/") or _is_index(target) or os.path.isdir(os.path.expanduser(target))
+
+
+def _is_index(target: str) -> bool:
+    """FOLDER/llms.txt stands for that folder with an index."""
+    return os.path.basename(target) == llms_txt.NAME
+
+
+def _folder_of(target: str) -> Path:
+    return _real_path(os.path.dirname(target) if _is_index(target) else target)
 
 
 def is_warc(target: str) -> bool:
@@ -43,7 +53,9 @@ def check_output(target: str) -> None:
             raise UsageError(f'"{target}" would hold responses, which have no type; leave out {{type}}')
     with explaining_os_errors(target):
         if is_folder(target):
-            folder.check(_real_path(target))
+            if _is_index(target) and not os.path.dirname(target):
+                raise UsageError(f"{target} is an index of a folder of pages; give it as FOLDER/{target}")
+            pages.check(_folder_of(target))
             return
         format = _format_of(target)
         format.check_installed()
@@ -65,9 +77,10 @@ def export_run(
     if is_folder(target):
         check_output(target)
         with explaining_os_errors(target):
-            return [
-                Written(target, folder.write(_real_path(target), run, content, may_remove=may_remove), "page")
-            ]
+            count = pages.write(
+                _folder_of(target), run, content, may_remove=may_remove, with_index=_is_index(target)
+            )
+            return [Written(target, count, "page")]
     if is_warc(target):
         return [Written(target, _write(target, Source(responses=run.responses)), "response")]
     if by_type.is_by_type(target):

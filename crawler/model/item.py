@@ -2,6 +2,10 @@
 
 from typing import NamedTuple, Self
 
+COPY_KEY_START = "copy:"
+# A key with this ending equals the one without, but its item is kept only until the other one comes.
+STAND_IN = "?"
+
 
 class FileLink(NamedTuple):
     """A URL in an item that stands for a file to download. See file_links.py."""
@@ -16,7 +20,7 @@ class Item(str):
 
     # The name of its class or its page type. Without one, its type is the name of its page's parser.
     type_name: str | None = None
-    # A hash of its --item-key fields.
+    # A hash of its --item-key fields, or in a run without those, a `copy_key`.
     key: str | None = None
     file_links: tuple[FileLink, ...] = ()
 
@@ -31,6 +35,11 @@ class Item(str):
         item = cls(text)
         item.type_name, item.key, item.file_links = type_name, key, file_links
         return item
+
+
+def copy_key(digest: str, *, is_original: bool) -> str:
+    """The key of an item that other URLs may give too. That of the canonical URL wins."""
+    return f"{COPY_KEY_START}{digest}{'' if is_original else STAND_IN}"
 
 
 def as_item(text: str) -> Item:

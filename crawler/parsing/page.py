@@ -20,8 +20,8 @@ from crawler.model.file_links import placeholder
 from crawler.model.request import Request
 from crawler.model.routes import route_in, split_route
 from crawler.options import DEFAULTS, MB, Options
-from crawler.parsing.content.conversion import Form, convert
-from crawler.parsing.content.main_content import main_region
+from crawler.parsing.content.choosing import choose_content
+from crawler.parsing.content.markdown.conversion import Form, convert
 from crawler.parsing.content.metadata import Metadata, read_metadata
 from crawler.parsing.file_names import file_name
 from crawler.parsing.forms.submission import FieldValue, submission
@@ -32,11 +32,14 @@ from crawler.parsing.links.embedded import embedded_links, may_embed
 from crawler.parsing.links.referrer_policies import page_policy
 from crawler.parsing.links.route_links import link_route
 from crawler.parsing.tree import Tree
+from crawler.parsing.values.page_locale import PageLocale, locale_of
+from crawler.parsing.values.readers import TypedReaders
 
 if TYPE_CHECKING:
     from bs4 import BeautifulSoup
 
     from crawler.parsing.html.xpath import XPathTree
+    from crawler.parsing.subjects.records import Article, Product
 
 P = ParamSpec("P")
 
@@ -51,11 +54,18 @@ class Link:
     _route: ClassVar[str] = ""
 
 
-class _Selectable:
+class _Selectable(TypedReaders):
     """The methods that a page and its elements share. Selectors match what is inside, not the element."""
 
-    _node: LexborNode
     _page: Page
+
+    @property
+    def _locale(self) -> PageLocale:  # type: ignore[override]
+        page = self._page
+        if page._known_locale is None:
+            language = page.headers.get("Content-Language")
+            page._known_locale = locale_of(page.tree, page.url, language, page.fetched_at)
+        return page._known_locale
 
     def select(self, css: str) -> list[Element]:
         """Every element that matches."""
@@ -165,6 +175,7 @@ class Page(_Selectable):
         self._tree: Tree | None = None
         self._base: str | None = None
         self._metadata: Metadata | None = None
+        self._known_locale: PageLocale | None = None
         self._soup: BeautifulSoup | None = None
         self._xpath: XPathTree | None = None
 
@@ -214,6 +225,21 @@ class Page(_Selectable):
         if self._metadata is None:
             self._metadata = read_metadata(self.tree, self.resolve)
         return self._metadata
+
+    def product(self) -> Product | None:
+        """The one product that the page offers. None for a listing, or any other kind of page."""
+        # Imported here, since compiling its patterns would delay the start of every command.
+        from crawler.parsing.subjects.product.reading import read_product
+
+        return (
+            read_product(self.tree, self.metadata, self._locale, self.url, self.resolve)
+            if self.is_html
+            else None
+        )
+
+    def article(self) -> Article | None:
+        """The article, with its content as Markdown. None for an index, or any other kind of page."""
+        return article_of(self, "markdown")
 
     @property
     def is_rendered(self) -> bool:
@@ -429,10 +455,19 @@ class Page(_Selectable):
         return self._xpath
 
 
+def article_of(page: Page, form: Form) -> Article | None:
+    # Imported here, since compiling its patterns would delay the start of every command.
+    from crawler.parsing.subjects.article.reading import read_article
+
+    if not page.is_html:
+        return None
+    return read_article(page.tree, page.metadata, page._locale, page.url, page.resolve, form)
+
+
 def main_content(page: Page, form: Form) -> str:
     """What --content-css matches, or else the page without its menus, footers and the like."""
     css = page.options.content_css
     if css and (matches := page._converted(css, form)) is not None:
         return matches
-    region = main_region(page.tree)
+    region = choose_content(page.tree, page.metadata).region
     return "" if region is None else convert(region, page.resolve, form)

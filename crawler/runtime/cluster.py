@@ -113,6 +113,15 @@ class Cluster(ExitStack):
             return status
         raise NotFound(f'the crawl "{run.name}" was deleted or started over')
 
+    def current(self, name: str, hosts: int = 20) -> tuple[Run, Status] | None:
+        """A crawl's current run with its status, even if a schedule begins the next one just now."""
+        tried = None
+        while (run := runs.find(self.redis, name)) and run.id != tried:
+            if status := read_status(self.redis, run.id, hosts):
+                return run, status
+            tried = run.id
+        return None
+
     def live(self, run: Run, status: Status) -> LiveRun:
         return LiveRun(self.redis, run, status, lambda: self.store_of(run), self.settings.command)
 

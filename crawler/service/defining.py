@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from crawler.errors import Unavailable, UsageError
 from crawler.export.streams import is_stream
-from crawler.frontier.redis import jobs, runs
+from crawler.frontier.redis import jobs
 from crawler.frontier.redis.runs import Run
 from crawler.model.delivery import Destination, Kind
 from crawler.model.record import StoreError
@@ -92,8 +92,8 @@ class Defining:
         """A machine that adds seeds to a run which is going on need not reach the store."""
         if self._is_run_command or not self._cluster.may_have_crawls:
             return False
-        run = runs.find(self._cluster.redis, name)
-        return bool(run and not self._cluster.status(run, hosts=0).has_ended)
+        _, status = self._cluster.current(name, hosts=0) or (None, None)
+        return bool(status and not status.has_ended)
 
     def _known_destinations(self) -> list[Destination]:
         return self._earlier.destinations if self._earlier else []

@@ -13,7 +13,7 @@ from uuid import UUID
 
 from crawler.errors import PageError, UsageError
 from crawler.model.file_links import take_placeholders
-from crawler.model.item import Item, as_item, is_empty
+from crawler.model.item import STAND_IN, Item, as_item, is_empty
 from crawler.options import MB, Options
 from crawler.reasons import Reason
 from crawler.spiders.pydantic_models import dump_model, in_order, is_model
@@ -76,7 +76,9 @@ def one_for_each_key(items: Iterable[str]) -> list[str]:
     """The items without those whose key an earlier one has. In a crawl, the result store does this."""
     kept: dict[object, str] = {}
     for position, item in enumerate(items):
-        kept.setdefault(as_item(item).key or position, item)
+        key = (as_item(item).key or "").removesuffix(STAND_IN) or position
+        if key not in kept or as_item(kept[key]).key != key == as_item(item).key:
+            kept[key] = item
     return list(kept.values())
 
 

@@ -10,7 +10,7 @@ from crawler.errors import CrawleryError, suggestion
 from crawler.spiders import imports
 from crawler.spiders.adapters import loader_for_file, loader_for_kind, split_named_target
 from crawler.spiders.python import PythonSpider
-from crawler.spiders.site import SiteSpider
+from crawler.spiders.site.spider import SiteSpider
 from crawler.spiders.spec.page_types import SpecSpider
 from crawler.spiders.spec.toml_file import spec_text
 from crawler.spiders.spider import Spider, SpiderSource

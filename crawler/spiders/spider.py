@@ -13,8 +13,7 @@ from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
 from crawler.model.request import Changes, Request
 from crawler.options import Options, flag
-from crawler.parsing.content.conversion import require_converter
-from crawler.parsing.content.pdf import require_pdf_reader
+from crawler.parsing.content.markdown.conversion import require_converter
 from crawler.parsing.html.nodes import check_selector
 from crawler.parsing.links.referrer_policies import link_policies, mentions_referrer, page_policy
 from crawler.parsing.page import Page
@@ -53,7 +52,7 @@ class SpiderOutput:
     assets: list[str] = field(default_factory=list)
     # URLs that should_follow refused.
     declined: list[str] = field(default_factory=list)
-    # Holds "noindex" if that directive on the page removed items, and "nofollow" if it removed links.
+    # The reasons for what the page has not given, such as "noindex" for its items and "nofollow" for links.
     withheld: list[str] = field(default_factory=list)
     # Those of its links that the site has marked with rel="nofollow"; see engine/meta_robots.py.
     nofollow_urls: Container[str] = ()
@@ -107,12 +106,11 @@ class Spider(ABC):
         for label, css in (("--click", options.click), ("--content-css", options.content_css)):
             if css:
                 check_selector(css, label)
-        if options.documents and self.source.kind == "site":
-            if not options.content:
-                raise UsageError(
-                    "--documents gives the content of PDFs; add --content text or --content markdown"
-                )
-            require_pdf_reader()
+        if (options.extract or options.chunks) and self.source.kind != "site":
+            raise UsageError(
+                f"--extract and --chunks are for the built-in spider, and not for {self.source.name}; "
+                "leave out the spider, or have it call page.product() or page.article()"
+            )
         if options.http2:
             require_extra("http2", "h2", "--http2")
         if self.needs_converter:

@@ -191,6 +191,8 @@ def crawl_fields(item: Item, depth: int, referrer: str | None) -> set[str]:
     """
     describes_crawl = {
         "fetched_at": True,
+        # The built-in spider has this from the server, which may give a new time to an unchanged page.
+        "modified_at": {"fetched_at", "seed", "content"} <= item.keys(),
         "depth": item.get("depth", depth) == depth,
         "referrer": item.get("referrer", referrer) == referrer,
         "seed": str(item.get("seed", "http://")).startswith(("http://", "https://")),

@@ -19,7 +19,7 @@ _ITEM_COLUMNS = [column.name for column in items.c if column.name != "id"]
 class NewItem(NamedTuple):
     # Its row in the table of items, without an id.
     row: dict[str, Any]
-    # It came from the spider's on_error, so it only stands in for the real item.
+    # It only stands in for the real item, since it came from on_error, or from a copy of the canonical page.
     from_failure: bool
 
 

@@ -13,14 +13,17 @@ from sqlalchemy import (
     Executable,
     Row,
     Select,
+    case,
     exists,
     func,
+    null,
     select,
     union,
 )
 
 from crawler.model.capture import Capture, zstd
 from crawler.model.file_links import ASSET_PARSER, FILE_PARSER
+from crawler.model.item import COPY_KEY_START
 from crawler.model.record import Record, StoreError
 from crawler.reasons import Reason
 from crawler.store.database import each_of, stream_rows
@@ -42,6 +45,9 @@ from crawler.store.tables import (
     run_files,
     runs,
 )
+
+# The key of a copy changes with its content, so it cannot identify an item from run to run.
+_ITEM_KEY = case((items.c.key.startswith(COPY_KEY_START), null()), else_=items.c.key)
 
 
 class SourcedItem(NamedTuple):
@@ -82,7 +88,8 @@ class Snapshot:
 
     def items(self, type: str | None = None) -> Iterator[str]:
         """Each item as JSON, or each of one type, in the order in which they were stored."""
-        return (item for _, item in self.items_by_page(type))
+        kept = (item.data for item in self._kept_items() if type in (None, item.type))
+        return chain((item for _, item in self.own_items_by_page(type)), kept)
 
     @property
     def row(self) -> Row[Any]:
@@ -158,12 +165,8 @@ class Snapshot:
         for (data,) in self._stream(query.order_by(captures.c.sequence)):
             yield Capture.from_json(data)
 
-    def items_by_page(self, type: str | None = None) -> Iterator[tuple[int, str]]:
-        """The id of each item's request, and the item."""
-        kept = ((item.page, item.data) for item in self._kept_items() if type in (None, item.type))
-        return chain(self.own_items_by_page(type), kept)
-
     def own_items_by_page(self, type: str | None = None) -> Iterator[tuple[int, str]]:
+        """The id of each item's request, and the item."""
         query = select(*ITEM_COLUMNS).where(items.c.run == self._run).order_by(items.c.id)
         if type is not None:
             query = query.where(ITEM_TYPE.in_([type]))
@@ -208,7 +211,7 @@ class Snapshot:
             & (items.c.page == same_urls.c.id)
             & (items.c.run + 0 == self._run)
             & (items.c.id + 0 <= up_to_item)
-            & items.c.key.is_(None)
+            & _ITEM_KEY.is_(None)
         )
         typed = select(same_urls.c.url, ITEM_TYPE).where(is_counted).subquery()
         query = select(typed.c.url, typed.c.type, func.count()).group_by(typed.c.url, typed.c.type)
@@ -219,7 +222,9 @@ class Snapshot:
         of_page = (pages.c.run == self._run) & (pages.c.id == items.c.page)
         names = ("url", "depth", "referrer", "fetched_at", "outcome")
         source = (select(pages.c[name]).where(of_page).scalar_subquery().label(name) for name in names)
-        query = select(*ITEM_COLUMNS, ITEM_TYPE, items.c.key, *source).where(items.c.run == self._run)
+        query = select(*ITEM_COLUMNS, ITEM_TYPE, _ITEM_KEY.label("key"), *source).where(
+            items.c.run == self._run
+        )
         return query.order_by(items.c.id)
 
     def _with_sources(self, rows: Iterable[Row[Any]]) -> Iterator[SourcedItem]:

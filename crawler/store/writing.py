@@ -12,7 +12,7 @@ from sqlalchemy import BigInteger, Connection, Table, bindparam, select
 
 from crawler.frontier.identity import IdentityRules
 from crawler.model.capture import Capture, zstd
-from crawler.model.item import Item, as_item, type_of
+from crawler.model.item import STAND_IN, Item, as_item, type_of
 from crawler.model.record import RECORD_FIELDS, Commit, Record
 from crawler.store.database import Database, advisory_lock, each_of
 from crawler.store.item_keys import NewItem, release_keys, without_duplicates
@@ -66,9 +66,12 @@ def write_batch(
             connection, pages, [_page_row(run, commit.sequence, record, rules) for record, commit in newest]
         )
     new_items = [
-        NewItem(_item_row(run, commit.sequence, record, as_item(item)), record.outcome == "failed")
+        NewItem(
+            _item_row(run, commit.sequence, record, item),
+            record.outcome == "failed" or (item.key or "").endswith(STAND_IN),
+        )
         for record, commit in newest
-        for item in commit.items
+        for item in map(as_item, commit.items)
     ]
     if item_rows := without_duplicates(connection, run, new_items, released_keys):
         database.insert_many(connection, items, item_rows)
@@ -181,7 +184,7 @@ def _item_row(run: int, sequence: int, record: Record, item: Item) -> dict[str, 
         "sequence": sequence,
         "data": storable_json(item),
         "type": storable(type_of(item, record.parser)),
-        "key": item.key,
+        "key": item.key and item.key.removesuffix(STAND_IN),
         "file_links": json.dumps(item.file_links) if item.file_links else None,
     }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from crawler.errors import CrawleryError
-from crawler.export import export, exporter, folder
+from crawler.export import export, exporter
 from tests.support.commands import ROOT
 from tests.support.stores import export_folder, page
 
@@ -30,9 +30,9 @@ KILLED_EXPORT = """if True:
 KILLED_FOLDER_EXPORT = f"""if True:
     import os, sys
     sys.path.append({str(ROOT)!r})
-    from crawler.export import folder
+    from crawler.export.folder import pages
     from tests.support.stores import export_folder, page
-    folder.add_files = lambda *_: os.kill(os.getpid(), 9)
+    pages.add_files = lambda *_: os.kill(os.getpid(), 9)
     export_folder(sys.argv[1], page(1, '{{"content": "a"}}'))
 """
 
@@ -85,7 +85,7 @@ def test_a_failed_export_leaves_nothing(target: str, monkeypatch: pytest.MonkeyP
     def add_files(*_: object) -> None:
         raise CrawleryError("the store went away")
 
-    for module in (exporter, folder):
+    for module in (exporter, pages):
         monkeypatch.setattr(module, "add_files", add_files)
     with pytest.raises(CrawleryError, match="went away"):
         export_one_item(target)

@@ -3,9 +3,10 @@ import os
 from pathlib import Path
 
 import pytest
+import yaml
 
 from crawler.errors import CrawleryError
-from crawler.export.folder import MANIFEST
+from crawler.export.folder.pages import MANIFEST
 from crawler.model.record import Commit
 from tests.support.stores import export_folder, page
 
@@ -24,7 +25,15 @@ def failing(id: int, status: int) -> Commit:
 
 
 def contents(folder: Path) -> dict[str, str]:
-    return {path.name: path.read_text("utf-8-sig") for path in folder.iterdir() if path.name != MANIFEST}
+    return {path.name: content_of(path) for path in folder.iterdir() if path.name != MANIFEST}
+
+
+def content_of(path: Path) -> str:
+    return path.read_text("utf-8-sig").split("\n---\n\n", 1)[-1]
+
+
+def front_matter(path: Path) -> dict[str, object]:
+    return yaml.safe_load(path.read_text().split("\n---\n\n", 1)[0])
 
 
 def test_names_are_safe_distinct_and_stable(tmp_path: Path) -> None:
@@ -93,7 +102,7 @@ def test_only_the_files_that_changed_are_rewritten(tmp_path: Path) -> None:
     export_folder(tmp_path, page(1), document(2, "same"), document(3, "old"))
     before = {path: path.stat().st_ino for path in tmp_path.iterdir()}
     export_folder(tmp_path, page(1), document(2, "same"), document(3, "new"))
-    assert [path.read_text() for path, inode in before.items() if path.stat().st_ino != inode] == ["new"]
+    assert [content_of(path) for path, inode in before.items() if path.stat().st_ino != inode] == ["new"]
 
 
 def test_a_file_in_an_earlier_releases_manifest_is_removed_only_by_a_run_without_failures(
@@ -141,3 +150,27 @@ def test_saved_files_alone_make_a_folder(tmp_path: Path) -> None:
     for name in ("ab.png", "cd.png"):
         export_folder(tmp_path / "out", page(1, "{}", files={name: b"x"}))
     assert sorted(os.listdir(tmp_path / "out/files")) == ["ab.png", "cd.png"]
+
+
+def test_front_matter_has_the_url_and_any_title_as_text(tmp_path: Path) -> None:
+    title = 'a: "b"\n---\n#c \x85\u2028\x7f 😀 !!python/object'
+    write_items(tmp_path, 0, url="https://me:hunter2@a.test/x", title=title, content="# Text")
+    [path] = tmp_path.glob("*.md")
+    assert front_matter(path) == {
+        "url": "https://a.test/x",
+        "title": title,
+        "modified_at": "1970-01-01T00:00:00+00:00",
+    }
+
+
+def write_items(folder: Path | str, day: int, **item: str) -> None:
+    export_folder(folder, page(1, json.dumps(item), fetched_at=day * 86_400), form="markdown")
+
+
+def test_the_time_in_the_front_matter_moves_only_when_the_content_changes(tmp_path: Path) -> None:
+    days = []
+    for day, content, stated in ((5, "one", 2), (6, "one", 6), (7, "two", 2), (9, "three", 8)):
+        stated_at = f"1970-01-0{stated + 1}T00:00:00+00:00"
+        write_items(tmp_path, day, url="https://a.test/", content=content, modified_at=stated_at)
+        days.append(int(front_matter(next(tmp_path.glob("*.md")))["modified_at"][8:10]) - 1)
+    assert days == [2, 2, 7, 8]

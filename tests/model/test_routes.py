@@ -4,7 +4,7 @@ from crawler import CrawleryError, Request, testing
 from crawler.frontier.identity import LATEST_IDENTITY
 from crawler.model.routes import route_in
 from crawler.model.urls import path_of, wire_url
-from crawler.spiders.site import SiteSpider
+from crawler.spiders.site.spider import SiteSpider
 from crawler.spiders.spider import SpiderSource
 
 

@@ -127,7 +127,39 @@ def test_a_no_break_space_groups_the_digits_of_an_attribute_too(spec):
 @pytest.mark.parametrize("text", ["12,50", "0,125", "1.299,50", "1.2.3"])
 def test_a_number_that_does_not_fit_the_decimal_mark_fails_the_page(spec, text):
     with pytest.raises(PageError, match=f'pages.home.fields.value: "{text}" is not a number'):
-        read(spec, "{ type = 'number' }", text)
+        read(spec, "{ type = 'number', decimal = '.' }", text)
+
+
+@pytest.mark.parametrize(
+    ("field", "expected"),
+    [
+        ("css = 'b', type = 'price'", {"amount": 1299.0, "currency": "EUR"}),
+        ("css = 'b', attr = 'data-kg', type = 'number'", 1.299),
+        ("json_ld = 'Product.weight', type = 'number'", 1.299),
+        ("css = 'i', type = 'date'", "2024-03-05"),
+        ("css = 'i', type = 'date', order = 'MDY'", "2024-05-03"),
+        ("css = 'u', type = 'boolean'", False),
+        ("css = 'u', regex = 'Aus', type = 'boolean'", True),
+        ("css = 'button', attr = 'disabled', type = 'boolean', list = true", [True, False]),
+        ("css = 'table', type = 'boolean'", None),
+    ],
+)
+def test_a_typed_field_reads_by_the_pages_language_except_what_is_meant_for_programs(spec, field, expected):
+    html = """<html lang=de><script type="application/ld+json">{"@type": "Product", "weight": 1.299}</script>
+    <b data-kg="1.299"><s>1.499 €</s> 1.299 €</b><i>05/03/2024</i><u>Ausverkauft</u>
+    <button disabled></button><button></button>"""
+    assert read(spec, f"{{ {field} }}", html) == expected
+
+
+def test_a_value_that_could_be_read_in_two_ways_fails_by_its_fields_name(spec):
+    with pytest.raises(PageError, match=r'pages.home.fields.value: "1.299" could be read .* set decimal'):
+        read(spec, "{ type = 'number' }", "1.299")
+
+
+def test_a_file_field_downloads_its_link(spec):
+    file = spec("pages.home.fields.manual = { css = 'a', type = 'file' }")
+    result = run(file, {URL: "<a href='a.txt'>Manual</a>", URL + "a.txt": "the manual"})
+    assert result.files[result.items[0]["manual"]] == b"the manual"
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,8 @@ _SECONDS_BETWEEN_LINES = 5
 @flags.start_arguments
 @flags.key_fields
 @option("--content", metavar="FORM", help=option_help(DECLARED["content"]))
+@option("--chunks", type=int, metavar="CHARACTERS", help=option_help(DECLARED["chunks"]))
+@option("--extract", metavar="KIND", help=option_help(DECLARED["extract"]))
 @option("--item-key", multiple=True, metavar="FIELD", help=option_help(DECLARED["item_key"]))
 @option("--workers", type=int, metavar="N", help="Processes. Default: one for each CPU")
 @check_flags

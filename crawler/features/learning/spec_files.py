@@ -63,7 +63,8 @@ def _keys(field: Field) -> dict[str, Any]:
         "attr": field.attr,
         "regex": field.regex.pattern if field.regex else None,
         "type": None if field.type == "text" else field.type,
-        "decimal": None if field.decimal == "." else field.decimal,
+        "decimal": field.decimal,
+        "order": field.order,
     }
     return {key: _string(text) for key, text in texts.items() if text} | (
         {"list": True} if field.is_list else {}

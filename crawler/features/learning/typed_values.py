@@ -1,15 +1,15 @@
 """What a value that a person typed may mean, and what to say if the page does not have it."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
-from crawler.errors import PageError
 from crawler.features.learning.search.scope import Scope
 from crawler.features.learning.search.values import is_url
 from crawler.parsing.html.nodes import collapse_whitespace
-from crawler.spiders.spec.fields import Field, read_number
+from crawler.spiders.spec.fields import Field
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₽₩₺₴₪₫฿]|USD|EUR|GBP|CHF|kr\.?|zł)"
 # A code such as 00417 or a barcode stays text, since a number would lose its zeros or its last digits.
@@ -30,12 +30,12 @@ def meanings(texts: list[str], scope: Scope) -> list[tuple[Field, list[Any]]]:
         groups_with_point = any(
             re.search(_CURRENCY, text) and re.search(r"\.\d{3}(?!\d)", text) for text in texts
         )
-        for decimal in ",." if groups_with_point else ".,":
-            try:
-                numbers = [read_number(text, decimal, "") for text in texts]
-            except PageError:
-                continue
-            found.append((replace(TEXT, type="number", decimal=decimal), numbers))
+        # A field needs no decimal mark of its own on a page whose language gives the same values.
+        marks = [*([None] if scope.page.metadata.language else []), *(",." if groups_with_point else ".,")]
+        for decimal in marks:
+            with suppress(ValueError):
+                numbers = [scope.page.number(text=text, decimal=decimal) for text in texts]
+                found.append((replace(TEXT, type="number", decimal=decimal), numbers))
     return [*found, (TEXT, texts)]
 
 

@@ -37,5 +37,5 @@ def note_outage(redis: RedisConnection, store_id: str) -> bool:
 def end_outage(redis: RedisConnection, store_id: str, quiet_seconds: float) -> bool:
     """Whether the caller is the first to find that an outage has not been noted for that long."""
     key = redis.key(Key.STORE_OUTAGE, store=store_id)
-    is_quiet = 0 <= redis.command("TTL", key) <= _OUTAGE_SECONDS - quiet_seconds
+    is_quiet = 0 <= redis.command("PTTL", key) / 1000 <= _OUTAGE_SECONDS - quiet_seconds
     return is_quiet and bool(redis.command("DEL", key))

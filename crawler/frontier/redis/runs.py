@@ -107,8 +107,13 @@ def is_held_open(redis: RedisConnection, run: Run) -> bool:
 
 def find(redis: RedisConnection, name: str) -> Run | None:
     """A crawl's current run."""
-    run_id = redis.command("HGET", redis.key(Key.CRAWLS), name)
-    return load(redis, run_id.decode()) if run_id else None
+    tried = None
+    # The next run may take its place between the two reads.
+    while (run_id := redis.command("HGET", redis.key(Key.CRAWLS), name)) and run_id != tried:
+        if run := load(redis, run_id.decode()):
+            return run
+        tried = run_id
+    return None
 
 
 def load(redis: RedisConnection, run_id: str) -> Run | None:

@@ -8,7 +8,7 @@ from crawler.errors import UsageError
 
 _INVISIBLE = frozenset({"script", "style", "template", "noscript", "head", "iframe"})
 # Elements that a browser sets apart from the text around them.
-_BLOCKS = frozenset(
+BLOCKS = frozenset(
     "address article aside blockquote br button caption center dd details dialog div dl dt fieldset "  # noqa: SIM905
     "figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol option p "
     "pre section summary table td textarea th tr ul".split()
@@ -46,6 +46,12 @@ def outermost(found: list[LexborNode]) -> list[LexborNode]:
 def ancestors(node: LexborNode) -> Iterator[LexborNode]:
     while (parent := node.parent) is not None:
         yield (node := parent)
+
+
+def remove(found: list[LexborNode]) -> None:
+    # They are only taken out of the tree, since one may be inside another.
+    for node in found:
+        node.decompose(recursive=False)
 
 
 def check_selector(css: str, label: str) -> None:
@@ -88,7 +94,7 @@ def text_of(node: LexborNode) -> str:
         elif (tag := child.tag) == "-text":
             parts.append(child.text_content or "")
         elif tag not in _INVISIBLE:
-            if tag in _BLOCKS:
+            if tag in BLOCKS:
                 parts.append(" ")
                 stack.append(None)
             stack += list(child.iter(include_text=True))[::-1]

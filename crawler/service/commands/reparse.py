@@ -59,6 +59,8 @@ def reparse(
     arguments: Mapping[str, str] | None = None,
     key: OneOrMore = None,
     content: str | None = None,
+    chunks: int | None = None,
+    extract: str | None = None,
     item_key: OneOrMore = None,
     workers: int | None = None,
     min_items: int | None = None,
@@ -72,7 +74,7 @@ def reparse(
     `on_result` is called even for a run that is held back, before the error is raised.
     """
     checks = Checks(min_items, max_failed, strict)
-    given = {"content": content, "item_key": item_key}
+    given = {"content": content, "chunks": chunks, "extract": extract, "item_key": item_key}
     given_options = validate_options({option: value for option, value in given.items() if value})
     if workers is not None and workers < 1:
         raise UsageError(f"--workers is {workers}, but must be at least 1")

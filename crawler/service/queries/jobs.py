@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from crawler.frontier.redis import jobs, runs
+from crawler.frontier.redis import jobs
 from crawler.model.delivery import Delivery, Kind
 from crawler.model.record import StoredRun, StoreError
 from crawler.runtime.cluster import Cluster
@@ -43,8 +43,7 @@ def stores_with_jobs(cluster: Cluster) -> list[Store]:
 def describe_schedule(cluster: Cluster, store: Store, schedule: Schedule) -> ScheduleStatus:
     zone, stored = ZoneInfo(schedule.timezone), store.runs(schedule.crawl)
     last, why_late = stored[-1] if stored else None, schedule.failure.problem if schedule.failure else None
-    current = runs.find(cluster.redis, schedule.crawl)
-    status = cluster.status(current, hosts=0) if current else None
+    _, status = cluster.current(schedule.crawl, hosts=0) or (None, None)
     if not why_late and schedule.due_at < store.database.now() - _LATE_SECONDS:
         is_running = status and status.workers and not status.has_ended
         why_late = (

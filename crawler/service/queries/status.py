@@ -82,8 +82,9 @@ class CrawlStatus:
 
 
 def of_crawl(cluster: Cluster, name: str) -> CrawlStatus:
+    # Only `find` explains a name that is unknown.
     run = cluster.find(name)
-    return full_status(cluster, run, cluster.status(run))
+    return full_status(cluster, *cluster.current(name) or (run, cluster.status(run)))
 
 
 def of_all_crawls(cluster: Cluster) -> list[CrawlStatus]:

@@ -1,8 +1,8 @@
 """The fields of a spec: where a value is on a page, and what to make of it."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
 
 from urllib3 import HTTPHeaderDict
 
@@ -11,27 +11,22 @@ from crawler.model.download import Response
 from crawler.model.routes import route_in
 from crawler.parsing.content.json_ld import values_at
 from crawler.parsing.page import Element, Page
+from crawler.parsing.values.dates import ORDERS
+from crawler.parsing.values.page_locale import UnclearValue
+from crawler.parsing.values.readers import Text
 from crawler.reasons import Reason
 from crawler.spiders.spec.toml_file import TomlTable
 
-_TYPES = ("text", "number", "url", "html", "markdown", "screenshot")
-_NUMBER = re.compile(
-    r"""
-    (?P<minus> (?<!\w) -                         # the hyphen in SKU-12 is not a minus sign
-        (?: [A-Z]{0,2} [$€£¥₹₽₩₺₴₪₫฿] [ ]? )?
-    )?
-    (?P<digits>
-        (?: (?<![\w.,]) [.,] )?                    # .5, but not Rs.500
-        (?: \d{1,3} (?: [ ]\d{3} (?!\d) )+ | \d+ ) # a space groups only whole threes
-        (?: [.,'’] \d+ )*
-    )
-    (?P<exponent> [eE] [-+]? \d{1,2} \b )?
-    """,
-    re.VERBOSE,
-)
-# The minus signs, separators and spaces of other writing systems and of typesetting.
-_TO_ASCII = str.maketrans("−–‑－．，＄￥٫٬\u00a0\u2009\u202f", "----.,$¥.,   ")
-_WELL_FORMED = re.compile(r"(\d*|(?!0)\d{1,3}(,\d{2,3})*,\d{3})(\.\d+)?")
+_SCALARS = ("text", "number", "price", "date", "boolean", "url", "file")
+_TYPES = (*_SCALARS, "html", "markdown", "screenshot")
+# By type: what settles a value that could be read in two ways.
+_WAYS_OUT = {
+    "number": 'set decimal = "." or ",", or pick the number out with regex',
+    "price": 'set decimal = "." or ",", or pick the amount out with regex',
+    "date": 'set order = "DMY" or "MDY", or pick the date out with regex',
+    "boolean": "give a regex that matches the texts which mean yes",
+}
+_PLAIN_NUMBER = re.compile(r"-?\d+\.\d+")
 
 
 @dataclass(frozen=True)
@@ -43,18 +38,36 @@ class Field:
     attr: str | None = None
     regex: re.Pattern[str] | None = None
     type: str = "text"
-    decimal: str = "."
+    # Without these two, the page's language decides.
+    decimal: str | None = None
+    order: str | None = None
     is_list: bool = False
     json_ld: str | None = None
 
     def read(self, scope: Page | Element, page: Page) -> object:
         """The first value or None; for a list, all of them."""
-        texts = self._texts(scope, page)
-        if self.regex:
-            matches = (match for text in texts for match in self.regex.finditer(text))
-            texts = (text for match in matches if (text := match[min(1, self.regex.groups)]) is not None)
-        values = (value for text in texts if (value := self._value(text, page)) is not None)
-        return list(values) if self.is_list else next(values, None)
+        values = (value for value in self._values(scope, page) if value is not None)
+        try:
+            return list(values) if self.is_list else next(values, None)
+        except UnclearValue as error:
+            raise PageError(
+                Reason.PARSER_ERROR, f"{self.location}: {error}; {_WAYS_OUT[self.type]}"
+            ) from None
+
+    def _values(self, scope: Page | Element, page: Page) -> Iterator[object]:
+        if self.type in _WAYS_OUT and not (self.regex or self.attr or self.xpath or self.json_ld):
+            yield from (self._typed(element, ..., self.decimal) for element in self._elements(scope))
+        elif self.type == "boolean" and self.regex:
+            yield from (bool(self.regex.search(text)) for text in self._texts(scope, page))
+        elif self.type == "boolean" and self.attr:
+            yield from (_is_set(element, self.attr) for element in self._elements(scope))
+        else:
+            yield from (
+                self._value(part, page) for text in self._texts(scope, page) for part in self._parts(text)
+            )
+
+    def _elements(self, scope: Page | Element) -> list[Page | Element]:
+        return [*scope.select(self.css)] if self.css else [scope]
 
     def _texts(self, scope: Page | Element, page: Page) -> Iterable[str]:
         if self.type == "markdown":
@@ -65,40 +78,56 @@ class Field:
             return values_at(page.metadata.json_ld, self.json_ld)
         if self.xpath:
             return scope.xpath(self.xpath)
-        found: list[Page | Element] = [*scope.select(self.css)] if self.css else [scope]
+        found = self._elements(scope)
         if self.attr:
             return [value.strip() for one in found if (value := one.attr(self.attr)) is not None]
-        if self.type == "url":
+        if self.type in ("url", "file"):
             return [link.url for one in found for link in one.links()] if found != [page] else [page.url]
         return (one.html if self.type == "html" else one.text() for one in found)
 
+    def _parts(self, text: str) -> Iterable[str]:
+        if not self.regex:
+            return [text]
+        group = min(1, self.regex.groups)
+        return (part for match in self.regex.finditer(text) if (part := match[group]) is not None)
+
     def _value(self, text: str, page: Page) -> object:
-        if self.type == "number":
-            return read_number(text, self.decimal, self.location)
+        if self.type in _WAYS_OUT:
+            # What a page has for programs has a decimal point in every language.
+            is_for_programs = (
+                self.json_ld or self.attr or "@" in (self.xpath or "").rpartition("/")[2][:1]
+            ) and not self.regex
+            return self._typed(
+                page,
+                text,
+                self.decimal or ("." if is_for_programs and _PLAIN_NUMBER.fullmatch(text) else None),
+            )
+        if self.type == "file":
+            return page.file(text)
         if self.type != "url":
             return text
         url = page.resolve(text)
         return url + route_in(text) if url and page.is_rendered else url
 
+    def _typed(self, element: Page | Element, text: Text, decimal: str | None) -> object:
+        """The value as JSON has it, so that it equals one that an earlier run has stored."""
+        match self.type:
+            case "number":
+                return element.number(text=text, decimal=decimal)
+            case "price":
+                price = element.price(text=text, decimal=decimal)
+                return price and asdict(price)
+            case "date":
+                date = element.date(text=text, order=self.order)
+                return date and date.isoformat()
+        return element.boolean(text=text)
 
-def read_number(text: str, decimal: str, location: str) -> int | float | None:
-    found = _NUMBER.search(text.translate(_TO_ASCII))
-    if found is None:
-        return None
-    digits = found["digits"]
-    if decimal == ",":
-        digits = digits.translate(str.maketrans(".,", ",."))
-    digits = re.sub("[ '’]", ",", digits)
-    if len(digits) > 100 or not _WELL_FORMED.fullmatch(digits):
-        other = "." if decimal == "," else ","
-        raise PageError(
-            Reason.PARSER_ERROR,
-            f'{location}: "{found[0][:40]}" is not a number with "{decimal}" as its '
-            f'decimal mark; set decimal = "{other}", or pick the number out with regex',
-        )
-    digits = digits.replace(",", "") + (found["exponent"] or "")
-    number = int(digits) if digits.isdecimal() else float(digits)
-    return -number if found["minus"] else number
+
+def _is_set(element: Page | Element, attribute: str) -> bool | None:
+    """An attribute such as `disabled` says yes by being there."""
+    if (value := element.attr(attribute)) is None:
+        return False
+    return value.strip().lower() in ("", attribute.lower()) or element.boolean(text=value)
 
 
 def read_fields(table: TomlTable, in_rows: bool) -> dict[str, Field]:
@@ -124,7 +153,7 @@ def _field(fields: TomlTable, name: str, in_rows: bool) -> Field:
     if not isinstance(fields.values[name], dict):
         raise fields.error(name, 'must be a selector in quotes, or a table like { css = "li", list = true }')
     table = fields.table(name)
-    table.check_keys("css", "xpath", "json_ld", "attr", "regex", "type", "decimal", "list")
+    table.check_keys("css", "xpath", "json_ld", "attr", "regex", "type", "decimal", "order", "list")
     field = Field(
         location,
         css=selector(table, "css"),
@@ -132,15 +161,14 @@ def _field(fields: TomlTable, name: str, in_rows: bool) -> Field:
         attr=table.get("attr", str),
         regex=_pattern(table),
         type=table.choice("type", _TYPES, "text"),
-        decimal=table.choice("decimal", (".", ","), "."),
+        decimal=table.choice("decimal", (".", ","), ".") if "decimal" in table.values else None,
+        order=table.choice("order", ORDERS, "DMY") if "order" in table.values else None,
         is_list=bool(table.get("list", bool)),
         json_ld=table.get("json_ld", str),
     )
-    if field.json_ld and (
-        field.css or field.xpath or field.attr or field.type not in ("text", "number", "url")
-    ):
+    if field.json_ld and (field.css or field.xpath or field.attr or field.type not in _SCALARS):
         raise table.error(
-            "json_ld", "cannot go with css, xpath or attr, and gives only text, a number or a url"
+            "json_ld", "cannot go with css, xpath or attr, and gives no HTML, Markdown or screenshot"
         )
     if field.json_ld and not re.fullmatch(r"[^.]+(\.[^.]+)+", field.json_ld):
         raise table.error("json_ld", 'must be a type and its keys, like "Product.offers.price"')
@@ -156,8 +184,10 @@ def _field(fields: TomlTable, name: str, in_rows: bool) -> Field:
         raise table.error("attr", 'cannot go with type = "html"; leave one out')
     if field.attr and not field.css and not in_rows:
         raise table.error("attr", "needs css, to say which element has the attribute")
-    if "decimal" in table.values and field.type != "number":
-        raise table.error("decimal", 'needs type = "number"')
+    if field.decimal and field.type not in ("number", "price"):
+        raise table.error("decimal", 'needs type = "number" or "price"')
+    if field.order and field.type != "date":
+        raise table.error("order", 'needs type = "date"')
     return field
 
 

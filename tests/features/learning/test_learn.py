@@ -28,7 +28,8 @@ JSON_LD = '<script type="application/ld+json">{"@type": "Product", "name": "Mug 
             1212.5,
             '{css = ".cost", type = "number", decimal = ","}',
         ),
-        ('<b class="cost">$12.50</b>', ["12,50 €"], 12.5, '{css = ".cost", type = "number"}'),
+        ('<b class="cost">$12.50</b>', ["12,50 €"], 12.5, '{css = ".cost", type = "number", decimal = "."}'),
+        ('<html lang="de"><b class="cost">1.212 €</b>', ["1212"], 1212, '{css = ".cost", type = "number"}'),
         (
             "<dl><dt>Size</dt><dd>L</dd><dt>Code</dt><dd>00417</dd></dl>",
             ["00417"],

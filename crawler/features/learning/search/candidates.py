@@ -87,8 +87,8 @@ def _field_variants(wanted: Wanted) -> list[Field]:
     """The template without its selector: as it is, without its pattern, and with the other decimal mark."""
     bare = replace(wanted.template, css=None, xpath=None, json_ld=None, attr=None)
     forms = [bare, replace(bare, regex=None)] if bare.regex else [bare]
-    if bare.type == "number":
-        forms += [replace(form, decimal="," if bare.decimal == "." else ".") for form in forms]
+    if bare.type in ("number", "price"):
+        forms += [replace(form, decimal=mark) for mark in ".," if mark != bare.decimal for form in forms]
     return forms
 
 
@@ -159,7 +159,7 @@ def _from_json_ld(scope: Scope, entries: list[Any], wanted: Wanted) -> Iterator[
     if scope.row or wanted.template.type in ("html", "markdown"):
         return
     # JSON has a decimal point in every language.
-    forms = [form for form in _field_variants(wanted) if form.decimal == "."]
+    forms = [form for form in _field_variants(wanted) if form.decimal != ","]
     for path in json_ld.paths(scope.page.metadata.json_ld):
         kind, *keys = path.split(".")
         cost = STRUCTURED_DATA - 0.4 + 0.1 * len(keys) - (0.2 if wanted.hints & name_words(path) else 0)

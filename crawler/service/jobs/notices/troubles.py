@@ -5,8 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from crawler.errors import NotFound, Unavailable
-from crawler.frontier.redis import runs
+from crawler.errors import Unavailable
 from crawler.frontier.redis.status import Status
 from crawler.frontier.redis.waits import WaitReason, run_waits
 from crawler.model.delivery import Kind
@@ -53,7 +52,7 @@ class Troubles:
         """By name, the troubles that are yet to be told, and the names of those that are over."""
         lasting, still_failing = self._of_jobs(crawl)
         try:
-            status = self._status(crawl)
+            _, status = self._cluster.current(crawl) or (None, None)
             lasting |= self._of_run(status, can_stall=_START not in still_failing)
             if told.get(BROKEN_RUN) != _LOST:
                 lasting |= self._of_lost_run(crawl, status)
@@ -102,13 +101,6 @@ class Troubles:
                     )
                     lasting[name] = Trouble(delivery.destination.shown, told)
         return lasting, failing
-
-    def _status(self, crawl: str) -> Status | None:
-        try:
-            run = runs.find(self._cluster.redis, crawl)
-            return self._cluster.status(run) if run else None
-        except NotFound:
-            return None
 
     def _of_lost_run(self, crawl: str, status: Status | None) -> dict[str, Trouble]:
         """A run may also be just beginning, or belong to another Redis. It then goes on getting results."""

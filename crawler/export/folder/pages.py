@@ -1,4 +1,4 @@
-"""A folder with a file for each page's content.
+"""Writing a file for each page's content.
 
 The pages are first written to a hidden staging folder. If the target is new, that folder is renamed.
 Otherwise the pages that changed are moved in one by one, because the target may hold other files, which must
@@ -6,6 +6,7 @@ stay. A manifest in the target lists the pages that exports wrote, and nothing e
 """
 
 import errno
+import json
 import os
 import re
 import unicodedata
@@ -13,17 +14,19 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from crawler.errors import CrawleryError
 from crawler.export import atomic
 from crawler.export.columns import as_text, parse_item
+from crawler.export.folder import llms_txt
+from crawler.export.folder.front_matter import with_front_matter
 from crawler.export.saved_files import add_files
 
 if TYPE_CHECKING:
     from crawler.export.manifest import Manifest
-    from crawler.store.snapshots import Snapshot
+    from crawler.store.snapshots import Snapshot, SourcedItem
 
 MANIFEST = ".crawlery-export"
 
@@ -41,10 +44,11 @@ def check(folder: Path) -> None:
     atomic.check_writable(folder if folder.exists() else folder.parent)
 
 
-def write(folder: Path, run: "Snapshot", content: str | None, *, may_remove: bool) -> int:
+def write(folder: Path, run: "Snapshot", content: str | None, *, may_remove: bool, with_index: bool) -> int:
     """Return the number of pages written. `content` is the crawl's --content, if it is known."""
     # This imports SQLAlchemy, and an output is checked before the crawl starts.
     from crawler.export.manifest import lines_of, read_manifest
+    from crawler.store.scratch import scratch_database
 
     extension = _EXTENSIONS[content or _guess_content_type(run)]
     is_new = not folder.exists()
@@ -53,10 +57,18 @@ def write(folder: Path, run: "Snapshot", content: str | None, *, may_remove: boo
     with (
         atomic.temporary_folder(folder.parent if is_new else folder) as work,
         read_manifest(lines_of(folder / MANIFEST), run, _PAGE_NAME.fullmatch) as manifest,
+        scratch_database() as index,
     ):
+        index.execute("CREATE TABLE files (name, depth, item)")
         staged = work / "staged"
         staged.mkdir()
-        count = _write_pages(staged, run, extension, manifest)
+        count = 0
+        for name, source, item in _write_pages(staged, folder, run, extension):
+            count += 1
+            manifest.add(name, source.page)
+            if with_index:
+                about = json.dumps(item | {"content": None})
+                index.execute("INSERT INTO files VALUES (?, ?, ?)", (name, source.depth, about))
         saved = add_files(staged if is_new else folder, run.files)
         if not count and not saved and any(run.items()):
             raise CrawleryError(
@@ -68,43 +80,53 @@ def write(folder: Path, run: "Snapshot", content: str | None, *, may_remove: boo
             staged.rename(folder)
         else:
             _move_in(staged, folder, manifest, manifest.find_gone(may_remove=may_remove))
+        if with_index:
+            first = index.execute("SELECT item FROM files ORDER BY depth, rowid LIMIT 1").fetchone()
+            files = index.execute("SELECT name, item FROM files ORDER BY name")
+            llms_txt.write(
+                folder,
+                json.loads(first[0]) if first else {},
+                ((name, json.loads(item)) for name, item in files),
+            )
     return count
 
 
-def _contents(run: "Snapshot") -> Iterator[tuple[int, str, str]]:
-    """Yield the page's id, the URL and the content of each item that has content. A missing URL is ""."""
-    for page, text in run.items_by_page():
-        if (item := parse_item(text)).get("content") is not None:
-            yield page, as_text(item.get("url") or ""), as_text(item["content"])
+def _with_content(run: "Snapshot") -> Iterator[tuple["SourcedItem", dict[str, Any]]]:
+    for source in run.sourced_items():
+        if (item := parse_item(source.data)).get("content") is not None:
+            yield source, item
 
 
 def _guess_content_type(run: "Snapshot") -> str:
     # The whole folder gets one answer, because a short page of Markdown looks just like plain text.
     guesses = Counter(
         "html" if _HTML.match(content) else "markdown" if _MARKDOWN.search(content) else "text"
-        for _, _, content in _contents(run)
-        if content
+        for _, item in _with_content(run)
+        if (content := as_text(item["content"]))
     )
     if guesses["html"] * 2 > guesses.total():
         return "html"
     return "markdown" if guesses["markdown"] * 4 > guesses.total() else "text"
 
 
-def _write_pages(staged: Path, run: "Snapshot", extension: str, manifest: "Manifest") -> int:
-    count = 0
-    for page, url, content in _contents(run):
-        count += 1
+def _write_pages(
+    staged: Path, folder: Path, run: "Snapshot", extension: str
+) -> Iterator[tuple[str, "SourcedItem", dict[str, Any]]]:
+    """Yields the name of each file with its item."""
+    for count, (source, item) in enumerate(_with_content(run), 1):
+        url, content = as_text(item.get("url") or ""), as_text(item["content"])
         # Several items may share a URL, and even their content.
-        path = staged / f"{_file_stem(url, url or content)}{extension}"
+        path = staged / f"{_file_stem(url, url + as_text(item.get('chunk_id') or '') or content)}{extension}"
         if path.exists():
             path = staged / f"{_file_stem(url, url + content)}{extension}"
         if path.exists():
             path = path.with_stem(f"{path.stem}-{count}")
         # The page's own <meta charset> may name another encoding, and a byte order mark overrules it.
         needs_bom = extension == ".html" and not content.isascii()
+        if extension != ".html":
+            content = with_front_matter(item, source.fetched_at, folder / path.name)
         path.write_bytes(content.encode("utf-8-sig" if needs_bom else "utf-8"))
-        manifest.add(path.name, page)
-    return count
+        yield path.name, source, item
 
 
 def _file_stem(url: str, identity: str) -> str:

@@ -1,0 +1,1 @@
+"""A folder with a file for each page's content. Start at `pages.py`."""

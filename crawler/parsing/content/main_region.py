@@ -1,0 +1,124 @@
+"""Finding the region of a page that is left without its menus, sidebars and footers."""
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from crawler.parsing.html import nodes
+
+_NEVER_SHOWN = "script:not([type^='math/tex']), style, template, dialog:not([open])"
+_MENUS = "nav, [role=navigation], [role=search], [role=dialog], [role=alertdialog]"
+# Inside an article, these belong to it.
+_AROUND_THE_CONTENT = "header, footer, aside, [role=banner], [role=contentinfo], [role=complementary]"
+# The words that sites put in a class or an id. Within the main region, only the first kind is left out.
+_MENU_WORDS = re.compile(r"(?:^|[\s_-])(?:nav(?:bar|igation|header|footer)?|breadcrumbs?|skip-link)(?:$|\s)")
+_AROUND_WORDS = re.compile(
+    r"(?:^|[\s_-])(?:nav|menu|sidebar|footer|masthead|cookies?|consent|social|share|ads?|advert)(?:$|[\s_-])"
+    r"|^header$"
+)
+_CONTAINERS = frozenset({"div", "section", "article", "form", "center", "table", "tbody", "tr", "td"})
+_HEADINGS = "h1, h2, h3, h4, h5, h6"
+_MAX_WRAPPERS = 30
+# A child stands for its parent if it has this share of the parent's text outside links.
+_DOMINANT_SHARE = 0.95
+# In characters, with its byline and its first sentences.
+_LONGEST_HEADLINE = 600
+
+
+def main_region(tree: LexborHTMLParser) -> LexborNode | None:
+    """The region, in a copy of the tree and with its menus removed."""
+    if not tree.body:
+        return None
+    body = tree.body.clone()
+    nodes.remove(body.css(_NEVER_SHOWN))
+    # A page that a script draws, as forums often are, may have all its text in a <noscript>.
+    fallbacks = nodes.outermost(body.css("noscript"))
+    length = sum(map(prose_length, fallbacks))
+    is_content = length > _LONGEST_HEADLINE and length > prose_length(body) / 2
+    for fallback in fallbacks:
+        fallback.unwrap() if is_content else fallback.decompose(recursive=False)
+    region = _marked_region(body)
+    is_marked, region = region is not None, region or body
+    doubtful = nodes.find_all(region, _MENUS) + _named(region, _MENU_WORDS)
+    if not is_marked:
+        around = nodes.find_all(body, _AROUND_THE_CONTENT) + _named(body, _AROUND_WORDS)
+        in_content = {node.mem_id for node in body.css(":is(article, section) :is(header, footer, aside)")}
+        doubtful += [node for node in around if node.mem_id not in in_content]
+    # A wrapper such as <div class="has-sidebar"> holds the content itself.
+    half = prose_length(region) / 2
+    nodes.remove([node for node in doubtful if prose_length(node) <= half and not _has_title(node)])
+    return region if is_marked else _innermost(body)
+
+
+def _marked_region(body: LexborNode) -> LexborNode | None:
+    """The page's one <main> or, if it has most of the prose and so is no teaser, its one <article>."""
+    match nodes.outermost(nodes.find_all(body, "main:not([hidden]), [role=main]")):
+        case [only] if only.text(strip=True) and not _is_only_a_headline(only, body):
+            return only
+    match nodes.outermost(nodes.find_all(body, "article")):
+        case [only] if only.text(strip=True) and prose_length(only) >= prose_length(body) / 2:
+            return only
+    return None
+
+
+def _is_only_a_headline(main: LexborNode, body: LexborNode) -> bool:
+    """Some pages close their <main> too early, and have their text after it."""
+    if (inside := len(main.text(strip=True))) > _LONGEST_HEADLINE:
+        return False
+    paragraphs = nodes.find_all(body, f"p:not(:is(main, [role=main], {_MENUS}, {_AROUND_THE_CONTENT}) *)")
+    return sum(map(prose_length, paragraphs)) > max(3 * inside, _LONGEST_HEADLINE)
+
+
+def _named(region: LexborNode, words: re.Pattern[str]) -> list[LexborNode]:
+    """A section's id is often made from its heading, such as "cookies", so there the id is no sign."""
+    return [
+        node
+        for node in nodes.find_all(region, ":is(div, ul, ol, table, td, p, a):is([class], [id])")
+        if words.search(node.attrs.sget("class").lower())
+        or (
+            words.search(node.attrs.sget("id").lower())
+            and not (node.css_first(_HEADINGS) and _is_mostly_prose(node))
+        )
+    ]
+
+
+def _has_title(node: LexborNode) -> bool:
+    """Whether it has the page's heading. A site's name in an <h1> is a link to its home page."""
+    return any(not heading.css_first("a[href]") for heading in node.css("h1"))
+
+
+def _innermost(region: LexborNode) -> LexborNode:
+    """Go down for as long as one child has nearly all the prose, and its siblings are not sections of it."""
+    total, heading_count, inner = prose_length(region), len(region.css("h1, h2, pre")), region
+    # The other cells of a table of data are content, but those of a layout hold only links.
+    if not total or region.css_first("th"):
+        return region
+    for _ in range(_MAX_WRAPPERS):
+        best = max(
+            (child for child in inner.iter() if child.tag in _CONTAINERS), key=prose_length, default=None
+        )
+        if not best or prose_length(best) < total * _DOMINANT_SHARE:
+            break
+        if len(best.css("h1, h2, pre")) < heading_count or _stands_beside_text(best):
+            break
+        inner = best
+        # Rows and cells stay apart only within their table.
+        if inner.tag not in ("tbody", "tr"):
+            region = inner
+    return region
+
+
+def _stands_beside_text(node: LexborNode) -> bool:
+    """Whether a heading or other text stands beside it, as when each row of a list is left open."""
+    assert node.parent
+    siblings = [one for one in node.parent.iter() if one.mem_id != node.mem_id]
+    has_block = any(one.tag in ("p", "h3", "h4", "h5", "h6") and prose_length(one) for one in siblings)
+    return has_block or any(map(str.isalnum, node.parent.text(deep=False)))
+
+
+def prose_length(node: LexborNode) -> int:
+    return len(node.text(strip=True)) - sum(len(link.text(strip=True)) for link in node.css("a[href]"))
+
+
+def _is_mostly_prose(node: LexborNode) -> bool:
+    return prose_length(node) > len(node.text(strip=True)) / 2

@@ -1,0 +1,1 @@
+"""Converting markup to Markdown or plain text. Start at `conversion.py`."""

@@ -1,0 +1,1 @@
+"""What a page is about: one product, or one article."""

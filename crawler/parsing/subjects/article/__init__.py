@@ -1,0 +1,1 @@
+"""Reading the one article that a page holds. Start at `reading.py`."""

@@ -1,0 +1,1 @@
+"""Reading the one product that a page offers. Start at `reading.py`."""

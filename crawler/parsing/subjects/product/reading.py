@@ -1,0 +1,128 @@
+"""Deciding whether a page offers one product, and taking each field from the surest source that has it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from crawler.parsing.content.metadata import Metadata
+from crawler.parsing.content.page_kinds import ARTICLE_TYPES, declared_types
+from crawler.parsing.subjects.product import codes, declared, details
+from crawler.parsing.subjects.product.buy_controls import buy_controls
+from crawler.parsing.subjects.product.layout import Layout
+from crawler.parsing.subjects.product.shown_prices import ShownPrices, shown_prices
+from crawler.parsing.subjects.records import Product
+from crawler.parsing.subjects.things import first, subjects_of
+from crawler.parsing.subjects.titles import things_named_like, title_node, titles_of
+from crawler.parsing.tree import Tree
+from crawler.parsing.values.page_locale import PageLocale
+from crawler.parsing.values.prices import Price
+
+_PICTURE = re.compile(r"\.(jpe?g|png|webp|gif|avif)\b", re.IGNORECASE)
+# The scores of a shown price that may be the product's, that is likely to be, and that is enough by itself.
+_POSSIBLE, _LIKELY, _PLAIN = -1, 0, 1.5
+_PRICES_OF_A_LISTING, _MOST_OF_ONE_PRODUCT = 6, 4
+
+
+@dataclass(frozen=True)
+class _Signs:
+    """What a page has that speaks for or against its being about one product."""
+
+    has_title: bool
+    is_declared: bool
+    has_declared_price: bool
+    is_declared_article: bool
+    # How many products its structured data has, if none of them is the page's own.
+    other_products: int
+    buy_controls: int
+    has_sku: bool
+    has_availability: bool
+    shown: ShownPrices
+
+    def show_a_product(self) -> bool:
+        score = self.shown.current[0].score if self.shown.current else float("-inf")
+        amounts = len({one.price for one in self.shown.current})
+        is_listing = self.shown.foreign_count >= _PRICES_OF_A_LISTING and score < _LIKELY
+        if self.has_declared_price:
+            return self.has_sku or bool(self.buy_controls) or not is_listing
+        if self.is_declared and not self.is_declared_article:
+            return self.has_sku or bool(self.buy_controls) or score > _LIKELY
+        if self.has_sku and (self.buy_controls or (self.shown.current and not self.is_declared_article)):
+            return True
+        is_grid = max(self.other_products, min(self.buy_controls, amounts)) >= _MOST_OF_ONE_PRODUCT
+        if is_grid or not self.has_title:
+            return False
+        if self.is_declared_article:
+            return bool(self.buy_controls) and score > _LIKELY
+        if self.buy_controls:
+            return score > _POSSIBLE
+        return (score > _LIKELY and self.has_availability) or (score > _PLAIN and amounts <= 2)
+
+
+def read_product(
+    tree: Tree, metadata: Metadata, locale: PageLocale, url: str, resolve: Callable[[str], str | None]
+) -> Product | None:
+    def is_own_link(href: str) -> bool:
+        return bool(_PICTURE.search(href)) or resolve(href) in (None, url, metadata.canonical)
+
+    opengraph, candidates = metadata.opengraph, subjects_of(tree, metadata, declared.PRODUCT_TYPES)
+    title = title_node(tree, metadata, candidates[0].text("name") if 0 < len(candidates) < 3 else None)
+    titles = titles_of(title, metadata)
+    things = things_named_like(candidates, titles, "name")
+    if not (tree.body and (name := first(one.text("name") for one in things) or first(titles))):
+        return None
+    controls = buy_controls(tree.body)
+    layout = Layout(tree.body, title or next(iter(controls), tree.body), is_own_link)
+    offers = declared.offers_of(things, lambda href: resolve(href) == url)
+    prices, shown = declared.prices(offers, metadata, locale), shown_prices(layout, locale)
+    sku = declared.sku(things, offers, metadata) or codes.shown_sku(layout)
+    availability = declared.availability(offers, metadata) or details.shown_availability(layout)
+    signs = _Signs(
+        has_title=title is not None,
+        is_declared=bool(things)
+        or bool(re.fullmatch(r"(og:)?product(\.item)?", opengraph.get("type", "").lower())),
+        has_declared_price=bool(prices),
+        is_declared_article=any(map(ARTICLE_TYPES.fullmatch, declared_types(tree, metadata))),
+        other_products=0 if things else len(candidates),
+        buy_controls=sum(not layout.is_foreign(one) for one in controls),
+        has_sku=bool(sku),
+        has_availability=bool(availability),
+        shown=shown,
+    )
+    if not signs.show_a_product():
+        return None
+    price, in_tag = _price(prices, shown), opengraph.get("image", "")
+    in_tags = [in_tag] if in_tag and not details.NO_PICTURE.search(in_tag) else []
+    images = declared.images(things) or in_tags or details.shown_images(layout, name)
+    descriptions = [
+        *(one.text("description") for one in things),
+        opengraph.get("description"),
+        metadata.description,
+    ]
+    return Product(
+        url=url,
+        name=name,
+        price=price.amount if price else None,
+        currency=price.currency if price else None,
+        sku=sku,
+        gtin=declared.gtin([*things, *offers[:1]]) or codes.shown_gtin(layout),
+        brand=first([*(one.text("brand") for one in things), opengraph.get("product:brand")]),
+        availability=availability,
+        images=list(dict.fromkeys(filter(None, map(resolve, images)))),
+        description=first(descriptions),
+    )
+
+
+def _price(prices: list[Price], shown: ShownPrices) -> Price | None:
+    """`prices` are those of the structured data, which the shown ones can correct."""
+    best = shown.current[0].price if shown.current else None
+    if not (prices and best):
+        return prices[0] if prices else best
+    current = {one.price.amount: one.price for one in reversed(shown.current) if one.price}
+    # Of the prices of several variants, the one that is shown counts.
+    price = next((one for one in prices if one.amount == best.amount), prices[0])
+    if price.amount in current:
+        return Price(price.amount, price.currency or current[price.amount].currency)
+    is_former = price.amount in shown.former and best.amount < price.amount
+    # Some shops give the amount in cents, or with three decimals that look like thousands.
+    is_scaled = any(abs(price.amount / factor - best.amount) < 0.02 for factor in (100, 1000))
+    return Price(best.amount, price.currency or best.currency) if is_former or is_scaled else price

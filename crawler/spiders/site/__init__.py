@@ -1,0 +1,1 @@
+"""The built-in spider, which crawls a whole site."""
