@@ -8,6 +8,7 @@ import pytest
 
 from crawler.errors import CrawleryError
 from crawler.export import export, exporter
+from crawler.export.folder import pages
 from tests.support.commands import ROOT
 from tests.support.stores import export_folder, page
 

@@ -1,22 +1,25 @@
 """Learning a page type from example values, or from the page's repeated records."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from crawler.errors import CrawleryError
 from crawler.features.learning.records import repeated_records
-from crawler.features.learning.search.candidates import Wanted, is_on_page
+from crawler.features.learning.search.candidates import Wanted, evenly_sampled, is_on_page
+from crawler.features.learning.search.checking import with_checks
 from crawler.features.learning.search.names import name_words
 from crawler.features.learning.search.pager import next_selector
 from crawler.features.learning.search.ranking import Trial, trials
-from crawler.features.learning.search.rows import Listing, rows_trials
+from crawler.features.learning.search.rows import Listing, Record, RowsTrial, rows_trials, selector_of_rows
 from crawler.features.learning.search.scope import Scope
 from crawler.features.learning.search.values import equal, listed
 from crawler.features.learning.typed_values import meanings, nearest_text
 from crawler.model.item import is_empty
 from crawler.parsing.page import Page
 from crawler.spiders.spec.fields import Field
+
+_ROWS_LEARNED, _ROWS_CHECKED = 12, 50
 
 
 @dataclass(frozen=True)
@@ -27,19 +30,38 @@ class Learned:
     next: str | None = None
 
 
-def learn(page: Page, examples: Mapping[str, list[str]]) -> Learned:
-    """`examples` has the texts that were given for each field."""
-    scope = Scope(page)
+def learn(page: Page, examples: Mapping[str, list[str]], other_pages: Sequence[Page] = ()) -> Learned:
+    """`examples` has the texts that were given for each field. The other pages must be of the same kind."""
+    scope, others = Scope(page), list(map(Scope, other_pages))
     if not examples:
         return _propose(scope)
     typed = {name: _typed(scope, name, texts) for name, texts in examples.items()}
-    counts = {len(texts) for texts in examples.values()}
-    if len(examples) > 1 and len(counts) == 1 and (count := counts.pop()) > 1:
-        records = [{name: values[index] for name, (_, values) in typed.items()} for index in range(count)]
+    if are_rows(examples):
+        count = len(next(iter(examples.values())))
+        records: list[Record] = [
+            {name: values[index] for name, (_, values) in typed.items()} for index in range(count)
+        ]
         learned = _learn_rows(scope, records, {name: field for name, (field, _) in typed.items()})
         if learned and learned.fields.keys() == examples.keys():
             return learned
-    return Learned({name: _learn_field(scope, name, *meaning) for name, meaning in typed.items()})
+    return Learned({name: _learn_field(scope, others, name, *meaning) for name, meaning in typed.items()})
+
+
+def are_rows(examples: Mapping[str, list[str]]) -> bool:
+    """Whether two or more fields are all given equally often, and more than once."""
+    counts = {len(texts) for texts in examples.values()}
+    return len(examples) > 1 and len(counts) == 1 and counts.pop() > 1
+
+
+def has_values(page: Page, examples: Mapping[str, list[str]]) -> bool:
+    scope = Scope(page)
+    return all(
+        any(
+            all(is_on_page(scope, value, field) for value in values)
+            for field, values in meanings(texts, scope)
+        )
+        for texts in examples.values()
+    )
 
 
 def _typed(scope: Scope, name: str, texts: list[str]) -> tuple[Field, list[Any]]:
@@ -62,7 +84,7 @@ def _not_found(scope: Scope, name: str, texts: list[str]) -> CrawleryError:
     return CrawleryError(f"{name}: no one selector finds all these values; give them as separate fields")
 
 
-def _learn_field(scope: Scope, name: str, template: Field, values: list[Any]) -> Field:
+def _learn_field(scope: Scope, others: list[Scope], name: str, template: Field, values: list[Any]) -> Field:
     is_list = len(values) > 1
     wanted = Wanted(replace(template, is_list=is_list), name_words(name))
     found = [
@@ -83,7 +105,10 @@ def _learn_field(scope: Scope, name: str, template: Field, values: list[Any]) ->
             + _strays(scope, trial)
         )
 
-    return min(found, key=cost).field
+    costs = with_checks(
+        {trial.field: cost(trial) for trial in found}, values if is_list else values[0], others
+    )
+    return min(costs, key=costs.__getitem__)
 
 
 def _strays(scope: Scope, trial: Trial) -> int:
@@ -98,38 +123,56 @@ def _strays(scope: Scope, trial: Trial) -> int:
 
 
 def _propose(scope: Scope) -> Learned:
-    texts = repeated_records(scope)
-    fields, records = {}, [dict[str, Any]() for _ in texts]
-    for name in dict.fromkeys(name for record in texts for name in record):
-        indexes = [index for index, record in enumerate(texts) if name in record]
-        fields[name], values = meanings([texts[index][name] for index in indexes], scope)[0]
-        for index, value in zip(indexes, values, strict=True):
-            records[index][name] = value
-    if records and (learned := _learn_rows(scope, records, fields)) and learned.fields:
-        return learned
+    for group in repeated_records(scope)[:1]:
+        texts = group.records
+        fields, records = {}, [dict[str, Any]() for _ in texts]
+        for name in dict.fromkeys(name for record in texts for name in record):
+            indexes = [index for index, record in enumerate(texts) if name in record]
+            fields[name], values = meanings([texts[index][name] for index in indexes], scope)[0]
+            for index, value in zip(indexes, values, strict=True):
+                records[index][name] = value
+        examples: list[tuple[Scope, Record]] = [
+            (Scope(scope.page, row), record)
+            for row, record in zip(group.rows, records, strict=False)
+            if record
+        ]
+        css = selector_of_rows(scope, group.rows)
+        if (learned := _fields_of_rows(scope, css, evenly_sampled(examples, _ROWS_LEARNED), fields)).fields:
+            return learned
     advice = "" if scope.page.is_rendered else ", or --render if a script fills the page"
     raise CrawleryError(f"the page has no repeated records; give an example with --field NAME=VALUE{advice}")
 
 
-def _learn_rows(scope: Scope, records: list[dict[str, Any]], templates: dict[str, Field]) -> Learned | None:
+def _learn_rows(scope: Scope, records: list[Record], templates: dict[str, Field]) -> Learned | None:
     listing = Listing.locate(scope, records, templates)
-    found = rows_trials([listing], frozenset())
-    if not found:
-        return None
-    most = max(trial.values_found for trial in found)
-    found = [trial for trial in found if trial.values_found == most]
-    # A selector that stays in the examples' part of the page and finds more rows has those not given.
-    css = min(
-        found, key=lambda trial: (trial.strays > 0, trial.cost - 3 * (trial.counts[0] > len(records)))
-    ).css
-    pairs, all_rows, fields = listing.pair(css), scope.rows(css), {}
+    css = _rows_around(listing)
+    examples = [(row, record) for row, record, _ in listing.pair(css)] if css else []
+    return _fields_of_rows(scope, css, examples, templates) if css and len(examples) > 1 else None
+
+
+def _fields_of_rows(
+    scope: Scope, css: str, examples_by_row: list[tuple[Scope, Record]], templates: dict[str, Field]
+) -> Learned:
+    sample, fields = evenly_sampled(scope.rows(css), _ROWS_CHECKED), {}
     for name, template in templates.items():
-        examples = [(row, record[name]) for row, record, _ in pairs if name in record]
+        examples = [(row, record[name]) for row, record in examples_by_row if name in record]
         if tried := trials(examples, Wanted(template, name_words(name))) if examples else []:
 
             def rank(trial: Trial) -> tuple[float, float]:
-                empty = sum(is_empty(row.read(trial.field)) for row in all_rows[:50])
-                return -round(trial.agreement, 2), trial.cost + 10 * empty / len(all_rows[:50])
+                empty = sum(is_empty(row.read(trial.field)) for row in sample)
+                return -round(trial.agreement, 2), trial.cost + 10 * empty / len(sample)
 
             fields[name] = min(tried, key=rank).field
-    return Learned(fields, css, next_selector(scope)) if len(pairs) > 1 else None
+    return Learned(fields, css, next_selector(scope))
+
+
+def _rows_around(listing: Listing) -> str | None:
+    found = rows_trials([listing], frozenset())
+    most = max((trial.values_found for trial in found), default=0)
+
+    def rank(trial: RowsTrial) -> tuple[bool, float]:
+        """A selector that stays in the examples' part of the page and finds more rows has those not given."""
+        return trial.strays > 0, trial.cost - 3 * (trial.counts[0] > len(listing.records))
+
+    best = min((trial for trial in found if trial.values_found == most), key=rank, default=None)
+    return best.css if best else None

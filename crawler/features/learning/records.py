@@ -3,16 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborNode
 
+from crawler.features.learning.menus import has_data, inside_menus, is_menu
 from crawler.features.learning.search import names
 from crawler.features.learning.search.scope import Scope
 from crawler.features.learning.search.selectors import signature
 from crawler.parsing.html.nodes import collapse_whitespace, text_of
 
-_NOT_RECORDS = ":is(nav, footer, aside, body > header, select, svg, [role=navigation]) *, tr:not(:has(td))"
+_HEADER_ROWS = "tr:not(:has(td)), thead > tr"
 _MIN_RECORDS, _MAX_FIELDS, _ROWS_READ = 2, 12, 30
 _PRICE = re.compile(r"[$€£¥₹]\s?\d[\d.,\s]*|\d[\d.,\s]*[$€£¥₹]")
 
@@ -20,28 +22,43 @@ _PRICE = re.compile(r"[$€£¥₹]\s?\d[\d.,\s]*|\d[\d.,\s]*[$€£¥₹]")
 _Path = tuple[tuple[tuple[str, ...], ...], str]
 
 
-def repeated_records(scope: Scope) -> list[dict[str, Any]]:
-    """The values of the group of like elements that holds the most data, as text."""
-    left_out = {node.mem_id for node in scope.select(_NOT_RECORDS)}
+class Group(NamedTuple):
+    rows: list[LexborNode]
+    # The values of the first rows, as text.
+    records: list[dict[str, Any]]
+
+
+def repeated_records(scope: Scope) -> list[Group]:
+    """The groups of like elements that are no menus. The one that holds the most data is first."""
+    left_out = {node.mem_id for node in scope.select(_HEADER_ROWS)} | inside_menus(scope)
     groups: dict[object, list[LexborNode]] = defaultdict(list)
     for node in scope.select("body *"):
         if node.mem_id not in left_out and node.parent and node.tag not in ("script", "style", "td", "th"):
-            groups[signature(node.parent), signature(node)[:2], len(scope.ancestors(node))].append(node)
-    tables = [
-        (_records(scope, rows[:_ROWS_READ]), len(rows))
+            # The class of a table's row often says only how it is shaded. Its cells say what kind it is.
+            kind = sum(1 for _ in node.iter()) if node.tag == "tr" else signature(node)[:2]
+            groups[signature(node.parent), kind, len(scope.ancestors(node))].append(node)
+    found = (
+        Group(rows, _records(scope, rows[:_ROWS_READ]))
         for rows in groups.values()
         if len(rows) >= _MIN_RECORDS
+    )
+    with_data = [
+        group
+        for group in found
+        if sum(map(bool, group.records)) >= _MIN_RECORDS and not is_menu(group.rows[:_ROWS_READ])
     ]
-    return max(tables, key=lambda table: _amount(*table), default=([], 0))[0]
+    return sorted(with_data, key=lambda group: -_amount(group))
 
 
-def _amount(records: list[dict[str, Any]], rows: int) -> float:
-    """Several fields count for more than many rows, or a menu would outweigh the products."""
+def _amount(group: Group) -> float:
+    """Several fields count for more than many rows, and dates and amounts for more than prose."""
+    records, rows = list(filter(None, group.records)), len(group.rows)
     text = sum(
         min(len(value), 40) for one in records for name, value in one.items() if name not in ("link", "image")
     )
     width = min(max(map(len, records), default=0), 6)
-    return text / max(len(records), 1) * width * min(rows, 50) * len(records) / min(rows, _ROWS_READ)
+    weight = 1 + 2 * fmean(map(has_data, group.rows[:_ROWS_READ]))
+    return text * width * weight * min(rows, 50) / min(rows, _ROWS_READ)
 
 
 def _records(scope: Scope, rows: list[LexborNode]) -> list[dict[str, Any]]:
@@ -60,7 +77,7 @@ def _records(scope: Scope, rows: list[LexborNode]) -> list[dict[str, Any]]:
             used[name] = values
             for index, (_, value) in cells.items() if len(used) <= _MAX_FIELDS else ():
                 records[index][name] = value
-    return list(filter(None, records))
+    return records
 
 
 def _values(

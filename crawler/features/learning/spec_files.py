@@ -1,23 +1,27 @@
 """Writing a new spec, and editing one without touching its comments or layout."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import tomlkit
 from tomlkit.items import InlineTable, String
 
 from crawler.features.learning.learn import Learned
+from crawler.features.learning.listings import Links
 from crawler.spiders.spec.fields import Field
 
 # The keys and list positions that lead to a value in a spec.
 KeyPath = tuple[str | int, ...]
 
 
-def spec_for(learned: Learned, start: str | None, options: Mapping[str, Any]) -> str:
+def spec_for(
+    learned: Learned, start: Sequence[str], options: Mapping[str, Any], links: Links | None = None
+) -> str:
+    """With `links`, the spec starts at a listing that leads to the pages which were learned."""
     spec, page_type = tomlkit.document(), tomlkit.table()
     if start:
         # In a start URL, braces would mark a place for --arg.
-        spec["start"] = [start.replace("{", "%7B").replace("}", "%7D")]
+        spec["start"] = [url.replace("{", "%7B").replace("}", "%7D") for url in start]
     if options:
         spec["options"] = {
             name: list(one) if isinstance(one, tuple) else one for name, one in options.items()
@@ -27,7 +31,14 @@ def spec_for(learned: Learned, start: str | None, options: Mapping[str, Any]) ->
     if learned.next:
         page_type["follow"] = [_string(learned.next)]
     page_type["fields"] = {name: _value(field) for name, field in learned.fields.items()}
-    spec["pages"] = {"list" if learned.rows else "page": page_type}
+    if links:
+        to_details = tomlkit.inline_table()
+        to_details.update({"css": _string(links.to_details), "to": "detail"})
+        follows = tomlkit.array()
+        follows.extend([to_details, *([_string(links.next)] if links.next else [])])
+        spec["pages"] = {"list": {"follow": follows}, "detail": page_type}
+    else:
+        spec["pages"] = {"list" if learned.rows else "page": page_type}
     return tomlkit.dumps(spec)
 
 

@@ -2,9 +2,11 @@
 
 import re
 import shlex
+import tomllib
 
 import pytest
 
+from crawler import Client
 from crawler.demo.pages import PRODUCTS
 from crawler.demo.server import demo_site
 from crawler.errors import CrawleryError
@@ -13,6 +15,7 @@ from crawler.features.learning.spec_files import as_toml
 from tests.features.learning.test_mend import scope
 from tests.support.commands import ROOT
 from tests.support.redesigned_shop import Shop
+from tests.support.server import Reply
 
 JSON_LD = '<script type="application/ld+json">{"@type": "Product", "name": "Mug &amp; lid"}</script>'
 
@@ -125,3 +128,76 @@ def test_a_number_in_a_row_gets_a_selector_though_it_is_the_first_there():
     )
     learned = learn(scope(f"<ul>{rows}</ul>").page, {"name": ["Mug", "Jug"], "price": ["10", "13"]})
     assert learned.fields["price"].css == ".cost"
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<p><b>Format:</b> {format}<br><b>Publisher:</b> {publisher}<br><b>Year:</b> 2009</p>",
+        "<p><strong>Format</strong>: {format}<br><strong>Publisher</strong>: {publisher}<br>More</p>",
+        "<p>Format: {format}<br>Publisher: {publisher}<br>Year: 2009</p>",
+    ],
+)
+def test_a_neighbouring_value_is_not_taken_for_a_part_of_the_label(markup):
+    field = learn(scope(markup.format(format="Paperback", publisher="Zebra")).page, {"it": ["Zebra"]}).fields[
+        "it"
+    ]
+    assert scope(markup.format(format="Hardcover", publisher="Tide Books")).read(field) == "Tide Books"
+
+
+def book(number):
+    """The first book is also the one that every page recommends."""
+    return f'<p id="pick">Book 0</p><div><div><span>Book {number}</span></div></div>'
+
+
+def test_other_pages_overrule_a_selector_that_is_right_only_by_chance():
+    alone = learn(scope(book(0)).page, {"name": ["Book 0"]}).fields["name"]
+    checked = learn(scope(book(0)).page, {"name": ["Book 0"]}, [scope(book(n)).page for n in (1, 2)]).fields[
+        "name"
+    ]
+    assert (scope(book(7)).read(alone), scope(book(7)).read(checked)) == ("Book 0", "Book 7")
+
+
+def test_saved_pages_beside_the_given_one_are_found_by_themselves(tmp_path):
+    for number in range(3):
+        (tmp_path / f"{number}.html").write_text(book(number))
+    (tmp_path / "other.html").write_text("<table><tr><td>Nothing like a book</td></tr></table>")
+    learned = Client.learn(tmp_path / "0.html", {"name": "Book 0"})
+    assert list(learned.checked.values()) == [[{"name": "Book 1"}], [{"name": "Book 2"}]]
+
+
+def test_similar_pages_are_found_through_a_listing_without_breaking_robots_txt_or_logging_out(serve):
+    links = "".join(f'<a href="/books/{name}">{name}</a>' for name in ("0", "1", "2", "3", "logout"))
+    routes = {f"/books/{number}": Reply(book(number) + '<a href="/books/">All</a>') for number in range(4)}
+    robots = Reply("User-agent: *\nDisallow: /books/3", type="text/plain")
+    site = serve(routes | {"/books/": Reply(links), "/robots.txt": robots})
+    learned = Client.learn(
+        site.url("/books/0"), {"name": "Book 0"}, rate=0, header=["Accept-Language: pt", "X-Key: s3"]
+    )
+    assert list(learned.checked.values()) == [[{"name": "Book 1"}], [{"name": "Book 2"}]]
+    assert [hit.target for hit in site.hits] == ["/books/0", "/robots.txt", "/books/", "/books/1", "/books/2"]
+    assert tomllib.loads(learned.text)["options"]["header"] == ["Accept-Language: pt"]
+
+
+@pytest.mark.parametrize("names", [("name", "price"), ("name", "price", "sku"), ("sku",)])
+@pytest.mark.parametrize("gives_its_page", [False, True])
+def test_a_listing_and_the_values_of_one_product_give_a_spec_for_the_whole_shop(
+    shell, serve, names, gives_its_page
+):
+    shop = Shop(30)
+    site = serve({"*": shop})
+    fields = [f"--field={name}={shop.products[3][name]}" for name in names]
+    shell.run(
+        "learn", site.url(), *[site.url("/p/3")] * gives_its_page, *fields, "--rate=0", "-o", "shop.toml"
+    )
+    expected = [{name: one[name] for name in names} for one in shop.products]
+    assert sorted(shell.crawl("shop.toml"), key=str) == sorted(expected, key=str)
+
+
+def test_a_page_whose_only_repeats_are_its_menus_is_declined():
+    entries = "".join(
+        f'<li><a href="/{word}">{word}</a><ul><li><a href="/{word}/a">Rules of {word}</a></ul>'
+        for word in ("Court", "Clerk", "Forms")
+    )
+    with pytest.raises(CrawleryError, match="no repeated records"):
+        learn(scope(f"<div><ul>{entries}</ul></div><h1>Opinions</h1><p>There are none today.</p>").page, {})

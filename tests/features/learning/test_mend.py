@@ -157,3 +157,22 @@ def test_a_selector_that_works_is_left_alone_though_every_value_changed():
 )
 def test_an_edit_keeps_the_form_that_the_spec_was_written_in(before, path, new, after):
     assert edited(before, [(path, new)]) == after
+
+
+@pytest.mark.parametrize("has_old_pages", [True, False])
+def test_of_two_places_with_the_same_values_the_old_one_is_preferred_and_the_user_is_told(has_old_pages):
+    def page(number, name):
+        return scope(
+            f'<h1>Parcel {number}</h1><p>Sent from</p><p id="city">Town {number}</p>'
+            "<p>By road</p><hr><p>Its way</p>"
+            f'<section><p>Going to</p><p class="{name}">Town {number}</p><p>Signed for</p></section>'
+        )
+
+    examples = [(page(number, "goal"), f"Town {number}") for number in range(6)]
+    wanted = wanted_for("city", Field("", ".destination"))
+    repair = mend_field(
+        examples, lambda number: page(number, "destination") if has_old_pages else None, wanted
+    )
+    assert repair.field.css == (".goal" if has_old_pages else "#city")
+    assert repair.note.startswith("2 places hold these values")
+    assert ("where the old one did" in repair.note) == has_old_pages

@@ -13,10 +13,12 @@ from crawler.features.learning.mending.former_prices import (
     wants_current_price,
     with_current_prices,
 )
+from crawler.features.learning.mending.places import by_place, in_old_place
 from crawler.features.learning.mending.surroundings import OldPages, from_surroundings
 from crawler.features.learning.search.candidates import MIN_SIMILARITY, Wanted
 from crawler.features.learning.search.names import name_words
 from crawler.features.learning.search.ranking import Example, Trial, trials
+from crawler.features.learning.search.scope import Scope
 from crawler.features.learning.search.values import equal, listed, shape, similarity
 from crawler.model.item import is_empty
 from crawler.spiders.spec.fields import Field
@@ -68,7 +70,7 @@ def _has_broken(examples: Sequence[Example], wanted: Wanted) -> bool:
     return False
 
 
-def _moved_to(examples: Sequence[Example], load_old: OldPages, wanted: Wanted) -> Field | None:
+def _moved_to(examples: Sequence[Example], load_old: OldPages, wanted: Wanted) -> FieldRepair | None:
     """A selector may now find another element, whose values look sound. The old values are then elsewhere."""
 
     def agreement(field: Field) -> float:
@@ -79,15 +81,15 @@ def _moved_to(examples: Sequence[Example], load_old: OldPages, wanted: Wanted) -
     # A price that has changed may still be on the page as the former price.
     if wants_current_price(wanted, [value for _, value in examples]):
         return None
-    field = _by_values(examples, wanted)
-    if not field or agreement(field) < MIN_SIMILARITY:
+    repair = _by_values(examples, load_old, wanted)
+    if not repair or agreement(field := repair.field) < MIN_SIMILARITY:
         return None
     # On a few pages, the value may have changed, with the old one left in a link or the like.
     if len(examples) < _MANY and not _gives_same(
         field, from_surroundings(examples, load_old, wanted), examples
     ):
         return None
-    return field
+    return repair
 
 
 def mend_field(
@@ -96,15 +98,15 @@ def mend_field(
     """`examples` pairs new pages with old values. Returns None if the field is sound. Raises Declined."""
     if is_broken or _has_broken(examples, wanted):
         return _repair(examples, load_old, wanted)
-    moved = _moved_to(examples, load_old, wanted)
-    return FieldRepair(moved) if moved else None
+    return _moved_to(examples, load_old, wanted)
 
 
 def _repair(with_old_values: Sequence[Example], load_old: OldPages, wanted: Wanted) -> FieldRepair:
     is_price = wants_current_price(wanted, [value for _, value in with_old_values])
     examples = with_current_prices(with_old_values, wanted) if is_price else with_old_values
     former = [old for old, now in zip(with_old_values, examples, strict=True) if old != now]
-    field = _by_values(examples, wanted)
+    repair = _by_values(examples, load_old, wanted)
+    field = repair.field if repair else None
     if field and any(equal(scope.read(field), value) for scope, value in former):
         raise Declined("some pages show a former price beside the new one, and no selector tells them apart")
     if field and is_price:
@@ -112,8 +114,8 @@ def _repair(with_old_values: Sequence[Example], load_old: OldPages, wanted: Want
         if 2 * sum(has_lower_amount_beside(*example, wanted) for example in unchanged) > len(examples):
             raise Declined("a lower amount now stands beside the old value, which may be a former price")
     is_exact = field and all(equal(scope.read(field), value) for scope, value in examples)
-    if field and (len(examples) >= _MANY or is_exact or field.is_list):
-        return FieldRepair(field, _BESIDE_FORMER_PRICE if former else "")
+    if repair and (len(examples) >= _MANY or is_exact or repair.field.is_list):
+        return replace(repair, note=_BESIDE_FORMER_PRICE) if former else repair
     # On a few pages, a text that is only similar to the old one may be any sentence about it.
     if field := from_surroundings(examples, load_old, wanted):
         return FieldRepair(field, BY_SURROUNDINGS)
@@ -126,14 +128,27 @@ def _gives_same(field: Field, other: Field | None, examples: Sequence[Example]) 
     return other is not None and all(equal(scope.read(field), scope.read(other)) for scope, _ in examples)
 
 
-def _by_values(examples: Sequence[Example], wanted: Wanted) -> Field | None:
+def _by_values(examples: Sequence[Example], load_old: OldPages, wanted: Wanted) -> FieldRepair | None:
     values = [value for _, value in examples]
     found = [trial for trial in trials(examples, wanted) if _is_convincing(trial, examples, wanted)]
     if not found:
         return None
-    best = min(found, key=lambda trial: _total_cost(trial, values))
+    found.sort(key=lambda trial: _total_cost(trial, values))
+    best, note = _among_equals(found, examples[0][0], load_old, wanted)
     best = _with_second_selector(best, examples, wanted)
-    return best.field if _well_shaped(best.values, values) >= _MIN_FILLED else None
+    return FieldRepair(best.field, note) if _well_shaped(best.values, values) >= _MIN_FILLED else None
+
+
+def _among_equals(found: list[Trial], scope: Scope, load_old: OldPages, wanted: Wanted) -> tuple[Trial, str]:
+    """`found` has the best first. Places that give the same values today may differ tomorrow."""
+    places = by_place([trial for trial in found if trial.values == found[0].values], scope)
+    if len(places) < 2 or wanted.template.is_list:
+        return found[0], ""
+    old_scope = load_old(0)
+    start = f"{len(places)} places hold these values"
+    if old_scope and (trial := in_old_place(places, scope, wanted.template, old_scope)):
+        return trial, f"{start}; this is the one that stands where the old one did"
+    return found[0], f"{start}, and none is clearly in the old place; check that this is the one you mean"
 
 
 def _total_cost(trial: Trial, values: list[Any]) -> float:

@@ -1,27 +1,30 @@
 """Every way in which a field could give a value on one page."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from selectolax.lexbor import LexborNode
 
+from crawler.features.learning.search import labels
 from crawler.features.learning.search.names import name_words
 from crawler.features.learning.search.scope import Scope
 from crawler.features.learning.search.selectors import STRUCTURED_DATA, Selectors
 from crawler.features.learning.search.values import equal, is_url, listed, similarity
 from crawler.parsing.content import json_ld
-from crawler.parsing.html.nodes import text_of
 from crawler.spiders.spec.fields import Field
 
 T = TypeVar("T")
+# An element that holds a value, a field without a selector that reads it there, and that field's cost.
+Holder = tuple[LexborNode, Field, float]
 
 # A value that has been reworded is at least this similar to what it was.
 MIN_SIMILARITY = 0.6
 # These add to the cost of a field's selector; see selectors.py.
-_ATTRIBUTE_COST, _OWN_TEXT_COST, _LABEL_PATTERN_COST, _OTHER_PATTERN_COST = 2.5, 2.0, 1.5, 6.0
+_ATTRIBUTE_COST, _OWN_TEXT_COST = 2.5, 2.0
 _WHOLE_ROW_COST = 9.0
+_FROM_TEXT = ("text", "number", "price", "date", "boolean")
 _MAX_ENTRIES_LOCATED, _MAX_NUMBER_TEXT = 5, 60
 
 
@@ -47,14 +50,35 @@ def candidates(scope: Scope, value: object, wanted: Wanted) -> dict[Field, float
         found[field] = cost
     selectors = Selectors(scope, wanted.hints, wanted.template.is_list)
     for entry in entries:
-        for node, field, extra_cost in holders(scope, entry, wanted):
+        for node, field, extra_cost in _without_repeats(scope, holders(scope, entry, wanted)):
             is_row = node.mem_id == scope.node.mem_id
             # If the row has other parts too, another row may have another number or text in them.
             whole_row = [(None, _WHOLE_ROW_COST if len(node.css("*")) > 1 and field.type != "url" else 1.0)]
             for css, cost in whole_row if is_row else selectors.of(node):
                 if placed := _with_selector(field, css):
                     found[placed] = min(cost + extra_cost, found.get(placed, float("inf")))
+        if wanted.template.type in _FROM_TEXT and not wanted.template.is_list:
+            found |= _after_labels(scope, entry, wanted)
     return found
+
+
+def _without_repeats(scope: Scope, found: Iterable[Holder]) -> Iterator[Holder]:
+    """A long list may have the value in each of its rows, of which the first says all."""
+    first_rows: dict[int, int] = {}
+    for holder in found:
+        row = next(filter(scope.is_one_of_many, (holder[0], *scope.ancestors(holder[0]))), None)
+        if not (row and row.parent) or first_rows.setdefault(row.parent.mem_id, row.mem_id) == row.mem_id:
+            yield holder
+
+
+def _after_labels(scope: Scope, value: object, wanted: Wanted) -> dict[Field, float]:
+    """A value that has no element of its own may still follow a label."""
+    return {
+        replace(form, xpath=xpath, regex=re.compile(pattern) if pattern else None): cost
+        for node in scope.text_holders(value, may_differ=False)
+        for xpath, pattern, cost in labels.paths(node, value, wanted.hints)
+        for form in _field_variants(wanted)
+    }
 
 
 def is_on_page(scope: Scope, value: object, template: Field) -> bool:
@@ -67,10 +91,9 @@ def evenly_sampled(values: list[T], count: int) -> list[T]:
     return values if len(values) <= count else [values[i * len(values) // count] for i in range(count)]
 
 
-def holders(scope: Scope, value: Any, wanted: Wanted) -> Iterator[tuple[LexborNode, Field, float]]:
-    """Each element that holds a value, a field without a selector that reads it there, and its cost."""
+def holders(scope: Scope, value: Any, wanted: Wanted) -> Iterator[Holder]:
     forms = _field_variants(wanted)
-    for node, name in scope.attribute_holders(value) if forms[0].type in ("text", "number", "url") else ():
+    for node, name in scope.attribute_holders(value) if forms[0].type in (*_FROM_TEXT, "url") else ():
         is_plain_link = name in ("href", "src") and forms[0].type == "url"
         for field in (replace(form, attr=None if is_plain_link else name) for form in forms):
             if equal(scope.read_node(node, field), value):
@@ -93,7 +116,7 @@ def _field_variants(wanted: Wanted) -> list[Field]:
 
 
 def _readings(scope: Scope, node: LexborNode, value: Any, wanted: Wanted) -> Iterator[tuple[Field, float]]:
-    forms, text = _field_variants(wanted), text_of(node)
+    forms, text = _field_variants(wanted), scope.text_of(node)
     if forms[0].type == "markdown":
         if wanted.matches(Scope(scope.page, node).element.markdown(), value):
             yield forms[0], 0
@@ -112,34 +135,12 @@ def _readings(scope: Scope, node: LexborNode, value: Any, wanted: Wanted) -> Ite
         if equal(Scope(scope.page, node).read(replace(form, is_list=False)), value):
             yield form, _OWN_TEXT_COST
             break
-    for pattern, cost in _patterns(text, value):
+    for pattern, cost, has_label in labels.patterns(node, text, value):
         # An old value within any sentence is no sign that the field is there.
-        for form in forms if cost == _LABEL_PATTERN_COST or not wanted.may_differ else ():
+        for form in forms if has_label or not wanted.may_differ else ():
             if equal(scope.read_node(node, field := replace(form, regex=re.compile(pattern))), value):
                 yield field, cost
                 break
-
-
-def _patterns(text: str, value: object) -> Iterator[tuple[str, float]]:
-    """Patterns that pick the value out of a longer text, by the words before and after it."""
-    is_text = isinstance(value, str)
-    value_pattern = r"\s*".join(map(re.escape, str(value).split())) if is_text else r"\d[\d.,]*"
-    for found in list(re.finditer(rf"(?<!\w){value_pattern}(?!\w)", text[:2000], re.IGNORECASE))[:5]:
-        label = re.search(r"(?:[^\W\d]+ )?[^\W\d]+\W*$|[^\w\s]+\s*$", text[: found.start()])
-        before = label[0].strip() if label else ""
-        after = re.match(r"\s*([^\w\s]|[^\W\d]+|$)", text[found.end() :])
-        if not after or (found.start() and not before) or not (before or after[1]):
-            continue
-        start = rf"{_escaped(before)}\s*" if before else "^"
-        end = (rf"(.+?)\s*{_escaped(after[1])}" if after[1] else "(.+)") if is_text else r"(\d[\d.,]*)"
-        if is_text and after[1] and " " not in str(value) and text[found.end()] == " " and before:
-            end = r"(\S+)"
-        if before or is_text:
-            yield start + end, _LABEL_PATTERN_COST if re.search(r"\w\s*[:#]", before) else _OTHER_PATTERN_COST
-
-
-def _escaped(text: str) -> str:
-    return re.escape(text).replace("\\ ", " ")
 
 
 def _with_selector(field: Field, css: str | None) -> Field | None:

@@ -16,7 +16,8 @@ from crawler.spiders.spec.fields import Field
 
 Record = Mapping[str, Any]
 
-_RECORDS_LOCATED, _RECORDS_SEARCHED, _MAX_LEVELS = 12, 3, 8
+_RECORDS_LOCATED, _RECORDS_SEARCHED, _MAX_LEVELS, _MAX_SELECTORS = 12, 3, 8, 400
+_ROW_WORDS = name_words("item card product result row")
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,7 @@ def rows_trials(listings: Sequence[Listing], hints: frozenset[str]) -> list[Rows
     """The cheapest first."""
     costs: dict[str, float] = {}
     for listing in listings[:2]:
-        selectors = Selectors(
-            listing.scope, hints | name_words("item card product result row"), is_for_many=True
-        )
+        selectors = Selectors(listing.scope, hints | _ROW_WORDS, is_for_many=True)
         for places in evenly_sampled(listing.places, _RECORDS_SEARCHED):
             # The rarest value is the surest to be this record's own.
             for node in min(filter(None, places.values()), key=len, default=[])[:4]:
@@ -93,6 +92,24 @@ def rows_trials(listings: Sequence[Listing], hints: frozenset[str]) -> list[Rows
                     costs |= selectors.of(around)
     found = (try_rows(listings, css, cost) for css, cost in costs.items())
     return sorted((trial for trial in found if trial.values_found), key=lambda trial: trial.cost)
+
+
+def selector_of_rows(scope: Scope, rows: Sequence[LexborNode]) -> str:
+    """The cheapest selector that finds these elements, and as few others as may be."""
+    selectors, wanted = Selectors(scope, _ROW_WORDS, is_for_many=True), {row.mem_id for row in rows}
+    costs = {
+        css: cost for row in evenly_sampled(list(rows), _RECORDS_SEARCHED) for css, cost in selectors.of(row)
+    }
+    if rows[0].tag == "tr":
+        # A table may have rows with one cell, such as headings, between those of its records.
+        cells = f":has(> :nth-child({sum(1 for _ in rows[0].iter())}))"
+        costs |= {css + cells: cost + 3 for css, cost in costs.items()}
+
+    def rank(css: str) -> float:
+        found = {node.mem_id for node in scope.select(css)}
+        return costs[css] + (300 * len(wanted - found) + 100 * len(found - wanted)) / len(wanted)
+
+    return min(sorted(costs, key=costs.__getitem__)[:_MAX_SELECTORS], key=rank)
 
 
 def try_rows(listings: Sequence[Listing], css: str, cost: float = 0) -> RowsTrial:

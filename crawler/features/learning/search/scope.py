@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from selectolax.lexbor import LexborNode
@@ -16,6 +17,8 @@ from crawler.spiders.spec.fields import Field
 _WITHOUT_TEXT = frozenset({"script", "style", "template", "noscript", "svg", "iframe"})
 _VALUE_ATTRIBUTES = ("content", "datetime", "value", "title", "alt", "aria-label")
 _MAX_HOLDERS = 40
+# The time that :nth-of-type takes grows with the square of the number of siblings.
+MANY_SIBLINGS = 200
 # An element may hold a reworded value if it has this share of the value's words.
 _SHARE_OF_WORDS = 0.6
 
@@ -30,6 +33,7 @@ class Scope:
     def __post_init__(self) -> None:
         self._texts: dict[int, list[tuple[LexborNode, str]]] = {}
         self._values: dict[object, Any] = {}
+        self._shown_texts: dict[int, str] = {}
 
     @cached_property
     def node(self) -> LexborNode:
@@ -63,6 +67,11 @@ class Scope:
         except PageError:
             return None
 
+    def text_of(self, node: LexborNode) -> str:
+        if node.mem_id not in self._shown_texts:
+            self._shown_texts[node.mem_id] = nodes.text_of(node)
+        return self._shown_texts[node.mem_id]
+
     def read_node(self, node: LexborNode, field: Field) -> Any:
         """What the field would give if its selector found only this node."""
         return Scope(self.page, node).read(replace(field, css=None, xpath=None, json_ld=None, is_list=False))
@@ -92,6 +101,9 @@ class Scope:
         while node.mem_id != self.node.mem_id and (parent := node.parent) and parent.is_element_node:
             found.append(node := parent)
         return found
+
+    def is_one_of_many(self, node: LexborNode) -> bool:
+        return node.parent is not None and any(islice(node.parent.iter(), MANY_SIBLINGS, None))
 
     def _children(self, node: LexborNode) -> list[tuple[LexborNode, str]]:
         if node.mem_id not in self._texts:

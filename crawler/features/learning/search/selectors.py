@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from selectolax.lexbor import LexborNode
 
 from crawler.features.learning.search import names
-from crawler.features.learning.search.scope import Scope
+from crawler.features.learning.search.scope import MANY_SIBLINGS, Scope
 from crawler.parsing.html.nodes import text_of
 
 Selector = tuple[str, float]
@@ -56,14 +56,14 @@ class Selectors:
         found = [*own, *self._labelled(node, own)]
         tails = [*own[:2], (str(node.tag), _TAGS.get(str(node.tag), _OTHER_TAG))]
         if not self.is_for_many:
-            tails += [(css, _POSITION) for css in _positions(node)]
+            tails += [(css, _POSITION) for css in _positions(node) if not self.scope.is_one_of_many(node)]
             # This finds a price whether it stands alone or after a former one.
             tails.append((":last-child:not(:has(*))", _POSITION + 1))
             found += [tail for tail in tails if self.scope.row or tail[0].startswith("h")]
         for level, ancestor in enumerate(above[:_MAX_LEVELS]):
             simple = self._simple(ancestor, with_id=True)[:2]
             heads = simple + self._labelled(ancestor, [(str(ancestor.tag), 0)])
-            if level < 2:
+            if level < 2 and not self.scope.is_one_of_many(ancestor):
                 heads += [(css, _POSITION + 2) for css in _positions(ancestor)[:1]]
             between = " > ".join(["", *(str(one.tag) for one in reversed(above[:level])), ""])
             for head, head_cost in heads:
@@ -128,7 +128,10 @@ class Selectors:
         return found
 
     def _path(self, node: LexborNode, above: list[LexborNode]) -> str:
-        steps = [_positions(one)[0] for one in reversed(above)]
+        steps = [
+            str(one.tag) if self.is_for_many and self.scope.is_one_of_many(one) else _positions(one)[0]
+            for one in reversed(above)
+        ]
         return " > ".join([*steps, str(node.tag) if self.is_for_many else _positions(node)[0]])
 
 
@@ -169,8 +172,10 @@ def _siblings_before(node: LexborNode) -> Iterator[LexborNode]:
 
 def _positions(node: LexborNode) -> list[str]:
     same = [one.mem_id for one in _siblings(node) if one.tag == node.tag]
-    tag = str(node.tag).replace(":", "\\:")
-    found = [f"{tag}:nth-of-type({same.index(node.mem_id) + 1})"]
+    tag, place = str(node.tag).replace(":", "\\:"), same.index(node.mem_id) + 1
+    found = [
+        f"{tag}:first-of-type" if place == 1 and len(same) > MANY_SIBLINGS else f"{tag}:nth-of-type({place})"
+    ]
     return [*found, f"{tag}:last-of-type"] if same[-1] == node.mem_id else found
 
 

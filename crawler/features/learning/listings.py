@@ -1,0 +1,103 @@
+"""Learning a listing whose records lead to pages of their own, from values on one of those pages."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from selectolax.lexbor import LexborNode
+
+from crawler.features.learning.learn import has_values
+from crawler.features.learning.menus import inside_menus
+from crawler.features.learning.records import repeated_records
+from crawler.features.learning.search.candidates import evenly_sampled
+from crawler.features.learning.search.names import name_words
+from crawler.features.learning.search.pager import next_selector
+from crawler.features.learning.search.scope import Scope
+from crawler.features.learning.search.selectors import Selectors
+from crawler.features.learning.search.values import folded, words
+from crawler.features.learning.similar_pages import Fetch, like_in_form, safe_links
+from crawler.parsing.page import Page
+
+_MAX_PAGES_TRIED, _LEAST_RECORDS, _MAX_SELECTORS = 24, 3, 300
+_LINK_WORDS = name_words("item card product result title name link")
+
+
+@dataclass(frozen=True)
+class Links:
+    """The selectors of a listing's links to its records' pages, and to its next page."""
+
+    to_details: str
+    next: str | None
+    urls: list[str]
+
+
+def find_detail_page(listing: Page, examples: Mapping[str, list[str]], fetch: Fetch) -> Page | None:
+    """The linked page that has all the values. A record that shows some of them is tried first."""
+    scope, texts = Scope(listing), [text for given in examples.values() for text in given]
+    rows = _records_with_links(scope)
+    if has_values(listing, examples):
+        # It may be the page of one record, with others beside it. That has its values outside of those too.
+        whole, in_rows = folded(listing.text()), folded(" ".join(scope.text_of(row) for row, _ in rows))
+        if any(whole.count(text) > in_rows.count(text) for text in map(folded, texts) if len(text) > 5):
+            return None
+        rows = [(row, url) for row, url in rows if _shown_share(texts, _all_text(row, url)) > 0.5]
+    rows.sort(key=lambda pair: -_shown_share(texts, _all_text(*pair)))
+    pages = filter(None, map(fetch, list(dict.fromkeys(url for _, url in rows))[:_MAX_PAGES_TRIED]))
+    return next((page for page in pages if has_values(page, examples)), None)
+
+
+def _all_text(row: LexborNode, url: str) -> str:
+    """A long name may be cut short, and stand in full only in an attribute or the URL."""
+    return f"{row.html} {url}"
+
+
+def _shown_share(texts: list[str], shown: str) -> float:
+    known = words(shown)
+    return sum(len(words(text) & known) / max(len(words(text)), 1) for text in texts) / len(texts)
+
+
+def _records_with_links(scope: Scope) -> list[tuple[LexborNode, str]]:
+    """Each record with its first link or, if there are no records, each link outside the menus."""
+    safe = set(safe_links(scope.page))
+
+    def urls_in(node: LexborNode) -> Iterator[str]:
+        resolved = (scope.page.resolve(link.attrs.sget("href")) for link in node.css("a[href]"))
+        return (url for url in resolved if url and url in safe)
+
+    for group in repeated_records(scope)[:3]:
+        if (
+            len(found := [(row, url) for row in group.rows if (url := next(urls_in(row), None))])
+            >= _LEAST_RECORDS
+        ):
+            return found
+    in_menus = inside_menus(scope)
+    return [
+        (link, url)
+        for link in scope.select("a[href]")
+        if link.mem_id not in in_menus
+        for url in urls_in(link)
+    ]
+
+
+def learn_links(listing: Page, detail: Page, *urls_of_detail: str) -> Links | None:
+    """None if the listing has no link to the page. A link may lead there by way of a redirect."""
+    scope, own = Scope(listing), {detail.url, *urls_of_detail}
+    in_menus, safe = inside_menus(scope), safe_links(listing)
+    anchors = [(link, listing.resolve(link.attrs.sget("href"))) for link in scope.select("a[href]")]
+    if not (to_detail := [(link, url) for link, url in anchors if url and url in own]):
+        return None
+    link_url = to_detail[0][1]
+    alike = {link_url, *like_in_form(link_url, safe)}
+    in_records = {url for _, url in _records_with_links(scope)}
+    # The URLs of records may differ in form, and a menu may have others of the same form.
+    wanted = in_records if link_url in in_records and len(in_records & alike) * 2 > len(in_records) else alike
+    wanted &= {url for link, url in anchors if url and link.mem_id not in in_menus} | {link_url}
+    selectors = Selectors(scope, _LINK_WORDS, is_for_many=True)
+    costs = {css: cost for link, _ in evenly_sampled(to_detail, 3) for css, cost in selectors.of(link)}
+    url_of = {link.mem_id: url for link, url in anchors}
+
+    def rank(css: str) -> float:
+        found = {url_of.get(node.mem_id) for node in scope.select(css)}
+        return costs[css] + (300 * len(wanted - found) + 100 * len(found - wanted)) / len(wanted)
+
+    css = min(sorted(costs, key=costs.__getitem__)[:_MAX_SELECTORS], key=rank)
+    return Links(css, next_selector(scope), [url for url in safe if url in wanted])
