@@ -264,6 +264,11 @@ class Options:
         return self.render or self.scroll or self.screenshot or self.click is not None
 
     @property
+    def may_leave_out_items(self) -> bool:
+        """For having another's key, or for being a copy under another URL."""
+        return bool(self.item_key or self.content or self.extract)
+
+    @property
     def domain_budget(self) -> int | None:
         return self.max_pages_per_domain or (BROAD_CRAWL_PAGES_PER_DOMAIN if self.any_host else None)
 

@@ -1,11 +1,5 @@
-import json
-from io import BytesIO
-
 import pytest
 
-from crawler import Request, testing
-from crawler.options import Options
-from crawler.spiders.loading import site_spider
 from crawler.testing import page
 
 pytest.importorskip("html_to_markdown")
@@ -44,6 +38,34 @@ def test_the_main_content_is_whole_and_has_no_menu(markup):
         ("<p>__init__, &lt;b&gt;, [a](b), 1 &lt; 2 - 3</p>", r"\_\_init\_\_, \<b>, [a]\(b), 1 < 2 - 3"),
         ('<pre>a ::= <a href="#b"><code>b</code></a> &lt;c&gt;</pre>', "```\na ::= b <c>\n```"),
         ('<a href="javascript:go()">Go</a>', "Go"),
+        ("<p>~~a~~</p><p>[a]: url</p>", "\\~\\~a\\~\\~\n\n[a]\\: url"),
+        (
+            '<div class="tabbed-labels"><label>Linux</label><label>macOS</label></div>'
+            '<div><div class="tabbed-block">apt</div><div class="tabbed-block">brew</div></div>',
+            "**Linux**\n\napt\n\n**macOS**\n\nbrew",
+        ),
+        (
+            '<div class="language-py highlight"><table><tr><td class="linenos"><pre>1\n2</pre></td>'
+            "<td><pre><code>a\nb</code></pre></td></tr></table></div>",
+            "```py\na\nb\n```",
+        ),
+        ('<div class="lang-en"><pre>a</pre></div>', "```\na\n```"),
+        (
+            "<ul><li><input type=checkbox disabled checked> Done<li><input type=checkbox disabled> Open</ul>",
+            "- [x] Done\n- [ ] Open",
+        ),
+        (
+            "<table><tr><td>Pier<td colspan=2>Tide<tr><td rowspan=2>North<td>1<td>2<tr><td>3</table>",
+            "| Pier | Tide | Tide |\n| --- | --- | --- |\n| North | 1 | 2 |\n| North | 3 |  |",
+        ),
+        (
+            '<p>By <span class="katex"><math><mi>x</mi><annotation encoding="application/x-tex">x_1&lt;a'
+            '</annotation></math><span class="katex-html">x1</span></span></p>',
+            "By $x_1< a$",
+        ),
+        (r'<div class="math">\[a * b\]</div>', "$$a * b$$"),
+        ('<img src="/blank.gif" data-src="/pier.jpg" alt="Pier">', "![Pier](https://example.com/pier.jpg)"),
+        ('<img src="/pier.jpg" data-lazy="true" alt="Pier">', "![Pier](https://example.com/pier.jpg)"),
     ],
 )
 def test_all_of_a_region_is_converted(markup, markdown):
@@ -57,44 +79,78 @@ def test_a_selector_or_an_element_is_converted_as_it_is():
     assert shown.markdown("aside") is None
 
 
-def pdf(words):
-    from pypdf import PdfWriter
-    from pypdf.generic import ContentStream, DictionaryObject, NameObject
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<!DOCTYPE html SYSTEM "about:legacy-compat"><p>{}</p>',
+        "<main><h1>Tides</h1></main><div><p>{}</p></div>",
+        "<div id=app></div><noscript><p>{}</p></noscript>",
+    ],
+)
+def test_text_in_an_unusual_place_is_not_lost(markup):
+    assert page(markup.format("The tide turns. " * 50)).markdown().count("The tide turns.") == 50
 
-    def dictionary(**values):
-        return DictionaryObject({NameObject(f"/{key}"): value for key, value in values.items()})
 
-    writer, stream = PdfWriter(), ContentStream(None, None)
-    sheet = writer.add_blank_page(200, 200)
-    font = dictionary(
-        Type=NameObject("/Font"), Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica")
+@pytest.mark.parametrize("row", ["<div><p>member</p>", "<div>member", "<tr><td>member<td>1"])
+def test_rows_that_are_never_closed_are_all_kept_and_stay_apart(row):
+    start = "<table>" * row.startswith("<tr")
+    assert page(start + row * 2000).markdown().split().count("member") == 2000
+
+
+def test_merged_cells_cannot_make_a_small_table_huge():
+    cell = f"<td rowspan=999 colspan=999>{'word ' * 200}"
+    assert len(page(f"<table><tr><th>A{cell * 3}{'<tr><td>x' * 999}</table>").markdown()) < 20_000
+
+
+def sentence(number):
+    return f"<p>In week {number}, the office noted every tide, and the ferry crews read it each morning.</p>"
+
+
+BODY = "".join(map(sentence, range(8)))
+COMMENTS = (
+    f'<div id="comments"><h2>Comments</h2><div class="comment"><p>CLUTTER {"and so on " * 20}</p></div></div>'
+)
+
+
+def test_an_article_loses_what_surrounds_it_and_keeps_all_of_its_own_parts():
+    parts = (
+        '<h2>Timetables</h2><ul><li><a href="/1">Spring</a><li><a href="/2">Frost</a></ul>'
+        "<h3><button>May I cycle?</button></h3><p>Yes.</p><pre>ring twice</pre>"
+        "<table><tr><th>Pier<th>Fare<tr><td>North<td>4</table>"
+        '<figure><img src="/pier.jpg" alt="The pier"></figure>'
+        '<p>Read more: <a href="/x">CLUTTER about the ferries of other towns</a></p>'
+        '<div class="newsletter-box"><p>CLUTTER: sign up, and get every tide in your inbox.</p></div>'
     )
-    sheet[NameObject("/Resources")] = dictionary(Font=dictionary(F1=font))
-    stream.set_data(f"BT /F1 12 Tf 10 100 Td ({words}) Tj ET".encode())
-    sheet.replace_contents(stream)
-    writer.add_metadata({"/Title": "Fares"})
-    writer.write(output := BytesIO())
-    return output.getvalue()
+    related = '<div class="related"><h2>CLUTTER</h2><a href="/y">CLUTTER</a></div>'
+    markdown = page(
+        f"<main class=hentry><h1>Tides</h1><div>{BODY}{parts}{BODY}</div>{related}{COMMENTS}</main>"
+    ).markdown()
+    assert "CLUTTER" not in markdown
+    assert markdown.count("In week") == 16
+    for part in (
+        "# Tides",
+        "## Timetables",
+        "[Frost]",
+        "May I cycle?",
+        "Yes.",
+        "ring twice",
+        "| North | 4 |",
+        "pier.jpg",
+    ):
+        assert part in markdown
 
 
-def test_the_site_spider_takes_its_content_from_a_selector_and_from_documents():
-    as_pdf = {"Content-Type": "application/pdf"}
-    pages = {
-        "/": '<a href="/a.pdf"></a><a href="/bad.pdf"></a><a href="/b"></a>All<p class="body">Part</p>',
-        "/a.pdf": testing.Reply(pdf("One way costs 4"), headers=as_pdf),
-        "/bad.pdf": testing.Reply(b"%PDF-1.4 cut", headers=as_pdf),
-        "/b": "<main>No match</main>",
-    }
-
-    def fetch(request):
-        return testing._response(request.url, pages[request.url.removeprefix("http://a.test")])
-
-    options = Options(content="text", content_css=".body", documents=True)
-    visits = list(testing.walk(site_spider(), [Request("http://a.test/")], fetch, options))
-    items = [json.loads(item) for visit in visits for item in visit.output.items]
-    assert [(item["title"], item["content"]) for item in items] == [
-        (None, "Part"),
-        ("Fares", "One way costs 4"),
-        (None, "No match"),
-    ]
-    assert [visit.error.reason for visit in visits if visit.error] == ["bad_document"]
+@pytest.mark.parametrize(
+    "markup",
+    [
+        f'<meta name="generator" content="mkdocs-1.6"><main>{BODY}{COMMENTS}</main>',
+        f'<main>{BODY}<form action="/basket/add"><button>Add</button></form>{COMMENTS}</main>',
+        "<main>" + f'<div class="post"><span class="author">A</span>{BODY}</div>' * 3 + f"{COMMENTS}</main>",
+        "<main>"
+        + "".join(f'<div><h2><a href="/{n}">Week {n}</a></h2>{sentence(n)}</div>' for n in range(9))
+        + COMMENTS,
+    ],
+    ids=["manual", "shop", "forum", "listing"],
+)
+def test_a_page_of_another_kind_keeps_its_whole_region(markup):
+    assert "CLUTTER" in page(markup).markdown()

@@ -76,7 +76,7 @@ class Drainer:
                 config = self._config_of[run_id]
                 if not store.write(run_id, batch.commits, config.identity_rules):
                     raise StoreError(f"the result store {store.display_url} no longer holds this run")
-                duplicates = store.duplicate_items(run_id) if config.options.item_key else 0
+                duplicates = store.duplicate_items(run_id) if config.options.may_leave_out_items else 0
                 outbox.confirm(self._redis, run_id, self._name, batch, duplicates)
             if backlog.needs_finishing:
                 self._complete.pop(run_id, None)

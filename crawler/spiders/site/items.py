@@ -92,19 +92,31 @@ def _finished(page: Page, item: Fields, type_name: str | None = None) -> list[st
     texts = [as_item(item_json(one, page.options, type_name)) for one in _chunked(page, item)]
     if page.options.item_key or not (item.get("content") or type_name == "product"):
         return list(texts)
-    canonical = (page.is_html and page.metadata.canonical) or page.url
-    is_original = normalized(canonical) == normalized(page.url)
+    home = (page.is_html and page.metadata.canonical) or page.url
     if type_name == "product":
-        # A shop has a product under each of its categories, and may name no canonical URL.
-        identity = [page.metadata.canonical, *(value for name, value in item.items() if name != "url")]
+        home, identity = _identify_product(page, item)
     else:
         # Links within the page have its own URL.
-        identity = [normalized(canonical), item["title"], item["content"].replace(page.url, canonical)]
+        identity = [normalized(home), item["title"], item["content"].replace(page.url, home)]
+    is_original = normalized(home) == normalized(page.url)
     digest = blake2b(json.dumps(identity).encode(), digest_size=16).hexdigest()
     return [
         Item.of(text, text.type_name, copy_key(f"{digest}.{place}", is_original=is_original))
         for place, text in enumerate(texts)
     ]
+
+
+def _identify_product(page: Page, item: Fields) -> tuple[str, list[object]]:
+    """The URL of the product's own page, and what makes two products the same.
+
+    A shop may name no canonical URL, and show a product under each category, or above each of its reviews.
+    """
+    above = (
+        link.url for link in page.links("a") if link.text == item["name"] and page.url.startswith(link.url)
+    )
+    home = page.metadata.canonical or next(above, page.url)
+    fields = [value for name, value in item.items() if name not in ("url", "description")]
+    return home, fields if item["sku"] or item["gtin"] else [normalized(home), *fields]
 
 
 def _chunked(page: Page, item: Fields) -> list[Fields]:

@@ -15,6 +15,7 @@ _OTHER_PARTS = re.compile(
 )
 _NOT_SHOWN = frozenset({"script", "style", "template", "noscript", "option", "textarea", "svg"})
 _PICTURE_OR_HEADING = "img, h2, h3, h4, h5"
+_LINKED_HEADING = ":is(h2, h3, h4, h5) a[href], a[href] :is(h2, h3, h4, h5)"
 _LONGEST_CARD, _LINKS_OF_A_CARD, _SHORTEST_NAME = 700, 12, 20
 
 
@@ -58,13 +59,16 @@ class Layout:
         return bool(is_named) or self._is_card(node)
 
     def _is_card(self, node: LexborNode) -> bool:
-        """Whether it is one of several like elements that each lead to another page."""
+        """Whether it stands for another page. One that is alone must lead there by its heading."""
         parent = node.parent
         assert parent
         if parent.mem_id not in self._cards_in:
             cards = filter(self._looks_like_a_card, parent.iter())
             self._cards_in[parent.mem_id] = Counter(map(_kind_of, cards))
-        return self._cards_in[parent.mem_id][_kind_of(node)] > 1 and self._looks_like_a_card(node)
+        count = self._cards_in[parent.mem_id][_kind_of(node)]
+        is_like_an_entry = node.tag in ("li", "article") or re.search("item|card|tile", names_of(node))
+        is_lone_card = count and is_like_an_entry and node.css_first(_LINKED_HEADING)
+        return bool(count > 1 or is_lone_card) and self._looks_like_a_card(node)
 
     def _looks_like_a_card(self, node: LexborNode) -> bool:
         if not node.is_element_node or node.mem_id in self._around_title or not node.css_first("a[href]"):

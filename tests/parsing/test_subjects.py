@@ -1,0 +1,121 @@
+import json
+from datetime import date
+
+import pytest
+
+from crawler import Product, testing
+
+URL = "https://shop.example/mug"
+BUY = '<form action="/basket/add"><button>Add to basket</button></form>'
+HEADER = '<header><div class="mini-cart">Basket: £0.00</div><p>Free delivery over £50</p></header>'
+
+
+def json_ld(**values):
+    return f'<script type="application/ld+json">{json.dumps(values).replace("type", "@type")}</script>'
+
+
+def cards(count):
+    card = '<li><a href="/p{0}"><img src="/{0}.jpg"></a><h3><a href="/p{0}">Jug {0}</a></h3>'
+    card += '<p class="price">£{0}.25</p>'
+    return f"<ul>{''.join(card.format(number + 1) + BUY for number in range(count))}</ul>"
+
+
+def product(markup, language="en"):
+    start = f'<html lang="{language}"><title>Blue mug | The shop</title>{HEADER}'
+    return testing.page(start + markup, URL).product()
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        json_ld(
+            type="Product",
+            name="Blue mug",
+            sku="M-1",
+            image={"type": "ImageObject", "url": "/mug.jpg"},
+            offers=[{"price": 12.5, "priceCurrency": "GBP", "availability": "https://schema.org/InStock"}],
+        ),
+        """<div itemscope itemtype="https://schema.org/Product"><h1 itemprop="name">Blue mug</h1>
+        <img itemprop="image" src="/mug.jpg"><i itemprop="sku">SKU: M-1</i><div itemprop="offers" itemscope>
+        <b itemprop="price">£12.50</b><link itemprop="availability" href="https://schema.org/InStock"></div>
+        <p itemprop="isRelatedTo" itemscope itemtype="https://schema.org/Product">
+        <b itemprop="name">Jug</b></div>""",
+        """<meta property="og:type" content="product"><meta property="og:image" content="/mug.jpg">
+        <meta property="product:price:amount" content="12.50">
+        <meta property="product:price:currency" content="GBP">
+        <meta property="product:availability" content="in stock">
+        <meta property="product:retailer_item_id" content="M-1">""",
+        f"""<div class="gallery"><img src="/blank.gif" data-src="/mug.jpg"></div><h1>Blue mug</h1>
+        <p class="price"><del>£20.00</del> <span>£12<sup>50</sup></span></p><p>Or 3 payments of £4.17</p>
+        <p>In stock</p>{BUY}<table><tr><th>Item no.</th><td>M-1</td></tr></table>""",
+    ],
+    ids=["JSON-LD", "microdata", "OpenGraph", "the page itself"],
+)
+def test_each_source_gives_the_same_product(markup):
+    images = ["https://shop.example/mug.jpg"]
+    assert product(markup + cards(8)) == Product(
+        URL, "Blue mug", 12.5, "GBP", "M-1", None, None, "in_stock", images, None
+    )
+
+
+@pytest.mark.parametrize("declared", ["20.00", "1250"])
+def test_the_shown_price_corrects_a_declared_one_that_is_the_former_price_or_in_cents(declared):
+    data = json_ld(type="Product", name="Blue mug", offers={"price": declared})
+    assert product(f'{data}<h1>Blue mug</h1><p class="price"><s>£20.00</s> <b>£12.50</b></p>').price == 12.5
+
+
+@pytest.mark.parametrize("price", ["", '<p class="price">1.299 €</p>', '<p class="price">£0.00</p>'])
+def test_a_price_that_is_not_certain_is_null_and_never_that_of_another_product(price):
+    found = product(f"<h1>Blue mug</h1>{price}<p>SKU: M-1</p>{BUY}{cards(3)}")
+    assert (found.sku, found.price, found.currency) == ("M-1", None, None)
+
+
+@pytest.mark.parametrize(
+    "markup", [cards(0), cards(1), cards(2), cards(20), "<p>Worth £5 in 1990, it was a gift.</p>"]
+)
+def test_a_listing_or_a_text_is_no_product(markup):
+    assert product(f"<h1>Blue mug</h1>{markup}") is None
+
+
+TEXT = "".join(
+    f"<p>In week {n}, we noted every tide, and the crews read it before they set out at six.</p>"
+    for n in range(8)
+)
+
+
+def article(markup):
+    return testing.page(
+        f"<html lang=en><title>High tide | The blog</title>{markup}", "https://blog.example/tide"
+    ).article()
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        json_ld(
+            type="BlogPosting",
+            headline="High tide",
+            datePublished="2024-03-05T23:00:00-08:00",
+            author={"name": "Ada Byron"},
+        )
+        + f"<main><h1>High tide</h1>{TEXT}</main>",
+        f"""<div itemscope itemtype="https://schema.org/Article"><h1 itemprop="headline">High tide</h1>
+        <a itemprop="author" href="/ada">Ada Byron</a><meta itemprop="datePublished" content="2024-03-05">{TEXT}</div>""",
+        f'<article><h1>High tide</h1><p class="byline">By Ada Byron</p><p>5 March 2024</p>{TEXT}</article>',
+    ],
+    ids=["JSON-LD", "microdata", "the page itself"],
+)
+def test_each_source_gives_the_same_article(markup):
+    found = article(markup)
+    assert (found.title, found.author, found.date) == ("High tide", "Ada Byron", date(2024, 3, 5))
+    assert found.content.count("In week") == 8
+
+
+def test_an_index_a_page_about_the_site_or_a_product_is_no_article():
+    post = f'<article><h2><a href="/a">Low tide</a></h2><time datetime="2024-03-05"></time>{TEXT}</article>'
+    assert article(f"<h1>High tide</h1>{post}") is article(f"<h1>High tide</h1>{post * 3}") is None
+    assert article(f"<main><h1>High tide</h1>{TEXT}</main><footer>© 2024</footer>") is None
+    assert (
+        article(json_ld(type="Product", name="High tide") + f"<h1>High tide</h1><p>5 March 2024</p>{TEXT}")
+        is None
+    )
