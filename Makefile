@@ -21,9 +21,9 @@ test-all:
 # Each dependency is installed at the floor that pyproject.toml gives it.
 test-floors: $(VENV)/.dev redis
 	rm -rf build/floors && $(PYTHON) -m venv build/floors && build/floors/bin/python -m pip install --quiet --upgrade pip
-	sed -nE '/^dependencies/,/^]/s/^ +"([a-z0-9._-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > build/floors/floors.txt
+	sed -nE '/^(dependencies|text) = /,/^]/s/^ +"([a-z0-9._-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > build/floors/floors.txt
 	build/floors/bin/python -m pip install --quiet -c build/floors/floors.txt -e ".[browser,http2,parquet,postgres,s3,server,text]" \
-		pytest pytest-timeout pytest-xdist hypothesis trustme openpyxl duckdb fastwarc pydantic pyyaml build hatchling \
+		pytest pytest-timeout pytest-xdist hypothesis trustme python-docx duckdb fastwarc pydantic pyyaml build hatchling \
 		aiosmtpd "moto[s3,server]" standardwebhooks
 	build/floors/bin/python -m pytest -n $(JOBS) --dist worksteal -m "$(MARKS)" $(ARGS)
 

@@ -164,7 +164,7 @@ def manuals(folder):
             "code": {"".join(_words(one.content)) for one in tokens if one.type == "fence"},
         }
         for kind, css in (("headings", ":is(h1, h2, h3, h4, h5, h6)"), ("code", "pre")):
-            for text in page.texts(f"{css}:not(:is([role=navigation], .navheader, .navfooter) *)"):
+            for text in page.texts(f"{css}:not([role=navigation] *, .navheader *, .navfooter *)"):
                 count.update({f"all {kind}": 1, kind: "".join(_words(text)) in kept[kind]})
     return {
         kind: {"kept": count[kind] / count[f"all {kind}"], "of": count[f"all {kind}"]}
@@ -174,7 +174,9 @@ def manuals(folder):
 
 def growth(_):
     """The CPU time for ten times the page, as a multiple of that for the smaller one."""
-    sentence = "<p>In week {0}, the office noted every tide, and the <a href=/{0}>crews</a> read it each morning.</p>"
+    sentence = (
+        "<p>In week {0}, the office noted every tide, and the <a href=/{0}>crews</a> read it at six.</p>"
+    )
     parts = {
         "paragraphs": sentence,
         "sections": f"<section><h2>Week {{0}}</h2>{sentence}<pre>tide {{0}}</pre></section>",

@@ -35,6 +35,8 @@ Every command writes its data to stdout and its progress to stderr, and reports 
 | `crawler.crawl`, `Crawl` | A crawl run from Python | [From Python](python.md) |
 | `crawler.connect`, `Client` | A method for each command | [From Python](python.md#the-client) |
 | `crawler.Page`, `Element`, `Link` | What a parser reads | [Writing spiders](spiders.md) |
+| `crawler.Product`, `Article` | What a page is about | [Without selectors](extraction.md) |
+| `crawler.Price` | An amount and its currency | [Typed values](spiders.md#typed-values) |
 | `crawler.Request` | A page to fetch, with its parser | [Writing spiders](spiders.md#requests) |
 | `crawler.Upload` | A file for a form | [Uploading files](spiders.md#uploading-files) |
 | `crawler.Retry` | Raised to have a page fetched again | [Writing spiders](spiders.md) |

@@ -38,6 +38,7 @@ def test_the_main_content_is_whole_and_has_no_menu(markup):
         ("<p>__init__, &lt;b&gt;, [a](b), 1 &lt; 2 - 3</p>", r"\_\_init\_\_, \<b>, [a]\(b), 1 < 2 - 3"),
         ('<pre>a ::= <a href="#b"><code>b</code></a> &lt;c&gt;</pre>', "```\na ::= b <c>\n```"),
         ('<a href="javascript:go()">Go</a>', "Go"),
+        ("Har&shy;bour", "Harbour"),
         ("<p>~~a~~</p><p>[a]: url</p>", "\\~\\~a\\~\\~\n\n[a]\\: url"),
         (
             '<div class="tabbed-labels"><label>Linux</label><label>macOS</label></div>'
@@ -89,6 +90,10 @@ def test_a_selector_or_an_element_is_converted_as_it_is():
 )
 def test_text_in_an_unusual_place_is_not_lost(markup):
     assert page(markup.format("The tide turns. " * 50)).markdown().count("The tide turns.") == 50
+
+
+def test_a_short_main_is_not_given_up_for_a_long_footer():
+    assert page(f"<div>MENU</div><main>Closed</main><footer>{PROSE * 5}</footer>").markdown() == "Closed"
 
 
 @pytest.mark.parametrize("row", ["<div><p>member</p>", "<div>member", "<tr><td>member<td>1"])

@@ -100,7 +100,8 @@ def article(markup):
         )
         + f"<main><h1>High tide</h1>{TEXT}</main>",
         f"""<div itemscope itemtype="https://schema.org/Article"><h1 itemprop="headline">High tide</h1>
-        <a itemprop="author" href="/ada">Ada Byron</a><meta itemprop="datePublished" content="2024-03-05">{TEXT}</div>""",
+        <a itemprop="author" href="/ada">Ada Byron</a>
+        <meta itemprop="datePublished" content="2024-03-05">{TEXT}</div>""",
         f'<article><h1>High tide</h1><p class="byline">By Ada Byron</p><p>5 March 2024</p>{TEXT}</article>',
     ],
     ids=["JSON-LD", "microdata", "the page itself"],

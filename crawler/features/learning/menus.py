@@ -9,7 +9,7 @@ from crawler.features.learning.search.scope import Scope
 from crawler.parsing.html.nodes import outermost, text_of
 
 _MENUS = (
-    ":is(nav, footer, aside, header:not(:is(article, li, section) header), select, svg, "
+    ":is(nav, footer, aside, header:not(article *, li *, section *), select, svg, "
     "[role=navigation], [role=menu], [role=menubar], [role=banner], [role=contentinfo])"
 )
 _MENU_NAMES = re.compile(

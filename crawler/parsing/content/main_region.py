@@ -65,7 +65,8 @@ def _is_only_a_headline(main: LexborNode, body: LexborNode) -> bool:
     """Some pages close their <main> too early, and have their text after it."""
     if (inside := len(main.text(strip=True))) > _LONGEST_HEADLINE:
         return False
-    paragraphs = nodes.find_all(body, f"p:not(:is(main, [role=main], {_MENUS}, {_AROUND_THE_CONTENT}) *)")
+    known_parts = f"main, [role=main], {_MENUS}, {_AROUND_THE_CONTENT}".split(", ")
+    paragraphs = body.css(f"p:not({' *, '.join(known_parts)} *)")
     return sum(map(prose_length, paragraphs)) > max(3 * inside, _LONGEST_HEADLINE)
 
 

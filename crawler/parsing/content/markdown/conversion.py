@@ -53,7 +53,8 @@ def _convert(region: LexborNode, form: Form) -> Any:
     # This is an optional extra, so it cannot be imported at the top.
     import html_to_markdown
 
-    markup = region.inner_html or ""
+    # A soft hyphen is not shown, but would keep its word from being found.
+    markup = (region.inner_html or "").replace("\u00ad", "")
     if form == "markdown":
         markup = _NEEDS_ESCAPE.sub(lambda found: found[1] or _ESCAPE + found[0], markup)
     try:
