@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from hashlib import blake2b
 from typing import Any
-from urllib.parse import unquote
 
 from crawler.model.item import Item, as_item, copy_key
 from crawler.model.spellings import normalized
@@ -17,8 +16,8 @@ from crawler.parsing.content.markdown.conversion import Form, convert
 from crawler.parsing.documents.markup import Document
 from crawler.parsing.html.markup_guard import parse_html
 from crawler.parsing.page import Page, article_of, main_content
-from crawler.parsing.subjects.titles import likeness
 from crawler.spiders.items import item_json
+from crawler.spiders.site.product_identity import identify_product
 
 Fields = dict[str, Any]
 
@@ -96,7 +95,7 @@ def _finished(page: Page, item: Fields, type_name: str | None = None) -> list[st
         return list(texts)
     home = (page.is_html and page.metadata.canonical) or page.url
     if type_name == "product":
-        home, identity = _identify_product(page, item)
+        home, identity = identify_product(home, item)
     else:
         # Links within the page have its own URL.
         identity = [normalized(home), item["title"], item["content"].replace(page.url, home)]
@@ -106,28 +105,6 @@ def _finished(page: Page, item: Fields, type_name: str | None = None) -> list[st
         Item.of(text, text.type_name, copy_key(f"{digest}.{place}", is_original=is_original))
         for place, text in enumerate(texts)
     ]
-
-
-def _identify_product(page: Page, item: Fields) -> tuple[str, list[object]]:
-    """The URL of the product's own page, and what makes two products the same.
-
-    A shop may name no canonical URL, and show a product under each category, or above each of its reviews.
-    Those URLs have one part in common, which is made from its name.
-    """
-    fields = [value for name, value in item.items() if name not in ("url", "description")]
-    home = page.metadata.canonical or page.url
-    mark = normalized(home)
-    segments = home.partition("?")[0].split("/")
-    named = [
-        index
-        for index, one in enumerate(segments)
-        if index > 2 and likeness(unquote(one).replace("_", " "), item["name"]) > 0.6
-    ]
-    if named and "?" not in home:
-        mark = segments[named[-1]]
-        if any(segments[named[-1] + 1 :]):
-            home = "/".join(segments[: named[-1] + 1])
-    return home, fields if item["sku"] or item["gtin"] else [mark, *fields]
 
 
 def _chunked(page: Page, item: Fields) -> list[Fields]:
