@@ -81,11 +81,13 @@ def declared_authors(things: list[Thing], *, of_organisations: bool) -> str | No
     return None
 
 
-def searched_byline(tree: Tree, url: str) -> tuple[str | None, datetime.date | None]:
+def searched_byline(tree: Tree, url: str, fetched_at: float) -> tuple[str | None, datetime.date | None]:
     """The author and the date that trafilatura finds anywhere on the page."""
     # This is an optional extra, and slow to import.
     from trafilatura import extract_metadata
 
     # The extensive search would take any year on the page for a date.
-    found = extract_metadata(tree.html or "", url, {"extensive_search": False, "original_date": True})
+    latest = datetime.date.fromtimestamp(fetched_at) + datetime.timedelta(days=1)
+    dates = {"extensive_search": False, "original_date": True, "max_date": latest.isoformat()}
+    found = extract_metadata(tree.html or "", url, dates)
     return found.author, datetime.date.fromisoformat(found.date) if found.date else None

@@ -59,7 +59,7 @@ def read_article(
     if not is_declared and (urlsplit(url)[2:4] == ("/", "") or not (is_one_text or is_dated_post)):
         return None
     if not (author and date):
-        found_author, found_date = bylines.searched_byline(tree, url)
+        found_author, found_date = bylines.searched_byline(tree, url, locale.fetched_at)
         author = author or found_author or bylines.declared_authors(things, of_organisations=True)
         date = date or found_date
     # Nearly every page has some date, such as that of its last edit.
