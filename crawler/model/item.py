@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 COPY_KEY_START = "copy:"
-# A key with this ending equals the one without, but its item is kept only until the other one comes.
+# A copy's key ends with this. The store takes it off, and keeps the copy only until the original comes.
 STAND_IN = "?"
 
 

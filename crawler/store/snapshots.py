@@ -89,7 +89,7 @@ class Snapshot:
     def items(self, type: str | None = None) -> Iterator[str]:
         """Each item as JSON, or each of one type, in the order in which they were stored."""
         kept = (item.data for item in self._kept_items() if type in (None, item.type))
-        return chain((item for _, item in self.own_items_by_page(type)), kept)
+        return chain(self._own_items(type), kept)
 
     @property
     def row(self) -> Row[Any]:
@@ -165,13 +165,17 @@ class Snapshot:
         for (data,) in self._stream(query.order_by(captures.c.sequence)):
             yield Capture.from_json(data)
 
-    def own_items_by_page(self, type: str | None = None) -> Iterator[tuple[int, str]]:
-        """The id of each item's request, and the item."""
+    def stored_items(self) -> Iterator[tuple[int, str]]:
+        """The id of each own item's request, and the item, which has the URLs of its files."""
+        query = select(items.c.page, items.c.data).where(items.c.run == self._run).order_by(items.c.id)
+        return ((row.page, row.data) for row in self._stream(query))
+
+    def _own_items(self, type: str | None) -> Iterator[str]:
         query = select(*ITEM_COLUMNS).where(items.c.run == self._run).order_by(items.c.id)
         if type is not None:
             query = query.where(ITEM_TYPE.in_([type]))
         named = items_with_file_names(self._connection, self._run, self._stream(query))
-        return ((row.page, item) for row, item in named)
+        return (item for _, item in named)
 
     def sourced_items(self) -> Iterator[SourcedItem]:
         yield from self._with_sources(self._stream(self._sourced_query()))

@@ -38,6 +38,11 @@ def test_an_edit_in_one_section_changes_no_id_in_another():
     assert (before[0].id, before[1].id) == (after[1].id, after[-1].id)
 
 
+def test_a_long_paragraph_is_not_split_inside_a_link():
+    link = "[the long text of a link](https://a.test/page)"
+    assert sum(one.content.count(link) for one in split(f"See {link} now. " * 20)) == 20
+
+
 def test_a_long_table_is_split_between_rows_and_repeats_its_header():
     chunks = split(TABLE)
     assert len(chunks) > 1

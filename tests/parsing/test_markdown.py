@@ -85,6 +85,8 @@ def test_a_selector_or_an_element_is_converted_as_it_is():
     [
         '<!DOCTYPE html SYSTEM "about:legacy-compat"><p>{}</p>',
         "<main><h1>Tides</h1></main><div><p>{}</p></div>",
+        '<div class="food-menu"><p>{}</p></div>' + PROSE * 5,
+        "<header><h1>Tides</h1><p>{}</p></header><main><p>More</p></main>",
         "<div id=app></div><noscript><p>{}</p></noscript>",
     ],
 )
@@ -123,12 +125,14 @@ def test_an_article_loses_what_surrounds_it_and_keeps_all_of_its_own_parts():
         "<h3><button>May I cycle?</button></h3><p>Yes.</p><pre>ring twice</pre>"
         "<table><tr><th>Pier<th>Fare<tr><td>North<td>4</table>"
         '<figure><img src="/pier.jpg" alt="The pier"></figure>'
+        '<aside class="admonition"><p>Mind the gap.</p></aside>'
         '<p>Read more: <a href="/x">CLUTTER about the ferries of other towns</a></p>'
         '<div class="newsletter-box"><p>CLUTTER: sign up, and get every tide in your inbox.</p></div>'
     )
+    closing = '<h2>Downloads</h2><ul><li><a href="/c">Chart</a></ul>'
     related = '<div class="related"><h2>CLUTTER</h2><a href="/y">CLUTTER</a></div>'
     markdown = page(
-        f"<main class=hentry><h1>Tides</h1><div>{BODY}{parts}{BODY}</div>{related}{COMMENTS}</main>"
+        f"<main class=hentry><h1>Tides</h1><div>{BODY}{parts}{BODY}{closing}</div>{related}{COMMENTS}</main>"
     ).markdown()
     assert "CLUTTER" not in markdown
     assert markdown.count("In week") == 16
@@ -141,6 +145,8 @@ def test_an_article_loses_what_surrounds_it_and_keeps_all_of_its_own_parts():
         "ring twice",
         "| North | 4 |",
         "pier.jpg",
+        "Mind the gap.",
+        "[Chart]",
     ):
         assert part in markdown
 

@@ -120,3 +120,28 @@ def test_an_index_a_page_about_the_site_or_a_product_is_no_article():
         article(json_ld(type="Product", name="High tide") + f"<h1>High tide</h1><p>5 March 2024</p>{TEXT}")
         is None
     )
+
+
+def test_a_list_of_dated_links_is_no_article_but_a_short_dated_post_is_one():
+    time = '<time datetime="2024-03-05">5 March</time>'
+    assert (
+        article(f'<article><h1>High tide</h1><ul><li>{time}<a href="/a">Low tide</a></ul></article>') is None
+    )
+    post = f"<article><h2>High tide</h2>{time}<p>It came at six.</p></article>"
+    assert article(f'<h1><a href="./">The blog</a></h1>{post}').title == "High tide"
+
+
+def test_the_code_and_the_stock_are_those_of_the_variant_whose_price_is_shown():
+    offers = [
+        {"price": 9, "sku": "S", "availability": "OutOfStock"},
+        {"price": 12, "sku": "L", "availability": "InStock"},
+    ]
+    found = product(
+        json_ld(type="Product", name="Blue mug", offers=offers) + '<h1>Blue mug</h1><p class="price">£12</p>'
+    )
+    assert (found.price, found.sku, found.availability) == (12, "L", "in_stock")
+
+
+@pytest.mark.parametrize("names", ["product_cat-washing", "product_tag-bestseller", "cold-brew", "col-s-6"])
+def test_a_class_that_only_looks_like_a_sign_hides_no_price(names):
+    assert product(f'<h1>Blue mug</h1><div class="{names}"><p class="price">£4.00</p>{BUY}</div>').price == 4

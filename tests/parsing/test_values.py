@@ -62,6 +62,13 @@ def page(markup, language="", host="shop.example"):
         ("en", "5kg", 5),
         ("en", "16MB", 16),
         ("en", "38 M", 38),
+        ("en", "$20 M size", 20),
+        ("de", "6 Bio-Eier", 6),
+        ("en", "1½ cups", 1.5),
+        ("en", "1 1/2 cups", 1.5),
+        ("fr", "12€99", 12.99),
+        ("en", "<span>$12</span><span>99</span>", 12.99),
+        ("en", "<del>$20</del> <ins>$15</ins>", 15),
     ],
 )
 def test_a_number_is_the_one_that_a_reader_of_the_page_sees(language, markup, number):
@@ -109,6 +116,10 @@ def test_whatever_a_language_writes_is_read_back(locale, digits, decimals):
         ("-25% 2 for £5", "en", "a.example", Price(5, "GBP")),
         ("12 € 15 €", "de", "a.example", Price(12, "EUR")),
         ("12<sup>99</sup>", "en", "a.example", Price(12.99, None)),
+        ("De R$ 20,00 por R$ 15,00", "pt", "a.example", Price(15, "BRL")),
+        ('<b class="old-price">£20</b> <b class="cold-brew">£15</b>', "en", "a.example", Price(15, "GBP")),
+        ('<del>9 €</del><b class="screen-reader-text">Alt: 9 €</b> 5 €', "de", "a.example", Price(5, "EUR")),
+        ("99p", "en", "a.example", Price(0.99, "GBP")),
         ("Ask us", "en", "a.example", None),
     ],
 )
@@ -129,7 +140,10 @@ def test_a_price_has_the_amount_to_pay_and_a_currency_that_is_certain(markup, la
         ("en-GB", "05/03/2024"),
         ("pl", "5 marca 2024"),
         ("ja", "2024年3月5日"),
-        ("en", "3 days ago"),
+        ("en", "Posted 3 days ago"),
+        ("en", "Version 3.11.10 (March 5, 2024)"),
+        ("ja", "24/03/05"),
+        ("hu", "2024. március 5."),
         ("de", "vor 3 Tagen"),
     ],
 )
@@ -161,11 +175,13 @@ def test_yes_and_no_are_read_and_other_words_are_refused():
         "✔️": True,
         "In stock (3)": True,
         "Nein": False,
+        "Plus en stock": False,
+        "0 in stock": False,
         "Currently unavailable": False,
         "": None,
     }
     assert {text: page(text).boolean("p") for text in texts} == texts
-    for text in ("Ships in a week", "Back in stock soon"):
+    for text in ("Ships in a week", "Back in stock soon", "Nie jest dostępny", "None available"):
         with pytest.raises(ValueError, match="neither"):
             page(text).boolean("p")
 

@@ -34,14 +34,17 @@ def find_detail_page(listing: Page, examples: Mapping[str, list[str]], fetch: Fe
     """The linked page that has all the values. A record that shows some of them is tried first."""
     scope, texts = Scope(listing), [text for given in examples.values() for text in given]
     rows = _records_with_links(scope)
-    if has_values(listing, examples):
+    if is_on_listing := has_values(listing, examples):
         # It may be the page of one record, with others beside it. That has its values outside of those too.
         whole, in_rows = folded(listing.text()), folded(" ".join(scope.text_of(row) for row, _ in rows))
         if any(whole.count(text) > in_rows.count(text) for text in map(folded, texts) if len(text) > 5):
             return None
         rows = [(row, url) for row, url in rows if _shown_share(texts, _all_text(row, url)) > 0.5]
     rows.sort(key=lambda pair: -_shown_share(texts, _all_text(*pair)))
-    pages = filter(None, map(fetch, list(dict.fromkeys(url for _, url in rows))[:_MAX_PAGES_TRIED]))
+    # A record that is on sale, say, may have other markup than the rest, but has a URL like theirs.
+    urls = [url for _, url in rows]
+    urls += like_in_form(urls[0], safe_links(listing)) if urls and not is_on_listing else []
+    pages = filter(None, map(fetch, list(dict.fromkeys(urls))[:_MAX_PAGES_TRIED]))
     return next((page for page in pages if has_values(page, examples)), None)
 
 

@@ -35,7 +35,7 @@ def repeated_records(scope: Scope) -> list[Group]:
     for node in scope.select("body *"):
         if node.mem_id not in left_out and node.parent and node.tag not in ("script", "style", "td", "th"):
             # The class of a table's row often says only how it is shaded. Its cells say what kind it is.
-            kind = sum(1 for _ in node.iter()) if node.tag == "tr" else signature(node)[:2]
+            kind = sum(1 for _ in node.iter()) if node.tag == "tr" else _kind_of(node)
             groups[signature(node.parent), kind, len(scope.ancestors(node))].append(node)
     found = (
         Group(rows, _records(scope, rows[:_ROWS_READ]))
@@ -48,6 +48,12 @@ def repeated_records(scope: Scope) -> list[Group]:
         if sum(map(bool, group.records)) >= _MIN_RECORDS and not is_menu(group.rows[:_ROWS_READ])
     ]
     return sorted(with_data, key=lambda group: -_amount(group))
+
+
+def _kind_of(node: LexborNode) -> tuple[str, ...]:
+    """Its tag and its first class, since later ones such as "on-sale" differ between records."""
+    known = signature(node)
+    return known[0], *[name for name in node.attrs.sget("class").split() if name in known][:1]
 
 
 def _amount(group: Group) -> float:

@@ -16,7 +16,7 @@ Fetch = Callable[[str], Page | None]
 WANTED_PAGES = 6
 _PAGES_SEARCHED_FOR_LINKS = 3
 # All the pages of a site have its header and footer, so only those near the likest one count.
-_LEAST_LIKENESS, _MARGIN = 0.6, 0.15
+_LEAST_LIKENESS, _MARGIN = 0.6, 0.25
 _ELEMENTS_COMPARED = 5000
 _NO_PAGE = re.compile(r"\.(jpe?g|png|gif|webp|svg|pdf|zip|docx?|xlsx?|csv|mp[34]|xml)$", re.IGNORECASE)
 

@@ -1,6 +1,6 @@
 """Splitting Markdown by its headings into chunks of a size, for search and language models."""
 
-import textwrap
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ _BLOCK_PARSER = (
     .enable("table")
     .disable(["inline", "text_join"])
 )
+
+_WORD = re.compile(r"(?:\[[^\[\]]{0,300}\]\([^()]{0,2000}\)|`[^`]{1,300}`|\S)+\s*|\s+")
 
 
 class Chunk(NamedTuple):
@@ -95,11 +97,22 @@ def _pieces(
             yield _Piece("\n".join(lines[number:end]), separator, headers.get(number, ""))
         elif line:
             # Pieces of half the size leave room for the headings before them.
-            parts = textwrap.wrap(
-                line, size // 2, break_on_hyphens=False, drop_whitespace=False, expand_tabs=False
-            )
+            parts = _wrapped(line, size // 2, size)
             yield from (_Piece(part, "" if index else separator) for index, part in enumerate(parts))
         number, separator = end, "\n" if line else "\n\n"
+
+
+def _wrapped(line: str, width: int, size: int) -> Iterator[str]:
+    """Parts that end between words. A link or a piece of code is cut only if no chunk could hold it."""
+    part = ""
+    for word in _WORD.findall(line):
+        if part and len(part) + len(word) > width:
+            yield part
+            part = ""
+        whole_chunks = range(0, len(word) - size, size)
+        yield from (word[start : start + size] for start in whole_chunks)
+        part += word[len(whole_chunks) * size :]
+    yield part
 
 
 def _packed(section: _Section, size: int) -> Iterator[str]:

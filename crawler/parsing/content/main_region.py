@@ -13,9 +13,11 @@ _AROUND_THE_CONTENT = "header, footer, aside, [role=banner], [role=contentinfo],
 # The words that sites put in a class or an id. Within the main region, only the first kind is left out.
 _MENU_WORDS = re.compile(r"(?:^|[\s_-])(?:nav(?:bar|igation|header|footer)?|breadcrumbs?|skip-link)(?:$|\s)")
 _AROUND_WORDS = re.compile(
-    r"(?:^|[\s_-])(?:nav|menu|sidebar|footer|masthead|cookies?|consent|social|share|ads?|advert)(?:$|[\s_-])"
-    r"|^header$"
+    r"(?:^|[\s_-])(?:nav|sidebar|footer|masthead|consent|ads?|advert)(?:$|[\s_-])|^header$"
+    r"|(?:^|[\s_-])cookies?[_-]?(?:banner|bar|notice|law|popup|modal|message|policy)"
 )
+# Prose under these names is about a restaurant's menu, a recipe for cookies or social science.
+_WORDS_OF_CONTROLS = re.compile(r"(?:^|[\s_-])(?:menu|cookies?|social|share)(?:$|[\s_-])")
 _CONTAINERS = frozenset({"div", "section", "article", "form", "center", "table", "tbody", "tr", "td"})
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
 _MAX_WRAPPERS = 30
@@ -42,12 +44,41 @@ def main_region(tree: LexborHTMLParser) -> LexborNode | None:
     doubtful = nodes.find_all(region, _MENUS) + _named(region, _MENU_WORDS)
     if not is_marked:
         around = nodes.find_all(body, _AROUND_THE_CONTENT) + _named(body, _AROUND_WORDS)
+        around += filter(_has_controls, _named(body, _WORDS_OF_CONTROLS))
         in_content = {node.mem_id for node in body.css(":is(article, section) :is(header, footer, aside)")}
         doubtful += [node for node in around if node.mem_id not in in_content]
     # A wrapper such as <div class="has-sidebar"> holds the content itself.
     half = prose_length(region) / 2
-    nodes.remove([node for node in doubtful if prose_length(node) <= half and not _has_title(node)])
-    return region if is_marked else _innermost(body)
+    doubtful = [node for node in doubtful if prose_length(node) <= half or _is_a_menu(node)]
+    nodes.remove([node for node in doubtful if not (_has_title(node) or node.attrs.get("role") == "tablist")])
+    if not is_marked:
+        return _innermost(body)
+    _bring_in_title(region, body)
+    return region
+
+
+def _has_controls(node: LexborNode) -> bool:
+    return (
+        not _is_mostly_prose(node) or bool(node.css_first("button, input")) or len(node.text(strip=True)) < 30
+    )
+
+
+def _is_a_menu(node: LexborNode) -> bool:
+    """On a short page, even the labels of a menu may be most of the prose."""
+    return node.tag == "nav" and not _is_mostly_prose(node) and not node.css_first("p")
+
+
+def _bring_in_title(region: LexborNode, body: LexborNode) -> None:
+    """The page's only heading, and the paragraph under it, may stand just before its marked region."""
+    headings = body.css("h1")
+    if len(headings) != 1 or region.css_first("h1") or not _has_title(headings[0]) or not region.first_child:
+        return
+    parts, after = [headings[0]], headings[0].next
+    while after is not None and after.tag in ("p", "-text"):
+        parts, after = [*parts, after], after.next
+    start = region.first_child
+    for part in parts:
+        start.insert_before(part)
 
 
 def _marked_region(body: LexborNode) -> LexborNode | None:

@@ -27,7 +27,7 @@ _BUY_MARKUP = (
     '[id*="addtocart" i], [id*="add-to-cart"], [id*="add_to_cart"], '
     '[class*="add-to-cart"], [class*="add_to_cart"])'
 )
-_ARTICLE_MARKUP = '.hentry, .h-entry, article time, [rel="author"], .byline'
+_ARTICLE_MARKUP = '.hentry, .h-entry, .entry-title, .published, article time, [rel="author"], .byline'
 
 
 class Claim(Enum):

@@ -21,8 +21,12 @@ def read(body: bytes) -> Document:
             # The size that a sheet states is often wrong.
             sheet.reset_dimensions()
             rows = [
-                {column: _text(value) for column, value in enumerate(row) if value is not None}
-                for row in sheet.iter_rows(values_only=True)
+                {
+                    column: _text(cell.value, cell.number_format)
+                    for column, cell in enumerate(row)
+                    if cell.value is not None
+                }
+                for row in sheet.iter_rows()
                 if row
             ]
             if columns := sorted({column for row in rows for column in row}):
@@ -31,7 +35,12 @@ def read(body: bytes) -> Document:
         return Document(book.properties.title or None, "".join(parts))
 
 
-def _text(value: object) -> str:
+def _text(value: object, format: str | None) -> str:
+    if isinstance(value, int | float) and format and format.endswith("%"):
+        return f"{value * 100:.15g}%"
+    # Postcodes and article numbers are often numbers that are shown with leading zeros.
+    if isinstance(value, int) and format and set(format) == {"0"}:
+        return str(value).zfill(len(format))
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     # Excel shows 15 digits, which hides the errors of binary fractions.

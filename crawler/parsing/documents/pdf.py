@@ -50,7 +50,10 @@ def _around_tables(page: Any) -> Iterator[str]:
             return top <= y < bottom and not any(x0 <= x < x1 and y0 <= y < y1 for x0, y0, x1, y1 in cells)
 
         return block(
-            "p", page.filter(lambda part: part["object_type"] == "char" and is_wanted(part)).extract_text()
+            "p",
+            page.filter(lambda part: part["object_type"] == "char" and is_wanted(part)).extract_text(
+                use_text_flow=True
+            ),
         )
 
     top = float("-inf")

@@ -14,6 +14,7 @@ _CANDIDATES = (
     '[class*="name" i], [id*="name" i])'
 )
 _MAX_CANDIDATES, _LONGEST_TITLE = 400, 300
+_HOME = re.compile(r"((https?:)?//[^/]+|[./]+)/?(index\.\w+)?")
 _SEPARATOR = re.compile(r"\s+(?:[|–—·•»«›/:-]|::)\s+|\s*[|｜]\s*")
 
 
@@ -63,8 +64,14 @@ def title_node(tree: Tree, metadata: Metadata, name: str | None = None) -> Lexbo
         agreement = max(
             (len(words & title) ** 2 / len(words) / len(title) for title in titles if title), default=0
         )
-        is_logo = "logo" in node.attrs.sget("class") or node.css_first('a[href="/"], a[rel="home"]')
-        rank = {"h1": 0.45, "h2": 0.1}.get(str(node.tag), 0)
+        is_logo = "logo" in node.attrs.sget("class") or any(
+            _HOME.fullmatch(link.attrs.sget("href")) for link in node.css("a[href]")
+        )
+        rank = (
+            0.45
+            if "entry-title" in node.attrs.sget("class")
+            else {"h1": 0.45, "h2": 0.1}.get(str(node.tag), 0)
+        )
         return agreement + rank - 0.5 * bool(is_logo) - 0.2 * (len(text.strip()) < 4)
 
     found = tree.body.css(_CANDIDATES) if tree.body else []

@@ -12,7 +12,9 @@ _OUT_OF_STOCK = re.compile(
     r"|ausverkauft|vergriffen|nicht (mehr )?(lieferbar|verfügbar|auf lager|vorrätig)|épuisé|rupture de stock"
     r"|indisponible|(non|no|não|pas) (disponib|disponív|en stock)\w*|agotado|sin stock"
     r"|esgotado|indisponível|esaurito"
-    r"|uitverkocht|niet (op voorraad|leverbaar)|niedostępny|нет в наличии|hết hàng)\b",
+    r"|uitverkocht|niet (op voorraad|leverbaar)|niedostępny|нет в наличии"
+    r"|hết hàng|0 in stock|niet meer op voorraad|plus (en stock|disponible)"
+    r"|sem estoque|fuera de stock|не в наличии)\b",
     re.IGNORECASE,
 )
 _IN_STOCK = re.compile(
@@ -21,9 +23,11 @@ _IN_STOCK = re.compile(
     r"|disponibile|op voorraad|dostępny|в наличии|còn hàng)\b",
     re.IGNORECASE,
 )
-# With these, a text about stock speaks of the future or is negated in a way that is not known here.
-_DOUBT = re.compile(
-    r"\b(not|no|0|when|back|soon|from|nicht|wieder|ab|bald|bientôt|pas|sin|non)\b|n't", re.IGNORECASE
+# Any other word beside those may deny them or speak of the future, as in "niet meer op voorraad".
+_HARMLESS_WORDS = re.compile(
+    r"\b([1-9]\d*|only|left|now|still|currently|is|item|items|units?|pcs|pieces|availability|stock|status|online|and"
+    r"|ready|to|ship|order|sofort|noch|nur|stück|verfügbarkeit|plus de|unidades|есть)\b",
+    re.IGNORECASE,
 )
 
 
@@ -38,4 +42,5 @@ def read_boolean(text: str) -> bool | None:
 def is_in_stock(text: str) -> bool | None:
     if _OUT_OF_STOCK.search(text):
         return False
-    return True if _IN_STOCK.search(text) and not _DOUBT.search(text) else None
+    others, count = _IN_STOCK.subn("", text)
+    return True if count and not re.search(r"\w", _HARMLESS_WORDS.sub("", others)) else None

@@ -13,6 +13,7 @@ _IN_DIGITS = r"(?<![\d.])(\d\d?)(?P<mark>[-/.]) ?(\d\d?)(?P=mark) ?(\d{4}|\d\d)(
 _DAY, _MONTH = r"(?<!\d)\d\d?(?:st|nd|rd|th|er|[.ºo°])?", r"[^\W\d_]{3,20}\.?"
 _IN_WORDS = (
     rf"{_DAY}[ -]?(?:of |de )?{_MONTH},?[ -]?(?:del? )?\d{{4}}(?!\d)|\b{_MONTH} ?{_DAY},? \d{{4}}(?!\d)"
+    rf"|(?<!\d)\d{{4}}\. {_MONTH} \d\d?\."
 )
 _DATE = re.compile(f"(?P<year_first>{_YEAR_FIRST})|(?P<in_digits>{_IN_DIGITS})|{_IN_WORDS}")
 # A page's language is often missing or wrong, and the names of months seldom clash.
@@ -24,18 +25,21 @@ def read_date(text: str, locale: PageLocale, order: str | None = None) -> date |
     """None if the text has no digit and is no word such as "yesterday"."""
     if day := find_date(text, locale, order):
         return day
-    if len(text) <= _LONGEST_PHRASE and (day := _relative(text, locale)):
-        return day
+    # A word or two may come first, as in "Posted 3 days ago".
+    for phrase in (text.split(" ", skipped)[-1] for skipped in range(3) if len(text) <= _LONGEST_PHRASE):
+        if day := _relative(phrase, locale):
+            return day
     if any(map(str.isdigit, text)):
         raise UnclearValue(f'"{text[:60]}" is not a date with a day, a month and a year')
     return None
 
 
 def find_date(text: str, locale: PageLocale, order: str | None = None) -> date | None:
-    """The first that is written out in full."""
-    for found in _DATE.finditer(text):
+    """The first that is written out in full. One with a short year comes last, as it may be a version."""
+    for found in sorted(_DATE.finditer(text), key=_has_short_year):
         if found["year_first"] or found["in_digits"]:
-            days = _readings(found, order)
+            is_year_first = _has_short_year(found) and _usual_order(locale) == "YMD"
+            days = _readings(found, order or ("YMD" if is_year_first else None))
         else:
             days = set(filter(None, [_in_words(found[0], locale.language)]))
         if len(days) > 1:
@@ -43,6 +47,18 @@ def find_date(text: str, locale: PageLocale, order: str | None = None) -> date |
         if days:
             return days.pop()
     return None
+
+
+def _has_short_year(found: re.Match[str]) -> bool:
+    return not re.search(r"\d{4}", found[0])
+
+
+def _usual_order(locale: PageLocale) -> str | None:
+    """In English, it depends on the country."""
+    conventions = locale.conventions
+    if not conventions or (conventions.language == "en" and not conventions.territory):
+        return None
+    return "".join(dict.fromkeys(re.findall("[DMY]", conventions.date_formats["short"].pattern.upper())))
 
 
 def _readings(found: re.Match[str], order: str | None) -> set[date]:
@@ -57,15 +73,12 @@ def _readings(found: re.Match[str], order: str | None) -> set[date]:
 
 
 def _order_of(locale: PageLocale, found: re.Match[str]) -> str:
-    conventions = locale.conventions
-    # No country puts the month first and points between. In English, the order depends on the country.
+    # No country puts the month first and points between.
     if found["mark"] == ".":
         return "DMY"
-    if conventions and (conventions.language != "en" or conventions.territory):
-        order = "".join(dict.fromkeys(re.findall("[DMY]", conventions.date_formats["short"].pattern.upper())))
-        if order != "YMD":
-            return order
-    raise UnclearValue(f'"{found[0]}" could have its day or its month first, and the page names no country')
+    if (order := _usual_order(locale)) and order != "YMD":
+        return order
+    raise UnclearValue(f'"{found[0]}" could have its day or its month first, and no country settles that')
 
 
 @lru_cache(1000)

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
 from functools import lru_cache
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 from crawler.parsing.values import currencies
 from crawler.parsing.values.page_locale import PageLocale, UnclearValue
@@ -22,18 +24,23 @@ _NUMBER = re.compile(
     )?
     (?P<digits>
         (?: (?<![\w.,]) [.,] )?                    # .5, but not Rs.500
-        (?: \d{{1,3}} (?: [ ]\d{{3}} (?!\d) )+ | \d+ ) # a space groups only whole threes
+        (?: \d{{1,3}} (?: [ ]\d{{3}} (?![\dg]|ml) )+ | \d+ ) # but not 5 100g bars
         (?: [.,'’] \d+ )*
     )
     (?: (?P<exponent> [eE] [-+]? \d{{1,2}} \b )
       | (?P<between> [ ]?[.,€$]?[ ]? ) {RAISED} [ ]? (?P<mark> [.,]? ) (?P<raised> -?\d+ )
+      | [ ]? (?P<fraction> [¼-¾⅐-⅞] | (?<=[ ]) [1-7][/⁄][2-8] (?![\d/]) )
     )?
     """,
     re.VERBOSE,
 )
+# French has "12€99" for 12.99 euros.
+_CENTS_AFTER_SIGN = re.compile(r"(?<=\d)(€(?=\d\d(?![\d.,]| ?[€%]))| ?€ (?=\d\d$))")
+# As in "1万2000", where one number has several parts.
+_IN_PARTS = re.compile(r"\d[万萬億亿만억] ?\d")
 _SIGN_BEFORE = re.compile(rf"({currencies.SIGN})\.?[ {RAISED}]*$")
 _SIGN_AFTER = re.compile(rf"(?:[.,]-+)?[ {RAISED}]*({currencies.SIGN})")
-_WORD_AFTER = re.compile(r"( ?)([万萬億亿만억]|[^\W\d]+)")
+_WORD_AFTER = re.compile(r"( ?)([万萬億亿만억]|[^\W\d]++(?!-))")
 # The minus signs, separators and spaces of other writing systems and of typesetting.
 _TO_ASCII = str.maketrans("−–‑－．，＄￥٫٬\u00a0\u2009\u202f", "----.,$¥.,   ")
 _WELL_FORMED = re.compile(r"(\d*|(?!0)\d{1,3}(,\d{2,3})*,\d{3})(\.\d+)?")
@@ -63,11 +70,15 @@ class Written:
             raise self._unclear(
                 f'is not a number with "{decimal}" as its decimal mark' if decimal else "is not a number"
             )
+        if _IN_PARTS.search(self.text, max(0, found.start() - 3), found.end() + 3):
+            raise self._unclear("is only a part of a number")
         plain = plain.replace(",", "") + (found["exponent"] or "")
         if found["raised"] and "." not in plain:
             plain += f".{self._cents(is_money)}"
         number: int | float = int(plain) if plain.isdecimal() else float(plain)
-        if power := self._power(plain, locale, is_money):
+        if fraction := found["fraction"]:
+            number += float(Fraction(normalize("NFKC", fraction).replace("⁄", "/")))
+        elif power := self._power(plain, locale, is_money):
             scaled = Decimal(plain).scaleb(power)
             number = int(scaled) if scaled == int(scaled) else float(scaled)
         return -number if found["minus"] else number
@@ -113,7 +124,8 @@ class Written:
             return 0
         space, word = after.groups()
         if len(word) == 1 and word.isascii():
-            is_count = len(plain.partition(".")[0]) <= 3 and (is_money or not space)
+            is_last = after.end() == len(self.text)
+            is_count = len(plain.partition(".")[0]) <= 3 and (not space or (is_money and is_last))
             return (_POWERS | (_POWERS_OF_MONEY if is_money else {})).get(word, 0) if is_count else 0
         own = _powers_of(locale.conventions) if locale.language else {}
         return own.get(word.lower()) or _POWERS.get(word.lower(), 0)
@@ -123,7 +135,7 @@ class Written:
 
 
 def numbers_in(text: str) -> Iterator[Written]:
-    text = text.translate(_TO_ASCII)
+    text = _CENTS_AFTER_SIGN.sub(f"€{RAISED}", text.translate(_TO_ASCII))
     taken_until = 0
     for found in _NUMBER.finditer(text):
         start = found.start("digits")
@@ -162,4 +174,5 @@ def _powers_of(conventions: "Locale | None") -> dict[str, int]:
             for number, pattern in patterns.items():
                 if found := re.fullmatch(r"(0+)\s?([^\W\d]+)('\.')?", pattern.pattern):
                     powers[found[2].lower()] = len(number) - len(found[1])
-    return powers
+    # On a German page, "Bio" is far more often organic than a trillion.
+    return {word: power for word, power in powers.items() if word != "bio"}

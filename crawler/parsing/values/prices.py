@@ -8,12 +8,18 @@ from crawler.parsing.values.numbers import Written, numbers_in
 from crawler.parsing.values.page_locale import PageLocale
 
 # The words before an amount that is not paid, such as a former price or a saving.
-NOT_PAID = re.compile(
+_NOT_PAID = re.compile(
     r"\b(was|before|rrp|msrp|srp|uvp|uve|statt|bisher|vorher|avant|au lieu de|antes|ранее|"
     r"(old|list|original|retail|previous|market|regular) price|compare( at)?|reg|orig|"
     r"saves?|savings?|sparen|ersparnis|économisez|ahorras?|economize|risparmi|экономия)\b\W{0,4}$",
     re.IGNORECASE,
 )
+# The words between a former amount and the present one, as in "de R$ 20 por R$ 15".
+_THEN = re.compile(
+    rf"\W{{0,5}}(?i:por|voor|now|jetzt|nur|ahora|agora|ora|nu)\W{{1,2}}?"
+    rf"({currencies.SIGN} ?\d|[\d.,]+ ?{currencies.SIGN})"
+)
+_SMALL_UNITS = {"p": "£", "¢": "$"}
 
 
 @dataclass(frozen=True)
@@ -34,8 +40,10 @@ def read_price(text: str, locale: PageLocale, decimal: str | None = None) -> Pri
 
 
 def price_of(written: Written, locale: PageLocale, decimal: str | None = None) -> Price:
-    currency = currencies.code_of(written.sign, locale) if written.sign else locale.currency
-    return Price(float(written.value(locale, decimal, is_money=True)), currency)
+    amount, sign = float(written.value(locale, decimal, is_money=True)), written.sign
+    if not sign and (unit := re.compile(r"p\b|¢").match(written.text, written.found.end())):
+        amount, sign = round(amount / 100, 4), _SMALL_UNITS[unit[0]]
+    return Price(amount, currencies.code_of(sign, locale) if sign else locale.currency)
 
 
 def is_not_paid(written: Written) -> bool:
@@ -43,4 +51,4 @@ def is_not_paid(written: Written) -> bool:
     before = written.text[max(0, start - 30) : start]
     if written.sign and written.is_sign_first:
         before = before.rpartition(written.sign)[0] or before
-    return bool(NOT_PAID.search(before))
+    return bool(_NOT_PAID.search(before) or _THEN.match(written.text, written.found.end()))

@@ -38,8 +38,7 @@ class TypedReaders:
     def price(self, css: str | None = None, *, text: Text = ..., decimal: str | None = None) -> Price | None:
         """The amount to pay and its currency. A former price beside it is passed over."""
         _check("decimal", decimal, (".", ","))
-        found = self._text_for(css, text, lambda node: number_text(node, is_price=True))
-        return read_price(found, self._locale, decimal)
+        return read_price(self._text_for(css, text, number_text), self._locale, decimal)
 
     def date(
         self, css: str | None = None, *, text: Text = ..., order: str | None = None

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from hashlib import blake2b
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from crawler.model.item import Item, as_item, copy_key
 from crawler.model.spellings import normalized
@@ -20,6 +21,8 @@ from crawler.spiders.items import item_json
 from crawler.spiders.site.product_identity import identify_product
 
 Fields = dict[str, Any]
+# What programs put in a document that was given no title.
+_NO_TITLES = ("untitled", "(anonymous)", "powerpoint presentation")
 
 
 def page_items(page: Page) -> list[str]:
@@ -36,12 +39,12 @@ def page_items(page: Page) -> list[str]:
 
 
 def document_items(page: Page, document: Document) -> list[str]:
-    content = document.html
+    content, title = document.html, document.title
+    if (title or "untitled").lower() in _NO_TITLES:
+        title = unquote(urlsplit(page.url).path.rpartition("/")[2]) or None
     if page.options.content != "html" and (body := parse_html(content, page.options.max_nesting).body):
         content = convert(body, page.resolve, _form(page))
-    return _finished(
-        page, _fields(page, document.title) | {"modified_at": _modified_at(page), "content": content}
-    )
+    return _finished(page, _fields(page, title) | {"modified_at": _modified_at(page), "content": content})
 
 
 def _form(page: Page) -> Form:
@@ -98,7 +101,7 @@ def _finished(page: Page, item: Fields, type_name: str | None = None) -> list[st
         home, identity = identify_product(home, item)
     else:
         # Links within the page have its own URL.
-        identity = [normalized(home), item["title"], item["content"].replace(page.url, home)]
+        identity = [normalized(home), item["title"], item["content"].replace(f"{page.url}#", f"{home}#")]
     is_original = normalized(home) == normalized(page.url)
     digest = blake2b(json.dumps(identity).encode(), digest_size=16).hexdigest()
     return [

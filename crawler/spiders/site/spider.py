@@ -67,4 +67,5 @@ def _read_document(page: Page) -> SpiderOutput:
         return SpiderOutput()
     document = read_document(page.body, extension, page.options.max_body_mb)
     items = document_items(page, document) if document else []
-    return SpiderOutput(items, withheld=[] if document and document.html else [Reason.UNREAD_DOCUMENT])
+    is_unread = not document or (extension == "pdf" and not document.html)
+    return SpiderOutput(items, withheld=[Reason.UNREAD_DOCUMENT] if is_unread else [])

@@ -176,3 +176,18 @@ def test_of_two_places_with_the_same_values_the_old_one_is_preferred_and_the_use
     assert repair.field.css == (".goal" if has_old_pages else "#city")
     assert repair.note.startswith("2 places hold these values")
     assert ("where the old one did" in repair.note) == has_old_pages
+
+
+@pytest.mark.parametrize("type", ["price", "date", "file"])
+def test_a_typed_field_is_mended_and_keeps_its_type(type):
+    def page(number, suffix):
+        return scope(
+            f'<p class="price{suffix}">£1{number}.50</p><p class="date{suffix}">{number} March 2024</p>'
+            f'<a class="file{suffix}" href="/{number}.txt">Sample</a>'
+        )
+
+    old = Field("", f".{type}", type=type)
+    examples = [(page(number, "-new"), page(number, "").read(old)) for number in range(1, 8)]
+    assert mend_field(examples, lambda _: None, wanted_for(type, old)).field == Field(
+        "", f".{type}-new", type=type
+    )

@@ -9,6 +9,7 @@ from typing import Any
 from crawler.features.archive.recording import stored_response
 from crawler.features.learning.search.scope import Scope
 from crawler.model.capture import Capture
+from crawler.model.file_links import FILE_PARSER
 from crawler.options import Options
 from crawler.parsing.page import Page
 from crawler.store.snapshots import Snapshot
@@ -49,7 +50,7 @@ class RunPages:
                 visits[record.parent].target = visits[record.id]
             elif record.parent in visits:
                 visits[record.parent].children.append(visits[record.id])
-        for id, item in snapshot.own_items_by_page():
+        for id, item in snapshot.stored_items():
             if id in visits:
                 visits[id].items.append(json.loads(item))
         for capture in snapshot.response_heads():
@@ -62,7 +63,8 @@ class RunPages:
                 visits[capture.id].capture = capture
         self.by_parser: dict[str, dict[str, Visit]] = defaultdict(dict)
         for visit in sorted(visits.values(), key=lambda visit: visit.url):
-            self.by_parser[visit.parser][visit.url] = visit
+            if visit.parser != FILE_PARSER:
+                self.by_parser[visit.parser][visit.url] = visit
 
     def load(self, visit: Visit) -> Scope | None:
         if not visit.capture:

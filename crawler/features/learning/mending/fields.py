@@ -35,6 +35,9 @@ _SELECTOR_SYNTAX_WORDS = name_words(
     "div span meta class itemprop property content nth type lexbor contains has not"
 )
 
+# A price is found by its amount, and a file by its link.
+_PLAINER_TYPES = {"price": "number", "file": "url"}
+
 BY_SURROUNDINGS = "no old value is left, so this rests on their shape and surroundings; check the samples"
 _BESIDE_FORMER_PRICE = "where the old value is now shown as a former price, this reads the price beside it"
 
@@ -96,9 +99,21 @@ def mend_field(
     examples: Sequence[Example], load_old: OldPages, wanted: Wanted, *, is_broken: bool = False
 ) -> FieldRepair | None:
     """`examples` pairs new pages with old values. Returns None if the field is sound. Raises Declined."""
+    if plainer_type := _PLAINER_TYPES.get(wanted.template.type):
+        plainer = replace(wanted, template=replace(wanted.template, type=plainer_type))
+        repair = mend_field(
+            [(scope, _plainer(value)) for scope, value in examples], load_old, plainer, is_broken=is_broken
+        )
+        return repair and replace(repair, field=replace(repair.field, type=wanted.template.type))
     if is_broken or _has_broken(examples, wanted):
         return _repair(examples, load_old, wanted)
     return _moved_to(examples, load_old, wanted)
+
+
+def _plainer(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_plainer, value))
+    return value["amount"] if isinstance(value, dict) else value
 
 
 def _repair(with_old_values: Sequence[Example], load_old: OldPages, wanted: Wanted) -> FieldRepair:

@@ -25,7 +25,7 @@ MIN_SIMILARITY = 0.6
 _ATTRIBUTE_COST, _OWN_TEXT_COST = 2.5, 2.0
 _WHOLE_ROW_COST = 9.0
 _FROM_TEXT = ("text", "number", "price", "date", "boolean")
-_MAX_ENTRIES_LOCATED, _MAX_NUMBER_TEXT = 5, 60
+_MAX_ENTRIES_LOCATED, _MAX_NUMBER_TEXT, _MAX_TIMES = 5, 60, 20
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,11 @@ def holders(scope: Scope, value: Any, wanted: Wanted) -> Iterator[Holder]:
     if forms[0].type == "url":
         return
     text = re.sub(r"<[^>]*>|\]\([^)]*\)", " ", value) if forms[0].type in ("html", "markdown") else value
-    for node in scope.text_holders(text, may_differ=wanted.may_differ):
+    found = scope.text_holders(text, may_differ=wanted.may_differ)
+    if forms[0].type == "date":
+        # However a date is written, it has its year.
+        found = scope.select("time")[:_MAX_TIMES] + scope.text_holders(value[:4], may_differ=False) + found
+    for node in found:
         yield from ((node, field, cost) for field, cost in _readings(scope, node, value, wanted))
 
 
@@ -121,7 +125,7 @@ def _readings(scope: Scope, node: LexborNode, value: Any, wanted: Wanted) -> Ite
         if wanted.matches(Scope(scope.page, node).element.markdown(), value):
             yield forms[0], 0
         return
-    is_number = forms[0].type == "number"
+    is_number = forms[0].type in ("number", "date")
     for form in forms if not is_number or forms[0].regex or len(text) <= _MAX_NUMBER_TEXT else ():
         if wanted.matches(found := scope.read_node(node, form), value):
             # A number that stands alone is likelier to be the field than one within a sentence.

@@ -63,7 +63,10 @@ class Scope:
 
     def _read(self, field: Field) -> Any:
         try:
-            return field.read(self.element, self.page)
+            # A file counts by its URL, which is what the result store holds.
+            return (replace(field, type="url") if field.type == "file" else field).read(
+                self.element, self.page
+            )
         except PageError:
             return None
 

@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborNode
 from crawler.parsing.content.article_body.passages import Passage
 from crawler.parsing.html import nodes
 
-# These overrule the library. The doubtful names only keep a passage that it has left out from coming back.
+# These overrule trafilatura. The doubtful names only keep a passage that it has left out from coming back.
 _SURE = (
     "comment|kommentar|respond|related|recommend|promo|newsletter|subscri|paywall|consent|breadcrumb"
     "|copyright|credit|read-?more|sharing|share-|author-?(bio|box)|advert"
@@ -17,11 +17,13 @@ _SURE = (
 SURE_NAMES = re.compile(_SURE)
 _DOUBTFUL = (
     rf"{_SURE}|share|social|sidebar|(?<![a-z])(ads?|tags?|meta|more|bio|toc)(?![a-z])|author|byline|footer"
-    "|cookie|popular|caption|modal|banner|menu"
+    "|cookie|popular|caption|modal|banner"
 )
 # The lead of an article is often called its teaser too.
 NAMES_BEFORE_THE_TEXT = re.compile(_DOUBTFUL)
 NAMES = re.compile(f"{_DOUBTFUL}|teaser|widget")
+# These are parts of the article, even in an <aside>.
+_OWN_NAMES = re.compile("admonition|callout|footnote")
 _TAGS = frozenset({"aside", "footer", "form", "figcaption"})
 LEVELS_SEARCHED = 12
 
@@ -41,6 +43,11 @@ def is_named(passage: Passage, names: re.Pattern[str], article: Container[int]) 
         if (node.tag in _TAGS and names is not SURE_NAMES) or names.search(_names_of(node)):
             return True
     return False
+
+
+def is_note(passage: Passage) -> bool:
+    around = (passage.block, *islice(nodes.ancestors(passage.block), 3))
+    return any(_OWN_NAMES.search(_names_of(node)) for node in around)
 
 
 def _names_of(node: LexborNode) -> str:

@@ -1,4 +1,4 @@
-"""Correcting the library's verdicts by the markup, since losing content is worse than keeping clutter."""
+"""Correcting trafilatura's verdicts by the markup, since losing content is worse than keeping clutter."""
 
 from collections import defaultdict
 from itertools import islice
@@ -13,7 +13,7 @@ _STRUCTURE = frozenset({"pre", "td", "th", "dt", "dd", "summary", "caption"})
 
 
 def keep_overlooked_prose(passages: list[Passage]) -> None:
-    """The library sometimes settles on a teaser or a note, and misses the text itself."""
+    """Trafilatura sometimes settles on a teaser or a note, and misses the text itself."""
     kept = [one for one in passages if one.is_kept]
     article, found = holders_of(kept), length_of(kept)
     groups: dict[int, list[Passage]] = defaultdict(list)
@@ -67,15 +67,20 @@ def keep_what_lies_within(passages: list[Passage]) -> None:
         if passage.is_kept or passage.is_heading or clutter.points_elsewhere(passage):
             continue
         is_beside_prose = any(one.mem_id in containers for one in islice(nodes.ancestors(passage.block), 4))
+        is_listed_link = tag == "li" and bool(heading) and not clutter.FURTHER_READING.search(heading)
         if index > kept[-1]:
-            is_wanted = is_beside_prose and tag in _STRUCTURE
+            is_in_the_text = any(
+                one.mem_id in containers for one in islice(nodes.ancestors(passage.block), 3)
+            )
+            is_wanted = (is_beside_prose and tag in _STRUCTURE) or (is_in_the_text and is_listed_link)
         elif tag == "li" and passage.is_mostly_links:
-            is_wanted = bool(heading) and not clutter.FURTHER_READING.search(heading)
+            is_wanted = is_listed_link
         else:
             is_short_text = tag in ("p", "li") and not passage.is_mostly_links
             is_question = passage.text.endswith("?") and not passage.link_length
             is_wanted = passage.is_prose or tag in _STRUCTURE or is_short_text or is_question
-        passage.is_kept = is_wanted and not clutter.is_named(passage, clutter.NAMES, article)
+        is_own_note = is_beside_prose and clutter.is_note(passage)
+        passage.is_kept = is_own_note or (is_wanted and not clutter.is_named(passage, clutter.NAMES, article))
 
 
 def match_headings_to_their_text(passages: list[Passage]) -> None:

@@ -8,7 +8,7 @@ from crawler.parsing.content.article_body.verdicts import judge
 from crawler.parsing.content.page_kinds import Claim
 from crawler.parsing.html import nodes
 
-# A longer page is a book or a list, on which the library's time would grow faster than the page.
+# A longer page is a book or a list, on which trafilatura's time would grow faster than the page.
 _MAX_PASSAGES = 3000
 
 

@@ -12,7 +12,7 @@ _LINE_NUMBERS = (
     "td:is(.linenos, .gutter, .rouge-gutter, .hljs-ln-numbers), .lntd:first-child:has(.lnt), "
     "pre :is(.linenos, .lineno, .line-numbers-rows, .linenumber), .chroma .ln"
 )
-_LANGUAGE = re.compile(r"(?:^|\s)(?:language-|lang-|highlight-source-|highlight-|brush: ?)([\w+#-]+)")
+_LANGUAGE = re.compile(r"(?:^|\s)(?:language-|lang-|highlight-source-|highlight-|brush: ?|code )([\w+#-]+)")
 _NO_LANGUAGE = frozenset({"default", "none", "text", "plain", "plaintext", "wrapper", "wrap", "container"})
 # Line numbers put a table between a block and the element that names its language.
 _LEVELS_SEARCHED = 7

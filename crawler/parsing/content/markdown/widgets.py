@@ -30,6 +30,8 @@ def label_tabs(region: LexborNode) -> None:
                 if label := nodes.text_of(tab):
                     panel.insert_before(element(f"<p><b>{escape(label)}</b></p>"))
             nodes.remove(tabs)
+            # What is left of a bar is usually an empty list.
+            nodes.remove([] if bar.text(strip=True) else [bar])
         else:
             for tab in tabs:
                 tab.insert_after(" ")

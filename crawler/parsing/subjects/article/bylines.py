@@ -9,6 +9,7 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
+from crawler.parsing.html.nodes import text_of
 from crawler.parsing.subjects.things import Thing
 from crawler.parsing.tree import Tree
 from crawler.parsing.values.dates import find_date
@@ -79,6 +80,14 @@ def declared_authors(things: list[Thing], *, of_organisations: bool) -> str | No
         if names := [_BY.sub("", name) for name in names if not _NO_NAME.search(name)]:
             return "; ".join(dict.fromkeys(names))
     return None
+
+
+def marked_authors(tree: Tree) -> str | None:
+    """Those in the first hCard of an author, or in the article's <address>, as blogs write them."""
+    card = tree.css_first(".vcard.author:not(.comment *)")
+    found = card.css(".fn") if card else tree.css('article address > a[href*="author"]')
+    names = list(map(text_of, found))
+    return "; ".join(name for name in names if name and not _NO_NAME.search(name)) or None
 
 
 def searched_byline(tree: Tree, url: str, fetched_at: float) -> tuple[str | None, datetime.date | None]:

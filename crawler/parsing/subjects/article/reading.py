@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from selectolax.lexbor import LexborNode
 
 from crawler.parsing.content.choosing import choose_content
+from crawler.parsing.content.main_region import prose_length
 from crawler.parsing.content.markdown.conversion import Form, convert
 from crawler.parsing.content.metadata import Metadata
 from crawler.parsing.content.page_kinds import ARTICLE_TYPES, Claim, declared_types
@@ -24,7 +25,7 @@ from crawler.parsing.tree import Tree
 from crawler.parsing.values.page_locale import PageLocale
 
 _POSTS = ":is(article, .hentry, .h-entry, .post)"
-_SHARE_OF_AN_INDEX = 0.6
+_SHARE_OF_AN_INDEX, _SHORTEST_SENTENCE = 0.6, 10
 
 
 def read_article(
@@ -52,10 +53,19 @@ def read_article(
     ):
         return None
 
-    author = bylines.declared_authors(things, of_organisations=False)
+    # A heading that leads elsewhere is the site's name, or belongs to a post that is only quoted here.
+    link = heading.css_first("a[href]") if heading and not things else None
+    if (
+        link
+        and link.text(strip=True) == titles[0].strip()
+        and resolve(link.attrs.sget("href")) not in own_links
+    ):
+        return None
+
+    author = bylines.declared_authors(things, of_organisations=False) or bylines.marked_authors(tree)
     date = bylines.stated_date(tree, things, heading, locale)
     has_stated_date, is_declared = bool(date), claim is Claim.DECLARED
-    is_dated_post = has_stated_date and claim is Claim.HINTED and heading is not None
+    is_dated_post = has_stated_date and claim is Claim.HINTED and heading is not None and _has_text(region)
     if not is_declared and (urlsplit(url)[2:4] == ("/", "") or not (is_one_text or is_dated_post)):
         return None
     if not (author and date):
@@ -100,6 +110,11 @@ def _is_index(tree: Tree, is_own_link: Callable[[str], bool]) -> bool:
         if link and not is_own_link(link.attrs.sget("href")):
             lengths.append(_paragraph_length(post))
     return sum(lengths) > _paragraph_length(tree.body) * _SHARE_OF_AN_INDEX
+
+
+def _has_text(region: LexborNode) -> bool:
+    """A list of the posts of one tag or year has dates too, but nothing else besides its links."""
+    return any(prose_length(one) > _SHORTEST_SENTENCE for one in region.css(":is(p, pre, blockquote, .line)"))
 
 
 def _paragraph_length(node: LexborNode | None) -> int:

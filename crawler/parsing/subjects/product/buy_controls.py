@@ -5,7 +5,7 @@ import re
 from selectolax.lexbor import LexborNode
 
 from crawler.parsing.html import nodes
-from crawler.parsing.subjects.product.layout import names_of
+from crawler.parsing.values.element_texts import names_of
 
 _CONTROLS = (
     ':is(form, button, a[class], a[id], [role="button"], [class*="btn"], [class*="button"], '

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from crawler.parsing.html import nodes
-from crawler.parsing.subjects.product.layout import Layout, names_of
+from crawler.parsing.subjects.product.layout import Layout
+from crawler.parsing.values.element_texts import names_of
 
 _NUMBER = r"(?:no\b\.?|nr\b\.?|num(?:ber)?\b|#|№|code\b|id\b|ref\b)"
 # The surest come first.

@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborNode
 from crawler.parsing.content.metadata import Metadata
 from crawler.parsing.subjects.product import codes
 from crawler.parsing.subjects.things import Thing, first
+from crawler.parsing.values.currencies import has_three_decimals
 from crawler.parsing.values.element_texts import number_text
 from crawler.parsing.values.page_locale import PageLocale, UnclearValue
 from crawler.parsing.values.prices import Price, read_price
@@ -37,6 +38,16 @@ def offers_of(things: list[Thing], is_own_link: Callable[[str], bool]) -> list[T
     return [*sorted(offers, key=lambda offer: not any(map(is_own_link, offer.texts("url")))), *things]
 
 
+def with_price_first(offers: list[Thing], price: Price | None, locale: PageLocale) -> list[Thing]:
+    """The code and the stock must be those of the variant whose price was taken."""
+
+    def has_the_price(offer: Thing) -> bool:
+        own = (_price(value, currency, locale) for value, currency in _price_values([offer]))
+        return any(one and price and one.amount == price.amount for one in own)
+
+    return sorted(offers, key=lambda offer: not has_the_price(offer))
+
+
 def prices(offers: list[Thing], metadata: Metadata, locale: PageLocale) -> list[Price]:
     found = list(_price_values(offers))
     for name in ("product:sale_price", "product:price", "price"):
@@ -60,11 +71,13 @@ def _price(value: object, currency: str | None, locale: PageLocale) -> Price | N
     if isinstance(value, Thing | bool):
         return None
     if isinstance(value, LexborNode):
-        text, decimal = number_text(value, is_price=True), None
+        text, decimal = number_text(value), None
     else:
-        # The standard asks for a decimal point, but some shops give "1.299" just as they show it.
         text = str(value).strip()
-        decimal = "." if isinstance(value, float) or re.fullmatch(r"\d+\.(\d\d?|\d{4,})", text) else None
+        decimal = "." if re.fullmatch(r"\d+\.\d+", text) else None
+        # The standard asks for a decimal point, but some shops give "1.299" just as they show it.
+        if re.fullmatch(r"(?!0)\d{1,3}\.\d{3}", text) and not has_three_decimals(currency or ""):
+            return None
     with suppress(UnclearValue):
         if (price := read_price(text, locale, decimal)) and price.amount > 0:
             code = (currency or "").strip().upper()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from selectolax.lexbor import LexborNode
 
 from crawler.parsing.html import nodes
+from crawler.parsing.values.element_texts import names_of
 
 _OTHER_PARTS = re.compile(
     r"related|similar|recommend|up-?sell|cross-?sell|also|accessor|recently|bestsell|suggest"
@@ -25,6 +26,7 @@ class Layout:
         # By id: how many levels each element around the title is above it.
         self._around_title = {one.mem_id: level for level, one in enumerate([title, *nodes.ancestors(title)])}
         self._is_foreign: dict[int, bool] = dict.fromkeys(self._around_title, False)
+        self._lengths: dict[int, int] = {}
         self._cards_in: dict[int, Counter[object]] = {}
         # The text nodes that are not blank, in the order of the page, and how many come before the title.
         self.texts: list[tuple[LexborNode, str]] = []
@@ -35,6 +37,12 @@ class Layout:
             text = (node.text_content or "").strip() if node.is_text_node else ""
             if text and node.parent and node.parent.tag not in _NOT_SHOWN:
                 self.texts.append((node, text))
+
+    def length_of(self, node: LexborNode) -> int:
+        """That of its text. Each of thousands of siblings may ask about their one parent."""
+        if node.mem_id not in self._lengths:
+            self._lengths[node.mem_id] = len(node.text(strip=True))
+        return self._lengths[node.mem_id]
 
     def levels_from_title(self, node: LexborNode) -> int:
         """How far above the title the nearest element is that holds both."""
@@ -73,7 +81,7 @@ class Layout:
     def _looks_like_a_card(self, node: LexborNode) -> bool:
         if not node.is_element_node or node.mem_id in self._around_title or not node.css_first("a[href]"):
             return False
-        if not node.css_first(_PICTURE_OR_HEADING) or len(node.text(strip=True)) > _LONGEST_CARD:
+        if not node.css_first(_PICTURE_OR_HEADING) or self.length_of(node) > _LONGEST_CARD:
             return False
         links = filter(_stands_for_a_product, node.css("a[href]")[:_LINKS_OF_A_CARD])
         return any(not self._is_own_link(link.attrs.sget("href")) for link in links)
@@ -84,10 +92,6 @@ def _stands_for_a_product(link: LexborNode) -> bool:
     return (
         bool(is_heading or link.css_first(_PICTURE_OR_HEADING)) or len(link.text(strip=True)) > _SHORTEST_NAME
     )
-
-
-def names_of(node: LexborNode) -> str:
-    return f"{node.attrs.sget('class')} {node.attrs.sget('id')}".lower() if node.is_element_node else ""
 
 
 def _kind_of(node: LexborNode) -> object:

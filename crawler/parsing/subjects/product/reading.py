@@ -9,7 +9,7 @@ from crawler.parsing.content.page_kinds import ARTICLE_TYPES, declared_types
 from crawler.parsing.subjects.product import codes, declared, details
 from crawler.parsing.subjects.product.buy_controls import buy_controls
 from crawler.parsing.subjects.product.layout import Layout
-from crawler.parsing.subjects.product.shown_prices import ShownPrices, shown_prices
+from crawler.parsing.subjects.product.shown_prices import SCORE_OF_A_PLAIN_PRICE, ShownPrices, shown_prices
 from crawler.parsing.subjects.records import Product
 from crawler.parsing.subjects.things import first, subjects_of
 from crawler.parsing.subjects.titles import things_named_like, title_node, titles_of
@@ -18,9 +18,9 @@ from crawler.parsing.values.page_locale import PageLocale
 from crawler.parsing.values.prices import Price
 
 _PICTURE = re.compile(r"\.(jpe?g|png|webp|gif|avif)\b", re.IGNORECASE)
-# The scores of a shown price that may be the product's, that is likely to be, and that is enough by itself.
-_POSSIBLE, _LIKELY, _PLAIN = -1, 0, 1.5
-_PRICES_OF_A_LISTING, _MOST_OF_ONE_PRODUCT = 6, 4
+# The scores of a shown price that may be the product's, and of one that is likely to be.
+_POSSIBLE_SCORE, _LIKELY_SCORE = -1, 0
+_PRICES_OF_A_LISTING, _PRODUCTS_OF_A_GRID = 6, 4
 
 
 @dataclass(frozen=True)
@@ -41,21 +41,23 @@ class _Signs:
     def show_a_product(self) -> bool:
         score = self.shown.current[0].score if self.shown.current else float("-inf")
         amounts = len({one.price for one in self.shown.current})
-        is_listing = self.shown.foreign_count >= _PRICES_OF_A_LISTING and score < _LIKELY
+        is_listing = self.shown.foreign_count >= _PRICES_OF_A_LISTING and score < _LIKELY_SCORE
         if self.has_declared_price:
             return self.has_sku or bool(self.buy_controls) or not is_listing
         if self.is_declared and not self.is_declared_article:
-            return self.has_sku or bool(self.buy_controls) or score > _LIKELY
+            return self.has_sku or bool(self.buy_controls) or score > _LIKELY_SCORE
         if self.has_sku and (self.buy_controls or (self.shown.current and not self.is_declared_article)):
             return True
-        is_grid = max(self.other_products, min(self.buy_controls, amounts)) >= _MOST_OF_ONE_PRODUCT
+        is_grid = max(self.other_products, min(self.buy_controls, amounts)) >= _PRODUCTS_OF_A_GRID
         if is_grid or not self.has_title:
             return False
         if self.is_declared_article:
-            return bool(self.buy_controls) and score > _LIKELY
+            return bool(self.buy_controls) and score > _LIKELY_SCORE
         if self.buy_controls:
-            return score > _POSSIBLE
-        return (score > _LIKELY and self.has_availability) or (score > _PLAIN and amounts <= 2)
+            return score > _POSSIBLE_SCORE
+        return (score > _LIKELY_SCORE and self.has_availability) or (
+            score > SCORE_OF_A_PLAIN_PRICE and amounts <= 2
+        )
 
 
 def read_product(
@@ -74,8 +76,11 @@ def read_product(
     layout = Layout(tree.body, title or next(iter(controls), tree.body), is_own_link)
     offers = declared.offers_of(things, lambda href: resolve(href) == url)
     prices, shown = declared.prices(offers, metadata, locale), shown_prices(layout, locale)
+    price = _price(prices, shown)
+    offers = declared.with_price_first(offers, price, locale)
+    own_controls = [one for one in controls if not layout.is_foreign(one)]
     sku = declared.sku(things, offers, metadata) or codes.shown_sku(layout)
-    availability = declared.availability(offers, metadata) or details.shown_availability(layout)
+    availability = declared.availability(offers, metadata) or details.shown_availability(layout, own_controls)
     signs = _Signs(
         has_title=title is not None,
         is_declared=bool(things)
@@ -83,14 +88,14 @@ def read_product(
         has_declared_price=bool(prices),
         is_declared_article=any(map(ARTICLE_TYPES.fullmatch, declared_types(tree, metadata))),
         other_products=0 if things else len(candidates),
-        buy_controls=sum(not layout.is_foreign(one) for one in controls),
+        buy_controls=len(own_controls),
         has_sku=bool(sku),
         has_availability=bool(availability),
         shown=shown,
     )
     if not signs.show_a_product():
         return None
-    price, in_tag = _price(prices, shown), opengraph.get("image", "")
+    in_tag = opengraph.get("image", "")
     in_tags = [in_tag] if in_tag and not details.NO_PICTURE.search(in_tag) else []
     images = declared.images(things) or in_tags or details.shown_images(layout, name)
     descriptions = [
@@ -123,6 +128,7 @@ def _price(prices: list[Price], shown: ShownPrices) -> Price | None:
     if price.amount in current:
         return Price(price.amount, price.currency or current[price.amount].currency)
     is_former = price.amount in shown.former and best.amount < price.amount
-    # Some shops give the amount in cents, or with three decimals that look like thousands.
-    is_scaled = any(abs(price.amount / factor - best.amount) < 0.02 for factor in (100, 1000))
-    return Price(best.amount, price.currency or best.currency) if is_former or is_scaled else price
+    # Some shops give the amount in cents. An amount below 1 is more likely the price of one piece.
+    is_plain = shown.current[0].score > SCORE_OF_A_PLAIN_PRICE and best.amount >= 1
+    is_in_cents = is_plain and price.amount == round(best.amount * 100)
+    return Price(best.amount, price.currency or best.currency) if is_former or is_in_cents else price

@@ -10,17 +10,13 @@ from math import log2
 from selectolax.lexbor import LexborNode
 
 from crawler.parsing.html import nodes
-from crawler.parsing.subjects.product.layout import Layout, names_of
-from crawler.parsing.values.element_texts import number_text
+from crawler.parsing.subjects.product.layout import Layout
+from crawler.parsing.values.element_texts import is_former, names_of, number_text
 from crawler.parsing.values.numbers import Written, numbers_in
 from crawler.parsing.values.page_locale import PageLocale, UnclearValue
 from crawler.parsing.values.prices import Price, is_not_paid, price_of
 
 _PRICE_NAMES = re.compile("price|preis|prix|prec[io]|prezzo|prijs|cena|pret|amount|cost")
-_FORMER_NAMES = re.compile(
-    r"(?<![bsfgh])old|was|strike|stroke|line-?through|crossed|compare|rrp|msrp|uvp|before|original|previous"
-    r"|former|list-?_?price|retail|barr|pseudo|\b(del|s)\b"
-)
 _CURRENT_NAMES = re.compile(r"sale|special|final|current|now|our|actual|new|offer|promo|main|best|\bins\b")
 _SIDE_NAMES = re.compile(
     "ship|deliver|versand|sav(e|ing)|month|install?ment|parcel|financ|credit|unit|per-|tier|coupon|bonus"
@@ -36,7 +32,7 @@ _WEIGHTS = {
 _SIDE_WORDS = re.compile(
     r"\b(shipping|delivery|postage|orders?|over|under|off|months?|mo|payments?|interest|coupon|voucher"
     r"|gift card|versand\w*|monat\w*|mtl|raten?|livraison|mois|envío|cuotas|frete|juros|spedizione|dostawa"
-    r"|доставк\w*|мес\w*|total|cashback|\d+ ?x)\b|/ ?(kg|l\b|100|m²)",
+    r"|доставк\w*|мес\w*|total|cashback|deposit|\d+ ?x)\b|/ ?(kg|l\b|100|m²)",
     re.IGNORECASE,
 )
 # In an element that is named as a price, the sign may be a picture, or one that is not known here.
@@ -44,13 +40,14 @@ _BARE_AMOUNT = re.compile(r"\D{0,12}\d[\d., ]*[.,]\u2396?\d\d[^\d%]{0,20}|\W{0,3
 _LONGEST_TEXT, _LONGEST_LABELLED, _LONGEST_NAMED = 120, 80, 400
 _LEVELS_READ, _LEVELS_NAMED = 3, 4
 _LEAST_SCORE = -2.5
+# An amount that is named as a price and stands right under the title scores more than this.
+SCORE_OF_A_PLAIN_PRICE = 1.5
 
 
 @dataclass(frozen=True)
 class ShownPrice:
-    # None if the amount could be read in two ways.
+    # None if the amount is zero, or could be read in two ways.
     price: Price | None
-    # This is about 2 for an amount that is named as a price and stands right under the title.
     score: float
 
 
@@ -70,26 +67,28 @@ def shown_prices(layout: Layout, locale: PageLocale) -> ShownPrices:
     current, former, foreign_count, seen = [], set(), 0, set()
     for (text_node, text), is_own_text in zip(layout.texts, is_own, strict=True):
         distance += is_own_text
-        found = _amounts_at(text_node) if len(text) <= _LONGEST_TEXT and re.search(r"\d", text) else None
+        found = (
+            _amounts_at(text_node, layout) if len(text) <= _LONGEST_TEXT and re.search(r"\d", text) else None
+        )
         if not found or found[0].mem_id in seen:
             continue
         seen.add(found[0].mem_id)
         foreign_count += not is_own_text
-        for shown, is_former in _judged(*found, distance, layout, locale) if is_own_text else ():
-            if is_former and shown.price:
+        for shown, is_old in _judged(*found, distance, layout, locale) if is_own_text else ():
+            if is_old and shown.price:
                 former.add(shown.price.amount)
-            elif not is_former and shown.score >= _LEAST_SCORE:
+            elif not is_old and shown.score >= _LEAST_SCORE:
                 current.append(shown)
     return ShownPrices(sorted(current, key=lambda one: -one.score), former, foreign_count)
 
 
-def _amounts_at(text_node: LexborNode) -> tuple[LexborNode, list[Written]] | None:
+def _amounts_at(text_node: LexborNode, layout: Layout) -> tuple[LexborNode, list[Written]] | None:
     """The smallest element around a text that has whole amounts. Signs and cents may be elements too."""
     found = None
     for node in islice(nodes.ancestors(text_node), _LEVELS_READ):
-        if not node.is_element_node or len(node.text(strip=True)) > _LONGEST_TEXT:
+        if not node.is_element_node or layout.length_of(node) > _LONGEST_TEXT:
             break
-        numbers = list(numbers_in(number_text(node)))
+        numbers = list(numbers_in(number_text(node, with_former=True)))
         amounts = [one for one in numbers if one.sign]
         if found and found[1][0].sign:
             has_gained_cents = (
@@ -113,7 +112,7 @@ def _judged(
     """Each amount, and whether it is a former price."""
     around = [node]
     for one in islice(nodes.ancestors(node), _LEVELS_NAMED):
-        if not one.is_element_node or len(one.text(strip=True)) > _LONGEST_NAMED:
+        if not one.is_element_node or layout.length_of(one) > _LONGEST_NAMED:
             break
         around.append(one)
     # The names and the words of an element with further amounts say little about this one.
@@ -132,14 +131,22 @@ def _judged(
     score -= 2.5 * bool(_SIDE_WORDS.search(text)) + (not amounts[0].sign)
     score -= min(2, 0.25 * len(re.findall(r"[^\W\d]{3,}", amounts[0].text)))
 
-    labelled = _signed(text) if len(_signed(text)) == len(amounts) else amounts
+    # The words that mark a former price may be outside its element, as in "Was <b>$20</b>, now <b>$15</b>".
+    sentence = next(
+        (one for one in map(nodes.text_of, reversed(around)) if len(one) < _LONGEST_LABELLED), text
+    )
+    said = [*_signed(sentence), *amounts]
+    not_paid = {one.found[0] for one in said if is_not_paid(one)}
+    not_paid -= {one.found[0] for one in _signed(sentence) if not is_not_paid(one)}
     for index, written in enumerate(amounts):
         price = None
         with suppress(UnclearValue):
             price = price_of(written, locale)
-        if not price or price.amount > 0:
-            is_former = bool(_FORMER_NAMES.search(names)) or is_not_paid(labelled[index])
-            yield ShownPrice(price, score - 0.1 * index), is_former
+        is_zero = price is not None and price.amount == 0
+        # Zero may mean free or unknown. Under the title, it shows that no other amount is the price.
+        if not is_zero or score > SCORE_OF_A_PLAIN_PRICE:
+            is_old = any(map(is_former, alone)) or written.found[0] in not_paid
+            yield ShownPrice(None if is_zero else price, score - 0.1 * index), is_old
 
 
 def _signed(text: str) -> list[Written]:
