@@ -87,6 +87,8 @@ def test_a_selector_or_an_element_is_converted_as_it_is():
         "<main><h1>Tides</h1></main><div><p>{}</p></div>",
         '<div class="food-menu"><p>{}</p></div>' + PROSE * 5,
         "<header><h1>Tides</h1><p>{}</p></header><main><p>More</p></main>",
+        f'<main>{PROSE * 3}<template id="B:0"></template></main>'
+        '<div hidden id="S:0"><template id="P:1"></template></div><div hidden id="S:1"><p>{}</p></div>',
         "<div id=app></div><noscript><p>{}</p></noscript>",
     ],
 )

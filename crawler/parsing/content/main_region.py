@@ -18,6 +18,7 @@ _AROUND_WORDS = re.compile(
 )
 # Prose under these names is about a restaurant's menu, a recipe for cookies or social science.
 _WORDS_OF_CONTROLS = re.compile(r"(?:^|[\s_-])(?:menu|cookies?|social|share)(?:$|[\s_-])")
+_PLACES_OF_PARTS = 'template:is([id^="B:"], [id^="P:"])'
 _CONTAINERS = frozenset({"div", "section", "article", "form", "center", "table", "tbody", "tr", "td"})
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
 _MAX_WRAPPERS = 30
@@ -32,6 +33,7 @@ def main_region(tree: LexborHTMLParser) -> LexborNode | None:
     if not tree.body:
         return None
     body = tree.body.clone()
+    _place_streamed_parts(body)
     nodes.remove(body.css(_NEVER_SHOWN))
     # A page that a script draws, as forums often are, may have all its text in a <noscript>.
     fallbacks = nodes.outermost(body.css("noscript"))
@@ -55,6 +57,19 @@ def main_region(tree: LexborHTMLParser) -> LexborNode | None:
         return _innermost(body)
     _bring_in_title(region, body)
     return region
+
+
+def _place_streamed_parts(body: LexborNode) -> None:
+    """React sends a late part at the end of the page, and a script then moves it to its <template>."""
+    parts = {part.attrs.sget("id")[2:]: part for part in body.css('body > [hidden][id^="S:"]')}
+    in_parts = {place.mem_id for part in parts.values() for place in part.css(_PLACES_OF_PARTS)}
+    places = [place for place in body.css(_PLACES_OF_PARTS) if place.mem_id not in in_parts] if parts else []
+    for place in places:
+        if (part := parts.pop(place.attrs.sget("id")[2:], None)) is not None:
+            place.insert_before(part)
+            nodes.remove([part])
+            # The part that has been inserted is a copy, and may have places of its own.
+            places += place.prev.css(_PLACES_OF_PARTS) if place.prev else []
 
 
 def _has_controls(node: LexborNode) -> bool:

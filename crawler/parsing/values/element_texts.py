@@ -14,7 +14,7 @@ _STRUCK_TAGS = frozenset({"del", "s", "strike"})
 # These are whole words of a class, or joined to "price" as in "oldprice".
 _FORMER_NAMES = re.compile(
     r"(?:(?<![a-z])|(?<=price))(old|was|strike\w*|stroke\w*|line-?through|crossed\w*|compare\w*|rrp|msrp|uvp"
-    r"|before|original|previous|former|retail|barr[ée]|pseudo|list(?=[-_]?price))(?=price|preis|[^a-z]|$)"
+    r"|before|original|previous|former|barr[ée]|pseudo|list(?=[-_]?price))(?=price|preis|[^a-z]|$)"
 )
 # Shops put each product's categories and tags among its classes, where they say nothing of an element.
 _TAXONOMY = re.compile(r"(?<!\S)(product_)?(cat|category|tag|brand)-\S+")

@@ -9,7 +9,7 @@ from crawler.parsing.values.page_locale import PageLocale
 
 # The words before an amount that is not paid, such as a former price or a saving.
 _NOT_PAID = re.compile(
-    r"\b(was|before|rrp|msrp|srp|uvp|uve|statt|bisher|vorher|avant|au lieu de|antes|ранее|"
+    r"\b(was|before|rrp|msrp|srp|retail|uvp|uve|statt|bisher|vorher|avant|au lieu de|antes|ранее|"
     r"(old|list|original|retail|previous|market|regular) price|compare( at)?|reg|orig|"
     r"saves?|savings?|sparen|ersparnis|économisez|ahorras?|economize|risparmi|экономия)\b\W{0,4}$",
     re.IGNORECASE,

@@ -93,21 +93,19 @@ class Field:
 
     def _value(self, text: str, page: Page) -> object:
         if self.type in _WAYS_OUT:
-            # What a page has for programs has a decimal point in every language.
-            is_for_programs = (
-                self.json_ld or self.attr or "@" in (self.xpath or "").rpartition("/")[2][:1]
-            ) and not self.regex
-            return self._typed(
-                page,
-                text,
-                self.decimal or ("." if is_for_programs and _PLAIN_NUMBER.fullmatch(text) else None),
-            )
+            return self._typed(page, text, self.decimal or self._decimal_of(text))
         if self.type == "file":
             return page.file(text)
         if self.type != "url":
             return text
         url = page.resolve(text)
         return url + route_in(text) if url and page.is_rendered else url
+
+    def _decimal_of(self, text: str) -> str | None:
+        """A plain number in JSON-LD or in an attribute is for programs, and has a point in every language."""
+        is_attribute = self.attr or (self.xpath or "").rpartition("/")[2].startswith("@")
+        is_for_programs = (self.json_ld or is_attribute) and not self.regex
+        return "." if is_for_programs and _PLAIN_NUMBER.fullmatch(text) else None
 
     def _typed(self, element: Page | Element, text: Text, decimal: str | None) -> object:
         """The value as JSON has it, so that it equals one that an earlier run has stored."""

@@ -26,7 +26,7 @@ _SIDE_NAMES = re.compile(
 _WEIGHTS = {
     _CURRENT_NAMES: 1.2,
     _SIDE_NAMES: -2.5,
-    re.compile("regular|normal|base"): -0.5,
+    re.compile("regular|normal|base|retail"): -0.5,
     re.compile("hidden|hide|display: ?none"): -0.8,
 }
 _SIDE_WORDS = re.compile(
