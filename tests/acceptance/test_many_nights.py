@@ -130,7 +130,7 @@ def test_each_night_publishes_what_the_last_healthy_one_gives(client, cluster_sh
         assert pairs(json_lines(Path("shop.jsonl").read_text())) == expected, night
         assert pairs(in_view(store_url)) == expected, night
         assert sorted(rows_of(store_url, "SELECT sku, price FROM products")) == expected, night
-        files = [path.read_text() for path in Path("kb").glob("[!.]*")]
+        files = [path.read_text().partition("\n---\n\n")[2] for path in Path("kb").glob("[!.]*")]
         assert sorted(tuple(content.split(" costs ")) for content in files) == expected, night
         assert replica == published, night
         if night % 4 == 0:

@@ -15,12 +15,12 @@ _TIME_LINE = re.compile(r'^modified_at: "([^"\n]*)"\n', re.MULTILINE)
 _NOT_FOR_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
-def with_front_matter(item: dict[str, Any], fetched_at: float, earlier: Path) -> str:
+def with_front_matter(item: dict[str, Any], page_url: str, fetched_at: float, earlier: Path) -> str:
     """`earlier` is the file of the last export. If only the time would differ from it, its time stays."""
     if _HAS_ITS_OWN.match(content := as_text(item["content"])):
         return content
-    url = re.sub(r"^(\w+://)[^/]*@", r"\1", as_text(item.get("url") or ""))
-    fields = {"url": url or None, "title": item.get("title")}
+    url = re.sub(r"^(\w+://)[^/]*@", r"\1", as_text(item.get("url") or page_url))
+    fields = {"url": url, "title": item.get("title")}
     fields |= {name: item[name] for name in ("author", "date", "chunk_id", "headings") if item.get(name)}
     start = "---\n" + "".join(f"{name}: {_yaml(value)}\n" for name, value in fields.items())
     end = f"---\n\n{content}"

@@ -124,7 +124,7 @@ def _write_pages(
         # The page's own <meta charset> may name another encoding, and a byte order mark overrules it.
         needs_bom = extension == ".html" and not content.isascii()
         if extension != ".html":
-            content = with_front_matter(item, source.fetched_at, folder / path.name)
+            content = with_front_matter(item, source.url, source.fetched_at, folder / path.name)
         path.write_bytes(content.encode("utf-8-sig" if needs_bom else "utf-8"))
         yield path.name, source, item
 
