@@ -18,7 +18,7 @@ _TEASER_SIGNS = (
     ':is(h1, h2, h3, h4, h5) a[href]:not([href^="#"]), a[href] :is(h2, h3, h4, h5), [class*="price" i]'
 )
 _LEAST_TEASERS, _LEAST_LINKED_HEADINGS, _LEAST_PRICES = 3, 6, 5
-_LONGEST_TEASER = 700
+_LONGEST_TEASER, _LONG_TEXT = 700, 4000
 _PRICE = re.compile(r"[$€£¥₹]\s?\d|\d\s?[$€£¥₹₽]")
 
 
@@ -33,11 +33,13 @@ def is_one_text(passages: list[Passage], claim: Claim) -> bool:
         return False
     if claim is Claim.DECLARED:
         return True
-    if is_mostly_teasers(passages):
+    if _is_mostly_teasers(passages):
         return False
     if _is_in_records([one for one in kept if one.is_prose]):
         return False
-    if sum(bool(_PRICE.search(one.text)) for one in left_out if not one.is_prose) >= _LEAST_PRICES:
+    # A shop's category may have a text under its products, and a long review may have a box of offers.
+    prices = sum(bool(_PRICE.search(one.text)) for one in left_out if not one.is_prose)
+    if prices >= _LEAST_PRICES and not (claim is Claim.HINTED and _longest_text(kept) > _LONG_TEXT):
         return False
     if claim is Claim.HINTED:
         return True
@@ -46,14 +48,19 @@ def is_one_text(passages: list[Passage], claim: Claim) -> bool:
     return length_of(unexplained) < length_of(kept)
 
 
-def is_mostly_teasers(passages: list[Passage]) -> bool:
+def _is_mostly_teasers(passages: list[Passage]) -> bool:
     """Whether many headings are links, and no element has more paragraphs than a teaser does."""
     if sum(one.is_heading and one.is_mostly_links for one in passages) < _LEAST_LINKED_HEADINGS:
         return False
+    return _longest_text(passages) < _LONGEST_TEASER
+
+
+def _longest_text(passages: list[Passage]) -> int:
+    """The most prose that one element has as its own paragraphs."""
     lengths: Counter[int] = Counter()
     for passage in passages:
         lengths[passage.container.mem_id] += passage.length if passage.is_prose else 0
-    return max(lengths.values()) < _LONGEST_TEASER
+    return max(lengths.values())
 
 
 def _is_in_records(prose: list[Passage]) -> bool:
