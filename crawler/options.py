@@ -265,7 +265,7 @@ class Options:
 
     @property
     def may_leave_out_items(self) -> bool:
-        """For having another's key, or for being a copy under another URL."""
+        """Whether an item may be left out because it has another's key, or is a copy under another URL."""
         return bool(self.item_key or self.content or self.extract)
 
     @property

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Self
 
+# This marks the key that an item shares with its copies under other URLs.
 COPY_KEY_START = "copy:"
 # A copy's key ends with this. The store takes it off, and keeps the copy only until the original comes.
 STAND_IN = "?"

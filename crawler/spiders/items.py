@@ -76,8 +76,11 @@ def one_for_each_key(items: Iterable[str]) -> list[str]:
     """The items without those whose key an earlier one has. In a crawl, the result store does this."""
     kept: dict[object, str] = {}
     for position, item in enumerate(items):
-        key = (as_item(item).key or "").removesuffix(STAND_IN) or position
-        if key not in kept or as_item(kept[key]).key != key == as_item(item).key:
+        full_key = as_item(item).key or ""
+        key = full_key.removesuffix(STAND_IN) or position
+        is_original = full_key == key
+        # An original takes the place of a copy that stood in for it.
+        if key not in kept or (is_original and as_item(kept[key]).key != key):
             kept[key] = item
     return list(kept.values())
 

@@ -12,7 +12,7 @@ from crawler.features.learning.search.candidates import evenly_sampled
 from crawler.features.learning.search.names import name_words
 from crawler.features.learning.search.pager import next_selector
 from crawler.features.learning.search.scope import Scope
-from crawler.features.learning.search.selectors import Selectors
+from crawler.features.learning.search.selectors import Selectors, best_fitting
 from crawler.features.learning.search.values import folded, words
 from crawler.features.learning.similar_pages import Fetch, like_in_form, safe_links
 from crawler.parsing.page import Page
@@ -81,9 +81,9 @@ def _records_with_links(scope: Scope) -> list[tuple[LexborNode, str]]:
     ]
 
 
-def learn_links(listing: Page, detail: Page, *urls_of_detail: str) -> Links | None:
-    """None if the listing has no link to the page. A link may lead there by way of a redirect."""
-    scope, own = Scope(listing), {detail.url, *urls_of_detail}
+def learn_links(listing: Page, detail: Page, asked_url: str) -> Links | None:
+    """None if the listing has no link to the page. `asked_url` may have redirected to the page."""
+    scope, own = Scope(listing), {detail.url, asked_url}
     in_menus, safe = inside_menus(scope), safe_links(listing)
     anchors = [(link, listing.resolve(link.attrs.sget("href"))) for link in scope.select("a[href]")]
     if not (to_detail := [(link, url) for link, url in anchors if url and url in own]):
@@ -98,9 +98,8 @@ def learn_links(listing: Page, detail: Page, *urls_of_detail: str) -> Links | No
     costs = {css: cost for link, _ in evenly_sampled(to_detail, 3) for css, cost in selectors.of(link)}
     url_of = {link.mem_id: url for link, url in anchors}
 
-    def rank(css: str) -> float:
-        found = {url_of.get(node.mem_id) for node in scope.select(css)}
-        return costs[css] + (300 * len(wanted - found) + 100 * len(found - wanted)) / len(wanted)
+    def urls_found_by(css: str) -> set[str | None]:
+        return {url_of.get(node.mem_id) for node in scope.select(css)}
 
-    css = min(sorted(costs, key=costs.__getitem__)[:_MAX_SELECTORS], key=rank)
+    css = best_fitting(costs, wanted, urls_found_by, _MAX_SELECTORS)
     return Links(css, next_selector(scope), [url for url in safe if url in wanted])

@@ -15,7 +15,8 @@ Fetch = Callable[[str], Page | None]
 
 WANTED_PAGES = 6
 _PAGES_SEARCHED_FOR_LINKS = 3
-# All the pages of a site have its header and footer, so only those near the likest one count.
+# All the pages of a site have its header and footer, so a page counts only if it is nearly as similar
+# as the most similar one.
 _LEAST_LIKENESS, _MARGIN = 0.6, 0.25
 _ELEMENTS_COMPARED = 5000
 _NO_PAGE = re.compile(r"\.(jpe?g|png|gif|webp|svg|pdf|zip|docx?|xlsx?|csv|mp[34]|xml)$", re.IGNORECASE)
@@ -32,7 +33,7 @@ def safe_links(page: Page) -> list[str]:
 
 
 def find_similar(page: Page, fetch: Fetch, known_links: Sequence[str] = ()) -> list[Page]:
-    """A page often has no link to its like, but one to a listing of them, as its breadcrumbs do."""
+    """A page often has no link to similar pages, but its breadcrumbs lead to a listing of them."""
     links = [*known_links, *safe_links(page)]
     crumbs = [link.url for link in page.links('[class*="breadcrumb" i], [aria-label*="breadcrumb" i]')][::-1]
     above = sorted((url for url in links if page.url.startswith(url)), key=len, reverse=True)

@@ -16,7 +16,7 @@ _AROUND_WORDS = re.compile(
     r"(?:^|[\s_-])(?:nav|sidebar|footer|masthead|consent|ads?|advert)(?:$|[\s_-])|^header$"
     r"|(?:^|[\s_-])cookies?[_-]?(?:banner|bar|notice|law|popup|modal|message|policy)"
 )
-# Prose under these names is about a restaurant's menu, a recipe for cookies or social science.
+# These names do not count on plain prose, which may be about a restaurant's menu or a recipe for cookies.
 _WORDS_OF_CONTROLS = re.compile(r"(?:^|[\s_-])(?:menu|cookies?|social|share)(?:$|[\s_-])")
 _PLACES_OF_PARTS = 'template:is([id^="B:"], [id^="P:"])'
 _CONTAINERS = frozenset({"div", "section", "article", "form", "center", "table", "tbody", "tr", "td"})

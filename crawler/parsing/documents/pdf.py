@@ -15,7 +15,7 @@ from crawler.parsing.documents.markup import Document, block, table
 for _library in ("pypdf", "pdfminer"):
     logging.getLogger(_library).setLevel(logging.CRITICAL)
 
-# Finding tables takes about ten times as long as reading text, and far longer on a map or a chart.
+# Finding tables is much slower than reading text, above all on a map or a chart.
 _MAX_PAGES_SEARCHED, _LINES_OF_A_TABLE = 50, range(4, 3000)
 _DRAWS_A_LINE = re.compile(rb"\d\s+(?:re|l)\s")
 

@@ -7,13 +7,14 @@ from typing import Any
 from pptx import Presentation
 
 from crawler.parsing.documents.markup import Document, block, table
+from crawler.parsing.html.nodes import collapse_whitespace
 
 
 def read(body: bytes) -> Document:
     presentation, parts = Presentation(BytesIO(body)), []
     for slide in presentation.slides:
         title = slide.shapes.title
-        parts.append(block("h2", " ".join(title.text.split())) if title else "")
+        parts.append(block("h2", collapse_whitespace(title.text)) if title else "")
         parts += _contents(shape for shape in slide.shapes if shape != title)
         if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame):
             parts.append(block("blockquote", notes.text))

@@ -25,8 +25,6 @@ class Thing:
     types: list[str]
     # The keys are in lower case. A value is a text or a number, a `Thing`, or an element whose text counts.
     properties: dict[str, list[Any]]
-    # The element that it describes, unless it is from JSON-LD.
-    node: LexborNode | None = None
 
     def is_a(self, types: re.Pattern[str]) -> bool:
         return any(map(types.fullmatch, self.types))
@@ -80,7 +78,7 @@ def _from_markup(tree: Tree) -> list[Thing]:
     things = {}
     for node in tree.css(f":is({_IS_SCOPE})"):
         types = f"{node.attrs.sget('itemtype')} {node.attrs.sget('typeof')}".split()
-        things[node.mem_id] = Thing([_last_word(kind) for kind in types], {}, node)
+        things[node.mem_id] = Thing([_last_word(kind) for kind in types], {})
     owners: dict[int, Thing | None] = dict(things)
     parts = set()
     for node in tree.css(":is([itemprop], body [property])") if things else ():

@@ -103,5 +103,5 @@ def code_of(sign: str, locale: PageLocale) -> str | None:
     for country in filter(None, (locale.domain_country, locale.tagged_country, likeliest)):
         if found := [code for code in get_territory_currencies(country) if code in codes]:
             return found[0]
-    # Half of the countries that speak Spanish call their own peso "$".
+    # In Spanish, "$" may be the dollar or the peso of one of several countries.
     return None if key == "$" and locale.language == "es" else codes[0]

@@ -24,7 +24,8 @@ _NUMBER = re.compile(
     )?
     (?P<digits>
         (?: (?<![\w.,]) [.,] )?                    # .5, but not Rs.500
-        (?: \d{{1,3}} (?: [ ]\d{{3}} (?![\dg]|ml) )+ | \d+ ) # but not 5 100g bars
+        # A space groups only whole threes, and not the digits of a size, as in "5 100g bars".
+        (?: \d{{1,3}} (?: [ ]\d{{3}} (?![\dg]|ml) )+ | \d+ )
         (?: [.,'’] \d+ )*
     )
     (?: (?P<exponent> [eE] [-+]? \d{{1,2}} \b )

@@ -13,6 +13,8 @@ from crawler.parsing.tree import Tree
 if TYPE_CHECKING:
     from babel import Locale
 
+# This gives the language and the country, and skips a script, as in "zh-hant-tw".
+_LANGUAGE_TAG = re.compile(r"\s*([a-z]{2,3})\b(?:-[a-z]{4})?(?:-([a-z]{2})\b)?")
 # Sites all over the world use these countries' domains.
 _GENERIC_DOMAINS = frozenset(
     {"ai", "cc", "co", "eu", "fm", "gg", "io", "ly", "me", "nu", "sh", "so", "to", "tv", "ws"}
@@ -49,19 +51,8 @@ def locale_of(tree: Tree, url: str, language_header: str | None, fetched_at: flo
         for meta in tree.metas()
     }
     tags = (metadata.language(tree), named.get("content-language"), named.get("og:locale"), language_header)
-    parts = next(
-        filter(
-            None,
-            (
-                re.match(
-                    r"\s*([a-z]{2,3})\b(?:[-_][a-z]{4})?(?:[-_]([a-z]{2})\b)?",
-                    (tag or "").lower().replace("_", "-"),
-                )
-                for tag in tags
-            ),
-        ),
-        None,
-    )
+    matches = (_LANGUAGE_TAG.match(tag.lower().replace("_", "-")) for tag in tags if tag)
+    parts = next(filter(None, matches), None)
     domain = host_of(url).rpartition(".")[2]
     has_country = len(domain) == 2 and domain.isalpha() and domain not in _GENERIC_DOMAINS
     currency = (

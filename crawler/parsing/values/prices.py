@@ -19,7 +19,8 @@ _THEN = re.compile(
     rf"\W{{0,5}}(?i:por|voor|now|jetzt|nur|ahora|agora|ora|nu)\W{{1,2}}?"
     rf"({currencies.SIGN} ?\d|[\d.,]+ ?{currencies.SIGN})"
 )
-_SMALL_UNITS = {"p": "£", "¢": "$"}
+_SMALL_UNIT = re.compile(r"p\b|¢")
+_SIGN_OF_SMALL_UNIT = {"p": "£", "¢": "$"}
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ def read_price(text: str, locale: PageLocale, decimal: str | None = None) -> Pri
 
 def price_of(written: Written, locale: PageLocale, decimal: str | None = None) -> Price:
     amount, sign = float(written.value(locale, decimal, is_money=True)), written.sign
-    if not sign and (unit := re.compile(r"p\b|¢").match(written.text, written.found.end())):
-        amount, sign = round(amount / 100, 4), _SMALL_UNITS[unit[0]]
+    if not sign and (unit := _SMALL_UNIT.match(written.text, written.found.end())):
+        amount, sign = round(amount / 100, 4), _SIGN_OF_SMALL_UNIT[unit[0]]
     return Price(amount, currencies.code_of(sign, locale) if sign else locale.currency)
 
 

@@ -29,13 +29,13 @@ def page_items(page: Page) -> list[str]:
     options, tree = page.options, page.tree
     if options.extract:
         subject = page.product() if options.extract == "product" else article_of(page, _form(page))
-        return _finished(page, asdict(subject), options.extract) if subject else []
+        return _keyed_items(page, asdict(subject), options.extract) if subject else []
     item = _fields(page, metadata.title(tree), metadata.description(tree), metadata.language(tree))
     if options.content:
         item |= {"modified_at": _modified_at(page), "content": _content(page)}
     if options.screenshot:
         item["screenshot"] = page.screenshot
-    return _finished(page, item) if options.content else [item_json(item, options)]
+    return _keyed_items(page, item) if options.content else [item_json(item, options)]
 
 
 def document_items(page: Page, document: Document) -> list[str]:
@@ -44,7 +44,7 @@ def document_items(page: Page, document: Document) -> list[str]:
         title = unquote(urlsplit(page.url).path.rpartition("/")[2]) or None
     if page.options.content != "html" and (body := parse_html(content, page.options.max_nesting).body):
         content = convert(body, page.resolve, _form(page))
-    return _finished(page, _fields(page, title) | {"modified_at": _modified_at(page), "content": content})
+    return _keyed_items(page, _fields(page, title) | {"modified_at": _modified_at(page), "content": content})
 
 
 def _form(page: Page) -> Form:
@@ -91,7 +91,7 @@ def _stated_times(page: Page) -> Iterator[datetime]:
             yield time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def _finished(page: Page, item: Fields, type_name: str | None = None) -> list[str]:
+def _keyed_items(page: Page, item: Fields, type_name: str | None = None) -> list[str]:
     """The item or its chunks, each with the key that it shares with its copies under other URLs."""
     texts = [as_item(item_json(one, page.options, type_name)) for one in _chunked(page, item)]
     if page.options.item_key or not (item.get("content") or type_name == "product"):

@@ -120,8 +120,8 @@ def wake_now(store: Store, crawl: str) -> None:
 
 
 def end_pause(store: Store, crawl: str, destination: Destination) -> None:
-    is_it = (deliveries.c.crawl == storable(crawl)) & (deliveries.c.name == _name_of(destination))
-    store.database.execute(deliveries.update().where(is_it).values(retry_at=0))
+    is_this_delivery = (deliveries.c.crawl == storable(crawl)) & (deliveries.c.name == _name_of(destination))
+    store.database.execute(deliveries.update().where(is_this_delivery).values(retry_at=0))
 
 
 def wake_one(store: Store, id: int) -> None:

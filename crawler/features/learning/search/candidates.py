@@ -125,11 +125,11 @@ def _readings(scope: Scope, node: LexborNode, value: Any, wanted: Wanted) -> Ite
         if wanted.matches(Scope(scope.page, node).element.markdown(), value):
             yield forms[0], 0
         return
-    is_number = forms[0].type in ("number", "date")
-    for form in forms if not is_number or forms[0].regex or len(text) <= _MAX_NUMBER_TEXT else ():
+    is_numeric = forms[0].type in ("number", "date")
+    for form in forms if not is_numeric or forms[0].regex or len(text) <= _MAX_NUMBER_TEXT else ():
         if wanted.matches(found := scope.read_node(node, form), value):
             # A number that stands alone is likelier to be the field than one within a sentence.
-            yield form, len(re.findall(r"[^\W\d]{4,}", text)) if is_number and not form.regex else 0
+            yield form, len(re.findall(r"[^\W\d]{4,}", text)) if is_numeric and not form.regex else 0
             if equal(found, value):
                 break
     if forms[0].type == "html":

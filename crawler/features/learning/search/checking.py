@@ -37,6 +37,7 @@ def with_checks(costs: dict[Field, float], example: Any, others: Sequence[Scope]
         if is_empty(value):
             return _EMPTY_COST
         if not _is_like(value, example):
+            # Such a value counts as outvoted too.
             return _UNLIKE_COST + _OUTVOTED_COST
         share = page_votes.get(folded(str(value)), 0) / max(page_votes.values()) if page_votes else 1
         return _OUTVOTED_COST * (1 - share) * (not equal(value, example))

@@ -7,6 +7,7 @@ from itertools import islice
 from selectolax.lexbor import LexborNode
 
 from crawler.features.learning.search.names import is_plain, name_words
+from crawler.features.learning.search.selectors import HINT_BONUS
 from crawler.features.learning.search.values import folded
 from crawler.parsing.html.nodes import collapse_whitespace, text_of
 
@@ -82,7 +83,7 @@ def paths(node: LexborNode, value: object, hints: frozenset[str]) -> Iterator[tu
 
 
 def _cost(label: str, hints: frozenset[str]) -> float:
-    return _PATH_COST - 0.7 * bool(hints & name_words(label))
+    return _PATH_COST - HINT_BONUS * bool(hints & name_words(label))
 
 
 def _escaped(text: str) -> str:

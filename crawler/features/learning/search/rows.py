@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborNode
 from crawler.features.learning.search.candidates import Wanted, evenly_sampled, holders
 from crawler.features.learning.search.names import name_words
 from crawler.features.learning.search.scope import Scope
-from crawler.features.learning.search.selectors import Selectors
+from crawler.features.learning.search.selectors import Selectors, best_fitting
 from crawler.features.learning.search.values import listed
 from crawler.spiders.spec.fields import Field
 
@@ -104,12 +104,9 @@ def selector_of_rows(scope: Scope, rows: Sequence[LexborNode]) -> str:
         # A table may have rows with one cell, such as headings, between those of its records.
         cells = f":has(> :nth-child({sum(1 for _ in rows[0].iter())}))"
         costs |= {css + cells: cost + 3 for css, cost in costs.items()}
-
-    def rank(css: str) -> float:
-        found = {node.mem_id for node in scope.select(css)}
-        return costs[css] + (300 * len(wanted - found) + 100 * len(found - wanted)) / len(wanted)
-
-    return min(sorted(costs, key=costs.__getitem__)[:_MAX_SELECTORS], key=rank)
+    return best_fitting(
+        costs, wanted, lambda css: {node.mem_id for node in scope.select(css)}, _MAX_SELECTORS
+    )
 
 
 def try_rows(listings: Sequence[Listing], css: str, cost: float = 0) -> RowsTrial:

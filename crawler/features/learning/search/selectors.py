@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass
 
 from selectolax.lexbor import LexborNode
@@ -25,7 +25,7 @@ _ID, _CLASS, _LABEL, _UTILITY_CLASS, _POSITION, _GENERATED_NAME, _WHOLE_PATH = (
     25.0,
 )
 # A name that has a word of the field's name or its old selector costs this much less.
-_HINT_BONUS = 0.7
+HINT_BONUS = 0.7
 _TAGS = {"h1": 1.6, "main": 2.5, "article": 2.8, "time": 2.5, "title": 4.0, "div": 6.0, "span": 6.0}
 _OTHER_TAG = 4.0
 _TEST_ATTRIBUTES = (
@@ -40,6 +40,8 @@ _TEST_ATTRIBUTES = (
 _LABEL_TAGS = frozenset({"dt", "th", "label", "strong", "b", "legend", "caption", "summary"})
 _HEADINGS = frozenset({"h2", "h3", "h4", "h5", "h6"})
 _MAX_LABEL_LENGTH, _MAX_LEVELS = 40, 8
+# What a selector costs more if it misses all that is wanted, and if it finds as much again that is not.
+_MISSED_COST, _UNWANTED_COST = 300, 100
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ class Selectors:
         return sorted(found, key=lambda selector: selector[1])
 
     def _bonus(self, name: str) -> float:
-        return _HINT_BONUS if self.hints & names.name_words(name) else 0
+        return HINT_BONUS if self.hints & names.name_words(name) else 0
 
     def _labelled(self, node: LexborNode, own: list[Selector]) -> list[Selector]:
         """Selectors that start at a label just before the element, such as a <dt> or a heading."""
@@ -189,3 +191,16 @@ def signature(node: LexborNode) -> tuple[str, ...]:
         name for name in node.attrs.sget("class").split() if not re.search(r"[-_]\d+$|^(odd|even)$", name)
     )
     return (str(node.tag), *sorted(classes))
+
+
+def best_fitting(
+    costs: Mapping[str, float], wanted: Set[object], found_by: Callable[[str], Set[object]], max_tried: int
+) -> str:
+    """The cheapest of these selectors that finds what is wanted, and as little else as may be."""
+
+    def rank(css: str) -> float:
+        found = found_by(css)
+        mismatch = _MISSED_COST * len(wanted - found) + _UNWANTED_COST * len(found - wanted)
+        return costs[css] + mismatch / len(wanted)
+
+    return min(sorted(costs, key=costs.__getitem__)[:max_tried], key=rank)

@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborNode
 
 from crawler.parsing.html.nodes import BLOCKS
 
-# The text of the other two goes on with the text around them.
+# A line break or a button does not end a passage.
 _BOUNDARIES = BLOCKS - {"br", "button"}
 _WITHOUT_PROSE = frozenset({"script", "style", "svg", "select", "textarea", "iframe", "math"})
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})

@@ -32,7 +32,8 @@ def _grid(table: LexborNode) -> list[list[str]] | None:
     """The markup in each place, with a merged cell in all of its places. None if it is no table of data."""
     rows = [[cell for cell in row.iter() if cell.tag in ("td", "th")] for row in table.css("tr")]
     places: list[dict[int, str]] = [{} for _ in rows]
-    room = _MAX_GROWTH * len(table.html or "")
+    max_length = _MAX_GROWTH * len(table.html or "")
+    room = max_length
     for index, cells in enumerate(rows):
         column = 0
         for cell in cells:
@@ -48,7 +49,7 @@ def _grid(table: LexborNode) -> list[list[str]] | None:
                 row.update(dict.fromkeys(range(column, column + (1 if is_alone else width)), markup))
     width = max((max(row) + 1 for row in places if row), default=0)
     is_layout = width < 2 and not table.css_first("th")
-    if is_layout or width * len(places) * _SHORTEST_CELL > _MAX_GROWTH * len(table.html or ""):
+    if is_layout or width * len(places) * _SHORTEST_CELL > max_length:
         return None
     return [[row.get(column, "") for column in range(width)] for row in places if row]
 

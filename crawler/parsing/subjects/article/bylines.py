@@ -95,8 +95,8 @@ def searched_byline(tree: Tree, url: str, fetched_at: float) -> tuple[str | None
     # This is an optional extra, and slow to import.
     from trafilatura import extract_metadata
 
-    # The extensive search would take any year on the page for a date.
     latest = datetime.date.fromtimestamp(fetched_at) + datetime.timedelta(days=1)
+    # The extensive search would take any year on the page for a date.
     dates = {"extensive_search": False, "original_date": True, "max_date": latest.isoformat()}
     found = extract_metadata(tree.html or "", url, dates)
     return found.author, datetime.date.fromisoformat(found.date) if found.date else None

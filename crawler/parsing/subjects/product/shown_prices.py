@@ -135,9 +135,9 @@ def _judged(
     sentence = next(
         (one for one in map(nodes.text_of, reversed(around)) if len(one) < _LONGEST_LABELLED), text
     )
-    said = [*_signed(sentence), *amounts]
-    not_paid = {one.found[0] for one in said if is_not_paid(one)}
-    not_paid -= {one.found[0] for one in _signed(sentence) if not is_not_paid(one)}
+    in_sentence = _signed(sentence)
+    not_paid = {one.found[0] for one in (*in_sentence, *amounts) if is_not_paid(one)}
+    not_paid -= {one.found[0] for one in in_sentence if not is_not_paid(one)}
     for index, written in enumerate(amounts):
         price = None
         with suppress(UnclearValue):
