@@ -144,6 +144,8 @@ def test_keep_prunes_all_but_the_runs_that_a_receiver_has_yet_to_get(site):
         site.client.prune("shop", run=3)
     site.receiver.failure = None
     site.step_until(lambda: site.run_numbers() == [4])
+    # Run 3 is pruned as soon as the receiver has it, which may be before run 4 is sent.
+    site.step_until(lambda: len(site.receiver.data("run.finished")) >= 4)
     assert [one["run"] for one in site.receiver.data("run.finished")] == [1, 2, 3, 4]
 
 
