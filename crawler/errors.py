@@ -27,6 +27,14 @@ class Unavailable(CrawleryError):
     """Redis, the broker or the result store cannot be used for now."""
 
 
+class Forbidden(CrawleryError):
+    """The key of one of the server's callers does not allow this."""
+
+
+class LimitReached(CrawleryError):
+    """One of the server's callers has too much going on at once. The same call may succeed later."""
+
+
 class StillRunning(CrawleryError):
     """The time for waiting has run out. The crawl goes on."""
 

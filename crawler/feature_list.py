@@ -2,10 +2,11 @@
 
 A feature is a folder under features/, which may have any of these parts:
 
-    page_hooks.py   what it does for each page; see engine/page_hooks.py
-    run_hooks.py    what it adds to a run's verdict, status, summary and report; see engine/run_hooks.py
-    adapter.py      how it loads another framework's spiders; see spiders/adapters.py
-    lua/            its scripts for Redis
+    page_hooks.py     what it does for each page; see engine/page_hooks.py
+    run_hooks.py      what it adds to a run's verdict, status, summary and report; see engine/run_hooks.py
+    adapter.py        how it loads another framework's spiders; see spiders/adapters.py
+    stored_spider.py  how it makes a spider of its own from a `SpiderSource`, with no file
+    lua/              its scripts for Redis
 """
 
 from functools import cache
@@ -23,6 +24,7 @@ FEATURES = (
     "health",
     "learning",
     "scrapy",
+    "firecrawl",
 )
 
 

@@ -49,6 +49,7 @@ class Declaration:
     help: str
     least: float = 0
     most: float = 1e12
+    # The only values of a text, or the words that a switch takes beside true and false.
     choices: tuple[str, ...] = ()
 
     def validate(self, value: object, label: str) -> object:
@@ -66,11 +67,13 @@ class Declaration:
         if requirement := self._unmet_requirement(value):
             shown = "" if self.name in SECRET else f" is {value!r}, but"
             raise UsageError(f"{label}{shown} must {requirement}")
-        return value if self.kind is str else self.kind(value)
+        return value if isinstance(value, str) else self.kind(value)
 
     def _unmet_requirement(self, value: object) -> str | None:
         if self.kind is bool:
-            return None if isinstance(value, bool) else "be true or false"
+            if isinstance(value, bool) or value in self.choices:
+                return None
+            return " or ".join(["be true", "false", *(f'"{word}"' for word in self.choices)])
         if self.kind is str:
             return self._unmet_text_requirement(value) if isinstance(value, str) else "be text"
         if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
@@ -91,7 +94,7 @@ class Declaration:
         if self.unit == "REGEX":
             try:
                 re.compile(value)
-            except re.error as error:
+            except (re.error, OverflowError, RecursionError) as error:
                 return f"be a regular expression ({error})"
         return None
 
@@ -132,7 +135,7 @@ class Options:
     exclude: tuple[str, ...] = option((), str, "REGEX", "Scope",
         "Never follow URLs in which this is found. Seeds are exempt.")
     ignore_param: tuple[str, ...] = option((), str, "NAME", "Scope",
-        "URLs that differ only in this query parameter are one page.")
+        "URLs that differ only in this query parameter are one page. * stands for all of them.")
     sort_params: bool = option(False, bool, "", "Scope",
         "URLs that differ only in the order of their query parameters are one page.")
     not_trap: tuple[str, ...] = option((), str, "REGEX", "Scope",
@@ -143,6 +146,9 @@ class Options:
         "Also crawl the pages listed in each seed's sitemaps.")
     allow_private: bool = option(False, bool, "", "Scope",
         "Let any host lead to a private, loopback or link-local address.")
+    untrusted: bool = option(False, bool, "", "Scope",
+        "Guard the crawl as the server does a caller's: no seed may be private, and selectors and regular "
+        "expressions get little time.")
 
     max_pages: int | None = option(None, int, "N", "Budgets",
         "Finish after this many pages. The rest stays queued for a higher budget.", least=1)
@@ -186,8 +192,9 @@ class Options:
     http2: bool = option(False, bool, "", "Requests",
         "Use HTTP/2 with the https sites that offer it.")
 
-    render: bool = option(False, bool, "", "Browser",
-        "Load each page in Chromium, so that its scripts run. --scroll, --click and --screenshot imply it.")
+    render: bool | str = option(False, bool, "", "Browser",
+        "Load each page in Chromium, so that its scripts run. --scroll, --click and --screenshot imply it. "
+        "With `--render auto`, only the pages that need it are.", choices=("auto",))
     scroll: bool = option(False, bool, "", "Browser",
         "Scroll each page, or its scrolling list, until nothing new comes.")
     click: str | None = option(None, str, "CSS", "Browser",
@@ -261,7 +268,12 @@ class Options:
 
     @property
     def renders(self) -> bool:
-        return self.render or self.scroll or self.screenshot or self.click is not None
+        """Whether every page is rendered."""
+        return self.render is True or self.scroll or self.screenshot or self.click is not None
+
+    @property
+    def renders_when_needed(self) -> bool:
+        return self.render == "auto" and not self.renders
 
     @property
     def may_leave_out_items(self) -> bool:

@@ -35,6 +35,7 @@ class Reason(StrEnum):
     MARKUP_TOO_COMPLEX = auto()
     TOO_MANY_LINKS = auto()
     ITEM_TOO_LARGE = auto()
+    TOO_COSTLY = auto()
     MISSING_FIELD = auto()
     PARSER_ERROR = auto()
     CRASHED = auto()

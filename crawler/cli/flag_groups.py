@@ -36,7 +36,7 @@ _ONLY_FOR_CRAWLS = {
     *(name for name, declared in DECLARED.items() if declared.group in ("Scope", "Budgets", "Frontier")),
     *("rate", "host_concurrency", "ignore_robots", "ignore_meta_robots", "retries", "retry_delay"),
     *("archive", "assets", "audit", "parse_timeout"),
-} - {"allow_private"}
+} - {"allow_private", "untrusted"}
 _ONLY_FOR_ITEMS = {
     "content",
     "content_css",
@@ -71,7 +71,7 @@ def _flag(declared: Declaration, *, hidden: bool) -> Decorator:
     if declared.kind is bool and (name in DECLARED or declared.default is None):
         # With the --no- form, the user can turn off what a spider or an earlier command has turned on.
         spelling += f"/{flag('no_' + name)}"
-    form: dict[str, Any] = {"is_flag": True, "default": None}
+    form: dict[str, Any] = {"is_flag": True, "default": None, "words": declared.choices}
     if declared.kind is not bool:
         form = {"type": declared.kind, "metavar": declared.unit, "multiple": declared.default == ()}
     help = option_help(declared)

@@ -83,10 +83,11 @@ def listed_pages(sitemap: Sitemap, spider: Spider) -> SpiderOutput:
     declined: list[str] = []
     for url in sitemap.pages:
         (urls if spider.should_follow(url) else declined).append(url)
+    output = SpiderOutput(declined=declined, is_from_sitemap=True, added_depth=spider.depth_of_listed_pages)
     if settings := spider.settings_of(DEFAULT_PARSER):
         requests = [Request.from_fields(url=url, is_followed_link=True).replace(**settings) for url in urls]
-        return SpiderOutput(requests=requests, declined=declined, is_from_sitemap=True)
-    return SpiderOutput(urls=urls, declined=declined, is_from_sitemap=True)
+        return replace(output, requests=requests)
+    return replace(output, urls=urls)
 
 
 def listed_sitemaps(queued: QueuedRequest, sitemap: Sitemap) -> list[QueuedRequest]:

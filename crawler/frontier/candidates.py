@@ -86,15 +86,15 @@ class SeedBatch:
         self.candidates.append(
             Candidate.of(queued, "seed", "", fingerprint, variant, has_domain_budget=has_budget)
         )
-        self.grant_access(seed)
+        self.grant_access(seed, options)
 
-    def grant_access(self, seed: Request) -> None:
+    def grant_access(self, seed: Request, options: Options) -> None:
         origin = origin_of(seed.url)
         if origin in self.origins and not seed.credentials:
             return
         host = host_of(seed.url)
         self.sites.add(site_of(seed.url))
-        if is_plainly_private(host):
+        if is_plainly_private(host) and not options.untrusted:
             self.private_hosts.add(host)
         self.origins[origin] = seed.credentials or ""
         if origin == f"http://{host}":

@@ -1,6 +1,5 @@
 """Turning what a page found into candidates. The options filter them here; the frontier does the rest."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
 from crawler.frontier.known_links import KnownLinks
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.model.file_links import ASSET_PARSER, FILE_PARSER, file_request, file_urls
+from crawler.model.patterns import url_pattern
 from crawler.model.queued_request import QueuedRequest, Role, queue_for
 from crawler.model.record import can_be_retried
 from crawler.model.request import Request
@@ -73,8 +73,8 @@ class Discovery:
         self._options = options
         self._identity = identity
         self._suffixes = tuple(f".{domain}" for domain in allowed_domains(options))
-        self._include = [re.compile(pattern) for pattern in options.include]
-        self._exclude = [re.compile(pattern) for pattern in options.exclude]
+        self._include = [url_pattern(text, is_untrusted=options.untrusted) for text in options.include]
+        self._exclude = [url_pattern(text, is_untrusted=options.untrusted) for text in options.exclude]
         self.known = KnownLinks()
         # The frontier turns this off once it has stopped counting differing duplicates.
         self.offers_variants = True
@@ -173,16 +173,20 @@ class Discovery:
         is_sitemap = outcome.output.is_from_sitemap
         depth = page.sitemap_depth if is_sitemap else page.depth
         role: Role = "listed" if is_sitemap else "page"
-        ancestry = (depth + 1, page.url, page.seed or page.url, outcome.record.id, claim.task.token)
+        link_depth = max(0, depth + outcome.output.added_depth)
+        ancestry = (link_depth, page.url, page.seed or page.url, outcome.record.id, claim.task.token)
         queue = "render" if self._options.renders else "fetch"
+        # Only a browser can show a hash route.
+        queue_of_routes = "render" if self._options.renders_when_needed else queue
         by_link, page_policy = outcome.output.link_policies, outcome.output.referrer_policy
         marked, urls = outcome.output.nofollow_urls, outcome.output.urls
         keys = [_NOFOLLOW + url if url in marked else url for url in urls] if marked else urls
         for key in self.known.unknown(keys, claim.scope_size):
             url = key.removeprefix(_NOFOLLOW)
             policy = by_link.get(url, page_policy)
+            own_queue = queue_of_routes if "#" in url else queue
             queued = QueuedRequest(
-                url, {}, queue, *ancestry, role, referrer_policy=policy, is_nofollow=key != url
+                url, {}, own_queue, *ancestry, role, referrer_policy=policy, is_nofollow=key != url
             )
             yield key, self._identity.of_url(url), "", queued
         requests: dict[str, tuple[int, str, Request]] = {}

@@ -103,6 +103,8 @@ class IdentityWithParams:
 
     def _with_simplified_query(self, text: str) -> str:
         path, _, query = text.partition("?")
+        if "*" in self.ignored:
+            return path
         kept = [
             part
             for part in query.split("&")

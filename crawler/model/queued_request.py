@@ -169,7 +169,11 @@ def _absolute(url: str | None, origin: str) -> str | None:
 
 
 def queue_for(request: Request, options: Options) -> str:
-    return "render" if (options.renders if request.render is None else request.render) else "fetch"
+    if request.render is not None:
+        return "render" if request.render else "fetch"
+    # Only a browser can show a hash route.
+    needs_browser = options.renders_when_needed and (request.route or "#" in request.url)
+    return "render" if options.renders or needs_browser else "fetch"
 
 
 @dataclass(frozen=True, slots=True)

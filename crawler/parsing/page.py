@@ -271,6 +271,20 @@ class Page(_Selectable):
             files |= part.files_to_save()
         return files
 
+    def unread_copy(self) -> Page:
+        """A copy without the trees that have been built, so that it can be sent to another process."""
+        response = Response(
+            self.url, self.status, self.headers, self.body, self.media_type, rendering=self._rendering
+        )
+        return Page(
+            response,
+            self.options,
+            depth=self.depth,
+            referrer=self.referrer,
+            seed=self.seed,
+            fetched_at=self.fetched_at,
+        )
+
     def json(self) -> Any:
         """The body read as JSON."""
         try:

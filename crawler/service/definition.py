@@ -63,6 +63,8 @@ class Definition:
     # The fields in which a difference is no change.
     ignore: Sequence[str] = ()
     webhook_secret: str | None = field(default=None, repr=False)
+    # Further seeds. Unlike a target, none of these is ever taken for a file.
+    urls: Sequence[str] = ()
 
     @classmethod
     def of(

@@ -47,7 +47,8 @@ class LocalRun(ExitStack):
         self._supervisor = self._serial_engine = None
         threads = 1 if serial else worker_options.concurrency or _THREADS
         serial = serial or not plan.spider.can_be_loaded_by_workers
-        if (worker_options.browsers or serial) and (plan.options.renders or plan.spider.needs_browser):
+        may_render = plan.options.renders or plan.options.renders_when_needed or plan.spider.needs_browser
+        if (worker_options.browsers or serial) and may_render:
             check_browser()
         with ExitStack() as on_error:
             on_error.push(self)

@@ -70,15 +70,16 @@ def make_plan(
     """
     targets, seed_files, name = definition.targets, definition.seed_files, definition.name
     arguments, given_options = dict(definition.arguments), definition.options
-    if name is not None and not (isinstance(name, str) and _CRAWL_NAME.fullmatch(name)):
-        raise UsageError(f'--name is "{name}", but must be up to 100 letters, digits, ".", "-" and "_"')
+    if name is not None:
+        check_name(name)
     spider_files = [target for target in targets if is_spider(target)]
     if len(spider_files) > 1:
         raise UsageError(
             f"a crawl has one spider, but both {spider_files[0]} and {spider_files[1]} were given"
         )
     url_seeds = [_seed_from_target(target) for target in targets if target not in spider_files]
-    if not (spider_files or url_seeds or seed_files):
+    url_seeds += map(typed_seed, definition.urls)
+    if not (spider_files or url_seeds or seed_files or (spider and spider.has_start)):
         raise UsageError("give a URL, a spider file or --seeds FILE, as in: crawlery run https://example.com")
 
     if spider and spider_files:
@@ -125,6 +126,11 @@ def make_plan(
         checks=definition.checks,
         start_digest=None if seed_files else f"{digest[:8]} {spider.source.digest[:8]}",
     )
+
+
+def check_name(name: str) -> None:
+    if not (isinstance(name, str) and _CRAWL_NAME.fullmatch(name)):
+        raise UsageError(f'--name is "{name}", but must be up to 100 letters, digits, ".", "-" and "_"')
 
 
 def is_same_command(start_digest: str | None, other: str | None) -> bool:

@@ -18,7 +18,8 @@ from crawler.model.delivery import Destination
 from crawler.model.record import StoreError
 from crawler.options import validate_options
 from crawler.runtime.cluster import Cluster
-from crawler.spiders.spider import SpiderSource
+from crawler.spiders.loading import find_spider
+from crawler.spiders.spider import Spider, SpiderSource
 
 if TYPE_CHECKING:
     from crawler.store.store import Store
@@ -55,6 +56,13 @@ class SavedDefinition:
     why_it_cannot_be_repeated: str | None = None
     # The digests of the crawl's earlier specs. A copy of one of those is out of date, however new its file.
     replaced_specs: list[str] = field(default_factory=list)
+    # A caller of the server gave it. It stands even without a schedule or an output.
+    is_from_server: bool = False
+
+    def stored_spider(self) -> Spider | None:
+        """The spider, if this has all of it and no file does."""
+        is_stored = self.is_from_server and not self.spider_target
+        return find_spider(self.spider, ()) if is_stored else None
 
     def with_spider(self, spider: SpiderSource, read_at: float) -> Self:
         replaced = self.replaced_specs

@@ -1,7 +1,6 @@
 """Skipping the queued requests that a user no longer wants."""
 
 import logging
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -10,6 +9,7 @@ from crawler.engine.worker.drain import Drainer
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.redis import search
 from crawler.frontier.redis.runs import Run
+from crawler.model.patterns import Pattern
 from crawler.model.record import StoreError
 from crawler.options import Options
 from crawler.reasons import Reason
@@ -19,7 +19,7 @@ from crawler.wording import pluralize
 log = logging.getLogger(__name__)
 
 
-def drop_matching(cluster: Cluster, run: Run, pattern: re.Pattern[str], host: str | None) -> int:
+def drop_matching(cluster: Cluster, run: Run, pattern: Pattern, host: str | None) -> int:
     """Returns how many requests were skipped."""
     hosts = [host] if host else search.queued_hosts(cluster.redis, run.id)
     return _shed(cluster, run, hosts, lambda queued: Reason.DROPPED if pattern.search(queued.url) else None)

@@ -71,14 +71,14 @@ def open_run(
     return _opened(cluster, run, current, plan, start)
 
 
-def open_scheduled_run(cluster: Cluster, plan: Plan, run_id: str) -> Run:
+def open_run_with_id(cluster: Cluster, plan: Plan, run_id: str) -> Run:
     """Begin the run with this id, or continue it if it has begun. It never takes a running one's place."""
     cluster.redis.refuse_eviction()
     current = runs.find(cluster.redis, plan.name)
     if current and current.id == run_id:
         run = updated_run(current, plan.spider, current.config.given_options, reread=())
     elif current and not cluster.status(current, hosts=0).has_ended:
-        raise Conflict(f"a command has just begun run {current.number}")
+        raise Conflict(f"run {current.number} has just been begun")
     else:
         run = replace(_next_run(cluster, current, plan), id=run_id)
     replaces, start = current.id if current else None, run.state != "stopped"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
+from crawler import feature_list
 from crawler.errors import CrawleryError, suggestion
 from crawler.spiders import imports
 from crawler.spiders.adapters import loader_for_file, loader_for_kind, split_named_target
@@ -55,6 +56,10 @@ def load_spider(
         raise CrawleryError(f"there is no spider at {path}{suggestion(str(path), others)}") from None
     except OSError as error:
         raise CrawleryError(f"cannot read {error.filename or path}: {error.strerror}") from None
+    return spec_spider(name, text)
+
+
+def spec_spider(name: str, text: str) -> Spider:
     return SpecSpider(SpiderSource("spec", name, sha256(text.encode()).hexdigest(), text))
 
 
@@ -66,6 +71,9 @@ def find_spider(source: SpiderSource, folders: Sequence[Path]) -> Spider:
         return SpecSpider(source)
     if loader := loader_for_kind(source.kind):
         return loader.find(source, folders)
+    if source.kind != "python":
+        stored: Spider = feature_list.modules_of("stored_spider")[source.kind].load(source)
+        return stored
     files = candidates(source.name, folders)
     for file in files:
         try:

@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from crawler.errors import PageError, UsageError, require_extra
 from crawler.model.file_links import file_urls
 from crawler.model.parsers import DEFAULT_PARSER
+from crawler.model.patterns import url_pattern
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
 from crawler.model.request import Changes, Request
 from crawler.options import Options, flag
@@ -19,6 +21,7 @@ from crawler.parsing.links.referrer_policies import link_policies, mentions_refe
 from crawler.parsing.page import Page
 from crawler.reasons import Reason
 from crawler.spiders.hooks import NO_HOOKS
+from crawler.spiders.untrusted import UntrustedParsing
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class SpiderSource:
     checks it against `digest`. An adapter keeps in `text` whatever it needs to find its spider.
     """
 
-    # "site", "python", "spec", or one of those in adapters.py.
+    # "site", "python", "spec", or the name of a feature; see feature_list.py.
     kind: str
     name: str = ""
     digest: str = ""
@@ -65,6 +68,8 @@ class SpiderOutput:
     link_policies: dict[str, ReferrerPolicy] = field(default_factory=dict)
     # Whether `urls` are the entries of a sitemap, and not the links of a page.
     is_from_sitemap: bool = False
+    # How much deeper than this page its requests are.
+    added_depth: int = 1
     # See `Commit.attachments`.
     attachments: dict[str, str] = field(default_factory=dict)
 
@@ -87,6 +92,10 @@ class Spider(ABC):
     heeds_meta_robots = False
     # False if it exists only in this process, which must then fetch its pages itself.
     can_be_loaded_by_workers = True
+    # Whether it follows links without choosing among them, so that it must be kept out of crawler traps.
+    follows_every_link = False
+    # How many links away from a seed the pages in that seed's sitemaps count as.
+    depth_of_listed_pages = 1
 
     def __init__(self, source: SpiderSource, options: dict[str, Any] | None = None) -> None:
         self.source = source
@@ -98,6 +107,7 @@ class Spider(ABC):
         # Whether it needs these optional extras, as far as can be told without running it.
         self.needs_browser = False
         self.needs_converter = False
+        self._untrusted_parsing = UntrustedParsing()
 
     def check(self, options: Options) -> None:
         """Refuse a crawl that would fail on every page because an optional extra is not installed."""
@@ -106,6 +116,8 @@ class Spider(ABC):
         for label, css in (("--click", options.click), ("--content-css", options.content_css)):
             if css:
                 check_selector(css, label)
+        for pattern in (*options.include, *options.exclude, *options.not_trap):
+            url_pattern(pattern, is_untrusted=options.untrusted)
         if (options.extract or options.chunks) and self.source.kind != "site":
             raise UsageError(
                 f"--extract and --chunks are for the built-in spider, and not for {self.source.name}; "
@@ -142,8 +154,22 @@ class Spider(ABC):
         """What `crawlery check` says of how the spider would be run. By default, the options that it sets."""
         return [Finding("honoured", flag(name), "the spider sets it") for name in self.options]
 
+    def looks_for_values(self, options: Options) -> bool:
+        """Whether it takes particular values from pages, so that a page without them may be incomplete."""
+        return not self.follows_every_link or bool(options.extract)
+
+    def has_given_selectors(self, page: Page) -> bool:
+        """Whether it reads this page with selectors that came as data, from whoever defined the crawl."""
+        return False
+
     def parse(self, request: Request, page: Page) -> SpiderOutput:
         """Run the request's parser on its page. Raises only PageError."""
+        if page.options.untrusted and self.has_given_selectors(page):
+            parse = partial(self._parse_and_check, request, page.unread_copy())
+            return self._untrusted_parsing.run(parse, len(page.body))
+        return self._parse_and_check(request, page)
+
+    def _parse_and_check(self, request: Request, page: Page) -> SpiderOutput:
         output = self._parse(request, page)
         link_count = len(output.requests) + len(output.urls) + len(file_urls(output.items))
         check_link_count(link_count, page.options)

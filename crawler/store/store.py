@@ -91,6 +91,10 @@ class Store:
         self._delete(_IS_DRAFT & (runs.c.crawl == storable(crawl)))
         self._insert_run(crawl, 0, run_id, "draft", item_key)
 
+    def begin_hidden_run(self, name: str, run_id: str) -> None:
+        """Begin a draft that is never revealed, unless it has begun. No crawl may have this `name`."""
+        self._insert_run(name, 0, run_id, "draft", ())
+
     def _insert_run(self, crawl: str, number: int, run_id: str, state: str, item_key: Sequence[str]) -> None:
         row = {"id": run_id, "crawl": storable(crawl), "number": number, "started_at": time.time()}
         row["item_key"] = json.dumps(item_key) if item_key else None

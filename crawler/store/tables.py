@@ -322,6 +322,50 @@ sent_manifests = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
+# The server's further keys. `digest` is the SHA-256 of the key.
+keys = Table(
+    "crawlery_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("read_only", Boolean, nullable=False),
+    Column("max_pages", BigInteger, nullable=False),
+    Column("max_crawls", Integer, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Index("crawlery_keys_by_digest", "digest", unique=True),
+)
+
+# What the server knows of a crawl beyond its definition; see callers/crawls.py.
+caller_crawls = Table(
+    "crawlery_caller_crawls",
+    metadata,
+    Column("crawl", Text, primary_key=True),
+    # The id of the key that has defined it, if any has.
+    Column("owner", Text),
+    # The key whose limit on crawls at once it counts against, and until when it does so whatever its state.
+    Column("counted_for", Text),
+    Column("counted_until", Double, nullable=False, server_default="0"),
+    # The id of a run that is being started. Any server completes that.
+    Column("starting_run", Text),
+    Column("expires_at", Double),
+    # The name of the cache of single pages that its archive is a part of.
+    Column("cache", Text),
+    *_job_columns(),
+)
+
+# A row holds a `Start`. `id` is a hash of a caller's key and of its idempotency key.
+starts = Table(
+    "crawlery_starts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("request_digest", Text, nullable=False),
+    Column("crawl", Text, nullable=False),
+    Column("run_id", Text, nullable=False),
+    Column("number", Integer),
+    Column("created_at", Double, nullable=False),
+)
+
 
 def _content_table(name: str) -> Table:
     """Content-addressed storage: a row is named by its hash, so runs with the same content share it."""

@@ -47,17 +47,18 @@ def _print_result(
         _print_selector(selector)
     totals = f"Broken selectors: {len(broken)}, of which {len(mended)} can be mended."
     print_stderr(totals if broken else "No broken selector was found.")
-    if mended and not result.spec:
+    if mended and not result.is_spec:
         print_stderr("A Python spider is not edited, so put these selectors into it yourself.")
-    elif mended and result.spec and is_written:
+    elif mended and is_written:
         reparse = settings.command("reparse", name, *filter(None, [spec]))
         advice = f" `{reparse}` restores the items of the archived pages with no request."
-        print_stderr(f"Edited {result.spec.name}.{'' if result.reparsed else advice}")
+        edited = result.spec.name if result.spec else "the crawl's spec"
+        print_stderr(f"Edited {edited}.{'' if result.reparsed else advice}")
     elif mended:
         print_stderr("Give --write to edit the spec, or --apply to also reparse and publish.")
     if result.reparsed:
         print_reparsed(result.reparsed, settings)
-    if result.spec and is_written and any(one.finds_links for one in mended):
+    if result.is_spec and is_written and any(one.finds_links for one in mended):
         print_stderr("The pages behind the mended links were never fetched, so crawl again for those.")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from crawler.engine.auto_render.memory import RenderMemory
 from crawler.engine.loaded_crawl import LoadedCrawl
 from crawler.engine.page_hooks import AssembledHooks, RunParts, assemble
 from crawler.errors import CrawleryError
@@ -26,6 +27,10 @@ class AssembledCrawl(LoadedCrawl):
     @cached_property
     def features(self) -> AssembledHooks:
         return assemble(RunParts(self.spider, self.options, self.in_scope, self))
+
+    @cached_property
+    def render_memory(self) -> RenderMemory:
+        return RenderMemory(self.redis, self.run.id)
 
 
 class Crawls:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from crawler.engine import pipeline
+from crawler.engine.auto_render.frontier import RenderedWhenNeeded
 from crawler.engine.interpret import outcome_of
 from crawler.engine.loaded_crawl import LoadedCrawl
 from crawler.engine.page_context import current_page, working_on
@@ -117,6 +118,8 @@ class Engine:
                 try:
                     downloader: Downloader = _HttpOrBrowser(self, crawl, lease)
                     frontier, downloader = crawl.features.around(task, crawl.frontier, downloader)
+                    if options.renders_when_needed:
+                        frontier = RenderedWhenNeeded(frontier, crawl, crawl.render_memory)
                     frontier = FormsSentOnce(frontier, lease)
                     result = pipeline.process(task, frontier, downloader, crawl.spider, options, timer)
                 except Exception as error:

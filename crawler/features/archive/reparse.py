@@ -54,11 +54,13 @@ def plan_reparse(
     store: Store,
     source_id: str,
     source: RunSetup,
-    spider_file: str | None,
+    given_spider: str | Spider | None,
     arguments: dict[str, str],
     given_options: dict[str, Any],
 ) -> ReparsePlan:
-    spider = load_spider(spider_file, arguments) if spider_file else _spider_of(source, arguments)
+    if isinstance(given_spider, str):
+        given_spider = load_spider(given_spider, arguments)
+    spider = given_spider or _spider_of(source, arguments)
     given_options = source.given_options | given_options | {"archive": True}
     options = Options(**validate_options(spider.options | given_options, "the run's stored options"))
     # Rendered pages come from the archive, so no browser is needed.
@@ -132,7 +134,7 @@ def reparse_into(
             pool = stack.enter_context(
                 closing(ReparsePool(processes, plan.spider, plan.options, frontier.scope))
             )
-            commits = _commits(store, run_id, frontier, pool, identity)
+            commits = _commits(store, run_id, frontier, pool, identity, plan.options)
         for commit in commits:
             batch.append(commit)
             size += estimated_bytes(commit)
@@ -152,7 +154,12 @@ def _stored_download(
 
 
 def _commits(
-    store: Store, run_id: str, frontier: MemoryFrontier, pool: ReparsePool, identity: IdentityRules
+    store: Store,
+    run_id: str,
+    frontier: MemoryFrontier,
+    pool: ReparsePool,
+    identity: IdentityRules,
+    options: Options,
 ) -> Iterator[Commit]:
     """Pages are parsed in parallel but committed in order, so the result does not depend on timing."""
     pending: deque[tuple[Claim, Capture | None, Future[Outcome]]] = deque()
@@ -169,7 +176,9 @@ def _commits(
         while has_capacity() and (task := frontier.next_task()) and (claim := frontier.claim(task)):
             queued = claim.queued
             id = _archived_id(queued, archived_ids)
-            capture = storage.find_capture(store, run_id, queued, id, identity)
+            capture = storage.find_capture(
+                store, run_id, queued, id, identity, may_be_rendered=options.renders_when_needed
+            )
             if queued.chain_id and capture and not capture.problem:
                 claim = _settle_page(frontier, claim, capture, is_own=capture.id == id)
             pending.append((claim, capture, pool.submit(claim, capture)))

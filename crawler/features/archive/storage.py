@@ -1,6 +1,7 @@
 """Looks up archived responses in the result store, and copies a run's archive to its reparse."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Column, bindparam, literal, select
@@ -49,9 +50,18 @@ def _keys(queued: QueuedRequest, rules: IdentityRules) -> list[int]:
 
 
 def find_capture(
-    store: Store, run_id: str, queued: QueuedRequest, id: int, identity: IdentityRules
+    store: Store,
+    run_id: str,
+    queued: QueuedRequest,
+    id: int,
+    identity: IdentityRules,
+    *,
+    may_be_rendered: bool = False,
 ) -> Capture | None:
-    """Find a run's response to a request. Among several, take the one with this id, or the most similar."""
+    """Find a run's response to a request. Among several, take the one with this id, or the most similar.
+
+    With `may_be_rendered`, a plain request also finds what `--render auto` has rendered for it.
+    """
 
     def similarity(capture: Capture) -> tuple[object, ...]:
         return (
@@ -63,8 +73,11 @@ def find_capture(
             capture.fetched_at,
         )
 
+    keys = _keys(queued, identity)
+    if may_be_rendered and queued.request.render is None:
+        keys += _keys(replace(queued, queue="render"), identity)
     with store.database.reading() as connection:
-        found = connection.scalars(_BY_KEY_IN_RUN, {"keys": _keys(queued, identity), "run": run_id})
+        found = connection.scalars(_BY_KEY_IN_RUN, {"keys": keys, "run": run_id})
         key = identity.key(queued.url)
         same = (capture for capture in map(Capture.from_json, found) if identity.key(capture.url) == key)
         best = max(same, key=similarity, default=None)

@@ -1,6 +1,5 @@
 """How --audit joins the pipeline: each commit also keeps the page's links, and asks for its assets."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -14,6 +13,7 @@ from crawler.frontier.discovery import Discovery, scope_names
 from crawler.frontier.protocol import Claim, Frontier, FrontierWrapper, Outcome
 from crawler.model.download import Download, Downloader, HttpRequest, Response
 from crawler.model.file_links import FILE_PARSER
+from crawler.model.patterns import url_pattern
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.urls import site_of
 from crawler.parsing.content import metadata
@@ -87,11 +87,12 @@ class _AuditHooks(PageHooks):
         return Additions(self._urls_to_check(checked), {ATTACHMENT: links.to_json()}, ending=ending)
 
     def _malformed(self, hrefs: list[str]) -> list[str]:
-        excluded = self._run.options.exclude
+        options = self._run.options
+        excluded = [url_pattern(text, is_untrusted=options.untrusted) for text in options.exclude]
         return [
             href
             for href in hrefs
-            if is_malformed(href) and not any(re.search(pattern, href) for pattern in excluded)
+            if is_malformed(href) and not any(pattern.search(href) for pattern in excluded)
         ]
 
     def _urls_to_check(self, references: list[Reference]) -> list[str]:

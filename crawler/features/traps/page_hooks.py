@@ -9,7 +9,7 @@ from crawler.features.traps.www_twins import WwwTwinHooks
 
 
 def hooks_for(run: RunParts) -> Iterator[PageHooks]:
-    if run.live and run.spider.source.kind == "site":
+    if run.live and run.spider.follows_every_link:
         yield SkippingHooks(run.live)
         yield WwwTwinHooks(run.live)
     elif run.live:

@@ -49,8 +49,8 @@ class Hooks(RunHooks):
 
 
 def _lines(run: LiveRun, traps: dict[str, str]) -> Iterator[str]:
-    name, skips = run.run.name, run.run.config.spider.kind == "site"
-    if skips and not run.status.reasons["skipped"].get(Reason.TRAP):
+    name, skips = run.run.name, bool(run.status.reasons["skipped"].get(Reason.TRAP))
+    if run.run.config.spider.kind == "site" and not skips:
         return
     for pattern, example in islice(traps.items(), _MAX_PATTERNS):
         yield describe_trap(pattern, example, was_skipped=skips)

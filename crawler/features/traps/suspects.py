@@ -3,6 +3,7 @@
 import re
 
 from crawler.features.traps.urls import WORD, parts_of
+from crawler.model.patterns import url_pattern
 from crawler.model.queued_request import QueuedRequest
 from crawler.model.urls import path_of
 from crawler.options import Options
@@ -24,7 +25,7 @@ def is_suspect(queued: QueuedRequest, options: Options) -> bool:
 
 
 def is_exempt(url: str, options: Options) -> bool:
-    return any(re.search(pattern, url) for pattern in options.not_trap)
+    return any(url_pattern(text, is_untrusted=options.untrusted).search(url) for text in options.not_trap)
 
 
 def may_be_in_trap(url: str, referrer: str, depth: int) -> bool:

@@ -19,6 +19,8 @@ OUTBOX_BYTES = 64_000_000
 SMALLEST_QUEUE_MEMORY = 250_000
 # A request that was running when this many workers died gets a worker to itself.
 CRASHES_BEFORE_ALONE = 2
+# This stands in place of a run's id for the single pages that the server fetches.
+SINGLE_PAGES = "single"
 
 
 class Key(StrEnum):
@@ -121,6 +123,8 @@ class Key(StrEnum):
     # A hash from the fingerprint of each page that only links with rel="nofollow" lead to. The value is ""
     # until the page has been held back; see lua/lib/nofollow_links.lua.
     NOFOLLOW = "run:{run}:nofollow"
+    # A hash of what `--render auto` has found out; see engine/auto_render/memory.py.
+    RENDERINGS = "run:{run}:renderings"
     # A set of the hashes of the requests whose own code has ended a worker once.
     CULPRITS = "run:{run}:culprits"
     # A hash: `RobotsFailureFields`.
@@ -360,6 +364,8 @@ class HostFields:
     fetching: int
     # When the last connection that a rendered page has borrowed expires.
     lent_until: int
+    # Until this time, crawls leave the host's next turn to a single page that is waiting for it.
+    wanted_until: int
     # Slow start: the connections allowed beyond the first. Each success adds one.
     earned: int
     # AIMD: the share of the rate that has been taken away, and when it was last halved.

@@ -197,8 +197,11 @@ class Lease:
     def requeue_for_browser(self) -> None:
         """Put a plain request back for a worker that has a browser, which still fetches it without one."""
         if queued := self.peek():
-            moved = replace(queued, queue="render", extras=queued.extras | {"render": False})
-            self.script("requeue", new_entry=moved.encode())
+            self.requeue_as(replace(queued, queue="render", extras=queued.extras | {"render": False}))
+
+    def requeue_as(self, for_browser: QueuedRequest) -> None:
+        """Put the request back in its form for the "render" queue."""
+        self.script("requeue", new_entry=for_browser.encode())
 
     def requeue_after(self, fault: LocalFault) -> None:
         self.requeue(hold_seconds=_LOCAL_FAULT_SECONDS, local_fault=fault.detail)

@@ -177,7 +177,7 @@ def _limits(config: RunConfig) -> RunLimits:
     options, dedicated = config.options, "" if config.is_reparse else config.spider.dedicated_workers
     backoff = sum(options.backoff(attempt) for attempt in range(options.retries))
     return RunLimits(
-        interval=_interval(options.rate),
+        interval=interval_of(options.rate),
         connections=options.host_concurrency,
         parse_time=milliseconds(2 * options.parse_timeout),
         action_time=milliseconds(2 * options.action_timeout),
@@ -199,7 +199,8 @@ def _limits(config: RunConfig) -> RunLimits:
     )
 
 
-def _interval(rate: float) -> float:
+def interval_of(rate: float) -> float:
+    """The milliseconds between two requests."""
     return 1000 / max(rate, 1e-6) if rate else 0
 
 
@@ -282,7 +283,7 @@ def tune_host(
     given = {"paused": paused, "dropped": dropped, "connections": given_options.get("host_concurrency")}
     settings: dict[str, float] = {name: int(value) for name, value in given.items() if value is not None}
     if "rate" in given_options:
-        settings |= {"interval": _interval(given_options["rate"]), "has_interval": 1}
+        settings |= {"interval": interval_of(given_options["rate"]), "has_interval": 1}
     redis.script("tune_host", run=run.id, host=host, settings=settings)
 
 

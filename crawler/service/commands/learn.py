@@ -59,20 +59,31 @@ def learn(
         raise UsageError("give the URL or the file of a page to learn from")
     options = with_secrets(options)
     examples = {name: as_strings(given, name) for name, given in (fields or {}).items()}
-    loader = PageLoader(None, options)
+    learned = learn_with(PageLoader(None, options), sources, examples, options, url)
+    if output:
+        save_spec(Path(output), learned.text)
+    return learned
+
+
+def learn_with(
+    loader: PageLoader,
+    sources: list[str],
+    examples: Examples,
+    options: dict[str, Any],
+    url: str | None = None,
+) -> LearnedSpec:
+    """`options` go into the spec, unless they may be secret."""
     pages = [_load(loader, one, None if index else url) for index, one in enumerate(sources)]
-    is_saved = Path(sources[0]).is_file()
+    is_saved = loader.is_file(sources[0])
     try:
         page, others, links = _sort_out(pages, examples, loader, Path(sources[0]) if is_saved else None)
         learned = learning.learn(page, examples, others)
     except PageError as error:
         raise CrawleryError(f"{pages[0].url}: {error}") from None
 
-    known = [one.url for one, given in zip(pages, sources, strict=True) if not Path(given).is_file()]
+    known = [one.url for one, given in zip(pages, sources, strict=True) if not loader.is_file(given)]
     start = [pages[0].url] if url or (links and known) else known
     text = spec_for(learned, start, _without_secrets(options), links)
-    if output:
-        save_spec(Path(output), text)
     checked = {other.url: _items(learned, other) for other in others}
     _warn_of_gaps(learned, checked)
     pager = links.next if links else learned.next

@@ -27,8 +27,10 @@ from crawler.service.jobs.settling import settle
 from crawler.service.plan import warn_of_unused_options
 from crawler.service.publishing import published_number
 from crawler.service.queries.summary import Summary, summarise
+from crawler.service.saved_definition import find_saved
 from crawler.service.stored import archive_setup, find_stored
 from crawler.service.watching import RunWatcher
+from crawler.spiders.spider import Spider
 from crawler.store import snapshots
 from crawler.store.changes import compare_runs
 from crawler.store.open_run import OpenRun
@@ -52,7 +54,7 @@ class Reparsed:
 def reparse(
     cluster: Cluster,
     name: str,
-    spider: Text | None = None,
+    spider: Text | Spider | None = None,
     *,
     output: OneOrMore = None,
     run: int | None = None,
@@ -79,7 +81,7 @@ def reparse(
     if workers is not None and workers < 1:
         raise UsageError(f"--workers is {workers}, but must be at least 1")
     outputs.check(name, targets := as_strings(output, "output"))
-    source, spider_file = find_stored(cluster, name, run), str(spider) if spider else None
+    source, given_spider = find_stored(cluster, name, run), _given_spider(cluster, name, spider)
     if source.loss:
         raise Conflict(
             f"run {source.number} has lost results; reparse an earlier one with --run, or crawl again"
@@ -89,7 +91,7 @@ def reparse(
             "if this reparse of run %d is healthy, it is published in place of run %d", run, published
         )
     new = _make_run(
-        cluster, source, spider_file, dict(arguments or {}), given_options, workers or cpu_count(), progress
+        cluster, source, given_spider, dict(arguments or {}), given_options, workers or cpu_count(), progress
     )
     warn_of_unused_options(new.config.spider, new.config.options)
     runs.set_checks(cluster.redis, new, checks.to_json())
@@ -114,6 +116,13 @@ def reparse(
     return result
 
 
+def _given_spider(cluster: Cluster, name: str, spider: Text | Spider | None) -> str | Spider | None:
+    if spider:
+        return spider if isinstance(spider, Spider) else str(spider)
+    saved, _ = find_saved(cluster, name)
+    return saved.stored_spider() if saved else None
+
+
 def _differences(source: OpenRun, run: Run, keys: Sequence[str]) -> tuple[Counter[str], Counter[str], int]:
     totals, changed_fields = Counter[str](), Counter[str]()
     with (
@@ -130,7 +139,7 @@ def _differences(source: OpenRun, run: Run, keys: Sequence[str]) -> tuple[Counte
 def _make_run(
     cluster: Cluster,
     source: OpenRun,
-    spider_file: str | None,
+    given_spider: str | Spider | None,
     arguments: dict[str, str],
     given_options: dict[str, Any],
     processes: int,
@@ -140,7 +149,7 @@ def _make_run(
     name, store, source_setup = source.name, source.store, archive_setup(source)
     current = runs.find(cluster.redis, name)
     _check_not_running(cluster, current)
-    plan = plan_reparse(store, source.id, source_setup, spider_file, arguments, given_options)
+    plan = plan_reparse(store, source.id, source_setup, given_spider, arguments, given_options)
     is_source_complete = _was_complete(source)
     run_id, started = os.urandom(5).hex(), time.monotonic()
     store.begin_draft(name, run_id, plan.options.item_key)

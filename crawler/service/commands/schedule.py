@@ -31,7 +31,8 @@ def schedule(
     if keep is not None and keep < 0:
         raise UsageError(f"--keep is {keep}, but must be at least 1, or 0 to keep every run")
     store = store_of_crawl(cluster, name)
-    if not (store and (stored_runs := store.runs(name))):
+    stored_runs = store.runs(name) if store else []
+    if not (store and (stored_runs or standing_in(store, name))):
         raise NotFound(f'"{cluster.find(name).name}" has no run in the result store; seed it again')
     old = definitions.schedule_of(store, name)
     if not (cron := cron or (old.cron if old else None)):
@@ -51,7 +52,7 @@ def schedule(
     if old and (old.cron, old.timezone) == (cron, timezone):
         new = replace(new, due_at=old.due_at)
     if not old:
-        _make_standing(cluster, store, name, stored_runs[-1].number + 1)
+        _make_standing(cluster, store, name, max((run.number for run in stored_runs), default=0) + 1)
     if not old or replace(old, starting_run=None, failure=None) != new:
         definitions.set_schedule(store, name, new)
         announce_jobs(cluster, store)
@@ -74,7 +75,7 @@ def _make_standing(cluster: Cluster, store: Store, name: str, next_run: int) -> 
 def _remove(cluster: Cluster, store: Store, name: str) -> None:
     definitions.set_schedule(store, name, None)
     # A definition that has outputs or notices stands without a schedule too.
-    if (saved := standing_in(store, name)) and not saved.destinations:
+    if (saved := standing_in(store, name)) and not (saved.destinations or saved.is_from_server):
         definitions.delete(store, name)
         jobs.set_definition(cluster.redis, name, saved.to_json())
     announce_jobs(cluster, store)

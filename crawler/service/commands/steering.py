@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from crawler.engine import run_hooks, seeding
 from crawler.errors import Conflict
 from crawler.frontier.redis import jobs, runs
+from crawler.frontier.redis.runs import Run
 from crawler.http.cookie_files import read_cookie_file
 from crawler.model.record import Record, StoreError
 from crawler.options import validate_options
@@ -27,9 +28,10 @@ from crawler.service.run_changes import (
     updated_run,
     with_spider_reload,
 )
-from crawler.service.saved_definition import find_saved, store_of_crawl
+from crawler.service.saved_definition import find_saved, standing_in, store_of_crawl
 from crawler.service.watching import finish_if_due
 from crawler.spiders.loading import reload_spider
+from crawler.spiders.spider import Spider
 
 if TYPE_CHECKING:
     from crawler.store.store import Store
@@ -72,11 +74,19 @@ def _has_schedule(cluster: Cluster, name: str) -> bool:
 def resume(cluster: Cluster, /, name: str, **options: Any) -> CrawlStatus:
     """Let workers carry on, with these options changed. The spider is reloaded if its file is here."""
     given_options, run = validate_options(options), cluster.find(name)
-    cluster.redis.refuse_eviction()
-    spider, source, old_options = None, run.config.spider, run.config.options
+    spider, source = None, run.config.spider
     if any(Path(name).is_file() for name in (run.config.spider_path, source.name) if name):
         spider = reload_spider(source, run.config.spider_path)
         check_options(spider, run.config.given_options | given_options)
+    return resume_run(cluster, run, spider, given_options)
+
+
+def resume_run(
+    cluster: Cluster, run: Run, spider: Spider | None, given_options: dict[str, Any]
+) -> CrawlStatus:
+    """Without a `spider`, the run keeps the one that it has."""
+    cluster.redis.refuse_eviction()
+    old_options = run.config.options
     check_parsers_remain(cluster, run, spider)
     run = updated_run(
         with_spider_reload(run), spider, run.config.given_options | given_options, reread=given_options
@@ -125,19 +135,28 @@ def delete(cluster: Cluster, name: str) -> None:
     except StoreError as error:
         store, problem = None, str(error)
     stored_runs = store.runs(name) if store else []
+    is_defined = store and standing_in(store, name)
     # The schedule goes first, or it might begin another run.
     if store:
         _delete_jobs(cluster, store, name)
     jobs.set_definition(cluster.redis, name, None)
-    if run or not stored_runs:
+    if run or not (stored_runs or is_defined):
         run = cluster.find(name)
         stop_run(cluster, run)
         runs.delete(cluster.redis, run)
     if store:
         for stored_run in stored_runs:
             store.delete_run(stored_run.id)
+        _delete_owner(store, name)
     else:
         log.warning("its results are still stored, since %s; delete it again where the store is", problem)
+
+
+def _delete_owner(store: "Store", name: str) -> None:
+    """This goes last, so that a caller can repeat a deletion that was cut short."""
+    from crawler.store.callers import crawls
+
+    crawls.delete(store, name)
 
 
 def _delete_jobs(cluster: Cluster, store: "Store", name: str) -> None:

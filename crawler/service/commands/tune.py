@@ -2,9 +2,11 @@
 
 import logging
 import re
+from collections.abc import Mapping
 
 from crawler.errors import UsageError
 from crawler.frontier.redis import runs
+from crawler.model.patterns import Pattern
 from crawler.model.urls import host_of, resolve
 from crawler.options import DECLARED, validate_options
 from crawler.runtime.cluster import Cluster
@@ -28,17 +30,31 @@ def tune(
     drop_matching: str | None = None,
 ) -> int:
     """Change the crawl, or one `host` of it. Returns how many queued requests `drop_matching` has skipped."""
-    given = {"rate": rate, "host_concurrency": host_concurrency, "max_pages": max_pages}
-    given_options = validate_options({key: value for key, value in given.items() if value is not None})
-    is_for_host = pause is not None or drop is not None
     if drop_matching is not None:
         DECLARED["exclude"].validate(drop_matching, "--drop-matching")
-    elif not (given_options or is_for_host):
+    given = {"rate": rate, "host_concurrency": host_concurrency, "max_pages": max_pages}
+    pattern = None if drop_matching is None else re.compile(drop_matching)
+    return apply_tuning(cluster, name, given, host=host, pause=pause, drop=drop, drop_matching=pattern)
+
+
+def apply_tuning(
+    cluster: Cluster,
+    name: str,
+    given: Mapping[str, float | None],
+    *,
+    host: str | None,
+    pause: bool | None,
+    drop: bool | None,
+    drop_matching: Pattern | None,
+) -> int:
+    given_options = validate_options({key: value for key, value in given.items() if value is not None})
+    is_for_host = pause is not None or drop is not None
+    if not (given_options or is_for_host or drop_matching):
         raise UsageError("give something to change, such as --rate 2, or --host HOST --pause")
     if is_for_host and not host:
         stop_command = cluster.settings.command("stop", name)
         raise UsageError(f"--pause and --drop need --host HOST; for the whole crawl, use `{stop_command}`")
-    if host and max_pages is not None:
+    if host and "max_pages" in given_options:
         raise UsageError("--max-pages is for the whole crawl; to end one host, use --host HOST --drop")
 
     run, host, skipped = cluster.find(name), host and _spelled_host(host), 0
@@ -46,7 +62,7 @@ def tune(
         advice = "; this holds if one comes" if given_options or is_for_host else ""
         log.warning("%s has had no request for %s yet%s", name, host, advice)
     if drop_matching is not None:
-        skipped = shedding.drop_matching(cluster, run, re.compile(drop_matching), host)
+        skipped = shedding.drop_matching(cluster, run, drop_matching, host)
     if host and (given_options or is_for_host):
         runs.tune_host(cluster.redis, run, host, given_options, paused=pause, dropped=drop)
         # The workers skip a dropped host's requests, but they start nothing while Redis is full.

@@ -77,11 +77,13 @@ class Schedules:
         has_begun = bool(current and current.id == schedule.starting_run)
         if current and self._lacks_seeds(current):
             lease.update(starting_run=current.id)
-            seeder.seed_in_child(self._cluster, schedule, current.id, self._spider_folders)
+            seeder.seed_in_child(
+                self._cluster, schedule.crawl, current.id, schedule.due_at, self._spider_folders
+            )
         elif not has_begun and schedule.due_at <= now and not self._is_busy(current):
             self._refuse_stopped(current)
             lease.update(starting_run=(run_id := self._id_for_the_run(schedule)))
-            seeder.seed_in_child(self._cluster, schedule, run_id, self._spider_folders)
+            seeder.seed_in_child(self._cluster, schedule.crawl, run_id, schedule.due_at, self._spider_folders)
             has_begun = True
         lease.update(due_at=next_due_at if has_begun else schedule.due_at, starting_run=None, **NOT_FAILING)
 

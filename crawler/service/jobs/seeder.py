@@ -1,4 +1,4 @@
-"""Beginning a scheduled run and adding its seeds. That runs a spider's code, so a child process does it."""
+"""Beginning a run from a saved definition. That may run a spider's code, so a child process then does it."""
 
 import json
 import os
@@ -7,12 +7,12 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from crawler.errors import CrawleryError, NotFound
+from crawler.errors import Conflict, CrawleryError, NotFound
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.logs import log_to_stderr
 from crawler.runtime.settings import Settings, WorkerEnvironment
@@ -20,19 +20,30 @@ from crawler.service.defining import set_deliveries
 from crawler.service.definition import Checks, Definition
 from crawler.service.jobs.local_files import LocalFiles
 from crawler.service.plan import Plan, make_plan
-from crawler.service.saved_definition import SavedDefinition, mark_as_standing
-from crawler.service.starting import add_seeds, open_scheduled_run
+from crawler.service.saved_definition import SavedDefinition, find_saved, mark_as_standing, standing_in
+from crawler.service.starting import add_seeds, open_run_with_id
 from crawler.store.jobs import definitions
-from crawler.store.jobs.definitions import Schedule
 from crawler.wording import format_duration
 
-SEEDING_ID = "schedule"
+SEEDING_ID, ON_DEMAND_SEEDING_ID = "schedule", "on demand"
 # A spider that gives no seed for this long counts as hanging.
 SILENCE_SECONDS = 600
 
 
-def seed_in_child(cluster: Cluster, schedule: Schedule, run_id: str, spider_folders: Sequence[Path]) -> None:
-    job = json.dumps([schedule.crawl, run_id, schedule.due_at, list(map(str, spider_folders))])
+def seed_on_demand(cluster: Cluster, crawl: str, run_id: str, spider_folders: Sequence[Path]) -> None:
+    """Begin the run with this id now, or complete its seeding."""
+    saved = _repeatable(cluster, crawl)
+    if saved.is_from_server and not saved.spider_target:
+        _seed_on_demand(cluster, crawl, run_id, saved, LocalFiles(saved, spider_folders))
+    else:
+        seed_in_child(cluster, crawl, run_id, None, spider_folders)
+
+
+def seed_in_child(
+    cluster: Cluster, crawl: str, run_id: str, due_at: float | None, spider_folders: Sequence[Path]
+) -> None:
+    """Without a `due_at`, the run is on demand."""
+    job = json.dumps([crawl, run_id, due_at, list(map(str, spider_folders))])
     try:
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, job],
@@ -55,14 +66,55 @@ def seed_in_child(cluster: Cluster, schedule: Schedule, run_id: str, spider_fold
         )
 
 
-def _seed(cluster: Cluster, crawl: str, run_id: str, due_at: float, spider_folders: Sequence[Path]) -> None:
+def _repeatable(cluster: Cluster, crawl: str) -> SavedDefinition:
+    if not (saved := find_saved(cluster, crawl)[0]):
+        raise NotFound(f'the crawl "{crawl}" has no definition')
+    if obstacle := saved.why_it_cannot_be_repeated:
+        raise Conflict(f'"{crawl}" cannot be repeated, since {obstacle}')
+    return saved
+
+
+def _seed_on_demand(
+    cluster: Cluster,
+    crawl: str,
+    run_id: str,
+    saved: SavedDefinition,
+    files: LocalFiles,
+    on_batch: Callable[[], object] = lambda: None,
+) -> None:
+    plan = replace(_plan(crawl, saved, files), seeding_id=ON_DEMAND_SEEDING_ID)
+    run = open_run_with_id(cluster, plan, run_id)
+    if standing := standing_in(store := cluster.store_of(run), crawl):
+        set_deliveries(cluster, store, crawl, standing.destinations, run.number)
+    for _ in add_seeds(cluster, run, plan):
+        on_batch()
+
+
+def _seed(
+    cluster: Cluster, crawl: str, run_id: str, due_at: float | None, spider_folders: Sequence[Path]
+) -> None:
+    if due_at is None:
+        files = LocalFiles(saved := _repeatable(cluster, crawl), spider_folders)
+        os.chdir(files.folder)
+        return _seed_on_demand(cluster, crawl, run_id, saved, files, _show_life)
+    return _seed_for_schedule(cluster, crawl, run_id, due_at, spider_folders)
+
+
+def _show_life() -> None:
+    signal.alarm(SILENCE_SECONDS)
+
+
+def _seed_for_schedule(
+    cluster: Cluster, crawl: str, run_id: str, due_at: float, spider_folders: Sequence[Path]
+) -> None:
     store = cluster.configured_store(create=False)
     if not (text := definitions.load(store, crawl)):
         raise NotFound(f'the crawl "{crawl}" has been deleted')
     saved, read_at = SavedDefinition.from_json(text), time.time()
     if saved.why_it_cannot_be_repeated:
         raise CrawleryError(saved.why_it_cannot_be_repeated)
-    plan = _plan(crawl, saved, LocalFiles(saved, spider_folders))
+    os.chdir((files := LocalFiles(saved, spider_folders)).folder)
+    plan = _plan(crawl, saved, files)
     if plan.spider.source != saved.spider:
         # Workers that lack a spec's file then get the edit too.
         definitions.swap(store, crawl, text, saved.with_spider(plan.spider.source, read_at).to_json())
@@ -70,30 +122,31 @@ def _seed(cluster: Cluster, crawl: str, run_id: str, due_at: float, spider_folde
     if not (schedule := definitions.schedule_of(store, crawl)) or schedule.starting_run != run_id:
         return
     mark_as_standing(cluster, crawl)
-    run = open_scheduled_run(cluster, plan, run_id)
+    run = open_run_with_id(cluster, plan, run_id)
     definitions.note_due_time(store, run.id, due_at)
     # A `run` command may have added outputs for its own run.
     if latest := definitions.load(store, crawl):
         set_deliveries(cluster, store, crawl, SavedDefinition.from_json(latest).destinations, run.number)
     for _ in add_seeds(cluster, run, plan):
-        signal.alarm(SILENCE_SECONDS)
+        _show_life()
 
 
 def _plan(crawl: str, saved: SavedDefinition, files: LocalFiles) -> Plan:
-    os.chdir(files.folder)
     options = saved.options | {
         name: files.find(saved.options[name]) for name in ("cookies", "ca_bundle") if saved.options.get(name)
     }
     plans = [
         make_plan(
             Definition(
-                [*filter(None, [saved.spider_target]), *seeding.urls],
+                [*filter(None, [saved.spider_target])],
                 [files.find(name) for name in seeding.files],
                 seeding.arguments,
                 options,
                 crawl,
                 checks=Checks.from_json(saved.checks),
+                urls=seeding.urls,
             ),
+            saved.stored_spider(),
             load=files.load_spider,
         )
         for seeding in saved.seedings

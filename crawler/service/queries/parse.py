@@ -9,12 +9,14 @@ from typing import Any
 from crawler.errors import CrawleryError, PageError, UsageError
 from crawler.model.file_links import file_urls
 from crawler.model.request import Request
+from crawler.parsing.page import Page
 from crawler.service.definition import Text, with_secrets
 from crawler.service.plan import check_options, warn_of_unused_options
 from crawler.service.single_page import PageLoader
 from crawler.spiders.items import one_for_each_key
 from crawler.spiders.loading import is_spider, load_spider
-from crawler.spiders.spider import Finding
+from crawler.spiders.seeds.typed_urls import typed_seed
+from crawler.spiders.spider import Finding, SpiderOutput
 
 log = logging.getLogger(__name__)
 
@@ -54,19 +56,33 @@ def parse(
     **options: Any,
 ) -> Parsed:
     """What a spider makes of one page, which is a URL or a saved file."""
-    loader = _loader(source, spider, options)
-    if not loader.spider.has_parser(parser):
-        raise UsageError(
-            f'{spider or "the built-in spider"} has no parser "{parser}"; name one with --parser'
-        )
-    warn_of_unused_options(loader.spider.source, loader.options)
-    page = loader.load(str(source), url, loader.spider.settings_of(parser))
-    try:
-        output = loader.spider.parse(
-            Request.restore(page.url, {"parser": parser, "arguments": dict(arguments or {})}), page
-        )
-    except PageError as error:
-        raise CrawleryError(f"{page.url}: {error}") from None
+    return parse_with(_loader(source, spider, options), str(source), parser, arguments or {}, url)
+
+
+def parse_with(
+    loader: PageLoader, source: str, parser: str, arguments: Mapping[str, object], url: str | None = None
+) -> Parsed:
+    spider = loader.spider
+
+    def output_of(page: Page) -> SpiderOutput:
+        try:
+            return spider.parse(Request.restore(page.url, {"parser": parser, "arguments": arguments}), page)
+        except PageError as error:
+            raise CrawleryError(f"{page.url}: {error}") from None
+
+    if not spider.has_parser(parser):
+        name = spider.source.name or "the built-in spider"
+        raise UsageError(f'{name} has no parser "{parser}"; name one with --parser')
+    warn_of_unused_options(spider.source, loader.options)
+    output = output_of(page := loader.load(source, url, spider.settings_of(parser)))
+    if (
+        loader.options.renders_when_needed
+        and spider.looks_for_values(loader.options)
+        and not loader.is_file(source)
+    ):
+        seed = typed_seed(source).replace(**spider.settings_of(parser))
+        if rendered := loader.rendered_if_needed(seed, page, output):
+            output = output_of(rendered)
     items = one_for_each_key(output.items)
     left_out, downloads = len(output.items) - len(items), list(file_urls(items).values())
     return Parsed(

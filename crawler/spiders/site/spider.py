@@ -21,7 +21,7 @@ class SiteSpider(Spider):
     """Gives one item for each HTML page, unless the options ask for products, articles or chunks."""
 
     seed_sitemap_kinds = get_args(SitemapKind)
-    heeds_meta_robots = True
+    heeds_meta_robots = follows_every_link = True
 
     def check(self, options: Options) -> None:
         if options.extract == "product" and options.content:
@@ -40,6 +40,9 @@ class SiteSpider(Spider):
             require_readers()
         super().check(options)
 
+    def has_given_selectors(self, page: Page) -> bool:
+        return bool(page.options.content_css) and page.is_html
+
     def wants(self, request: Request, media_type: str, options: Options) -> bool:
         if options.documents and extension_of(media_type, request.url):
             return True
@@ -49,17 +52,22 @@ class SiteSpider(Spider):
     def _parse(self, request: Request, page: Page) -> SpiderOutput:
         if not page.is_html:
             return _read_document(page)
-        urls = page_urls(page.tree, page.url, page.encoding)
-        if page.is_rendered:
-            urls = with_routes(urls, page.tree, base_url(page.tree, page.url, page.encoding))
-        if may_embed(page.tree):
-            assert page.tree.root
-            base = base_url(page.tree, page.url, page.encoding)
-            embedded = embedded_links([page.tree.root], base, page.encoding, page.options.max_nesting)
-            urls = list(dict.fromkeys([*urls, *(url for _, url in embedded)]))
-        if "Refresh" in page.headers and (target := refresh_url(page.headers, page.url)):
-            urls.append(target)
-        return SpiderOutput(page_items(page), urls=urls)
+        return SpiderOutput(page_items(page), urls=linked_urls(page))
+
+
+def linked_urls(page: Page) -> list[str]:
+    """The URL of every page that an HTML page leads to."""
+    urls = page_urls(page.tree, page.url, page.encoding)
+    if page.is_rendered:
+        urls = with_routes(urls, page.tree, base_url(page.tree, page.url, page.encoding))
+    if may_embed(page.tree):
+        assert page.tree.root
+        base = base_url(page.tree, page.url, page.encoding)
+        embedded = embedded_links([page.tree.root], base, page.encoding, page.options.max_nesting)
+        urls = list(dict.fromkeys([*urls, *(url for _, url in embedded)]))
+    if "Refresh" in page.headers and (target := refresh_url(page.headers, page.url)):
+        urls.append(target)
+    return urls
 
 
 def _read_document(page: Page) -> SpiderOutput:

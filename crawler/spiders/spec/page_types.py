@@ -88,6 +88,9 @@ class SpecSpider(Spider):
     def wants(self, request: Request, media_type: str, options: Options) -> bool:
         return is_html(media_type) or is_xml(media_type)
 
+    def has_given_selectors(self, page: Page) -> bool:
+        return True
+
     def settings_of(self, parser: str) -> Changes:
         page_type = self.page_types.get(self._first if parser == DEFAULT_PARSER else parser)
         return page_type.settings if page_type else {}

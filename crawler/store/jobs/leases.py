@@ -1,4 +1,4 @@
-"""The lease that lets one process at a time do a job, which is a row of `definitions` or `deliveries`.
+"""The lease that lets one process at a time do a job, which is a row of a table with a job's columns.
 
 It is in the store and not in Redis, so that it changes in one transaction with the job's progress, and so
 that a notice can still be sent while Redis is down.

@@ -46,6 +46,7 @@ class WorkerDriver:
             member.membership,
             lambda tasks: self.tasks.send(tasks),
             lambda visit: self.outcome_of(visit, visit.own_claim()),
+            config.options,
         )
         self.replay = Replay(crawl, self.recorder.is_behind)
         self.seeds = GivenSeeds(member, crawl, self.recorder)

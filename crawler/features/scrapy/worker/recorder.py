@@ -10,6 +10,7 @@ from crawler.frontier.protocol import Outcome
 from crawler.frontier.redis.dedicated import Membership
 from crawler.frontier.redis.layout import BATCH
 from crawler.model.queued_request import QueuedRequest, Send
+from crawler.options import Options
 
 # The event loop holds back while this many are waiting.
 _MOST_WAITING = 2 * BATCH
@@ -19,7 +20,10 @@ _MOST_WAITING_VISITS = 100
 class Recorder:
     """Any thread may add to it. One thread calls `record_next` again and again, so the order is kept."""
 
-    def __init__(self, membership: Membership, send: Send, outcome_of: Callable[[Visit], Outcome]) -> None:
+    def __init__(
+        self, membership: Membership, send: Send, outcome_of: Callable[[Visit], Outcome], options: Options
+    ) -> None:
+        self._options = options
         self._membership, self._send, self._outcome_of = membership, send, outcome_of
         # An entry stays here until Redis has it.
         self._waiting: deque[Scheduled | Visit] = deque()
@@ -51,7 +55,7 @@ class Recorder:
         seeds, outcome, count = SeedBatch(), None, 0
         while outcome is None and count < min(len(self._waiting), BATCH):
             entry, count = self._waiting[count], count + 1
-            _note_if_seed(entry.queued, seeds)
+            _note_if_seed(entry.queued, seeds, self._options)
             if isinstance(entry, Scheduled):
                 candidates.append(entry.candidate())
             else:
@@ -62,6 +66,6 @@ class Recorder:
             self._waiting.popleft()
 
 
-def _note_if_seed(queued: QueuedRequest, seeds: SeedBatch) -> None:
+def _note_if_seed(queued: QueuedRequest, seeds: SeedBatch, options: Options) -> None:
     if queued.role == "seed":
-        seeds.grant_access(queued.request)
+        seeds.grant_access(queued.request, options)

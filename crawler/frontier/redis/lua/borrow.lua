@@ -1,8 +1,10 @@
 -- Start a request that has no lease of its own: use one request of the host's rate, and lend it a connection.
--- Takes:   token, attempts and owner of the task that makes it, or else run; host; delay, its Crawl-delay;
---          loan, an id for the loan; duration, the time after which the loan expires
+-- Takes:   token, attempts and owner of the task that makes it, or else run or limits; host; delay, its
+--          Crawl-delay; loan, an id for the loan; duration, the time after which the loan expires
 -- Returns: wait, which is 0 once the connection is lent; nothing if the lease or its run is gone
 -- include loans
+
+local LONGEST_WANTED = 1000
 
 local run, loans = borrowing_run(), Key.LOANS(args.host)
 if not run then return {} end
@@ -12,6 +14,12 @@ local host = get_host(args.host)
 if args.delay then get_run_host(run, args.host).delay = args.delay end
 local limits = host_limits(run, args.host)
 local wait = max(limits.due - NOW, connections_in_use(args.host) >= limits.max_connections and CONNECTION_POLL or 0)
+if args.limits then
+  -- A single page goes before any crawl's. If its server dies, the crawls soon go on.
+  host.wanted_until = wait > 0 and NOW + min(wait, LONGEST_WANTED) + 2 * CONNECTION_POLL or 0
+elseif host.wanted_until > NOW then
+  wait = max(wait, CONNECTION_POLL)
+end
 if wait > 0 then return { wait = wait } end
 
 record_request_start(args.host, limits)

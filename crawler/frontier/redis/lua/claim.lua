@@ -51,7 +51,7 @@ if args.delay then run_host.delay = args.delay end
 
 local host, limits = get_host(name), host_limits(run, name)
 local wait = max(limits.due, lease.turn_at, run_host.held_until) - NOW
-if host.fetching >= limits.window or connections_in_use(name) >= limits.max_connections then
+if host.fetching >= limits.window or connections_in_use(name) >= limits.max_connections or host.wanted_until > NOW then
   wait = max(wait, CONNECTION_POLL)
 end
 if wait > 0 then

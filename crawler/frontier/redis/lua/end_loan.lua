@@ -1,5 +1,5 @@
 -- Give back a connection that borrow.lua lent.
--- Takes:   token, attempts and owner, or else run; host; loan; feedback; duration, how long the request took
+-- Takes:   token, attempts and owner, or else run or limits; host; loan; feedback; duration, how long the request took
 -- include loans
 
 local run = borrowing_run()

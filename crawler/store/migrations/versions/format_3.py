@@ -1,4 +1,4 @@
-"""Published runs with the items and pages that they keep of earlier ones, and schedules and deliveries.
+"""Published runs with the items and pages that they keep of earlier ones, schedules, deliveries and keys.
 
 Each healthy run is published. One that was never judged is published if it is complete and has not lost over
 a fifth of its items. It is judged when a command first reads it, and withdrawn then if it looks broken.
@@ -68,23 +68,59 @@ def upgrade() -> None:
         Column("missing_runs", Integer, nullable=False),
     )
     create_tables_of_jobs()
+    create_tables_of_callers()
 
     connection = op.get_bind()
     for crawl in connection.scalars(text("SELECT DISTINCT crawl FROM crawlery_runs")).all():
         publish_healthy_runs(connection, crawl)
 
 
-def create_tables_of_jobs() -> None:
-    def job_columns() -> list[Column[Any]]:
-        return [
-            Column("holder", Text),
-            Column("leased_until", Double, nullable=False, server_default="0"),
-            Column("problem", Text),
-            Column("failing_since", Double),
-            Column("failures", Integer, nullable=False, server_default="0"),
-            Column("retry_at", Double, nullable=False, server_default="0"),
-        ]
+def job_columns() -> list[Column[Any]]:
+    return [
+        Column("holder", Text),
+        Column("leased_until", Double, nullable=False, server_default="0"),
+        Column("problem", Text),
+        Column("failing_since", Double),
+        Column("failures", Integer, nullable=False, server_default="0"),
+        Column("retry_at", Double, nullable=False, server_default="0"),
+    ]
 
+
+def create_tables_of_callers() -> None:
+    op.create_table(
+        "crawlery_keys",
+        Column("id", Text, primary_key=True),
+        Column("digest", Text, nullable=False),
+        Column("name", Text, nullable=False),
+        Column("read_only", Boolean, nullable=False),
+        Column("max_pages", BigInteger, nullable=False),
+        Column("max_crawls", Integer, nullable=False),
+        Column("created_at", Double, nullable=False),
+        Index("crawlery_keys_by_digest", "digest", unique=True),
+    )
+    op.create_table(
+        "crawlery_caller_crawls",
+        Column("crawl", Text, primary_key=True),
+        Column("owner", Text),
+        Column("counted_for", Text),
+        Column("counted_until", Double, nullable=False, server_default="0"),
+        Column("starting_run", Text),
+        Column("expires_at", Double),
+        Column("cache", Text),
+        *job_columns(),
+    )
+    op.create_table(
+        "crawlery_starts",
+        Column("id", Text, primary_key=True),
+        Column("request_digest", Text, nullable=False),
+        Column("crawl", Text, nullable=False),
+        Column("run_id", Text, nullable=False),
+        Column("number", Integer),
+        Column("created_at", Double, nullable=False),
+    )
+
+
+def create_tables_of_jobs() -> None:
     op.create_table(
         "crawlery_definitions",
         Column("crawl", Text, primary_key=True),
