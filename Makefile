@@ -6,12 +6,15 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 JOBS ?= 5
 MARKS ?= not long and not soak
 
-.PHONY: demo test test-all test-floors lint bench soak soak-lifetimes soak-traps reference constraints redis
+.PHONY: demo serve test test-all test-floors lint bench soak soak-lifetimes soak-traps reference constraints redis
 
 demo: $(VENV)/.core redis
 	$(BIN)/crawlery demo
 
-test: $(VENV)/.dev redis
+serve: $(VENV)/.server redis
+	$(BIN)/crawlery serve $(ARGS)
+
+test: $(VENV)/.dev redis build/node/.installed
 	$(BIN)/python -m compileall -q crawler tasks celeryconfig.py
 	$(BIN)/pytest -n $(JOBS) --dist worksteal -m "$(MARKS)" $(ARGS)
 
@@ -19,12 +22,12 @@ test-all:
 	$(MAKE) test MARKS="not soak"
 
 # Each dependency is installed at the floor that pyproject.toml gives it.
-test-floors: $(VENV)/.dev redis
+test-floors: $(VENV)/.dev redis build/node/.installed
 	rm -rf build/floors && $(PYTHON) -m venv build/floors && build/floors/bin/python -m pip install --quiet --upgrade pip
-	sed -nE '/^(dependencies|text) = /,/^]/s/^ +"([a-z0-9._-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > build/floors/floors.txt
+	sed -nE '/^(dependencies|server|text) = /,/^]/s/^ +"([a-z0-9._-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > build/floors/floors.txt
 	build/floors/bin/python -m pip install --quiet -c build/floors/floors.txt -e ".[browser,http2,parquet,postgres,s3,server,text]" \
 		pytest pytest-timeout pytest-xdist hypothesis trustme python-docx duckdb fastwarc pydantic pyyaml build hatchling \
-		aiosmtpd "moto[s3,server]" standardwebhooks
+		aiosmtpd "moto[s3,server]" standardwebhooks firecrawl-py langchain-community schemathesis
 	build/floors/bin/python -m pytest -n $(JOBS) --dist worksteal -m "$(MARKS)" $(ARGS)
 
 lint: $(VENV)/.dev
@@ -71,6 +74,15 @@ $(VENV)/.core: pyproject.toml constraints.txt
 	$(PIP) --upgrade pip
 	$(PIP) -e .
 	touch $@
+
+$(VENV)/.server: $(VENV)/.core
+	$(PIP) -e ".[browser,server]"
+	touch $@
+
+# Firecrawl's clients for Node. Without npm, their tests are skipped.
+build/node/.installed: tests/server/node/package-lock.json
+	mkdir -p build/node && cp tests/server/node/package*.json build/node
+	if command -v npm >/dev/null; then npm ci --prefix build/node --ignore-scripts --no-audit --no-fund --loglevel error && touch $@; fi
 
 $(VENV)/.dev: $(VENV)/.core
 	$(PIP) -e ".[browser,http2,parquet,postgres,s3,scrapy,server,text]" --group dev

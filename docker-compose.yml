@@ -95,6 +95,30 @@ services:
       interval: 30s
       test: [CMD, crawlery, status]
 
+  server:
+    <<: *crawlery
+    build: {context: ., target: browser}
+    # It renders single pages itself, and is the browser worker for its crawls.
+    command:
+      - crawlery
+      - serve
+      - --address=0.0.0.0
+      - --port=3002
+      - --allow-host=${SERVER_HOST:-server}
+      - --workers=0
+      - --spiders=.
+      - --log-json
+    environment:
+      <<: *servers
+      # If this is empty, a key is made and kept in the volume. `docker compose logs server` shows it.
+      CRAWLERY_API_KEY: ${CRAWLERY_API_KEY:-}
+    ports: ["127.0.0.1:3002:3002"]
+    volumes: ["${SPIDERS:-./examples}:/spiders:ro", "server:/home/crawlery"]
+    stop_grace_period: 150s
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:3002/health')"]
+
   flower:
     <<: *crawlery
     command: [crawlery, flower, --address, 0.0.0.0, --port, "5555"]
@@ -161,3 +185,4 @@ volumes:
   redis: {}
   postgres: {}
   prometheus: {}
+  server: {}

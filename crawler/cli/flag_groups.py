@@ -47,6 +47,11 @@ _ONLY_FOR_ITEMS = {
     "require",
     "max_item_mb",
 }
+# What a server does for all of its callers.
+_FOR_SERVERS = (
+    *("rate", "host_concurrency", "user_agent", "contact", "ignore_robots"),
+    *("allow_private", "proxy", "ca_bundle", "render"),
+)
 _FIXED_WITHIN_A_RUN = {"dedup", "bloom_error_rate", "item_key", "ignore_param", "sort_params"}
 
 
@@ -125,6 +130,7 @@ crawl_options = _group("options", DECLARED, dict)
 changed_options = _group("options", DECLARED, dict, _FIXED_WITHIN_A_RUN)
 parse_options = _group("options", DECLARED, dict, _ONLY_FOR_CRAWLS)
 fetch_options = _group("options", DECLARED, dict, _ONLY_FOR_CRAWLS | _ONLY_FOR_ITEMS)
+server_options = _group("options", {name: DECLARED[name] for name in _FOR_SERVERS}, dict)
 check_flags = _group("checks", declarations(Checks), Checks)
 worker_flags = _group("workers", declarations(WorkerOptions), WorkerOptions)
 demo_worker_flags = _group(

@@ -25,7 +25,7 @@ from crawler.options import Options
 from crawler.parsing.robots_txt import MAX_BYTES, Robots
 from crawler.reasons import Reason
 
-_MAX_REDIRECTS = 5
+MAX_REDIRECTS = 5
 # How long a host's requests wait before they look again whether another task has fetched its robots.txt.
 _RECHECK_SECONDS = 0.3
 # These would stop every page too, and they tell the user more than "robots_unreachable" does.
@@ -70,7 +70,7 @@ class RobotsFiles:
             if job.verdict != "yours" or not (response := download(job.url or f"{origin}/robots.txt", job)):
                 return None
             status = response.status
-            if 300 <= status < 400 and job.hops < _MAX_REDIRECTS and (target := redirect_target(response)):
+            if 300 <= status < 400 and job.hops < MAX_REDIRECTS and (target := redirect_target(response)):
                 robots_cache.put_redirect(lease, origin, requester, target, job.hops + 1)
             elif 200 <= status < 300:
                 robots_cache.put_file(lease, origin, requester, response.body)

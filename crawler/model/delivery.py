@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum, auto
-from typing import Self
+from typing import Any, Self
 
 
 class Kind(StrEnum):
@@ -15,6 +15,8 @@ class Kind(StrEnum):
     S3 = auto()
     WEBHOOK = auto()
     NOTICES = auto()
+    # The webhook of a job of Firecrawl's protocol.
+    FIRECRAWL = auto()
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Destination:
     # For notices: whether changes are told too, and the fields whose changes are not.
     tells_changes: bool = False
     ignored_fields: list[str] = field(default_factory=list)
+    # Whether a caller of the server has set it, and whether it may then be at a private address.
+    is_from_caller: bool = False
+    allow_private: bool = False
+    # Whatever else its kind of sender needs, which may hold secrets too.
+    settings: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

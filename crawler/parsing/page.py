@@ -246,6 +246,11 @@ class Page(_Selectable):
         return self._rendering is not None
 
     @property
+    def rendering_problem(self) -> str | None:
+        """Why a rendered page may be incomplete."""
+        return self._rendering.cut_short if self._rendering else None
+
+    @property
     def responses(self) -> list[Page]:
         """The replies to a rendered page's XHR and fetch calls, in the order of the calls."""
         return list(map(self._part, self._rendering.responses if self._rendering else ()))

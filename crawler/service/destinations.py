@@ -6,13 +6,12 @@ import re
 import socket
 from collections.abc import Iterable, Iterator
 
-from crawler.errors import CrawleryError, UsageError
+from crawler.errors import UsageError
 from crawler.export import s3
-from crawler.export.atomic import atomic_write
 from crawler.export.streams import is_stream
 from crawler.export.table.address import is_table, read_address
 from crawler.model.delivery import Destination, Kind
-from crawler.runtime.embedded.embedded_redis import make_state_folder
+from crawler.runtime.kept_secrets import kept_secret
 from crawler.runtime.settings import Settings
 from crawler.runtime.variables import REFERENCE, WEBHOOK_SECRET_VARIABLE, expand, read_variable
 from crawler.service.definition import Definition
@@ -110,15 +109,7 @@ def webhook_secret(settings: Settings, given: str | None, earlier: Iterable[Dest
     secret = secret if secret is not None else next((one.secret for one in earlier if one.secret), None)
     if secret is None:
         path = settings.state / "webhook-secret"
-        try:
-            if not path.exists():
-                make_state_folder(settings.state)
-                with atomic_write(path) as file:
-                    os.fchmod(file.fileno(), 0o600)
-                    file.write(f"{posting.new_secret()}\n".encode())
-            secret = path.read_text("utf-8-sig").strip()
-        except (OSError, ValueError):
-            raise CrawleryError(f"cannot keep a secret in {path}; set {WEBHOOK_SECRET_VARIABLE}") from None
+        secret = kept_secret(path, posting.new_secret, WEBHOOK_SECRET_VARIABLE)
         log.info(
             "Webhooks are signed with the secret in %s, unless you set %s.", path, WEBHOOK_SECRET_VARIABLE
         )

@@ -49,7 +49,9 @@ def check_destination(crawl: str, destination: Destination) -> None:
 
         webhooks.check(crawl, destination)
     elif destination.kind in (Kind.TABLE, Kind.S3):
-        check(crawl, [destination.target])
+        from crawler.service.guarded_outputs import target_of
+
+        check(crawl, [target_of(destination)])
 
 
 def check_for_crawl(definition: Definition, plan: Plan) -> None:

@@ -128,9 +128,9 @@ def make_plan(
     )
 
 
-def check_name(name: str) -> None:
+def check_name(name: str, label: str = "--name") -> None:
     if not (isinstance(name, str) and _CRAWL_NAME.fullmatch(name)):
-        raise UsageError(f'--name is "{name}", but must be up to 100 letters, digits, ".", "-" and "_"')
+        raise UsageError(f'{label} is "{name}", but must be up to 100 letters, digits, ".", "-" and "_"')
 
 
 def is_same_command(start_digest: str | None, other: str | None) -> bool:

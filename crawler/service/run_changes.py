@@ -85,10 +85,10 @@ def save_run(cluster: Cluster, run: Run, *, start: bool) -> None:
         raise NotFound(f'the crawl "{run.name}" was deleted or started over')
 
 
-def stop_run(cluster: Cluster, run: Run) -> int:
-    """Stop the run, and return how many tasks were revoked."""
+def stop_run(cluster: Cluster, run: Run, reason: str | None = None) -> int:
+    """Stop the run, and return how many tasks were revoked. A user who stops it gives no `reason`."""
     revoked = 0
-    for tokens in runs.stop(cluster.redis, run):
+    for tokens in runs.stop(cluster.redis, run, reason):
         cluster.broker.revoke(tokens)
         revoked += len(tokens)
     return revoked

@@ -93,7 +93,7 @@ class PageLoader:
         return self._fetch(seed.replace(render=True))
 
     @contextmanager
-    def _downloader(self, frontier: Frontier, options: Options) -> Iterator[Downloader]:
+    def _downloader(self, frontier: Frontier, options: Options, seed: Request) -> Iterator[Downloader]:
         ca_pem = read_ca_bundle(options.ca_bundle) if options.ca_bundle else None
         with closing(http_downloader(options, ca_pem)) as http:
             yield _HttpOrBrowser(http, frontier, options, self._given.local_storage)
@@ -102,7 +102,7 @@ class PageLoader:
         """Follows redirects with a crawl's cookies, guards and limits, but without retries or robots.txt."""
         options, hooks = replace(self.options, retries=0, parse_status=_SHOWN_STATUSES), self.spider.hooks
         memory = MemoryFrontier([seed], options, self._given.cookies)
-        with self._downloader(memory, options) as downloader:
+        with self._downloader(memory, options, seed) as downloader:
             outcome, page = follow_redirects(
                 memory.tasks(), memory, downloader, hooks, options, self._features
             )

@@ -14,6 +14,7 @@ from crawler.export.webhook import events, posting
 from crawler.model.delivery import Destination
 from crawler.model.record import Written
 from crawler.runtime.variables import expand
+from crawler.service.guarded_outputs import session_for
 from crawler.service.publishing import published_number
 from crawler.store.open_run import OpenRun
 from crawler.store.scratch import scratch_database
@@ -28,7 +29,7 @@ def post(session: requests.Session, destination: Destination, event: events.Even
 
 def check(crawl: str, destination: Destination) -> None:
     try:
-        with requests.Session() as session:
+        with session_for(destination) as session:
             post(session, destination, events.ping(crawl))
     except Unavailable as error:
         raise Unavailable(f'{error}; a webhook must answer the signed event "ping" with a 2xx') from None

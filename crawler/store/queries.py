@@ -81,6 +81,11 @@ def first_with_reason(store: Store, run_id: str, reason: str, limit: int) -> lis
     return [record_of(row) for row in store.database.rows(query.order_by(pages.c.sequence).limit(limit))]
 
 
+def first_failures(store: Store, run_id: str, limit: int) -> list[Record]:
+    query = RECORDS.where(pages.c.run == run_key(run_id), IS_FAILED).order_by(pages.c.sequence)
+    return [record_of(row) for row in store.database.rows(query.limit(limit))]
+
+
 def sampled_details(store: Store, run_id: str, limit: int) -> list[str | None]:
     """The `detail` of some of the run's HTML pages."""
     is_page = (pages.c.outcome == "done") & (pages.c.media_type == "text/html") & pages.c.location.is_(None)

@@ -45,6 +45,7 @@ from crawler.store.tables import (
     run_files,
     runs,
 )
+from crawler.store.text import storable
 
 # The key of a copy changes with its content, so it cannot identify an item from run to run.
 _ITEM_KEY = case((items.c.key.startswith(COPY_KEY_START), null()), else_=items.c.key)
@@ -148,6 +149,10 @@ class Snapshot:
         )
         rows = self._stream(query.order_by(attachments.c.sequence))
         return ((row.page, zstd.decompress(row.data).decode()) for row in rows)
+
+    def has_file(self, name: str) -> bool:
+        is_saved = (run_files.c.run == self._run) & (run_files.c.name == storable(name))
+        return bool(self._connection.scalar(select(exists().where(is_saved))))
 
     def file(self, name: str) -> bytes:
         return bytes(self._connection.scalars(select(files.c.body).where(files.c.name == name)).one())

@@ -57,7 +57,7 @@ def composed(tmp_path_factory):
 def test_no_port_is_open_beyond_loopback_and_the_servers_have_none(config):
     services = config["services"]
     published = {name: service["ports"] for name, service in services.items() if "ports" in service}
-    assert published.keys() == {"flower", "prometheus", "grafana"}
+    assert published.keys() == {"server", "flower", "prometheus", "grafana"}
     for (port,) in published.values():
         # Compose 1 keeps the short form.
         assert (port["host_ip"] if isinstance(port, dict) else port.partition(":")[0]) == "127.0.0.1"
@@ -133,6 +133,19 @@ def test_a_worker_drains_on_sigterm_and_the_next_carries_on(composed, serve):
     shell.run("wait", "shop")
     assert titles(shell.items("shop")) == list(range(60))
     assert len(page_hits(site)) == 60
+
+
+def test_the_server_is_healthy_and_wants_the_key_that_it_made(composed):
+    server = composed.up("server")
+    composed.wait_until_healthy("server")
+    key = eventually(lambda: re.search(r"key=(\S+)", server.stderr))[1]
+    with requests.Session() as session:
+        session.trust_env, url = False, f"http://127.0.0.1:{composed.ports['3002']}/api/spiders"
+        assert session.get(url).status_code == 401
+        headers = {"Authorization": f"Bearer {key}", "Host": "server:3002"}
+        assert "cities.py" in session.get(url, headers=headers).json()
+    server.process.terminate()
+    server.finish()
 
 
 def test_flower_is_healthy_and_wants_the_password_that_it_made(composed):

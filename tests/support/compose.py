@@ -26,7 +26,9 @@ class Composed:
     def __enter__(self):
         with ExitStack() as closing:
             postgres = closing.enter_context(Postgres())
-            self.ports = {"5432": postgres.port} | {p: free_port() for p in ("6379", "5555", "9555", "9090")}
+            self.ports = {"5432": postgres.port} | {
+                p: free_port() for p in ("3002", "6379", "5555", "9555", "9090")
+            }
             database = postgres.new_database().rpartition("/")[2]
             given = {"POSTGRES_PASSWORD": postgres.password}
             text = re.sub(r"\$\{(\w+):-(.*?)\}", lambda m: given.get(m[1], m[2]), COMPOSE_FILE.read_text())

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -15,3 +16,11 @@ def need(name: str) -> str:
     if os.environ.get("CI", "").lower() == "true":
         pytest.fail(f"{name} is not installed, and CI must run every test")
     pytest.skip(f"{name} is not installed")
+
+
+def need_file(path: Path) -> Path:
+    """As `need`, for something that `make test` installs if it can."""
+    if not path.exists():
+        give_up = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
+        give_up(f"{path} is missing")
+    return path

@@ -138,7 +138,8 @@ class Server:
         tls: bool | ssl.SSLContext = False,
         names: Sequence[str] = (),
     ) -> None:
-        assert address.startswith("127.") or address == "::1", "tests stay on loopback"
+        is_cut_off = [name for _, name in socket.if_nameindex()] == ["lo"]
+        assert address.startswith("127.") or address == "::1" or is_cut_off, "tests stay on loopback"
         self.routes: dict[str, Route] = dict(routes or {})
         self.hits: list[Hit] = []
         self.connections = 0

@@ -48,6 +48,8 @@ SUMMARIES_BY_SECTION = {
         "prune": "Drop old runs of a crawl, and the archived bodies and saved files that only they used.",
     },
     "Serve": {
+        "serve": "Run workers and an HTTP API, which also speaks Firecrawl's protocol and MCP.",
+        "mcp": "Give an agent tools to read and crawl sites, over standard input and output.",
         "worker": "Keep worker processes running for every crawl. Ctrl-C or SIGTERM lets their pages finish.",
         "flower": "Watch this cluster's workers and tasks in a browser.",
         "metrics": "Serve every crawl's figures to Prometheus, until Ctrl-C.",

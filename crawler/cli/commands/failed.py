@@ -23,9 +23,7 @@ def failed(
     failure = None
     for failure in results.failed(cluster, name, reason=reason, host=host, run=run):
         if as_json:
-            print_stdout(
-                json.dumps(vars(failure) | {"referrers": [one._asdict() for one in failure.referrers]})
-            )
+            print_stdout(json.dumps(failure.to_dict()))
         else:
             print_stdout("\t".join(one_line(str(getattr(failure, field) or "-")) for field in _COLUMNS))
     if failure is None:

@@ -60,12 +60,15 @@ def post(session: requests.Session, url: str, secret: str, event: Event) -> None
     body, timestamp = event.body.encode(), str(int(time.time()))
     signature = hmac.digest(key_of(secret), f"{event.id}.{timestamp}.".encode() + body, "sha256")
     headers = {
-        "Content-Type": "application/json",
-        "User-Agent": f"crawlery/{VERSION}",
         "webhook-id": event.id,
         "webhook-timestamp": timestamp,
         "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
     }
+    post_json(session, url, body, headers)
+
+
+def post_json(session: requests.Session, url: str, body: bytes, headers: dict[str, str]) -> None:
+    headers = {"Content-Type": "application/json", "User-Agent": f"crawlery/{VERSION}"} | headers
     try:
         # A redirect would turn the POST into a GET, or take the items to another host.
         with (
@@ -95,6 +98,6 @@ def _cause_of(error: BaseException) -> str:
     """The messages of requests and urllib3 quote the URL, so this gives that of the error beneath them."""
     if isinstance(error, requests.Timeout):
         return "it does not answer"
-    while beneath := error.__cause__ or error.__context__:
+    while beneath := error.__cause__ or (not error.__suppress_context__ and error.__context__):
         error = beneath
     return getattr(error, "strerror", None) or f"the connection failed with {type(error).__name__}"

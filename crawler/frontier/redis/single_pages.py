@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from functools import partial
 
 from redis import ResponseError
 
@@ -20,15 +19,25 @@ class HostLoan:
 
     def __init__(self, redis: RedisConnection, host: str, options: Options, crawl_delay: float) -> None:
         interval = max(interval_of(options.rate), 1000 * crawl_delay)
-        limits = {"interval": interval, "connections": options.host_concurrency}
-        self._script = partial(redis.script, host=host, loan=os.urandom(8).hex(), limits=limits)
+        self._limits = {"interval": interval, "connections": options.host_concurrency}
+        self._redis, self._host, self._id = redis, host, os.urandom(8).hex()
 
     def ask(self, seconds: float) -> float:
         """Ask for a connection for at most this long. Returns the seconds to wait, or 0 once it is lent."""
-        return float(self._script("borrow", duration=milliseconds(seconds))["wait"]) / 1000
+        reply = self._redis.script(
+            "borrow", host=self._host, loan=self._id, limits=self._limits, duration=milliseconds(seconds)
+        )
+        return float(reply["wait"]) / 1000
 
     def end(self, feedback: Feedback, seconds: float) -> None:
-        self._script("end_loan", feedback=feedback.to_lua(), duration=milliseconds(seconds))
+        self._redis.script(
+            "end_loan",
+            host=self._host,
+            loan=self._id,
+            limits=self._limits,
+            feedback=feedback.to_lua(),
+            duration=milliseconds(seconds),
+        )
 
 
 def shared_robots(redis: RedisConnection, origin: str) -> bytes | None:

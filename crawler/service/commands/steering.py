@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crawler.engine import run_hooks, seeding
-from crawler.errors import Conflict
+from crawler.errors import Conflict, NotFound
 from crawler.frontier.redis import jobs, runs
 from crawler.frontier.redis.runs import Run
 from crawler.http.cookie_files import read_cookie_file
@@ -150,6 +150,14 @@ def delete(cluster: Cluster, name: str) -> None:
         _delete_owner(store, name)
     else:
         log.warning("its results are still stored, since %s; delete it again where the store is", problem)
+
+
+def delete_if_known(cluster: Cluster, name: str) -> None:
+    """As `delete`, also for a crawl of which a deletion that was cut short has left only the owner."""
+    try:
+        delete(cluster, name)
+    except NotFound:
+        _delete_owner(cluster.configured_store(create=False), name)
 
 
 def _delete_owner(store: "Store", name: str) -> None:

@@ -10,6 +10,7 @@ from crawler.model.record import StoredRun
 from crawler.runtime.variables import expand
 from crawler.service import outputs
 from crawler.service.backlog import is_for_each_run, mark_of
+from crawler.service.guarded_outputs import target_of
 from crawler.service.jobs.sender import Sender, why_it_replaces_nothing
 from crawler.service.stored import open_stored
 
@@ -25,7 +26,7 @@ class CopySender(Sender):
         if not self.cursor.has_live_rows:
             self.pass_over(has_live_rows=True)
             self.lease.update(cursor=self.cursor.to_json())
-        live.write_rows(expand(self.destination.target), run.crawl, rows)
+        live.write_rows(expand(target_of(self.destination)), run.crawl, rows)
         self.move(**moves)
 
     def take_ending(self, run: StoredRun, **moves: Any) -> None:
@@ -46,13 +47,13 @@ class CopySender(Sender):
             self.pass_over(why_left_alone=reason, **moves)
 
     def _exists(self) -> bool:
-        return outputs.exists(self.delivery.crawl, self.destination.target)
+        return outputs.exists(self.delivery.crawl, target_of(self.destination))
 
     def take_published(self, run: StoredRun) -> None:
         self._write(run, published=mark_of(run), why_left_alone=None)
 
     def _write(self, run: StoredRun, **moves: Any) -> None:
-        target, is_mirror = self.destination.target, self.destination.kind == Kind.MIRROR
+        target, is_mirror = target_of(self.destination), self.destination.kind == Kind.MIRROR
         targets, mirror = ([], target) if is_mirror else ([target], None)
         written = outputs.write(open_stored(self.store, run), targets, mirror, self.lease.check)
         self.move(

@@ -16,6 +16,7 @@ from crawler.model.record import StoreError
 from crawler.runtime.cluster import Cluster
 from crawler.service.jobs import schedules
 from crawler.service.jobs.copy_sender import CopySender
+from crawler.service.jobs.firecrawl_sender import FirecrawlSender
 from crawler.service.jobs.notices.sender import NoticeSender
 from crawler.service.jobs.notices.troubles import Troubles
 from crawler.service.jobs.sender import Sender, TurnEnded
@@ -128,9 +129,8 @@ class JobRunner:
         arguments = self._store, delivery, lease, self._must_stop
         if delivery.destination.kind == Kind.NOTICES:
             return NoticeSender(self._cluster, self._troubles, *arguments)
-        return (
-            WebhookSender(*arguments) if delivery.destination.kind == Kind.WEBHOOK else CopySender(*arguments)
-        )
+        senders: dict[str, type[Sender]] = {Kind.WEBHOOK: WebhookSender, Kind.FIRECRAWL: FirecrawlSender}
+        return senders.get(delivery.destination.kind, CopySender)(*arguments)
 
     def _wake_notices(self) -> None:
         """Nothing happens in the store when a crawl stalls, or when a failure has lasted too long."""

@@ -14,6 +14,7 @@ from crawler.export.webhook.differences import Batch, find_differences
 from crawler.model.record import StoredRun
 from crawler.service import webhooks
 from crawler.service.backlog import mark_of
+from crawler.service.guarded_outputs import session_for
 from crawler.service.jobs.sender import Sender, why_it_replaces_nothing
 from crawler.service.stored import open_stored
 from crawler.store.jobs import sent
@@ -27,7 +28,7 @@ class WebhookSender(Sender):
 
     @cached_property
     def _session(self) -> requests.Session:
-        return requests.Session()
+        return session_for(self.destination)
 
     def close(self) -> None:
         self._session.close()

@@ -9,6 +9,8 @@ from typing import Any
 
 from crawler.engine import run_hooks
 from crawler.engine.run_hooks import LinkCheck
+from crawler.errors import Conflict
+from crawler.model.health import Health
 from crawler.model.record import Record, Referrer, StoredRun
 from crawler.runtime.cluster import Cluster
 from crawler.service.stored import find_published, find_stored, open_stored, published_run
@@ -51,6 +53,9 @@ class Failure:
         copied = {name: getattr(record, name) for name in cls.__annotations__ if name != "referrers"}
         return cls(**copied, referrers=referrers)
 
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"referrers": [one._asdict() for one in self.referrers]}
+
 
 def runs(cluster: Cluster, name: str) -> list[RunFigures]:
     """A crawl's stored runs, the oldest first."""
@@ -76,6 +81,14 @@ def _figures_of(run: StoredRun, opened: OpenRun, published: OpenRun | None) -> R
         trial=bool(health and health.is_trial),
         published=bool(published and published.id == run.id),
     )
+
+
+def health(cluster: Cluster, name: str, *, run: int | None = None) -> Health:
+    """The verdict on a run, by default the latest."""
+    stored = find_stored(cluster, name, run)
+    if not (verdict := run_hooks.health_of(stored)):
+        raise Conflict(f'run {stored.number} of "{name}" has not finished, so it has no verdict yet')
+    return verdict
 
 
 def items(cluster: Cluster, name: str, *, run: int | None = None) -> Iterator[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from crawler.engine import run_hooks
 from crawler.frontier.discovery import Discovery, scope_names
@@ -38,6 +39,10 @@ class Explanation:
     # filter, which may have passed over a link to it.
     robots_rule: str | None = None
     may_have_been_passed_over: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        path = None if self.path is None else [record.exported() for record in self.path]
+        return vars(self) | {"path": path, "record": self.record and self.record.exported()}
 
 
 def why(cluster: Cluster, name: str, url: str) -> list[Explanation]:

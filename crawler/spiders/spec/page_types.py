@@ -73,6 +73,10 @@ class SpecSpider(Spider):
             for field in fields.values()
         )
 
+    @property
+    def has_login_in_start(self) -> bool:
+        return any(re.match(r"\s*(\w*:?//)?[^/?#]*@", url) for url in self._start_urls.values())
+
     def start(self, arguments: dict[str, str]) -> Iterator[Request]:
         names = list(dict.fromkeys(_PLACEHOLDER.findall(" ".join(self._start_urls.values()))))
         check_arguments(self.source.name, arguments, names, names)

@@ -34,6 +34,10 @@ def load(store: Store, crawl: str) -> str | None:
     return rows[0].definition if rows else None
 
 
+def names(store: Store) -> list[str]:
+    return [crawl for (crawl,) in store.database.rows(select(definitions.c.crawl))]
+
+
 def save(store: Store, crawl: str, definition: str) -> None:
     with store.database.writing() as connection:
         row = {"crawl": storable(crawl), "definition": definition}

@@ -1,0 +1,1 @@
+"""Our own API, under /api. A route's docstring is its description in /openapi.json."""

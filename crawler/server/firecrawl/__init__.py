@@ -1,0 +1,1 @@
+"""Version 2 of Firecrawl's protocol, under /v2."""

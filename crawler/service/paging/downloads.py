@@ -1,0 +1,48 @@
+"""A run's exports and saved files, for a caller who cannot name a path."""
+
+import os
+import tempfile
+from typing import IO
+
+from crawler import export
+from crawler.errors import NotFound, UsageError
+from crawler.export.formats import FORMATS
+from crawler.runtime.cluster import Cluster
+from crawler.service.remarks import repeat
+from crawler.service.stored import archive_setup, find_published
+from crawler.store.snapshots import snapshot
+
+EXPORT_FORMATS = tuple(extension.removeprefix(".") for extension in FORMATS)
+
+
+def open_export(
+    cluster: Cluster, name: str, format: str, *, run: int | None, pages: bool
+) -> tuple[str, IO[bytes]]:
+    """Returns a name for the export, and its file, which is gone once it is closed."""
+    if format not in EXPORT_FORMATS:
+        raise UsageError(f"the format must be one of: {', '.join(EXPORT_FORMATS)}")
+    stored = find_published(cluster, name, run)
+    file_name, warnings = f"{name}-{stored.number}{'-pages' if pages else ''}.{format}", list[str]()
+    with (
+        tempfile.TemporaryDirectory(prefix="crawlery-") as folder,
+        snapshot(stored.store, stored.id) as taken,
+    ):
+        target = os.path.join(folder, f"export.{format}")
+        if export.is_warc(target):
+            if pages:
+                raise UsageError("a WARC file holds responses, so it cannot hold the records of pages")
+            archive_setup(stored)
+            export.export_run(target, taken, None, warnings.append)
+        else:
+            export.export(target, taken.pages if pages else taken.items, warn=warnings.append)
+        repeat(warning.replace(target, file_name) for warning in warnings)
+        return file_name, open(target, "rb")
+
+
+def saved_file(cluster: Cluster, name: str, file: str, *, run: int | None) -> bytes:
+    """`file` is its name in an item."""
+    stored = find_published(cluster, name, run)
+    with snapshot(stored.store, stored.id) as taken:
+        if not taken.has_file(file):
+            raise NotFound(f'run {stored.number} of "{name}" has saved no file of that name')
+        return taken.file(file)
