@@ -77,7 +77,7 @@ def scrape_delay(size):
 def many_clients(size):
     """Of ten calls, seven scrape a new page, one a cached page, and two read a crawl's status and items."""
     rounds, per_client = 10, int(2000 * size) // _CLIENTS
-    with slow_hosts(_CLIENTS, pages=10**6, latency=0.02) as (urls, _), _server() as server:
+    with slow_hosts(_CLIENTS, pages=rounds * per_client, latency=0.02) as (urls, _), _server() as server:
         server.crawl(name="small", urls=urls[:1], options={"max_pages": 100})
         key, process = server.new_key(), psutil.Process(server.command.process.pid)
         headers = _HEADERS | {"Authorization": f"Bearer {key}"}

@@ -4,6 +4,8 @@ import hmac
 import json
 import threading
 from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -161,6 +163,26 @@ def test_a_scrape_does_not_wait_behind_a_crawl_of_its_host(server, site):
 
     assert len(pages.hits) - before < 50
     server.call("DELETE", f"/api/crawls/{name}")
+
+
+def test_scrapes_keep_to_the_hosts_connections_beside_a_crawl_that_has_more(server, site):
+    release = threading.Event()
+    slow = [f"/slow/{number}" for number in range(6)]
+    quick = [f"/quick/{number}" for number in range(8)]
+    pages = site({"/": html("home", links(*quick, *slow)), "*": replace(ARTICLE, delay=0.1)})
+    pages.routes |= dict.fromkeys(slow, held(release, ARTICLE))
+    server.post("/api/crawls", {"urls": [pages.url()], "options": {"host_concurrency": 20}})
+    eventually(lambda: all(map(pages.hits_of, slow + quick)))
+    eventually(
+        lambda: server.scrape(pages.url("/first"), maxAge=0) and pages.hits[-1].at_once == len(slow) + 1
+    )
+    earlier = len(pages.hits)
+
+    with ThreadPoolExecutor(12) as threads:
+        list(threads.map(server.scrape, (pages.url(f"/{number}") for number in range(12))))
+    release.set()
+
+    assert max(hit.at_once for hit in pages.hits[earlier:]) <= len(slow) + 4
 
 
 def test_a_shell_is_rendered_without_being_asked(server, site):

@@ -12,8 +12,13 @@ if call('ZSCORE', loans, args.loan) then return { wait = 0 } end
 
 local host = get_host(args.host)
 if args.delay then get_run_host(run, args.host).delay = args.delay end
+-- A single page's own limit counts only loans. Otherwise it would wait for a crawl that has a higher limit
+-- to end most of its fetches.
+local has_most_loans = args.limits and call('ZCOUNT', loans, NOW, '+inf') >= run.connections
+if args.limits then run.connections = math.huge end
 local limits = host_limits(run, args.host)
-local wait = max(limits.due - NOW, connections_in_use(args.host) >= limits.max_connections and CONNECTION_POLL or 0)
+local is_full = has_most_loans or connections_in_use(args.host) >= limits.max_connections
+local wait = max(limits.due - NOW, is_full and CONNECTION_POLL or 0)
 if args.limits then
   -- A single page goes before any crawl's. If its server dies, the crawls soon go on.
   host.wanted_until = wait > 0 and NOW + min(wait, LONGEST_WANTED) + 2 * CONNECTION_POLL or 0
