@@ -41,7 +41,7 @@ def refresh_as_redirect(queued: QueuedRequest, download: Download, options: Opti
     response = download.response
     if not (response and (queued.chain_set_cookie or download.cookie_names) and _is_plain_get(queued)):
         return None
-    for target in _refresh_targets(response, options):
+    for target in quick_refresh_targets(response, options):
         if (*queued.chain, queued.url).count(target) == 1 and queued.url not in queued.chain:
             headers = response.headers.copy()
             headers["Location"] = target
@@ -49,7 +49,7 @@ def refresh_as_redirect(queued: QueuedRequest, download: Download, options: Opti
     return None
 
 
-def _refresh_targets(response: Response, options: Options) -> Iterator[str]:
+def quick_refresh_targets(response: Response, options: Options) -> Iterator[str]:
     """Where each quick refresh leads. One that names no URL loads the same page again."""
     if _SHORT_DELAY.match(response.headers.get("Refresh", "")):
         yield refresh_url(response.headers, response.url) or response.url

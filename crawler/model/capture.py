@@ -51,6 +51,8 @@ class Capture:
     # What else a browser brought back, kept like a second body; see archive/renderings.py.
     rendering_digest: str | None = None
     packed_rendering: bytes = field(default=b"", repr=False)
+    # True if the crawl had cookies for the site, so that another visitor may get another page.
+    had_cookies: bool | None = None
 
     @property
     def blobs(self) -> dict[str, bytes]:

@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.routing import Route
 
-from crawler.server import entrance, problems
+from crawler.server import open_routes, problems
 from crawler.server.api import crawls, events, keys, pages, results
 from crawler.server.firecrawl import routes as firecrawl
 from crawler.server.guard import MAX_BODY_BYTES, Guard
@@ -50,7 +50,7 @@ def make_app(backend: Backend, known_keys: Keys, allowed_hosts: Collection[str])
         lifespan=lifespan,
     )
     app.state.backend, app.state.keys = backend, known_keys
-    app.include_router(entrance.router)
+    app.include_router(open_routes.router)
     for module in (crawls, results, events, pages, keys):
         app.include_router(module.router, prefix="/api", **problems.DESCRIBED)
     app.include_router(firecrawl.router, prefix="/v2", **problems.DESCRIBED)

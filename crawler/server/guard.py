@@ -13,8 +13,8 @@ from crawler.errors import CrawleryError
 from crawler.http.addresses import is_address
 from crawler.options import MB
 from crawler.server.problems import problem, problem_of
+from crawler.service.call_warnings import collected_warnings
 from crawler.service.callers.keys import Caller, Keys
-from crawler.service.remarks import collected_remarks
 from crawler.wording import one_line, truncate
 
 MAX_BODY_BYTES = 4 * MB
@@ -43,15 +43,15 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        with collected_remarks() as remarks:
+        with collected_warnings() as warnings:
 
             async def send_with_headers(message: Message) -> None:
                 if message["type"] == "http.response.start":
                     headers = MutableHeaders(scope=message)
                     for name, value in _HEADERS.items():
                         headers.setdefault(name, value)
-                    for remark in remarks[:_MAX_WARNINGS]:
-                        headers.append("Crawlery-Warning", _as_header(remark))
+                    for warning in warnings[:_MAX_WARNINGS]:
+                        headers.append("Crawlery-Warning", _as_header(warning))
                 await send(message)
 
             try:

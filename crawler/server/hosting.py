@@ -19,9 +19,9 @@ from crawler.runtime.logs import log_to_stderr
 from crawler.runtime.settings import Settings, WorkerOptions
 from crawler.runtime.supervision.job_process import JobProcess
 from crawler.runtime.supervision.supervisor import Supervisor
+from crawler.service.call_warnings import collect_if_in_call
 from crawler.service.callers.backend import Backend
 from crawler.service.callers.upkeep import upkeep
-from crawler.service.remarks import divert
 
 # At a shutdown, calls that are under way get this long. A stream of events would never end by itself.
 _GRACE_SECONDS = 5
@@ -39,7 +39,7 @@ def hosted(
     logging.getLogger("crawler.service").setLevel(logging.NOTSET)
     with ExitStack() as stack:
         backend = stack.enter_context(Backend(settings, options, workers))
-        logging.root.handlers[0].addFilter(divert)
+        logging.root.handlers[0].addFilter(collect_if_in_call)
         workers = replace(workers, spiders=tuple(backend.spider_folders))
         # The supervisor has its own connections, since it waits for Redis for as long as it takes.
         supervisor = Supervisor(stack.enter_context(Cluster(settings)), workers)

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from crawler import errors
 from crawler.errors import CrawleryError, PageError
 from crawler.reasons import Reason
-from crawler.service.single_page import FetchFailed
+from crawler.service.single_page import PageFailed
 from crawler.wording import truncate
 
 _STATUSES: dict[type[CrawleryError], int] = {
@@ -56,7 +56,7 @@ def problem(
 
 
 def problem_of(error: CrawleryError) -> Response:
-    cause = error.cause if isinstance(error, FetchFailed) else error
+    cause = error.cause if isinstance(error, PageFailed) else error
     status = next((status for kind, status in _STATUSES.items() if isinstance(cause, kind)), 422)
     reason = cause.reason if isinstance(cause, PageError) else None
     headers = {"Retry-After": "5"} if status in (429, 503) else {}

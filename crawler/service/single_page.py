@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from urllib3 import HTTPHeaderDict
 
-from crawler.engine.auto_render.signs import Sign, sign_in
+from crawler.engine.auto_render.signs import Sign, find_render_sign
 from crawler.engine.downloaders import http_downloader
 from crawler.engine.one_page import follow_redirects
 from crawler.engine.page_hooks import RunParts, assemble
@@ -44,10 +44,15 @@ log = logging.getLogger(__name__)
 _SHOWN_STATUSES = tuple(status for status in range(300, 600) if status not in REDIRECT_STATUSES)
 
 
-class FetchFailed(CrawleryError):
-    def __init__(self, url: str, cause: PageError) -> None:
-        super().__init__(f"cannot fetch {url}: {cause}")
+class PageFailed(CrawleryError):
+    def __init__(self, message: str, cause: PageError) -> None:
+        super().__init__(message)
         self.cause = cause
+
+
+class FetchFailed(PageFailed):
+    def __init__(self, url: str, cause: PageError) -> None:
+        super().__init__(f"cannot fetch {url}: {cause}", cause)
 
 
 class PageLoader:
@@ -86,7 +91,7 @@ class PageLoader:
     ) -> Page | None:
         """Under `--render auto`, the same page from a browser, if it or its `output` shows a need of one."""
         is_open = self.options.renders_when_needed and seed.render is None and not page.is_rendered
-        sign = sign_in(page, output) if is_open and page.status < 300 else None
+        sign = find_render_sign(page, output) if is_open and page.status < 300 else None
         return self._render(seed, page, sign) if sign else None
 
     def _render(self, seed: Request, plain: Page, sign: Sign) -> Page | None:

@@ -26,7 +26,8 @@ _MAX_MEMORY_BYTES, _MAX_REPLY_BYTES = 2000 * MB, 200 * MB
 _MAX_RUNNING, _MAX_IDLE = 8, 2
 _WAIT_FOR_A_CHILD_SECONDS = 10
 
-_room = threading.Semaphore(_MAX_RUNNING)
+# A call that needs a child of its own may be long, and must not keep pages from being parsed.
+_room, _room_for_own_children = threading.Semaphore(_MAX_RUNNING), threading.Semaphore(_MAX_RUNNING // 2)
 _idle: list["subprocess.Popen[bytes]"] = []
 
 
@@ -37,12 +38,13 @@ class TooCostly(PageError):
 
 def confined(call: Callable[[], T], cpu_seconds: float, *, reuses_child: bool = True) -> T:
     """Return `call()`, or raise its error or `TooCostly`. The call and its result must be picklable."""
-    if not _room.acquire(timeout=_WAIT_FOR_A_CHILD_SECONDS):
-        raise LocalFault("too many selectors are being run at once")
+    room = _room if reuses_child else _room_for_own_children
+    if not room.acquire(timeout=_WAIT_FOR_A_CHILD_SECONDS):
+        raise LocalFault("too many selectors and spiders are being run at once")
     try:
         result, error = _ask(pickle.dumps((call, cpu_seconds)), cpu_seconds, reuses_child)
     finally:
-        _room.release()
+        room.release()
     if error:
         raise error
     answer: T = result
@@ -57,7 +59,8 @@ def _ask(question: bytes, cpu_seconds: float, reuses_child: bool) -> Any:
         child.stdin.flush()
         reply = pickle.load(child.stdout)
     except (OSError, EOFError, pickle.UnpicklingError):
-        cost = f"over {cpu_seconds:.0f} s" if _end(child) == -signal.SIGPROF else "too much memory"
+        is_out_of_time = -_end(child) in (signal.SIGPROF, signal.SIGALRM)
+        cost = f"over {cpu_seconds:.0f} s" if is_out_of_time else "too much memory"
         raise TooCostly(f"it took {cost}; simplify any selectors and regular expressions") from None
     except BaseException:
         _end(child)
@@ -101,7 +104,10 @@ def answer_calls() -> None:
             call, cpu_seconds = pickle.load(sys.stdin.buffer)
             # This timer counts CPU time, so a busy machine fails no page. Its signal ends the process.
             signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+            # This ends a call that only waits, such as the import of a spider that hangs.
+            signal.alarm(round(3 * cpu_seconds) + 60)
             reply = _reply_to(call)
+            signal.alarm(0)
             signal.setitimer(signal.ITIMER_PROF, 0)
             replies.write(reply)
             replies.flush()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from crawler import testing
-from crawler.engine.auto_render.signs import kind_of, sign_in
+from crawler.engine.auto_render.signs import find_render_sign, kind_of
 from crawler.spiders.spider import SpiderOutput
 from tests.support.programs import need
 from tests.support.server import html, links
@@ -35,7 +35,7 @@ def drawn(markup):
 )
 def test_a_page_shows_a_sign_only_if_it_has_scripts_and_lacks_something(body, items, has_sign):
     page = testing.page(f"<!doctype html><title>t</title>{body}", url="https://shop.test/")
-    assert bool(sign_in(page, None if items is None else SpiderOutput(items))) == has_sign
+    assert bool(find_render_sign(page, None if items is None else SpiderOutput(items))) == has_sign
 
 
 def test_urls_are_of_one_kind_by_their_first_folder_and_their_depth():
@@ -65,6 +65,18 @@ def test_only_shells_are_rendered_and_a_reparse_gives_the_same_items(shell, serv
     )
     shell.run("reparse", "mixed")
     assert sorted((item["url"], item["content"][:3]) for item in shell.items("mixed")) == contents
+
+
+@pytest.mark.long
+def test_a_blank_page_is_rendered_although_others_like_it_have_stayed_blank(shell, serve):
+    need("chromium")
+    script = "<script>if (location.pathname >= '/q/8') root.textContent = 'Filled'</script>"
+    site = serve({"/robots.txt": html("none"), "*": html("app", f"<div id=root></div>{script}")})
+    urls = [site.url(f"/q/{number}") for number in range(10)]
+
+    items = shell.crawl(*urls, "--render", "auto", "--content", "text", "--rate", 2, "--no-strict")
+
+    assert sorted(item["url"] for item in items if item["content"] == "Filled") == urls[8:]
 
 
 @pytest.mark.long

@@ -118,6 +118,8 @@ def test_a_cursor_stays_with_its_run_and_changes_are_paged(server, site):
     assert [(one["old"]["title"], one["new"]["title"]) for one in changes] == [
         ("old", f"new /{path}") for path in "abcde"
     ]
+    cursor = server.get(f"/api/crawls/{name}/changes", limit=1)["next"]
+    assert "cursor" in server.refusal(400, "GET", f"/api/crawls/{name}/failures?cursor={cursor}")
     assert "cursor" in server.refusal(400, "GET", f"/api/crawls/{name}/changes?cursor={first['next']}")
 
 
@@ -263,17 +265,20 @@ def test_a_spider_of_the_workers_is_run_by_its_name(tmp_path, site):
         f"def start(size):\n    yield '{pages.origin}/' + size\n"
         f"def parse(page):\n    yield {{'title': page.text('title')}}"
     )
+    (folder / "member.toml").write_text(f'start = "{{url}}"\noptions.auth = "ann:pw"\n{TITLES}')
     (tmp_path / "beside.py").write_text("open('/dev/null')")
 
     with served(tmp_path / "home", *LOCAL, "--spiders", folder) as server:
         key = server.new_key()
-        assert server.get("/api/spiders") == ["shop.py"]
+        assert server.get("/api/spiders") == ["member.toml", "shop.py"]
         name = server.post("/api/crawls", {"spider": "shop", "arguments": {"size": "m"}}, key=key)["name"]
         server.wait(name)
         assert server.items(name) == [{"title": "medium"}]
 
         assert "size" in server.refusal(422, "POST", "/api/crawls", {"spider": "shop"})
         server.refusal(403, "POST", "/api/crawls", {"spider": "shop", "urls": [pages.url()]}, key=key)
+        elsewhere = {"spider": "member", "arguments": {"url": pages.url("/stolen")}}
+        assert "operator" in server.refusal(403, "POST", "/api/crawls", elsewhere, key=key)
         for outside in ("../beside.py", str(tmp_path / "beside.py")):
             server.refusal(404, "POST", "/api/crawls", {"spider": outside})
 

@@ -85,6 +85,39 @@ def test_files_give_their_text_or_a_clear_error(server, site):
     assert "image/png" in server.refusal(422, "POST", "/v2/scrape", {"url": pages.url("/a.png")})
 
 
+def test_a_page_that_only_refreshes_to_another_gives_that_ones_document(server, site):
+    def stub(target):
+        return html("Moved", f'<meta http-equiv=refresh content="0;url={target}">Redirecting')
+
+    other = site({})
+    pages = site(
+        {
+            "/old": stub("/tea"),
+            "/tea": ARTICLE,
+            "/a": stub("/b"),
+            "/b": stub("/a"),
+            "/away": stub(other.url()),
+        }
+    )
+    expected = {pages.url("/old"): "Tea", pages.url("/a"): "Moved", pages.url("/away"): "Moved"}
+
+    for found in (map(server.scrape, expected), server.job("/v2/batch/scrape", urls=[*expected])[0]["data"]):
+        assert {one["metadata"]["sourceURL"]: one["metadata"]["title"] for one in found} == expected
+    assert not other.hits
+
+
+def test_a_document_that_lacks_what_was_asked_for_has_a_warning(server, site):
+    pages = site(
+        {"/": html("frame", '<iframe src="/data"></iframe>'), "/data": Reply("{}", type="application/json")}
+    )
+
+    assert "No text" in server.scrape(pages.url())["warning"]
+    assert "no links" in server.scrape(pages.url("/data"), formats=["markdown", "links"])["warning"]
+    job, path = server.job("/v2/crawl", url=pages.url())
+    assert [one["markdown"] for one in job["data"]] == ["", "{}"]
+    assert "already ended" in server.refusal(409, "DELETE", path)
+
+
 def test_a_sites_error_is_a_document_and_its_silence_a_timeout(server, site):
     pages = site({"/slow": HANG})
 
@@ -153,6 +186,16 @@ def test_a_page_that_was_fetched_with_a_login_is_never_cached(server, site):
     assert server.scrape(pages.url("/a"), **login)["metadata"]["title"] == "member"
 
 
+def test_a_page_that_a_job_fetched_with_a_sites_cookie_is_not_cached(server, site):
+    home = html("home", links("/price"), "Set-Cookie: currency=JPY")
+    pages = site({"/": home, "/price": lambda hit: html(hit.headers.get("cookie", "no cookie"))})
+
+    job, _ = server.job("/v2/crawl", url=pages.url())
+
+    assert job["data"][1]["metadata"]["title"] == "currency=JPY"
+    assert server.scrape(pages.url("/price"))["metadata"]["title"] == "no cookie"
+
+
 def test_a_scrape_does_not_wait_behind_a_crawl_of_its_host(server, site):
     pages = site(tree(2000, fan=2000))
     name = server.post("/api/crawls", {"urls": [pages.url()], "options": {"rate": 4}})["name"]
@@ -169,8 +212,8 @@ def test_scrapes_keep_to_the_hosts_connections_beside_a_crawl_that_has_more(serv
     release = threading.Event()
     slow = [f"/slow/{number}" for number in range(6)]
     quick = [f"/quick/{number}" for number in range(8)]
-    pages = site({"/": html("home", links(*quick, *slow)), "*": replace(ARTICLE, delay=0.1)})
-    pages.routes |= dict.fromkeys(slow, held(release, ARTICLE))
+    pages = site({"/": html("home", links(*quick, *slow)), "*": replace(html("leaf"), delay=0.1)})
+    pages.routes |= dict.fromkeys(slow, held(release, html("leaf")))
     server.post("/api/crawls", {"urls": [pages.url()], "options": {"host_concurrency": 20}})
     eventually(lambda: all(map(pages.hits_of, slow + quick)))
     eventually(
@@ -374,9 +417,10 @@ def test_a_webhook_gets_each_event_signed_and_in_order_despite_a_failure(server,
         assert hit.headers["x-team"] == "tea"
 
 
-def test_a_webhook_gets_only_the_events_that_it_asks_for(server, site):
+@pytest.mark.parametrize("routes", [{}, {"/": Reply(b"\x89PNG", type="image/png")}])
+def test_a_webhook_gets_only_the_events_that_it_asks_for(server, site, routes):
     hooks = site({"/": text("ok")})
-    server.job("/v2/crawl", url=site({}).url(), webhook={"url": hooks.url(), "events": ["failed"]})
+    server.job("/v2/crawl", url=site(routes).url(), webhook={"url": hooks.url(), "events": ["failed"]})
 
     [event] = [json.loads(hit.body) for hit in eventually(lambda: hooks.hits)]
     assert (event["type"], event["success"], bool(event["error"])) == ("crawl.failed", False, True)

@@ -181,6 +181,7 @@ def test_a_url_that_looks_like_a_file_is_never_read_or_run_as_one(server):
         {"options": {"no_verify": PUBLIC}},
         {"options": {"rate": 0}},
         {"options": {"rate": 201}},
+        {"options": {"rate": 0.001}},
         {"spec": f"options.host_concurrency = 5\n{TITLE}"},
     ],
     ids=json.dumps,
@@ -246,6 +247,7 @@ def test_too_many_urls_and_too_long_texts_are_refused(server):
         assert "10,000" in server.refusal(400, "POST", path, {"urls": urls})
     for given in (
         {"spec": "#" * 100_001},
+        {"spec": f'start = "{urls[0]}{"{a}" * 30_000}"\n{TITLE}', "arguments": {"a": "x" * 8000}},
         {"options": {"exclude": "a" * 1001}},
         {"urls": [urls[0] + "a" * 8000]},
     ):

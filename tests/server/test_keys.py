@@ -92,7 +92,7 @@ def test_a_key_keeps_to_its_pages(server, site):
         (f"/api/crawls/{name}/tune", {"max_pages": 5}),
         ("/v2/crawl", {"url": url, "limit": 5}),
     ):
-        assert "up to 4" in server.refusal(403, "POST", path, body, key=key)
+        assert "at most 4" in server.refusal(403, "POST", path, body, key=key)
     batch = {"urls": [f"{url}{number}" for number in range(5)]}
     assert "up to 4" in server.refusal(400, "POST", "/v2/batch/scrape", batch, key=key)
 

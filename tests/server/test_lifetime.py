@@ -123,7 +123,11 @@ def test_jobs_and_cached_pages_expire_and_other_crawls_stay(
 
 def test_a_server_without_allow_private_does_not_run_what_was_defined_with_it(shell, site):
     pages, lax = site(tree(1)), Served(shell, *LOCAL)
-    lax.call("PUT", "/api/crawls/inner/definition", {"urls": [pages.url()]})
+    lax.crawl(name="inner", urls=[pages.url()])
+    strict, before = Served(shell, "--workers", 0), len(pages.hits)
 
-    assert "--allow-private" in Served(shell, "--workers", 0).refusal(403, "POST", "/api/crawls/inner/runs")
-    assert not pages.hits
+    assert "--allow-private" in strict.refusal(403, "POST", "/api/crawls/inner/runs")
+    strict.call("PUT", "/api/crawls/inner/definition", {"urls": ["https://never-started.example"]})
+    for command, body in (("resume", {}), ("retry", {}), ("tune", {"max_pages": 9})):
+        assert "--allow-private" in strict.refusal(403, "POST", f"/api/crawls/inner/{command}", body)
+    assert len(pages.hits) == before

@@ -71,6 +71,16 @@ def test_items_and_changes_of_a_crawl_come_in_parts(agent, site):
     assert name in agent.call("crawl_status")
 
 
+def test_starting_a_crawl_by_its_name_never_replaces_its_definition(server, agent, site):
+    url, spec = site(tree(2)).url(), 'pages.home.fields.title = "title"'
+    server.crawl(name="nightly", urls=[url], spec=spec)
+
+    assert "other URLs" in agent.refusal("start_crawl", url=f"{url}1", name="nightly")
+    assert "Run 2" in agent.call("start_crawl", url=url, name="nightly")
+
+    assert server.get("/api/crawls/nightly/definition")["spec"] == spec
+
+
 def test_a_crawl_is_stopped(agent, site):
     release = threading.Event()
     agent.call("start_crawl", url=site({"/": held(release, html("home", links("/a")))}).url(), name="slow")

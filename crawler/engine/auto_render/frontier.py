@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from crawler.engine.auto_render.memory import RenderMemory
-from crawler.engine.auto_render.signs import sign_in
+from crawler.engine.auto_render.signs import find_render_sign
 from crawler.engine.loaded_crawl import LoadedCrawl
 from crawler.engine.spider_hooks import page_of
 from crawler.frontier.protocol import Claim, Frontier, FrontierWrapper, Outcome, Receipt
@@ -49,7 +49,7 @@ class RenderedWhenNeeded(FrontierWrapper):
         if not (page := self._parsed_page(claim, outcome)):
             return False
         looks_for_values = self._crawl.spider.looks_for_values(self._crawl.options)
-        if not (sign := sign_in(page, outcome.output if looks_for_values else None)):
+        if not (sign := find_render_sign(page, outcome.output if looks_for_values else None)):
             self._memory.note_plain(page.url)
             return False
         if is_worth := self._memory.is_worth_rendering(page.url, sign):

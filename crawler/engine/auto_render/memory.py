@@ -46,7 +46,7 @@ class RenderMemory:
         if changed >= _ENOUGH and not plain:
             with self._lock:
                 self._always_rendered[kind] = True
-        return unchanged < _ENOUGH
+        return sign.is_blank or unchanged < _ENOUGH
 
     def note_plain(self, url: str) -> None:
         if (kind := kind_of(url)) not in self._noted_as_plain and len(self._noted_as_plain) < _MAX_KINDS:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from crawler.model.request import hash64
 from crawler.model.urls import path_of, site_of
 from crawler.parsing.page import Page
-from crawler.parsing.recognising.script_shells import has_scripts, may_be_filled_by_script
+from crawler.parsing.recognising.script_shells import has_no_content, has_scripts, may_be_filled_by_script
 from crawler.spiders.required import fields_of
 from crawler.spiders.spider import SpiderOutput
 
@@ -22,6 +22,8 @@ class Sign:
     is_shell: bool
     # A hash of what it did have.
     digest: str
+    # It had nothing at all. Such pages look alike whatever their scripts do, so none can speak for another.
+    is_blank: bool = False
 
     def is_changed_in(self, rendered: Page | None, output: SpiderOutput) -> bool:
         """Without a `rendered` page, a script has led elsewhere or the parser has failed."""
@@ -37,12 +39,12 @@ def kind_of(url: str) -> str:
     return "/".join([site_of(url), *folders[:1], *"*" * max(1, len(folders))]) + mark
 
 
-def sign_in(page: Page, output: SpiderOutput | None) -> Sign | None:
+def find_render_sign(page: Page, output: SpiderOutput | None) -> Sign | None:
     """Give the `output` of a spider that looks for particular values, since their absence is a sign too."""
     if not has_scripts(page):
         return None
     if may_be_filled_by_script(page):
-        return Sign(_group(page, None), True, _digest_of_page(page))
+        return Sign(_group(page, None), True, _digest_of_page(page), has_no_content(page))
     if output and ((empty := _empty_fields(output.items)) or not output.items):
         return Sign(_group(page, empty), False, _digest_of_output(output))
     return None

@@ -68,7 +68,11 @@ class PageCache:
         try:
             with self._store.database.reading() as connection:
                 found = map(Capture.from_json, connection.scalars(_FIND, {"key": key, "cache": self.name}))
-                whole = (one for one in found if one.url == url and one.status and not one.problem)
+                whole = (
+                    one
+                    for one in found
+                    if one.url == url and one.status and not (one.problem or one.had_cookies)
+                )
                 newest = max(whole, key=lambda one: one.fetched_at, default=None)
                 return newest and with_body(connection, newest)
         except StoreError:

@@ -64,6 +64,7 @@ def capture_of(claim: Claim, outcome: Outcome, identity: IdentityRules) -> Captu
         blank_capture(claim.queued, identity),
         fetched_at=claim.started_at,
         status=outcome.record.status,
+        had_cookies=bool(claim.jar) or None,
         sitemaps=None if claim.sitemaps is None else list(claim.sitemaps),
     )
     response, error = outcome.download.response, outcome.download.error

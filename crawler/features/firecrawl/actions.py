@@ -8,7 +8,8 @@ from typing import Any, Literal
 from crawler.errors import PageError
 from crawler.reasons import Reason
 
-_ELEMENT_SECONDS = 15
+# How long a wait, and any other action, looks for its element.
+_WAIT_SECONDS, _ELEMENT_SECONDS = 30, 4
 _SCROLL_PIXELS = 720
 
 
@@ -29,12 +30,13 @@ async def take_actions(tab: Any, actions: Sequence[Action] = ()) -> None:
     # Playwright is an optional extra.
     from playwright.async_api import Error, TimeoutError
 
-    tab.set_default_timeout(_ELEMENT_SECONDS * 1000)
     for action in actions:
+        seconds = _WAIT_SECONDS if action.type == "wait" else _ELEMENT_SECONDS
+        tab.set_default_timeout(seconds * 1000)
         try:
             await _take(tab, action)
         except TimeoutError:
-            problem = f"found nothing visible for {action.selector!r} in {_ELEMENT_SECONDS} s"
+            problem = f"found nothing visible for {action.selector!r} in {seconds} s"
             raise PageError(Reason.PARSER_ERROR, f'the action "{action.type}" {problem}') from None
         except Error:
             # Playwright's message may quote what was typed, which may be a password.

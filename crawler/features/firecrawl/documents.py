@@ -27,7 +27,11 @@ _OPEN_GRAPH = {"title": "ogTitle", "description": "ogDescription", "url": "ogUrl
 _OPEN_GRAPH |= {"site_name": "ogSiteName", "locale": "ogLocale"}
 _OPEN_GRAPH |= {"article:published_time": "publishedTime", "article:modified_time": "modifiedTime"}
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
-_SHELL_WARNING = "This page seems to be filled by its scripts, and was not rendered in a browser."
+# By whether the page was rendered.
+_SHELL_WARNINGS = {
+    False: "This page seems to be filled by its scripts, and was not rendered in a browser.",
+    True: "This page was still almost empty in a browser. If it fills in later, give waitFor.",
+}
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Wanted:
 
 def is_for_readers(media_type: str, url: str) -> bool:
     """Whether a crawl that comes upon a file of this type gives a document for it."""
-    is_prose = media_type in ("text/plain", "text/markdown") or media_type.endswith("xhtml+xml")
+    is_prose = media_type in ("text/plain", "text/markdown") or media_type.endswith(("xhtml+xml", "json"))
     return is_html(media_type) or is_prose or is_office_or_pdf(media_type, url)
 
 
@@ -57,6 +61,10 @@ def document_of(page: Page, wanted: Wanted, source_url: str) -> Document:
     if page.status >= 400:
         metadata["error"] = _PHRASES.get(page.status, f"Status {page.status}")
     document = _of_web_page(page, wanted) if page.is_html else _of_file(page, wanted)
+    if lacking := [name for name in wanted.formats if name not in document]:
+        document["warning"] = f"A file of the type {page.media_type} gives no {' and no '.join(lacking)}."
+    elif document.get("markdown") == "":
+        document.setdefault("warning", "No text was found on this page.")
     return document | {"metadata": document.get("metadata", {}) | metadata}
 
 
@@ -74,7 +82,7 @@ def _of_web_page(page: Page, wanted: Wanted) -> Document:
         document["images"] = list(dict.fromkeys(filter(None, sources)))
     if "screenshot" in formats and (name := page.screenshot):
         document["screenshot"] = f"data:image/png;base64,{b64encode(page.files_to_save()[name]).decode()}"
-    if warning := page.rendering_problem if page.is_rendered else is_script_shell(page) and _SHELL_WARNING:
+    if warning := page.rendering_problem or (is_script_shell(page) and _SHELL_WARNINGS[page.is_rendered]):
         document["warning"] = warning
     own = page.metadata
     described = {"title": own.title, "description": own.description, "language": own.language}

@@ -8,13 +8,15 @@ from functools import partial
 from hashlib import blake2b, sha256
 from typing import Any
 
+from crawler.engine.detours import quick_refresh_targets
 from crawler.features.firecrawl.actions import Action, take_actions
 from crawler.features.firecrawl.documents import Wanted, document_of, is_for_readers
 from crawler.features.firecrawl.scope import Scope
+from crawler.model.download import Response
 from crawler.model.item import Item, copy_key
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.request import Changes, Request
-from crawler.model.urls import path_of, site_of
+from crawler.model.urls import origin_of, path_of, site_of
 from crawler.options import Options
 from crawler.parsing.html.nodes import check_selector
 from crawler.parsing.page import Page
@@ -26,6 +28,7 @@ from crawler.spiders.site.spider import linked_urls
 from crawler.spiders.spider import Spider, SpiderOutput, SpiderSource
 
 KIND = "firecrawl"
+_MAX_REFRESHES, _LARGEST_STUB_BYTES, _LONGEST_STUB_TEXT = 3, 20_000, 300
 _INDEX_FILE = re.compile(r"/(?:index\.(?:html?|php))?(?=\?|$)")
 
 
@@ -92,7 +95,9 @@ class FirecrawlSpider(Spider):
         return {"act": take_actions} if self.job.actions else {}
 
     def wants(self, request: Request, media_type: str, options: Options) -> bool:
-        return not self.job.scope or is_for_readers(media_type, request.url)
+        # A URL that the caller has named gives a document or an error, whatever its type.
+        is_named = not self.job.scope or request.url == self.job.scope.seed
+        return is_named or is_for_readers(media_type, request.url)
 
     def should_follow(self, url: str) -> bool:
         return bool(self.job.scope and self.job.scope.allows(url))
@@ -106,7 +111,7 @@ class FirecrawlSpider(Spider):
     def _parse(self, request: Request, page: Page) -> SpiderOutput:
         scope, is_seed = self.job.scope, page.referrer is None
         if not scope:
-            return SpiderOutput([self._item(page, request.arguments["source_url"])])
+            return self._read_named_page(page, **request.arguments)
         if scope.excludes(page.url) and not is_seed:
             # A link that was allowed has redirected here.
             return SpiderOutput(withheld=[Reason.EXCLUDED])
@@ -123,6 +128,14 @@ class FirecrawlSpider(Spider):
         requests = [page.follow(url).with_arguments(passed).replace(**settings) for url in allowed[True]]
         return SpiderOutput(items, requests, declined=allowed[False])
 
+    def _read_named_page(self, page: Page, source_url: str, refreshes: int = 0) -> SpiderOutput:
+        """A page that only sends its visitors on gives a request in place of a document."""
+        if refreshes < _MAX_REFRESHES and (target := _moved_to(page)):
+            arguments = {"source_url": source_url, "refreshes": refreshes + 1}
+            request = Request(target).with_arguments(arguments).replace(key=f"{refreshes} {source_url}")
+            return SpiderOutput(requests=[request.replace(**self.settings_of(DEFAULT_PARSER))])
+        return SpiderOutput([self._item(page, source_url)])
+
     def _item(self, page: Page, source_url: str) -> str:
         text = item_json(document_of(page, self.job.wanted, source_url), page.options)
         if not self.job.merges_similar_urls or "#" in page.url:
@@ -131,6 +144,16 @@ class FirecrawlSpider(Spider):
         digest = blake2b(f"{address}\n".encode() + page.body, digest_size=16).hexdigest()
         # Each counts as the original, so that the first stays, and a document once given is never replaced.
         return Item.of(text, key=copy_key(digest, is_original=True))
+
+
+def _moved_to(page: Page) -> str | None:
+    """Only within the page's origin, since the target gets the caller's headers."""
+    if page.is_rendered or not page.is_html or len(page.body) > _LARGEST_STUB_BYTES:
+        return None
+    response = Response(page.url, page.status, page.headers, page.body, page.media_type)
+    targets = (url for url in quick_refresh_targets(response, page.options) if url != page.url)
+    target = next((url for url in targets if origin_of(url) == origin_of(page.url)), None)
+    return target if target and len(page.text()) <= _LONGEST_STUB_TEXT else None
 
 
 async def _act(actions: Sequence[Action], _name: object, tab: Any) -> None:

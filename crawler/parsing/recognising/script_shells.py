@@ -45,6 +45,12 @@ def may_be_filled_by_script(page: Page) -> bool:
     return False
 
 
+def has_no_content(page: Page) -> bool:
+    """Whether nothing would be left of a page that is taken without its scripts."""
+    region = None if is_script_shell(page) else main_region(page.tree)
+    return region is None or not (text := region.text(strip=True)) or bool(_LOADING.fullmatch(text))
+
+
 def _has_text(node: LexborNode) -> bool:
     return bool(node.text(strip=True))
 

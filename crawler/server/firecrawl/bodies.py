@@ -13,7 +13,7 @@ from crawler.errors import UsageError
 from crawler.options import Options
 from crawler.server.calls import Body
 from crawler.service.callers.firecrawl import Action, Format, Job, MapRequest, Scope, Wanted, Webhook
-from crawler.service.scraping.polite_loader import Patience
+from crawler.service.scraping.polite_loader import FetchLimits
 from crawler.service.scraping.site_map import MAX_URLS
 
 _TWO_DAYS = 2 * 86_400_000
@@ -65,15 +65,10 @@ class Step(Fields):
         kind: Any = self.type
         if kind not in ("wait", "click", "write", "press", "scroll"):
             raise _unsupported(f'the action "{kind[:50]}"', "it has wait, click, write, press and scroll")
-        if lacking := next(
-            (
-                name
-                for of, name in (("click", "selector"), ("press", "key"))
-                if kind == of and not getattr(self, name)
-            ),
-            None,
-        ):
-            raise UsageError(f'the action "{kind}" needs a "{lacking}"')
+        if kind == "click" and not self.selector:
+            raise UsageError('the action "click" needs a "selector"')
+        if kind == "press" and not self.key:
+            raise UsageError('the action "press" needs a "key"')
         text = self.key if kind == "press" else self.text
         return Action(kind, self.selector, self.milliseconds / 1000, text, self.direction == "up", self.all)
 
@@ -137,8 +132,8 @@ class ScrapeOptions(PageFields):
         )
         return Job(wanted, self._actions(), scope=scope, merges_similar_urls=merges_similar_urls)
 
-    def patience(self) -> Patience:
-        return Patience(self.timeout / 1000, self.max_age / 1000, self.store_in_cache)
+    def limits(self) -> FetchLimits:
+        return FetchLimits(self.timeout / 1000, self.max_age / 1000, self.store_in_cache)
 
     def _formats(self) -> list[Format]:
         names: list[Any] = [one if isinstance(one, str) else one.get("type") for one in self.formats]

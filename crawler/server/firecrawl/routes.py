@@ -16,7 +16,7 @@ from crawler.server.calls import TheBackend, TheCaller, fetching
 from crawler.server.firecrawl import bodies
 from crawler.service.callers import firecrawl
 from crawler.service.callers.firecrawl import JobRequest, JobStatus, iso_time
-from crawler.service.scraping.polite_loader import Patience
+from crawler.service.scraping.polite_loader import FetchLimits
 
 router = APIRouter(tags=["Firecrawl"])
 
@@ -29,15 +29,15 @@ _PAGE_BYTES, _CHUNK_BYTES = 200 * MB, MB
 
 @router.post("/scrape")
 async def scrape(backend: TheBackend, caller: TheCaller, body: bodies.Scrape) -> Reply:
-    call = partial(firecrawl.scrape, backend, caller, body.url, body.job(), body.options(), body.patience())
+    call = partial(firecrawl.scrape, backend, caller, body.url, body.job(), body.options(), body.limits())
     return {"success": True, "data": await fetching(call)}
 
 
 @router.post("/map")
 async def map_site(backend: TheBackend, caller: TheCaller, body: bodies.Map) -> Reply:
-    patience = Patience(body.timeout / 1000)
+    limits = FetchLimits(body.timeout / 1000)
     found = await fetching(
-        partial(firecrawl.map_urls, backend, caller, body.request(), body.options(), patience)
+        partial(firecrawl.map_urls, backend, caller, body.request(), body.options(), limits)
     )
     links = [{"url": url} | ({"title": title} if title else {}) for url, title in found.titles.items()]
     return {"success": True, "links": links} | ({"warning": found.warning} if found.warning else {})

@@ -16,12 +16,12 @@ from crawler.service.change_wording import fields_text, key_text
 from crawler.service.paging import crawl_list, cursors, items
 from crawler.service.paging.listings import Paging
 from crawler.service.queries.changes import Change
-from crawler.service.scraping.polite_loader import Patience
+from crawler.service.scraping.polite_loader import FetchLimits
 from crawler.wording import format_counts, one_line, truncate
 
 _SECONDS = 25
 # The later parts of a page or a map come from the copies that its first call has left in the cache.
-_FIRST, _LATER = Patience(_SECONDS, stores=True), Patience(_SECONDS, max_age=3600, stores=True)
+_FIRST, _LATER = FetchLimits(_SECONDS, stores=True), FetchLimits(_SECONDS, max_age=3600, stores=True)
 _MAPPED_URLS, _PASSAGES = 5000, 8
 
 
@@ -56,11 +56,15 @@ def start_crawl(
 ) -> str:
     options: dict[str, object] = {"content": "markdown"} if extract == "pages" else {"extract": extract}
     options |= {"max_pages": (budget := min(max_pages, caller.max_pages or max_pages)), "sitemaps": True}
-    options |= {"include": re.escape(url_contains)} if url_contains else {}
-    started = starting.define_and_start(
-        backend, caller, name or None, CrawlRequest([url], options=options), None
-    )
-    return f'Run {started.run} of the crawl "{started.name}" has started, for up to {budget:,} pages.'
+    if url_contains:
+        # A link to "/docs" usually redirects to "/docs/".
+        options["include"] = re.escape(url_contains.removesuffix("/")) + (
+            "(/|$)" if url_contains[-1] == "/" else ""
+        )
+    request = CrawlRequest([url], options=options)
+    started, was_defined = starting.start_new_or_again(backend, caller, name or None, request)
+    how = "with the settings that it had" if was_defined else f"for up to {budget:,} pages"
+    return f'Run {started.run} of the crawl "{started.name}" has started, {how}.'
 
 
 def crawl_status(backend: Backend, _: Caller, name: str, wait_seconds: float, cursor: str) -> str:

@@ -14,9 +14,9 @@ from pydantic import Field
 from crawler.errors import CrawleryError
 from crawler.server.calls import fetching
 from crawler.server.mcp import replies
+from crawler.service.call_warnings import collected_warnings
 from crawler.service.callers.backend import Backend
 from crawler.service.callers.keys import OPERATOR
-from crawler.service.remarks import collected_remarks
 from crawler.version import VERSION
 from crawler.wording import truncate
 
@@ -39,15 +39,15 @@ def make_mcp_server(backend: Backend) -> MCPServer:
         request: Any = context.request_context.request
         caller = request.state.caller if request else OPERATOR
         try:
-            with anyio.fail_after(CALL_SECONDS), collected_remarks() as remarks:
+            with anyio.fail_after(CALL_SECONDS), collected_warnings() as warnings:
                 text = await fetching(lambda: reply(backend, caller, *arguments))
         except TimeoutError:
             raise ToolError(
-                f"there is no answer after {CALL_SECONDS} s; the work goes on, so call again"
+                f"there is no answer after {CALL_SECONDS} s; the work goes on, so look again later"
             ) from None
         except CrawleryError as error:
             raise ToolError(truncate(str(error), 2000)) from None
-        return "".join(f"Note: {truncate(remark, 300)}\n" for remark in remarks[:3]) + text
+        return "".join(f"Note: {truncate(warning, 300)}\n" for warning in warnings[:3]) + text
 
     @reads
     async def read_page(context: Context, url: str, cursor: str = "") -> str:
@@ -71,7 +71,7 @@ def make_mcp_server(backend: Backend) -> MCPServer:
         """Crawl a site in the background, and return the crawl's name.
 
         With `url_contains`, such as "/docs/", follow only the links that have it.
-        Give an earlier crawl's `name` to crawl again and see what has changed.
+        Give an earlier crawl's `name` to repeat it as it was, and see what has changed.
         """
         return await answer(context, replies.start_crawl, url, max_pages, url_contains, extract, name)
 

@@ -22,6 +22,7 @@ FOR_ANY_KEY = (
 FOR_THE_OPERATOR = ("ignore_robots", "user_agent", "contact", "no_verify")
 # Each of these holds a worker, or comes back to a site, for longer.
 _CEILINGS = {"timeout": 300, "action_timeout": 300, "retries": 10, "max_steps": 1000}
+_SLOWEST_RATE = 0.1
 _MAX_VALUES, _MAX_PATTERN_LENGTH, _MAX_TEXT_LENGTH = 200, 1000, 16_000
 
 
@@ -45,8 +46,14 @@ def checked_options(
         # A rate of 0, and a budget of None, are no limit at all.
         if name in options and (options[name] or math.inf) > most:
             raise Forbidden(
-                f'{source}: with this key, the option "{name}" must be from above 0 up to {most:g}'
+                f'{source}: with this key, the option "{name}" must be above 0 and at most {most:g}'
             )
+    slowest = min(_SLOWEST_RATE, backend.options.rate or _SLOWEST_RATE)
+    if not caller.is_operator and 0 < options.get("rate", 0) < slowest:
+        raise Forbidden(
+            f"{source}: with this key, the rate must be at least {slowest:g} a second, "
+            "since a host's slowest crawl sets the pace of all others"
+        )
     return options
 
 

@@ -27,9 +27,10 @@ from crawler.service.plan import make_plan
 from crawler.service.saved_definition import SavedDefinition, Seeding, find_saved
 from crawler.spiders.loading import site_spider
 from crawler.spiders.seeds.typed_urls import typed_seed
-from crawler.spiders.spider import Spider
+from crawler.spiders.spider import Spider, SpiderSource
 
 HIDDEN = "[hidden]"
+_MAX_ARGUMENT_LENGTH, _MAX_FILLED_LENGTH = 8000, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ def definition_for(backend: Backend, caller: Caller, name: str, request: CrawlRe
         raise UsageError('give either "spec" or "spider", but not both')
     if not (request.urls or request.spec or request.spider):
         raise UsageError('give "urls", a "spec" or the name of a "spider"')
+    _check_arguments(request)
     options = checked_options(backend, caller, request.options, "options")
     if request.spider is None:
         spider = site_spider() if request.spec is None else given_spec(backend, caller, request.spec)
@@ -88,9 +90,9 @@ def stored_definition(
     """For a spider that has no file. The caller's options must have been checked."""
     _check_urls(backend, seeding.urls)
     options = complete_options(backend, caller, checked, spider.options)
-    plan = make_plan(
-        Definition(arguments=seeding.arguments, options=options, name="x", urls=seeding.urls), spider
-    )
+    # The plan is made only to check the seeds, so any name will do.
+    given = Definition(arguments=seeding.arguments, options=options, name="unnamed", urls=seeding.urls)
+    plan = make_plan(given, spider)
     for count, seed in enumerate(plan.seeds, 1):
         refuse_private(backend, seed.url)
         _check_count(count)
@@ -100,8 +102,25 @@ def stored_definition(
         plan.options.renders or plan.options.renders_when_needed or spider.needs_browser
     ):
         require_browser()
+    return _saved(spider.source, seeding, options)
+
+
+def _saved(
+    source: SpiderSource, seeding: Seeding, options: dict[str, Any], folder: str | None = None
+) -> SavedDefinition:
+    """Only a spider that has a file has a `folder`."""
     return SavedDefinition(
-        spider.source, None, [seeding], options, "{}", [], [], "", "/", time.time(), is_from_server=True
+        spider=source,
+        spider_target=source.name if folder else None,
+        seedings=[seeding],
+        options=options,
+        checks=Checks().to_json(),
+        ignored_fields=[],
+        destinations=[],
+        host=socket.gethostname() if folder else "",
+        folder=folder or "/",
+        read_at=time.time(),
+        is_from_server=True,
     )
 
 
@@ -120,15 +139,19 @@ def _with_offered_spider(
         caller.require_operator("give URLs to a spider of the server's")
     _check_urls(backend, request.urls)
     offered = offered_spider(backend, caller, request.spider or "", request.arguments)
-    saved = SavedDefinition(
-        offered.source,
-        offered.source.name,
-        [Seeding([*request.urls], [], {**request.arguments})],
-        complete_options(backend, caller, checked, offered.options),
-        *("{}", [], [], socket.gethostname(), offered.folder, time.time()),
-        is_from_server=True,
-    )
-    return saved, offered.options
+    seeding = Seeding([*request.urls], [], {**request.arguments})
+    options = complete_options(backend, caller, checked, offered.options)
+    return _saved(offered.source, seeding, options, offered.folder), offered.options
+
+
+def _check_arguments(request: CrawlRequest) -> None:
+    """A spec's start URLs are filled in by this process, before their length can be checked."""
+    longest = max(map(len, request.arguments.values()), default=0)
+    if longest > _MAX_ARGUMENT_LENGTH or longest * (request.spec or "").count("{") > _MAX_FILLED_LENGTH:
+        raise UsageError(
+            f"an argument may have up to {_MAX_ARGUMENT_LENGTH:,} characters, "
+            f"and a spec's start URLs up to {_MAX_FILLED_LENGTH:,} in all"
+        )
 
 
 def _check_urls(backend: Backend, urls: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Literal
 
-from crawler.errors import CrawleryError, NotFound, PageError, UsageError
+from crawler.errors import Conflict, CrawleryError, NotFound, PageError, UsageError
 from crawler.export.webhook.posting import shown
 from crawler.features.firecrawl.actions import Action
 from crawler.features.firecrawl.documents import Document, Format, Wanted, is_office_or_pdf
@@ -20,7 +20,7 @@ from crawler.frontier.redis.status import Status
 from crawler.http.addresses import is_address
 from crawler.model.delivery import Destination, Kind
 from crawler.model.record import Record
-from crawler.model.request import merge_headers
+from crawler.model.request import Request, merge_headers
 from crawler.model.urls import host_of, parse_url
 from crawler.options import MB
 from crawler.reasons import Reason
@@ -37,11 +37,12 @@ from crawler.service.definition import Checks
 from crawler.service.destinations import webhook_secret
 from crawler.service.paging.items import may_get_more, next_items
 from crawler.service.saved_definition import Seeding
-from crawler.service.scraping.polite_loader import Patience
+from crawler.service.scraping.polite_loader import FetchLimits, PoliteLoader
 from crawler.service.scraping.site_map import MapRequest, SiteMap, map_site
-from crawler.service.single_page import FetchFailed
+from crawler.service.single_page import PageFailed
 from crawler.service.stored import find_stored
 from crawler.spiders.confinement import confined
+from crawler.spiders.spider import SpiderOutput
 from crawler.store import queries
 from crawler.store.callers import crawls
 from crawler.store.item_pages import Position, position_after
@@ -60,18 +61,13 @@ _MAX_LISTED_ERRORS = 10_000
 
 
 def scrape(
-    backend: Backend, caller: Caller, url: str, job: Job, options: Mapping[str, object], patience: Patience
+    backend: Backend, caller: Caller, url: str, job: Job, options: Mapping[str, object], limits: FetchLimits
 ) -> Document:
     spider, checked = spider_for(job), checked_options(backend, caller, options, "the request")
-    loader = loader_for(backend, caller, [url], spider, checked, patience)
-    page = loader.fetch(request := spider.request_for(url))
-    try:
-        if len(page.body) > _LARGE_BODY_BYTES or is_office_or_pdf(page.media_type, page.url):
-            output = confined(partial(spider.parse, request, page.unread_copy()), max(loader.seconds_left, 1))
-        else:
-            output = spider.parse(request, page)
-    except PageError as error:
-        raise FetchFailed(page.url, error) from None
+    loader = loader_for(backend, caller, [url], spider, checked, limits)
+    output = _read(loader, spider.request_for(url))
+    while output.requests:
+        output = _read(loader, output.requests[0])
     document: Document = json.loads(output.items[0])
     document["metadata"]["cacheState"] = "hit" if loader.cached_at else "miss"
     if loader.cached_at:
@@ -79,11 +75,23 @@ def scrape(
     return document
 
 
+def _read(loader: PoliteLoader, request: Request) -> SpiderOutput:
+    page = loader.fetch(request)
+    try:
+        if len(page.body) > _LARGE_BODY_BYTES or is_office_or_pdf(page.media_type, page.url):
+            return confined(
+                partial(loader.spider.parse, request, page.unread_copy()), max(loader.seconds_left, 1)
+            )
+        return loader.spider.parse(request, page)
+    except PageError as error:
+        raise PageFailed(f"{page.url}: {error}", error) from None
+
+
 def map_urls(
-    backend: Backend, caller: Caller, request: MapRequest, options: Mapping[str, object], patience: Patience
+    backend: Backend, caller: Caller, request: MapRequest, options: Mapping[str, object], limits: FetchLimits
 ) -> SiteMap:
     checked = checked_options(backend, caller, options, "the request")
-    return map_site(loader_for(backend, caller, [request.url], None, checked, patience), request, folder_of)
+    return map_site(loader_for(backend, caller, [request.url], None, checked, limits), request, folder_of)
 
 
 def iso_time(moment: float) -> str:
@@ -125,8 +133,8 @@ def start_job(backend: Backend, caller: Caller, request: JobRequest) -> str:
         if caller.max_pages and len(set(request.urls)) > caller.max_pages:
             raise UsageError(f"with this key, a batch may have up to {pluralize(caller.max_pages, 'URL')}")
         seeding = Seeding([], [], {"urls": json.dumps(request.urls)})
-    has_login = options.get("header") or job.actions or any("@" in url for url in request.urls)
-    is_cached = request.stores_in_cache and not has_login
+    may_be_personalised = options.get("header") or job.actions or any("@" in url for url in request.urls)
+    is_cached = request.stores_in_cache and not may_be_personalised
 
     def make(name: str) -> NewDefinition:
         saved = stored_definition(backend, caller, spider_for(job), seeding, options | {"archive": is_cached})
@@ -247,7 +255,9 @@ def _errors_of(run: OpenRun, limit: int) -> tuple[list[Record], list[str]]:
 
 
 def cancel_job(backend: Backend, caller: Caller, id: str) -> None:
-    steering.stop(backend, caller, _open_job(backend, id).name)
+    status = steering.stop(backend, caller, _open_job(backend, id).name)
+    if status.state != "stopped":
+        raise Conflict("the job has already ended, so it cannot be cancelled")
 
 
 def active_crawls(backend: Backend, caller: Caller) -> dict[str, str]:

@@ -75,12 +75,21 @@ def offered_spider(
     return confined(load, _IMPORT_SECONDS, reuses_child=False)
 
 
+def _is_safe_with_any_arguments(spider: Spider) -> bool:
+    """An argument may name a seed's host, which then gets the spider's login.
+
+    Another framework's spider takes any argument, and sets the attribute of that name.
+    """
+    has_login = bool(SECRET & spider.options.keys() or spider.hooks.on_session or spider.hooks.on_request)
+    has_login = has_login or (isinstance(spider, SpecSpider) and spider.has_login_in_start)
+    return spider.source.kind in ("python", "spec") and not has_login
+
+
 def _load(folder: Path, file: str, arguments: dict[str, str], is_for_operator: bool) -> OfferedSpider:
     os.chdir(folder)
     if not (is_for_operator and arguments):
         spider = load_spider(file)
-        # Another framework's spider takes any argument, and sets the attribute of that name.
-        if arguments and spider.source.kind not in ("python", "spec"):
+        if arguments and not _is_safe_with_any_arguments(spider):
             raise Forbidden(f"only the operator's key may give arguments to {file}")
     else:
         spider = load_spider(file, arguments)

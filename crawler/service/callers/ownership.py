@@ -16,7 +16,9 @@ from crawler.wording import pluralize
 
 
 @contextmanager
-def changing(backend: Backend, caller: Caller, name: str, *, may_be_new: bool = False) -> Iterator[Lease]:
+def locked_for_change(
+    backend: Backend, caller: Caller, name: str, *, may_be_new: bool = False
+) -> Iterator[Lease]:
     """No other call changes the crawl meanwhile, on any server."""
     check_may_change(backend, caller, name, may_be_new=may_be_new)
     # The lease of a server that has died ends within this time.
@@ -53,7 +55,7 @@ def check_may_change(backend: Backend, caller: Caller, name: str, *, may_be_new:
 
 
 def check_may_run(backend: Backend, name: str) -> None:
-    """Call this before a crawl is made to fetch anything more under the options that it has."""
+    """Call this before a run is made of the crawl's definition."""
     saved, _ = find_saved(backend.cluster, name)
     if (
         saved
@@ -66,8 +68,15 @@ def check_may_run(backend: Backend, name: str) -> None:
         )
 
 
+def check_may_go_on(backend: Backend, name: str) -> None:
+    """Call this before the crawl's run is made to fetch more. It keeps the options that it began with."""
+    options = backend.cluster.find(name).config.options
+    if options.untrusted and options.allow_private and not backend.options.allow_private:
+        raise Forbidden(f'this run of "{name}" began under --allow-private, which this server lacks')
+
+
 @contextmanager
-def admitted(backend: Backend, caller: Caller, name: str, lease: Lease) -> Iterator[None]:
+def counted_against_limit(backend: Backend, caller: Caller, name: str, lease: Lease) -> Iterator[None]:
     """Count the crawl against the caller's limit while the block makes it run, or gives it a schedule."""
     if caller.max_crawls is None:
         yield

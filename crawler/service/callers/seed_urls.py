@@ -22,5 +22,5 @@ def refuse_private(backend: Backend, url: str) -> None:
     """This only tells the caller at once. The downloader checks the address of every connection."""
     if is_plainly_private(host := host_of(url)) and not backend.options.allow_private:
         raise Forbidden(
-            f"{host} is not on the public internet; only `crawlery serve --allow-private` permits it"
+            f"{host} is not on the public internet; only the server's own --allow-private permits it"
         )

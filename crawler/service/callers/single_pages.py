@@ -12,7 +12,7 @@ from crawler.service.callers.keys import Caller
 from crawler.service.callers.seed_urls import checked_seed
 from crawler.service.commands.learn import LearnedSpec, learn_with
 from crawler.service.queries.parse import Parsed, parse_with
-from crawler.service.scraping.polite_loader import Patience, PoliteLoader
+from crawler.service.scraping.polite_loader import FetchLimits, PoliteLoader
 from crawler.spiders.spider import Spider
 
 MAX_PAGES_TO_LEARN_FROM, MAX_EXAMPLES = 10, 200
@@ -25,13 +25,13 @@ def loader_for(
     urls: Sequence[str],
     spider: Spider | None,
     checked: Mapping[str, Any],
-    patience: Patience,
+    limits: FetchLimits,
 ) -> PoliteLoader:
     caller.require_writing()
     for url in urls:
         checked_seed(backend, url)
     options = complete_options(backend, caller, checked, spider.options if spider else {})
-    loader = PoliteLoader(backend.scraper, spider, options, patience)
+    loader = PoliteLoader(backend.scraper, spider, options, limits)
     if loader.options.renders or loader.spider.needs_browser or checked.get("render"):
         require_browser()
     return loader
@@ -50,7 +50,9 @@ def parse(
     caller.require_writing()
     checked = checked_options(backend, caller, options, "options")
     spider = None if spec is None else given_spec(backend, caller, spec)
-    return parse_with(loader_for(backend, caller, [url], spider, checked, Patience()), url, parser, arguments)
+    return parse_with(
+        loader_for(backend, caller, [url], spider, checked, FetchLimits()), url, parser, arguments
+    )
 
 
 def learn(
@@ -68,5 +70,5 @@ def learn(
             f"each field needs a name and a value on the page, up to {MAX_EXAMPLES} values in all"
         )
     checked = checked_options(backend, caller, options, "options")
-    loader = loader_for(backend, caller, urls, None, checked, Patience(_LEARNING_SECONDS))
+    loader = loader_for(backend, caller, urls, None, checked, FetchLimits(_LEARNING_SECONDS))
     return learn_with(loader, [*urls], {name: [*some] for name, some in examples.items()}, checked)

@@ -14,13 +14,19 @@ from typing import Any
 from crawler.errors import Conflict, CrawleryError, Unavailable
 from crawler.frontier.redis import runs
 from crawler.service.callers.backend import Backend
-from crawler.service.callers.defining import CrawlRequest, definition_for
+from crawler.service.callers.defining import CrawlRequest, definition_for, shown_definition
 from crawler.service.callers.keys import Caller
-from crawler.service.callers.ownership import admitted, changing, check_may_change, check_may_run
+from crawler.service.callers.ownership import (
+    check_may_change,
+    check_may_run,
+    counted_against_limit,
+    locked_for_change,
+)
 from crawler.service.defining import set_deliveries
 from crawler.service.jobs.seeder import seed_on_demand
 from crawler.service.run_changes import stop_run
-from crawler.service.saved_definition import SavedDefinition, save_standing
+from crawler.service.saved_definition import SavedDefinition, find_saved, save_standing
+from crawler.spiders.seeds.typed_urls import typed_seed
 from crawler.store.callers import crawls, starts
 from crawler.store.callers.starts import Start
 from crawler.store.jobs.leases import Lease
@@ -56,7 +62,7 @@ def define(backend: Backend, caller: Caller, name: str, request: CrawlRequest) -
     """A run that is going on keeps the spider and the options that it began with."""
     check_may_change(backend, caller, name, may_be_new=True)
     new = NewDefinition(definition_for(backend, caller, name, request))
-    with changing(backend, caller, name, may_be_new=True) as lease:
+    with locked_for_change(backend, caller, name, may_be_new=True) as lease:
         _save(backend, caller, name, new, lease)
 
 
@@ -67,6 +73,17 @@ def define_and_start(
         return NewDefinition(definition_for(backend, caller, name, request))
 
     return start(backend, caller, f"crawl-{os.urandom(5).hex()}" if name is None else name, idempotency, make)
+
+
+def start_new_or_again(
+    backend: Backend, caller: Caller, name: str | None, request: CrawlRequest
+) -> tuple[Started, bool]:
+    """As `define_and_start`, but a crawl of that name keeps its definition. Returns whether there was one."""
+    if name is None or not (find_saved(backend.cluster, name)[0] or backend.store.runs(name)):
+        return define_and_start(backend, caller, name, request, None), False
+    if shown_definition(backend, name).urls != [typed_seed(url).url for url in request.urls]:
+        raise Conflict(f'the crawl "{name}" begins at other URLs; give another name, or none')
+    return start(backend, caller, name, None), True
 
 
 def start(
@@ -115,14 +132,14 @@ def _start(
     """Returns whether the run had been begun before."""
     name = wanted.crawl
     new = make_definition(name) if make_definition and not _number_of(backend, wanted) else None
-    with changing(backend, caller, name, may_be_new=bool(make_definition)) as lease:
+    with locked_for_change(backend, caller, name, may_be_new=bool(make_definition)) as lease:
         complete_start(backend, name, lease)
         if _number_of(backend, wanted):
             return True
         _, status = backend.cluster.current(name, hosts=0) or (None, None)
         if status and not status.has_ended:
             raise Conflict(f'run {status.run} of "{name}" is still going on; wait for it, or stop it')
-        with admitted(backend, caller, name, lease):
+        with counted_against_limit(backend, caller, name, lease):
             if new:
                 _save(backend, caller, name, new, lease)
             check_may_run(backend, name)

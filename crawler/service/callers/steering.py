@@ -11,7 +11,13 @@ from crawler.runtime.settings import Settings
 from crawler.service.callers.allowed_options import checked_options
 from crawler.service.callers.backend import Backend
 from crawler.service.callers.keys import Caller
-from crawler.service.callers.ownership import admitted, changing, check_may_change, check_may_run
+from crawler.service.callers.ownership import (
+    check_may_change,
+    check_may_go_on,
+    check_may_run,
+    counted_against_limit,
+    locked_for_change,
+)
 from crawler.service.commands import steering
 from crawler.service.commands.accept import Accepted
 from crawler.service.commands.accept import accept as accept_run
@@ -32,16 +38,22 @@ def stop(backend: Backend, caller: Caller, name: str) -> CrawlStatus:
 
 
 def resume(backend: Backend, caller: Caller, name: str) -> CrawlStatus:
-    with changing(backend, caller, name) as lease, admitted(backend, caller, name, lease):
-        check_may_run(backend, name)
+    with (
+        locked_for_change(backend, caller, name) as lease,
+        counted_against_limit(backend, caller, name, lease),
+    ):
+        check_may_go_on(backend, name)
         return steering.resume_run(backend.cluster, backend.cluster.find(name), None, {})
 
 
 def retry(
     backend: Backend, caller: Caller, name: str, *, reason: str | None, host: str | None
 ) -> steering.Retried:
-    with changing(backend, caller, name) as lease, admitted(backend, caller, name, lease):
-        check_may_run(backend, name)
+    with (
+        locked_for_change(backend, caller, name) as lease,
+        counted_against_limit(backend, caller, name, lease),
+    ):
+        check_may_go_on(backend, name)
         return steering.retry(backend.cluster, name, reason=reason, host=host)
 
 
@@ -64,24 +76,27 @@ def tune(
     apply = partial(
         apply_tuning, backend.cluster, name, given, host=host, pause=pause, drop=drop, drop_matching=pattern
     )
-    with changing(backend, caller, name) as lease:
+    with locked_for_change(backend, caller, name) as lease:
         if "max_pages" not in given:
             return apply()
         # A higher budget makes a finished run go on.
-        with admitted(backend, caller, name, lease):
-            check_may_run(backend, name)
+        with counted_against_limit(backend, caller, name, lease):
+            check_may_go_on(backend, name)
             return apply()
 
 
 def accept(backend: Backend, caller: Caller, name: str, *, run: int | None) -> Accepted:
-    with changing(backend, caller, name):
+    with locked_for_change(backend, caller, name):
         return accept_run(backend.cluster, name, run=run)
 
 
 def schedule(
     backend: Backend, caller: Caller, name: str, cron: str, *, timezone: str | None, keep: int | None
 ) -> ScheduleStatus:
-    with changing(backend, caller, name) as lease, admitted(backend, caller, name, lease):
+    with (
+        locked_for_change(backend, caller, name) as lease,
+        counted_against_limit(backend, caller, name, lease),
+    ):
         check_may_run(backend, name)
         status = set_schedule(backend.cluster, name, cron, timezone=timezone, keep=keep)
         assert status
@@ -91,12 +106,12 @@ def schedule(
 
 
 def unschedule(backend: Backend, caller: Caller, name: str) -> None:
-    with changing(backend, caller, name):
+    with locked_for_change(backend, caller, name):
         set_schedule(backend.cluster, name, off=True)
 
 
 def delete(backend: Backend, caller: Caller, name: str) -> None:
-    with changing(backend, caller, name):
+    with locked_for_change(backend, caller, name):
         steering.delete_if_known(backend.cluster, name)
 
 
@@ -113,7 +128,7 @@ def mend(
 ) -> Repairs:
     # The child must not keep the embedded Redis alive, so it gets that one's URL.
     settings = replace(backend.cluster.settings, redis=backend.cluster.settings.redis_url)
-    with changing(backend, caller, name):
+    with locked_for_change(backend, caller, name):
         # The spec's selectors are run on the archived pages, and may be a caller's.
         return confined(
             partial(_mend, settings, name, apply, run, from_run), _MEND_SECONDS, reuses_child=False

@@ -51,20 +51,28 @@ def _repeat(chore: Callable[[], None], seconds: float, must_stop: threading.Even
 
 
 def complete_starts(backend: Backend) -> None:
-    for row in crawls.needing_upkeep(backend.store):
-        if row.starting_run:
-            with crawls.lease(backend.store, row.crawl, create=False) as lease:
-                if lease:
-                    complete_start(backend, row.crawl, lease)
+    names = [row.crawl for row in crawls.needing_upkeep(backend.store) if row.starting_run]
+    _for_each(backend, names, complete_start)
 
 
 def drop_expired(backend: Backend) -> None:
     starts.delete_older(backend.store, IDEMPOTENCY_SECONDS)
     backend.scraper.cache.drop_old_days()
-    for row in crawls.needing_upkeep(backend.store):
-        with crawls.lease(backend.store, row.crawl, create=False) as lease:
-            if lease:
-                _drop_if_due(backend, row.crawl, lease)
+    _for_each(backend, [row.crawl for row in crawls.needing_upkeep(backend.store)], _drop_if_due)
+
+
+def _for_each(backend: Backend, names: list[str], chore: Callable[[Backend, str, Lease], None]) -> None:
+    """One crawl's error is raised only once the others have had their turn."""
+    errors = []
+    for name in names:
+        try:
+            with crawls.lease(backend.store, name, create=False) as lease:
+                if lease:
+                    chore(backend, name, lease)
+        except CrawleryError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 def _drop_if_due(backend: Backend, name: str, lease: Lease) -> None:

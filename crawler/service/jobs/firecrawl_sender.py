@@ -14,6 +14,7 @@ from crawler.model.record import StoredRun
 from crawler.runtime.variables import expand
 from crawler.service.guarded_outputs import session_for
 from crawler.service.jobs.sender import Sender
+from crawler.store.queries import item_count
 
 _TOO_LARGE = 413
 
@@ -50,8 +51,8 @@ class FirecrawlSender(Sender):
     def take_ending(self, run: StoredRun, **moves: Any) -> None:
         if not run.ending:
             self.pass_over(**moves)
-        elif problem := run.ending.why_it_replaces_nothing:
-            self._send_event("failed", error=run.ending.problem or problem, **moves)
+        elif run.ending.verdict == "lost" or not item_count(self.store, run.id):
+            self._send_event("failed", error=run.ending.problem or "no page gave a document", **moves)
         else:
             self._send_event("completed", **moves)
 

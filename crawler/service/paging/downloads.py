@@ -8,7 +8,7 @@ from crawler import export
 from crawler.errors import NotFound, UsageError
 from crawler.export.formats import FORMATS
 from crawler.runtime.cluster import Cluster
-from crawler.service.remarks import repeat
+from crawler.service.call_warnings import log_again
 from crawler.service.stored import archive_setup, find_published
 from crawler.store.snapshots import snapshot
 
@@ -35,7 +35,7 @@ def open_export(
             export.export_run(target, taken, None, warnings.append)
         else:
             export.export(target, taken.pages if pages else taken.items, warn=warnings.append)
-        repeat(warning.replace(target, file_name) for warning in warnings)
+        log_again(warning.replace(target, file_name) for warning in warnings)
         return file_name, open(target, "rb")
 
 

@@ -13,13 +13,13 @@ from typing import Any
 
 from cachetools import TTLCache
 
-from crawler.errors import Conflict, LimitReached
+from crawler.errors import Conflict, LimitReached, UsageError
 from crawler.runtime.cluster import Cluster
 from crawler.service.backlog import mark_of
+from crawler.service.call_warnings import collected_warnings, log_again
 from crawler.service.keyed_locks import KeyedLocks
 from crawler.service.paging import cursors
 from crawler.service.queries import changes, results
-from crawler.service.remarks import collected_remarks, repeat
 from crawler.service.stored import find_stored
 
 _MAX_LISTS, _KEPT_SECONDS, _WAIT_SECONDS = 16, 900, 600
@@ -47,7 +47,7 @@ class _List:
     def __init__(self, entries: Iterable[object], facts: Callable[[], dict[str, Any]]) -> None:
         self._file, digest = tempfile.TemporaryFile(), sha256()  # noqa: SIM115 (it is closed with this list)
         weakref.finalize(self, self._file.close)
-        with collected_remarks() as self.remarks:
+        with collected_warnings() as self.warnings:
             for entry in entries:
                 self._file.write(line := json.dumps(entry).encode() + b"\n")
                 digest.update(line)
@@ -64,6 +64,10 @@ class _List:
 
     def begins_line(self, offset: int) -> bool:
         return os.pread(self._file.fileno(), 1, offset - 1) == b"\n" if offset else True
+
+
+def _hash(value: object) -> str:
+    return sha256(json.dumps(value).encode()).hexdigest()[:12]
 
 
 class Listings:
@@ -93,13 +97,16 @@ class Listings:
 
     def _page(self, name: str, question: object, make: Callable[[], _List], paging: Paging) -> ListPage:
         key, digest, offset = cursors.decode(paging.cursor, str, str, int) if paging.cursor else ("", "", 0)
+        asked = _hash([name, question])
+        if paging.cursor and not key.startswith(asked):
+            raise UsageError("the cursor is for another list; give the same parameters as for its first page")
         with self._lock:
             listed = self._lists.get(key)
         if not listed:
-            listed = self._made(key := self._key_of(name, question), make)
+            listed = self._made(key := asked + self._version_of(name), make)
         if paging.cursor and (listed.digest != digest or not listed.begins_line(offset)):
             raise Conflict("the list has changed since the cursor was given; leave it out to begin again")
-        repeat(listed.remarks)
+        log_again(listed.warnings)
         entries: list[str] = []
         room = paging.max_bytes
         while len(entries) < paging.limit and (line := listed.line_at(offset)):
@@ -110,11 +117,11 @@ class Listings:
         next_cursor = cursors.encode(key, listed.digest, offset) if offset < listed.size else None
         return ListPage(listed.facts, entries, next_cursor)
 
-    def _key_of(self, name: str, question: object) -> str:
+    def _version_of(self, name: str) -> str:
         """This changes whenever any of the crawl's runs does."""
         latest = find_stored(self._cluster, name)
         state = [*map(mark_of, latest.store.runs(name)), latest.status and latest.status.fields.committed]
-        return sha256(json.dumps([question, state]).encode()).hexdigest()[:16]
+        return _hash(state)
 
     def _made(self, key: str, make: Callable[[], _List]) -> _List:
         """A caller that gives up and asks again finds the work of its first call."""

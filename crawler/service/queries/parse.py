@@ -12,7 +12,7 @@ from crawler.model.request import Request
 from crawler.parsing.page import Page
 from crawler.service.definition import Text, with_secrets
 from crawler.service.plan import check_options, warn_of_unused_options
-from crawler.service.single_page import PageLoader
+from crawler.service.single_page import PageFailed, PageLoader
 from crawler.spiders.items import one_for_each_key
 from crawler.spiders.loading import is_spider, load_spider
 from crawler.spiders.seeds.typed_urls import typed_seed
@@ -68,7 +68,7 @@ def parse_with(
         try:
             return spider.parse(Request.restore(page.url, {"parser": parser, "arguments": arguments}), page)
         except PageError as error:
-            raise CrawleryError(f"{page.url}: {error}") from None
+            raise PageFailed(f"{page.url}: {error}", error) from None
 
     if not spider.has_parser(parser):
         name = spider.source.name or "the built-in spider"

@@ -25,9 +25,12 @@ from crawler.service.scraping.scraper import Scraper
 from crawler.service.single_page import PageLoader
 from crawler.spiders.spider import Spider, SpiderOutput
 
+# A site that has no https may not answer on that port at all, and time must be left to try http.
+_HTTPS_TRIAL_SECONDS = 5
+
 
 @dataclass(frozen=True)
-class Patience:
+class FetchLimits:
     # For all of the call's pages together.
     seconds: float = 60
     # The age in seconds of the oldest cached copy that will do, and whether fetched pages are cached.
@@ -37,11 +40,11 @@ class Patience:
 
 class PoliteLoader(PageLoader):
     def __init__(
-        self, scraper: Scraper, spider: Spider | None, given_options: dict[str, Any], patience: Patience
+        self, scraper: Scraper, spider: Spider | None, given_options: dict[str, Any], limits: FetchLimits
     ) -> None:
         super().__init__(spider, given_options)
-        self._scraper, self._patience = scraper, patience
-        self._deadline = time.monotonic() + patience.seconds
+        self._scraper, self._limits = scraper, limits
+        self._deadline = time.monotonic() + limits.seconds
         # When the last response was fetched, if it came from the cache.
         self.cached_at: float | None = None
 
@@ -52,10 +55,10 @@ class PoliteLoader(PageLoader):
     def is_file(self, source: str) -> bool:
         return False
 
-    def robots_of(self, url: str) -> Robots:
+    def robots_of(self, url: str, seconds: float | None = None) -> Robots:
         def download(file_url: str) -> Response:
             request = HttpRequest(
-                file_url, allow_private=self.options.allow_private, truncate_at=MAX_BYTES + 1
+                file_url, allow_private=self.options.allow_private, truncate_at=MAX_BYTES + 1, timeout=seconds
             )
             return self._send(self._scraper.shared_downloader(self.options), request, crawl_delay=0)
 
@@ -88,10 +91,12 @@ class PoliteLoader(PageLoader):
     def _answer(
         self, http: HttpDownloader, frontier: Frontier, options: Options, request: HttpRequest
     ) -> Response:
-        robots, cache = self._rules_for(request.url), self._scraper.cache
+        is_guessed = bool(request.source and request.source.scheme_was_guessed)
+        robots = self._rules_for(request.url, _HTTPS_TRIAL_SECONDS if is_guessed else None)
+        cache = self._scraper.cache
         if robots.forbidding_rule(request.url):
             raise Skipped(Reason.ROBOTS, "the site's robots.txt forbids it")
-        response, self.cached_at = cache.find(request, self._patience.max_age) or (None, None)
+        response, self.cached_at = cache.find(request, self._limits.max_age) or (None, None)
         if response:
             return response
         if request.render:
@@ -99,16 +104,18 @@ class PoliteLoader(PageLoader):
             response = self._scraper.in_browser(render, self.seconds_left)
         else:
             response = self._send(http, request, robots.delay)
-        if self._patience.stores:
+        if self._limits.stores:
             cache.keep(request, response)
         return response
 
-    def _rules_for(self, url: str) -> Robots:
-        return Robots() if self.options.ignore_robots else self.robots_of(url)
+    def _rules_for(self, url: str, seconds: float | None = None) -> Robots:
+        return Robots() if self.options.ignore_robots else self.robots_of(url, seconds)
 
     def _send(self, http: HttpDownloader, request: HttpRequest, crawl_delay: float) -> Response:
         def send() -> Response:
-            return http.fetch(request, min(self.options.timeout, max(self.seconds_left, 0.001)))
+            return http.fetch(
+                request, min(request.timeout or self.options.timeout, max(self.seconds_left, 0.001))
+            )
 
         return self._when_due(request.url, crawl_delay, self.seconds_left, send)
 
@@ -117,7 +124,7 @@ class PoliteLoader(PageLoader):
     ) -> Response:
         deadline = min(self._deadline, time.monotonic() + seconds)
         if time.monotonic() >= self._deadline:
-            raise PageError(Reason.TIMEOUT, f"the call has used up its {self._patience.seconds:g} s")
+            raise PageError(Reason.TIMEOUT, f"the call has used up its {self._limits.seconds:g} s")
         with self._scraper.turns.turn(host_of(url), self.options, crawl_delay, deadline) as end_turn:
             end_turn(response := send())
         return response

@@ -33,7 +33,7 @@ def owned(store: Store, owner: str | None = None) -> list[CallerCrawl]:
 
 
 def needing_upkeep(store: Store) -> list[CallerCrawl]:
-    """Those that have an unfinished start, have expired or are left over, unless a server is at them."""
+    """Those with an unfinished start, those that have expired and those left over, if their lease is free."""
     now, columns = store.database.now(), caller_crawls.c
     is_due = columns.starting_run.is_not(None) | (columns.expires_at <= now) | columns.owner.is_(None)
     return _read(store, is_due, is_free(caller_crawls, now))
