@@ -56,7 +56,7 @@ def _added_milliseconds(server, site, numbers):
 
 def scrape_delay(size):
     """30 kB pages, alone and beside a crawl of their own host that fills the workers."""
-    scrapes, pages = int(500 * size), int(40_000 * size)
+    scrapes, pages = int(500 * size), int(10_000 * size)
     with behind_nginx(partial(write_synthetic, pages=pages)) as site, _server() as server:
         figures = {"alone": _added_milliseconds(server, site, range(scrapes))}
         definition = {

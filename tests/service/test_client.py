@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 QUICK = {"name": "shop", "rate": 0, "serial": True, "retries": 0}
 # These take over the terminal, or run until Ctrl-C.
-ONLY_IN_A_TERMINAL = {"demo", "shell", "worker", "flower", "metrics"}
+ONLY_IN_A_TERMINAL = {"demo", "shell", "worker", "flower", "mcp", "metrics", "serve"}
 
 
 def test_the_client_has_a_method_for_each_command():
