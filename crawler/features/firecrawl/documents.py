@@ -47,8 +47,8 @@ class Wanted:
 
 def is_for_readers(media_type: str, url: str) -> bool:
     """Whether a crawl that comes upon a file of this type gives a document for it."""
-    is_prose = media_type in ("text/plain", "text/markdown") or media_type.endswith(("xhtml+xml", "json"))
-    return is_html(media_type) or is_prose or is_office_or_pdf(media_type, url)
+    is_text = media_type in ("text/plain", "text/markdown") or media_type.endswith(("xhtml+xml", "json"))
+    return is_html(media_type) or is_text or is_office_or_pdf(media_type, url)
 
 
 def is_office_or_pdf(media_type: str, url: str) -> bool:
@@ -126,11 +126,7 @@ def _contents(region: LexborNode | None, page: Page, formats: Sequence[Format]) 
 
 def _cleaned_html(region: LexborNode, page: Page) -> str:
     nodes.remove(region.css("script, style, noscript, template"))
-    for css, name in (("a[href]", "href"), ("img[src]", "src")):
-        for node in region.css(css):
-            address, mark, anchor = node.attrs.sget(name).partition("#")
-            if url := page.resolve(address):
-                node.attrs[name] = url + mark + anchor
+    nodes.make_urls_absolute(region, page.resolve)
     return region.html or ""
 
 

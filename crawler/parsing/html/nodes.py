@@ -1,6 +1,6 @@
 """Finding nodes in a Lexbor tree, and reading their text."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
@@ -114,3 +114,12 @@ def attribute(node: LexborNode, name: str) -> str | None:
         if spelling in attributes:
             return attributes[spelling] or ""
     return None
+
+
+def make_urls_absolute(region: LexborNode, resolve: Callable[[str], str | None]) -> None:
+    """Rewrite the addresses of links and images. One that cannot be resolved stays as it is."""
+    for css, name in (("a[href]", "href"), ("img[src]", "src")):
+        for node in region.css(css):
+            address, mark, anchor = (node.attrs.get(name) or "").partition("#")
+            if url := resolve(address):
+                node.attrs[name] = url + mark + anchor

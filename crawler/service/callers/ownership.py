@@ -29,6 +29,7 @@ def locked_for_change(
                 check_may_change(backend, caller, name, may_be_new=may_be_new)
                 yield lease
                 return
+        # This is reached with a lease only if it was lost during the change, which cannot be run again.
         if lease:
             break
         time.sleep(0.1)

@@ -96,11 +96,11 @@ def _seed(
     if due_at is None:
         files = LocalFiles(saved := _repeatable(cluster, crawl), spider_folders)
         os.chdir(files.folder)
-        return _seed_on_demand(cluster, crawl, run_id, saved, files, _show_life)
+        return _seed_on_demand(cluster, crawl, run_id, saved, files, _restart_silence_timer)
     return _seed_for_schedule(cluster, crawl, run_id, due_at, spider_folders)
 
 
-def _show_life() -> None:
+def _restart_silence_timer() -> None:
     signal.alarm(SILENCE_SECONDS)
 
 
@@ -128,7 +128,7 @@ def _seed_for_schedule(
     if latest := definitions.load(store, crawl):
         set_deliveries(cluster, store, crawl, SavedDefinition.from_json(latest).destinations, run.number)
     for _ in add_seeds(cluster, run, plan):
-        _show_life()
+        _restart_silence_timer()
 
 
 def _plan(crawl: str, saved: SavedDefinition, files: LocalFiles) -> Plan:

@@ -98,11 +98,8 @@ def _prepare(
     widgets.label_tabs(region)
     code_blocks.tidy(region)
     # Plain text has no addresses.
-    for css, name in (("a[href]", "href"), ("img[src]", "src")) if form == "markdown" else ():
-        for node in region.css(css):
-            address, mark, anchor = (node.attrs.get(name) or "").partition("#")
-            if url := resolve(address):
-                node.attrs[name] = url + mark + anchor
+    if form == "markdown":
+        nodes.make_urls_absolute(region, resolve)
     tables.tidy(region)
 
 
