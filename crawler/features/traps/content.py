@@ -12,10 +12,11 @@ from selectolax.lexbor import LexborNode
 from crawler.features.traps.echoes import TOKEN, Echoes
 from crawler.features.traps.links import LONGEST_URL, PageLinks
 from crawler.features.traps.url_dates import Part
-from crawler.features.traps.urls import UrlParts, is_token, paging_names
+from crawler.features.traps.urls import SORT_COLUMNS, UrlParts, is_token, paging_names
 from crawler.model.urls import path_of, resolve
 from crawler.parsing.links.anchors import base_url
 from crawler.parsing.page import Page
+from crawler.parsing.recognising.action_links.urls import CSRF_NAMES
 
 _LINK_TAGS = frozenset({"a", "area", "link"})
 _MEDIA_TAGS = frozenset({"img", "source", "video", "audio", "embed", "object", "iframe", "frame"})
@@ -27,8 +28,6 @@ _FILE_EXTENSION = re.compile(
 _FILE_PATH = re.compile(r"[\w/\\.%~-]*")
 _NUMBER = re.compile(r"\d[\d,.]*")
 _LONE_NUMBER = re.compile(r"\W*\d[\d,.]*\W*")
-# The numbers of the columns that a table is sorted by, as in "?o=2.-1.4".
-_SORT_COLUMNS = re.compile(r"-?\d\d?(?:\.-?\d\d?)+")
 _SAYS_HOW_MANY = re.compile(
     r"\b(?:results?|rows?|items?|products?|match\w*|hits?|records?|entries|found|showing|total|count"
     r"|treffer|ergebnis\w*|artikel|produkte?|résultats?|produits?|resultados?|productos?|risultati)\b|\(\d+\)",
@@ -118,6 +117,11 @@ class _Reader:
                 is_filter = self._only_filters(node)
             if tag == "img" and attributes.get("width") in ("0", "1"):
                 tag = "tracking pixel"
+            # A token against request forgery may be new each time, which a second fetch is slow to reveal.
+            if tag in ("input", "meta") and CSRF_NAMES.fullmatch(
+                (attributes.get("name") or "")[:100].lower()
+            ):
+                continue
             for name, value in attributes.items():
                 yield _Value(
                     crc32(name.encode(errors="replace"), place), tag, name, value or "", link, is_filter
@@ -217,7 +221,7 @@ def _single_values(pairs: list[str]) -> Iterator[str]:
     """Turns "colour=red,blue" into "colour=red" and "colour=blue"."""
     for pair in pairs:
         name, _, values = pair.partition("=")
-        separator = r"\." if _SORT_COLUMNS.fullmatch(values) else r"[,|]"
+        separator = r"\." if SORT_COLUMNS.fullmatch(values) else r"[,|]"
         yield from (f"{name}={value}" for value in re.split(separator, values))
 
 

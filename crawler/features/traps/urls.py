@@ -20,6 +20,8 @@ _PAGING_NAME = re.compile(
 # A run of letters and digits that is no word, such as a hash or a session id.
 _TOKEN = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)(?=\d*+[A-Za-z])[A-Za-z0-9]{8,}+")
 _NUMBER = re.compile(r"(?:^-)?\d{1,18}")
+# The numbers of the columns that a table is sorted by, as in "?o=2.-1.4".
+SORT_COLUMNS = re.compile(r"-?\d\d?(?:\.-?\d\d?)+")
 _LANGUAGE = re.compile(r"[a-z]{2}(?:[-_][a-z]{2,4})?", re.IGNORECASE)
 _PATH_PARAMETER = re.compile(r";([^/;=]+=[^/;]*)")
 
@@ -137,6 +139,8 @@ def step_between(page: UrlParts, link: UrlParts) -> Step | None:
         if old is None or new is None:
             if name not in paging:
                 return None
+        elif _reorders_columns(old, new):
+            return None
         elif _NUMBER.sub("*", old) == _NUMBER.sub("*", new) and not is_token(old):
             differences = (
                 int(b) - int(a) for a, b in zip(_NUMBER.findall(old), _NUMBER.findall(new), strict=False)
@@ -147,6 +151,13 @@ def step_between(page: UrlParts, link: UrlParts) -> Step | None:
     if page.date and link.date and not dated.isdisjoint(changed):
         distance = (link.date.day - page.date.day).days
     return Step(frozenset(changed), distance, not paging.isdisjoint(changed)) if changed else None
+
+
+def _reorders_columns(one: str, other: str) -> bool:
+    """Whether both sort a table by the same columns, as "2.1" and "-1.2" do."""
+    if not (SORT_COLUMNS.fullmatch(one) and SORT_COLUMNS.fullmatch(other)):
+        return False
+    return sorted(one.replace("-", "").split(".")) == sorted(other.replace("-", "").split("."))
 
 
 def _are_both_tokens(one: str, other: str) -> bool:

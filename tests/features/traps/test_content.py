@@ -11,7 +11,7 @@ from crawler.features.traps.content import pieces_of
 from crawler.features.traps.links import PageLinks
 from crawler.features.traps.noise import Noise
 from crawler.features.traps.suspects import may_be_in_trap
-from crawler.features.traps.urls import parts_of
+from crawler.features.traps.urls import parts_of, step_between
 from crawler.model.download import Response
 from crawler.model.urls import resolve
 from crawler.parsing.links.anchors import page_urls
@@ -55,6 +55,23 @@ def noise_in(first, second):
 )
 def test_what_only_repeats_the_url_is_not_content(path, body, other_path, other_body):
     assert content(path, body) == content(other_path, other_body)
+
+
+@pytest.mark.parametrize(
+    "body",
+    ['<input type=hidden name=csrfmiddlewaretoken value="{}">', '<meta name="csrf-token" content="{}">'],
+)
+def test_a_token_against_request_forgery_is_not_content_even_before_any_noise_is_known(body):
+    assert content("/?id=7", body.format("kq8vhx2w")) == content("/?id=7", body.format("p3mzr9ta"))
+
+
+@pytest.mark.parametrize(
+    ("value", "linked", "is_step"),
+    [("4.5.1", "-5.4.1", False), ("-2.-1", "1.-2", False), ("2.1", "2.2", True), ("1.9", "2.0", True)],
+)
+def test_sorting_by_the_same_columns_in_another_way_is_no_step_through_a_series(value, linked, is_step):
+    page, link = (parts_of(f"{ORIGIN}/users?o={one}") for one in (value, linked))
+    assert bool(step_between(page, link)) is is_step
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ _COMMAND_NAMES = re.compile(r".*action|do|act|op|operation|cmd|command|task|func
 _VIEW_NAMES = re.compile(r"mode|page|p|view|route|r|controller|module|mod|module_name|go|step|type|sa")
 # These hold a page's name or what a user has typed, so they may hold any word.
 _SUBJECT_NAMES = re.compile(r"id|title|name|slug|topic|tags?|q|s|query|search|keywords?|term|word|ns|idx")
-_CSRF_NAMES = re.compile(
+CSRF_NAMES = re.compile(
     r".*(csrf|xsrf|nonce).*|sectok|sesskey|authenticity_token|_token|form_?(key|token|hash)|security_?token"
     r"|__requestverificationtoken|atl_token|post_?key|my_post_key|logout(hash|key)"
 )
@@ -99,7 +99,7 @@ def read_url(url: str) -> UrlSigns:
         is_static=not pairs and parts.path.endswith((".html", ".htm")),
         is_article=is_article,
         subjects=frozenset("".join(words_of(text.rpartition(":")[2])) for text in subjects + _slug(segments)),
-        csrf_tokens=frozenset(pair for pair in pairs if pair[1] and _CSRF_NAMES.fullmatch(pair[0].lower())),
+        csrf_tokens=frozenset(pair for pair in pairs if pair[1] and CSRF_NAMES.fullmatch(pair[0].lower())),
         other_tokens=frozenset(pair for pair in pairs if _is_other_token(*pair)),
         opens_editor=any(value.lower() == "edit" for value in commands),
         only_reads=only_reads(words_of(" ".join([*segments[-2:], *commands, *(name for name, _ in pairs)]))),
