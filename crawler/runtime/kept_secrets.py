@@ -1,9 +1,8 @@
 """Secrets that are made once, and kept in the state folder."""
 
+import fcntl
 import os
-import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from crawler.errors import CrawleryError
@@ -15,12 +14,21 @@ def kept_secret(path: Path, make: Callable[[], str], variable: str) -> str:
     try:
         if not path.exists():
             make_state_folder(path.parent)
-            with tempfile.NamedTemporaryFile("w", dir=path.parent) as file:
-                print(make(), file=file, flush=True)
-                os.fsync(file.fileno())
-                # Of two commands that start at once, the second keeps the first one's secret.
-                with suppress(FileExistsError):
-                    os.link(file.name, path)
+            _write_unless_there(path, make())
         return path.read_text("utf-8-sig").strip()
     except (OSError, ValueError):
         raise CrawleryError(f"cannot keep a secret in {path}; set {variable}") from None
+
+
+def _write_unless_there(path: Path, secret: str) -> None:
+    draft = path.with_name(f"{path.name}.new")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
+        # Of two commands that start at once, the second waits here, and then keeps the first one's secret.
+        fcntl.flock(file, fcntl.LOCK_EX)
+        if path.exists():
+            draft.unlink(missing_ok=True)
+            return
+        file.truncate()
+        print(secret, file=file, flush=True)
+        os.fsync(file.fileno())
+        draft.rename(path)

@@ -171,8 +171,11 @@ class Map(PageFields):
         )
 
 
+WebhookUrl = Annotated[str, Field(max_length=8000)]
+
+
 class WebhookFields(Fields):
-    url: str = Field(max_length=8000)
+    url: WebhookUrl
     headers: dict[str, str] = Field(default_factory=dict, max_length=50)
     metadata: dict[str, Any] = Field(default_factory=dict)
     events: list[Literal["started", "page", "completed", "failed"]] = Field(
@@ -182,10 +185,10 @@ class WebhookFields(Fields):
 
 class JobFields(Fields):
     max_concurrency: int | None = Field(default=None, ge=1)
-    webhook: WebhookFields | str | None = None
+    webhook: WebhookFields | WebhookUrl | None = None
 
     def wanted_webhook(self) -> Webhook | None:
-        hook = WebhookFields(url=self.webhook[:8000]) if isinstance(self.webhook, str) else self.webhook
+        hook = WebhookFields(url=self.webhook) if isinstance(self.webhook, str) else self.webhook
         return Webhook(hook.url, hook.headers, hook.metadata, hook.events) if hook else None
 
     def politeness(self, server: Options) -> dict[str, object]:
