@@ -18,6 +18,8 @@ _ONE_LINE = r"[^\x00-\x1f\x7f]"
 _FORMS = {
     "header": (rf"[\w!#$%&'*+.^`|~-]+ *:{_ONE_LINE}*", 'be one line like "Name: value"'),
     "auth": (rf"{_ONE_LINE}*:{_ONE_LINE}*", "look like USER:PASSWORD"),
+    "login": (rf"{_ONE_LINE}*:{_ONE_LINE}+", "look like USER:PASSWORD"),
+    "login_url": (r"(?i)https?://[^\s/@]+([/?#]\S*)?", "be a URL like https://example.com/login"),
     "proxy": (
         r"((https?|socks5h?)://)?[^\s/]+/?",
         "look like http://HOST:PORT, socks5://HOST:PORT or http://USER:PASSWORD@HOST:PORT",
@@ -33,7 +35,7 @@ _FORMS = {
     "allow_domain": (r"(\*?\.)?[^\s/:*@?#,]+|\[[0-9a-fA-F:.]+\]", "be a bare domain like example.com"),
 }
 # These options may hold passwords, so their values are never shown or archived.
-SECRET = frozenset({"header", "auth", "proxy"})
+SECRET = frozenset({"header", "auth", "login", "proxy"})
 
 
 @dataclass(frozen=True)
@@ -176,6 +178,10 @@ class Options:
         "Name the page that led to a request in a Referer header, as browsers do. Default: on")
     auth: str | None = option(None, str, "USER:PASSWORD", "Requests",
         "HTTP Basic or Digest authentication, sent to the seeds' origins only.")
+    login: str | None = option(None, str, "USER:PASSWORD", "Requests",
+        "Log in through the form at --login-url, and again whenever the site ends the login.")
+    login_url: str | None = option(None, str, "URL", "Requests",
+        "The page that has the site's login form.")
     cookies: str | None = option(None, str, "FILE", "Requests",
         "Start with the cookies in this cookies.txt file, or in a state file that Playwright saved.")
     ignore_cookies: bool = option(False, bool, "", "Requests",

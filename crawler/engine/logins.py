@@ -23,7 +23,8 @@ _TOKEN_IN_QUERY = re.compile(r"[?&][^=&]*(token|key|auth|login|ticket|sess|sid)[
 def has_given_login(claim: Claim, options: Options) -> bool:
     """Whether the user has given the crawl a password, cookies or a header that could hold a secret."""
     has_secret_header = bool(options.header) and not all(map(_is_no_login, options.headers))
-    return bool(options.auth or options.cookies or claim.access.credentials or has_secret_header)
+    has_password = options.auth or options.login or claim.access.credentials
+    return bool(has_password or options.cookies or has_secret_header)
 
 
 def may_log_in(queued: QueuedRequest) -> bool:

@@ -143,10 +143,22 @@ def check_options(spider: Spider, given_options: dict[str, Any]) -> Options:
     options = Options(**spider.options | given_options)
     if "bloom_error_rate" in given_options and options.dedup != "bloom":
         raise UsageError("--bloom-error-rate is for a Bloom filter; add --dedup bloom")
+    _check_login(spider, options)
     spider.check(options)
     allowed_domains(options)
     Proxies(options)
     return options
+
+
+def _check_login(spider: Spider, options: Options) -> None:
+    if options.login_url and not options.login:
+        raise UsageError("--login-url needs the name and the password to log in with, as --login")
+    if options.login and not options.login_url:
+        raise UsageError("--login needs the page that has the site's login form, as --login-url")
+    if options.login and options.ignore_cookies:
+        raise UsageError("a site keeps a login in its cookies, so --login cannot go with --ignore-cookies")
+    if options.login and (spider.hooks.on_session or spider.source.kind not in ("site", "spec", "python")):
+        raise UsageError(f"{spider.source.name} must log in by itself; leave out --login")
 
 
 def warn_of_unused_options(source: SpiderSource, options: Options) -> None:

@@ -147,6 +147,44 @@ def test_a_crawl_whose_login_ends_stops_and_loses_nothing_once_it_has_a_new_one(
     assert shell.status("notes")["stop_reason"] is None
 
 
+class NotebookWithPassword(Notebook):
+    """Each login opens five pages."""
+
+    logins = 0
+
+    def log_in(self, hit):
+        if hit.method != "POST" or hit.body != b"user=ann&password=s%3Acret":
+            return html("Log in", LOGIN_FORM)
+        self.logins += 1
+        self.lasts, self.secrets = 5, {f"key{self.logins}."}
+        return redirect("/", f"Set-Cookie: sid=key{self.logins}.")
+
+
+@pytest.mark.parametrize("ending", list(ENDINGS)[::3])
+def test_a_crawl_with_a_password_logs_in_again_whenever_the_login_ends(fleet, site, ending):
+    server = site((notebook := NotebookWithPassword(ENDINGS[ending])).routes)
+    done = fleet.crawl(server.url(), login="ann:s:cret", login_url=server.url("/login"))
+    assert (titles(done.items), notebook.changes) == (EVERY_PAGE, [])
+    assert notebook.logins > 2
+
+
+@pytest.mark.parametrize(
+    ("page", "problem", "forms_sent"),
+    [
+        (LOGIN_FORM, "did not accept the name and the password", 1),
+        (LOGIN_FORM.replace("method=post", ""), "would expose the password", 0),
+        ("<div id=app></div>", "has no form with a password", 0),
+    ],
+)
+def test_a_login_that_cannot_work_is_tried_once_and_says_why(shell, serve, page, problem, forms_sent):
+    server = serve({"/login": html("Log in", page), "/": html("Notes")})
+    flags = ("--login", "ann:hunter2", "--login-url", server.url("/login"), "--serial")
+    said = shell.run("run", server.url(), *flags, code=3).stderr
+    assert problem in said and "hunter2" not in said
+    assert sum("hunter2" in hit.target + hit.body.decode() for hit in server.hits) == forms_sent
+    assert "/" not in server.targets()
+
+
 def test_the_python_api_raises_when_the_login_ends(serve):
     server = serve(Notebook(lasts=3).routes)
     with (

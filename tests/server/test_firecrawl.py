@@ -417,12 +417,12 @@ def test_a_webhook_gets_each_event_signed_and_in_order_despite_a_failure(server,
         assert hit.headers["x-team"] == "tea"
 
 
-@pytest.mark.parametrize("routes", [{}, {"/": Reply(b"\x89PNG", type="image/png")}])
 def test_a_webhook_with_too_long_a_url_is_refused_and_not_cut_short(server, site):
     url = site(tree(1)).url()
     assert "8000" in server.refusal(400, "POST", "/v2/crawl", {"url": url, "webhook": url + "x" * 8000})
 
 
+@pytest.mark.parametrize("routes", [{}, {"/": Reply(b"\x89PNG", type="image/png")}])
 def test_a_webhook_gets_only_the_events_that_it_asks_for(server, site, routes):
     hooks = site({"/": text("ok")})
     server.job("/v2/crawl", url=site(routes).url(), webhook={"url": hooks.url(), "events": ["failed"]})

@@ -11,7 +11,7 @@ from crawler.service.commands import steering
 @changed_options
 @cluster_flags
 def resume(cluster: Cluster, name: str, options: dict[str, Any]) -> None:
-    """It does not read $CRAWLERY_AUTH, $CRAWLERY_HEADER or $CRAWLERY_PROXY, which may be another site's."""
+    """It does not read $CRAWLERY_AUTH or the other variables with secrets, which may be another site's."""
     status = steering.resume(cluster, name, **options)
     if status.state == "running":
         print_stderr("; ".join([f"Resumed {name} with {status.queued:,} queued", *status.waiting_for]))

@@ -1,4 +1,4 @@
-"""Stopping a crawl when the site ends a login that the user gave it, since the crawl cannot log in again.
+"""Noticing that the site has ended a login that the user gave. The crawl stops, unless --login can renew it.
 
 Any one response may ask for a login for a reason of its own, as a page for administrators does. So such a
 response only raises the question. The answer comes from fetching again a page that the login opened before.
@@ -16,9 +16,10 @@ from crawler.engine.logins import has_given_login
 from crawler.engine.page_hooks import PageHooks, PageWork
 from crawler.engine.redirects import REDIRECT_STATUSES, next_hop
 from crawler.errors import PageError
+from crawler.features.sessions.lifecycle import Lifecycle
 from crawler.features.sessions.login_signs import OFFERS_LOGIN, is_login_page, offers_logout, signs_in
 from crawler.features.sessions.refetching import Refetcher
-from crawler.frontier.protocol import Outcome
+from crawler.frontier.protocol import Claim, Outcome
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.layout import Key
 from crawler.model.queued_request import QueuedRequest
@@ -61,8 +62,9 @@ class _KnownPages:
 
 
 class GivenLoginHooks(PageHooks):
-    def __init__(self, crawl: LoadedCrawl) -> None:
-        self._crawl = crawl
+    def __init__(self, crawl: LoadedCrawl, sessions: Lifecycle | None) -> None:
+        """`sessions` are given if they can log in again."""
+        self._crawl, self._sessions = crawl, sessions
         self._known: LRUCache[str, _KnownPages] = LRUCache(10_000)
 
     def before_commit(self, work: PageWork, outcome: Outcome) -> Additions | None:
@@ -80,7 +82,12 @@ class GivenLoginHooks(PageHooks):
                 work.release_connection(self._crawl, outcome.download)
             for url, known_page in pages.items():
                 if change := self._change_in(known_page, work):
+                    if self._log_in_again(claim):
+                        return Additions(puts_back=True)
                     return self._stop_run(f"{url} opened before, and now {change}")
+            # The known pages open again if another task has logged in meanwhile.
+            if pages and claim.session and self._sessions and self._sessions.has_ended(claim.session):
+                return Additions(puts_back=True)
             if outcome.page and response.status == 200 and _can_be_repeated(claim.queued):
                 self._remember(known, claim.queued, page, signs)
         if _was_never_logged_in(outcome, options):
@@ -134,6 +141,17 @@ class GivenLoginHooks(PageHooks):
             return f"leads to {queued.url.partition('?')[0]}"
         return min(signs, default=None)
 
+    def _log_in_again(self, claim: Claim) -> bool:
+        """Return False if the crawl cannot, or has done so too often without getting a page."""
+        if not (self._sessions and (session := claim.session)):
+            return False
+        request_id = claim.queued.chain_id or claim.queued.id
+        if Reason.SESSION_EXPIRED not in session.renewed_after:
+            self._sessions.forget_request(session, request_id)
+            return False
+        self._sessions.renew(session, Reason.SESSION_EXPIRED, request_id)
+        return True
+
     def _stop_run(self, evidence: str) -> Additions:
         """The page goes back to its queue, so a crawl that resumes with a new login loses nothing."""
         reason = f"the site has ended the crawl's login: {evidence}; resume the crawl with a new login"
@@ -149,7 +167,7 @@ def _can_be_repeated(queued: QueuedRequest) -> bool:
 def _was_never_logged_in(outcome: Outcome, options: Options) -> bool:
     """Whether a seed has ended on a login page in spite of its cookies, and the spider does not log in."""
     queued, page = outcome.queued, outcome.page
-    has_cookies = options.cookies or "cookie" in map(str.lower, options.headers)
+    has_cookies = options.cookies or options.login or "cookie" in map(str.lower, options.headers)
     if not (page and has_cookies and queued.role == "seed"):
         return False
     is_asked_for = names_login(queued.chain[0] if queued.chain else queued.url)

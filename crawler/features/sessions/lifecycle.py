@@ -138,7 +138,7 @@ class Lifecycle:
         blames_proxy = bool(self.options.proxy) and error.reason in _PROXY_MAY_BE_AT_FAULT
         tries = 1 + (self.options.retries if error.retryable else 0)
         tries += len(self.options.proxy) - 1 if blames_proxy else 0
-        problem = error.detail if error.reason == Reason.PARSER_ERROR else str(error)
+        problem = error.detail if error.reason in (Reason.PARSER_ERROR, Reason.LOGIN_FAILED) else str(error)
 
         def failed(state: SessionState, view: SessionView) -> SessionState:
             # A timeout may be the proxy's fault too, so every try starts afresh.
@@ -176,6 +176,9 @@ class Lifecycle:
             self.store.swap("renewals", str(request_id), view.renewals, count)
         if reason != Reason.SESSION_EXPIRED:
             self._proxies.record_block(session.proxy, view.now)
+
+    def has_ended(self, session: SessionInfo) -> bool:
+        return SessionState.from_json(self.store.read(session.name).session).generation != session.generation
 
     def record_page(self, session: SessionInfo) -> None:
         """Note that a session works, even if it has been renewed since it served this page."""

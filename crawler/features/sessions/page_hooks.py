@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from crawler.engine.extra_requests import ExtraRequests
 from crawler.engine.page_hooks import PageHooks, PageWork, RunParts
 from crawler.errors import PageError
+from crawler.features.sessions.form_login import log_in_through_form
 from crawler.features.sessions.frontier import LOGIN_TIMEOUTS, SessionFrontier
 from crawler.features.sessions.given_login import GivenLoginHooks
 from crawler.features.sessions.lifecycle import Lifecycle
@@ -21,27 +23,31 @@ from crawler.reasons import Reason
 
 def hooks_for(run: RunParts) -> Iterator[PageHooks]:
     # Only Python code can pin a request to a session. A reparse sends nothing, so it never logs in.
-    if not run.is_reparse and (run.options.sessions or run.spider.source.kind not in ("site", "spec")):
-        yield _SessionHooks(run)
+    has_sessions = run.options.sessions or run.options.login or run.spider.source.kind not in ("site", "spec")
+    sessions = _SessionHooks(run) if has_sessions and not run.is_reparse else None
+    if sessions:
+        yield sessions
     # A spider that logs in by itself can do so again.
     if run.live and not run.spider.hooks.on_session:
-        yield GivenLoginHooks(run.live)
+        yield GivenLoginHooks(run.live, sessions.lifecycle if sessions and run.options.login else None)
 
 
 class _SessionHooks(PageHooks):
     def __init__(self, run: RunParts) -> None:
         self._crawl, self._hooks = run.live, run.spider.hooks
+        if run.options.login:
+            self._hooks = replace(self._hooks, on_session=partial(log_in_through_form, run.options))
         store: SessionStore
         if crawl := run.live:
             store, options = RedisSessionStore(crawl.redis, crawl.run.id, crawl.worker), run.options
         else:
             # A memory frontier never waits, so a login is retried at once.
             store, options = MemorySessionStore(run.cookies), replace(run.options, retry_delay=0)
-        self._lifecycle = Lifecycle(store, options, has_login=self._hooks.on_session is not None)
+        self.lifecycle = Lifecycle(store, options, has_login=self._hooks.on_session is not None)
         self._has_pool = bool(options.sessions or self._hooks.on_session or self._hooks.on_response)
 
     def wrap_frontier(self, work: PageWork, frontier: Frontier) -> Frontier:
-        downloader, lifecycle = work.downloader, self._lifecycle
+        downloader, lifecycle = work.downloader, self.lifecycle
         if crawl := self._crawl:
             extra_requests = ExtraRequests(crawl, Lease(crawl.redis, work.task))
             downloader = _PoliteDownloader(downloader, extra_requests, crawl.options)

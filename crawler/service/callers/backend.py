@@ -51,7 +51,7 @@ class Backend(ExitStack):
 
 def _completed(given: dict[str, Any], workers: WorkerOptions) -> dict[str, Any]:
     # A login in the environment is not used, since any caller could have it sent to a site of their own.
-    options: dict[str, Any] = secret_options({"auth", "header", *given}) | given
+    options: dict[str, Any] = secret_options({"auth", "header", "login", *given}) | given
     if options.get("ca_bundle"):
         options["ca_bundle"] = str(Path(options["ca_bundle"]).resolve())
     if "render" not in options and workers.browsers and has_browser():

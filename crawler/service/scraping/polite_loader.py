@@ -78,7 +78,7 @@ class PoliteLoader(PageLoader):
 
     @contextmanager
     def _downloader(self, frontier: Frontier, options: Options, seed: Request) -> Iterator[Downloader]:
-        is_anonymous = not (options.header or options.auth or seed.credentials or seed.act)
+        is_anonymous = not (options.header or options.auth or options.login or seed.credentials or seed.act)
         scraper = self._scraper
         with (
             PageMemory(),
