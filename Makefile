@@ -79,7 +79,7 @@ $(VENV)/.server: $(VENV)/.core
 	$(PIP) -e ".[browser,server]"
 	touch $@
 
-# Firecrawl's clients for Node. Without npm, their tests are skipped.
+# Firecrawl's clients for Node, and axe-core. Without npm, their tests are skipped.
 build/node/.installed: tests/server/node/package-lock.json
 	mkdir -p build/node && cp tests/server/node/package*.json build/node
 	if command -v npm >/dev/null; then npm ci --prefix build/node --ignore-scripts --no-audit --no-fund --loglevel error && touch $@; fi

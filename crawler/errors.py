@@ -1,6 +1,7 @@
 """The errors that users see, and helpers for their messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
 
@@ -9,6 +10,9 @@ from crawler.reasons import Reason
 
 class CrawleryError(Exception):
     """Something that the user can put right. The message gives the value, the reason and the remedy."""
+
+    # The part of a definition that it is about, such as "urls" or an option's name, if that is known.
+    field: str | None = None
 
 
 class UsageError(CrawleryError):
@@ -89,6 +93,16 @@ class Blocked(SessionEnded):
 
     def __init__(self, detail: str = "") -> None:
         super().__init__(Reason.BLOCKED, detail)
+
+
+@contextmanager
+def about_field(name: str) -> Iterator[None]:
+    """An error in this block is about this field, unless it is known to be about another."""
+    try:
+        yield
+    except CrawleryError as error:
+        error.field = error.field or name
+        raise
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -24,7 +24,7 @@ from crawler.http.cookie_files import playwright_local_storage
 from crawler.http.failures import status_error
 from crawler.model.cookie import Cookie
 from crawler.model.download import HttpRequest, Rendering, Response
-from crawler.model.rendering import NO_ACTIONS
+from crawler.model.rendering import NO_ACTIONS, Box
 from crawler.model.routes import route_in
 from crawler.model.urls import resolve, wire_url
 from crawler.options import MB, Options
@@ -288,8 +288,12 @@ class Tab:
         picture = await self._session.send(
             "Page.captureScreenshot", {"clip": clip, "captureBeyondViewport": True}
         )
+        boxes = await self._dom.call("boxes", size["width"], height) if self._actions.boxes else ()
         return replace(
-            rendering, screenshot=b64decode(picture["data"]), cut_short=rendering.cut_short or cut_short
+            rendering,
+            screenshot=b64decode(picture["data"]),
+            boxes=[Box(**box) for box in boxes],
+            cut_short=rendering.cut_short or cut_short,
         )
 
     async def _answer(self, event: dict[str, Any]) -> None:

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
-from xml.etree.ElementTree import Element
 
 from crawler import feature_list
 from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
+from crawler.model.finding_tables import FindingTable
 from crawler.model.health import Health, HealthWarning
 from crawler.model.record import Record, Referrer, Written
 from crawler.store.open_run import OpenRun
@@ -56,8 +56,7 @@ class LinkCheck(Protocol):
     def bad_links(self, reason: str | None, host: str | None) -> Iterator[tuple[Record, list[Referrer]]]:
         """The faults that are not failed requests, such as a missing anchor."""
 
-    def report_sections(self, is_complete: bool) -> Iterator[tuple[str, list[Element]]]:
-        """Each section's heading and parts."""
+    def tables(self, is_complete: bool) -> Iterator[FindingTable]: ...
 
 
 class RunHooks:

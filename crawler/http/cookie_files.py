@@ -28,7 +28,11 @@ def read_cookie_file(path: str) -> CookieFile:
         data = Path(path).expanduser().read_bytes()
     except OSError as error:
         raise CrawleryError(f'cannot read the cookie file "{path}": {error.strerror}') from None
-    text, _ = decode(data)
+    return parse_cookie_file(decode(data)[0], path)
+
+
+def parse_cookie_file(text: str, path: str) -> CookieFile:
+    """Errors call it by its `path`."""
     return _read_state(text, path) if text.lstrip().startswith("{") else CookieFile(_read_lines(text, path))
 
 

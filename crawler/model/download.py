@@ -8,7 +8,7 @@ from urllib3 import HTTPHeaderDict
 
 from crawler.errors import PageError
 from crawler.model.cookie import Cookie
-from crawler.model.rendering import NO_ACTIONS, Actions, LocalStorage, PostedForm
+from crawler.model.rendering import NO_ACTIONS, Actions, Box, LocalStorage, PostedForm
 from crawler.model.request import Request
 from crawler.model.session import SessionInfo
 from crawler.model.urls import escape_header, resolve
@@ -70,6 +70,8 @@ class Rendering:
     form: PostedForm | None = None
     # This is read only for a login, and is never archived.
     local_storage: LocalStorage | None = field(default=None, repr=False)
+    # Nor are these, which only the console's picker asks for.
+    boxes: Sequence[Box] = ()
 
 
 @dataclass(frozen=True, slots=True)

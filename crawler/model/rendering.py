@@ -18,11 +18,28 @@ class Actions:
     # A CSS selector.
     click: str | None = None
     screenshot: bool = False
+    # Whether to note where each text and picture is on the screenshot.
+    boxes: bool = False
 
 
 NO_ACTIONS = Actions()
 # A `Rendering.failed_load` that is about a request begins with this.
 FAILED_LOAD = "could not load "
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    """Where a page shows a text or a picture, in pixels from its top left corner."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+    tag: str
+    # The text, or the picture's URL.
+    value: str
+    # The target of the link that it is a part of.
+    link: str | None
 
 
 @dataclass(frozen=True, slots=True)

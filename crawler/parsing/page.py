@@ -474,6 +474,10 @@ class Page(_Selectable):
         return self._xpath
 
 
+def rendering_of(page: Page) -> Rendering:
+    return page._rendering or Rendering()
+
+
 def article_of(page: Page, form: Form) -> Article | None:
     # Imported here, since compiling its patterns would delay the start of every command.
     from crawler.parsing.subjects.article.reading import read_article

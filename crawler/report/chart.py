@@ -1,47 +1,45 @@
-"""Draws a run's progress over time as an SVG chart."""
+"""The shapes of charts, in a box of 100 by 100 that the page stretches."""
 
 import math
-from collections.abc import Sequence
-from xml.etree.ElementTree import Element
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from crawler.report.elements import tag
 from crawler.report.overview import ProgressPoint
-from crawler.wording import format_duration
 
 OUTCOMES = ("done", "failed", "skipped")
-_WIDTH, _HEIGHT = 960, 260
-_LEFT, _RIGHT, _TOP, _BOTTOM = 76, 916, 12, 230
 
 
-def progress_chart(progress: Sequence[ProgressPoint]) -> Element:
-    """A stacked area chart of the requests that had ended by each moment, with one area for each outcome."""
-    span, total = progress[-1].seconds, sum(progress[-1].outcomes.values())
-    interval = _grid_interval(total)
-    highest = math.ceil(total / interval) * interval
+@dataclass(frozen=True)
+class AreaChart:
+    # By its value, how far each grid line is from the top.
+    grid: dict[int, float]
+    # By the name of each series, the corners of its polygon.
+    areas: dict[str, str]
 
-    def x(seconds: float) -> float:
-        return round(_LEFT + (_RIGHT - _LEFT) * seconds / span, 1)
 
-    def y(requests: int) -> float:
-        return round(_BOTTOM - (_BOTTOM - _TOP) * requests / highest, 1)
+def area_chart(series: Mapping[str, Sequence[float]]) -> AreaChart:
+    """The series are stacked. Each has equally many values, at least two, evenly spaced in time."""
+    most = max(1, math.ceil(max(map(sum, zip(*series.values(), strict=True)))))
+    interval = _grid_interval(most)
+    highest = math.ceil(most / interval) * interval
 
-    parts = []
-    for level in range(0, highest + 1, interval):
-        parts.append(tag("line", x1=_LEFT, x2=_RIGHT, y1=y(level), y2=y(level)))
-        parts.append(tag("text", f"{level:,}", x=_LEFT - 8, y=y(level) + 4, text_anchor="end"))
-    for seconds in (span * quarter / 4 for quarter in range(5)):
-        parts.append(
-            tag("text", format_duration(seconds), x=x(seconds), y=_BOTTOM + 20, text_anchor="middle")
-        )
-    below = [0] * len(progress)
-    for outcome in OUTCOMES:
-        above = [base + point.outcomes.get(outcome, 0) for base, point in zip(below, progress, strict=True)]
-        outline = [*zip(progress, above, strict=True), *reversed([*zip(progress, below, strict=True)])]
-        corners = " ".join(f"{x(point.seconds)},{y(requests)}" for point, requests in outline)
-        parts.append(tag("polygon", tag("title", outcome), points=corners, class_=outcome))
+    def corners(values: Sequence[float]) -> list[str]:
+        last = len(values) - 1
+        return [f"{100 * at / last:.2f},{100 - 100 * value / highest:.2f}" for at, value in enumerate(values)]
+
+    areas: dict[str, str] = {}
+    below: list[float] = []
+    for name, values in series.items():
+        below = below or [0] * len(values)
+        above = [base + value for base, value in zip(below, values, strict=True)]
+        areas[name] = " ".join([*corners(above), *reversed(corners(below))])
         below = above
-    label = f"{total:,} requests ended in {format_duration(span)}"
-    return tag("svg", *parts, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=label)
+    return AreaChart({level: 100 - 100 * level / highest for level in range(0, highest + 1, interval)}, areas)
+
+
+def progress_chart(progress: Sequence[ProgressPoint]) -> AreaChart:
+    """The requests that had ended by each moment, with one area for each outcome."""
+    return area_chart({name: [point.outcomes.get(name, 0) for point in progress] for name in OUTCOMES})
 
 
 def _grid_interval(total: int) -> int:

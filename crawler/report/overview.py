@@ -2,19 +2,22 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from http.client import responses
 from itertools import islice
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Integer, cast, func, select
 
+from crawler.engine.run_hooks import LinkCheck
 from crawler.frontier.identity import Identity
+from crawler.model.finding_tables import FindingTable, Links, NotedLink
 from crawler.model.record import Record
 from crawler.store import queries
 from crawler.store.store import Store
 from crawler.store.tables import IS_VISIBLE, items, pages, runs, url_hash
 
-_MAX_HOSTS = 20
+_MAX_HOSTS, _MAX_DEPTH = 20, 20
 MAX_FAILURES = 1000
 _TIME_BUCKETS = 120
 
@@ -54,23 +57,49 @@ class Overview:
     items: int
     # Each field maps to the number of items that have it, and the number in which it is not empty.
     fields: dict[str, tuple[int, int]]
+    # After an audit: by the URL of each failure, all the pages that link to it. Then its other findings.
+    referrers: dict[str, Links] = field(default_factory=dict)
+    findings: list[FindingTable] = field(default_factory=list)
 
     @property
     def outcomes(self) -> dict[str, int]:
         return self.progress[-1].outcomes if self.progress else {}
 
+    @property
+    def named_statuses(self) -> dict[str, int]:
+        return {
+            f"{status} {responses.get(status, '')}".strip() if status else "No response": requests
+            for status, requests in self.statuses.items()
+        }
 
-def read_overview(store: Store, run_id: str) -> Overview:
+    @property
+    def named_depths(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for depth, requests in self.depths.items():
+            counts[str(depth) if depth < _MAX_DEPTH else f"{_MAX_DEPTH} or more"] += requests
+        return counts
+
+    def links_to(self, failure: Record) -> Links:
+        if (known := self.referrers.get(failure.url)) and known.shown:
+            return known
+        referrer = failure.referrer
+        return Links([NotedLink(referrer, self.referrer_titles.get(referrer))] if referrer else [], 0)
+
+
+def read_overview(
+    store: Store, run_id: str, links: LinkCheck | None = None, *, reads_items: bool = True
+) -> Overview:
     failures = list(islice(queries.failures(store, run_id), MAX_FAILURES))
     referrers = {record.referrer for record in failures if record.referrer}
     refusals = queries.refusal_counts(store, run_id)
-    item_count, fields = queries.field_coverage(store, run_id, None)
+    item_count, fields = queries.field_coverage(store, run_id, None if reads_items else 0)
     with store.database.reading() as connection:
         row = connection.execute(select(runs).where(runs.c.id == run_id, IS_VISIBLE)).first()
         run = row.run if row else 0
         started_at, progress = _progress(connection, run)
+        is_complete = bool(row and row.state == "complete")
         return Overview(
-            complete=bool(row and row.state == "complete"),
+            complete=is_complete,
             started_at=started_at,
             progress=progress,
             statuses=_counts(connection, run, pages.c.status, pages.c.outcome != "skipped"),
@@ -83,6 +112,10 @@ def read_overview(store: Store, run_id: str) -> Overview:
             refusals=refusals,
             items=item_count,
             fields=fields,
+            referrers={one.url: Links.to_referrers(links.referrers(one.url)) for one in failures}
+            if links
+            else {},
+            findings=list(links.tables(is_complete)) if links else [],
         )
 
 

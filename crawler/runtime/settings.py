@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -57,6 +57,10 @@ class Settings:
 
     def environment(self) -> dict[str, str]:
         return {variable: str(getattr(self, name) or "") for name, variable in SETTING_VARIABLES.items()}
+
+    def for_child(self) -> "Settings":
+        """A child process must not keep the embedded Redis alive, so it gets that one's URL."""
+        return replace(self, redis=self.redis_url)
 
     def command(self, *words: str) -> str:
         """A command to suggest, with this cluster's flags. URLs are left out, as they may hold passwords."""

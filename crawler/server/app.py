@@ -8,20 +8,24 @@ from fastapi import FastAPI
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.routing import Route
 
-from crawler.server import open_routes, problems
+from crawler.server import health_check, problems
 from crawler.server.api import crawls, events, keys, pages, results
+from crawler.server.console import router as console
 from crawler.server.firecrawl import routes as firecrawl
 from crawler.server.guard import MAX_BODY_BYTES, Guard
 from crawler.server.mcp.tools import make_mcp_server
 from crawler.service.callers.backend import Backend
 from crawler.service.callers.keys import Keys
+from crawler.service.console.console import Console
 from crawler.version import VERSION
 
 # For the routes that are plain functions. Those that fetch pages have threads of their own.
 _THREADS = 100
 
 
-def make_app(backend: Backend, known_keys: Keys, allowed_hosts: Collection[str]) -> FastAPI:
+def make_app(
+    backend: Backend, known_keys: Keys, allowed_hosts: Collection[str], flower_url: str | None
+) -> FastAPI:
     mcp_server = make_mcp_server(backend)
     # With no sessions, any server can answer any call. The guard checks Host and Origin.
     mcp_app = mcp_server.streamable_http_app(
@@ -50,7 +54,9 @@ def make_app(backend: Backend, known_keys: Keys, allowed_hosts: Collection[str])
         lifespan=lifespan,
     )
     app.state.backend, app.state.keys = backend, known_keys
-    app.include_router(open_routes.router)
+    app.state.console, app.state.flower_url = Console(backend), flower_url
+    app.include_router(health_check.router)
+    app.include_router(console.router)
     for module in (crawls, results, events, pages, keys):
         app.include_router(module.router, prefix="/api", **problems.DESCRIBED)
     app.include_router(firecrawl.router, prefix="/v2", **problems.DESCRIBED)

@@ -12,13 +12,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from crawler.errors import CrawleryError
 from crawler.http.addresses import is_address
 from crawler.options import MB
-from crawler.server.problems import problem, problem_of
+from crawler.server.problems import problem, problem_for, problem_of
+from crawler.server.sessions import SESSION_COOKIE, has_csrf_token
 from crawler.service.call_warnings import collected_warnings
 from crawler.service.callers.keys import Caller, Keys
 from crawler.wording import one_line, truncate
 
 MAX_BODY_BYTES = 4 * MB
-SESSION_COOKIE = "crawlery_session"
 _OPEN_PATHS = ("/health", "/sign-in")
 _SAFE_METHODS = ("GET", "HEAD")
 _HOST = re.compile(r"(\[[0-9a-f:.]+\]|[\w.-]+?)\.?(?::\d{1,5})?", re.ASCII)
@@ -43,7 +43,9 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
+        request = HTTPConnection(scope)
         with collected_warnings() as warnings:
+            request.state.warnings = warnings
 
             async def send_with_headers(message: Message) -> None:
                 if message["type"] == "http.response.start":
@@ -55,9 +57,9 @@ class Guard:
                 await send(message)
 
             try:
-                refusal = await self._refusal(HTTPConnection(scope))
+                refusal = await self._refusal(request)
             except CrawleryError as error:
-                refusal = problem_of(error)
+                refusal = problem_of(request, error)
             return await (refusal or self._app)(scope, receive, send_with_headers)
 
     async def _refusal(self, request: HTTPConnection) -> Response | None:
@@ -73,13 +75,13 @@ class Guard:
             return None
         if not (caller := await self._caller(request)):
             advice = 'send a valid key, as "Authorization: Bearer KEY"'
-            return problem(401, advice, headers={"WWW-Authenticate": "Bearer"})
+            return problem_for(request, 401, advice, headers={"WWW-Authenticate": "Bearer"})
         # MCP sends every call as a POST, so its tools are checked one by one.
         if method not in _SAFE_METHODS and request.scope["path"] != "/mcp":
             caller.require_writing()
         length = request.headers.get("Content-Length", "")
         if length.isdecimal() and int(length) > MAX_BODY_BYTES:
-            return problem(413, f"a request's body may have up to {MAX_BODY_BYTES // MB} MB")
+            return problem_for(request, 413, f"a request's body may have up to {MAX_BODY_BYTES // MB} MB")
         request.state.caller = caller
         return None
 
@@ -94,8 +96,9 @@ class Guard:
             return self._keys.caller_with(key)
         if scheme.lower() == "bearer":
             return await to_thread.run_sync(self._keys.caller_with, key, limiter=self._threads)
-        # A browser sends its cookie with requests that other pages make, so that can only read.
-        if request.scope.get("method") in _SAFE_METHODS and (token := request.cookies.get(SESSION_COOKIE)):
+        # A browser sends its cookie with requests that other pages make, and those lack the console's token.
+        is_allowed = request.scope.get("method") in _SAFE_METHODS or has_csrf_token(request, self._keys)
+        if is_allowed and (token := request.cookies.get(SESSION_COOKIE)):
             return await to_thread.run_sync(self._keys.caller_in_session, token, limiter=self._threads)
         return None
 

@@ -18,7 +18,7 @@ def next_time(cron: str, timezone: str, after: float) -> float:
     if len((expression := _NAMES.get(cron, cron)).split()) != 5:
         raise UsageError(f'the schedule is "{cron}", but {_FORM}')
     try:
-        times = CronSim(expression, datetime.fromtimestamp(after, _zone(timezone)))
+        times = CronSim(expression, datetime.fromtimestamp(after, zone_named(timezone)))
     except CronSimError as error:
         raise UsageError(f'the schedule "{cron}" has a {str(error).lower()}; {_FORM}') from None
     # Within the hour that is repeated, cronsim may give a time of that hour's first pass.
@@ -27,7 +27,7 @@ def next_time(cron: str, timezone: str, after: float) -> float:
     return due.timestamp()
 
 
-def _zone(name: str) -> ZoneInfo:
+def zone_named(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):

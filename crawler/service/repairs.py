@@ -37,7 +37,7 @@ class BrokenSelector:
 def proposed_repairs(cluster: Cluster, stored: OpenRun) -> tuple[list[BrokenSelector], bool]:
     """What `mend` would propose, on a machine that need not have the spider, and whether that is a spec."""
     saved, _ = find_saved(cluster, stored.name)
-    if not (saved and saved.spider_target):
+    if not (saved and (saved.spider_target or saved.spider.kind == "spec")):
         return [], False
     spider = SpecSpider(saved.spider) if saved.spider.kind == "spec" else None
     return list(map(described, find_repairs(stored, spider, last_healthy(stored))[0])), bool(spider)

@@ -4,7 +4,7 @@ import json
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple
@@ -93,16 +93,23 @@ def _samples_by_type(run: Snapshot) -> dict[str, list[dict[str, _Value]]]:
         if item.is_from_failure or (item.type not in samples and len(samples) == _MAX_TYPES):
             continue
         if len(sample := samples.setdefault(item.type, [])) < _SAMPLED_ITEMS:
-            fields = islice(_decode(item.data).items(), _MAX_FIELDS)
-            sample.append(
-                {
-                    name: _Value(_fingerprint(item.type, name, value), _is_number(value))
-                    for name, value in fields
-                    # The URL of its own page is just what changes when an item moves.
-                    if value and isinstance(value, str) and value != item.url
-                }
-            )
+            sample.append(_values_of(item.data, item.type, item.url))
     return samples
+
+
+def identifying_fields(items: Iterable[str]) -> list[str]:
+    """The fields that seem to tell these items apart. They are given as JSON, and should be of one type."""
+    sample = [_values_of(item, "", None) for item in islice(items, _SAMPLED_ITEMS)]
+    return _identifying(_distinct_fields(sample), next(iter(sample[0]), None)) if sample else []
+
+
+def _values_of(item: str, type: str, page_url: str | None) -> dict[str, _Value]:
+    return {
+        name: _Value(_fingerprint(type, name, value), _is_number(value))
+        for name, value in islice(_decode(item).items(), _MAX_FIELDS)
+        # The URL of its own page is just what changes when an item moves.
+        if value and isinstance(value, str) and value != page_url
+    }
 
 
 def _is_number(value: str) -> bool:

@@ -3,7 +3,7 @@
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, Select, select
+from sqlalchemy import Connection, Executable, Row, select
 
 from crawler.store.database import stream_rows
 from crawler.store.item_files import ITEM_COLUMNS, count_ready, items_with_file_names
@@ -41,7 +41,7 @@ def items_from(
             position = Position(is_kept=True, after=-1)
         query = select(kept_items.c.id, kept_items.c.url, kept_items.c.type, kept_items.c.data)
         query = query.where(kept_items.c.run == run, kept_items.c.id > position.after)
-        rows = _first_rows(connection, query.order_by(kept_items.c.id).limit(limit), max_bytes)
+        rows = first_rows(connection, query.order_by(kept_items.c.id).limit(limit), max_bytes)
         return [ListedItem(row.url, row.type, row.data, Position(True, row.id)) for row in rows]
 
 
@@ -50,7 +50,7 @@ def _own_items(
 ) -> list[ListedItem]:
     url = select(pages.c.url).where(pages.c.run == run, pages.c.id == items.c.page).scalar_subquery()
     query = select(*ITEM_COLUMNS, ITEM_TYPE, url.label("url")).where(items.c.run == run, items.c.id > after)
-    rows = _first_rows(connection, query.order_by(items.c.id).limit(limit), max_bytes)
+    rows = first_rows(connection, query.order_by(items.c.id).limit(limit), max_bytes)
     ready = rows[: count_ready(connection, run, rows)] if is_running else rows
     return [
         ListedItem(row.url, row.type, data, Position(False, row.id))
@@ -58,7 +58,7 @@ def _own_items(
     ]
 
 
-def _first_rows(connection: Connection, query: Select[Any], max_bytes: int) -> list[Row[Any]]:
+def first_rows(connection: Connection, query: Executable, max_bytes: int) -> list[Row[Any]]:
     """As many as fit in about this size, and at least one."""
     rows: list[Row[Any]] = []
     with closing(stream_rows(connection, query)) as found:

@@ -65,9 +65,8 @@ def note_ending(store: Store, run_id: str, ending: Ending) -> None:
     """Call this once the run is published or held back. The crawl's deliveries then take it up."""
     with store.database.writing() as connection:
         if row := connection.execute(LOCK_RUN, {"id": run_id}).first():
-            connection.execute(
-                runs.update().where(runs.c.run == row.run).values(ending=json.dumps(asdict(ending)))
-            )
+            update = runs.update().where(runs.c.run == row.run)
+            connection.execute(update.values(ending=json.dumps(asdict(ending)), change_totals=None))
             deliveries.wake(connection, row.crawl)
 
 

@@ -197,7 +197,7 @@ def run_key(run_id: str) -> ScalarSelect[Any]:
 
 
 def record_of(row: Row[Any]) -> Record:
-    values: list[Any] = list(row)
+    values: list[Any] = list(row[: len(RECORD_FIELDS)])
     if row.request is not None:
         values[RECORD_FIELDS.index("request")] = row.request.decode("utf-8", "surrogatepass")
     return Record(*values)

@@ -111,7 +111,7 @@ class Store:
 
     def runs(self, crawl: str | None = None) -> list[StoredRun]:
         """Return the runs sorted by crawl, and then from the oldest to the newest."""
-        columns = (column for column in runs.c if column.name not in ("setup", "health"))
+        columns = (column for column in runs.c if column.name not in ("setup", "health", "change_totals"))
         query = select(*columns).where(IS_VISIBLE).order_by(runs.c.crawl, runs.c.number, runs.c.run)
         if crawl is not None:
             query = query.where(runs.c.crawl == storable(crawl))

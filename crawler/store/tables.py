@@ -76,7 +76,12 @@ runs = Table(
     Column("ending", Text),
     # See `StoredRun`.
     Column("due_at", Double),
+    # The next two spare a list of crawls from reading their runs: the number of items in its `Health`, and
+    # its `ChangeTotals` as JSON, once those have been asked for.
+    Column("item_count", BigInteger),
+    Column("change_totals", Text),
     Index("crawlery_runs_by_id", "id", unique=True),
+    Index("crawlery_runs_by_crawl", "crawl", "number"),
 )
 # The runs that readers see.
 IS_VISIBLE = runs.c.state.in_(["open", "complete"])

@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from crawler.model.record import Commit, Record
 from crawler.report.overview import MAX_FAILURES, read_overview
-from crawler.report.sections import render_report
+from crawler.report.page import render_report
 from crawler.store.store import Store
 from tests.support.commands import Shell
 from tests.support.postgres import Postgres

@@ -22,6 +22,11 @@ from crawler.wording import format_address
     metavar="NAME",
     help="A name by which callers reach this server, beside localhost and addresses. May be repeated.",
 )
+@option(
+    "--flower-url",
+    metavar="URL",
+    help="Where the console links to for Flower. Default: port 5555 of this host",
+)
 @server_options
 @worker_flags
 @settings_flags
@@ -32,6 +37,7 @@ def serve(
     port: int,
     address: str,
     allow_host: Sequence[str],
+    flower_url: str | None,
 ) -> None:
     """Every call needs a key: $CRAWLERY_API_KEY, or else one that is kept in the state folder."""
     for module in ("fastapi", "uvicorn", "mcp"):
@@ -45,6 +51,8 @@ def serve(
         raise UsageError(
             "--allow-host takes a bare name like crawlery.example.com, without a scheme or a port"
         )
+    if flower_url and not flower_url.startswith(("http://", "https://")):
+        raise UsageError("--flower-url must be a URL like https://flower.example.com")
     with hosting.listen(address, port) as listener:
         bound, port = ip_address(listener.getsockname()[0]), listener.getsockname()[1]
         key, key_file = operator_key(settings, is_on_loopback=bound.is_loopback)
@@ -52,11 +60,13 @@ def serve(
         with (
             hosting.hosted(settings, options, workers) as (backend, supervisor),
             suppress(KeyboardInterrupt),
-            hosting.serving(make_app(backend, Keys(backend.store, key), names), listener),
+            hosting.serving(make_app(backend, Keys(backend.store, key), names, flower_url), listener),
         ):
             if key_file:
                 print_stderr(f"The key is in {key_file}. This link signs in: {origin}/sign-in?key={key}")
             else:
                 print_stderr(f"The key is ${KEY_VARIABLE}.")
-            print_stderr(f"Serving at {origin}: the API under /api, Firecrawl's under /v2, and MCP at /mcp")
+            print_stderr(
+                f"Serving at {origin}: the console, the API at /api, Firecrawl's at /v2, MCP at /mcp"
+            )
             supervisor.keep_running()

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from xml.etree.ElementTree import Element
 
 from crawler.features.audit.findings import Findings, audit_findings
-from crawler.features.audit.report_sections import audit_sections
+from crawler.features.audit.tables import audit_tables
+from crawler.model.finding_tables import FindingTable
 from crawler.model.record import Record, Referrer
 from crawler.reasons import Reason
 from crawler.store import queries
@@ -25,8 +25,8 @@ class _AuditedLinks:
     def referrers(self, url: str) -> list[Referrer]:
         return self._findings.referrers(url)
 
-    def report_sections(self, is_complete: bool) -> Iterator[tuple[str, list[Element]]]:
-        return audit_sections(self._findings, is_complete)
+    def tables(self, is_complete: bool) -> Iterator[FindingTable]:
+        return audit_tables(self._findings, is_complete)
 
     def bad_links(self, reason: str | None, host: str | None) -> Iterator[tuple[Record, list[Referrer]]]:
         findings = self._findings

@@ -179,7 +179,8 @@ def _compared(store: Store, row: Row[Any], figures: Figures, coverage: Coverage,
 
 def _save(store: Store, run_id: str, health: Health, *conditions: Any) -> None:
     """A run that was published as healthy is withdrawn in the same step, if it no longer is."""
-    update = runs.update().where(runs.c.id == run_id, IS_VISIBLE, *conditions).values(health=health.to_json())
+    update = runs.update().where(runs.c.id == run_id, IS_VISIBLE, *conditions)
+    update = update.values(health=health.to_json(), item_count=health.figures.items)
     with store.database.writing() as connection:
         if connection.execute(update).rowcount and not health.is_healthy:
             published = select(runs.c.run).where(runs.c.id == run_id, runs.c.publication == "healthy")

@@ -47,6 +47,29 @@ def learn(page: Page, examples: Mapping[str, list[str]], other_pages: Sequence[P
     return Learned({name: _learn_field(scope, others, name, *meaning) for name, meaning in typed.items()})
 
 
+def learn_rows_like(page: Page, examples: Mapping[str, list[str]]) -> Learned | None:
+    """The examples are from one record of a list. None if no list on the page has a record with them all."""
+    scope = Scope(page)
+    typed = {name: _typed(scope, name, texts) for name, texts in examples.items()}
+    if any(len(values) > 1 for _, values in typed.values()):
+        return None
+    templates = {name: field for name, (field, _) in typed.items()}
+    record: Record = {name: values[0] for name, (_, values) in typed.items()}
+    [places] = Listing.locate(scope, [record], templates).places
+    ids_around = (
+        {one.mem_id for node in nodes for one in (node, *scope.ancestors(node))} for nodes in places.values()
+    )
+    holding_all = set.intersection(*ids_around)
+    # A grid's lines are a list too, but a shorter one than that of the records in them.
+    for group in sorted(repeated_records(scope), key=lambda group: -len(group.rows)):
+        if row := next((row for row in group.rows if row.mem_id in holding_all), None):
+            css = selector_of_rows(scope, group.rows)
+            learned = _fields_of_rows(scope, css, [(Scope(page, row), record)], templates)
+            if learned.fields.keys() == examples.keys():
+                return learned
+    return None
+
+
 def are_rows(examples: Mapping[str, list[str]]) -> bool:
     """Whether two or more fields are all given equally often, and more than once."""
     counts = {len(texts) for texts in examples.values()}

@@ -50,6 +50,11 @@ class WaitReason(Enum):
     RATE = auto()
 
 
+# A run gets over these by itself.
+ORDINARY_WAITS = (
+    *(WaitReason.FINISHING, WaitReason.LONG_BACKOFF, WaitReason.HOSTS_SILENT, WaitReason.PAGES_SLOW),
+    *(WaitReason.NOT_STARTED, WaitReason.WORKERS_BUSY, WaitReason.STORE_SLOW),
+)
 # These say where a crawl's requests are, but not why they stay there.
 _SYMPTOMS = (WaitReason.STUCK, WaitReason.PAGES_SLOW, WaitReason.NOT_STARTED, WaitReason.WORKERS_BUSY)
 

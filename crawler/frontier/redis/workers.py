@@ -79,6 +79,20 @@ def release(
     )
 
 
+class LiveWorker(NamedTuple):
+    name: str
+    # A broker queue that it serves, and how many of that one's pages it runs at once.
+    queue: str
+    capacity: int
+
+
+def live_workers(redis: RedisConnection) -> list[LiveWorker]:
+    seconds, _ = redis.command("TIME")
+    entries = redis.command("ZRANGEBYSCORE", redis.key(Key.WORKERS), int(seconds) * 1000, "+inf")
+    fields = (entry.decode().split(" ", 2) for entry in entries)
+    return sorted(LiveWorker(name, queue, int(capacity)) for queue, capacity, name in fields)
+
+
 def report_broker(redis: RedisConnection, problem: Key, detail: str) -> None:
     # A full Redis refuses the report, and `status` then names that cause instead.
     with suppress(ResponseError):

@@ -158,7 +158,7 @@ def export(
 ) -> Response:
     """The published run as one file."""
     file_name, file = downloads.open_export(backend.cluster, name, format, run=run, pages=pages)
-    headers = _as_download(file_name) | {"Content-Length": str(file.seek(0, 2))}
+    headers = as_download(file_name) | {"Content-Length": str(file.seek(0, 2))}
     return StreamingResponse(_chunks_of(file), headers=headers)
 
 
@@ -171,10 +171,10 @@ def _chunks_of(file: IO[bytes]) -> Iterator[bytes]:
 @router.get("/crawls/{name}/files/{file}", **_FILE)
 def saved_file(backend: TheBackend, name: str, file: str, run: Run = None) -> Response:
     """A file or a screenshot, by the name that an item has for it."""
-    return Response(downloads.saved_file(backend.cluster, name, file, run=run), headers=_as_download(file))
+    return Response(downloads.saved_file(backend.cluster, name, file, run=run), headers=as_download(file))
 
 
-def _as_download(file_name: str) -> dict[str, str]:
+def as_download(file_name: str) -> dict[str, str]:
     """A browser must never show what a site has sent as a page of this server."""
     disposition = f"attachment; filename*=UTF-8''{quote(file_name, safe='')}"
     return {"Content-Type": "application/octet-stream", "Content-Disposition": disposition}

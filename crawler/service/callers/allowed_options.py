@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from crawler.errors import Forbidden, UsageError
+from crawler.errors import Forbidden, UsageError, about_field
 from crawler.options import DECLARED, validate_options
 from crawler.service.callers.backend import Backend
 from crawler.service.callers.keys import Caller
@@ -31,31 +31,34 @@ def checked_options(
     backend: Backend, caller: Caller, given: Mapping[str, object], source: str
 ) -> dict[str, Any]:
     """Validate them, and refuse any that this caller may not set."""
+    options: dict[str, Any] = {}
     for name, value in given.items():
-        _check_size(name.replace("-", "_"), value, source)
-    options = validate_options(given, source)
-    for name, value in options.items():
-        if name in FOR_THE_OPERATOR and value != getattr(backend.options, name):
-            caller.require_operator(f'set the option "{name}"')
-        elif name not in FOR_ANY_KEY + FOR_THE_OPERATOR:
-            raise Forbidden(f'{source}: the option "{name}" cannot be set through the server')
-        if name in _CEILINGS and value > _CEILINGS[name]:
-            raise UsageError(
-                f'{source}: the option "{name}" is {value:g}, but must be at most {_CEILINGS[name]}'
-            )
-    for name, most in limits_of(backend, caller).items():
-        # A rate of 0, and a budget of None, are no limit at all.
-        if name in options and (options[name] or math.inf) > most:
-            raise Forbidden(
-                f'{source}: with this key, the option "{name}" must be above 0 and at most {most:g}'
-            )
+        with about_field(name):
+            options |= _checked_option(backend, caller, name, value, source)
+    return options
+
+
+def _checked_option(
+    backend: Backend, caller: Caller, written: str, given: object, source: str
+) -> dict[str, Any]:
+    _check_size(written.replace("-", "_"), given, source)
+    [(name, value)] = validate_options({written: given}, source).items()
+    if name in FOR_THE_OPERATOR and value != getattr(backend.options, name):
+        caller.require_operator(f'set the option "{name}"')
+    elif name not in FOR_ANY_KEY + FOR_THE_OPERATOR:
+        raise Forbidden(f'{source}: the option "{name}" cannot be set through the server')
+    if name in _CEILINGS and value > _CEILINGS[name]:
+        raise UsageError(f'{source}: the option "{name}" is {value:g}, but must be at most {_CEILINGS[name]}')
+    # A rate of 0, and a budget of None, are no limit at all.
+    if (most := limits_of(backend, caller).get(name)) and (value or math.inf) > most:
+        raise Forbidden(f'{source}: with this key, the option "{name}" must be above 0 and at most {most:g}')
     slowest = min(_SLOWEST_RATE, backend.options.rate or _SLOWEST_RATE)
-    if not caller.is_operator and 0 < options.get("rate", 0) < slowest:
+    if name == "rate" and not caller.is_operator and 0 < value < slowest:
         raise Forbidden(
             f"{source}: with this key, the rate must be at least {slowest:g} a second, "
             "since a host's slowest crawl sets the pace of all others"
         )
-    return options
+    return {name: value}
 
 
 def limits_of(backend: Backend, caller: Caller) -> dict[str, float]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from crawler.errors import NotFound, UsageError
+from crawler.errors import NotFound, UsageError, about_field
 from crawler.model.delivery import Destination, Kind
 from crawler.options import SECRET, Options
 from crawler.service.callers.allowed_options import (
@@ -59,7 +59,8 @@ def definition_for(backend: Backend, caller: Caller, name: str, request: CrawlRe
         raise UsageError('give either "spec" or "spider", but not both')
     if not (request.urls or request.spec or request.spider):
         raise UsageError('give "urls", a "spec" or the name of a "spider"')
-    _check_arguments(request)
+    with about_field("arguments"):
+        _check_arguments(request)
     options = checked_options(backend, caller, request.options, "options")
     if request.spider is None:
         spider = site_spider() if request.spec is None else given_spec(backend, caller, request.spec)
@@ -68,7 +69,8 @@ def definition_for(backend: Backend, caller: Caller, name: str, request: CrawlRe
         )
         spider_options = spider.options
     else:
-        saved, spider_options = _with_offered_spider(backend, caller, request, options)
+        with about_field("spider"):
+            saved, spider_options = _with_offered_spider(backend, caller, request, options)
     given = Definition(
         outputs=request.outputs,
         notify=request.notify,
@@ -102,10 +104,10 @@ def stored_definition(
         plan.options.renders or plan.options.renders_when_needed or spider.needs_browser
     ):
         require_browser()
-    return _saved(spider.source, seeding, options)
+    return server_definition(spider.source, seeding, options)
 
 
-def _saved(
+def server_definition(
     source: SpiderSource, seeding: Seeding, options: dict[str, Any], folder: str | None = None
 ) -> SavedDefinition:
     """Only a spider that has a file has a `folder`."""
@@ -141,7 +143,7 @@ def _with_offered_spider(
     offered = offered_spider(backend, caller, request.spider or "", request.arguments)
     seeding = Seeding([*request.urls], [], {**request.arguments})
     options = complete_options(backend, caller, checked, offered.options)
-    return _saved(offered.source, seeding, options, offered.folder), offered.options
+    return server_definition(offered.source, seeding, options, offered.folder), offered.options
 
 
 def _check_arguments(request: CrawlRequest) -> None:
@@ -155,9 +157,10 @@ def _check_arguments(request: CrawlRequest) -> None:
 
 
 def _check_urls(backend: Backend, urls: Sequence[str]) -> None:
-    _check_count(len(urls))
-    for url in urls:
-        checked_seed(backend, url)
+    with about_field("urls"):
+        _check_count(len(urls))
+        for url in urls:
+            checked_seed(backend, url)
 
 
 def _check_count(count: int) -> None:

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from urllib.parse import parse_qsl
 
-from crawler.errors import Forbidden, Unavailable, UsageError
+from crawler.errors import Forbidden, Unavailable, UsageError, about_field
 from crawler.model.delivery import Destination, Kind
 from crawler.runtime.variables import REFERENCE
 from crawler.service import outputs
@@ -23,14 +23,26 @@ _FILE_SETTING = re.compile(r"(?i)template|file|pgp|attach|cert|path|store")
 
 def given_destinations(backend: Backend, name: str, given: Definition) -> list[Destination]:
     """Each output is tried, as `seed` does."""
-    for text in (*given.outputs, *given.notify, given.webhook_secret or ""):
-        refuse_variables(text)
-    for target in given.outputs:
-        _check_output(target, backend.options.allow_private)
-    for url in given.notify:
-        settings = parse_qsl(url.partition("?")[2].replace(";", "&"), keep_blank_values=True)
-        if _LOCAL_SERVICE.match(url) or any(_FILE_SETTING.search(setting) for setting, _ in settings):
-            raise Forbidden("a notice that is set through the server cannot use this machine or its files")
+    with about_field("notify"):
+        for url in given.notify:
+            _check_notice(url)
+        notices = _tried(backend, name, replace(given, outputs=()))
+    with about_field("outputs"):
+        for text in (*given.outputs, given.webhook_secret or ""):
+            refuse_variables(text)
+        for target in given.outputs:
+            _check_output(target, backend.options.allow_private)
+        return _tried(backend, name, replace(given, notify=())) + notices
+
+
+def _check_notice(url: str) -> None:
+    refuse_variables(url)
+    settings = parse_qsl(url.partition("?")[2].replace(";", "&"), keep_blank_values=True)
+    if _LOCAL_SERVICE.match(url) or any(_FILE_SETTING.search(setting) for setting, _ in settings):
+        raise Forbidden("a notice that is set through the server cannot use this machine or its files")
+
+
+def _tried(backend: Backend, name: str, given: Definition) -> list[Destination]:
     destinations = [guarded(backend, one) for one in destinations_of(given, backend.cluster.settings, ())]
     for destination in destinations:
         try:

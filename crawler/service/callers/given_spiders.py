@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crawler.errors import Forbidden, NotFound, UsageError, suggestion
+from crawler.errors import CrawleryError, Forbidden, NotFound, UsageError, suggestion
 from crawler.options import SECRET
 from crawler.service.callers.allowed_options import checked_options
 from crawler.service.callers.backend import Backend
@@ -31,6 +31,15 @@ class OfferedSpider:
 
 
 def given_spec(backend: Backend, caller: Caller, text: str) -> Spider:
+    try:
+        return _checked_spec(backend, caller, text)
+    except CrawleryError as error:
+        # This holds even if it is about one of the spec's options.
+        error.field = "spec"
+        raise
+
+
+def _checked_spec(backend: Backend, caller: Caller, text: str) -> Spider:
     if len(text) > MAX_SPEC_LENGTH:
         raise UsageError(f"the spec has {len(text):,} characters, but may have up to {MAX_SPEC_LENGTH:,}")
     try:

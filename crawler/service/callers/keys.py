@@ -95,15 +95,21 @@ class Keys:
 
     def caller_in_session(self, token: str) -> Caller | None:
         with suppress(ValueError):
-            id, ends_at, _ = token.split(".")
-            is_ours = hmac.compare_digest(_digest(token), _digest(self._signed(f"{id}.{ends_at}")))
+            id, ends_at, signature = token.split(".")
+            is_ours = self.is_signed("session", f"{id}.{ends_at}", signature)
             return self.caller_with_id(id) if is_ours and int(ends_at) > time.time() else None
         return None
 
     def _signed(self, text: str) -> str:
-        return (
-            f"{text}.{hmac.digest(self._operator_key.encode(), f'session {text}'.encode(), 'sha256').hex()}"
-        )
+        return f"{text}.{self.signature('session', text)}"
+
+    def signature(self, purpose: str, text: str) -> str:
+        """Every server that has the operator's key gives the same, and no caller can work it out."""
+        message = f"{purpose} {text}".encode(errors="replace")
+        return hmac.digest(self._operator_key.encode(), message, "sha256").hex()
+
+    def is_signed(self, purpose: str, text: str, signature: str) -> bool:
+        return hmac.compare_digest(_digest(signature), _digest(self.signature(purpose, text)))
 
     def create(
         self, caller: Caller, name: str, *, read_only: bool, max_pages: int, max_crawls: int

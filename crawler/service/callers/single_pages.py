@@ -64,11 +64,15 @@ def learn(
 ) -> LearnedSpec:
     if not 1 <= len(urls) <= MAX_PAGES_TO_LEARN_FROM:
         raise UsageError(f"give from 1 to {MAX_PAGES_TO_LEARN_FROM} URLs to learn from")
+    check_examples(examples)
+    checked = checked_options(backend, caller, options, "options")
+    loader = loader_for(backend, caller, urls, None, checked, FetchLimits(_LEARNING_SECONDS))
+    return learn_with(loader, [*urls], {name: [*some] for name, some in examples.items()}, checked)
+
+
+def check_examples(examples: Mapping[str, Sequence[str]]) -> None:
     values = [value for some in examples.values() for value in some]
     if len(values) > MAX_EXAMPLES or not all([*examples, *examples.values(), *map(str.strip, values)]):
         raise UsageError(
             f"each field needs a name and a value on the page, up to {MAX_EXAMPLES} values in all"
         )
-    checked = checked_options(backend, caller, options, "options")
-    loader = loader_for(backend, caller, urls, None, checked, FetchLimits(_LEARNING_SECONDS))
-    return learn_with(loader, [*urls], {name: [*some] for name, some in examples.items()}, checked)

@@ -27,6 +27,7 @@ from crawler.service.jobs.seeder import seed_on_demand
 from crawler.service.run_changes import stop_run
 from crawler.service.saved_definition import SavedDefinition, find_saved, save_standing
 from crawler.spiders.seeds.typed_urls import typed_seed
+from crawler.store.browsing.runs import forget_change_totals
 from crawler.store.callers import crawls, starts
 from crawler.store.callers.starts import Start
 from crawler.store.jobs.leases import Lease
@@ -188,5 +189,7 @@ def _save(backend: Backend, caller: Caller, name: str, new: NewDefinition, lease
     # The owner changes first, so that no key ever owns the operator's secrets.
     lease.update(**{"owner": caller.id, "expires_at": None, "cache": None} | new.columns)
     save_standing(backend.cluster, store, name, new.saved)
+    # The fields that are ignored may be others now.
+    forget_change_totals(store, name)
     next_run = max((one.number for one in store.runs(name)), default=0) + 1
     set_deliveries(backend.cluster, store, name, new.saved.destinations, next_run)

@@ -1,7 +1,7 @@
 """The commands on a crawl that exists. Each checks the caller, and then does what the command line does."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from crawler.errors import CheckFailed
@@ -126,8 +126,7 @@ class Repairs:
 def mend(
     backend: Backend, caller: Caller, name: str, *, apply: bool, run: int | None, from_run: int | None
 ) -> Repairs:
-    # The child must not keep the embedded Redis alive, so it gets that one's URL.
-    settings = replace(backend.cluster.settings, redis=backend.cluster.settings.redis_url)
+    settings = backend.cluster.settings.for_child()
     with locked_for_change(backend, caller, name):
         # The spec's selectors are run on the archived pages, and may be a caller's.
         return confined(

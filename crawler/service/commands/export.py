@@ -14,7 +14,6 @@ from crawler.export.source import Source
 from crawler.model.delivery import Kind
 from crawler.model.record import Written
 from crawler.report.overview import read_overview
-from crawler.report.sections import render_report
 from crawler.runtime.cluster import Cluster
 from crawler.service import outputs
 from crawler.service.definition import Definition, OneOrMore, Text, as_strings
@@ -105,6 +104,9 @@ def _post(cluster: Cluster, run: OpenRun, urls: Sequence[str], secret: str | Non
 
 def report(cluster: Cluster, name: str, output: Text = "report.html", *, run: int | None = None) -> int:
     """Write one HTML page about a run, and return the run's number."""
+    # Jinja is slow to import, and an export does not need it.
+    from crawler.report.page import render_report
+
     target = str(output)
     is_stream, path = streams.is_stream(target), Path(target).expanduser().resolve()
     # Otherwise `-o items.jsonl`, typed out of habit, would overwrite an export with HTML.
@@ -114,9 +116,9 @@ def report(cluster: Cluster, name: str, output: Text = "report.html", *, run: in
     stored = find_stored(cluster, name, run)
     # The report outlives this run's being the latest, so the command names the run.
     failed_command = cluster.settings.command("failed", name, "--run", str(stored.number))
-    overview, health = read_overview(stored.store, stored.id), health_of(stored)
     with link_check(stored) as links:
-        html = render_report(name, stored.number, overview, failed_command, health, links)
+        overview = read_overview(stored.store, stored.id, links)
+    html = render_report(name, stored.number, overview, failed_command, health_of(stored))
     with explaining_os_errors(target), suppress(BrokenPipeError):
         if not is_stream:
             atomic.check_replaceable(path)

@@ -16,6 +16,7 @@ from crawler.features.learning.similar_pages import WANTED_PAGES, find_similar, 
 from crawler.features.learning.spec_files import spec_for
 from crawler.model.item import is_empty
 from crawler.model.request import is_harmless_header
+from crawler.model.urls import origin_of
 from crawler.options import SECRET, flag
 from crawler.parsing.page import Page
 from crawler.service.definition import OneOrMore, Text, as_strings, with_secrets
@@ -83,6 +84,35 @@ def learn_with(
 
     known = [one.url for one, given in zip(pages, sources, strict=True) if not loader.is_file(given)]
     start = [pages[0].url] if url or (links and known) else known
+    return _as_spec(learned, page, others, start, options, links)
+
+
+def learn_list_with(
+    loader: PageLoader, url: str, examples: Examples, options: dict[str, Any]
+) -> LearnedSpec | None:
+    """The examples are from one record of a list, and the spec gives them all. None if there is no list."""
+    page = _load(loader, url, None)
+    try:
+        if not (
+            learned := learning.learn_rows_like(page, examples) if examples else learning.learn(page, {})
+        ):
+            return None
+        pager = page.links(learned.next)[:1] if learned.next else []
+    except PageError as error:
+        raise CrawleryError(f"{page.url}: {error}") from None
+    next_urls = [link.url for link in pager if origin_of(link.url) == origin_of(page.url)]
+    others = [one for url in next_urls if (one := FurtherPages(loader).fetch(url))]
+    return _as_spec(learned, page, others, [page.url], options, None)
+
+
+def _as_spec(
+    learned: learning.Learned,
+    page: Page,
+    others: list[Page],
+    start: list[str],
+    options: dict[str, Any],
+    links: Links | None,
+) -> LearnedSpec:
     text = spec_for(learned, start, _without_secrets(options), links)
     checked = {other.url: _items(learned, other) for other in others}
     _warn_of_gaps(learned, checked)

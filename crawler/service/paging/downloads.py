@@ -1,6 +1,7 @@
 """A run's exports and saved files, for a caller who cannot name a path."""
 
 import os
+import shutil
 import tempfile
 from typing import IO
 
@@ -8,11 +9,15 @@ from crawler import export
 from crawler.errors import NotFound, UsageError
 from crawler.export.formats import FORMATS
 from crawler.runtime.cluster import Cluster
+from crawler.service import outputs
 from crawler.service.call_warnings import log_again
 from crawler.service.stored import archive_setup, find_published
+from crawler.store.open_run import OpenRun
 from crawler.store.snapshots import snapshot
 
-EXPORT_FORMATS = tuple(extension.removeprefix(".") for extension in FORMATS)
+# These two are folders: one with a file for each page's content, and a mirror.
+_ZIPPED = ("content.zip", "mirror.zip")
+EXPORT_FORMATS = (*(extension.removeprefix(".") for extension in FORMATS), *_ZIPPED)
 
 
 def open_export(
@@ -28,15 +33,24 @@ def open_export(
         snapshot(stored.store, stored.id) as taken,
     ):
         target = os.path.join(folder, f"export.{format}")
-        if export.is_warc(target):
-            if pages:
-                raise UsageError("a WARC file holds responses, so it cannot hold the records of pages")
+        if pages and (format in _ZIPPED or export.is_warc(target)):
+            raise UsageError(f"the format {format} holds responses, so it cannot hold the records of pages")
+        if format in _ZIPPED:
+            _write_folder(stored, format, unpacked := os.path.join(folder, "unpacked", ""))
+            shutil.make_archive(target.removesuffix(".zip"), "zip", unpacked)
+        elif export.is_warc(target):
             archive_setup(stored)
             export.export_run(target, taken, None, warnings.append)
         else:
             export.export(target, taken.pages if pages else taken.items, warn=warnings.append)
         log_again(warning.replace(target, file_name) for warning in warnings)
         return file_name, open(target, "rb")
+
+
+def _write_folder(stored: OpenRun, format: str, folder: str) -> None:
+    os.mkdir(folder)
+    targets, mirror = ([], folder) if format == "mirror.zip" else ([folder], None)
+    list(outputs.write(stored, targets, mirror))
 
 
 def saved_file(cluster: Cluster, name: str, file: str, *, run: int | None) -> bytes:

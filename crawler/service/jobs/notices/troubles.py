@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crawler.errors import Unavailable
 from crawler.frontier.redis.status import Status
-from crawler.frontier.redis.waits import WaitReason, run_waits
+from crawler.frontier.redis.waits import ORDINARY_WAITS, run_waits
 from crawler.model.delivery import Kind
 from crawler.runtime.cluster import Cluster
 from crawler.service.notices import Notice, notice
@@ -27,10 +27,6 @@ WAITING_SECONDS = 3600
 BROKEN_RUN, _STALL, _START = "run", "stall", "start"
 # This is also the verdict of a run whose results the store has lost, and both are told as one trouble.
 _LOST = "lost"
-_ORDINARY_WAITS = (
-    *(WaitReason.FINISHING, WaitReason.LONG_BACKOFF, WaitReason.HOSTS_SILENT, WaitReason.PAGES_SLOW),
-    *(WaitReason.NOT_STARTED, WaitReason.WORKERS_BUSY, WaitReason.STORE_SLOW),
-)
 
 
 class Trouble(NamedTuple):
@@ -162,7 +158,7 @@ def _is_moving(status: Status | None) -> bool:
 
 def _stalled_seconds(status: Status) -> float:
     seconds = _quiet_seconds(status)
-    has_fault = any(wait.reason not in _ORDINARY_WAITS for wait in run_waits(status))
+    has_fault = any(wait.reason not in ORDINARY_WAITS for wait in run_waits(status))
     return (
         seconds
         if not status.has_ended and seconds >= (STALLED_SECONDS if has_fault else WAITING_SECONDS)

@@ -34,6 +34,9 @@ def upgrade() -> None:
     op.add_column("crawlery_runs", Column("content", Text))
     op.add_column("crawlery_runs", Column("ending", Text))
     op.add_column("crawlery_runs", Column("due_at", Double))
+    op.add_column("crawlery_runs", Column("item_count", BigInteger))
+    op.add_column("crawlery_runs", Column("change_totals", Text))
+    op.create_index("crawlery_runs_by_crawl", "crawlery_runs", ["crawl", "number"])
 
     op.create_table(
         "crawlery_kept_items",
@@ -183,6 +186,8 @@ def publish_healthy_runs(connection: Connection, crawl: str) -> None:
             is_healthy = items > 0 and items * 5 >= healthy_items * 4
         else:
             continue
+        note_count = text("UPDATE crawlery_runs SET item_count = :items WHERE run = :run")
+        connection.execute(note_count, {"items": items, "run": row.run})
         if is_healthy:
             healthy_items = items
             publish = text("UPDATE crawlery_runs SET publication = 'healthy' WHERE run = :run")

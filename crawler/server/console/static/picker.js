@@ -1,0 +1,124 @@
+// The picker: a click on a box adds a row with its value, and any change of the rows has the server learn anew.
+"use strict";
+
+const MAX_SHARED_URL_LENGTH = 4000;
+const picker = document.getElementById("picker"), fields = picker.closest("form").elements;
+const rows = document.getElementById("picked"), page = document.getElementById("page");
+const learned = document.getElementById("learned");
+
+const inputOf = (row, name) => row.querySelector(`[name=${name}]`);
+const valueOf = box => JSON.parse(box.dataset.value);
+const firstUrl = () => fields.urls.value.trim().split(/\s*\n/)[0];
+
+function suggestedName(box) {
+  const isAmount = /^\D{0,4}\d[\d.,\s]*\D{0,4}$/.test(valueOf(box)) && /\p{Sc}|\b(USD|EUR|GBP|CHF|kr|zł)/u.test(valueOf(box));
+  if (box.dataset.tag === "img") return "image";
+  if (isAmount) return "price";
+  return {time: "date", a: "title", h1: "title", h2: "title", h3: "title", h4: "title"}[box.dataset.tag] ?? "text";
+}
+
+function addRow(name, value, link) {
+  const taken = [...rows.children].map(row => inputOf(row, "field").value);
+  let free = name;
+  for (let number = 2; taken.includes(free); number++) free = `${name}_${number}`;
+  const row = rows.appendChild(document.getElementById("picked-row").content.firstElementChild.cloneNode(true));
+  inputOf(row, "field").value = free;
+  inputOf(row, "value").value = value;
+  row.dataset.link = link ?? "";
+  row.querySelector(".link-actions").hidden = !link;
+  return row;
+}
+
+function markBoxes() {
+  for (const box of page.querySelectorAll("rect")) box.setAttribute("aria-selected", Boolean(box.row?.isConnected));
+}
+
+function shareUrl() {
+  // An address with a password in it must not get into the browser's history.
+  if (!("sharesUrl" in picker.dataset) || firstUrl().includes("@")) return;
+  const query = new URLSearchParams({job: "fields", url: firstUrl(), unit: fields.unit.value, entry: fields.entry.value});
+  for (const input of rows.querySelectorAll("input")) query.append(input.name, input.value);
+  if (query.toString().length < MAX_SHARED_URL_LENGTH) history.replaceState(null, "", `/new?${query}`);
+}
+
+function learn() {
+  markBoxes();
+  shareUrl();
+  if ([...rows.children].some(row => inputOf(row, "value").value.trim())) htmx.trigger("#learn", "learn");
+  else learned.replaceChildren();
+}
+
+function showPage() {
+  shareUrl();
+  htmx.trigger("#show-page", "show");
+}
+
+function goToEntry(url) {
+  fields.entry.value = url;
+  rows.replaceChildren();
+  learned.replaceChildren();
+  showPage();
+  document.getElementById("show-page").focus();
+}
+
+function toggle(box) {
+  if (box.row?.isConnected) box.row.remove();
+  else box.row = addRow(suggestedName(box), valueOf(box), box.dataset.link);
+  learn();
+}
+
+page.addEventListener("click", ({target}) => target.matches("rect") && toggle(target));
+
+// The boxes are one stop for the Tab key, since a page has hundreds.
+page.addEventListener("keydown", event => {
+  const list = event.target, boxes = [...page.querySelectorAll("rect")];
+  const at = boxes.findIndex(box => box.id === list.getAttribute("aria-activedescendant"));
+  const step = {ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity}[event.key];
+  if (step && boxes.length) {
+    const next = boxes[Math.max(0, Math.min(boxes.length - 1, at + step))];
+    boxes[at]?.classList.remove("active");
+    next.classList.add("active");
+    list.setAttribute("aria-activedescendant", next.id);
+    next.scrollIntoView({block: "nearest", inline: "nearest"});
+  } else if (["Enter", " "].includes(event.key) && boxes[at]) toggle(boxes[at]);
+  else return;
+  event.preventDefault();
+});
+
+picker.addEventListener("click", ({target}) => {
+  const row = target.closest(".picked");
+  if (target.matches("[data-add]")) inputOf(addRow("text", ""), "field").select();
+  if (target.matches("[data-open]")) goToEntry(row.dataset.link);
+  if (target.matches("[data-back]")) goToEntry("");
+  if (target.matches("[data-add-link]")) addRow("link", row.dataset.link);
+  if (target.matches("[data-remove]")) row.remove();
+  if (target.matches("[data-remove]")) picker.querySelector("[data-add]").focus();
+  if (target.matches("[data-remove], [data-add-link]")) learn();
+});
+
+picker.addEventListener("change", ({target}) => {
+  if (target === fields.entry) showPage();
+  if (target !== fields.spec) learn();
+});
+
+// Enter in one of the picker's fields must not start the crawl.
+picker.addEventListener("keydown", event => {
+  if (event.key !== "Enter" || !event.target.matches("input")) return;
+  event.preventDefault();
+  event.target.dispatchEvent(new Event("change", {bubbles: true}));
+});
+
+learned.addEventListener("htmx:afterSwap", () => {
+  const result = learned.querySelector("[data-spec]");
+  if (result) fields.spec.value = JSON.parse(result.dataset.spec);
+});
+// What was learnt before no longer goes with the rows.
+document.getElementById("learn").addEventListener("problem", () => learned.replaceChildren());
+
+const showPageIfWanted = () => fields.job.value === "fields" && firstUrl() && showPage();
+picker.closest("form").addEventListener("change", ({target}) => ["job", "urls"].includes(target.name) && showPageIfWanted());
+document.addEventListener("DOMContentLoaded", () => {
+  if (fields.spec.value) return;
+  showPageIfWanted();
+  if (rows.children.length) learn();
+});

@@ -1,0 +1,148 @@
+"""Choosing a spec's fields by pointing at a page."""
+
+import threading
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import tomlkit
+from cachetools import TTLCache
+
+from crawler.errors import CrawleryError, Forbidden, UsageError, about_field
+from crawler.frontier.protocol import Frontier
+from crawler.http.downloader import HttpDownloader
+from crawler.model.download import HttpRequest, Response
+from crawler.model.rendering import Box
+from crawler.model.request import Request
+from crawler.model.urls import origin_of, with_http
+from crawler.options import MB, Options
+from crawler.parsing.page import Page, rendering_of
+from crawler.service.callers.allowed_options import checked_options, complete_options
+from crawler.service.callers.backend import Backend, has_browser
+from crawler.service.callers.defining import CrawlRequest
+from crawler.service.callers.keys import Caller
+from crawler.service.callers.seed_urls import checked_seed
+from crawler.service.callers.single_pages import check_examples
+from crawler.service.commands.learn import LearnedSpec, learn_list_with, learn_with
+from crawler.service.scraping.polite_loader import FetchLimits, PoliteLoader
+from crawler.service.single_page import PageFailed
+
+# Each click learns anew, and must not fetch the same pages again.
+_KEPT_SECONDS, _KEPT_BYTES = 900, 100 * MB
+_SECONDS = 90
+# These say what a crawl does with a page, and not how it gets one.
+_UNUSED_OPTIONS = ("content", "content_css", "chunks", "documents", "extract", "audit", "assets", "archive")
+
+
+@dataclass(frozen=True)
+class ShownPage:
+    # A PNG.
+    screenshot: bytes
+    boxes: Sequence[Box]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and the height in pixels, which a PNG has in its header."""
+        return int.from_bytes(self.screenshot[16:20]), int.from_bytes(self.screenshot[20:24])
+
+
+class Picker:
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.lock = backend, threading.Lock()
+        self.pages: TTLCache[Hashable, Page] = TTLCache(_KEPT_BYTES, _KEPT_SECONDS, getsizeof=_size_of)
+
+    def show(self, caller: Caller, request: CrawlRequest, entry_url: str | None) -> ShownPage | None:
+        """The crawl's first page or, with `entry_url`, a page that it links to. None without a browser."""
+        loader, urls = self._loader(caller, request, entry_url, {"render": True, "screenshot": True})
+        if not has_browser():
+            return None
+        rendering = rendering_of(page := loader.load(urls[-1]))
+        if page.status >= 400 or not rendering.screenshot:
+            raise CrawleryError(
+                f"{page.url} is not a web page to pick from: status {page.status}, {page.media_type}"
+            )
+        return ShownPage(rendering.screenshot, rendering.boxes)
+
+    def learn(
+        self,
+        caller: Caller,
+        request: CrawlRequest,
+        entry_url: str | None,
+        examples: Mapping[str, list[str]],
+        *,
+        is_list: bool,
+    ) -> LearnedSpec:
+        """With `is_list`, the examples are taken for one entry of a list, if the first page has one."""
+        check_examples(examples)
+
+        def learn_from(options: dict[str, Any]) -> LearnedSpec:
+            loader, urls = self._loader(caller, request, entry_url, options)
+            listed = (
+                learn_list_with(loader, urls[0], {**examples}, options) if is_list and not entry_url else None
+            )
+            return _without_start(listed or learn_with(loader, urls, {**examples}, options))
+
+        try:
+            return learn_from({})
+        except CrawleryError as error:
+            if isinstance(error, PageFailed | UsageError | Forbidden) or not has_browser():
+                raise
+        # The user has seen the page as a browser shows it, so a script may have added the values.
+        return learn_from({"render": True})
+
+    def _loader(
+        self, caller: Caller, request: CrawlRequest, entry_url: str | None, own_options: dict[str, Any]
+    ) -> tuple["_Loader", list[str]]:
+        caller.require_writing()
+        with about_field("urls"):
+            if not request.urls:
+                raise UsageError("enter the address of the page that has the values")
+            urls = [request.urls[0], *filter(None, [entry_url])]
+            first, *_ = (checked_seed(self.backend, url) for url in urls)
+        checked = checked_options(self.backend, caller, request.options, "options")
+        options = complete_options(self.backend, caller, checked, {}) | own_options
+        options = {name: value for name, value in options.items() if name not in _UNUSED_OPTIONS}
+        return _Loader(self, caller, first, options), urls
+
+
+def _size_of(page: Page) -> int:
+    return len(page.body) + len(rendering_of(page).screenshot or b"") + 10_000
+
+
+def _without_start(learned: LearnedSpec) -> LearnedSpec:
+    """The form has a field of its own for the URLs."""
+    spec = tomlkit.parse(learned.text)
+    spec.pop("start", None)
+    return replace(learned, text=tomlkit.dumps(spec).lstrip())
+
+
+class _Loader(PoliteLoader):
+    def __init__(self, picker: Picker, caller: Caller, first: Request, options: dict[str, Any]) -> None:
+        super().__init__(picker.backend.scraper, None, options, FetchLimits(_SECONDS))
+        self._picker, self._caller, self._first = picker, caller, first
+
+    def _fetch(self, seed: Request) -> Page:
+        options, picker = self.options, self._picker
+        # Each page here is a seed of its own, and a seed gets the crawl's secrets.
+        is_same_site = origin_of(seed.url) in (origin_of(self._first.url), *self._origins_of_first())
+        if (options.header or options.auth or options.login) and not is_same_site:
+            raise UsageError(f"{origin_of(seed.url)} is another site than the one that the login is for")
+        key = self._caller.id, repr(options), seed.url, seed.render, seed.credentials
+        with picker.lock:
+            page = picker.pages.get(key)
+        if not page:
+            page = super()._fetch(seed)
+            if page.status < 400 and _size_of(page) < _KEPT_BYTES:
+                with picker.lock:
+                    picker.pages[key] = page.unread_copy()
+        return page.unread_copy()
+
+    def _origins_of_first(self) -> list[str]:
+        return [origin_of(with_http(self._first.url))] if self._first.scheme_was_guessed else []
+
+    def _answer(
+        self, http: HttpDownloader, frontier: Frontier, options: Options, request: HttpRequest
+    ) -> Response:
+        if request.actions.screenshot:
+            request = replace(request, actions=replace(request.actions, boxes=True))
+        return super()._answer(http, frontier, options, request)

@@ -1,0 +1,38 @@
+"""The pictures of items. The server fetches those that are URLs, so that the browser calls no other host."""
+
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from crawler.errors import CrawleryError
+from crawler.service.callers.backend import Backend
+from crawler.service.callers.keys import Caller
+from crawler.service.callers.seed_urls import checked_seed
+from crawler.service.callers.single_pages import loader_for
+from crawler.service.console.crawl_view import RunView
+from crawler.service.scraping.polite_loader import FetchLimits
+from crawler.store.snapshots import snapshot
+
+# SVG is left out, since it may hold scripts.
+_SAVED_TYPES = {f".{name}": f"image/{name}" for name in ("avif", "bmp", "gif", "jpeg", "png", "webp")}
+_SAVED_TYPES[".jpg"] = "image/jpeg"
+_TYPES = {*_SAVED_TYPES.values(), "image/jpg"}
+_OPTIONS = {"render": False, "scroll": False, "screenshot": False, "click": None, "max_body_mb": 8}
+_SECONDS = 10
+
+# Its bytes and its media type.
+Picture = tuple[bytes, str]
+
+
+def saved_picture(run: RunView, file: str) -> Picture | None:
+    with snapshot(run.store, run.id) as taken:
+        media_type = _SAVED_TYPES.get(PurePosixPath(file).suffix)
+        return (taken.file(file), media_type) if media_type and taken.has_file(file) else None
+
+
+def fetched_picture(backend: Backend, caller: Caller, url: str) -> Picture | None:
+    """It obeys robots.txt, the host's rate and the address guard. None if that gives no picture."""
+    with suppress(CrawleryError):
+        loader = loader_for(backend, caller, [url], None, _OPTIONS, FetchLimits(_SECONDS))
+        page = loader.fetch(checked_seed(backend, url))
+        return (page.body, page.media_type) if page.status == 200 and page.media_type in _TYPES else None
+    return None
