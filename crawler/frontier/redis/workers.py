@@ -90,7 +90,8 @@ def live_workers(redis: RedisConnection) -> list[LiveWorker]:
     seconds, _ = redis.command("TIME")
     entries = redis.command("ZRANGEBYSCORE", redis.key(Key.WORKERS), int(seconds) * 1000, "+inf")
     fields = (entry.decode().split(" ", 2) for entry in entries)
-    return sorted(LiveWorker(name, queue, int(capacity)) for queue, capacity, name in fields)
+    # "stalled" is no queue, but the room that a worker has for fetches that only wait.
+    return sorted(LiveWorker(name, queue, int(size)) for queue, size, name in fields if queue != "stalled")
 
 
 def report_broker(redis: RedisConnection, problem: Key, detail: str) -> None:

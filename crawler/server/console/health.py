@@ -40,7 +40,9 @@ def apply_repair(
 ) -> Response:
     repairs = steering.mend(backend, caller, name, apply=True, run=run, from_run=None)
     if repairs.held_back_because:
-        message = f"The repair is applied, but is not enough. {plain(repairs.held_back_because)}"
+        has_new_links = any(one.finds_links and one.new for one in repairs.selectors)
+        advice = "Run the crawl again, to fetch the pages behind the repaired links."
+        message = f"The repair is applied. {advice if has_new_links else plain(repairs.held_back_because)}"
     else:
         message = (
             f"Repaired. The saved pages were read again as run {repairs.run}."

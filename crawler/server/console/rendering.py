@@ -53,6 +53,7 @@ _ENVIRONMENT = make_environment(_FOLDER / "templates")
 _ENVIRONMENT.filters |= {
     "plain": wording.plain,
     "reason": wording.reason_in_words,
+    "selector": wording.selector_in_words,
     "text": as_text,
 }
 _ENVIRONMENT.tests |= {

@@ -60,11 +60,21 @@ def plain(message: str) -> str:
             else flag[0]
         )
 
+    message = message.replace("by `crawlery tune`", "by hand")
     text = _OPTION.sub(lambda option: f"{option[1] or ''}“{label_of(option[2])}”", message)
     text = _FLAG.sub(for_flag, _ADVICE.sub("", text)).replace("`", "")
     if re.match(r"[a-z]+[ ,]", text):
         text = text[0].upper() + text[1:]
     return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
+def selector_in_words(name: str) -> str:
+    """`name` is where a spec has the selector, such as "pages.product.fields.price"."""
+    if field := re.search(r"\.(?:fields|pass)\.(.+)", name):
+        return f"The field “{field[1]}”"
+    if other := re.match(r"pages\.(.+?)\.(follow|rows)", name):
+        return f"{'Links' if other[2] == 'follow' else 'The entries'} on pages of the type “{other[1]}”"
+    return name
 
 
 def option_named_in(message: str) -> str | None:

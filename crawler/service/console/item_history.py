@@ -27,7 +27,7 @@ class ItemInRun:
     # None if that run does not have it.
     item: FoundItem | None
     values: dict[str, Any]
-    # The item in the last earlier run that had it, and the fields in which it has changed since.
+    # The item in the last good run that had it, and the fields in which it has changed since.
     earlier_values: dict[str, Any] | None
     changed_fields: list[str]
 
@@ -63,7 +63,9 @@ def _history(crawl: CrawlView, own_run: RunView, item: FoundItem) -> list[ItemIn
         history.append(
             ItemInRun(run, same, values, earlier, _changed(last, same, ignored) if last and same else [])
         )
-        last = same or last
+        # What a broken run has made of the item is not what the site has said.
+        if same and (not last or run.verdict not in ("held back", "lost results")):
+            last = same
     return history
 
 

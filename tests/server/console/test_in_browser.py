@@ -174,8 +174,8 @@ def test_a_shop_goes_from_the_picker_to_a_watched_dataset_that_is_repaired(user,
     user.submit("Apply the repair and publish")
     user.sees("Repaired", "Run 6 is healthy")
     assert len(served.hits) == requests
-    assert {item["sku"]: item["price"] for item in server.items("shop")} == {
-        one["sku"]: one["price"] for one in shop.products
+    assert {item["name"]: item["price"] for item in server.items("shop")} == {
+        one["name"]: one["price"] for one in shop.products
     }
 
     user.open(f"/crawls/shop/items?q={first['sku']}")

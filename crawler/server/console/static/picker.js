@@ -4,7 +4,8 @@
 const MAX_SHARED_URL_LENGTH = 4000;
 const picker = document.getElementById("picker"), fields = picker.closest("form").elements;
 const rows = document.getElementById("picked"), page = document.getElementById("page");
-const learned = document.getElementById("learned");
+const learned = document.getElementById("learned"), learnButton = document.getElementById("learn");
+let lastQuestion = null, learnedSpec = null;
 
 const inputOf = (row, name) => row.querySelector(`[name=${name}]`);
 const valueOf = box => JSON.parse(box.dataset.value);
@@ -44,8 +45,19 @@ function shareUrl() {
 function learn() {
   markBoxes();
   shareUrl();
-  if ([...rows.children].some(row => inputOf(row, "value").value.trim())) htmx.trigger("#learn", "learn");
-  else learned.replaceChildren();
+  const inputs = [...rows.querySelectorAll("input"), fields.unit, fields.entry, fields.urls];
+  const question = JSON.stringify(inputs.map(input => input.value));
+  if (question === lastQuestion) return;
+  lastQuestion = question;
+  if ([...rows.children].some(row => inputOf(row, "value").value.trim())) htmx.trigger(learnButton, "learn");
+  else forgetLearned();
+}
+
+// A spec that someone has edited stays, but one that was learnt no longer goes with the rows.
+function forgetLearned() {
+  htmx.trigger(learnButton, "htmx:abort");
+  learned.replaceChildren();
+  if (fields.spec.value === learnedSpec) fields.spec.value = "";
 }
 
 function showPage() {
@@ -56,7 +68,7 @@ function showPage() {
 function goToEntry(url) {
   fields.entry.value = url;
   rows.replaceChildren();
-  learned.replaceChildren();
+  learn();
   showPage();
   document.getElementById("show-page").focus();
 }
@@ -110,10 +122,19 @@ picker.addEventListener("keydown", event => {
 
 learned.addEventListener("htmx:afterSwap", () => {
   const result = learned.querySelector("[data-spec]");
-  if (result) fields.spec.value = JSON.parse(result.dataset.spec);
+  if (result) fields.spec.value = learnedSpec = JSON.parse(result.dataset.spec);
 });
-// What was learnt before no longer goes with the rows.
-document.getElementById("learn").addEventListener("problem", () => learned.replaceChildren());
+learnButton.addEventListener("problem", forgetLearned);
+
+// Renaming a field and then pressing "Start" must not send the spec that has the old name.
+picker.closest("form").addEventListener("htmx:confirm", event => {
+  const isLearning = () => learned.matches(".htmx-request");
+  if (picker.contains(event.target) || !isLearning()) return;
+  event.preventDefault();
+  const submitter = event.detail.triggeringEvent.submitter ?? event.target;
+  const sendOnceLearnt = () => isLearning() ? setTimeout(sendOnceLearnt, 100) : submitter.click();
+  sendOnceLearnt();
+});
 
 const showPageIfWanted = () => fields.job.value === "fields" && firstUrl() && showPage();
 picker.closest("form").addEventListener("change", ({target}) => ["job", "urls"].includes(target.name) && showPageIfWanted());
