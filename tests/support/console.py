@@ -39,8 +39,8 @@ def visiting(browser, server, key=None):
         if key != "":
             visitor.open(f"/sign-in?key={key or server.key}")
         yield visitor
-    assert visitor.log == []
-    assert [url for url in requested if not url.startswith((f"{server.origin}/", "data:"))] == []
+    foreign = [url for url in requested if not url.startswith((f"{server.origin}/", "data:"))]
+    assert not (visitor.log or foreign), (visitor.log, foreign)
 
 
 class Visitor:
@@ -112,6 +112,6 @@ class Visitor:
                 page.screenshot(
                     path=f"{folder}/{screen}-{width}-{theme}.png", full_page=True, caret="initial"
                 )
-            assert page.evaluate(_SERIOUS_FAULTS) == [], (screen, width, theme)
+            assert not (faults := page.evaluate(_SERIOUS_FAULTS)), (screen, width, theme, faults)
             assert page.evaluate("document.documentElement.scrollWidth") <= WIDTHS[width], (screen, width)
         page.set_viewport_size({"width": WIDTHS["desktop"], "height": 800})

@@ -9,6 +9,7 @@ let lastQuestion = null, learnedSpec = null;
 
 const inputOf = (row, name) => row.querySelector(`[name=${name}]`);
 const valueOf = box => JSON.parse(box.dataset.value);
+const hasValues = () => [...rows.children].some(row => inputOf(row, "value").value.trim());
 const firstUrl = () => fields.urls.value.trim().split(/\s*\n/)[0];
 
 function suggestedName(box) {
@@ -49,13 +50,12 @@ function learn() {
   const question = JSON.stringify(inputs.map(input => input.value));
   if (question === lastQuestion) return;
   lastQuestion = question;
-  if ([...rows.children].some(row => inputOf(row, "value").value.trim())) htmx.trigger(learnButton, "learn");
+  if (hasValues()) htmx.trigger(learnButton, "learn");
   else forgetLearned();
 }
 
 // A spec that someone has edited stays, but one that was learnt no longer goes with the rows.
 function forgetLearned() {
-  htmx.trigger(learnButton, "htmx:abort");
   learned.replaceChildren();
   if (fields.spec.value === learnedSpec) fields.spec.value = "";
 }
@@ -120,7 +120,9 @@ picker.addEventListener("keydown", event => {
   event.target.dispatchEvent(new Event("change", {bubbles: true}));
 });
 
-learned.addEventListener("htmx:afterSwap", () => {
+learned.addEventListener("htmx:afterSwap", ({detail}) => {
+  // The last row may have been removed while the server was learning from it.
+  if (detail.requestConfig.formData.has("value") && !rows.children.length) return forgetLearned();
   const result = learned.querySelector("[data-spec]");
   if (result) fields.spec.value = learnedSpec = JSON.parse(result.dataset.spec);
 });
