@@ -1,6 +1,7 @@
 """Crawlery installed outside the checkout, in a folder that has another project's Celery files."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 
 from tests.support.commands import ROOT, json_lines
 from tests.support.programs import need
+from tests.support.serving import Served
 from tests.support.sites import titles, tree
 
 PROGRAM = """
@@ -73,7 +75,7 @@ def environment_with(package, folder):
 
 
 @pytest.mark.parametrize("package", [wheel, pytest.param(git_url, marks=pytest.mark.long)])
-def test_an_installed_copy_crawls_beside_a_strangers_celery_files(shell, serve, tmp_path, package):
+def test_an_installed_copy_crawls_and_serves_beside_a_strangers_celery_files(shell, serve, tmp_path, package):
     programs = environment_with(package(copy_of_the_source(tmp_path / "source")), tmp_path / "env")
     shutil.rmtree(tmp_path / "source")
     for name in ("tasks.py", "celeryconfig.py"):
@@ -88,6 +90,10 @@ def test_an_installed_copy_crawls_beside_a_strangers_celery_files(shell, serve, 
     assert titles(report["items"]) == list(range(8)) and report["same_handlers"]
     assert Path(report["home"]).is_relative_to(tmp_path / "env")
     assert not (shell.folder / "imported").exists() and shell.processes() == []
+
+    console = Served(shell, program=programs / "crawlery")
+    files = re.findall(r'"(/static/[^"]*)"', console.request("GET", "/new").text)
+    assert len(files) > 4 and all(console.request("GET", file).ok for file in files)
 
 
 def test_what_kombu_imports_without_declaring_it_is_a_dependency():

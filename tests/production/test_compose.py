@@ -81,7 +81,7 @@ def test_what_the_dockerfile_copies_builds_the_package_for_a_normal_user(tmp_pat
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, tmp_path / name)
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd=tmp_path, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
-        assert {"tasks/celeryconfig.py", "crawler/report/style.css"} <= set(wheel.namelist())
+        assert {"tasks/celeryconfig.py", "crawler/report/templates/base.css"} <= set(wheel.namelist())
         assert all("/" in name for name in wheel.namelist())
         assert "crawler/browser/scripts/snapshot.js" in wheel.namelist()
     stages = dict(re.findall(r"^FROM \S+ AS (\S+)\n((?:.+\n)+)", dockerfile, re.MULTILINE))

@@ -24,15 +24,18 @@ def new_address():
 
 
 class Served:
-    def __init__(self, shell, *flags, key=KEY):
+    def __init__(self, shell, *flags, key=KEY, program="crawlery"):
         """With no `key`, the server makes its own."""
         self.shell, self.key, self.port, self._flags = shell, key, free_port(), flags
+        self._program = program
         self.origin = f"http://127.0.0.1:{self.port}"
         shell.environment["CRAWLERY_API_KEY"] = key or ""
         self.start()
 
     def start(self):
-        self.command = self.shell.start("serve", "--port", self.port, "--workers", 1, *self._flags)
+        self.command = self.shell.start(
+            "serve", "--port", self.port, "--workers", 1, *self._flags, program=self._program
+        )
         eventually(lambda: "Serving at" in self.command.stderr or self.command.process.poll(), "the server")
         assert self.command.process.poll() is None, self.command.stderr
         self.key = self.key or re.search(r"key=(\S+)", self.command.stderr)[1]

@@ -24,7 +24,7 @@
   const boxes = [];
   for (const element of findAll("body *")) {
     const isPicture = element.localName === "img";
-    const holdsParagraphs = element.querySelectorAll(":scope > p").length > 1;
+    const holdsParagraphs = element.querySelectorAll(":scope > p").length > 1 && !element.querySelector(":scope > :is(h1, h2, h3, img)");
     if (!(isPicture || holdsParagraphs || [...element.childNodes].some(isText))) continue;
     if (!element.checkVisibility({visibilityProperty: true, opacityProperty: true})) continue;
     const {left, top, width, height} = placeOf(element), x = left + scrollX, y = top + scrollY;

@@ -30,11 +30,13 @@ def columns_of(
 ) -> tuple[list[str], int]:
     """Also returns how many fields are left out. Those that are `wanted` are not."""
     is_filled: dict[str, bool] = {}
+    with_pictures: set[str] = set()
     for item in items:
         for name, value in item.items():
             is_filled[name] = is_filled.get(name, False) or not is_empty(value)
+            with_pictures |= {name} if pictures_in(name, value) else set()
     is_of_a_page = {"fetched_at", "depth"} <= is_filled.keys()
-    names = list(is_filled)
+    names = sorted(is_filled, key=lambda name: name not in with_pictures)
     if not shows_all and (is_of_a_page or len(names) > _MAX_COLUMNS):
         names = [
             name for name in names if is_filled[name] and not (is_of_a_page and name in _ABOUT_THE_CRAWL)

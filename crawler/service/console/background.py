@@ -21,7 +21,7 @@ from crawler.spiders.confinement import confined
 
 T = TypeVar("T")
 
-_WAIT_SECONDS = 0.15
+_WAIT_SECONDS = 0.1
 _MAX_RESULTS, _MAX_AT_ONCE, _MAX_UNFINISHED = 32, 3, 16
 # A run that is going on changes all the time, so a result for an earlier state of it will do for this long.
 _STALE_SECONDS = 10

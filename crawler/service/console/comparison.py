@@ -9,7 +9,7 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -36,8 +36,8 @@ T = TypeVar("T")
 CHANGES_ON_A_PAGE = 25
 _CREATE_TABLES = """
 PRAGMA journal_mode = OFF;
-CREATE TABLE IF NOT EXISTS changes (id INTEGER PRIMARY KEY, text);
-CREATE TABLE IF NOT EXISTS lists (name, position, id, PRIMARY KEY (name, position)) WITHOUT ROWID;
+CREATE TABLE changes (id INTEGER PRIMARY KEY, text);
+CREATE TABLE lists (name, position, id, PRIMARY KEY (name, position)) WITHOUT ROWID;
 """
 _PAGE = (
     "SELECT text FROM lists JOIN changes USING (id) WHERE name = ? AND position > ? ORDER BY position LIMIT ?"
@@ -116,18 +116,17 @@ def _with_changes(
     read: Callable[[RunChanges], T], name: str, from_run: int | None, to_run: int, key: str, cluster: Cluster
 ) -> T:
     """Where a page has several items and no key is given, a field that tells them apart is sought."""
-    try:
-        return read(changes(cluster, name, key=key or None, from_run=from_run, to_run=to_run))
-    except UsageError:
-        if key or not (likely_key := _likely_key(cluster, name, from_run, to_run)):
-            raise
-    return read(changes(cluster, name, key=likely_key, from_run=from_run, to_run=to_run))
+    found = changes(cluster, name, key=key or None, from_run=from_run, to_run=to_run)
+    if not key and (likely_key := _likely_key(cluster, name, found)):
+        found = changes(cluster, name, key=likely_key, from_run=found.from_run, to_run=to_run)
+    return read(found)
 
 
-def _likely_key(cluster: Cluster, name: str, from_run: int | None, to_run: int) -> str | None:
-    for number in filter(None, (to_run, from_run)):
-        run = find_stored(cluster, name, number)
-        with snapshot(run.store, run.id) as taken:
+def _likely_key(cluster: Cluster, name: str, found: RunChanges) -> str | None:
+    with ExitStack() as stack:
+        runs = (find_stored(cluster, name, number) for number in (found.to_run, found.from_run))
+        snapshots = [stack.enter_context(snapshot(run.store, run.id)) for run in runs]
+        for taken in () if any(one.item_key() for one in snapshots) else snapshots:
             for type in islice(sorted(taken.listing_types()), 5):
                 if fields := identifying_fields(taken.items(type)):
                     return fields[0]

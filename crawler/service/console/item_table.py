@@ -110,7 +110,7 @@ def first_items(run: RunView, selection: Selection, cursor: str | None) -> Table
         seconds = time.monotonic() - started
         if matches > len(rows) and seconds > _COUNTING_SECONDS:
             return TablePage(rows, before, None, cursors.encode(*rows[-1].position, before + len(rows)))
-        if seconds > _SEARCH_SECONDS:
+        if matches == len(rows) and seconds > _SEARCH_SECONDS:
             return TablePage(
                 rows, before, None, cursors.encode(*step.end, before + len(rows)), min(step.share, 0.99)
             )

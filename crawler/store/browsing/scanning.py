@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, func, null, select
+from sqlalchemy import ColumnElement, Connection, Table, func, null, or_, select
 
 from crawler.store.item_files import ITEM_COLUMNS, items_with_file_names
 from crawler.store.item_pages import Position, first_rows
@@ -77,13 +77,19 @@ def _has_words(connection: Connection, data: ColumnElement[str], text: str) -> I
             is_sqlite = connection.dialect.name == "sqlite"
             yield (data if is_sqlite else func.lower(data.collate("C"))).like(f"%{word.lower()}%")
         elif connection.dialect.name == "sqlite":
-            yield data.op("GLOB", is_comparison=True)(f"*{_in_any_case(word)}*")
+            # GLOB is many times slower if its pattern begins with a choice of letters.
+            patterns = (f"*{first}{_in_any_case(word[1:])}*" for first in _cases_of(word[0]))
+            yield or_(*map(data.op("GLOB", is_comparison=True), patterns))
         else:
             yield data.regexp_match(_in_any_case(word))
 
 
 def _in_any_case(word: str) -> str:
-    # Greek has another small sigma at the end of a word, and Turkish a capital I with a dot.
-    others = {"σ": "ς", "ς": "σ", "i": "İ", "İ": "iI", "ß": "ẞ"}
-    spellings = (letter + letter.lower() + letter.upper() for letter in word)
-    return "".join(f"[{letters}{''.join(others.get(one, '') for one in letters)}]" for letters in spellings)
+    return "".join(f"[{_cases_of(letter)}]" for letter in word)
+
+
+def _cases_of(letter: str) -> str:
+    cases = letter + letter.lower() + letter.upper()
+    # Greek has another small sigma at the end of a word, and some capitals are not what `upper` gives.
+    others = {"σ": "ς", "ς": "σ", "i": "İ", "ß": "ẞ"}
+    return "".join(dict.fromkeys(cases + "".join(others.get(one, "") for one in cases)))
