@@ -154,7 +154,10 @@ class NotebookWithPassword(Notebook):
 
     def log_in(self, hit):
         if hit.method != "POST" or hit.body != b"user=ann&password=s%3Acret":
-            return html("Log in", LOGIN_FORM)
+            joining = LOGIN_FORM.replace("/login", "/join").replace(
+                "</form>", "<input type=password name=again></form>"
+            )
+            return html("Log in", joining + LOGIN_FORM)
         self.logins += 1
         self.lasts, self.secrets = 5, {f"key{self.logins}."}
         return redirect("/", f"Set-Cookie: sid=key{self.logins}.")
@@ -173,11 +176,18 @@ def test_a_crawl_with_a_password_logs_in_again_whenever_the_login_ends(fleet, si
     [
         (LOGIN_FORM, "did not accept the name and the password", 1),
         (LOGIN_FORM.replace("method=post", ""), "would expose the password", 0),
+        (LOGIN_FORM.replace("/login", "/refuse"), "did not accept the name and the password", 1),
+        (LOGIN_FORM.replace("/login", "/busy"), "did not accept the name and the password", 1),
+        (LOGIN_FORM.replace("/login", "http://127.0.0.2:1/"), "would go to 127.0.0.2", 0),
+        (LOGIN_FORM.replace("/login", "/pass-on"), "would go to 127.0.0.2", 1),
+        (LOGIN_FORM.replace("/login", "/register"), "has no form with a password", 0),
         ("<div id=app></div>", "has no form with a password", 0),
     ],
 )
 def test_a_login_that_cannot_work_is_tried_once_and_says_why(shell, serve, page, problem, forms_sent):
-    server = serve({"/login": html("Log in", page), "/": html("Notes")})
+    answers = {"/refuse": html("Acme", "Wrong password."), "/busy": Reply(status=429)}
+    answers["/pass-on"] = redirect("http://127.0.0.2:1/", status=307)
+    server = serve({"/login": html("Log in", page), "/": html("Notes"), **answers})
     flags = ("--login", "ann:hunter2", "--login-url", server.url("/login"), "--serial")
     said = shell.run("run", server.url(), *flags, code=3).stderr
     assert problem in said and "hunter2" not in said

@@ -19,7 +19,7 @@ ITEMS = [
     {"name": "Große Kanne", "price": 9.5, "added": "2031-02-01"},
     {"name": "ЧАЙНИК эмалированный", "price": {"amount": 100, "currency": "EUR"}, "added": "2030-12-31"},
     {"name": 'A 12" pan, 100% steel', "price": "20", "added": None},
-    {"name": "茶壶", "price": None, "tags": ["Gift", "ΟΔΟΣ"]},
+    {"name": "茶壶", "price": None, "tags": ["Gift", "ΟΔΟΣΤΡΩΜΑ"], "weight": 0.00001},
     {"name": "line\nbreak", "price": "on request"},
 ]
 
@@ -44,7 +44,8 @@ def test_a_selection_finds_what_a_reader_of_the_table_would(store):
     cases = {
         Selection("GROßE kanne"): [0],
         Selection("чайник"): [1],
-        Selection("οδος gift"): [3],
+        Selection("ΟΔΟΣ gift"): [3],
+        Selection("0.00001"): [3],
         Selection("壶"): [3],
         Selection('12"'): [2],
         Selection("%"): [2],

@@ -68,7 +68,7 @@ class Login:
         # No other process runs this action, so it need not be one that can be found by its name.
         if (act := self.hooks.act) and request.act_function:
             hooks = replace(hooks, act=lambda _name, tab: act(request.act_function, tab))
-        downloader = _LoginDownloader(self.downloader)
+        downloader = _LoginDownloader(self.downloader, self.options.login_url)
         outcome, page = follow_redirects(memory.tasks(), frontier, downloader, hooks, options)
         if page:
             rendering = outcome.download.response and outcome.download.response.rendering
@@ -86,8 +86,15 @@ class Login:
 @dataclass(frozen=True)
 class _LoginDownloader:
     inner: Downloader
+    # Under --login, a form or a redirect must not take the password to another site than this page's.
+    login_url: str | None
 
     def fetch(self, request: HttpRequest) -> Response:
+        if self.login_url and request.body:
+            host, named_host = host_of(request.url), host_of(parse_url(self.login_url))
+            if cookie_site(host) != cookie_site(named_host):
+                advice = "if that is the site's sign-on, give its page as --login-url, or use cookies"
+                raise PageError(Reason.LOGIN_FAILED, f"the password would go to {host}; {advice}")
         return self.inner.fetch(replace(request, is_login=True))
 
 

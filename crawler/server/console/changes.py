@@ -30,11 +30,11 @@ def change_list(
     default = crawl.published if crawl.published and crawl.published is not crawl.runs[0] else crawl.latest
     if not (new := crawl.run(run, default)):
         return render(request, "no_run.html", crawl=crawl, run=None, tab="changes")
-    old, comparison, obstacle = crawl.run(since, None), None, None
+    old, comparison, why_not = crawl.run(since, None), None, None
     try:
         comparison = compare(console.background, crawl, old, new, key) if len(crawl.runs) > 1 else None
     except (NotFound, UsageError) as error:
-        obstacle = str(error)
+        why_not = str(error)
     figures = new.health.figures.items_by_type.values() if new.health else ()
     return render(
         request,
@@ -43,7 +43,7 @@ def change_list(
         run=new,
         since=comparison.facts.from_run if comparison else since,
         comparison=comparison,
-        obstacle=obstacle,
+        why_not=why_not,
         changes=comparison.page(kind, field, before) if comparison else [],
         count=comparison.count(kind, field) if comparison else 0,
         key=key,

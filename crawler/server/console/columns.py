@@ -21,7 +21,9 @@ _ABOUT_THE_CRAWL = (
 )
 _EXTENSION = r"\.(?:avif|bmp|gif|jpe?g|png|webp)"
 _PICTURE_URL = re.compile(rf"{_EXTENSION}(?:$|[?#])", re.IGNORECASE)
-_PICTURE_FIELD = re.compile("image|img|photo|picture|thumb|logo|cover", re.IGNORECASE)
+_PICTURE_FIELD = re.compile(
+    r"(?<![a-z])(image|img|photo|picture|thumb|thumbnail|logo|cover)s?(?![a-z])", re.IGNORECASE
+)
 _SAVED_FILE = re.compile(r"[0-9a-f]{64}\.\w{1,5}")
 
 

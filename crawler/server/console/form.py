@@ -40,6 +40,10 @@ def new_form(
     caller.require_writing()
     values = form_fields.default_values(backend.options) | {"urls": url, "entry": entry, "unit": unit}
     values |= {"job": job} if job in form_fields.JOBS else {}
+    # A link on another site must not make the server fetch a page, so the picker then waits for a click.
+    values["shows_page"] = form_fields.as_typed(
+        request.headers.get("Sec-Fetch-Site") in ("same-origin", "none")
+    )
     return _render_form(request, backend, caller, values, picked=[*zip(field, value, strict=False)])
 
 
@@ -60,7 +64,7 @@ def edit_form(request: Request, backend: TheBackend, caller: TheCaller, crawl: T
         )
     values |= form_fields.values_of(shown_definition(backend, crawl.name), backend.options)
     values["notify_on"] = "changed" if any(one.tells_changes for one in saved.destinations) else "broken"
-    destinations = {editing.label_of(position, one): one for position, one in enumerate(saved.destinations)}
+    values |= {"edited": crawl.name, "version": editing.version_of(saved)}
     return _render_form(
         request,
         backend,
@@ -68,7 +72,8 @@ def edit_form(request: Request, backend: TheBackend, caller: TheCaller, crawl: T
         values,
         crawl=crawl,
         has_secrets=editing.has_secrets(saved),
-        destinations=destinations,
+        destinations=saved.destinations,
+        is_of_another_key=editing.is_of_another_key(backend, caller, crawl.name),
     )
 
 
@@ -77,7 +82,7 @@ def _render_form(
 ) -> Response:
     offered = form_fields.offered_options(is_operator=caller.is_operator)
     further = [one for one in offered if one.name not in form_fields.USUAL_OPTIONS]
-    context: dict[str, Any] = {"crawl": None, "has_secrets": False, "destinations": {}, "picked": []} | more
+    context: dict[str, Any] = {"crawl": None, "has_secrets": False, "destinations": [], "picked": []} | more
     return render(
         request,
         "form.html",
@@ -99,16 +104,11 @@ def _complete_request(backend: Backend, caller: Caller, fields: Fields) -> Crawl
     return request
 
 
-def with_saved_secrets(
-    backend: Backend, caller: Caller, fields: Fields, request: CrawlRequest
-) -> CrawlRequest:
-    """For a try at a crawl that is being edited."""
-    name = fields.get("edited")
-    return (
-        editing.with_kept_secrets(backend, caller, name, request, form_fields.read_kept(fields))
-        if name
-        else request
-    )
+def request_to_try(backend: Backend, caller: Caller, fields: Fields, request: CrawlRequest) -> CrawlRequest:
+    """When a crawl is being edited, the preview and the picker use its saved login too."""
+    if not (name := fields.get("edited")):
+        return request
+    return editing.with_saved_secrets(backend, caller, name, request, form_fields.read_edit(fields))
 
 
 @router.post("/new")
@@ -131,7 +131,7 @@ def edit_crawl(
         form_fields.read_timing(fields),
         "start" in fields,
     )
-    editing.edit(backend, caller, name, crawl, timing, form_fields.read_kept(fields), starts=starts)
+    editing.change(backend, caller, name, crawl, timing, form_fields.read_edit(fields), starts=starts)
     return go_to(
         request, path_to("crawls", name), None if starts else "Saved. This holds from the next run on."
     )
@@ -150,7 +150,7 @@ async def preview_items(
     request: Request, backend: TheBackend, caller: TheCaller, fields: TheFields
 ) -> Response:
     def answer() -> Response:
-        crawl = with_saved_secrets(backend, caller, fields, _complete_request(backend, caller, fields))
+        crawl = request_to_try(backend, caller, fields, _complete_request(backend, caller, fields))
         return render(request, "preview.html", preview=preview(backend, caller, crawl))
 
     return await fetching(answer)

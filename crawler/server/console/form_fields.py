@@ -11,7 +11,7 @@ from crawler.server.console.calls import Fields
 from crawler.server.console.wording import label_of
 from crawler.service.callers.allowed_options import FOR_ANY_KEY, FOR_THE_OPERATOR
 from crawler.service.callers.defining import CrawlRequest, ShownDefinition
-from crawler.service.console.editing import Kept, Timing
+from crawler.service.console.editing import Edit, Timing
 from crawler.service.console.pasted_cookies import cookie_header
 from crawler.service.definition import Checks
 from crawler.service.queries.job_figures import ScheduleStatus
@@ -121,8 +121,8 @@ def read_timing(fields: Fields) -> Timing:
     return Timing(cron[:200] or None, fields.get("timezone", "").strip()[:100] or "UTC", keep)
 
 
-def read_kept(fields: Fields) -> Kept:
-    return Kept("keep_login" in fields, fields.getlist("keep_destination"))
+def read_edit(fields: Fields) -> Edit:
+    return Edit(fields.get("version", ""), "keep_login" in fields, fields.getlist("keep_destination"))
 
 
 def _require(value: object, field: str, message: str) -> None:
@@ -136,12 +136,15 @@ def _lines(fields: Fields, name: str) -> list[str]:
 
 
 def _options(fields: Fields, server: Options, is_operator: bool) -> dict[str, Any]:
-    """Only those that were filled in. A checkbox counts if it differs from the server's own setting."""
+    """Only those that were filled in. A checkbox counts if it differs from the server's, or has been set."""
+    given_switches = fields.get("given_switches", "").split()
     options: dict[str, Any] = {}
     for declared in offered_options(is_operator=is_operator):
         name = declared.name
         if is_checkbox(declared):
-            options |= {name: name in fields} if (name in fields) != getattr(server, name) else {}
+            is_ticked = name in fields
+            if is_ticked != getattr(server, name) or name in given_switches:
+                options[name] = is_ticked
         elif (value := _value(fields, declared)) not in (None, []):
             options[name] = value
     return options
@@ -184,7 +187,7 @@ def _login(fields: Fields, urls: list[str]) -> dict[str, Any]:
     if cookies := fields.get("cookies", "").strip():
         _require(urls, "urls", "enter the address of the site that the cookies are for")
         with about_field("cookies"):
-            options["header"] = [cookie_header(cookies, urls[0])]
+            options["header"] = [cookie_header(cookies, urls)]
     return options
 
 
@@ -206,6 +209,8 @@ def values_of(definition: ShownDefinition, server: Options) -> dict[str, str]:
     return default_values(server) | {
         **{name: as_typed(value) for name, value in (own | definition.checks).items()},
         "archive": as_typed(options.get("archive", server.archive)),
+        # A switch that the crawl has set may overrule its spec, even where it equals the server's.
+        "given_switches": " ".join(name for name in own if is_checkbox(DECLARED[name])),
         "job": job,
         "urls": as_typed(definition.urls),
         "spec": definition.spec or "",

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from crawler.errors import about_field
 from crawler.server.calls import TheCaller, fetching
 from crawler.server.console.calls import Fields, TheConsole, TheFields
-from crawler.server.console.form import with_saved_secrets
+from crawler.server.console.form import request_to_try
 from crawler.server.console.form_fields import read_request
 from crawler.server.console.rendering import render
 from crawler.service.callers.defining import CrawlRequest
@@ -52,4 +52,4 @@ async def learn_fields(
 
 def _request_of(console: Console, caller: Caller, fields: Fields) -> CrawlRequest:
     crawl = read_request(fields, console.backend.options, is_operator=caller.is_operator)
-    return with_saved_secrets(console.backend, caller, fields, crawl)
+    return request_to_try(console.backend, caller, fields, crawl)

@@ -12,7 +12,7 @@ from crawler.parsing.page import Page
 from crawler.service.console.crawl_view import RunView
 from crawler.store.browsing.requests import capture_of
 
-_KEPT_TAGS = frozenset(
+_SHOWN_TAGS = frozenset(
     {
         *("article", "aside", "blockquote", "div", "figure", "footer", "header", "nav", "section"),
         *("h1", "h2", "h3", "h4", "h5", "h6", "p", "pre", "br", "hr", "dd", "dl", "dt", "li", "ol", "ul"),
@@ -53,7 +53,7 @@ def _markup(root: LexborNode) -> Iterator[str]:
         elif node.is_text_node:
             yield escape(node.text_content or "")
         elif node.is_element_node and node.tag not in _WITHOUT_TEXT:
-            if node.tag in _KEPT_TAGS:
+            if node.tag in _SHOWN_TAGS:
                 yield f"<{node.tag}>"
                 waiting += [] if node.tag in ("br", "hr") else [f"</{node.tag}>"]
             waiting += reversed(list(node.iter(include_text=True)))

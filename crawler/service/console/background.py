@@ -50,21 +50,21 @@ class Background:
         self._room, self._unfinished = threading.Semaphore(_MAX_AT_ONCE), threading.Semaphore(_MAX_UNFINISHED)
 
     def result(
-        self, question: Hashable, version: Hashable, make: Callable[[], T], *, may_be_stale: bool = False
+        self, cache_key: Hashable, version: Hashable, make: Callable[[], T], *, may_be_stale: bool = False
     ) -> T | None:
         """None while it is being made. It is kept until `version` changes. An error is raised only once."""
         with self._lock:
-            job = self._jobs.get(question)
+            job = self._jobs.get(cache_key)
             if not job or job.is_outdated(version, may_be_stale):
                 if not self._unfinished.acquire(blocking=False):
                     raise LimitReached("the server is reading many runs already; try again shortly")
-                job = self._jobs[question] = _Job(version)
+                job = self._jobs[cache_key] = _Job(version)
                 threading.Thread(target=self._do, args=[job, make], daemon=True).start()
         if not wait([job.future], _WAIT_SECONDS).done or job.is_outdated(version, may_be_stale):
             return None
         if job.future.exception():
             with self._lock:
-                self._jobs.pop(question, None)
+                self._jobs.pop(cache_key, None)
         result: T
         result, warnings = job.future.result()
         log_again(warnings)

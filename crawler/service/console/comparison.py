@@ -97,17 +97,18 @@ def compare(
             call = partial(
                 _with_changes, partial(_write, path), crawl.name, old.number if old else None, new.number, key
             )
-            return Comparison(background.read(call, new.size + (old or _before(crawl, new)).size), path)
+            return Comparison(
+                background.read(call, new.size + (old or _likely_baseline(crawl, new)).size), path
+            )
 
     ignored = tuple(crawl.definition.ignored_fields if crawl.definition else ())
-    question = "changes", old and old.id, new.id, key, ignored
+    cache_key = "changes", old and old.id, new.id, key, ignored
     versions = tuple(run.version for run in ([old, new] if old else crawl.runs[: crawl.runs.index(new) + 1]))
     is_going_on = new.may_get_more or bool(old and old.may_get_more)
-    return background.result(question, versions, make, may_be_stale=is_going_on)
+    return background.result(cache_key, versions, make, may_be_stale=is_going_on)
 
 
-def _before(crawl: CrawlView, run: RunView) -> RunView:
-    """The run that it will probably be compared with."""
+def _likely_baseline(crawl: CrawlView, run: RunView) -> RunView:
     earlier = crawl.runs[: crawl.runs.index(run)]
     return max(earlier, key=lambda one: (one.listed.is_published, one.number), default=run)
 
@@ -140,7 +141,7 @@ def _write(path: str, found: RunChanges) -> ComparisonFacts:
         for id, change in enumerate(found):
             database.execute("INSERT INTO changes VALUES (?, ?)", (id, json.dumps(vars(change))))
             names = [_list_name("", ""), _list_name(change.change, "")]
-            names += [_list_name("", field) for field in change.fields]
+            names += [_list_name("", field) for field in change.fields if field]
             sizes.update(names)
             fields.update(change.fields)
             database.executemany(
@@ -164,9 +165,10 @@ class ChangeCounter:
         try:
             with collected_warnings():
                 for name, run in sorted(runs.items(), key=lambda pair: pair[1].items or 0):
-                    keep_change_totals(self._store, run, self._totals(name, run))
-        except CrawleryError as error:
-            log.warning("Cannot count the changes of a run: %s", error)
+                    try:
+                        keep_change_totals(self._store, run, self._totals(name, run))
+                    except CrawleryError as error:
+                        log.error("Cannot count the changes of %s: %s", name, error)
         finally:
             self._is_busy.release()
 

@@ -71,7 +71,7 @@ class RunView:
     def health(self) -> Health | None:
         if self.status and not self.status.is_finished:
             return None
-        kept = listed_runs.kept_healths(self.store, self.crawl, self.number, 1)
+        kept = listed_runs.stored_healths(self.store, self.crawl, self.number, 1)
         return next((health for health in kept if health.run == self.number), None)
 
     @property

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from itertools import count
 
 from crawler.errors import Conflict, NotFound, UsageError, about_field
 from crawler.frontier.redis import jobs, runs
-from crawler.model.delivery import Destination, Kind
+from crawler.model.delivery import Kind
 from crawler.model.urls import host_of, origin_of
 from crawler.options import SECRET
 from crawler.service.callers import starting, steering
@@ -23,7 +24,9 @@ from crawler.service.defining import set_deliveries
 from crawler.service.plan import check_name
 from crawler.service.saved_definition import SavedDefinition, find_saved, save_standing, store_of_crawl
 from crawler.spiders.seeds.typed_urls import typed_seed
+from crawler.spiders.spec.page_types import SpecSpider
 from crawler.store.browsing.runs import forget_change_totals
+from crawler.store.callers import crawls
 from crawler.store.jobs.definitions import schedule_of
 
 SECRET_OPTIONS = tuple(name for name in FOR_ANY_KEY if name in SECRET)
@@ -38,17 +41,25 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Kept:
-    """Which of a definition's secrets an edit keeps."""
+class Edit:
+    """What the form that edits a crawl says besides the new definition."""
 
-    # Its passwords, headers and arguments.
-    login: bool = False
-    # Its outputs and notices, each as `label_of` gives it.
+    # As `version_of` gave it when the form was opened.
+    version: str
+    # Whether the saved passwords, headers and arguments stay.
+    keeps_login: bool = False
+    # The positions of the saved outputs and notices that stay.
     destinations: Collection[str] = ()
 
 
-def label_of(position: int, destination: Destination) -> str:
-    return f"{position} {destination.shown}"
+def version_of(saved: SavedDefinition) -> str:
+    """It is shown, so it is made of nothing secret."""
+    return sha256(ascii((saved.read_at, saved.spider.digest, saved.ignored_fields)).encode()).hexdigest()[:16]
+
+
+def is_of_another_key(backend: Backend, caller: Caller, name: str) -> bool:
+    row = crawls.find(backend.store, name)
+    return bool(row and row.owner not in (None, caller.id))
 
 
 def can_be_edited(saved: SavedDefinition | None) -> bool:
@@ -76,18 +87,18 @@ def create(
     return name
 
 
-def edit(
+def change(
     backend: Backend,
     caller: Caller,
     name: str,
     request: CrawlRequest,
     timing: Timing,
-    kept: Kept,
+    edit: Edit,
     *,
     starts: bool,
 ) -> None:
     _save(
-        backend, caller, name, with_kept_secrets(backend, caller, name, request, kept), timing, starts=starts
+        backend, caller, name, with_saved_secrets(backend, caller, name, request, edit), timing, starts=starts
     )
 
 
@@ -141,8 +152,8 @@ def _is_taken(backend: Backend, name: str) -> bool:
     return bool(runs.find(cluster.redis, name) or backend.store.runs(name) or find_saved(cluster, name)[0])
 
 
-def with_kept_secrets(
-    backend: Backend, caller: Caller, name: str, request: CrawlRequest, kept: Kept
+def with_saved_secrets(
+    backend: Backend, caller: Caller, name: str, request: CrawlRequest, edit: Edit
 ) -> CrawlRequest:
     check_may_change(backend, caller, name)
     saved, _ = find_saved(backend.cluster, name)
@@ -150,20 +161,24 @@ def with_kept_secrets(
         raise Conflict(
             f'"{name}" was not defined in the console or through its API, so it cannot be edited here'
         )
-    labelled = {label_of(position, one): one for position, one in enumerate(saved.destinations)}
-    if not labelled.keys() >= set(kept.destinations):
-        raise Conflict("the crawl's outputs have changed since this form was opened; open it again")
-    staying = [one for label, one in labelled.items() if label in kept.destinations]
+    if edit.version != version_of(saved):
+        raise Conflict("the crawl has been changed since this form was opened; open it again")
+    staying = [one for position, one in enumerate(saved.destinations) if str(position) in edit.destinations]
+    saved_secret = next(filter(None, (one.secret for one in saved.destinations)), None)
     request = replace(
         request,
         outputs=[*(one.target for one in staying if one.kind != Kind.NOTICES), *request.outputs],
         notify=[*(one.target for one in staying if one.kind == Kind.NOTICES), *request.notify],
-        webhook_secret=request.webhook_secret or next(filter(None, (one.secret for one in staying)), None),
+        webhook_secret=request.webhook_secret or saved_secret,
     )
-    return _with_kept_login(backend, caller, saved, request) if kept.login and has_secrets(saved) else request
+    return (
+        _with_saved_login(backend, caller, saved, request)
+        if edit.keeps_login and has_secrets(saved)
+        else request
+    )
 
 
-def _with_kept_login(
+def _with_saved_login(
     backend: Backend, caller: Caller, saved: SavedDefinition, request: CrawlRequest
 ) -> CrawlRequest:
     """What is given anew replaces what was saved under the same name."""
@@ -187,7 +202,9 @@ def _with_kept_login(
     old = CrawlRequest(seeding.urls, spec, saved.spider_target, seeding.arguments, saved.options)
     with about_field("keep_login"):
         if not _recipients(backend, caller, new) <= _recipients(backend, caller, old):
-            raise UsageError("the saved login is for another site; untick it, and enter a login for this one")
+            raise UsageError(
+                "the saved login is for another site or other arguments; untick it, and enter it anew"
+            )
     return new
 
 
@@ -195,21 +212,20 @@ def _texts(value: object) -> list[str]:
     return [str(one) for one in value] if isinstance(value, list | tuple) else []
 
 
-def _recipients(backend: Backend, caller: Caller, request: CrawlRequest) -> set[str]:
-    """All that decides who gets a crawl's secrets: its seeds' origins, its login page, and its spider."""
+def _recipients(backend: Backend, caller: Caller, request: CrawlRequest) -> set[tuple[str, object]]:
+    """All that decides who gets a crawl's secrets, each with its kind."""
     spec = None if request.spec is None else given_spec(backend, caller, request.spec)
     urls = [typed_seed(url).url for url in request.urls]
-    if spec and (request.arguments or not urls):
-        urls += [seed.url for seed in spec.start({**request.arguments})]
-    recipients = set(map(origin_of, urls))
-    if login_url := (spec.options if spec else {}).get("login_url") or request.options.get("login_url"):
-        recipients |= {f"login {login_url}", f"login {request.options.get('login_url') or login_url}"}
-    if request.spider:
-        recipients |= {
-            f"spider {request.spider}",
-            *(f"argument {pair}" for pair in request.arguments.items()),
-        }
-    return recipients
+    # An argument may name a host, or be a secret itself, so the start URLs that it goes into must stay too.
+    recipients: set[tuple[str, object]] = {("argument", pair) for pair in request.arguments.items()}
+    if isinstance(spec, SpecSpider) and request.arguments:
+        recipients |= {("start", template) for template in spec.start_templates}
+    elif spec and not urls:
+        urls = [seed.url for seed in spec.start({})]
+    options = {**(spec.options if spec else {}), **request.options}
+    recipients |= {("origin", origin_of(url)) for url in urls}
+    recipients |= {("login page", options.get("login_url")), ("spider", request.spider)}
+    return {(kind, value) for kind, value in recipients if value}
 
 
 def set_ignored(backend: Backend, caller: Caller, name: str, field: str, *, is_ignored: bool) -> None:

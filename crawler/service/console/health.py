@@ -12,7 +12,7 @@ from crawler.service.console.background import Background
 from crawler.service.console.crawl_view import CrawlView, RunView
 from crawler.service.repairs import BrokenSelector, proposed_repairs
 from crawler.service.stored import find_stored
-from crawler.store.browsing.runs import kept_healths
+from crawler.store.browsing.runs import stored_healths
 
 _RUNS, _MAX_FIELDS = 20, 100
 # A field has fallen if the share of the items that have it is less than this part of what it was.
@@ -34,14 +34,14 @@ class FieldHistory:
 
 def field_histories(run: RunView) -> tuple[list[Health], list[FieldHistory]]:
     """The verdicts up to this run's, and the fields of those runs. The ones that have fallen come first."""
-    healths = kept_healths(run.store, run.crawl, run.number, _RUNS)
+    healths = stored_healths(run.store, run.crawl, run.number, _RUNS)
     baseline = healths[-1].baseline if healths else None
     figures = [health.figures for health in healths]
     fields = dict.fromkeys(
         (type, name)
         for one in (*reversed(figures), *([baseline.figures] if baseline else ()))
         for type, items in one.items_by_type.items()
-        for name, filled in items.filled.items()
+        for name in items.filled
     )
     histories = [
         FieldHistory(
@@ -66,16 +66,16 @@ class Proposal:
     # False for a Python spider, which is never edited.
     can_apply: bool = False
     # Why no repair could be sought.
-    obstacle: str | None = None
+    why_not: str | None = None
 
 
 def proposal_for(background: Background, crawl: CrawlView, run: RunView) -> Proposal | None:
     """None while the repair is being sought."""
     spider = crawl.definition.spider if crawl.definition else None
     if not spider or spider.kind not in ("spec", "python"):
-        return Proposal([], obstacle="this crawl has no selectors of its own that could be repaired")
+        return Proposal([], why_not="this crawl has no selectors of its own that could be repaired")
     if not run.listed.has_archive:
-        return Proposal([], obstacle="a repair is found in the saved pages, and this run has saved none")
+        return Proposal([], why_not="a repair is found in the saved pages, and this run has saved none")
     # The selectors may be a caller's, so they always run in a child process.
     make = partial(background.read, partial(_propose, crawl.name, run.number), math.inf)
     return background.result(("repair", run.id), (run.version, spider.digest), make)
@@ -85,5 +85,5 @@ def _propose(name: str, number: int, cluster: Cluster) -> Proposal:
     try:
         selectors, is_spec = proposed_repairs(cluster, find_stored(cluster, name, number))
     except (NotFound, Conflict) as error:
-        return Proposal([], obstacle=str(error))
+        return Proposal([], why_not=str(error))
     return Proposal(selectors, is_spec and any(one.new for one in selectors))

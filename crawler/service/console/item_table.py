@@ -50,7 +50,7 @@ class Selection:
         return not (self.words.strip() or self.type or self.field)
 
     @property
-    def sure_text(self) -> str:
+    def required_words(self) -> str:
         """Words that the JSON of each selected item has."""
         is_text = self.field and (
             self.test == "contains" or (self.test == "is" and as_number(self.value) is None)
@@ -58,11 +58,11 @@ class Selection:
         return f"{self.words} {self.value if is_text else ''}"
 
     def rows(self, items: list[ScannedItem]) -> Iterator[ItemRow]:
-        words = self.words.lower().split()
+        words = _folded(self.words).split()
         for position, type, data in items:
             if self.type in ("", type):
                 values = read_item(data)
-                text = "\n".join(map(as_text, values.values())).lower() if words else ""
+                text = _folded("\n".join(map(as_text, values.values()))) if words else ""
                 if all(word in text for word in words) and self._passes(values):
                     yield ItemRow(position, type, values)
 
@@ -70,7 +70,7 @@ class Selection:
         if not self.field:
             return True
         value = values.get(self.field)
-        text, wanted = as_text(value).strip().lower(), self.value.strip().lower()
+        text, wanted = _folded(as_text(value).strip()), _folded(self.value.strip())
         if self.test in ("is empty", "is not empty"):
             return bool(text) == (self.test == "is not empty")
         if self.test == "contains":
@@ -83,6 +83,11 @@ class Selection:
         if self.test in ("is above", "is below") and (wanted_number is not None or not text):
             return False
         return bool(compare[self.test](text, wanted))
+
+
+def _folded(text: str) -> str:
+    # Greek has another small sigma at the end of a word, and a search may be for the start of one.
+    return text.lower().replace("ς", "σ")
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ def first_items(run: RunView, selection: Selection, cursor: str | None) -> Table
     """In the order in which they were stored."""
     is_kept, after, before = cursors.decode(cursor, bool, int, int) if cursor else (False, 0, 0)
     started, rows, size, matches = time.monotonic(), list[ItemRow](), 0, 0
-    for step in scan(run.store, run.id, Position(is_kept, after), selection.sure_text):
+    for step in scan(run.store, run.id, Position(is_kept, after), selection.required_words):
         for item in step.items:
             for row in selection.rows([item]):
                 matches += 1
@@ -156,12 +161,12 @@ class _Order(NamedTuple):
 def _sort(name: str, run_id: str, selection: Selection, by: str, cluster: Cluster) -> _Order:
     def sort_key(value: object) -> float | bytes | None:
         if (number := as_number(value)) is not None:
-            return float(number)
+            return int(number) if abs(number) < 2**63 and number == int(number) else float(number)
         return as_text(value).strip()[:_SORTED_CHARACTERS].casefold().encode(errors="replace") or None
 
     keys = (
         (~row.position.after if row.position.is_kept else row.position.after, sort_key(row.values.get(by)))
-        for step in scan(reopen(cluster, name, run_id).store, run_id, Position(), selection.sure_text)
+        for step in scan(reopen(cluster, name, run_id).store, run_id, Position(), selection.required_words)
         for row in selection.rows(step.items)
     )
     with scratch_database() as database:

@@ -17,6 +17,7 @@ from crawler.model.request import Request
 from crawler.model.urls import origin_of, with_http
 from crawler.options import MB, Options
 from crawler.parsing.page import Page, rendering_of
+from crawler.reasons import Reason
 from crawler.service.callers.allowed_options import checked_options, complete_options
 from crawler.service.callers.backend import Backend, has_browser
 from crawler.service.callers.defining import CrawlRequest
@@ -29,7 +30,7 @@ from crawler.service.single_page import PageFailed
 
 # Each click learns anew, and must not fetch the same pages again.
 _KEPT_SECONDS, _KEPT_BYTES = 900, 100 * MB
-_SECONDS = 90
+_SECONDS, _REFUSAL_SECONDS = 90, 300
 # These say what a crawl does with a page, and not how it gets one.
 _UNUSED_OPTIONS = ("content", "content_css", "chunks", "documents", "extract", "audit", "assets", "archive")
 
@@ -50,6 +51,8 @@ class Picker:
     def __init__(self, backend: Backend) -> None:
         self.backend, self.lock = backend, threading.Lock()
         self.pages: TTLCache[Hashable, Page] = TTLCache(_KEPT_BYTES, _KEPT_SECONDS, getsizeof=_size_of)
+        # Nor must each click send a wrong password again, which might lock the account.
+        self.refused_logins: TTLCache[Hashable, PageFailed] = TTLCache(1000, _REFUSAL_SECONDS)
 
     def show(self, caller: Caller, request: CrawlRequest, entry_url: str | None) -> ShownPage | None:
         """The crawl's first page or, with `entry_url`, a page that it links to. None without a browser."""
@@ -127,15 +130,30 @@ class _Loader(PoliteLoader):
         is_same_site = origin_of(seed.url) in (origin_of(self._first.url), *self._origins_of_first())
         if (options.header or options.auth or options.login) and not is_same_site:
             raise UsageError(f"{origin_of(seed.url)} is another site than the one that the login is for")
+        if is_same_site and not seed.credentials:
+            seed = Request.from_fields(**vars(seed) | {"credentials": self._first.credentials})
+        login = self._caller.id, options.login, options.login_url
         key = self._caller.id, repr(options), seed.url, seed.render, seed.credentials
         with picker.lock:
-            page = picker.pages.get(key)
+            page, refusal = picker.pages.get(key), picker.refused_logins.get(login)
+        if refusal:
+            raise refusal
         if not page:
-            page = super()._fetch(seed)
+            page = self._fetch_noting_refusal(seed, login)
             if page.status < 400 and _size_of(page) < _KEPT_BYTES:
                 with picker.lock:
                     picker.pages[key] = page.unread_copy()
         return page.unread_copy()
+
+    def _fetch_noting_refusal(self, seed: Request, login: Hashable) -> Page:
+        try:
+            return super()._fetch(seed)
+        except PageFailed as error:
+            if error.cause.reason == Reason.LOGIN_FAILED:
+                error.field = "login"
+                with self._picker.lock:
+                    self._picker.refused_logins[login] = error
+            raise
 
     def _origins_of_first(self) -> list[str]:
         return [origin_of(with_http(self._first.url))] if self._first.scheme_was_guessed else []

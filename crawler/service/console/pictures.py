@@ -1,6 +1,7 @@
 """The pictures of items. The server fetches those that are URLs, so that the browser calls no other host."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from crawler.errors import CrawleryError
@@ -32,7 +33,10 @@ def saved_picture(run: RunView, file: str) -> Picture | None:
 def fetched_picture(backend: Backend, caller: Caller, url: str) -> Picture | None:
     """It obeys robots.txt, the host's rate and the address guard. None if that gives no picture."""
     with suppress(CrawleryError):
-        loader = loader_for(backend, caller, [url], None, _OPTIONS, FetchLimits(_SECONDS))
+        # A read-only key may see an item's pictures too. It cannot choose their URLs.
+        loader = loader_for(
+            backend, replace(caller, read_only=False), [url], None, _OPTIONS, FetchLimits(_SECONDS)
+        )
         page = loader.fetch(checked_seed(backend, url))
         return (page.body, page.media_type) if page.status == 200 and page.media_type in _TYPES else None
     return None

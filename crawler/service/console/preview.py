@@ -117,6 +117,9 @@ class _Crawler(PoliteLoader):
 
     def _needs_browser(self, outcome: Outcome) -> bool:
         output = outcome.output if self.spider.looks_for_values(self.options) else None
-        is_open = self.options.renders_when_needed and outcome.page and not outcome.page.is_rendered
-        sign = find_render_sign(outcome.page, output) if is_open and outcome.page else None
+        sign = (
+            find_render_sign(outcome.page, output)
+            if outcome.page and self.options.renders_when_needed
+            else None
+        )
         return bool(sign and (sign.is_shell or not (outcome.output.items or outcome.output.requests)))

@@ -74,6 +74,11 @@ class SpecSpider(Spider):
         )
 
     @property
+    def start_templates(self) -> list[str]:
+        """The start URLs, before any argument is put in."""
+        return [*self._start_urls.values()]
+
+    @property
     def has_login_in_start(self) -> bool:
         return any(re.match(r"\s*(\w*:?//)?[^/?#]*@", url) for url in self._start_urls.values())
 

@@ -1,1 +1,1 @@
-"""The queries behind the console's screens. Each costs about the same however large a run is."""
+"""The queries behind the console's screens. Each reads only a small part of a run at a time."""

@@ -76,7 +76,7 @@ def _listed(row: Row[Any]) -> ListedRun:
     )
 
 
-def kept_healths(store: Store, crawl: str, up_to: int, count: int) -> list[Health]:
+def stored_healths(store: Store, crawl: str, up_to: int, count: int) -> list[Health]:
     """The last verdicts up to the run with this number, the oldest first. None is checked or made anew."""
     is_wanted = (runs.c.crawl == storable(crawl)) & (runs.c.number <= up_to) & runs.c.health.is_not(None)
     query = select(runs.c.health).where(is_wanted, IS_VISIBLE).order_by(runs.c.number.desc()).limit(count)

@@ -72,6 +72,9 @@ def _has_words(connection: Connection, data: ColumnElement[str], text: str) -> I
     """Only letters and digits are compared, since JSON writes those as they are."""
     for word in sorted(re.findall(r"[^\W_]+", text), key=len, reverse=True)[:_MAX_WORDS]:
         word = word[:_MAX_WORD_LENGTH]
+        # JSON writes 0.00001 as 1e-05.
+        if word.startswith("0000") and "." in text:
+            continue
         # Neither database can be relied on to know the cases of other letters than ASCII's.
         if all(letter.isascii() or letter.lower() == letter.upper() for letter in word):
             is_sqlite = connection.dialect.name == "sqlite"

@@ -6,6 +6,7 @@ from html import unescape
 
 import pytest
 import requests
+from selectolax.lexbor import LexborHTMLParser
 
 from crawler.server.console.router import router
 from tests.support.server import html, links, text
@@ -98,6 +99,76 @@ def test_pasted_cookies_go_to_their_own_site_however_they_were_copied(server, si
     assert served.hits_of("/")[0].headers["cookie"] == "sid=k7; theme=dark"
 
 
+def test_pasted_cookies_are_refused_for_a_crawl_of_several_sites(server, site):
+    sites = [site({"/": html("home")}) for _ in range(2)]
+    assert (
+        send(server, "/preview", urls="\n".join(one.url() for one in sites), cookies="sid=1")["field"]
+        == "cookies"
+    )
+    assert not any(one.hits for one in sites)
+
+
+def test_the_picker_sends_a_wrong_password_only_once(server, site):
+    served = site(
+        {"*": html("Log in", "<form method=post><input name=user><input type=password name=word></form>")}
+    )
+    form = {
+        "job": "fields",
+        "urls": served.url(),
+        "user": "ann",
+        "password": "wrong",
+        "field": "a",
+        "value": "b",
+    }
+    assert [send(server, "/picker/learn", **form)["field"] for _ in range(3)] == ["login"] * 3
+    assert [hit.method for hit in served.hits].count("POST") == 1
+
+
+def test_the_picker_takes_a_password_in_the_url_to_an_entrys_page(server, site):
+    def page(hit):
+        return html("a", "<h1>Mug</h1>" + links("/1")) if "authorization" in hit.headers else text("", 401)
+
+    served = site({"/robots.txt": text(""), "*": page})
+    form = {"job": "fields", "urls": f"http://ann:k7@{served.host}/", "entry": served.url("/1")}
+    assert send(server, "/picker/learn", **form, field="name", value="Mug") is None
+
+
+def test_a_link_on_another_site_does_not_make_the_picker_fetch_a_page(server):
+    def loads_at_once(source):
+        return (
+            "data-shows-page"
+            in server.request("GET", "/new?job=fields", headers={"Sec-Fetch-Site": source}).text
+        )
+
+    assert list(map(loads_at_once, ("none", "same-site", "cross-site"))) == [True, False, False]
+
+
+def opened_form(server, name):
+    """What a browser would send of a crawl's form that nobody has touched."""
+    tree = LexborHTMLParser(server.request("GET", f"/crawls/{name}/edit").text)
+    inputs = tree.css("form input[name]:is([checked], :not([type=checkbox], [type=radio]))")
+    fields = {one.attrs["name"]: one.attrs.sget("value") for one in inputs}
+    fields |= {one.parent.attrs["name"]: one.attrs.sget("value") for one in tree.css("option[selected]")}
+    return fields | {one.attrs["name"]: one.text() for one in tree.css("textarea")}
+
+
+def test_an_edit_changes_only_what_was_edited_and_never_what_has_changed_since(server, site):
+    spec = 'start = ["{site}/?t={token}"]\n[options]\nsort_params = true\n[pages.a.fields]\ntitle = "title"\n'
+    options = {"sort_params": False, "timeout": 7.5, "exclude": ["/a", "/b"], "header": ["X-Key: k7"]}
+    arguments = {"site": site({}).origin, "token": "hunter2"}
+    definition = {"spec": spec, "arguments": arguments, "options": options, "checks": {"min_items": 3}}
+    before, form = (
+        server.call("PUT", "/api/crawls/edited/definition", definition),
+        opened_form(server, "edited"),
+    )
+
+    revealing = send(server, "/preview", **form | {"spec": spec.replace("{site}", "ftp://{site}")})
+    assert revealing["field"] == "keep_login" and "hunter2" not in revealing["message"]
+    assert send(server, "/crawls/edited/edit", **form) is None
+    assert server.get("/api/crawls/edited/definition") == before
+    assert "has been changed since" in send(server, "/crawls/edited/edit", **form)["message"]
+
+
 def test_a_new_crawl_never_replaces_one_of_the_same_name(server, site):
     name = server.crawl(urls=[site(tree(1)).url()])
     before = server.get(f"/api/crawls/{name}/definition")
@@ -113,7 +184,7 @@ def test_a_lists_items_without_a_key_are_matched_by_the_field_that_tells_them_ap
     definition = {
         "name": "listed",
         "urls": [served.url()],
-        "spec": '[pages.a]\nrows = "p"\nfields = {name = "b", price = "i"}',
+        "spec": '[pages.a]\nrows = "p"\nfields = {name = "b", price = "i", "" = "i"}',
     }
     server.crawl(**definition)
     served.routes["/"] = listing(Cup=5, Pan=11, Pot=7, Jug=9, Mug=5)

@@ -141,7 +141,7 @@ picker.closest("form").addEventListener("htmx:confirm", event => {
 const showPageIfWanted = () => fields.job.value === "fields" && firstUrl() && showPage();
 picker.closest("form").addEventListener("change", ({target}) => ["job", "urls"].includes(target.name) && showPageIfWanted());
 document.addEventListener("DOMContentLoaded", () => {
-  if (fields.spec.value) return;
+  if (!("showsPage" in picker.dataset)) return;
   showPageIfWanted();
   if (rows.children.length) learn();
 });
