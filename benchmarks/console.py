@@ -17,7 +17,8 @@ _ITEMS_ON_A_PAGE, _REPEATS = 100, 10
 # Each page gives its items without reading anything. One price in a hundred changes from run to run.
 _SPIDER = """
 def start(site, pages):
-    return [f"{site}/list/{number}" for number in range(int(pages))]
+    gone = [f"{site}/gone/{number}" for number in range(int(pages) // 100)]
+    return [f"{site}/list/{number}" for number in range(int(pages))] + gone
 
 def parse(page):
     first = 100 * int(page.url.rpartition("/")[2])
@@ -43,7 +44,7 @@ def _measure(size, *store):
     crawls, pages, version = int(200 * size), int(10_000 * size), [1]
 
     def answer(hit):
-        return Reply(status=404) if hit.target.endswith("77") else html(str(version[0]))
+        return Reply(status=404) if hit.target.startswith("/gone") else html(str(version[0]))
 
     with (
         tempfile.TemporaryDirectory(prefix="crawlery-bench-") as folder,
@@ -126,10 +127,14 @@ def _time_screens(session, server, site, items):
         "the last item": (f"q=k-{items - 1:07}", "1 item matches"),
         "an absent word": ("q=samovar", "No item matches"),
         "an absent Cyrillic word": ("q=самовар", "No item matches"),
-        "a filter": ("field=price&test=is below&value=5", "match"),
+        "a filter that many pass": ("field=price&test=is below&value=5", "match"),
+        "a filter that none passes": ("field=price&test=is below&value=0", "No item matches"),
     }
     for name, (query, expected) in searches.items():
         trials = [until_whole(f"/crawls/large/items?{query}") for _ in range(3)]
         assert expected in trials[0][2], name
-        figures[f"search for {name}"] = {"longest_s": max(seconds for _, seconds, _ in trials)}
+        figures[f"search for {name}"] = {
+            "longest_answer_ms": max(max(times) for times, _, _ in trials),
+            "whole_after_s": max(seconds for _, seconds, _ in trials),
+        }
     return figures

@@ -27,7 +27,11 @@ class Links:
 
     @classmethod
     def to_referrers(cls, referrers: Sequence[Referrer]) -> "Links":
-        shown = [NotedLink(url, f"as {href}") for url, href in referrers[:_MAX_LINKS_IN_CELL]]
+        # A link that is written in full would only repeat its target.
+        shown = [
+            NotedLink(url, None if not href or href.startswith(("http://", "https://")) else f"as {href}")
+            for url, href in referrers[:_MAX_LINKS_IN_CELL]
+        ]
         return cls(shown, len(referrers) - len(shown))
 
 

@@ -54,6 +54,8 @@ def test_a_selection_finds_what_a_reader_of_the_table_would(store):
         Selection("price"): [],
         Selection("kanne steel"): [],
         Selection(field="price", test="is above", value="10"): [1, 2],
+        Selection(field="price", test="is above", value="£20"): [1],
+        Selection(field="price", test="is below", value="1,000"): [],
         Selection(field="price", test="is", value="9.50"): [0],
         Selection(field="price", test="is not", value="20"): [0, 1, 3, 4],
         Selection(field="added", test="is below", value="2031-01-01"): [1],

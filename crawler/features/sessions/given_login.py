@@ -17,7 +17,7 @@ from crawler.engine.page_hooks import PageHooks, PageWork
 from crawler.engine.redirects import REDIRECT_STATUSES, next_hop
 from crawler.errors import PageError
 from crawler.features.sessions.lifecycle import Lifecycle
-from crawler.features.sessions.login_signs import OFFERS_LOGIN, is_login_page, offers_logout, signs_in
+from crawler.features.sessions.login_signs import OFFERS_LOGIN, offers_logout, signs_in
 from crawler.features.sessions.refetching import Refetcher
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.frontier.redis import runs
@@ -26,7 +26,7 @@ from crawler.model.queued_request import QueuedRequest
 from crawler.model.urls import origin_of
 from crawler.options import Options
 from crawler.parsing.page import Page
-from crawler.parsing.recognising.login_pages import names_login
+from crawler.parsing.recognising.login_pages import is_login_page, names_login
 from crawler.reasons import Reason
 
 _WITHOUT_ACTIONS = {"scroll": False, "click": "", "screenshot": False}

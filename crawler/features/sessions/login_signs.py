@@ -42,14 +42,6 @@ def offers_logout(page: Page) -> bool:
     return False
 
 
-def is_login_page(page: Page) -> bool:
-    """Whether logging in is what the page is for. Any page may have a login form in a corner."""
-    with suppress(PageError):
-        is_named_so = login_pages.names_login(page.url) or login_pages.has_login_title(page)
-        return is_named_so and login_pages.asks_for_password(page) and not login_pages.offers_logout(page)
-    return False
-
-
 def _may_lead_to_login(redirect: Response) -> bool:
     target = redirect_target(redirect)
     if not target:

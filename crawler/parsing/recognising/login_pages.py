@@ -1,8 +1,10 @@
 """The signs that a visitor is not logged in."""
 
 import re
+from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
+from crawler.errors import PageError
 from crawler.parsing.content.metadata import title
 from crawler.parsing.page import Page
 from crawler.parsing.recognising.action_links.links import judge_links, judge_url
@@ -58,6 +60,14 @@ def offers_logout(page: Page) -> bool:
     actions = (page.resolve(form.attrs.sget("action")) for form in page.tree.css("form[action]"))
     has_form = any(judge_url(url, page.url) == Reason.LOGS_OUT for url in actions if url)
     return has_form or Reason.LOGS_OUT in judge_links(page).values()
+
+
+def is_login_page(page: Page) -> bool:
+    """Whether logging in is what the page is for. Any page may have a login form in a corner."""
+    with suppress(PageError):
+        is_named_so = names_login(page.url) or has_login_title(page)
+        return is_named_so and asks_for_password(page) and not offers_logout(page)
+    return False
 
 
 def _says_log_in(text: str) -> bool:

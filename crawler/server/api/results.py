@@ -157,7 +157,10 @@ def export(
     pages: Annotated[bool, Query(description="The record of each request, in place of the items.")] = False,
 ) -> Response:
     """The published run as one file."""
-    file_name, file = downloads.open_export(backend.cluster, name, format, run=run, pages=pages)
+    return file_response(*downloads.open_export(backend.cluster, name, format, run=run, pages=pages))
+
+
+def file_response(file_name: str, file: IO[bytes]) -> Response:
     headers = as_download(file_name) | {"Content-Length": str(file.seek(0, 2))}
     return StreamingResponse(_chunks_of(file), headers=headers)
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Path, Query, Request
 from starlette.datastructures import ImmutableMultiDict
 
 from crawler.server.calls import TheBackend, TheCaller
@@ -31,4 +31,5 @@ TheConsole = Annotated[Console, Depends(_console)]
 TheFields = Annotated[Fields, Depends(_fields)]
 TheCrawl = Annotated[CrawlView, Depends(_crawl)]
 Text = Annotated[str, Query(max_length=1000)]
+RunInPath = Annotated[int, Path(ge=1)]
 Offset = Annotated[int, Query(ge=0, le=2**62)]

@@ -20,7 +20,7 @@ _ABOUT_THE_CRAWL = (
     "language",
 )
 _EXTENSION = r"\.(?:avif|bmp|gif|jpe?g|png|webp)"
-_PICTURE_URL = re.compile(rf"{_EXTENSION}(?:$|[?#])", re.IGNORECASE)
+_PICTURE_URL = re.compile(rf"^[^?#]*{_EXTENSION}(?:$|[?#])", re.IGNORECASE)
 _PICTURE_FIELD = re.compile(
     r"(?<![a-z])(image|img|photo|picture|thumb|thumbnail|logo|cover)s?(?![a-z])", re.IGNORECASE
 )

@@ -9,7 +9,7 @@ from crawler.errors import NotFound
 from crawler.server.api import results as api
 from crawler.server.api.fields import Cursor, Run
 from crawler.server.calls import TheBackend, TheCaller, TheKeys, fetching
-from crawler.server.console.calls import Text, TheConsole, TheCrawl
+from crawler.server.console.calls import RunInPath, Text, TheConsole, TheCrawl
 from crawler.server.console.columns import columns_of
 from crawler.server.console.rendering import STATIC_FILES, render
 from crawler.service.console import item_table, pictures
@@ -20,7 +20,6 @@ from crawler.service.console.item_table import Selection, Test
 
 router = APIRouter()
 
-RunInPath = Annotated[int, Path(ge=1)]
 PageId = Annotated[int, Path(ge=-(2**63), lt=2**63)]
 _KEPT_FOR_A_DAY = {"Cache-Control": "private, max-age=86400"}
 _FRAME_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'self'; sandbox"
@@ -85,7 +84,7 @@ def _downloads(crawl: CrawlView, run: RunView) -> dict[str, str]:
     if options.get("content") or options.get("extract") == "article":
         formats["content.zip"] = "A file for each page (ZIP)"
     if options.get("assets"):
-        formats["mirror.zip"] = "The mirror (ZIP)"
+        formats = {"mirror.zip": "The mirror (ZIP)"} | formats
     return formats | ({"warc.gz": "Web archive (WARC)"} if run.listed.has_archive else {})
 
 

@@ -11,9 +11,9 @@ from crawler.server.console.calls import Fields, TheConsole, TheFields
 from crawler.server.console.form import request_to_try
 from crawler.server.console.form_fields import read_request
 from crawler.server.console.rendering import render
-from crawler.service.callers.defining import CrawlRequest
 from crawler.service.callers.keys import Caller
 from crawler.service.console.console import Console
+from crawler.service.console.picker import Picking
 
 router = APIRouter(prefix="/picker")
 
@@ -21,9 +21,9 @@ router = APIRouter(prefix="/picker")
 @router.post("/page")
 async def show_page(request: Request, console: TheConsole, caller: TheCaller, fields: TheFields) -> Response:
     def answer() -> Response:
-        crawl, entry = _request_of(console, caller, fields), fields.get("entry", "").strip() or None
-        with about_field("entry" if entry else "urls"):
-            page = console.picker.show(caller, crawl, entry)
+        picking = _picking_of(console, caller, fields)
+        with about_field("entry" if picking.entry_url else "urls"):
+            page = console.picker.show(caller, picking)
         return render(
             request, "picker_page.html", page=page, picture=page and b64encode(page.screenshot).decode()
         )
@@ -40,16 +40,20 @@ async def learn_fields(
         for name, value in zip(fields.getlist("field"), fields.getlist("value"), strict=False):
             if value.strip():
                 examples[name.strip()].append(value.strip())
-        crawl, entry = _request_of(console, caller, fields), fields.get("entry", "").strip() or None
+        picking, earlier = (
+            _picking_of(console, caller, fields),
+            fields.get("earlier_spec", "").replace("\r\n", "\n"),
+        )
         with about_field("picked"):
-            learned = console.picker.learn(
-                caller, crawl, entry, examples, is_list=fields.get("unit") != "page"
+            picked = console.picker.learn(
+                caller, picking, examples, is_list=fields.get("unit") != "page", earlier_spec=earlier
             )
-        return render(request, "picker_result.html", learned=learned, entry=entry)
+        return render(request, "picker_result.html", picked=picked, has_earlier_spec=bool(earlier.strip()))
 
     return await fetching(answer)
 
 
-def _request_of(console: Console, caller: Caller, fields: Fields) -> CrawlRequest:
+def _picking_of(console: Console, caller: Caller, fields: Fields) -> Picking:
     crawl = read_request(fields, console.backend.options, is_operator=caller.is_operator)
-    return request_to_try(console.backend, caller, fields, crawl)
+    crawl = request_to_try(console.backend, caller, fields, crawl)
+    return Picking(crawl, fields.get("entry", "").strip() or None, fields.get("visit", "")[:100])

@@ -6,12 +6,20 @@ from fastapi import APIRouter, Query, Request, Response
 
 from crawler.errors import CrawleryError
 from crawler.server.api.fields import Run
-from crawler.server.console.calls import Offset, Text, TheConsole, TheCrawl
+from crawler.server.api.results import file_response
+from crawler.server.calls import TheBackend
+from crawler.server.console.calls import Offset, RunInPath, Text, TheConsole, TheCrawl
 from crawler.server.console.rendering import render
 from crawler.service.console import run_report
+from crawler.service.paging.downloads import open_failures
 from crawler.service.queries.why import Explanation, why
 
 router = APIRouter()
+
+
+@router.get("/crawls/{name}/runs/{number}/failures.csv")
+def download_failures(backend: TheBackend, name: str, number: RunInPath) -> Response:
+    return file_response(*open_failures(backend.cluster, name, number))
 
 
 @router.get("/crawls/{name}/problems")

@@ -33,6 +33,7 @@ def run_screen(request: Request, console: TheConsole, crawl: TheCrawl, run: Run 
         progress=shown and run_report.progress_of(console.backend, shown),
         report=run_report.report_of(console.background, shown) if shown and has_ended else None,
         can_retry=shown and run_report.can_retry(shown),
+        failures=shown and run_report.failure_counts(shown),
         speeds=[],
         schedule=schedule,
         outputs=outputs,

@@ -15,6 +15,7 @@ _LABELS = {
     "login": "Password",
     "login_url": "Login page",
     "max_pages": "Most pages",
+    "notify": "Send notices to",
     "rate": "Requests a second",
     "render": "Run the site's scripts",
 }
@@ -38,7 +39,7 @@ _REASONS: dict[str, str] = {
     Reason.OUT_OF_SCOPE: "Outside the crawled site",
     Reason.PARSER_ERROR: "The spider could not read the page",
     Reason.ROBOTS: "Forbidden by robots.txt",
-    Reason.ROBOTS_UNREACHABLE: "The site did not answer for robots.txt",
+    Reason.ROBOTS_UNREACHABLE: "The site could not be reached",
     Reason.TLS: "Bad certificate",
     Reason.TOO_DEEP: "Too many links from the start",
     Reason.TRAP: "Part of an endless series of pages",
@@ -56,11 +57,14 @@ def plain(message: str) -> str:
         name = flag[1].replace("-", "_")
         return (
             f"“{label_of(name)}”"
-            if name in DECLARED or name in ("min_items", "max_failed", "timezone")
+            if name in DECLARED or name in ("min_items", "max_failed", "notify", "timezone")
             else flag[0]
         )
 
     message = message.replace("by `crawlery tune`", "by hand")
+    message = message.replace(
+        "(nothing to repeat at position 0)", "(for every address that ends in .pdf, write \\.pdf$)"
+    )
     text = _OPTION.sub(lambda option: f"{option[1] or ''}“{label_of(option[2])}”", message)
     text = _FLAG.sub(for_flag, _ADVICE.sub("", text)).replace("`", "")
     if re.match(r"[a-z]+[ ,]", text):

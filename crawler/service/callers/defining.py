@@ -27,6 +27,7 @@ from crawler.service.plan import make_plan
 from crawler.service.saved_definition import SavedDefinition, Seeding, find_saved
 from crawler.spiders.loading import site_spider
 from crawler.spiders.seeds.typed_urls import typed_seed
+from crawler.spiders.spec.page_types import SpecSpider
 from crawler.spiders.spider import Spider, SpiderSource
 
 HIDDEN = "[hidden]"
@@ -95,6 +96,8 @@ def stored_definition(
     # The plan is made only to check the seeds, so any name will do.
     given = Definition(arguments=seeding.arguments, options=options, name="unnamed", urls=seeding.urls)
     plan = make_plan(given, spider)
+    with about_field("item_key"):
+        _check_item_key(spider, plan.options)
     for count, seed in enumerate(plan.seeds, 1):
         refuse_private(backend, seed.url)
         _check_count(count)
@@ -144,6 +147,13 @@ def _with_offered_spider(
     seeding = Seeding([*request.urls], [], {**request.arguments})
     options = complete_options(backend, caller, checked, offered.options)
     return server_definition(offered.source, seeding, options, offered.folder), offered.options
+
+
+def _check_item_key(spider: Spider, options: Options) -> None:
+    """A run would be held back for a key that no item has."""
+    if isinstance(spider, SpecSpider):
+        for name in set(options.item_key) - set(spider.field_names):
+            raise UsageError(f'the spec has no field "{name}"; it has {", ".join(spider.field_names)}')
 
 
 def _check_arguments(request: CrawlRequest) -> None:

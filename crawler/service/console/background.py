@@ -45,7 +45,7 @@ class _Job:
 
 class Background:
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster, self._lock = cluster, threading.Lock()
+        self.cluster, self._lock = cluster, threading.Lock()
         self._jobs: LRUCache[Hashable, _Job] = LRUCache(_MAX_RESULTS)
         self._room, self._unfinished = threading.Semaphore(_MAX_AT_ONCE), threading.Semaphore(_MAX_UNFINISHED)
 
@@ -84,8 +84,8 @@ class Background:
     def read(self, call: Callable[[Cluster], T], rows: float) -> T:
         """Make a call that reads about this many rows. If they are many, it and its result are pickled."""
         if rows <= _MAX_ROWS_IN_PROCESS:
-            return call(self._cluster)
-        in_child = partial(_in_child, self._cluster.settings.for_child(), call)
+            return call(self.cluster)
+        in_child = partial(_in_child, self.cluster.settings.for_child(), call)
         result, warnings = confined(in_child, _CHILD_CPU_SECONDS, reuses_child=False)
         log_again(warnings)
         return result

@@ -22,6 +22,7 @@ from crawler.service.console.background import Background
 from crawler.service.console.crawl_view import CrawlView, RunView
 from crawler.service.console.values import read_item
 from crawler.service.queries.changes import Change, RunChanges, changes
+from crawler.service.saved_definition import find_saved
 from crawler.service.stored import find_stored
 from crawler.spiders.confinement import TooCostly
 from crawler.store.browsing.runs import ChangeTotals, ListedRun, keep_change_totals
@@ -97,15 +98,24 @@ def compare(
             call = partial(
                 _with_changes, partial(_write, path), crawl.name, old.number if old else None, new.number, key
             )
-            return Comparison(
-                background.read(call, new.size + (old or _likely_baseline(crawl, new)).size), path
-            )
+            facts = background.read(call, new.size + (old or _likely_baseline(crawl, new)).size)
+            # The list of crawls need not compare the same runs again.
+            is_default = new.listed.is_published and not (old or key)
+            if is_default and ignored == _ignored_fields(background.cluster, crawl.name):
+                keep_change_totals(new.store, new.listed, ChangeTotals(facts.from_run, **facts.totals))
+            return Comparison(facts, path)
 
     ignored = tuple(crawl.definition.ignored_fields if crawl.definition else ())
     cache_key = "changes", old and old.id, new.id, key, ignored
     versions = tuple(run.version for run in ([old, new] if old else crawl.runs[: crawl.runs.index(new) + 1]))
     is_going_on = new.may_get_more or bool(old and old.may_get_more)
     return background.result(cache_key, versions, make, may_be_stale=is_going_on)
+
+
+def _ignored_fields(cluster: Cluster, name: str) -> tuple[str, ...]:
+    """Someone may change them while runs are being compared, and the totals are then out of date."""
+    saved, _ = find_saved(cluster, name)
+    return tuple(saved.ignored_fields if saved else ())
 
 
 def _likely_baseline(crawl: CrawlView, run: RunView) -> RunView:
@@ -166,18 +176,22 @@ class ChangeCounter:
             with collected_warnings():
                 for name, run in sorted(runs.items(), key=lambda pair: pair[1].items or 0):
                     try:
-                        keep_change_totals(self._store, run, self._totals(name, run))
+                        self._count(name, run)
                     except CrawleryError as error:
                         log.error("Cannot count the changes of %s: %s", name, error)
         finally:
             self._is_busy.release()
 
-    def _totals(self, name: str, run: ListedRun) -> ChangeTotals:
+    def _count(self, name: str, run: ListedRun) -> None:
+        background = self._background
+        ignored = _ignored_fields(background.cluster, name)
         try:
             call = partial(_with_changes, _totals_of, name, None, run.number, "")
-            return self._background.read(call, 4 * (run.items or 0))
+            totals = background.read(call, 4 * (run.items or 0))
         except (NotFound, UsageError, TooCostly):
-            return ChangeTotals(None)
+            totals = ChangeTotals(None)
+        if ignored == _ignored_fields(background.cluster, name):
+            keep_change_totals(self._store, run, totals)
 
 
 def _totals_of(found: RunChanges) -> ChangeTotals:

@@ -50,6 +50,10 @@ class Selection:
         return not (self.words.strip() or self.type or self.field)
 
     @property
+    def compares_texts(self) -> bool:
+        return bool(self.field) and self.test in ("is above", "is below") and as_number(self.value) is None
+
+    @property
     def required_words(self) -> str:
         """Words that the JSON of each selected item has."""
         is_text = self.field and (
@@ -79,8 +83,9 @@ class Selection:
         compare = {"is": operator.eq, "is not": operator.ne, "is above": operator.gt, "is below": operator.lt}
         if number is not None and wanted_number is not None:
             return bool(compare[self.test](number, wanted_number))
-        # Texts have an order too, as dates need, but none is above or below a number.
-        if self.test in ("is above", "is below") and (wanted_number is not None or not text):
+        # Texts have an order too, as dates need, but a text is neither above nor below a number.
+        has_number = number is not None or wanted_number is not None
+        if self.test in ("is above", "is below") and (has_number or not text):
             return False
         return bool(compare[self.test](text, wanted))
 

@@ -21,12 +21,15 @@ from crawler.reasons import Reason
 from crawler.service.callers.allowed_options import checked_options, complete_options
 from crawler.service.callers.backend import Backend, has_browser
 from crawler.service.callers.defining import CrawlRequest
+from crawler.service.callers.given_spiders import given_spec
 from crawler.service.callers.keys import Caller
 from crawler.service.callers.seed_urls import checked_seed
 from crawler.service.callers.single_pages import check_examples
 from crawler.service.commands.learn import LearnedSpec, learn_list_with, learn_with
+from crawler.service.console.spec_merging import merged, page_type_for
 from crawler.service.scraping.polite_loader import FetchLimits, PoliteLoader
 from crawler.service.single_page import PageFailed
+from crawler.spiders.spec.page_types import SpecSpider
 
 # Each click learns anew, and must not fetch the same pages again.
 _KEPT_SECONDS, _KEPT_BYTES = 900, 100 * MB
@@ -47,6 +50,27 @@ class ShownPage:
         return int.from_bytes(self.screenshot[16:20]), int.from_bytes(self.screenshot[20:24])
 
 
+@dataclass(frozen=True)
+class Picking:
+    crawl: CrawlRequest
+    # Values are picked on the crawl's first page, or else on this one, which that links to.
+    entry_url: str | None
+    # Pages are fetched once for each visit, which lasts until the user asks to see the page again.
+    visit: str
+
+    @property
+    def urls(self) -> list[str]:
+        return [*self.crawl.urls[:1], *filter(None, [self.entry_url])]
+
+
+@dataclass(frozen=True)
+class Picked:
+    learned: LearnedSpec
+    # If there was a spec before: the fields of it that were picked anew, and whether the new ones fit.
+    replaced_fields: Sequence[str] = ()
+    would_replace_spec: bool = False
+
+
 class Picker:
     def __init__(self, backend: Backend) -> None:
         self.backend, self.lock = backend, threading.Lock()
@@ -54,12 +78,12 @@ class Picker:
         # Nor must each click send a wrong password again, which might lock the account.
         self.refused_logins: TTLCache[Hashable, PageFailed] = TTLCache(1000, _REFUSAL_SECONDS)
 
-    def show(self, caller: Caller, request: CrawlRequest, entry_url: str | None) -> ShownPage | None:
-        """The crawl's first page or, with `entry_url`, a page that it links to. None without a browser."""
-        loader, urls = self._loader(caller, request, entry_url, {"render": True, "screenshot": True})
+    def show(self, caller: Caller, picking: Picking) -> ShownPage | None:
+        """None without a browser."""
+        loader = self._loader(caller, picking, {"render": True, "screenshot": True})
         if not has_browser():
             return None
-        rendering = rendering_of(page := loader.load(urls[-1]))
+        rendering = rendering_of(page := loader.load(picking.urls[-1]))
         if page.status >= 400 or not rendering.screenshot:
             raise CrawleryError(
                 f"{page.url} is not a web page to pick from: status {page.status}, {page.media_type}"
@@ -69,43 +93,51 @@ class Picker:
     def learn(
         self,
         caller: Caller,
-        request: CrawlRequest,
-        entry_url: str | None,
+        picking: Picking,
         examples: Mapping[str, list[str]],
         *,
         is_list: bool,
-    ) -> LearnedSpec:
+        earlier_spec: str,
+    ) -> Picked:
         """With `is_list`, the examples are taken for one entry of a list, if the first page has one."""
         check_examples(examples)
+        earlier = given_spec(self.backend, caller, earlier_spec) if earlier_spec.strip() else None
+        assert earlier is None or isinstance(earlier, SpecSpider)
+        page_type = page_type_for(earlier, is_entry=bool(picking.entry_url)) if earlier else None
+        if earlier and page_type:
+            is_list = bool(earlier.page_types[page_type].rows)
 
-        def learn_from(options: dict[str, Any]) -> LearnedSpec:
-            loader, urls = self._loader(caller, request, entry_url, options)
-            listed = (
-                learn_list_with(loader, urls[0], {**examples}, options) if is_list and not entry_url else None
+        def learn_with_options(options: dict[str, Any]) -> Picked:
+            loader, urls = self._loader(caller, picking, options), picking.urls
+            is_first_list = is_list and not picking.entry_url
+            listed = learn_list_with(loader, urls[0], {**examples}, options) if is_first_list else None
+            learned = _without_start(listed or learn_with(loader, urls, {**examples}, options))
+            if not earlier:
+                return Picked(learned)
+            if not (page_type and (added := merged(earlier, page_type, learned, loader, urls[-1]))):
+                return Picked(learned, would_replace_spec=True)
+            return Picked(
+                added, replaced_fields=[*examples.keys() & earlier.page_types[page_type].fields.keys()]
             )
-            return _without_start(listed or learn_with(loader, urls, {**examples}, options))
 
         try:
-            return learn_from({})
+            return learn_with_options({})
         except CrawleryError as error:
             if isinstance(error, PageFailed | UsageError | Forbidden) or not has_browser():
                 raise
         # The user has seen the page as a browser shows it, so a script may have added the values.
-        return learn_from({"render": True})
+        return learn_with_options({"render": True})
 
-    def _loader(
-        self, caller: Caller, request: CrawlRequest, entry_url: str | None, own_options: dict[str, Any]
-    ) -> tuple["_Loader", list[str]]:
+    def _loader(self, caller: Caller, picking: Picking, own_options: dict[str, Any]) -> "_Loader":
         caller.require_writing()
         with about_field("urls"):
-            if not request.urls:
+            if not picking.crawl.urls:
                 raise UsageError("enter the address of the page that has the values")
-            urls = [request.urls[0], *filter(None, [entry_url])]
-            first, *_ = (checked_seed(self.backend, url) for url in urls)
-        checked = checked_options(self.backend, caller, request.options, "options")
+            first, *_ = (checked_seed(self.backend, url) for url in picking.urls)
+        checked = checked_options(self.backend, caller, picking.crawl.options, "options")
         options = complete_options(self.backend, caller, checked, {}) | own_options
         options = {name: value for name, value in options.items() if name not in _UNUSED_OPTIONS}
-        return _Loader(self, caller, first, options), urls
+        return _Loader(self, caller, picking.visit, first, options)
 
 
 def _size_of(page: Page) -> int:
@@ -120,9 +152,11 @@ def _without_start(learned: LearnedSpec) -> LearnedSpec:
 
 
 class _Loader(PoliteLoader):
-    def __init__(self, picker: Picker, caller: Caller, first: Request, options: dict[str, Any]) -> None:
+    def __init__(
+        self, picker: Picker, caller: Caller, visit: str, first: Request, options: dict[str, Any]
+    ) -> None:
         super().__init__(picker.backend.scraper, None, options, FetchLimits(_SECONDS))
-        self._picker, self._caller, self._first = picker, caller, first
+        self._picker, self._caller, self._visit, self._first = picker, caller, visit, first
 
     def _fetch(self, seed: Request) -> Page:
         options, picker = self.options, self._picker
@@ -133,7 +167,7 @@ class _Loader(PoliteLoader):
         if is_same_site and not seed.credentials:
             seed = Request.from_fields(**vars(seed) | {"credentials": self._first.credentials})
         login = self._caller.id, options.login, options.login_url
-        key = self._caller.id, repr(options), seed.url, seed.render, seed.credentials
+        key = self._caller.id, self._visit, repr(options), seed.url, seed.render, seed.credentials
         with picker.lock:
             page, refusal = picker.pages.get(key), picker.refused_logins.get(login)
         if refusal:

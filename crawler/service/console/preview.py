@@ -15,6 +15,7 @@ from crawler.frontier.protocol import Outcome
 from crawler.model.queued_request import PageTask
 from crawler.model.record import Record
 from crawler.model.request import Request
+from crawler.parsing.recognising.login_pages import is_login_page
 from crawler.reasons import Reason
 from crawler.runtime.settings import Settings, WorkerOptions
 from crawler.service.callers.backend import Backend
@@ -45,6 +46,8 @@ _LEFT_OUT = {
 class Preview:
     items: list[dict[str, Any]] = field(default_factory=list)
     pages: int = 0
+    # Whether a page that the crawl starts from only asks to log in.
+    meets_login: bool = False
     # The requests that failed or were skipped.
     problems: list[Record] = field(default_factory=list)
 
@@ -75,6 +78,8 @@ def _preview(backend: Backend, spider: Spider, saved: SavedDefinition) -> Previe
         record = outcome.record
         result.items += map(read_item, outcome.output.items[: _MAX_ITEMS - len(result.items)])
         result.pages += record.outcome == "done" and record.reason != Reason.REDIRECT
+        if outcome.page and not outcome.queued.depth:
+            result.meets_login |= is_login_page(outcome.page)
         if record.outcome != "done" and record.reason != Reason.NO_HTTPS:
             result.problems.append(record)
         if len(result.items) >= _ENOUGH_ITEMS:

@@ -9,7 +9,7 @@ from crawler.model.item import is_empty
 
 # Numbers keep their digits, as 24.90 does.
 _decode = json.JSONDecoder(parse_int=Decimal, parse_float=Decimal).decode
-_PLAIN_NUMBER = re.compile(r"\s*[-+]?\d{1,30}(\.\d{1,30})?\s*")
+_PLAIN_NUMBER = re.compile(r"[\s$€£¥₹]*([-+]?\d{1,30}(?:\.\d{1,30})?)[\s$€£¥₹]*")
 
 
 def read_item(text: str) -> dict[str, Any]:
@@ -30,9 +30,9 @@ def as_text(value: object) -> str:
 
 
 def as_number(value: object) -> Decimal | None:
-    """A price counts as its amount, and a text as a number if it is nothing else."""
+    """A price counts as its amount, and a text as a number if it has nothing else but a currency's sign."""
     if isinstance(value, dict):
         value = value.get("amount")
-    if isinstance(value, str) and _PLAIN_NUMBER.fullmatch(value):
-        return Decimal(value)
+    if isinstance(value, str) and (number := _PLAIN_NUMBER.fullmatch(value)):
+        return Decimal(number[1])
     return value if isinstance(value, Decimal) else None

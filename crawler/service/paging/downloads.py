@@ -1,16 +1,20 @@
 """A run's exports and saved files, for a caller who cannot name a path."""
 
+import json
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from typing import IO
 
 from crawler import export
 from crawler.errors import NotFound, UsageError
 from crawler.export.formats import FORMATS
+from crawler.model.record import Referrer
 from crawler.runtime.cluster import Cluster
 from crawler.service import outputs
 from crawler.service.call_warnings import log_again
+from crawler.service.queries.results import failed
 from crawler.service.stored import archive_setup, find_published
 from crawler.store.open_run import OpenRun
 from crawler.store.snapshots import snapshot
@@ -45,6 +49,20 @@ def open_export(
             export.export(target, taken.pages if pages else taken.items, warn=warnings.append)
         log_again(warning.replace(target, file_name) for warning in warnings)
         return file_name, open(target, "rb")
+
+
+def open_failures(cluster: Cluster, name: str, run: int) -> tuple[str, IO[bytes]]:
+    """As `open_export`, for a CSV file of the failures, with a row for each page that links to one."""
+
+    def rows() -> Iterator[str]:
+        for one in failed(cluster, name, run=run):
+            row = {"url": one.url, "reason": one.reason, "status": one.status, "detail": one.detail}
+            for url, href in one.referrers or [Referrer("", None)]:
+                yield json.dumps(row | {"linked_from": url, "written_as": href})
+
+    with tempfile.TemporaryDirectory(prefix="crawlery-") as folder:
+        export.export(target := os.path.join(folder, "failures.csv"), rows)
+        return f"{name}-{run}-failures.csv", open(target, "rb")
 
 
 def _write_folder(stored: OpenRun, format: str, folder: str) -> None:

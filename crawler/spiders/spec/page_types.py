@@ -74,6 +74,16 @@ class SpecSpider(Spider):
         )
 
     @property
+    def field_names(self) -> list[str]:
+        """Those that its items can have."""
+        names: list[str] = []
+        for page_type in self.page_types.values():
+            names += page_type.fields
+            for follow in page_type.follows:
+                names += [*follow.passed, *filter(None, [follow.link_text])]
+        return list(dict.fromkeys(names))
+
+    @property
     def start_templates(self) -> list[str]:
         """The start URLs, before any argument is put in."""
         return [*self._start_urls.values()]

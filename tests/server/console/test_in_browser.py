@@ -100,7 +100,7 @@ def test_a_shop_goes_from_the_picker_to_a_watched_dataset_that_is_repaired(user,
     # Its URL holds what was picked.
     user.page.reload()
     user.sees("This gives 20 items on this page", within="#learned")
-    box(user, first["name"]).click()
+    expect(box(user, first["name"])).to_have_attribute("aria-selected", "true")
     user.press("Open its page")
     expect(box(user, first["stock"])).to_be_visible()
     user.page.get_by_role("listbox").focus()
@@ -164,6 +164,7 @@ def test_a_shop_goes_from_the_picker_to_a_watched_dataset_that_is_repaired(user,
     user.check("crawls")
     user.follow("Held back")
     user.sees("Run 2 is still the crawl's data", "Fell", "With the repair")
+    user.page.get_by_role("button", name="Apply the repair").hover()
     user.check("health")
     user.submit("Apply the repair and publish")
     user.sees("The repair is applied")
@@ -185,13 +186,25 @@ def test_a_shop_goes_from_the_picker_to_a_watched_dataset_that_is_repaired(user,
     user.check("item")
     assert first["sku"].encode() in user.download("Download the original")
 
+    # A value that is picked later is added to the spec, on the page as it is now.
+    user.follow("Edit")
+    user.press("Show the page")
+    box(user, first["maker"]).click()
+    user.sees("do not fit the spec below", within="#learned")
+    user.press("Remove")
+    user.fill(entry=served.url("/p/0"))
+    user.page.keyboard.press("Enter")
+    box(user, "Any").click()
+    user.sees("keeps its other fields", "colour", first["sku"], within="#learned")
+    user.submit("Save")
+
     del shop.products[10:]
     user.submit("Run again")
     user.sees("Run 7 looks broken")
     user.follow("See what happened")
     user.submit("Accept this run")
     user.sees("Run 7 is accepted and published")
-    assert len(server.items("shop")) == 10
+    assert [list(item) for item in server.items("shop")] == [["name", "price", "sku", "colour"]] * 10
 
 
 def test_a_run_is_watched_and_steered(user, server, site):
@@ -269,7 +282,10 @@ def test_the_form_shows_mistakes_at_their_fields_and_edits_without_showing_secre
         "outputs": hooks.url("/secret-path"),
         "notify": f"json://{hooks.host}/",
     }
-    user.fill(**right, user="ann", password="hunter2")
+    user.fill(**right)
+    user.press("Show the first items")
+    user.sees("The site asks for a login", within="#preview")
+    user.fill(user="ann", password="hunter2")
     mistakes = {
         "urls": "htp://shop",
         "name": "a/b",
@@ -368,17 +384,16 @@ def test_the_other_jobs_and_the_settings(browser, shell, site):
         user.check("products")
 
         start("Link audit", urls=served.url())
-        user.follow("Problems")
+        user.follow("See the audit's findings")
+        assert user.download("Download as CSV").decode().count(served.url("/gone")) == 2
         user.sees(served.url("/mug"), "as /gone", within="#failures")
         user.sees("/mug#nowhere", within="#missing-anchors")
         user.check("audit")
 
         start("Mirror", urls=served.url())
-        user.follow("See the items")
-        user.unfold("Download")
         assert any(
             name.endswith("mug.png")
-            for name in zipfile.ZipFile(io.BytesIO(user.download("The mirror (ZIP)"))).namelist()
+            for name in zipfile.ZipFile(io.BytesIO(user.download("Download the mirror"))).namelist()
         )
 
         start("A spider", spider="titles.py", arguments=f"site={served.url()}")
@@ -510,5 +525,5 @@ def test_a_site_of_hostile_markup_runs_no_script_in_the_console(user, server, si
     user.sees("<script>", within="#preview")
     user.press("Show the page")
     user.page.locator("rect[data-tag=h1]").click()
-    user.sees("<script>", within="#learned")
+    user.sees("<script>", "picked anew: title", within="#learned")
     is_only_text()

@@ -169,6 +169,27 @@ def test_an_edit_changes_only_what_was_edited_and_never_what_has_changed_since(s
     assert "has been changed since" in send(server, "/crawls/edited/edit", **form)["message"]
 
 
+def test_a_key_for_items_that_the_spec_does_not_have_is_refused(server, site):
+    form = {
+        "job": "fields",
+        "urls": site({}).url(),
+        "spec": '[pages.a.fields]\nname = "h1"',
+        "item_key": "sku",
+    }
+    assert send(server, "/new", **form) == {
+        "field": "item_key",
+        "message": 'The spec has no field "sku"; it has name.',
+    }
+
+
+def test_the_picker_reads_a_page_anew_for_each_visit(server, site):
+    served = site({"/": html("a", "<b class=old>£5</b>")})
+    form = {"job": "fields", "urls": served.url(), "field": "price"}
+    assert send(server, "/picker/learn", **form, visit="1", value="£5") is None
+    served.routes["/"] = html("a", "<b class=new>£7</b>")
+    assert send(server, "/picker/learn", **form, visit="2", value="£7") is None
+
+
 def test_a_new_crawl_never_replaces_one_of_the_same_name(server, site):
     name = server.crawl(urls=[site(tree(1)).url()])
     before = server.get(f"/api/crawls/{name}/definition")

@@ -5,7 +5,7 @@ const MAX_SHARED_URL_LENGTH = 4000;
 const picker = document.getElementById("picker"), fields = picker.closest("form").elements;
 const rows = document.getElementById("picked"), page = document.getElementById("page");
 const learned = document.getElementById("learned"), learnButton = document.getElementById("learn");
-let lastQuestion = null, learnedSpec = null;
+let lastQuestion = null, rowsOfTheList = [];
 
 const inputOf = (row, name) => row.querySelector(`[name=${name}]`);
 const valueOf = box => JSON.parse(box.dataset.value);
@@ -16,6 +16,9 @@ function suggestedName(box) {
   const isAmount = /^\D{0,4}\d[\d.,\s]*\D{0,4}$/.test(valueOf(box)) && /\p{Sc}|\b(USD|EUR|GBP|CHF|kr|zł)/u.test(valueOf(box));
   if (box.dataset.tag === "img") return "image";
   if (isAmount) return "price";
+  const before = box.previousElementSibling, label = before?.dataset.tag && valueOf(before);
+  const isLabel = label && label.length < 30 && (["th", "dt"].includes(before.dataset.tag) || label.endsWith(":"));
+  if (isLabel) return label.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " ").trim().replaceAll(" ", "_") || "text";
   return {time: "date", a: "title", h1: "title", h2: "title", h3: "title", h4: "title"}[box.dataset.tag] ?? "text";
 }
 
@@ -26,9 +29,13 @@ function addRow(name, value, link) {
   const row = rows.appendChild(document.getElementById("picked-row").content.firstElementChild.cloneNode(true));
   inputOf(row, "field").value = free;
   inputOf(row, "value").value = value;
+  setLink(row, link);
+  return row;
+}
+
+function setLink(row, link) {
   row.dataset.link = link ?? "";
   row.querySelector(".link-actions").hidden = !link;
-  return row;
 }
 
 function markBoxes() {
@@ -46,7 +53,7 @@ function shareUrl() {
 function learn() {
   markBoxes();
   shareUrl();
-  const inputs = [...rows.querySelectorAll("input"), fields.unit, fields.entry, fields.urls];
+  const inputs = [...rows.querySelectorAll("input"), fields.unit, fields.entry, fields.urls, fields.earlier_spec];
   const question = JSON.stringify(inputs.map(input => input.value));
   if (question === lastQuestion) return;
   lastQuestion = question;
@@ -54,10 +61,18 @@ function learn() {
   else forgetLearned();
 }
 
-// A spec that someone has edited stays, but one that was learnt no longer goes with the rows.
+// What was learnt no longer goes with the rows.
 function forgetLearned() {
   learned.replaceChildren();
-  if (fields.spec.value === learnedSpec) fields.spec.value = "";
+  fields.spec.value = fields.earlier_spec.value;
+}
+
+// The picked values are a part of the edited text, and later ones are added to that.
+function keepEditedSpec() {
+  fields.earlier_spec.value = fields.spec.value;
+  rows.replaceChildren();
+  lastQuestion = null;
+  markBoxes();
 }
 
 function showPage() {
@@ -66,8 +81,9 @@ function showPage() {
 }
 
 function goToEntry(url) {
+  if (!fields.entry.value) rowsOfTheList = [...rows.children];
   fields.entry.value = url;
-  rows.replaceChildren();
+  rows.replaceChildren(...(url ? [] : rowsOfTheList));
   learn();
   showPage();
   document.getElementById("show-page").focus();
@@ -80,6 +96,20 @@ function toggle(box) {
 }
 
 page.addEventListener("click", ({target}) => target.matches("rect") && toggle(target));
+
+// Rows may be there before their page is, as when the URL has held them.
+page.addEventListener("htmx:afterSwap", () => {
+  const boxes = [...page.querySelectorAll("rect")];
+  for (const row of rows.children) {
+    const box = boxes.find(one => !one.row && valueOf(one) === inputOf(row, "value").value);
+    if (box) setLink(box.row = row, box.dataset.link);
+  }
+  markBoxes();
+});
+
+const beginVisit = () => fields.visit.value = crypto.getRandomValues(new Uint32Array(2)).join("-");
+beginVisit();
+picker.addEventListener("click", ({target}) => target.id === "show-page" && beginVisit(), {capture: true});
 
 // The boxes are one stop for the Tab key, since a page has hundreds.
 page.addEventListener("keydown", event => {
@@ -105,12 +135,14 @@ picker.addEventListener("click", ({target}) => {
   if (target.matches("[data-add-link]")) addRow("link", row.dataset.link);
   if (target.matches("[data-remove]")) row.remove();
   if (target.matches("[data-remove]")) picker.querySelector("[data-add]").focus();
-  if (target.matches("[data-remove], [data-add-link]")) learn();
+  if (target.matches("[data-replace]")) fields.earlier_spec.value = "";
+  if (target.matches("[data-remove], [data-add-link], [data-replace]")) learn();
 });
 
 picker.addEventListener("change", ({target}) => {
   if (target === fields.entry) showPage();
-  if (target !== fields.spec) learn();
+  if (target === fields.spec) keepEditedSpec();
+  else learn();
 });
 
 // Enter in one of the picker's fields must not start the crawl.
@@ -124,7 +156,7 @@ learned.addEventListener("htmx:afterSwap", ({detail}) => {
   // The last row may have been removed while the server was learning from it.
   if (detail.requestConfig.formData.has("value") && !rows.children.length) return forgetLearned();
   const result = learned.querySelector("[data-spec]");
-  if (result) fields.spec.value = learnedSpec = JSON.parse(result.dataset.spec);
+  fields.spec.value = result ? JSON.parse(result.dataset.spec) : fields.earlier_spec.value;
 });
 learnButton.addEventListener("problem", forgetLearned);
 
