@@ -1,6 +1,6 @@
 // The texts and pictures that lie within a screenshot of this size, in the order of the document. See `Box`.
 (pageWidth, pageHeight) => {
-  const MAX_BOXES = 2000, MAX_LENGTH = 8000, SMALLEST = 4;
+  const MAX_BOXES = 2000, MAX_LENGTH = 8000, SMALLEST = 4, PROSE_LENGTH = 80;
   const isText = node => node.nodeType === Node.TEXT_NODE && node.data.trim();
 
   // innerText would apply the style sheet's capitals, which the HTML does not have.
@@ -24,7 +24,9 @@
   const boxes = [];
   for (const element of findAll("body *")) {
     const isPicture = element.localName === "img";
-    const holdsParagraphs = element.querySelectorAll(":scope > p").length > 1 && !element.querySelector(":scope > :is(h1, h2, h3, img)");
+    // A description of several paragraphs is one value, but a price above a note on the stock is not.
+    const paragraphs = [...element.querySelectorAll(":scope > p")];
+    const holdsParagraphs = paragraphs.length > 1 && paragraphs.some(one => one.textContent.trim().length > PROSE_LENGTH);
     if (!(isPicture || holdsParagraphs || [...element.childNodes].some(isText))) continue;
     if (!element.checkVisibility({visibilityProperty: true, opacityProperty: true})) continue;
     const {left, top, width, height} = placeOf(element), x = left + scrollX, y = top + scrollY;

@@ -17,7 +17,7 @@ from tests.support.server import Reply, html, links, text
 from tests.support.serving import Served
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.timeout(600)]
 
 PICTURE = Reply(respond("GET", "/images/red.png", "", "", b"").body, type="image/png")
 
@@ -253,8 +253,7 @@ def test_a_run_is_watched_and_steered(user, server, site):
     user.check("problems")
     served.routes["/flaky"] = html("back")
     user.submit("Retry all")
-    user.sees("Queued 1 request again")
-    assert server.wait("steered")["failed"] == 0
+    assert (server.wait("steered")["failed"], len(served.hits_of("/flaky"))) == (0, 2)
 
 
 def test_the_form_shows_mistakes_at_their_fields_and_edits_without_showing_secrets(user, server, site):

@@ -57,6 +57,13 @@ document.addEventListener("htmx:sendError", () => showToast("The server cannot b
 document.addEventListener("htmx:responseError", ({detail}) =>
   showToast(`The server has answered with the status ${detail.xhr.status}.`, "polling"));
 
+// A part that refreshes itself must not be replaced in the middle of a click, or of an action.
+document.addEventListener("htmx:beforeSwap", event => {
+  const {target, requestConfig} = event.detail;
+  const isRefresh = requestConfig.elt.getAttribute("hx-trigger")?.startsWith("every");
+  if (isRefresh && target.querySelector(":active, button.htmx-request")) event.preventDefault();
+});
+
 function showLocalTimes(within) {
   for (const time of within.querySelectorAll("time[datetime]")) {
     const moment = new Date(time.dateTime);

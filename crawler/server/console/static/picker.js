@@ -5,7 +5,7 @@ const MAX_SHARED_URL_LENGTH = 4000;
 const picker = document.getElementById("picker"), fields = picker.closest("form").elements;
 const rows = document.getElementById("picked"), page = document.getElementById("page");
 const learned = document.getElementById("learned"), learnButton = document.getElementById("learn");
-let lastQuestion = null, rowsOfTheList = [];
+let lastQuestion = null, lastShown = null, rowsOfTheList = [];
 
 const inputOf = (row, name) => row.querySelector(`[name=${name}]`);
 const valueOf = box => JSON.parse(box.dataset.value);
@@ -77,6 +77,9 @@ function keepEditedSpec() {
 
 function showPage() {
   shareUrl();
+  const wanted = JSON.stringify([firstUrl(), fields.entry.value]);
+  if (wanted === lastShown) return;
+  lastShown = wanted;
   htmx.trigger("#show-page", "show");
 }
 
