@@ -180,8 +180,8 @@ def test_a_crawl_with_a_password_logs_in_again_whenever_the_login_ends(fleet, si
         (LOGIN_FORM.replace("/login", "/busy"), "did not accept the name and the password", 1),
         (LOGIN_FORM.replace("/login", "http://127.0.0.2:1/"), "would go to 127.0.0.2", 0),
         (LOGIN_FORM.replace("/login", "/pass-on"), "would go to 127.0.0.2", 1),
-        (LOGIN_FORM.replace("/login", "/register"), "has no form with a password", 0),
-        ("<div id=app></div>", "has no form with a password", 0),
+        (LOGIN_FORM.replace("/login", "/register"), "has no form to log in with", 0),
+        ("<div id=app></div>", "has no form to log in with", 0),
     ],
 )
 def test_a_login_that_cannot_work_is_tried_once_and_says_why(shell, serve, page, problem, forms_sent):
@@ -193,6 +193,32 @@ def test_a_login_that_cannot_work_is_tried_once_and_says_why(shell, serve, page,
     assert problem in said and "hunter2" not in said
     assert sum("hunter2" in hit.target + hit.body.decode() for hit in server.hits) == forms_sent
     assert "/" not in server.targets()
+
+
+@pytest.mark.parametrize(
+    ("other_form", "own_form", "landing"),
+    [
+        ('action="/register" class="login-form"', 'action="/session" class="registration-form"', "/missing"),
+        ('action="/index.php?route=account/register"', 'action="/registry/sign_in"', "/account"),
+        ('action="/customers" id="create_customer"', 'action="/door"', "/builds"),
+    ],
+)
+def test_a_password_goes_to_the_login_form_and_works_wherever_that_leads(
+    fleet, site, other_form, own_form, landing
+):
+    forms = "".join(LOGIN_FORM.replace('action="/login"', form) for form in (other_form, own_form))
+    routes = {
+        "/robots.txt": text("User-agent: *\nDisallow: /account"),
+        "/login": html("Log in", forms),
+        (action := own_form.split('"')[1]): redirect(landing, "Set-Cookie: sid=k7; Path=/"),
+        "/builds": html("Builds", "3 passed, 1 failed"),
+        "/": lambda hit: html("Notes") if "sid=k7" in hit.headers.get("cookie", "") else Reply(status=403),
+    }
+    server = site(routes)
+    assert titles(fleet.crawl(server.url(), login="ann:k7", login_url=server.url("/login")).items) == [
+        "Notes"
+    ]
+    assert [hit.target for hit in server.hits if hit.method == "POST"] == [action]
 
 
 def test_the_python_api_raises_when_the_login_ends(serve):

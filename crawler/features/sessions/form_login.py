@@ -5,7 +5,7 @@ import re
 from selectolax.lexbor import LexborNode
 
 from crawler.errors import PageError
-from crawler.features.sessions.login import Session
+from crawler.features.sessions.login import RequestFailed, Session
 from crawler.features.sessions.login_signs import offers_logout
 from crawler.options import Options
 from crawler.parsing.page import Page
@@ -16,7 +16,8 @@ _PASSWORD = 'input[name][type="password" i]'
 _TEXT_OR_PASSWORD = (
     f'input[name]:is(:not([type]), [type="text" i], [type="email" i], [type="tel" i]), {_PASSWORD}'
 )
-_REGISTERING = re.compile(r"regist|sign[-_]?up|create[-_]?account", re.IGNORECASE)
+_LOGGING_IN = re.compile(r"log[-_]?[io]n|sign[-_]?in|session|current-password", re.IGNORECASE)
+_REGISTERING = re.compile(r"regist(er|ration)|sign[-_]?up|create[-_]?(account|customer)|new-password", re.I)
 _REFUSING_WORDS = re.compile(r"wrong|incorrect|invalid|failed|denied|try again", re.IGNORECASE)
 # After any of these, sending the password again might lock the account.
 _REFUSALS = tuple(map(http_reason, (400, 401, 403, 422, 423, 429)))
@@ -29,43 +30,50 @@ def log_in_through_form(options: Options, session: Session) -> None:
     page = session.get(options.login_url)
     # The query is left out, because it may hold a token.
     where = page.url.partition("?")[0]
-    if not (form := next(filter(_is_for_logging_in, page.tree.css("form") if page.is_html else ()), None)):
-        raise PageError(Reason.LOGIN_FAILED, f"{where} has no form with a password; {_USE_COOKIES}")
+    if not (form := _login_form(page)):
+        raise PageError(Reason.LOGIN_FAILED, f"{where} has no form to log in with; {_USE_COOKIES}")
     # Only a mark tells it from a form for registering that has the same fields.
     form.attrs["data-crawlery-login"] = "chosen"
     selector, fields = "form[data-crawlery-login]", _filled_in(form, options.login)
     request = page.submit(selector, fields)
-    if request.method != "POST" or (
-        options.login_url.startswith("https:") and request.url.startswith("http:")
-    ):
+    was_secure = any(url.startswith("https:") for url in (options.login_url, page.url))
+    if request.method != "POST" or (was_secure and request.url.startswith("http:")):
         raise PageError(Reason.LOGIN_FAILED, f"the form at {where} would expose the password; {_USE_COOKIES}")
     try:
         answer = session.submit(page, selector, fields)
-    except PageError as error:
-        if error.reason in _REFUSALS:
+    except RequestFailed as error:
+        if error.method == "POST" and error.reason in _REFUSALS:
             raise PageError(Reason.LOGIN_FAILED, f"{_REFUSED} ({error.reason})") from None
+        # The page that a login leads to may be missing, or forbidden to crawlers as an account's pages are.
+        if error.method == "GET" and error.reason in (http_reason(404), Reason.ROBOTS):
+            return
         raise
-    # Such words may be a part of any page, so the login page has the last word.
-    if answer.is_html and not asks_for_password(answer) and _may_be_refusal(answer):
+    # A refusal may come without the form. Its words could be any page's, so the login page decides.
+    if answer.url == request.url and _may_be_refusal(answer):
         answer = session.get(options.login_url)
     if asks_for_password(answer) and not offers_logout(answer):
         raise PageError(Reason.LOGIN_FAILED, _REFUSED)
 
 
-def _is_for_logging_in(form: LexborNode) -> bool:
+def _login_form(page: Page) -> LexborNode | None:
     """A form with two passwords is for registering, or for changing one."""
-    passwords = form.css(_PASSWORD)
-    if len(passwords) != 1:
-        return False
-    names = (form.attrs.sget("action").partition("?")[0], form.attrs.sget("id"), form.attrs.sget("class"))
-    is_named_otherwise = any(map(_REGISTERING.search, names)) and not re.search(
-        "(?i)log[-_]?in", " ".join(names)
-    )
-    return not is_named_otherwise
+    forms = [form for form in page.tree.css("form") if len(form.css(_PASSWORD)) == 1] if page.is_html else []
+    best = max(forms, key=_signs_of_logging_in, default=None)
+    # Only its action is sure enough a sign to rule a form out.
+    return best if best and _signs_of_logging_in(best)[0] >= 0 else None
+
+
+def _signs_of_logging_in(form: LexborNode) -> list[int]:
+    """The surest sign comes first. Each is 1 if it speaks for logging in, and -1 if for registering."""
+    action = re.sub(r"^(\w+:)?//[^/]*", "", form.attrs.sget("action"))
+    names = " ".join(form.attrs.sget(name) for name in ("id", "name", "class"))
+    texts = (action, form.css(_PASSWORD)[0].attrs.sget("autocomplete"), names)
+    return [bool(_LOGGING_IN.search(text)) - bool(_REGISTERING.search(text)) for text in texts]
 
 
 def _may_be_refusal(answer: Page) -> bool:
-    return not offers_logout(answer) and bool(_REFUSING_WORDS.search(answer.text()[:2000]))
+    is_unclear = answer.is_html and not (asks_for_password(answer) or offers_logout(answer))
+    return is_unclear and bool(_REFUSING_WORDS.search(answer.text()[:2000]))
 
 
 def _filled_in(form: LexborNode, login: str) -> dict[str, str]:

@@ -30,6 +30,13 @@ class NeedsBrowser(PageError):
     """A login has asked to render a page, on a worker that has no browser."""
 
 
+class RequestFailed(PageError):
+    """One of a login's requests has failed, perhaps after redirects."""
+
+    # That of the last request.
+    method = "GET"
+
+
 @dataclass(frozen=True)
 class Login:
     """All that a login needs from its crawl."""
@@ -78,9 +85,11 @@ class Login:
         detail = f"{record.method} {record.url.partition('?')[0]}" + (
             f": {record.detail}" if record.detail else ""
         )
-        raise PageError(
+        failed = RequestFailed(
             record.reason or "", detail, status=record.status, retryable=bool(error and error.retryable)
         )
+        failed.method = record.method
+        raise failed
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ The run's id is stored before it begins: with the caller's idempotency key, and 
 run has all its seeds. The same request, or any server's upkeep, then completes that very run.
 """
 
+import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +14,7 @@ from typing import Any
 
 from crawler.errors import Conflict, CrawleryError, Unavailable
 from crawler.frontier.redis import runs
+from crawler.model.delivery import Kind
 from crawler.service.callers.backend import Backend
 from crawler.service.callers.defining import CrawlRequest, definition_for, shown_definition
 from crawler.service.callers.keys import Caller
@@ -31,6 +33,8 @@ from crawler.store.browsing.runs import forget_change_totals
 from crawler.store.callers import crawls, starts
 from crawler.store.callers.starts import Start
 from crawler.store.jobs.leases import Lease
+
+log = logging.getLogger(__name__)
 
 IDEMPOTENCY_SECONDS = 86_400
 
@@ -146,7 +150,16 @@ def _start(
             check_may_run(backend, name)
             lease.update(starting_run=wanted.run_id)
             complete_start(backend, name, lease)
+    _warn_of_unwritten_files(backend, name)
     return False
+
+
+def _warn_of_unwritten_files(backend: Backend, name: str) -> None:
+    """`run` writes its files itself. The workers write them only once the definition stands."""
+    saved, is_standing = find_saved(backend.cluster, name)
+    for one in saved.destinations if saved and not is_standing else ():
+        if one.kind in (Kind.FILE, Kind.MIRROR):
+            log.warning("this run does not write %s, which only the crawl's own command does", one.shown)
 
 
 def complete_start(backend: Backend, name: str, lease: Lease) -> None:

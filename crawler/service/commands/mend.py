@@ -72,6 +72,8 @@ def mend_definition(
 ) -> Mended:
     """As `mend`, for the spec in the crawl's definition. No file is read or written."""
     stored, spider = find_stored(cluster, name, run), _spec_of_definition(cluster, name)
+    if apply and not find_saved(cluster, name)[0]:
+        raise Conflict(f'"{name}" has no definition any more; run its command once more')
     return _mend(cluster, stored, spider, None, False, apply, from_run, on_result)
 
 

@@ -114,6 +114,7 @@ def _save(
 
 
 def set_timing(backend: Backend, caller: Caller, name: str, timing: Timing) -> None:
+    check_may_change(backend, caller, name)
     _check_timing(backend, timing)
     with about_field("cron"):
         if timing.cron:
@@ -234,7 +235,7 @@ def set_ignored(backend: Backend, caller: Caller, name: str, field: str, *, is_i
     with locked_for_change(backend, caller, name):
         (saved, is_standing), store = find_saved(cluster, name), store_of_crawl(cluster, name)
         if not (saved and store):
-            raise NotFound(f'an earlier Crawlery began "{name}", so it has no definition; run it once more')
+            raise NotFound(f'"{name}" has no definition any more; run its command once more')
         fields = [one for one in saved.ignored_fields if one != field] + [field] * is_ignored
         destinations = [
             replace(one, ignored_fields=fields) if one.kind == Kind.NOTICES else one

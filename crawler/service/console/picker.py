@@ -101,6 +101,8 @@ class Picker:
     ) -> Picked:
         """With `is_list`, the examples are taken for one entry of a list, if the first page has one."""
         check_examples(examples)
+        if earlier_spec.strip() and not examples:
+            raise UsageError("click or type a value, to add it to the spec")
         earlier = given_spec(self.backend, caller, earlier_spec) if earlier_spec.strip() else None
         assert earlier is None or isinstance(earlier, SpecSpider)
         page_type = page_type_for(earlier, is_entry=bool(picking.entry_url)) if earlier else None

@@ -196,6 +196,10 @@ def test_a_shop_goes_from_the_picker_to_a_watched_dataset_that_is_repaired(user,
     user.page.keyboard.press("Enter")
     box(user, "Any").click()
     user.sees("keeps its other fields", "colour", first["sku"], within="#learned")
+    user.fill(value="A mistake")
+    user.press("Save")
+    user.sees("is not on the page", within="[data-field=picked]")
+    user.fill(value="Any")
     user.submit("Save")
 
     del shop.products[10:]

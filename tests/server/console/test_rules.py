@@ -190,6 +190,19 @@ def test_the_picker_reads_a_page_anew_for_each_visit(server, site):
     assert send(server, "/picker/learn", **form, visit="2", value="£7") is None
 
 
+def test_the_picker_changes_no_spec_unless_a_value_is_picked(server, site):
+    form = {"job": "fields", "urls": site({}).url(), "earlier_spec": '[pages.a.fields]\nname = "h1"'}
+    assert "Click or type a value" in send(server, "/picker/learn", **form)["message"]
+
+
+def test_a_run_that_will_not_write_its_commands_file_says_so(server, site):
+    server.shell.run("run", site(tree(1)).url(), "--name", "typed", "--serial", "-o", "typed.jsonl")
+    assert (
+        "typed.jsonl"
+        in server.request("POST", "/crawls/typed/start", allow_redirects=False).headers["Set-Cookie"]
+    )
+
+
 def test_a_new_crawl_never_replaces_one_of_the_same_name(server, site):
     name = server.crawl(urls=[site(tree(1)).url()])
     before = server.get(f"/api/crawls/{name}/definition")

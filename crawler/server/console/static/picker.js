@@ -6,6 +6,8 @@ const picker = document.getElementById("picker"), fields = picker.closest("form"
 const rows = document.getElementById("picked"), page = document.getElementById("page");
 const learned = document.getElementById("learned"), learnButton = document.getElementById("learn");
 let lastQuestion = null, lastShown = null, rowsOfTheList = [];
+// While this holds, the spec lacks what the rows say.
+let hasLearningFailed = false;
 
 const inputOf = (row, name) => row.querySelector(`[name=${name}]`);
 const valueOf = box => JSON.parse(box.dataset.value);
@@ -71,6 +73,7 @@ function forgetLearned() {
 function keepEditedSpec() {
   fields.earlier_spec.value = fields.spec.value;
   rows.replaceChildren();
+  picker.querySelector("[data-replace]")?.closest(".banner").remove();
   lastQuestion = null;
   markBoxes();
 }
@@ -155,26 +158,53 @@ picker.addEventListener("keydown", event => {
   event.target.dispatchEvent(new Event("change", {bubbles: true}));
 });
 
+// The last row may be removed while the server is learning from it, or while a request waits its turn.
+learnButton.addEventListener("htmx:confirm", event => {
+  if (event.detail.triggeringEvent?.type !== "click" && !hasValues()) event.preventDefault();
+});
 learned.addEventListener("htmx:afterSwap", ({detail}) => {
-  // The last row may have been removed while the server was learning from it.
   if (detail.requestConfig.formData.has("value") && !rows.children.length) return forgetLearned();
   const result = learned.querySelector("[data-spec]");
   fields.spec.value = result ? JSON.parse(result.dataset.spec) : fields.earlier_spec.value;
 });
-learnButton.addEventListener("problem", forgetLearned);
 
-// Renaming a field and then pressing "Start" must not send the spec that has the old name.
+// The answer would replace whatever was typed into the spec meanwhile.
+learnButton.addEventListener("htmx:beforeRequest", () => {
+  fields.spec.readOnly = true;
+  hasLearningFailed = false;
+});
+learnButton.addEventListener("htmx:afterRequest", () => fields.spec.readOnly = false);
+for (const failure of ["problem", "htmx:sendError", "htmx:responseError"]) {
+  learnButton.addEventListener(failure, () => {
+    forgetLearned();
+    hasLearningFailed = true;
+  });
+}
+
+// The form must not be sent with a spec that lacks a value, or that has a field's old name.
 picker.closest("form").addEventListener("htmx:confirm", event => {
   const isLearning = () => learned.matches(".htmx-request");
-  if (picker.contains(event.target) || !isLearning()) return;
-  event.preventDefault();
-  const submitter = event.detail.triggeringEvent.submitter ?? event.target;
-  const sendOnceLearnt = () => isLearning() ? setTimeout(sendOnceLearnt, 100) : submitter.click();
-  sendOnceLearnt();
+  if (picker.contains(event.target) || fields.job.value !== "fields") return;
+  if (isLearning()) {
+    event.preventDefault();
+    const submitter = event.detail.triggeringEvent.submitter ?? event.target;
+    const sendOnceLearnt = () => isLearning() ? setTimeout(sendOnceLearnt, 100) : submitter.click();
+    sendOnceLearnt();
+  } else if (hasLearningFailed && hasValues()) {
+    event.preventDefault();
+    rows.scrollIntoView({block: "center"});
+    if (!picker.querySelector(".error")) htmx.trigger(learnButton, "learn");
+  }
 });
 
 const showPageIfWanted = () => fields.job.value === "fields" && firstUrl() && showPage();
-picker.closest("form").addEventListener("change", ({target}) => ["job", "urls"].includes(target.name) && showPageIfWanted());
+let listUrl = firstUrl();
+picker.closest("form").addEventListener("change", ({target}) => {
+  // An entry belongs to the list at the earlier address.
+  if (listUrl && listUrl !== firstUrl()) fields.entry.value = "";
+  listUrl = firstUrl();
+  if (["job", "urls"].includes(target.name)) showPageIfWanted();
+});
 document.addEventListener("DOMContentLoaded", () => {
   if (!("showsPage" in picker.dataset)) return;
   showPageIfWanted();
