@@ -1,5 +1,6 @@
 """All that `serve` and `mcp` keep running: the backend, its upkeep, the workers, and the HTTP server."""
 
+import gc
 import logging
 import socket
 import threading
@@ -80,6 +81,8 @@ def serving(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
             if not thread.is_alive():
                 raise CrawleryError("the server could not start; its own message is above")
             time.sleep(0.01)
+        # A full collection would otherwise go through all that has been imported, and hold up every call.
+        gc.freeze()
         yield
     finally:
         server.should_exit = True
