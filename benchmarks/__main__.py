@@ -14,6 +14,7 @@ from benchmarks import (
     measure,
     mend_speed,
     pacing,
+    saved_pages,
     scale,
     server,
     several_machines,
@@ -52,7 +53,8 @@ OTHERS = {
 }
 # These compare two things in short rounds. Each takes the baseline commit, the rounds and the size.
 COSTS = {
-    **{f"cost-{workload}": partial(costs.against_baseline, workload) for workload in "abe"},
+    **{f"cost-{workload}": partial(costs.against_baseline, workload) for workload in "abdeh"},
+    "queries": lambda _commit, rounds, size: costs.with_queries(rounds, size),
     "idle-crawls": lambda _commit, rounds, size: costs.beside_idle_crawls(rounds, size),
     "spilling": lambda _commit, rounds, size: spilling.rate_while_spilling(rounds, size),
     "dead-receiver": lambda _commit, rounds, size: webhook.dead_receiver(rounds, size),
@@ -81,7 +83,7 @@ def comparison_table(figures):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = [*WORKLOADS, *COSTS, *OTHERS]
+    parts = [*WORKLOADS, *COSTS, "cost-saved", *OTHERS]
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(parts)}")
     parser.add_argument("--only", action="append", choices=WHOLE_SITE, help="a contestant; may be repeated")
     parser.add_argument("--rounds", type=int, default=3)
@@ -95,6 +97,7 @@ def main():
     parser.add_argument(
         "--size", type=float, default=1, help="scales the workloads, as in 0.1 for a quick look"
     )
+    parser.add_argument("--saved-pages", type=Path, metavar="FOLDER", help="real pages, for cost-saved")
     parser.add_argument("--broker", help=brokers.HELP)
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
@@ -123,6 +126,13 @@ def run_part(part, arguments):
         return figures, comparison_table(figures)
     if part in COSTS:
         figures = COSTS[part](arguments.baseline, arguments.cost_rounds, size)
+        return figures, costs.table(figures)
+    if part == "cost-saved":
+        if not arguments.saved_pages:
+            return {}, ["This part needs --saved-pages."]
+        figures = saved_pages.against_baseline(
+            arguments.saved_pages, arguments.baseline, arguments.cost_rounds, size
+        )
         return figures, costs.table(figures)
     figures = OTHERS[part](size)
     return figures, [

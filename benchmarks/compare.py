@@ -113,8 +113,9 @@ def _docs(size):
     return sites.behind_nginx(partial(sites.write_docs, copies=max(1, round(6 * size))))
 
 
-def _synthetic(size, tls=False):
-    return sites.behind_nginx(partial(sites.write_synthetic, pages=round(10_000 * size)), tls=tls)
+def _synthetic(size, tls=False, address=sites.PLAIN_ADDRESS):
+    write = partial(sites.write_synthetic, pages=round(10_000 * size), address=address)
+    return sites.behind_nginx(write, tls=tls)
 
 
 WORKLOADS = {
@@ -147,6 +148,11 @@ WORKLOADS = {
             "Crawlery": partial(same_spider, [CRAWLERY, "run"], "--arg"),
             "Scrapy, usual": partial(same_spider, [sys.executable, "-m", "scrapy", "runspider"], "-a"),
         },
+    ),
+    "h": Workload(
+        "30 kB pages, URLs with queries",
+        partial(_synthetic, address=sites.QUERY_ADDRESS),
+        {name: WHOLE_SITE[name] for name in ("Crawlery", "Scrapy, tuned")},
     ),
 }
 
@@ -184,4 +190,4 @@ def pages_in(folder):
     items = [
         json.loads(line) for file in Path(folder).glob("*.jsonl") for line in file.read_bytes().splitlines()
     ]
-    return sorted((item["url"], " ".join(item["title"].split())) for item in items)
+    return sorted((item["url"], " ".join((item["title"] or "").split())) for item in items)

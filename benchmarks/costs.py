@@ -28,11 +28,21 @@ _IDLE_CRAWLS = 100
 
 def against_baseline(workload, commit, rounds, size):
     """`commit` may be "same", which compares this checkout with itself and so shows the noise."""
-    programs = CRAWLERY, CRAWLERY if commit == "same" else baseline.installed(commit)
     with WORKLOADS[workload].site(size * _ROUND_SIZE) as site:
         return paired(
-            *(partial(one_round, one, site, WORKLOADS[workload].spider) for one in programs), rounds
+            *(partial(one_round, one, site, WORKLOADS[workload].spider) for one in programs(commit)), rounds
         )
+
+
+def programs(commit):
+    """This checkout's command and the baseline's."""
+    return CRAWLERY, CRAWLERY if commit == "same" else baseline.installed(commit)
+
+
+def with_queries(rounds, size):
+    """Workload h, whose pages trap detection examines. The baseline is workload b, which has the same pages."""
+    with WORKLOADS["h"].site(size * _ROUND_SIZE) as queries, WORKLOADS["b"].site(size * _ROUND_SIZE) as plain:
+        return paired(*(partial(one_round, CRAWLERY, site, None) for site in (queries, plain)), rounds)
 
 
 def beside_idle_crawls(rounds, size):

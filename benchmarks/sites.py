@@ -15,6 +15,8 @@ from tests.support.waiting import eventually, free_port
 
 PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
 WORDS = "crawl page host link queue lease worker spider item seed parse fetch store rate scope depth".split()  # noqa: SIM905
+# Two ways for a link to name a page of the synthetic site.
+PLAIN_ADDRESS, QUERY_ADDRESS = "/p/{}.html", "/p/item?id={}"
 
 _NGINX = """
 daemon off; master_process off; pid {folder}/pid; error_log {folder}/errors crit;
@@ -25,7 +27,7 @@ http {{
   map $uri $lifetime {{ ~[.](js|css)$ 1h; default off; }} expires $lifetime;
   client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
   uwsgi_temp_path {folder}; scgi_temp_path {folder};
-  server {{ root {folder}/site; {server} }}
+  server {{ root {folder}/site; location = /p/item {{ try_files /p/$arg_id.html =404; }} {server} }}
 }}
 """
 _TLS = """listen 127.0.0.1:{port} ssl; keepalive_timeout 0; ssl_protocols TLSv1.2 TLSv1.3;
@@ -40,25 +42,25 @@ class Site:
     others: tuple[str, ...] = ()
 
 
-def synthetic_page(number, pages, paragraphs=50):
+def synthetic_page(number, pages, paragraphs=50, address=PLAIN_ADDRESS):
     """About 30 kB and 50 links. Two of the links make a tree, so that every page can be reached."""
     chance = random.Random(number)
     targets = [(2 * number + 1) % pages, (2 * number + 2) % pages]
     targets += [chance.randrange(pages) for _ in range(paragraphs - 2)]
     body = "".join(
         f'<div class="row"><h3>{WORDS[target % 16]}</h3><p>{" ".join(chance.choices(WORDS, k=88))}</p>'
-        f'<a href="/p/{target}.html">page {target}</a></div>\n'
+        f'<a href="{address.format(target)}">page {target}</a></div>\n'
         for target in targets
     )
     head = f'<head><meta charset="utf-8"><title>Page {number}</title></head>'
     return f'<!doctype html><html lang="en">{head}<body>{body}</body></html>'
 
 
-def write_synthetic(root, pages):
+def write_synthetic(root, pages, address=PLAIN_ADDRESS):
     (root / "p").mkdir()
     for number in range(pages):
-        (root / "p" / f"{number}.html").write_text(synthetic_page(number, pages))
-    return "/p/0.html"
+        (root / "p" / f"{number}.html").write_text(synthetic_page(number, pages, address=address))
+    return address.format(0)
 
 
 _APP_SCRIPT = """fetch(location.pathname.replace(".html", ".data")).then(reply => reply.text()).then(text => {
