@@ -40,7 +40,7 @@ def programs(commit):
 
 
 def with_queries(rounds, size):
-    """Workload h, whose pages trap detection examines. The baseline is workload b, which has the same pages."""
+    """Workload h, which trap detection examines. The baseline is workload b, which has the same pages."""
     with WORKLOADS["h"].site(size * _ROUND_SIZE) as queries, WORKLOADS["b"].site(size * _ROUND_SIZE) as plain:
         return paired(*(partial(one_round, CRAWLERY, site, None) for site in (queries, plain)), rounds)
 

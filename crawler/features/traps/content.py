@@ -1,7 +1,6 @@
 """What a page holds, as a list of pieces: its texts, attributes, scripts, images and link targets."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -12,7 +11,7 @@ from selectolax.lexbor import LexborNode
 from crawler.features.traps.echoes import TOKEN, Echoes
 from crawler.features.traps.links import LONGEST_URL, PageLinks
 from crawler.features.traps.url_dates import Part
-from crawler.features.traps.urls import SORT_COLUMNS, UrlParts, is_token, paging_names
+from crawler.features.traps.urls import SORT_COLUMNS, UrlParts, is_token
 from crawler.model.urls import path_of, resolve
 from crawler.parsing.links.anchors import base_url
 from crawler.parsing.page import Page
@@ -45,17 +44,9 @@ class Piece(NamedTuple):
     written: str
 
 
-class _Value(NamedTuple):
-    """A text or an attribute, as the tree has it."""
-
-    place: int
-    tag: str
-    attribute: str
-    text: str
-    # The target of the link that it is part of.
-    link: str | None
-    # It is part of a link that filters the page's list, or of a list item that has only such links.
-    is_in_filter: bool
+# A text or an attribute as the tree has it: its place, tag, attribute's name and text, the target of the link that
+# it is part of, and whether that link filters the page's list. A page has thousands, so this is a plain tuple.
+_Value = tuple[int, str, str, str, str | None, bool]
 
 
 def pieces_of(page: Page, links: PageLinks) -> list[Piece]:
@@ -75,7 +66,7 @@ class _Reader:
 
     def pieces(self) -> Iterator[Piece]:
         values = list(self._values())
-        self._echoes.find_grid(value.text for value in values)
+        self._echoes.find_grid(text for _, _, _, text, _, _ in values)
         follows_filter = False
         for place, tag, attribute, text, link, is_filter in values:
             kind = f"{tag} {attribute}"
@@ -86,7 +77,7 @@ class _Reader:
                 # A picture that is named after the URL's date or id is still another picture.
                 yield Piece(place, "file", self._without_own_address(text), text)
                 continue
-            if attribute or tag in ("script", "style"):
+            if "." in text and (attribute or tag in ("script", "style")):
                 for number, name in enumerate(_file_names(text), 1):
                     yield Piece(place + number, "file", name, name)
             if self._links.is_filtered_list:
@@ -106,9 +97,7 @@ class _Reader:
             node, place, parent_tag, link, is_filter = waiting.pop()
             tag = node.tag or ""
             if tag == "-text":
-                yield _Value(
-                    place, parent_tag, "", " ".join((node.text_content or "").split()), link, is_filter
-                )
+                yield (place, parent_tag, "", " ".join((node.text_content or "").split()), link, is_filter)
                 continue
             attributes = node.attributes
             if tag in _LINK_TAGS and (href := attributes.get("href")):
@@ -123,13 +112,12 @@ class _Reader:
             ):
                 continue
             for name, value in attributes.items():
-                yield _Value(
-                    crc32(name.encode(errors="replace"), place), tag, name, value or "", link, is_filter
-                )
+                yield (crc32(name.encode(errors="replace"), place), tag, name, value or "", link, is_filter)
             if tag == "template":
-                yield _Value(place, tag, "", node.html or "", link, is_filter)
+                yield (place, tag, "", node.html or "", link, is_filter)
             shown_tag = "a" if link else tag
-            waiting += [(child, at, shown_tag, link, is_filter) for child, at in _children(node, place)][::-1]
+            for child, child_place in reversed(_children(node, place)):
+                waiting.append((child, child_place, shown_tag, link, is_filter))
 
     def _only_filters(self, node: LexborNode) -> bool:
         anchors = [node] if node.tag == "a" else [child for child in node.iter() if child.tag == "a"]
@@ -184,7 +172,7 @@ class _Reader:
         return link.site != self._url.site or bool(_FILE_EXTENSION.search("".join(link.segments[-1:])))
 
     def _added_parts(self, link: UrlParts) -> Iterator[Part]:
-        own, paging = self._url, paging_names(link)
+        own, paging = self._url, link.paging_names
         is_same_section = link.section == own.section or not own.segments
         for name, value in link.parts:
             is_calendar_date = own.date and link.date and name in link.date.names
@@ -199,9 +187,10 @@ class _Reader:
                     yield name, value
 
 
-def _children(node: LexborNode, place: int) -> Iterator[tuple[LexborNode, int]]:
+def _children(node: LexborNode, place: int) -> list[tuple[LexborNode, int]]:
     """The child elements and texts. A class keeps a place the same when other elements come before it."""
-    times: Counter[str] = Counter()
+    children = []
+    times: dict[str, int] = {}
     for child in node.iter(include_text=True):
         label = child.tag
         if label == "-text":
@@ -210,11 +199,12 @@ def _children(node: LexborNode, place: int) -> Iterator[tuple[LexborNode, int]]:
         elif not label or label[0] in "-_!":
             continue
         elif label != "body":
-            attributes = child.attrs
-            name = attributes.get("name") or attributes.get("class") or ""
-            label += name if name.replace("-", "").replace("_", "").isalpha() else ""
-        times[label] += 1
-        yield child, crc32(f"{label} {times[label]}".encode(errors="replace"), place)
+            attributes = child.attributes
+            if name := attributes.get("name") or attributes.get("class"):
+                label += name if name.replace("-", "").replace("_", "").isalpha() else ""
+        count = times[label] = times.get(label, 0) + 1
+        children.append((child, crc32(f"{label} {count}".encode(errors="replace"), place)))
+    return children
 
 
 def _single_values(pairs: list[str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from crawler.features.traps.calendar_words import MONTH_NUMBERS, WEEKDAY_NAMES
 # What takes the place of a text that only repeats the URL.
 MARK = "§"
 
+_NAMES = WEEKDAY_NAMES.union(MONTH_NUMBERS)
 _LETTERS = re.compile(r"[^\W\d_]+")
 _EAST_ASIAN_WEEKDAY = re.compile(
     r"[月火水木金土日]曜日?|[(（][月火水木金土日][)）]|(?:星期|周)[一二三四五六日天]|.요일"
@@ -27,7 +28,10 @@ def without_dates(text: str, day: date | None) -> str:
 
     The text is in lower case.
     """
-    text = _LETTERS.sub(_mark_name, _EAST_ASIAN_WEEKDAY.sub(MARK, text))
+    if not text.isascii():
+        text = _EAST_ASIAN_WEEKDAY.sub(MARK, text)
+    if not _NAMES.isdisjoint(_LETTERS.findall(text)):
+        text = _LETTERS.sub(_mark_name, text)
     if not any(map(str.isdigit, text)):
         return text
     text = _date_forms(day.year if day else None).sub(MARK, text)
@@ -39,7 +43,7 @@ def without_dates(text: str, day: date | None) -> str:
 def _mark_name(word: re.Match[str]) -> str:
     # In "5th", the letters are part of the number.
     is_suffix = word[0] == "th" and word.string[word.start() - 1 : word.start()].isdigit()
-    return MARK if not is_suffix and (word[0] in MONTH_NUMBERS or word[0] in WEEKDAY_NAMES) else word[0]
+    return MARK if not is_suffix and word[0] in _NAMES else word[0]
 
 
 @lru_cache(maxsize=64)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from crawler.features.traps.urls import Step, UrlParts, paging_names, parts_of, step_between
+from crawler.features.traps.urls import Step, UrlParts, parts_of, step_between
 
 _SORTING_NAME = re.compile(r"sort|order|^dir$", re.IGNORECASE)
 # Such a link is never followed, and taking it apart would be slow.
@@ -38,7 +38,7 @@ class PageLinks:
                     self.views.add(link)
                     if len(link.segments) == len(page.segments):
                         changed_names |= {name for name, _ in set(link.parts) ^ set(page.parts)}
-        changed_names -= paging_names(page)
+        changed_names -= page.paging_names
         sorts = any(map(_SORTING_NAME.search, changed_names))
         # Two names may be the ends of a journey, whose every pair is a page of its own.
         self.is_filtered_list = narrower > 1 or len(changed_names) > 2 or sorts

@@ -21,6 +21,7 @@ _MAX_LINKS = 10_000
 @dataclass(frozen=True, slots=True)
 class Reading:
     links: PageLinks
+    pieces: list[Piece]
     novelty: Novelty
     noise: Noise
 
@@ -44,7 +45,7 @@ def read(page: Page, urls: list[str], store: TrapStore) -> Reading | None:
         pieces = pieces_of(page, links)
     except PageError:
         return None
-    return Reading(links, store.note_content(page.url, _texts(pieces, links, noise)), noise)
+    return Reading(links, pieces, store.note_content(page.url, _texts(pieces, links, noise)), noise)
 
 
 def read_twice(
@@ -53,17 +54,23 @@ def read_twice(
     """Learn noise from a second fetch, and judge the page again without it."""
     if not (other := fetch_again()) or len(other.body) > _MAX_BYTES:
         return first
+    site = first.links.page.site
+    # Other tasks may have learnt more in the meantime.
+    noise = store.noise(site)
+    if other.body == page.body and noise == first.noise:
+        return first
     try:
         other_urls = page_urls(other.tree, other.url, other.encoding)
     except PageError:
         return first
-    site, pattern, urls = first.links.page.site, first.links.page.pattern, list(first.links.internal)
-    # Other tasks may have learnt more in the meantime.
-    noise = store.noise(site).with_session_names_from(
+    pattern, urls = first.links.page.pattern, list(first.links.internal)
+    noise = noise.with_session_names_from(
         PageLinks(page.url, urls).internal.values(), PageLinks(page.url, other_urls).internal.values()
     )
-    links = PageLinks(page.url, urls, noise.session_names)
-    pieces = pieces_of(page, links)
+    links, pieces = first.links, first.pieces
+    if noise.session_names != first.noise.session_names:
+        links = PageLinks(page.url, urls, noise.session_names)
+        pieces = pieces_of(page, links)
     other_pieces = pieces_of(other, PageLinks(page.url, other_urls, noise.session_names))
     noise = noise.with_rules_from(pieces, other_pieces, pattern)
     if noise == first.noise:
@@ -72,7 +79,9 @@ def read_twice(
     texts = _texts(pieces, links, noise)
     again = store.note_content(page.url, texts)
     new_texts = again.new_texts | (first.novelty.new_texts & {text for text, _ in texts})
-    return Reading(links, replace(first.novelty, new_texts=new_texts, sightings=again.sightings), noise)
+    return Reading(
+        links, pieces, replace(first.novelty, new_texts=new_texts, sightings=again.sightings), noise
+    )
 
 
 def _texts(pieces: list[Piece], links: PageLinks, noise: Noise) -> set[tuple[str, str]]:

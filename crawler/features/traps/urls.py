@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from urllib.parse import parse_qsl, unquote
 
@@ -19,6 +19,7 @@ _PAGING_NAME = re.compile(
 )
 # A run of letters and digits that is no word, such as a hash or a session id.
 _TOKEN = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)(?=\d*+[A-Za-z])[A-Za-z0-9]{8,}+")
+_ENDING_NUMBER = re.compile(r"[-_]?\d+(?:\.\w+)?$")
 _NUMBER = re.compile(r"(?:^-)?\d{1,18}")
 # The numbers of the columns that a table is sorted by, as in "?o=2.-1.4".
 SORT_COLUMNS = re.compile(r"-?\d\d?(?:\.-?\d\d?)+")
@@ -32,17 +33,19 @@ class UrlParts:
     segments: tuple[str, ...]
     pairs: tuple[Part, ...]
     # The segments and then the pairs. A name that comes again is numbered, so that each part has its own.
-    parts: tuple[Part, ...]
-    date: UrlDate | None
+    parts: tuple[Part, ...] = field(compare=False)
+    date: UrlDate | None = field(compare=False)
     # The kind of page that it is, such as "shop.test/shoes/**?*" or "club.test/calendar?* by month".
-    pattern: str
+    pattern: str = field(compare=False)
+    # The parts that say which page of a list it is.
+    paging_names: frozenset[str] = field(compare=False)
 
     @classmethod
     def build(cls, site: str, segments: tuple[str, ...], pairs: tuple[Part, ...]) -> "UrlParts":
         parts = [(f"/{index}", segment) for index, segment in enumerate(segments)]
-        times: Counter[str] = Counter()
+        times: dict[str, int] = {}
         for name, value in pairs:
-            times[name] += 1
+            times[name] = times.get(name, 0) + 1
             parts.append(
                 (name.lstrip("/") or "=", value) if times[name] == 1 else (f"{name}#{times[name]}", value)
             )
@@ -50,7 +53,8 @@ class UrlParts:
         section = _section(segments)
         pattern = f"{site}/" + "/".join(map(shape_of, section))
         pattern += "/**" * (len(segments) > len(section)) + "?*" * bool(pairs)
-        return cls(site, segments, pairs, tuple(parts), date, pattern + (f" by {date.unit}" if date else ""))
+        pattern += f" by {date.unit}" if date else ""
+        return cls(site, segments, pairs, tuple(parts), date, pattern, _paging_names(parts))
 
     @property
     def section(self) -> tuple[str, ...]:
@@ -59,7 +63,7 @@ class UrlParts:
     @property
     def words(self) -> Counter[str]:
         """The words of its segments and values, but for its page number, which a new filter resets."""
-        paging = paging_names(self)
+        paging = self.paging_names
         values = (value for name, value in self.parts if name not in paging and value != "page")
         return Counter(WORD.findall(" ".join(values).lower()))
 
@@ -94,6 +98,7 @@ def _section(segments: tuple[str, ...]) -> tuple[str, ...]:
     return segments[: 2 if segments and _LANGUAGE.fullmatch(segments[0]) else 1]
 
 
+@lru_cache(maxsize=256)
 def shape_of(segment: str) -> str:
     return re.sub(r"(?:^-)?\d+", "*", _TOKEN.sub("*", segment))[:100]
 
@@ -102,18 +107,23 @@ def is_token(value: str) -> bool:
     return bool(_TOKEN.search(value))
 
 
-def paging_names(url: UrlParts) -> set[str]:
-    """The parts that say which page of a list it is, as in "?page=7", "/page/7" and "/page-7.html"."""
+def _paging_names(parts: list[Part]) -> frozenset[str]:
+    """As in "?page=7", "/page/7" and "/page-7.html"."""
     names, previous = set(), ""
-    for name, value in url.parts:
+    for name, value in parts:
         if name[0] != "/":
             label = "page" if name == "p" else name
         else:
-            label = previous if value.isdecimal() else re.sub(r"[-_]?\d+(?:\.\w+)?$", "", value)
+            label = previous if value.isdecimal() else _ENDING_NUMBER.sub("", value)
             label, previous = (label if label != value else ""), value
-        if len(label) < 60 and _PAGING_NAME.fullmatch(label):
+        if 0 < len(label) < 60 and _is_paging_name(label):
             names.add(name)
-    return names
+    return frozenset(names)
+
+
+@lru_cache(maxsize=1024)
+def _is_paging_name(label: str) -> bool:
+    return bool(_PAGING_NAME.fullmatch(label))
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +142,7 @@ def step_between(page: UrlParts, link: UrlParts) -> Step | None:
         return None
     before, after = dict(page.parts), dict(link.parts)
     changed = [name for name in after | before if before.get(name) != after.get(name)]
-    paging, distance = paging_names(page) | paging_names(link), None
+    paging, distance = page.paging_names | link.paging_names, None
     dated = page.date.names if page.date and link.date and page.pattern == link.pattern else frozenset()
     for name in changed:
         old, new = before.get(name), after.get(name)

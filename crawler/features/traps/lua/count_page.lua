@@ -59,8 +59,9 @@ end
 
 -- An empty page may have linked to these first, so that they are in doubt or have been skipped already.
 local site_has_empty_pages = call('HEXISTS', counts, 'site ' .. args.site) == 1
-for position, id in ipairs(site_has_empty_pages and args.links or {}) do
-  seen.add(id)
+local links = site_has_empty_pages and args.links or {}
+seen.add_all(links)
+for position, id in ipairs(links) do
   local failure = call('HGET', Key.FAILED(run.id), id)
   if failure and failure:match('%S+$') == Reason.TRAP then skipped_links[#skipped_links + 1] = position - 1 end
 end

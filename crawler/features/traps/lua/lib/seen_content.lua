@@ -5,6 +5,7 @@
 -- include runs
 
 local GENERATION_SIZE = 250000
+local MEMBERS_IN_COMMAND = 1000
 
 local function open_seen_content(run)
   local newer = Key.OF_FEATURE(run.id, 'seen-content')
@@ -21,6 +22,22 @@ local function open_seen_content(run)
   -- Returns whether it is new.
   function seen.add(member)
     return call('SADD', newer, member) == 1 and not (has_older and call('SISMEMBER', older, member) == 1)
+  end
+  -- Adds many members in few commands. Returns the set of those that are new.
+  function seen.add_all(members)
+    local new = {}
+    for first = 1, #members, MEMBERS_IN_COMMAND do
+      local last, missing = min(#members, first + MEMBERS_IN_COMMAND - 1), {}
+      for position, is_member in ipairs(call('SMISMEMBER', newer, unpack(members, first, last))) do
+        if is_member == 0 then missing[#missing + 1] = members[first + position - 1] end
+      end
+      if #missing > 0 then
+        call('SADD', newer, unpack(missing))
+        local in_older = has_older and call('SMISMEMBER', older, unpack(missing)) or {}
+        for position, member in ipairs(missing) do new[member] = in_older[position] ~= 1 end
+      end
+    end
+    return new
   end
   -- A run that has ended needs none of this, and one that goes on can learn it again.
   function seen.close() call('PEXPIRE', newer, DAY) end
