@@ -1,7 +1,8 @@
 """URLs as a browser resolves them (the WHATWG URL Standard), and the key that says when two are one page."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import quote_from_bytes, unquote
 
 from ada_url import join_url
@@ -17,9 +18,11 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # Most links are a prefix that names a folder ("https://host/", "/" or "../"), followed by a path and
 # a query that resolving would leave as they are.
 _PLAIN_LINK = re.compile(
-    r"((?:https?:)?//[\w.:-]++/|/|(?:\.\.?/)*+)((?:[\w~-][\w.~%,+=()-]*+/?)++(?:\?[\w.~%,+=&-]*+)?)#?",
+    r"((?:https?:)?//[\w.:-]++/|/|(?:\.\.?/)*+)((?:[\w~-][\w.~%,+=()-]*+/?)++(?:\?[\w.~%,+=&:/;@-]*+)?)#?",
     re.ASCII,
 )
+# Longer URLs are resolved afresh each time, so that the cache stays small.
+_LONGEST_CACHED = 500
 
 # These parameters never change a page's content. "sid", "session" and "ref" often do, so they are kept.
 _TRACKING = (
@@ -70,18 +73,35 @@ def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str 
     return url
 
 
-def resolve_all(hrefs: Iterable[str], base: str, encoding: str) -> Iterator[str]:
-    """Resolve many links, leaving out the invalid ones. For speed, each folder is resolved only once."""
+def resolve_all(hrefs: Iterable[str], base: str, encoding: str) -> dict[str, str]:
+    """The URL of each valid link, in their order. For speed, each folder is resolved only once."""
+    urls: dict[str, str] = {}
     folders: dict[str, str | None] = {}
-    for href in hrefs:
+    for href in dict.fromkeys(hrefs):
         if plain := _PLAIN_LINK.fullmatch(href):
             prefix, rest = plain.groups()
             if prefix not in folders:
-                folders[prefix] = resolve(prefix or "./", base)
+                folders[prefix] = _resolve_folder(prefix, base)
             if folder := folders[prefix]:
-                yield folder + rest
+                urls[href] = folder + rest
         elif url := resolve(href, base, encoding):
-            yield url
+            urls[href] = url
+    return urls
+
+
+def _resolve_folder(prefix: str, base: str) -> str | None:
+    """Less of the base is used where that makes no difference, so that other pages can share the answer."""
+    if len(prefix) + len(base) > _LONGEST_CACHED:
+        return resolve(prefix or "./", base)
+    if prefix.startswith(_SCHEMES):
+        return _cached_resolve(prefix, None)
+    path = base.partition("#")[0].partition("?")[0]
+    if base.startswith(_SCHEMES) and path.count("/") > 2:
+        base = path[: path.rindex("/") + 1]
+    return _cached_resolve(prefix or "./", base)
+
+
+_cached_resolve = lru_cache(maxsize=2048)(resolve)
 
 
 def _parse(href: str, base: str | None) -> str | None:

@@ -204,6 +204,11 @@ class Page(_Selectable):
         return self._tree
 
     @property
+    def has_tree(self) -> bool:
+        """Whether `tree` has been built already."""
+        return self._tree is not None
+
+    @property
     def soup(self) -> BeautifulSoup:
         """A BeautifulSoup of the page, built on first use."""
         if self._soup is None:

@@ -1,24 +1,35 @@
 """A parsed page, which can say cheaply whether it has certain rare tags, and lists its meta tags."""
 
-import re
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-# One search of the source for all of these costs about as much as one CSS query, and saves several.
-_RARE_TAG = re.compile(
-    rb"<(?=[abefilmot][abefimr])(base|area|i?frame|meta|link|object|embed|template)", re.IGNORECASE
-)
+from crawler.parsing.html.tag_scan import notable_tags
+
+
+class Anchors(NamedTuple):
+    """A page's links and frames, as they were resolved for this URL and encoding."""
+
+    url: str
+    encoding: str
+    # One for each element, and without what follows its "#".
+    hrefs: list[str]
+    # By href, for the valid ones.
+    targets: dict[str, str]
 
 
 class Tree(LexborHTMLParser):
     # These are cached by hand, because in Python 3.11 cached_property holds one lock for all instances.
-    _rare_tags: list[bytes] | None = None
+    rare_tags: list[bytes] | None = None
+    _with_link_rules: list[LexborNode] | None = None
     _metas: list[dict[str, str | None]] | None = None
+    # This is set by anchors.py when the links are first listed.
+    anchors: Anchors | None = None
     # This is set by form_owners.py when a form is first submitted.
     form_positions: list[int | None] | None = None
 
     def may_have(self, *names: bytes) -> bool:
-        """False if the source has none of these tags. Only those in `_RARE_TAG` may be asked for."""
+        """False if the source has none of these tags. Only those in `NotableTags.rare` may be asked for."""
         return not frozenset(names).isdisjoint(self._rare_tags_in_source())
 
     def metas(self) -> list[dict[str, str | None]]:
@@ -26,6 +37,14 @@ class Tree(LexborHTMLParser):
         if self._metas is None:
             self._metas = [node.attributes for node in self.head_tags("meta")]
         return self._metas
+
+    def with_link_rules(self) -> list[LexborNode]:
+        """The elements that may have "nofollow", "noreferrer" or a referrer policy, found in one query."""
+        if self._with_link_rules is None:
+            # A query lists an element once for each selector that it matches.
+            nodes = {node.mem_id: node for node in self.css('[rel*="no" i], [referrerpolicy]')}
+            self._with_link_rules = list(nodes.values())
+        return self._with_link_rules
 
     def head_tags(self, name: str) -> list[LexborNode]:
         """Every meta or link element. The whole tree is searched only if some are outside the head."""
@@ -37,6 +56,6 @@ class Tree(LexborHTMLParser):
         return [node for node in self.head.iter() if node.tag == name] if self.head else []
 
     def _rare_tags_in_source(self) -> list[bytes]:
-        if self._rare_tags is None:
-            self._rare_tags = [name.lower() for name in _RARE_TAG.findall(self.raw_html)]
-        return self._rare_tags
+        if self.rare_tags is None:
+            self.rare_tags = notable_tags(self.raw_html).rare
+        return self.rare_tags

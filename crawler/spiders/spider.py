@@ -213,7 +213,7 @@ def _with_referrer_policies(output: SpiderOutput, page: Page) -> SpiderOutput:
     if not page.options.referer:
         return output
     tree = None
-    if page.is_html and mentions_referrer(page.html):
+    if page.is_html and (page.has_tree or mentions_referrer(page.html)):
         # A spider that needs no tree must not fail because the markup is too complex for one.
         with suppress(PageError):
             tree = page.tree

@@ -229,7 +229,7 @@ WAYS = [
     "http://0x7f.1/",
     "http://:/",
 ]
-PLAIN_PIECES = [*"aZ9_~-.%,+=()/?&#", "..", "%2e", "/./", "html", ":", "'", " ", "\\", "é"]
+PLAIN_PIECES = [*"aZ9_~-.%,+=()/?&#;@", "..", "%2e", "/./", "html", ":", "'", " ", "\\", "é"]
 
 
 @settings(quick, max_examples=1000)
@@ -237,10 +237,12 @@ PLAIN_PIECES = [*"aZ9_~-.%,+=()/?&#", "..", "%2e", "/./", "html", ":", "'", " ",
     st.lists(
         st.tuples(st.sampled_from(WAYS), st.lists(st.sampled_from(PLAIN_PIECES), max_size=5).map("".join))
     ),
-    st.sampled_from([BASE, "https://a.test:8/", "http://a.test/x/y/z?q=/r/"]),
+    st.sampled_from(
+        [BASE, "https://a.test:8/", "http://a.test/x/y/z?q=/r/", "http://a.test/x#/y/", "http://a.test"]
+    ),
     st.sampled_from(["utf-8", "shift_jis", "iso-2022-jp", "utf-16le"]),
 )
 def test_links_resolve_together_as_they_do_one_by_one(pieces, base, encoding):
     hrefs = [way + rest for way, rest in pieces]
-    one_by_one = [url for href in hrefs if (url := urls.resolve(href, base, encoding))]
-    assert list(urls.resolve_all(hrefs, base, encoding)) == one_by_one
+    one_by_one = {href: url for href in hrefs if (url := urls.resolve(href, base, encoding))}
+    assert list(urls.resolve_all(hrefs, base, encoding).items()) == list(one_by_one.items())

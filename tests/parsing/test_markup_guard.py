@@ -1,9 +1,11 @@
+import random
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from crawler.errors import PageError
-from crawler.parsing.html import markup_cost
+from crawler.parsing.html import markup_cost, markup_guard
 from crawler.parsing.html.markup_guard import parse_html
 
 PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
@@ -21,6 +23,9 @@ COSTLY = {
     "stray end tags": "<span></x>" * 20_000,
     "end tags that are ignored": "<span><div></span></div>" * 10_000,
     "end tags in comments": "<div><!--</div>-->" * 20_000,
+    "end tags in attributes": '<div title="></div>">' * 20_000,
+    "end tags in scripts": "<div><script></div></script>" * 10_000,
+    "closed at last": "<div>" * 20_000 + "</div>" * 20_000,
     "forms": "<form><div></form>" * 6000,
     "ruby text outside ruby": "<rt>" * 6000,
     "option groups outside select": "<optgroup>" * 6000,
@@ -75,10 +80,40 @@ def test_the_limit_on_nesting_can_be_moved():
     assert len(parse_html("<div>" * 6000, 7000).css("div")) == 6000
 
 
-def test_an_ordinary_page_passes_the_quick_check_and_is_not_simulated(monkeypatch):
+@pytest.mark.parametrize("rows", [100, 2000, 10_000])
+def test_an_ordinary_page_passes_the_quick_check_and_is_not_simulated(monkeypatch, rows):
     monkeypatch.setattr(markup_cost, "check", lambda *_: pytest.fail("the parser was simulated"))
     row = '<li><a href="/x"><img src="y"></a> <b>bold</b> <code><span>text</span></code></li>'
-    assert len(parse_html(f"<ul>{row * 2000}</ul>", 5000).css("li")) == 2000
+    assert len(parse_html(f"<ul>{row * rows}</ul>", 5000).css("li")) == rows
+
+
+def test_a_long_page_that_is_not_simulated_is_no_deeper_than_the_limit(monkeypatch):
+    monkeypatch.setattr(markup_guard, "_MAX_TAGS_FOR_COUNTING", 0)
+    monkeypatch.setattr(markup_cost, "check", lambda *_: markup_cost._refuse("it was simulated"))
+    names = ["div", "p", "span", "b", "a", "li", "form", "select", "svg", "script", "textarea", "template"]
+    chance, depths = random.Random(1), []
+
+    def element(levels):
+        name = chance.choice(names)
+        inside = "".join(element(levels - 1) for _ in range(chance.randrange(3) if levels else 0))
+        damage = chance.choice(["<!--", "-->", f"<{name}>", f"</{name}>", "<i a='", "'>", *[""] * 20])
+        return f"<{name}>{damage}{inside}</{name}>"
+
+    for _ in range(2000):
+        with suppress(PageError):
+            depths.append(depth_of(parse_html(element(3) * 40, 20).body))
+    assert len(depths) > 500
+    assert max(depths) <= 20
+
+
+def depth_of(node):
+    return max((1 + depth_of(child) for child in node.iter()), default=0)
+
+
+@pytest.mark.parametrize("before", ["", """<script>write('<b title="')</script>""", "<A " + "x" * 200 + ">"])
+def test_a_frame_is_noticed_whatever_comes_before_it(before):
+    assert parse_html(f"{before}<IFrame src=a></iframe>", 5000).may_have(b"iframe")
+    assert not parse_html(before, 5000).may_have(b"iframe")
 
 
 @pytest.mark.skipif(not PYTHON_DOCS.is_dir(), reason="python3.11-doc is not installed")

@@ -28,3 +28,8 @@ def test_an_ordinary_link_lifts_the_mark_however_it_is_spelled(marked, other, ex
 def test_a_link_that_the_parser_has_copied_is_not_taken_for_the_ordinary_one():
     tree = Tree('<ul><li><a rel=nofollow href="/login">x<li>b</ul></a><a href="/login">y</a>')
     assert nofollow_urls(tree, PAGE, "utf-8") == set()
+
+
+def test_a_marked_link_with_a_referrer_policy_counts_once():
+    tree = Tree('<a rel=nofollow referrerpolicy=origin href="/login">x</a><a href="/login">y</a>')
+    assert nofollow_urls(tree, PAGE, "utf-8") == set()

@@ -44,8 +44,8 @@ class Piece(NamedTuple):
     written: str
 
 
-# A text or an attribute as the tree has it: its place, tag, attribute's name and text, the target of the link that
-# it is part of, and whether that link filters the page's list. A page has thousands, so this is a plain tuple.
+# A text or an attribute as the tree has it: its place, tag, attribute's name and text, the target of the link
+# that it is part of, and whether that link filters the page's list. A plain tuple is the quickest to make.
 _Value = tuple[int, str, str, str, str | None, bool]
 
 

@@ -23,7 +23,7 @@ from crawler.reasons import Reason
 # Both limits grow with --max-nesting. In one step, which takes a few nanoseconds, the parser looks
 # at one open element.
 MAX_COPIED_BYTES = 200_000_000
-_MAX_STEPS = 400_000_000
+MAX_STEPS = 400_000_000
 # Old pages leave thousands of <font> open, so this many formatting tags count as one level.
 _FORMATTING_PER_LEVEL = 4
 
@@ -115,7 +115,7 @@ def element_bytes(attributes: bytes) -> int:
 def check(markup: bytes, max_nesting: int) -> None:
     """Raise PageError if the markup nests too deep, or would take too much time or memory."""
     scale = max(1.0, max_nesting / DEFAULTS.max_nesting)
-    max_copied, max_steps = MAX_COPIED_BYTES * scale, _MAX_STEPS * scale**2
+    max_copied, max_steps = MAX_COPIED_BYTES * scale, MAX_STEPS * scale**2
     parser = _SimulatedParser()
     position = 0
     for token in _TOKEN.finditer(markup.lower()):

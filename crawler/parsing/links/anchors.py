@@ -1,20 +1,19 @@
 """The links of a page, and what the page asks of robots."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from selectolax.lexbor import LexborNode
 from urllib3 import HTTPHeaderDict
 
 from crawler.http.media import is_html
-from crawler.model.urls import escape_header, path_of, resolve, resolve_all
+from crawler.model.urls import escape_header, resolve, resolve_all
 from crawler.parsing.robots_txt import product_token
-from crawler.parsing.tree import Tree
+from crawler.parsing.tree import Anchors, Tree
 
 # The elements that may be links. `link_target` gives the target of one, or None if it has none.
 LINK_SELECTOR = "a, area, iframe, frame, meta[http-equiv]"
-
-_UNMARKED_LINKS = 'a:not([rel~="nofollow" i]), area:not([rel~="nofollow" i]), iframe, frame'
 
 # The kinds of <link> that lead to a page of the same series, whatever its name, such as "/docs/node.js".
 _SERIES_KINDS = frozenset({"next", "prev", "previous", "first", "last"})
@@ -24,15 +23,12 @@ _HYPERLINK_KINDS = _SERIES_KINDS | frozenset(
     "appendix glossary archives author help search license copyright privacy-policy terms-of-service".split()
 )
 _NOT_A_PAGE = re.compile(
-    r"[^?#]*\.(?:svgz?|png|jpe?g|gif|webp|avif|bmp|tiff?|ico|swf|flv|mp[34g]|mpeg|m4[av]|mov|avi|wm[av]|webm"
-    r"|og[agv]|wav|midi?|ra?m|jar|class|xap|pdf|css|js|json|rss|atom|rdf|txt|md)(?:[?#]|$)",
+    r"\.(?:svgz?|png|jpe?g|gif|webp|avif|bmp|tiff?|ico|swf|flv|mp[34g]|mpeg|m4[av]|mov|avi|wm[av]|webm"
+    r"|og[agv]|wav|midi?|ra?m|jar|class|xap|pdf|css|js|json|rss|atom|rdf|txt|md)$",
     re.IGNORECASE,
 )
 # The HTML Standard's "shared declarative refresh steps".
 _REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(.+)", re.I | re.S | re.ASCII)
-_PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
-# For more URLs than this, searching the source for each costs more than reading every link.
-_FEW_URLS = 4
 # These directives are written with a colon, so they could be mistaken for the name of a robot.
 _RULES_WITH_VALUES = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
 
@@ -45,19 +41,31 @@ def base_url(tree: Tree, url: str, encoding: str) -> str:
 
 def page_urls(tree: Tree, url: str, encoding: str) -> list[str]:
     """The distinct http(s) URLs that the page's own tree leads to, in its order, with <link> ones last."""
+    urls = dict.fromkeys(_anchors(tree, url, encoding).targets.values())
+    if linked := _without_fragments(map(_linked_page, tree.head_tags("link"))):
+        urls |= dict.fromkeys(resolve_all(linked, base_url(tree, url, encoding), encoding).values())
+    return list(urls)
+
+
+def _anchors(tree: Tree, url: str, encoding: str) -> Anchors:
+    if (known := tree.anchors) and (known.url, known.encoding) == (url, encoding):
+        return known
     # Most pages have only <a> links, and listing those by tag is faster than a CSS query.
-    if tree.may_have(b"base", b"area", b"iframe", b"frame") or any(map(_refreshes, tree.metas())):
-        targets = [link_target(node) for node in tree.css(LINK_SELECTOR)]
+    if tree.may_have(b"area", b"iframe", b"frame") or any(map(_refreshes, tree.metas())):
+        nodes = tree.css(LINK_SELECTOR)
+        hrefs = _without_fragments(
+            [(node.tag == "a" and node.attrs.get("href")) or link_target(node) for node in nodes]
+        )
     else:
-        targets = [node.attrs.get("href") or link_target(node) for node in tree.tags("a")]
-    targets += map(_linked_page, tree.head_tags("link"))
-    return list(dict.fromkeys(resolve_all(_distinct(targets), base_url(tree, url, encoding), encoding)))
+        hrefs = _without_fragments([node.attrs.get("href") or link_target(node) for node in tree.tags("a")])
+    tree.anchors = Anchors(url, encoding, hrefs, resolve_all(hrefs, base_url(tree, url, encoding), encoding))
+    return tree.anchors
 
 
-def _distinct(hrefs: Iterable[str | None]) -> Iterable[str]:
+def _without_fragments(hrefs: Iterable[str | None]) -> list[str]:
     """Most of a long page's links differ only in their fragment, and need resolving only once."""
     # The "#" stays, since a space before it is part of the URL.
-    return {href[: href.find("#") + 1] or href: None for href in hrefs if href is not None}
+    return [href.partition("#")[0] + "#" if "#" in href else href for href in hrefs if href is not None]
 
 
 def refresh_url(headers: HTTPHeaderDict, url: str) -> str | None:
@@ -80,7 +88,7 @@ def link_target(node: LexborNode) -> str | None:
 
 def may_be_page(href: str) -> bool:
     """False if the URL's extension is that of a picture, a film or the like."""
-    return not _NOT_A_PAGE.match(href)
+    return not _NOT_A_PAGE.search(href.partition("#")[0].partition("?")[0])
 
 
 def _linked_page(link: LexborNode) -> str | None:
@@ -108,33 +116,26 @@ def _refresh_target(content: str) -> str | None:
 
 def nofollow_urls(tree: Tree, url: str, encoding: str) -> set[str]:
     """The URLs that the page links to only with rel="nofollow", or only as another format of itself."""
-    marked = [node for node in tree.css('[rel~="nofollow" i]') if node.tag in ("a", "area")]
-    marked += filter(_is_other_format, tree.head_tags("link"))
-    if not (hrefs := [href for href in map(link_target, marked) if href is not None]):
+    marked = Counter(_without_fragments(map(link_target, filter(_is_nofollow, tree.with_link_rules()))))
+    formats = _without_fragments(map(link_target, filter(_is_other_format, tree.head_tags("link"))))
+    if not (marked or formats):
         return set()
-    base = base_url(tree, url, encoding)
-    urls = set(resolve_all(_distinct(hrefs), base, encoding))
-    if len(urls) <= _FEW_URLS and all(_is_named_only_in(hrefs, one, tree, base) for one in urls):
-        return urls
-    unmarked = _distinct(map(link_target, tree.css(_UNMARKED_LINKS)))
-    return urls.difference(resolve_all(unmarked, base, encoding))
+    anchors = _anchors(tree, url, encoding)
+    urls = {anchors.targets[href] for href in marked if href in anchors.targets}
+    if formats:
+        urls.update(resolve_all(formats, base_url(tree, url, encoding), encoding).values())
+    uses = Counter(anchors.hrefs)
+    return urls - {one for href, one in anchors.targets.items() if one in urls and uses[href] > marked[href]}
+
+
+def _is_nofollow(node: LexborNode) -> bool:
+    return node.tag in ("a", "area") and "nofollow" in node.attrs.sget("rel").lower().split()
 
 
 def _is_other_format(link: LexborNode) -> bool:
     attributes = link.attrs
     is_alternate = "alternate" in attributes.sget("rel").lower().split()
     return is_alternate and attributes.sget("type").lower() == "text/html" and "hreflang" not in attributes
-
-
-def _is_named_only_in(hrefs: list[str], url: str, tree: Tree, base: str) -> bool:
-    """A link spells out its file's name, and counting that is quicker than reading every link."""
-    name = path_of(url).partition("?")[0].rpartition("/")[2]
-    if not _PLAIN_NAME.fullmatch(name) or name in base:
-        return False
-    source = tree.raw_html
-    # The parser copies an unclosed link, and the tree then has more marks than the source.
-    has_no_copies = source.count(b"nofollow") == len(hrefs)
-    return has_no_copies and source.count(name.encode()) == sum(href.count(name) for href in hrefs)
 
 
 def robots_directives(

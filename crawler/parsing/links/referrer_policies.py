@@ -20,29 +20,30 @@ _META_POLICIES = POLICIES | {
     "default": DEFAULT_POLICY,
     "origin-when-crossorigin": POLICIES["origin-when-cross-origin"],
 }
-_LINKS_WITH_POLICIES = "[referrerpolicy], [rel~=noreferrer i]"
 
 
 def mentions_referrer(html: str) -> bool:
-    """Whether the markup may set a policy. Most pages set none, and this is far quicker than a query."""
+    """Whether the markup may set a policy. Most pages set none, and then need no tree to show it."""
     return "eferrer" in html or "EFERRER" in html
 
 
 def page_policy(tree: Tree | None, headers: HTTPHeaderDict) -> ReferrerPolicy:
     """That of the last valid meta tag, or else of the header."""
     for meta in () if tree is None else reversed(tree.metas()):
-        name, content = ((meta.get(key) or "").lower() for key in ("name", "content"))
-        if name == "referrer" and content in _META_POLICIES:
-            return _META_POLICIES[content]
+        is_policy = (meta.get("name") or "").lower() == "referrer"
+        if is_policy and (policy := _META_POLICIES.get((meta.get("content") or "").lower())):
+            return policy
     return header_policy(headers) or DEFAULT_POLICY
 
 
 def link_policies(tree: Tree, url: str, encoding: str, max_nesting: int) -> dict[str, ReferrerPolicy]:
     """The policies of the links, frames and images that have their own, by URL."""
     policies, base = {}, base_url(tree, url, encoding)
-    for node in tree.css(_LINKS_WITH_POLICIES):
+    for node in tree.with_link_rules():
+        if not (policy := _own_policy(node)):
+            continue
         href = link_target(node) or node.attrs.get("src")
-        if (policy := _own_policy(node)) and href and (target := resolve(href, base, encoding)):
+        if href and (target := resolve(href, base, encoding)):
             policies[target] = policy
     if tree.root and may_embed(tree):
         # A spider that reads no embedded link must not fail because a srcdoc is too complex.
