@@ -16,7 +16,7 @@ TASK_CONSUMER_STEP = "celery.worker.consumer.tasks:Tasks"
 def run_worker(app: Any, pool: str, concurrency: int, name: str, queue: str, log_level: str) -> int:
     """Do what `celery worker` does, and return its exit code."""
     worker = app.Worker(
-        pool_cls=pool,
+        pool_cls="tasks.greenlet_pool:ReusingPool" if pool == "gevent" else pool,
         concurrency=concurrency,
         hostname=name,
         queues=[queue],

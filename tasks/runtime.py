@@ -13,6 +13,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import gevent.event
+
 from crawler.engine.worker.drain import Drainer
 from crawler.engine.worker.engine import Engine
 from crawler.engine.worker.heartbeat import Heartbeat, repeat
@@ -83,6 +85,7 @@ class Runtime:
             self._pages.follow_greenlet_switches()
             stop_recording_spawns()
             self._redis.batcher.wait_until_idle = wait_until_idle
+            self._redis.batcher.new_event = gevent.event.Event
         allow_short_bursts()
         disable_message_restore()
         stop_waiting_on_event_connection()

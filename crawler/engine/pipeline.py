@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 
 from crawler.engine.fetch import fetch
 from crawler.engine.interpret import interpret
@@ -10,6 +9,7 @@ from crawler.engine.page_hooks import NO_HOOKS, AssembledHooks
 from crawler.engine.spider_hooks import apply_on_response
 from crawler.frontier.protocol import Frontier, Outcome
 from crawler.model.download import Downloader
+from crawler.model.hot_path import page_value
 from crawler.model.queued_request import PageTask
 from crawler.options import Options
 from crawler.spiders.spider import Spider
@@ -32,8 +32,9 @@ def process(
         return TaskResult()
 
     download = fetch(claim, downloader, spider, options)
-    with parse_timer():
-        download = apply_on_response(claim, download, spider, options)
+    if spider.hooks.on_response:
+        with parse_timer():
+            download = apply_on_response(claim, download, spider, options)
     claim = frontier.end_fetch(claim, download)
 
     # Decide what this is: a page for the spider to parse, a redirect, a sitemap, a failure or a retry.
@@ -47,7 +48,7 @@ def process(
     return TaskResult(outcome, receipt.committed, receipt.released)
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class TaskResult:
     # None if the request was not tried, because it went back to the queue or is with another task.
     outcome: Outcome | None = None

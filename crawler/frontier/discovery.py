@@ -1,7 +1,7 @@
 """Turning what a page found into candidates. The options filter them here; the frontier does the rest."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from crawler.errors import UsageError
@@ -10,6 +10,7 @@ from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
 from crawler.frontier.known_links import KnownLinks
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.model.file_links import ASSET_PARSER, FILE_PARSER, file_request, file_urls
+from crawler.model.hot_path import page_value
 from crawler.model.patterns import url_pattern
 from crawler.model.queued_request import QueuedRequest, Role, queue_for
 from crawler.model.record import can_be_retried
@@ -24,7 +25,7 @@ _LASTING_REFUSALS = (Reason.EXCLUDED, Reason.NOT_INCLUDED, Reason.REPEATING_PATH
 _NOFOLLOW = "nofollow "
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Discovered:
     """What one page offers to the frontier."""
 
@@ -131,18 +132,13 @@ class Discovery:
         if outcome.second_try:
             queued = replace(outcome.second_try, parent_task=claim.task.token)
             candidates.append(self._second_try(queued, outcome.follow_ups[0]))
-        for key, fingerprint, variant, queued in self._unknown_links(claim, outcome):
-            # A file may be anywhere, as on a CDN, so neither the scope nor --include applies to it.
-            reason = self.refusal(queued.url)
-            if reason and not (queued.is_file and reason == Reason.NOT_INCLUDED):
-                refusals.append((queued.url, reason))
-            else:
-                link_keys[len(candidates)] = key
-                site = "" if queued.is_file else self.needed_site(queued.url)
-                has_budget = bool(self._options.domain_budget) and not queued.is_file
-                candidates.append(
-                    Candidate.of(queued, "link", site, fingerprint, variant, has_domain_budget=has_budget)
-                )
+        for key, fingerprint, variant, queued in self._unknown_links(claim, outcome, refusals):
+            link_keys[len(candidates)] = key
+            site = "" if queued.is_file else self.needed_site(queued.url)
+            has_budget = bool(self._options.domain_budget) and not queued.is_file
+            candidates.append(
+                Candidate.of(queued, "link", site, fingerprint, variant, has_domain_budget=has_budget)
+            )
         refusals += [(url, Reason.DECLINED) for url in outcome.output.declined]
         refusals += outcome.output.refused
         # A refused URL may be megabytes long. What is kept of it still shows that it was too long.
@@ -167,8 +163,13 @@ class Discovery:
         page, target = (str(self._identity.of(one.request)) for one in (queued, hop))
         return Candidate.of(queued, "redirect")._replace(unless_page=page, only_if_seen=target)
 
-    def _unknown_links(self, claim: Claim, outcome: Outcome) -> Iterator[tuple[str, int, str, QueuedRequest]]:
-        """Each link that is not in the cache, with its key there, its fingerprint and its variant."""
+    def _unknown_links(
+        self, claim: Claim, outcome: Outcome, refusals: list[tuple[str, str]]
+    ) -> Iterator[tuple[str, int, str, QueuedRequest]]:
+        """Each link that is not in the cache, with its key there, its fingerprint and its variant.
+
+        One that the options refuse is added to `refusals` instead.
+        """
         page = claim.queued
         is_sitemap = outcome.output.is_from_sitemap
         depth = page.sitemap_depth if is_sitemap else page.depth
@@ -183,6 +184,9 @@ class Discovery:
         keys = [_NOFOLLOW + url if url in marked else url for url in urls] if marked else urls
         for key in self.known.unknown(keys, claim.scope_size):
             url = key.removeprefix(_NOFOLLOW)
+            if reason := self.refusal(url):
+                refusals.append((url, reason))
+                continue
             policy = by_link.get(url, page_policy)
             own_queue = queue_of_routes if "#" in url else queue
             queued = QueuedRequest(
@@ -200,6 +204,9 @@ class Discovery:
             )
         for key in self.known.unknown(requests, claim.scope_size):
             fingerprint, variant, request = requests[key]
+            if reason := self.refusal(request.url):
+                refusals.append((request.url, reason))
+                continue
             queue, policy = queue_for(request, self._options), by_link.get(request.url, page_policy)
             queued = QueuedRequest(
                 request.url,
@@ -220,6 +227,10 @@ class Discovery:
         files |= assets
         for key in self.known.unknown(map(str, files), claim.scope_size):
             id = int(key)
+            # A file may be anywhere, as on a CDN, so neither the scope nor --include applies to it.
+            if (reason := self.refusal(files[id])) and reason != Reason.NOT_INCLUDED:
+                refusals.append((files[id], reason))
+                continue
             extras = file_request(files[id], session, ASSET_PARSER if id in assets else FILE_PARSER).extras()
             # A file is a part of its page, so it has that page's depth.
             policy = by_link.get(files[id], page_policy)

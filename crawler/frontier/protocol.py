@@ -1,7 +1,6 @@
 """What the page pipeline asks of a frontier, and the values that pass between the two."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from crawler.errors import PageError
@@ -9,6 +8,7 @@ from crawler.frontier.candidates import Candidate
 from crawler.model.capture import Capture
 from crawler.model.cookie import Cookie
 from crawler.model.download import Download
+from crawler.model.hot_path import page_value
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import Commit, Record
 from crawler.model.session import SessionInfo
@@ -29,7 +29,7 @@ _REFUNDED = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Access:
     """The privileges that a URL has because it shares a seed's host or origin."""
 
@@ -42,7 +42,7 @@ class Access:
 NO_ACCESS = Access()
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Claim:
     """A task's permission to end one request, with all that it needs to fetch it."""
 
@@ -72,7 +72,7 @@ class Claim:
     fetch_ended_at: float = 0.0
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Outcome:
     """What became of one try at a request."""
 
@@ -129,7 +129,7 @@ class Outcome:
         )
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Receipt:
     """A frontier's answer to a commit."""
 

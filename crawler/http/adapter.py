@@ -3,7 +3,6 @@
 import logging
 import os
 import resource
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
@@ -19,6 +18,7 @@ from crawler.http.proxies import Proxy
 from crawler.http.tls import USUAL_SETTINGS, IssuerNotFound, context_for, usual_context
 from crawler.http.urllib3_internals import POOL_CLASSES
 from crawler.model.download import HttpRequest, Response
+from crawler.model.hot_path import short_lock
 from crawler.model.urls import ascii_host
 from crawler.options import Options
 from crawler.wording import format_address
@@ -51,7 +51,7 @@ class Adapter(HTTPAdapter):
         self._unverified = {(ascii_host(host) or host).strip("[].") for host in options.no_verify}
         # The settings that have worked, by host and port, where the usual ones did not.
         self._learned: LRUCache[tuple[str, int], TlsSettings] = LRUCache(MAX_REMEMBERED_SERVERS)
-        self._learned_lock = threading.Lock()
+        self._learned_lock = short_lock()
 
     def send(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         """If the server's chain is incomplete, complete it and connect again. Nothing was sent before."""
@@ -160,7 +160,7 @@ class PoolCache:
         capacity = MAX_IDLE_CONNECTIONS
         if max_files != resource.RLIM_INFINITY:
             capacity = min(capacity, max_files // 4)
-        self.lock = threading.Lock()
+        self.lock = short_lock()
         self.cache: TTLCache[tuple[Adapter, Route], urllib3.HTTPConnectionPool] = TTLCache(
             capacity, IDLE_SECONDS, getsizeof=_connections_held
         )

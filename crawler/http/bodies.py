@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from enum import Enum, auto
+from io import BytesIO
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
@@ -55,7 +56,10 @@ def read_body(
     content_type = response.headers.get("content-type")
     succeeded = 200 <= response.status < 300
     codings, limit = codings_of(response.headers), request.max_body_bytes or int(options.max_body_mb * MB)
-    with SpooledTemporaryFile(IN_MEMORY_BYTES) as spool:
+    # Only a compressed body can turn out longer than its Content-Length.
+    is_small = not codings and 0 < (response.length_remaining or 0) <= IN_MEMORY_BYTES
+    spool: IO[bytes] = BytesIO() if is_small else SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
+    with spool:
         if codings and response.length_remaining and response.version != HTTP2_VERSION:
             reader: _BodyReader = _CompressedBodyReader(response, codings, spool, deadline, limit)
         else:

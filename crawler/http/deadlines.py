@@ -12,6 +12,8 @@ import threading
 import time
 from contextlib import suppress
 
+from crawler.model.hot_path import short_lock
+
 CHECK_INTERVAL_SECONDS = 0.05
 # If the timer is later than this, the process is too busy to read its sockets, as when parsers block gevent.
 _LONGEST_INTERVAL_SECONDS = 0.5
@@ -57,7 +59,7 @@ class _Timer:
         os.register_at_fork(after_in_child=self._reset)
 
     def _reset(self) -> None:
-        self.lock = threading.Lock()
+        self.lock = short_lock()
         self.sockets: dict[Deadline, socket.socket] = {}
         self.running = False
         # `now` pauses while the timer is late. This holds the real time at which it will pause unless the

@@ -25,6 +25,9 @@ from crawler.reasons import Reason
 # Older connections are replaced, so that a long crawl notices when a site moves to another address.
 CONNECTION_LIFETIME_SECONDS = 300.0
 
+# With this in place of Python's 8 kB, one read takes the head and the whole body of most pages.
+_BUFFER_BYTES = 64 * 1024
+
 _STATUS_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*HTTP/(\d(?:\.\d)?)[ \t]+([1-9]\d\d)(?!\d)", re.IGNORECASE)
 # A well-formed header, with any continuation lines.
 _HEADER = re.compile(rf"\n({TOKEN})[ \t]*:(.*(?:\n[ \t].*)*)")
@@ -56,6 +59,10 @@ def keep_connection(response: urllib3.HTTPResponse) -> None:
 
 
 class _Response(http.client.HTTPResponse):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fp = io.BufferedReader(self.fp.detach(), _BUFFER_BYTES)
+
     def begin(self) -> None:
         """Pick out the well-formed headers. urllib3 then unfolds them and interprets Content-Length.
 

@@ -8,13 +8,14 @@ from urllib3 import HTTPHeaderDict
 
 from crawler.errors import PageError
 from crawler.model.cookie import Cookie
+from crawler.model.hot_path import page_value
 from crawler.model.rendering import NO_ACTIONS, Actions, Box, LocalStorage, PostedForm
 from crawler.model.request import Request
 from crawler.model.session import SessionInfo
 from crawler.model.urls import escape_header, resolve
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class HttpRequest:
     """One HTTP request. Redirects are not followed, because each hop is a request of its own."""
 
@@ -74,7 +75,7 @@ class Rendering:
     boxes: Sequence[Box] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Response:
     """One HTTP response. Header values are the raw bytes read as Latin-1."""
 
@@ -116,7 +117,7 @@ class Skipped(PageError):
     """The request ends as skipped and not as failed, as when robots.txt forbids it."""
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Download:
     """A response and the cookies that it set, or an error. It has both if on_response raised the error."""
 

@@ -3,10 +3,11 @@
 import json
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 from typing import Any, Literal
 
+from crawler.model.hot_path import page_value
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
 from crawler.model.request import Request, hash64, url_fingerprint
 from crawler.model.urls import origin_of
@@ -17,12 +18,13 @@ from crawler.options import Options
 # A "file" belongs to an item, and is saved instead of parsed.
 Role = Literal["page", "listed", "seed", "sitemap", "guess", "file"]
 
+_read_json = json.JSONDecoder().raw_decode
 _compact = json.JSONEncoder(separators=(",", ":")).encode
-# Cached, because all the links of a page have the same referrer.
-_plain_id = lru_cache(maxsize=16)(url_fingerprint)
+# Cached, because a page's id is needed for its record, and again for each of its links.
+_plain_id = lru_cache(maxsize=256)(url_fingerprint)
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class QueuedRequest:
     """A request, and how the crawl came to it."""
 
@@ -92,7 +94,9 @@ class QueuedRequest:
 
     @property
     def id(self) -> int:
-        return self.request.fingerprint() if self.hop_id is None else self.hop_id
+        if self.hop_id is not None:
+            return self.hop_id
+        return self.request.fingerprint() if self.extras else _plain_id(self.url)
 
     def encode(self) -> str:
         """The stored form, "QUEUE ATTEMPTS CRASHES DEPTH JSON".
@@ -126,7 +130,7 @@ class QueuedRequest:
     @classmethod
     def decode(cls, text: str) -> "QueuedRequest":
         queue, attempts, crashes, depth, rest = text.split(" ", 4)
-        values = json.loads(rest)
+        values, _ = _read_json(rest)
         values += (None, None, None, None, None, "page", {}, (), False, *[None] * 7)[len(values) :]
         url, referrer, seed, parent, parent_task, role, extras, chain, set_cookie = values[:9]
         hop_id, chain_id, chain_method, policy, script_referer, may_have_sent_form, is_nofollow = values[9:]
@@ -176,7 +180,7 @@ def queue_for(request: Request, options: Options) -> str:
     return "render" if options.renders or needs_browser else "fetch"
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class PageTask:
     """Asks a worker to fetch one leased request. Flower shows it, so it holds no header, body or argument."""
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from crawler.errors import Unavailable
 from crawler.model.capture import Capture
+from crawler.model.hot_path import page_value
 from crawler.reasons import Reason
 
 EndState = Literal["done", "failed", "skipped"]
@@ -24,7 +25,7 @@ class StoreError(Unavailable):
     """The result store cannot be opened, read or written. The message never holds a password."""
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Record:
     """What became of one request."""
 
@@ -78,7 +79,7 @@ _values = attrgetter(*RECORD_FIELDS)
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Commit:
     """All that one commit gives to the store."""
 

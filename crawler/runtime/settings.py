@@ -130,7 +130,7 @@ class WorkerOptions:
     concurrency: int | None = option(None, int, "N", "Workers",
         "Pages at once in each worker. Without this flag, up to 1,000 run while they only wait for slow "
         "hosts. Default: 128", least=1)
-    task_rate: float = option(1000, float, "PER_SECOND", "Workers",
+    task_rate: float = option(10_000, float, "PER_SECOND", "Workers",
         "Celery's rate_limit for each worker; 0 lifts it.")
     browsers: int = option(1, int, "N", "Workers", "Browser workers, started once a crawl renders a page.")
     browser_concurrency: int = option(4, int, "N", "Workers", "Pages at once in each of those.", least=1)

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -26,6 +26,7 @@ from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.leases import Lease
 from crawler.http.failures import local_fault
 from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
+from crawler.model.hot_path import page_value
 from crawler.model.queued_request import PageTask, Send
 from crawler.reasons import Reason
 
@@ -144,7 +145,7 @@ class Engine:
         self.crawls.close()
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class _HttpOrBrowser:
     """One task's downloader: the browser if its request is to be rendered, and plain HTTP otherwise."""
 

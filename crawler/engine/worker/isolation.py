@@ -4,6 +4,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from crawler.model.hot_path import short_lock
+
 # A thread that hangs for ever must not block the others for ever.
 _LONGEST_WAIT_SECONDS = 120
 
@@ -12,7 +14,7 @@ class CrashIsolation:
     """A readers-writer lock: pages run side by side, except one suspected of crashes, which runs alone."""
 
     def __init__(self) -> None:
-        self._changed = threading.Condition()
+        self._changed = threading.Condition(short_lock())
         self._running = 0
         self._suspects = 0
 
@@ -24,18 +26,23 @@ class CrashIsolation:
     def running(self, *, alone: bool) -> Iterator[None]:
         with self._changed:
             self._suspects += alone
-        try:
-            with self._changed:
-                self._changed.wait_for(
-                    lambda: not (self._running if alone else self._suspects), _LONGEST_WAIT_SECONDS
-                )
-                self._running += 1
             try:
-                yield
-            finally:
-                with self._changed:
-                    self._running -= 1
+                if self._suspects:
+                    self._changed.wait_for(
+                        lambda: not (self._running if alone else self._suspects), _LONGEST_WAIT_SECONDS
+                    )
+            except BaseException:
+                self._leave(alone)
+                raise
+            self._running += 1
+        try:
+            yield
         finally:
             with self._changed:
-                self._suspects -= alone
-                self._changed.notify_all()
+                self._running -= 1
+                if self._suspects:
+                    self._leave(alone)
+
+    def _leave(self, alone: bool) -> None:
+        self._suspects -= alone
+        self._changed.notify_all()

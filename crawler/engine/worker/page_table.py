@@ -2,12 +2,14 @@
 
 import mmap
 import os
+import struct
 import tempfile
 
 from crawler.frontier.redis.workers import Blame
 
 # Each slot holds a lease's token, padded with zero bytes.
 _SLOT_BYTES = 32
+_SLOT = struct.Struct(f"{_SLOT_BYTES}s")
 _EXECUTING, _OVERDUE, _FIRST_PARSING, _SLOTS = 0, 1, 2, 4096
 
 
@@ -59,8 +61,7 @@ class PageTable:
         self._memory.close()
 
     def _write(self, slot: int, token: str) -> None:
-        start = slot * _SLOT_BYTES
-        self._memory[start : start + _SLOT_BYTES] = token.encode()[:_SLOT_BYTES].ljust(_SLOT_BYTES, b"\0")
+        _SLOT.pack_into(self._memory, slot * _SLOT_BYTES, token.encode())
 
     def _read(self, slot: int) -> str:
         start = slot * _SLOT_BYTES

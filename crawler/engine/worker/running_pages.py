@@ -54,7 +54,11 @@ class RunningPages:
     def follow_greenlet_switches(self) -> None:
         """Call this in gevent's thread. With threads, nothing tells which page is executing."""
         self._follows_switches = True
-        settrace(lambda _event, greenlets: self._set_executing(self._pages.get(greenlets[1])))
+        settrace(self._on_switch)
+
+    def _on_switch(self, _event: str, greenlets: tuple[greenlet, greenlet]) -> None:
+        if (page := self._pages.get(greenlets[1])) is not self._executing:
+            self._set_executing(page)
 
     def _set_executing(self, page: RunningPage | None) -> None:
         if self._follows_switches:

@@ -1,9 +1,10 @@
 """What a worker keeps in memory so that it reads fewer pages, and asks Redis less."""
 
-import threading
 from dataclasses import dataclass
 
 from cachetools import LRUCache
+
+from crawler.model.hot_path import short_lock
 
 # After this many pages in a row with new content, only some of a pattern's pages are read.
 _NEW_PAGES_BEFORE_SAMPLING = 60
@@ -54,7 +55,7 @@ class Efforts:
     def __init__(self) -> None:
         self._sites: LRUCache[str, SiteEffort] = LRUCache(5000)
         self._patterns: LRUCache[str, PatternEffort] = LRUCache(20_000)
-        self._lock = threading.Lock()
+        self._lock = short_lock()
 
     def for_site(self, site: str) -> SiteEffort:
         with self._lock:

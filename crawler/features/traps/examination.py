@@ -1,7 +1,7 @@
 """Examining a suspect page: whether to read it, whether to fetch it again, and what follows for its links."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from crawler.features.traps import rules, tallies
 from crawler.features.traps.effort import PatternEffort, SiteEffort
@@ -9,10 +9,11 @@ from crawler.features.traps.reading import Reading, read, read_twice
 from crawler.features.traps.redis_store import Tally, TrapStore
 from crawler.features.traps.suspects import may_be_in_trap
 from crawler.features.traps.visit import Visit
+from crawler.model.hot_path import page_value
 from crawler.parsing.page import Page
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Assessment:
     # None if there is nothing to count.
     tally: Tally | None
@@ -20,7 +21,7 @@ class Assessment:
     priorities: dict[str, int] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Examination:
     visit: Visit
     site: SiteEffort

@@ -4,10 +4,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from crawler.frontier.candidates import Candidate
 from crawler.frontier.redis.layout import BATCH
+from crawler.model.hot_path import short_lock
 
 log = logging.getLogger(__name__)
 Reply = dict[str, Any]
@@ -25,19 +26,26 @@ class Call(NamedTuple):
 
     @property
     def size(self) -> int:
+        if not (self.blobs or self.candidates):
+            return _SIZE_OF_CALL
         length = sum(map(len, self.blobs)) + sum(len(candidate.entry) for candidate in self.candidates)
         return _SIZE_OF_CALL + len(self.candidates) + length // _BYTES_PER_CANDIDATE
 
 
+class Event(Protocol):
+    def set(self) -> object: ...
+
+    def wait(self) -> object: ...
+
+
 class _Batch:
-    def __init__(self) -> None:
+    def __init__(self, ended: Event) -> None:
         self.calls: list[Call] = []
         self.size = 0
         self.send_by = time.monotonic() + _LONGEST_WAIT_SECONDS
         # This stays None if the batch fails.
         self.replies: list[Reply] | None = None
-        # A lock for each call, which is held until the batch has ended. An Event would cost far more.
-        self.waiters: list[threading.Lock] = []
+        self.ended = ended
 
 
 class Batcher:
@@ -45,19 +53,20 @@ class Batcher:
 
     def __init__(self, send: Callable[[Sequence[Call]], list[Reply]]) -> None:
         self._send = send
-        self._lock = threading.Lock()
+        self._lock = short_lock()
         self._open: _Batch | None = None
-        # This returns when no other task can run, or after the given seconds. gevent knows a better way.
+        # A gevent worker replaces these two with gevent's own, which are better.
+        self.new_event: Callable[[], Event] = threading.Event
+        # This returns when no other task can run, or after the given seconds.
         self.wait_until_idle: Callable[[float], None] = lambda _seconds: time.sleep(0)
 
     def run(self, call: Call) -> Reply:
-        (ended := threading.Lock()).acquire()
+        size = call.size
         with self._lock:
-            batch = self._open = self._open or _Batch()
+            batch = self._open = self._open or _Batch(self.new_event())
             position = len(batch.calls)
             batch.calls.append(call)
-            batch.waiters.append(ended)
-            batch.size += call.size
+            batch.size += size
         if batch.size >= BATCH or time.monotonic() > batch.send_by:
             self._send_if_open(batch)
         elif position == 0:
@@ -65,7 +74,7 @@ class Batcher:
                 self.wait_until_idle(_LONGEST_WAIT_SECONDS)
             finally:
                 self._send_if_open(batch)
-        ended.acquire()
+        batch.ended.wait()
         # Every call is safe to repeat. Alone, it fails only for a reason of its own.
         return batch.replies[position] if batch.replies else self._send([call])[0]
 
@@ -81,5 +90,4 @@ class Batcher:
                 raise
             log.warning("A batch of calls to Redis failed, so each is made alone: %s", error)
         finally:
-            for waiter in batch.waiters:
-                waiter.release()
+            batch.ended.set()

@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from crawler.http.cookie_jar import jar_changes
@@ -11,6 +11,7 @@ from crawler.http.cookies import cookie_site
 from crawler.http.headers import retry_after
 from crawler.model.cookie import Cookie
 from crawler.model.download import Download
+from crawler.model.hot_path import page_value
 from crawler.reasons import Reason
 
 Signal = Literal["ok", "throttled", "error", "timeout"]
@@ -28,7 +29,7 @@ _NETWORK_SIGNALS: dict[str, Signal] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Feedback:
     # This is None if the fetch says nothing about the host, as when the address guard refused it.
     signal: Signal | None = None

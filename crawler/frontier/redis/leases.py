@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 from crawler.errors import LocalFault, PageError
@@ -16,6 +16,7 @@ from crawler.frontier.redis.layout import CRASHES_BEFORE_ALONE, Key
 from crawler.frontier.redis.outbox import pack
 from crawler.http.cookies import cookie_site
 from crawler.model.cookie import Cookie
+from crawler.model.hot_path import page_value
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import Commit, can_be_retried
 from crawler.model.urls import host_of, origin_of
@@ -25,7 +26,7 @@ from crawler.reasons import Reason
 _LOCAL_FAULT_SECONDS = 1
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class ClaimReply:
     """lua/claim.lua explains the verdicts. The fields after `wait_seconds` come only with "go"."""
 
@@ -39,7 +40,7 @@ class ClaimReply:
     is_on_strangers_site: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class AdmitReply:
     # False if the lease had been lost, so that nothing changed.
     held: bool
@@ -50,7 +51,7 @@ class AdmitReply:
     counts_variants: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@page_value
 class Lease:
     """One task's hold on one request."""
 
