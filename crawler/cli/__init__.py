@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 
 import click
 
@@ -11,6 +12,8 @@ from crawler.cli.group import app
 from crawler.cli.output import print_stderr, print_the_log
 from crawler.errors import CrawleryError
 from crawler.spiders import imports
+
+_NO_WORKERS = frozenset({"-h", "--help", "--help-all", "--serial", "--serve"})
 
 
 def main() -> None:
@@ -22,7 +25,8 @@ def main() -> None:
     imports.keep_until_exit = True
     print_the_log()
     try:
-        sys.exit(_invoke(sys.argv[1:]))
+        with _workers_starting_meanwhile(sys.argv[1:]):
+            sys.exit(_invoke(sys.argv[1:]))
     except KeyboardInterrupt:
         sys.exit(EXIT_INTERRUPTED)
     except BrokenPipeError:
@@ -33,6 +37,15 @@ def main() -> None:
         # has run, because it is what flushes any files that the spider left open.
         if not imports.has_run_a_spider():
             gc.freeze()
+
+
+def _workers_starting_meanwhile(arguments: list[str]) -> AbstractContextManager[None]:
+    """This looks at the arguments before they are parsed, so a wrong guess must cost nothing but time."""
+    if arguments[:1] not in (["run"], ["demo"], ["worker"]) or _NO_WORKERS.intersection(arguments):
+        return nullcontext()
+    from crawler.runtime.supervision.launcher import launching_ahead
+
+    return launching_ahead()
 
 
 def _invoke(arguments: list[str]) -> int:

@@ -5,16 +5,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-from rich.console import Console, Group
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.table import Table
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from crawler.cli.output import ignore_closed_stderr, print_stderr
 from crawler.service.queries.status import CrawlStatus
 from crawler.wording import format_duration, one_line, printable
+
+if TYPE_CHECKING:
+    from rich.console import Group
 
 _SECONDS_BETWEEN_LINES = 5
 _RATE_WINDOW_SECONDS = 5
@@ -25,8 +23,15 @@ _STARTUP_SECONDS = 4
 @contextmanager
 def progress_display(*, plain: bool = False) -> Iterator[Callable[[CrawlStatus], None]]:
     """Yield a function to call with each new status."""
-    progress, console = _Progress(), Console(stderr=True)
-    if plain or not sys.stderr.isatty() or console.is_dumb_terminal:
+    progress = _Progress()
+    if plain or not sys.stderr.isatty():
+        yield progress.print_line_if_due
+        return
+    # Rich is slow to import, and only a terminal needs it.
+    from rich.console import Console
+    from rich.live import Live
+
+    if (console := Console(stderr=True)).is_dumb_terminal:
         yield progress.print_line_if_due
         return
     live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
@@ -56,7 +61,12 @@ class _Progress:
             line = ", ".join(f"{value} {name}" for name, value in figures.items())
             print_stderr("; waiting: ".join([line, *self._wait_reasons(status)]))
 
-    def render(self, status: CrawlStatus) -> Group:
+    def render(self, status: CrawlStatus) -> "Group":
+        from rich.console import Group
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
         colours = {"done": "green", "failed": "red" if status.failed else "", "items": "cyan"}
         figures = self._figures(status)
         table = Table(box=None, padding=(0, 2), pad_edge=False, header_style="dim")

@@ -4,20 +4,44 @@ import secrets
 import sys
 from array import array
 from collections.abc import Callable, Iterable
-from functools import cache
 
 from crawler.model.request import hash64
 
-# This makes 16 MB, for all the crawls of a process together. Evictions begin at about a million links.
-_SLOTS = 2**21
+# The table grows to 16 MB, for all the crawls of a process together. It then holds about a million links.
+_FIRST_SLOTS, _MOST_SLOTS = 2**15, 2**21
+# It grows this many times larger, once it has fewer slots than this for each link.
+_GROWTH = 8
 
 # Python's own hash is by far the quickest, but where it has only 32 bits, different links would collide.
 _hash: Callable[[str], int] = hash if sys.hash_info.width >= 64 else lambda key: hash64(key.encode())
 
 
-@cache
-def _table() -> "array[int]":
-    return array("q", [0]) * _SLOTS
+class _Table:
+    """Threads share it without a lock. At worst one of them then loses a link, which is offered again."""
+
+    def __init__(self) -> None:
+        self.slots = array("q", [0]) * _FIRST_SLOTS
+        self._added = 0
+
+    def add(self, value: int) -> None:
+        self._added += 1
+        if len(self.slots) < min(self._added * _GROWTH, _MOST_SLOTS):
+            larger = array("q", [0]) * (len(self.slots) * _GROWTH)
+            for known in filter(None, self.slots):
+                _put(larger, known)
+            self.slots = larger
+        _put(self.slots, value)
+
+
+def _put(slots: "array[int]", value: int) -> None:
+    slot = value >> 32 & (len(slots) - 1)
+    # Another link in this slot moves to the neighbouring one.
+    if slots[slot] >> 32 != value >> 32:
+        slots[slot ^ 1] = slots[slot] or slots[slot ^ 1]
+    slots[slot] = value
+
+
+_table = _Table()
 
 
 class KnownLinks:
@@ -35,7 +59,8 @@ class KnownLinks:
 
     def unknown(self, keys: Iterable[str], scope_size: int) -> list[str]:
         """The keys that are not cached, including out-of-scope links cached before the scope grew."""
-        table, salt, mask, unknown = _table(), self._salt, _SLOTS - 1, []
+        table, salt, unknown = _table.slots, self._salt, []
+        mask = len(table) - 1
         for key in keys:
             hashed = _hash(key) ^ salt
             slot = hashed >> 32 & mask
@@ -47,9 +72,5 @@ class KnownLinks:
 
     def remember(self, key: str, outside_scope_of: int | None = None) -> None:
         """Cache a link until it is evicted, or only for as long as the scope has the given size."""
-        table, hashed = _table(), _hash(key) ^ self._salt
-        slot = hashed >> 32 & (_SLOTS - 1)
-        # Another link in this slot moves to the neighbouring one.
-        if table[slot] >> 32 != hashed >> 32:
-            table[slot ^ 1] = table[slot] or table[slot ^ 1]
-        table[slot] = hashed if outside_scope_of is None else hashed ^ (outside_scope_of + 1)
+        hashed = _hash(key) ^ self._salt
+        _table.add(hashed if outside_scope_of is None else hashed ^ (outside_scope_of + 1))

@@ -20,7 +20,6 @@ from crawler.model.file_links import placeholder
 from crawler.model.request import Request
 from crawler.model.routes import route_in, split_route
 from crawler.options import DEFAULTS, MB, Options
-from crawler.parsing.content.choosing import choose_content
 from crawler.parsing.content.markdown.conversion import Form, convert
 from crawler.parsing.content.metadata import Metadata, read_metadata
 from crawler.parsing.file_names import file_name
@@ -497,5 +496,8 @@ def main_content(page: Page, form: Form) -> str:
     css = page.options.content_css
     if css and (matches := page._converted(css, form)) is not None:
         return matches
+    # Imported here to save start-up time.
+    from crawler.parsing.content.choosing import choose_content
+
     region = choose_content(page.tree, page.metadata).region
     return "" if region is None else convert(region, page.resolve, form)

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from redis import RedisError
 
-from crawler.engine.worker.serial import SerialEngine
 from crawler.errors import Conflict, CrawleryError
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.connection import RedisConnection
@@ -28,6 +27,8 @@ from crawler.service.watching import POLL_SECONDS, RunWatcher, poll_seconds
 GIVE_UP_WHEN_STUCK_SECONDS = 300
 # How many pages a parse function works on at once, unless --concurrency says otherwise.
 _THREADS = 16
+# A crawl of a few pages is over so soon that the usual wait between two polls would show.
+_QUICK_POLL_SECONDS, _QUICK_POLLS_FOR_SECONDS = 0.02, 1
 
 
 class LocalRun(ExitStack):
@@ -64,6 +65,9 @@ class LocalRun(ExitStack):
             self.push(self._stop_after_error)
             self._watcher = RunWatcher(cluster, self.run)
             if serial:
+                # Only a process that fetches pages itself needs the engine, which is slow to import.
+                from crawler.engine.worker.serial import SerialEngine
+
                 self._serial_engine = SerialEngine(
                     cluster.redis, self.run, plan.spider, [cluster.settings.store_url], threads
                 )
@@ -108,6 +112,7 @@ class LocalRun(ExitStack):
 
     def crawl(self, check_for_stop: Callable[[], None]) -> Iterator[Status]:
         """Yield the status at intervals, until the run has been finished or stopped."""
+        quick_until = time.monotonic() + _QUICK_POLLS_FOR_SECONDS
         while not (status := self._poll()).has_ended:
             check_for_stop()
             yield status
@@ -117,7 +122,8 @@ class LocalRun(ExitStack):
                     self._serial_engine.step()
                     check_for_stop()
             else:
-                time.sleep(poll_seconds(status))
+                is_quick = time.monotonic() < quick_until and not status.queued
+                time.sleep(_QUICK_POLL_SECONDS if is_quick else poll_seconds(status))
 
     def _poll(self) -> Status:
         # Reading makes redis-py subscribe again, which restores the lock after a restart of Redis.

@@ -17,7 +17,10 @@ from sqlalchemy import Connection, Insert, Table, create_engine, event, func, se
 from sqlalchemy.dialects.postgresql import insert
 
 from crawler.model.record import StoreError
+from crawler.store import tables
 from crawler.store.database import Database
+
+tables.FAILED_PAGES_INDEX.dialect_options["postgresql"]["where"] = tables.IS_FAILED
 
 LOCK_TIMEOUT_SECONDS = 4.0
 # How long to wait for the server's reply. A read waits longer, because it may sort a whole run.

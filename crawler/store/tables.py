@@ -87,6 +87,9 @@ runs = Table(
 IS_VISIBLE = runs.c.state.in_(["open", "complete"])
 
 # A row holds a Record, and the sequence number of the Commit that brought it.
+# postgres.py gives it the same condition. Naming that dialect here would import it for every command.
+FAILED_PAGES_INDEX = Index("crawlery_pages_failed", "run", "sequence", sqlite_where=IS_FAILED)
+
 pages = Table(
     "crawlery_pages",
     metadata,
@@ -117,7 +120,7 @@ pages = Table(
     Column("file", Text),
     # With "run" first and stale statistics, PostgreSQL would scan this index to find a page by its id.
     Index("crawlery_pages_by_url", "url_hash", "run"),
-    Index("crawlery_pages_failed", "run", "sequence", sqlite_where=IS_FAILED, postgresql_where=IS_FAILED),
+    FAILED_PAGES_INDEX,
 )
 
 items = Table(

@@ -31,7 +31,9 @@ def test_a_hundred_thousand_links_are_nearly_all_kept_and_no_other_is_taken_for_
 
 
 def test_a_full_table_forgets_old_links_and_invents_none(monkeypatch):
-    monkeypatch.setattr(known_links, "_SLOTS", 64)
+    monkeypatch.setattr(known_links, "_FIRST_SLOTS", 8)
+    monkeypatch.setattr(known_links, "_MOST_SLOTS", 64)
+    monkeypatch.setattr(known_links, "_table", known_links._Table())
     known = KnownLinks()
     for link in LINKS[:5000]:
         known.remember(link)

@@ -46,11 +46,15 @@ class Started:
 
     def workers(self):
         """The Celery workers that it has started and that are alive."""
-        found = []
-        for child in psutil.Process(self.process.pid).children():
+        found, family = [], psutil.Process(self.process.pid).children()
+        for process in family:
             with suppress(psutil.Error):
-                if "worker" in child.cmdline():
-                    found.append(child)
+                words = process.cmdline()
+                if any(word.endswith("/reaper.py") for word in words):
+                    family += process.children()
+                # A launcher has the same command line, but not yet a worker's name.
+                elif "worker" in words and process.name().startswith(("fetch-", "render-", "run-")):
+                    found.append(process)
         return found
 
     def finish(self, code=0, seconds=200):

@@ -215,7 +215,7 @@ class Victim:
         """The worker process that is fetching this page."""
         for lease in self.redis.with_retries(lambda: stored_leases(self.redis.client)):
             if QueuedRequest.decode(lease["entry"]).url == self.site.url(page.target):
-                return next(p for p in self.run.workers() if lease["worker"] in _words(p))
+                return next(p for p in self.run.workers() if lease["worker"].startswith(_name(p)))
         raise AssertionError(f"no worker is fetching {page.target}")
 
     def redis_process(self):
@@ -264,8 +264,15 @@ class Victim:
 
     def _ready_workers(self):
         members = b" ".join(self.redis.command("ZRANGE", self.redis.key(Key.WORKERS), 0, -1)).decode()
-        names = [word for p in self.run.workers() for word in _words(p) if word.startswith("fetch-")]
-        return sum(name in members for name in names)
+        return sum(_name(process) in members for process in self.run.workers())
+
+
+def _name(process):
+    """The start of the name under which the worker is known to Redis."""
+    try:
+        return f"{process.name()}@"
+    except psutil.Error:
+        return "ended@"
 
 
 def _words(process):

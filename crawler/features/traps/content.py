@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
@@ -10,6 +9,7 @@ from selectolax.lexbor import LexborNode
 
 from crawler.features.traps.echoes import TOKEN, Echoes
 from crawler.features.traps.links import LONGEST_URL, PageLinks
+from crawler.features.traps.piece import Piece
 from crawler.features.traps.url_dates import Part
 from crawler.features.traps.urls import SORT_COLUMNS, UrlParts, is_token
 from crawler.model.urls import path_of, resolve
@@ -32,16 +32,6 @@ _SAYS_HOW_MANY = re.compile(
     r"|treffer|ergebnis\w*|artikel|produkte?|résultats?|produits?|resultados?|productos?|risultati)\b|\(\d+\)",
     re.IGNORECASE,
 )
-
-
-class Piece(NamedTuple):
-    # A hash of the way from the root to its element. It is the same for like places on different pages.
-    place: int
-    # The tag, and the attribute if any. A product's heading differs by this from the links that name it.
-    kind: str
-    # Without what only repeats the URL, and as it was written.
-    text: str
-    written: str
 
 
 # A text or an attribute as the tree has it: its place, tag, attribute's name and text, the target of the link

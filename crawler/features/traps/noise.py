@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from zlib import crc32
 
-from crawler.features.traps.content import Piece
 from crawler.features.traps.date_echoes import MARK
+from crawler.features.traps.piece import Piece
 from crawler.features.traps.urls import UrlParts, is_token
 
 # A quoted run of Base64, whose slashes differ each time, or else a word or a number with its decimals.

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from crawler.errors import PageError
-from crawler.features.traps.content import Piece, pieces_of
+from crawler.features.traps.content import pieces_of
 from crawler.features.traps.echoes import TOKEN
 from crawler.features.traps.links import PageLinks
 from crawler.features.traps.noise import Noise
+from crawler.features.traps.piece import Piece
 from crawler.features.traps.redis_store import Novelty, TrapStore
 from crawler.model.urls import site_of
 from crawler.parsing.links.anchors import page_urls

@@ -4,7 +4,8 @@ import socket
 
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.dashboards.ports import explaining_listen_errors
-from crawler.runtime.supervision.processes import CeleryProcess
+from crawler.runtime.settings import PARENT_SOCKET_VARIABLE
+from crawler.runtime.supervision.processes import start_python
 
 
 def check_port(address: str, port: int) -> int:
@@ -28,11 +29,18 @@ def serve_flower(cluster: Cluster, address: str, port: int, login: str) -> int:
         "--purge_offline_workers=600",
         "--tasks_columns=uuid,state,args,result,retries,received,runtime,worker",
     ]
-    # The password goes in the environment, since anyone on the machine can read a command line.
-    flower = CeleryProcess(cluster, arguments, {"FLOWER_BASIC_AUTH": login})
-    try:
-        return flower.process.wait()
-    finally:
-        flower.close()
-        # Flower turned the workers' task events on, and they slow every task down.
-        cluster.broker.disable_events()
+    # Flower ends when it reads the end of this socket, and so whenever this process does.
+    own_end, other_end = socket.socketpair()
+    with own_end:
+        with other_end:
+            # The password goes in the environment, since anyone on the machine can read a command line.
+            variables = {"FLOWER_BASIC_AUTH": login, PARENT_SOCKET_VARIABLE: str(other_end.fileno())}
+            files = [other_end.fileno(), *([cluster.embedded.lock] if cluster.embedded else [])]
+            flower = start_python(arguments, cluster.settings.environment() | variables, files)
+        try:
+            return flower.wait()
+        finally:
+            flower.kill()
+            flower.wait()
+            # Flower turned the workers' task events on, and they slow every task down.
+            cluster.broker.disable_events()

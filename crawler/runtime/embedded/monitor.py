@@ -94,6 +94,9 @@ def main(program: str, state: Path, socket_path: str) -> int:
             server = _start_redis(program, state, socket_path)
         time.sleep(_POLL_SECONDS)
     if server:
+        # Redis acts on the command at once, and on the signal only at its next tick. While it starts, it may
+        # not hear the command.
+        send_command(socket_path, b"SHUTDOWN")
         server.terminate()
         server.wait()
     # A Redis that an earlier monitor started is not our child, so it is stopped through its socket.

@@ -2,90 +2,24 @@
 
 import logging
 import math
-import os
 import signal
-import socket
 import threading
 import time
 from contextlib import suppress
 
-import psutil
-
-from crawler.engine.worker.page_table import PageTable, new_table_file
 from crawler.errors import CrawleryError
 from crawler.frontier.redis import dedicated, runs, workers
-from crawler.runtime.broker.config import queue_name
 from crawler.runtime.cluster import Cluster
-from crawler.runtime.settings import DEFAULT_CONCURRENCY, DEFAULT_POOL_SIZE, WorkerEnvironment, WorkerOptions
+from crawler.runtime.settings import WorkerOptions
 from crawler.runtime.supervision import time_limits
-from crawler.runtime.supervision.processes import PACKAGES_FOLDER, CeleryProcess
+from crawler.runtime.supervision.launcher import discard_unused_launcher
+from crawler.runtime.supervision.worker_process import WorkerProcess
 
 log = logging.getLogger(__name__)
 
-_WORKER_SCRIPT = str(PACKAGES_FOLDER / "tasks" / "celery_worker.py")
 _MAX_FAILED_STARTS = 5
 # A process gets these signals for what its own code has just done.
 _FAULT_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT, signal.SIGTRAP)
-
-
-class WorkerProcess(CeleryProcess):
-    """One worker, as its supervisor sees it. The worker's watchdog has the other end of the socket."""
-
-    def __init__(self, cluster: Cluster, options: WorkerOptions, queue: str, run: str | None = None) -> None:
-        """`run` is the id of the run that it is dedicated to, if any."""
-        self.queue, self.run = queue, run
-        self.name = f"{queue}-{os.urandom(3).hex()}@{socket.gethostname()}"
-        self.has_started = False
-        self.is_shutting_down = False
-        self.is_reported_frozen = False
-        self._silent_seconds = 0.0
-        # Playwright does not work under gevent, and a dedicated spider may have threads of its own.
-        pool, pool_size, concurrency = "threads", options.browser_concurrency, options.browser_concurrency
-        if queue == "fetch":
-            pool, pool_size = "gevent", options.concurrency or DEFAULT_POOL_SIZE
-            concurrency = options.concurrency or DEFAULT_CONCURRENCY
-        elif run:
-            pool_size = concurrency = options.concurrency or DEFAULT_CONCURRENCY
-        broker_queue = queue_name(cluster.settings, queue)
-        arguments = [pool, str(pool_size), self.name, broker_queue, options.log_level]
-        folders = [str(folder) for folder in options.spiders]
-        table_file = new_table_file()
-        self.pages = PageTable(table_file)
-        environment = WorkerEnvironment(
-            self.name, options.task_rate, folders, options.log_json, os.getcwd(), concurrency, table_file, run
-        )
-        command = [_WORKER_SCRIPT, "worker", *arguments]
-        try:
-            super().__init__(cluster, command, environment.variables(), [table_file])
-        finally:
-            os.close(table_file)
-
-    @property
-    def is_frozen(self) -> bool:
-        return self.has_started and self._silent_seconds > time_limits.FROZEN_WORKER
-
-    def read_pings(self, interval: float) -> None:
-        # Adding up intervals, in place of reading a clock, leaves out the time that the machine was asleep.
-        self._silent_seconds += interval
-        with suppress(OSError):
-            if self.socket.recv(65536):
-                self._silent_seconds, self.has_started = 0, True
-
-    def reason_to_replace(self, max_memory_mb: int) -> str | None:
-        limit = time_limits.SILENT_WORKER_AT_SHUTDOWN if self.is_shutting_down else time_limits.SILENT_WORKER
-        if self._silent_seconds > (limit if self.has_started else time_limits.SILENT_WORKER_AT_STARTUP):
-            return "has stalled"
-        with suppress(psutil.Error):
-            if (size := psutil.Process(self.process.pid).memory_info().rss / 1e6) > max_memory_mb:
-                return f"has grown to {size:.0f} MB, past --max-memory-mb"
-        return None
-
-    def ask_to_stop(self) -> None:
-        self.is_shutting_down = True
-        if not self.has_started:
-            self.process.kill()
-        with suppress(OSError):
-            self.socket.shutdown(socket.SHUT_WR)
 
 
 class Supervisor:
@@ -109,7 +43,8 @@ class Supervisor:
         self._failed_starts = 0
         self._is_shutting_down = False
         self._interval = time_limits.SUPERVISOR_INTERVAL
-        self._closed = threading.Event()
+        self._is_closed = False
+        self._woken = threading.Event()
         self._error: Exception | None = None
         # Why pages that need a browser cannot be rendered on this machine.
         self.browser_problem: CrawleryError | None = None
@@ -138,13 +73,15 @@ class Supervisor:
         """Ask the workers to stop, and wait until they have committed their pages in flight."""
         self._is_shutting_down = True
         self._interval = time_limits.SUPERVISOR_INTERVAL_AT_SHUTDOWN
+        self._woken.set()
         # In some versions of Python, Ctrl-C during `join` marks the thread as ended although it still runs.
         while self._thread.is_alive():
-            time.sleep(0.01)
+            time.sleep(0.005)
 
     def close(self) -> None:
         """Kill the workers now, and requeue their requests."""
-        self._closed.set()
+        self._is_closed = True
+        self._woken.set()
         for worker in list(self._workers):
             worker.process.kill()
         # The thread may be waiting for Redis, in which case the leases will expire by themselves.
@@ -152,14 +89,16 @@ class Supervisor:
 
     def _supervise(self) -> None:
         try:
-            while not self._closed.is_set() and (self._workers or not self._is_shutting_down):
+            while not self._is_closed and (self._workers or not self._is_shutting_down):
                 for worker in list(self._workers):
                     self._check_worker(worker)
                 if not self._is_shutting_down:
                     self._start_dedicated_workers()
                 if not (self._is_shutting_down or self._only_dedicated):
                     self._start_missing_workers()
-                self._closed.wait(self._interval)
+                discard_unused_launcher()
+                if self._woken.wait(self._interval):
+                    self._woken.clear()
         except Exception as error:
             self._error = error
         finally:
@@ -170,7 +109,7 @@ class Supervisor:
     def _check_worker(self, worker: WorkerProcess) -> None:
         worker.read_pings(self._interval)
         if (code := worker.process.poll()) is not None:
-            if self._closed.is_set():
+            if self._is_closed:
                 return
             # A dedicated worker ends by itself once its run has no more use for it.
             worker.is_shutting_down |= worker.run is not None and code == 0
@@ -205,7 +144,6 @@ class Supervisor:
 
     def _remove(self, worker: WorkerProcess, *, crashed: bool) -> None:
         worker.close()
-        worker.pages.close()
         self._workers.remove(worker)
         workers.remove_dead(self._cluster.redis, worker.name, crashed=crashed)
         if worker.run:
@@ -239,8 +177,8 @@ class Supervisor:
             self._start_workers(queue, wanted)
 
     def _start_workers(self, queue: str, wanted: int, run_id: str | None = None) -> None:
-        for _ in range(wanted - sum(worker.queue == queue for worker in self._workers)):
-            self._workers.append(WorkerProcess(self._cluster, self._options, queue, run_id))
+        if (missing := wanted - sum(worker.queue == queue for worker in self._workers)) > 0:
+            self._workers += WorkerProcess.start_several(missing, self._cluster, self._options, queue, run_id)
 
 
 def check_browser() -> None:

@@ -15,7 +15,7 @@ When a worker freezes, or C code holds the GIL, both threads stop. Four limits t
 # The watchdog pings at least once between two of the supervisor's checks.
 WATCHDOG_INTERVAL = 0.05
 SUPERVISOR_INTERVAL = 0.1
-SUPERVISOR_INTERVAL_AT_SHUTDOWN = 0.02
+SUPERVISOR_INTERVAL_AT_SHUTDOWN = 0.01
 
 # How long the supervisor waits for a ping. Imports can be slow on a busy machine, so the first may take long.
 FROZEN_WORKER = 5

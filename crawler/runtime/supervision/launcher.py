@@ -1,0 +1,156 @@
+"""Starting several workers for the price of one: a launcher does the imports, and then forks them.
+
+    supervisor ── orders ──► launcher (tasks/celery_worker.py) ── forks ──► workers
+               ◄─ reports ── then the reaper (reaper.py), which is their parent
+
+A launcher that gets one order becomes that worker itself. This module imports little, so that a command
+can start a launcher before its own imports.
+"""
+
+import json
+import os
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from signal import SIGKILL
+from typing import Any, NamedTuple
+
+from crawler.runtime.supervision.processes import PACKAGES_FOLDER, start_python
+
+# On macOS, the system's own libraries may not be used after a fork.
+MAY_FORK = sys.platform == "linux"
+# An order begins with the length of its JSON, in this many bytes.
+LENGTH_BYTES = 4
+
+_SCRIPT = str(PACKAGES_FOLDER / "tasks" / "celery_worker.py")
+_launched_ahead: list["Launcher"] = []
+
+
+class Order(NamedTuple):
+    """What one worker needs to start."""
+
+    settings: dict[str, Any]
+    # The descriptors that it inherits.
+    files: Sequence[int]
+
+
+class Launcher:
+    def __init__(self, pool: str) -> None:
+        self._socket, other_end = socket.socketpair()
+        with other_end:
+            # The word "worker" makes the processes easy to find in `ps`.
+            arguments = [_SCRIPT, "worker", pool, str(other_end.fileno())]
+            self._process = start_python(arguments, {}, [other_end.fileno()])
+        self._workers: list[LaunchedProcess] = []
+        self._unread = b""
+        self._lock = threading.Lock()
+
+    def launch(self, orders: Sequence[Order]) -> list["LaunchedProcess"]:
+        """Call this once. It does not wait for the workers to start."""
+        # If the launcher has died, each of its workers ends with its exit code.
+        with suppress(OSError):
+            for order in orders:
+                text = json.dumps(order.settings).encode()
+                socket.send_fds(self._socket, [len(text).to_bytes(LENGTH_BYTES)], list(order.files))
+                self._socket.sendall(text)
+            self._socket.shutdown(socket.SHUT_WR)
+        self._socket.setblocking(False)
+        self._workers = [LaunchedProcess(self) for _ in orders]
+        if len(orders) == 1:
+            self._workers[0].pid = self._process.pid
+        return self._workers
+
+    def read_reports(self) -> None:
+        with self._lock:
+            own_code = self._process.poll()
+            with suppress(OSError):
+                while data := self._socket.recv(65536):
+                    self._unread += data
+            *lines, self._unread = self._unread.split(b"\n")
+            for line in lines:
+                kind, position, value = line.split()
+                worker = self._workers[int(position)]
+                if kind == b"pid":
+                    worker.pid = int(value)
+                else:
+                    worker.code = int(value)
+            if own_code is not None:
+                self._end_orphans(own_code)
+            if all(worker.code is not None for worker in self._workers):
+                self._process.wait()
+                self._socket.close()
+
+    def _end_orphans(self, own_code: int) -> None:
+        """Without their parent, nothing would tell how these workers end, so they are replaced now."""
+        for worker in self._workers:
+            if worker.code is None:
+                if worker.pid and worker.pid != self._process.pid:
+                    with suppress(ProcessLookupError):
+                        os.kill(worker.pid, SIGKILL)
+                worker.code = own_code
+
+    def kill(self, worker: "LaunchedProcess") -> None:
+        self.read_reports()
+        if worker.code is not None:
+            return
+        if worker.pid in (None, self._process.pid):
+            self._process.kill()
+        else:
+            with suppress(ProcessLookupError):
+                os.kill(worker.pid, SIGKILL)
+
+    def discard(self) -> None:
+        """End a launcher that has had no orders."""
+        self._process.kill()
+        self._process.wait()
+        self._socket.close()
+
+
+class LaunchedProcess:
+    """One worker's process, with those methods of `subprocess.Popen` that a supervisor needs."""
+
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        # These are None until it has been forked, and until it has ended.
+        self.pid: int | None = None
+        self.code: int | None = None
+
+    def poll(self) -> int | None:
+        self._launcher.read_reports()
+        return self.code
+
+    def kill(self) -> None:
+        self._launcher.kill(self)
+
+    def wait(self) -> None:
+        while self.poll() is None:
+            time.sleep(0.002)
+
+
+def launch(pool: str, orders: Sequence[Order]) -> list[LaunchedProcess]:
+    """Start a worker for each order. They must differ only in their names and files."""
+    processes = []
+    for group in [orders] if MAY_FORK else [[order] for order in orders]:
+        launcher = _launched_ahead.pop() if pool == "gevent" and _launched_ahead else Launcher(pool)
+        processes += launcher.launch(group)
+    return processes
+
+
+@contextmanager
+def launching_ahead() -> Iterator[None]:
+    """Have a launcher do its imports while this process does its own, for the workers that it will start."""
+    # If no process can be started now, the supervisor will meet and report that.
+    with suppress(OSError):
+        _launched_ahead.append(Launcher("gevent"))
+    try:
+        yield
+    finally:
+        discard_unused_launcher()
+
+
+def discard_unused_launcher() -> None:
+    with suppress(IndexError):
+        _launched_ahead.pop().discard()
