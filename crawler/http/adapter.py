@@ -16,7 +16,7 @@ from crawler.http.connections import Route, TlsSettings, current_attempt
 from crawler.http.failures import FETCH_ERRORS, original_error
 from crawler.http.proxies import Proxy
 from crawler.http.tls import USUAL_SETTINGS, IssuerNotFound, context_for, usual_context
-from crawler.http.urllib3_internals import POOL_CLASSES
+from crawler.http.urllib3_internals import POOL_CLASSES, TLSPool
 from crawler.model.download import HttpRequest, Response
 from crawler.model.hot_path import short_lock
 from crawler.model.urls import ascii_host
@@ -93,7 +93,14 @@ class Adapter(HTTPAdapter):
         return IntermediateFetcher(self._fetch, self._options.allow_private)
 
     def get_connection_with_tls_context(self, *_: Any, **__: Any) -> urllib3.HTTPConnectionPool:
-        route = current_attempt.get().route
+        attempt = current_attempt.get()
+        pool = self._pool_for(attempt.route)
+        # A session would show the site that requests from a proxy's several addresses are one client's.
+        if isinstance(pool, TLSPool) and not attempt.route.proxy:
+            attempt.resumption = pool.resumption
+        return pool
+
+    def _pool_for(self, route: Route) -> urllib3.HTTPConnectionPool:
         with POOLS.lock, suppress(KeyError):
             # Storing the pool again restarts its idle time and updates its size.
             pool = POOLS.cache[self, route] = POOLS.cache[self, route]

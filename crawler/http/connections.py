@@ -1,6 +1,7 @@
 """Opening a socket to a site or a proxy, under the address guard."""
 
 import socket
+import ssl
 import time
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from crawler.http.deadlines import Deadline
 from crawler.http.dns import RESOLVER
 from crawler.http.failures import ProxyFailed, describe, local_fault
 from crawler.http.proxies import Proxy
+from crawler.http.resumption import Resumption
 from crawler.model.urls import ascii_host
 from crawler.reasons import Reason
 
@@ -68,6 +70,9 @@ class Attempt:
     reused_connection: bool = False
     # A new connection was made, with its tunnel and TLS handshake. Until then, none of the request is sent.
     has_connected: bool = False
+    # The adapter sets the first for a direct https connection, which then offers the second in its handshake.
+    resumption: Resumption | None = None
+    tls_session: ssl.SSLSession | None = None
 
 
 # requests and urllib3 cannot pass extra arguments down to a connection, so it finds them here.

@@ -119,6 +119,9 @@ def _checked_handshake(connection: Any) -> Iterator[None]:
         incomplete.verify_message = error.verify_message
         incomplete.chain = [_as_der(each) for each in connection._sslobj.get_unverified_chain() or ()]
         raise incomplete from None
+    if connection.session_reused:
+        # Its chain was checked in the handshake that began the session.
+        return
     intermediates = connection.context.intermediates
     if intermediates and _as_der(connection._sslobj.get_verified_chain()[-1]) in intermediates:
         untrusted = ssl.SSLCertVerificationError()
@@ -151,6 +154,11 @@ class _Context(ssl.SSLContext):
     sslobject_class = _TunnelledConnection
     intermediates: frozenset[bytes]
     protocols: tuple[str, ...]
+
+    def wrap_socket(self, *args: Any, **kwargs: Any) -> ssl.SSLSocket:
+        """urllib3 has no way to pass a session."""
+        kwargs["session"] = current_attempt.get().tls_session
+        return super().wrap_socket(*args, **kwargs)
 
     def set_alpn_protocols(self, _: Iterable[str]) -> None:
         """urllib3 calls this for each connection, with one list for the whole process."""

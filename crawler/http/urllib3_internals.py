@@ -20,6 +20,7 @@ from crawler.errors import PageError
 from crawler.http.connections import current_attempt, open_socket
 from crawler.http.failures import ProxyFailed, describe, headers_too_long, no_tunnel, proxy_login_refused
 from crawler.http.headers import MAX_HEADER_BYTES, TOKEN
+from crawler.http.resumption import Resumption
 from crawler.reasons import Reason
 
 # Older connections are replaced, so that a long crawl notices when a site moves to another address.
@@ -173,6 +174,35 @@ def _is_open_and_silent(sock: socket.socket) -> bool:
 class TLSConnection(_Connection, urllib3.connection.HTTPSConnection):
     """Tells a proxy's failures from the site's, which urllib3's ProxyError does not do reliably."""
 
+    # The socket whose TLS session has yet to be kept. `sock` is None after a connection's last response.
+    _new_socket: Any = None
+
+    def connect(self) -> None:
+        attempt = current_attempt.get()
+        resumption = attempt.resumption
+        attempt.tls_session = resumption.session() if resumption else None
+        try:
+            super().connect()
+        except OSError:
+            is_in_handshake = self.sock is not None and not attempt.deadline.passed
+            if not (resumption and attempt.tls_session and is_in_handshake):
+                raise
+            # Some servers break off a handshake that offers a session.
+            resumption.give_up()
+            self.close()
+            self.connect()
+        self._new_socket = self.sock
+
+    def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
+        response = super().getresponse()
+        self.keep_tls_session()
+        return response
+
+    def keep_tls_session(self) -> None:
+        sock, self._new_socket = self._new_socket, None
+        if sock and (resumption := current_attempt.get().resumption):
+            resumption.keep(sock)
+
     def _connect_tls_proxy(self, hostname: str, sock: socket.socket) -> ssl.SSLSocket:
         proxy = current_attempt.get().route.proxy
         assert proxy
@@ -206,10 +236,14 @@ class _Pool(urllib3.HTTPConnectionPool):
 class TLSPool(_Pool, urllib3.HTTPSConnectionPool):
     ConnectionCls = TLSConnection
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.resumption = Resumption()
+
     def _validate_conn(self, conn: Any) -> None:
         # The inherited method also prints a warning under --no-verify, which the summary reports instead.
         if conn.is_closed:
             conn.connect()
 
 
-POOL_CLASSES = {"http": _Pool, "https": TLSPool}
+POOL_CLASSES: dict[str, type] = {"http": _Pool, "https": TLSPool}

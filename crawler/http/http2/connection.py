@@ -44,6 +44,7 @@ class Http2Connection(TLSConnection):
         if not self._client:
             return super().getresponse()
         status, headers = self._client.read_head()
+        self.keep_tls_session()
         body: Any = _Body(self._client)
         return urllib3.HTTPResponse(
             body,
