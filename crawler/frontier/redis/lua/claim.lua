@@ -70,6 +70,8 @@ record_request_start(name, limits)
 lease.slot, lease.worker, lease.claimed_at = name, args.worker, NOW
 take_ownership(lease, args.allowed_time + (lease.lane == 'render' and run.action_time or 0))
 run.claimed_at = NOW
+-- The run's time would otherwise begin only with the next heartbeat, and --max-time would allow that much more.
+if run.ticked_at == 0 then count_elapsed_time(run) end
 set_lease_state(lease, 'fetching')
 renew(lease, args.worker)
 return go()
