@@ -29,7 +29,6 @@ from tasks.application import current_runtime
 from tasks.page_task import ending_to_report, try_page
 
 _UNUSUAL_HEADERS = ("eta", "expires", "shadow", "group", "stamped_headers")
-_TRACER_SIGNALS = (signals.task_prerun, signals.task_success, signals.task_postrun)
 
 
 def page_strategy(task: Any, app: Any, consumer: Any) -> Callable[..., object]:
@@ -84,6 +83,12 @@ def _ordinary_payload(message: Any) -> tuple[list[Any], dict[str, Any], None] | 
     return None if keywords or (follow_ups and any(follow_ups.values())) else (arguments, {}, None)
 
 
+def _has_signal_receivers() -> bool:
+    return bool(
+        signals.task_prerun.receivers or signals.task_success.receivers or signals.task_postrun.receivers
+    )
+
+
 class _PageRequest(Request):  # type: ignore[misc]
     def execute_using_pool(self, pool: Any, **_: object) -> None:
         if self.revoked():
@@ -92,7 +97,7 @@ class _PageRequest(Request):  # type: ignore[misc]
 
     def _run(self) -> tuple[bool, object, float | None]:
         """Returns what Celery's tracer does: whether the task has failed, its result, and its seconds."""
-        if any(signal.receivers for signal in _TRACER_SIGNALS):
+        if _has_signal_receivers():
             return self._trace()
         started_at, task = time.monotonic(), self.task
         # A spider may ask for `celery.current_task`, as Celery does when the spider sends a task of its own.
@@ -103,7 +108,13 @@ class _PageRequest(Request):  # type: ignore[misc]
         finally:
             task.request_stack.pop()
             _task_stack.pop()
-        if isinstance(ending, Exception) or ending.has_failed or ending.retry_in is not None:
+        # This task may have loaded a spider that connects receivers.
+        if (
+            isinstance(ending, Exception)
+            or ending.has_failed
+            or ending.retry_in is not None
+            or _has_signal_receivers()
+        ):
             ending_to_report.set(ending)
             return self._trace()
         return False, repr(ending.summary), time.monotonic() - started_at

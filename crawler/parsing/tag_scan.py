@@ -6,8 +6,8 @@ Each pass over the source takes a fifth as long as parsing it, so the guard and 
 import re
 from typing import NamedTuple
 
-from crawler.parsing.html.markup_cost import ATTRIBUTES
-
+# What stands between a tag's name and its ">".
+ATTRIBUTES = rb"""(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))*+"""
 _RARE_NAME = rb"(base|area|i?frame|meta|link|object|embed|template)"
 # Formatting tags, long <a> tags, <html> and <body>.
 _COSTLY_NAME = (

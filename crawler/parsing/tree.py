@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from crawler.parsing.html.tag_scan import notable_tags
+from crawler.parsing.tag_scan import notable_tags
 
 
 class Anchors(NamedTuple):

@@ -11,8 +11,8 @@ from itertools import takewhile
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from crawler.parsing.html.markup_cost import ATTRIBUTES
 from crawler.parsing.html.nodes import ancestors, attribute, find_all
+from crawler.parsing.tag_scan import ATTRIBUTES
 from crawler.parsing.tree import Tree
 
 _FIELD_TAGS = ("button", "input", "select", "textarea")

@@ -18,6 +18,7 @@ from typing import NamedTuple, NoReturn
 
 from crawler.errors import PageError
 from crawler.options import DEFAULTS
+from crawler.parsing.tag_scan import ATTRIBUTES
 from crawler.reasons import Reason
 
 # Both limits grow with --max-nesting. In one step, which takes a few nanoseconds, the parser looks
@@ -29,7 +30,6 @@ _FORMATTING_PER_LEVEL = 4
 
 _ATTRIBUTE = rb"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?+"""
 _EACH_ATTRIBUTE = re.compile(_ATTRIBUTE)
-ATTRIBUTES = rb"""(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))*+"""
 TAG_WITH_MANY_ATTRIBUTES = re.compile(rb"<[a-zA-Z][^\s/>]*+(?:%b){1000}" % _ATTRIBUTE)
 
 

@@ -11,7 +11,7 @@ import re
 from selectolax.lexbor import LexborDocumentOptions
 
 from crawler.parsing.html import markup_cost
-from crawler.parsing.html.tag_scan import notable_tags
+from crawler.parsing.tag_scan import notable_tags
 from crawler.parsing.tree import Tree
 
 # Counting does not pair tags by name, so stray end tags can fool it. With no more tags than this, the

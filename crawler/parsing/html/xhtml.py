@@ -9,7 +9,7 @@ import re
 
 from crawler.errors import PageError
 from crawler.http.media import XHTML_NAMESPACE, is_xml
-from crawler.parsing.html import markup_cost
+from crawler.parsing.tag_scan import ATTRIBUTES
 from crawler.parsing.xml.repair import split_prolog
 from crawler.reasons import Reason
 
@@ -17,7 +17,7 @@ _VOID = frozenset(
     "area base basefont bgsound br col embed frame hr img input keygen link meta param source "  # noqa: SIM905
     "track wbr".split()
 )
-_ATTRIBUTES = markup_cost.ATTRIBUTES.decode()
+_ATTRIBUTES = ATTRIBUTES.decode()
 # A section that lacks its end must not run on to the end of the next one.
 _CDATA = r"<!\[CDATA\[(?P<cdata>(?:[^<\]]++|<(?!!\[CDATA\[)|](?!]>))*+)]]>"
 _COMMENT_TO_ANY_END = r"(?P<comment><!(?=--).*?(?:--!?>|\Z))"
