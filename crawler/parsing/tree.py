@@ -18,13 +18,23 @@ class Anchors(NamedTuple):
     targets: dict[str, str]
 
 
+class LinkRule(NamedTuple):
+    """What an element's `rel` and `referrerpolicy` say, in lower case, about the URL that it names."""
+
+    tag: str | None
+    href: str | None
+    kinds: list[str]
+    referrer_policy: str
+
+
 class Tree(LexborHTMLParser):
     # These are cached by hand, because in Python 3.11 cached_property holds one lock for all instances.
     rare_tags: list[bytes] | None = None
-    _with_link_rules: list[LexborNode] | None = None
     _metas: list[dict[str, str | None]] | None = None
-    # This is set by anchors.py when the links are first listed.
+    # These two are set by anchors.py. Nothing here may hold a node, which holds its tree in turn. Such a
+    # circle would keep every page's tree in memory until the next full garbage collection.
     anchors: Anchors | None = None
+    link_rules: list[LinkRule] | None = None
     # This is set by form_owners.py when a form is first submitted.
     form_positions: list[int | None] | None = None
 
@@ -37,14 +47,6 @@ class Tree(LexborHTMLParser):
         if self._metas is None:
             self._metas = [node.attributes for node in self.head_tags("meta")]
         return self._metas
-
-    def with_link_rules(self) -> list[LexborNode]:
-        """The elements that may have "nofollow", "noreferrer" or a referrer policy, found in one query."""
-        if self._with_link_rules is None:
-            # A query lists an element once for each selector that it matches.
-            nodes = {node.mem_id: node for node in self.css('[rel*="no" i], [referrerpolicy]')}
-            self._with_link_rules = list(nodes.values())
-        return self._with_link_rules
 
     def head_tags(self, name: str) -> list[LexborNode]:
         """Every meta or link element. The whole tree is searched only if some are outside the head."""

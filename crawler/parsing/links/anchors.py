@@ -10,7 +10,7 @@ from urllib3 import HTTPHeaderDict
 from crawler.http.media import is_html
 from crawler.model.urls import escape_header, resolve, resolve_all
 from crawler.parsing.robots_txt import product_token
-from crawler.parsing.tree import Anchors, Tree
+from crawler.parsing.tree import Anchors, LinkRule, Tree
 
 # The elements that may be links. `link_target` gives the target of one, or None if it has none.
 LINK_SELECTOR = "a, area, iframe, frame, meta[http-equiv]"
@@ -116,11 +116,11 @@ def _refresh_target(content: str) -> str | None:
 
 def nofollow_urls(tree: Tree, url: str, encoding: str) -> set[str]:
     """The URLs that the page links to only with rel="nofollow", or only as another format of itself."""
-    marked = Counter(_without_fragments(map(link_target, filter(_is_nofollow, tree.with_link_rules()))))
+    hrefs = [rule.href for rule in link_rules(tree) if rule.tag in ("a", "area") and "nofollow" in rule.kinds]
     formats = _without_fragments(map(link_target, filter(_is_other_format, tree.head_tags("link"))))
-    if not (marked or formats):
+    if not (hrefs or formats):
         return set()
-    anchors = _anchors(tree, url, encoding)
+    anchors, marked = _anchors(tree, url, encoding), Counter(_without_fragments(hrefs))
     urls = {anchors.targets[href] for href in marked if href in anchors.targets}
     if formats:
         urls.update(resolve_all(formats, base_url(tree, url, encoding), encoding).values())
@@ -128,8 +128,22 @@ def nofollow_urls(tree: Tree, url: str, encoding: str) -> set[str]:
     return urls - {one for href, one in anchors.targets.items() if one in urls and uses[href] > marked[href]}
 
 
-def _is_nofollow(node: LexborNode) -> bool:
-    return node.tag in ("a", "area") and "nofollow" in node.attrs.sget("rel").lower().split()
+def link_rules(tree: Tree) -> list[LinkRule]:
+    """One query finds every element that may have "nofollow", "noreferrer" or a referrer policy."""
+    if tree.link_rules is None:
+        # A query lists an element once for each selector that it matches.
+        nodes = {node.mem_id: node for node in tree.css('[rel*="no" i], [referrerpolicy]')}
+        tree.link_rules = list(map(rule_of, nodes.values()))
+    return tree.link_rules
+
+
+def rule_of(node: LexborNode) -> LinkRule:
+    tag, attributes, href = node.tag, node.attrs, link_target(node)
+    if not href and tag not in ("a", "area"):
+        href = attributes.get("src")
+    return LinkRule(
+        tag, href, attributes.sget("rel").lower().split(), attributes.sget("referrerpolicy").lower()
+    )
 
 
 def _is_other_format(link: LexborNode) -> bool:

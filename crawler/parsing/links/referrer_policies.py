@@ -2,15 +2,14 @@
 
 from contextlib import suppress
 
-from selectolax.lexbor import LexborNode
 from urllib3 import HTTPHeaderDict
 
 from crawler.errors import PageError
 from crawler.model.referrer_policy import DEFAULT_POLICY, NO_REFERRER, POLICIES, ReferrerPolicy, header_policy
 from crawler.model.urls import resolve
-from crawler.parsing.links.anchors import base_url, link_target
+from crawler.parsing.links.anchors import base_url, link_rules, rule_of
 from crawler.parsing.links.embedded import embedded_links, may_embed
-from crawler.parsing.tree import Tree
+from crawler.parsing.tree import LinkRule, Tree
 
 # The meta tag also takes the names from before the standard.
 _META_POLICIES = POLICIES | {
@@ -39,22 +38,18 @@ def page_policy(tree: Tree | None, headers: HTTPHeaderDict) -> ReferrerPolicy:
 def link_policies(tree: Tree, url: str, encoding: str, max_nesting: int) -> dict[str, ReferrerPolicy]:
     """The policies of the links, frames and images that have their own, by URL."""
     policies, base = {}, base_url(tree, url, encoding)
-    for node in tree.with_link_rules():
-        if not (policy := _own_policy(node)):
-            continue
-        href = link_target(node) or node.attrs.get("src")
-        if href and (target := resolve(href, base, encoding)):
+    for rule in link_rules(tree):
+        policy = _own_policy(rule)
+        if policy and rule.href and (target := resolve(rule.href, base, encoding)):
             policies[target] = policy
     if tree.root and may_embed(tree):
         # A spider that reads no embedded link must not fail because a srcdoc is too complex.
         with suppress(PageError):
             for node, target in embedded_links([tree.root], base, encoding, max_nesting):
-                if policy := _own_policy(node):
+                if policy := _own_policy(rule_of(node)):
                     policies[target] = policy
     return policies
 
 
-def _own_policy(link: LexborNode) -> ReferrerPolicy | None:
-    if "noreferrer" in link.attrs.sget("rel").lower().split():
-        return NO_REFERRER
-    return POLICIES.get(link.attrs.sget("referrerpolicy").lower())
+def _own_policy(rule: LinkRule) -> ReferrerPolicy | None:
+    return NO_REFERRER if "noreferrer" in rule.kinds else POLICIES.get(rule.referrer_policy)
