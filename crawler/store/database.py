@@ -93,6 +93,12 @@ class Database(ABC):
     def insert_many(self, connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
         """Insert rows that have the same keys, in order. SQLAlchemy would spend several times as much."""
 
+    def insert_many_or_ignore(
+        self, connection: Connection, table: Table, rows: Sequence[dict[str, Any]]
+    ) -> None:
+        """The same, but a row whose key is taken is left out."""
+        connection.execute(self.insert_or_ignore(table), rows)
+
     @abstractmethod
     def _begin_reading(self, connection: Connection) -> None:
         """Start a transaction that reads from a snapshot, and blocks no writer."""

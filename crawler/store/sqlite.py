@@ -133,14 +133,24 @@ class SQLite(Database):
         return insert(table).on_conflict_do_nothing()
 
     def insert_many(self, connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
-        statement = (
-            f"INSERT INTO {table.name} ({', '.join(rows[0])}) VALUES ({', '.join('?' * len(rows[0]))})"
-        )
-        connection.exec_driver_sql(statement, list(map(itemgetter(*rows[0]), rows)))
+        _execute_many(connection, _insert_statement(table, rows[0]), rows)
+
+    def insert_many_or_ignore(
+        self, connection: Connection, table: Table, rows: Sequence[dict[str, Any]]
+    ) -> None:
+        _execute_many(connection, f"{_insert_statement(table, rows[0])} ON CONFLICT DO NOTHING", rows)
 
     def _explain(self, error: BaseException) -> str:
         advice = _ADVICE.get(_primary_code(error))
         return f"{error}; {advice}" if advice else str(error)
+
+
+def _insert_statement(table: Table, row: dict[str, Any]) -> str:
+    return f"INSERT INTO {table.name} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+
+
+def _execute_many(connection: Connection, statement: str, rows: Sequence[dict[str, Any]]) -> None:
+    connection.exec_driver_sql(statement, list(map(itemgetter(*rows[0]), rows)))
 
 
 def _primary_code(error: BaseException) -> int:

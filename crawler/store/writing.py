@@ -76,7 +76,7 @@ def write_batch(
     if item_rows := without_duplicates(connection, run, new_items, released_keys):
         database.insert_many(connection, items, item_rows)
     if refusal_rows := _refusal_rows(run, batch, rules):
-        connection.execute(database.insert_or_ignore(refusals), refusal_rows)
+        database.insert_many_or_ignore(connection, refusals, refusal_rows)
     if attachment_rows := [
         {
             "run": run,

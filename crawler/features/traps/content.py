@@ -13,7 +13,7 @@ from crawler.features.traps.piece import Piece
 from crawler.features.traps.url_dates import Part
 from crawler.features.traps.urls import SORT_COLUMNS, UrlParts, is_token
 from crawler.model.urls import path_of, resolve
-from crawler.parsing.links.anchors import base_url
+from crawler.parsing.links.anchors import anchors_of, base_url
 from crawler.parsing.page import Page
 from crawler.parsing.recognising.action_links.urls import CSRF_NAMES
 
@@ -48,6 +48,7 @@ class _Reader:
     def __init__(self, page: Page, links: PageLinks) -> None:
         self._page, self._links, self._url = page, links, links.page
         self._base = base_url(page.tree, page.url, page.encoding)
+        self._targets = anchors_of(page.tree, page.url, page.encoding).targets
         self._echoes = Echoes(links.page, links.steps, page.fetched_at)
         self._address = unquote(path_of(page.url))
         self._without_echoes: dict[str, str] = {}
@@ -91,7 +92,7 @@ class _Reader:
                 continue
             attributes = node.attributes
             if tag in _LINK_TAGS and (href := attributes.get("href")):
-                link = resolve(href, self._base, self._page.encoding)
+                link = self._resolve(href)
             if self._links.is_filtered_list and tag in ("a", "li"):
                 is_filter = self._only_filters(node)
             if tag == "img" and attributes.get("width") in ("0", "1"):
@@ -109,9 +110,12 @@ class _Reader:
             for child, child_place in reversed(_children(node, place)):
                 waiting.append((child, child_place, shown_tag, link, is_filter))
 
+    def _resolve(self, href: str) -> str | None:
+        return self._targets.get(href) or resolve(href, self._base, self._page.encoding)
+
     def _only_filters(self, node: LexborNode) -> bool:
         anchors = [node] if node.tag == "a" else [child for child in node.iter() if child.tag == "a"]
-        urls = [resolve(anchor.attrs.sget("href"), self._base, self._page.encoding) for anchor in anchors]
+        urls = [self._resolve(anchor.attrs.sget("href")) for anchor in anchors]
         return bool(urls) and all(self._links.internal.get(url or "") in self._links.views for url in urls)
 
     def _reduced(self, text: str) -> str:

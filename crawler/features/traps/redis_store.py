@@ -84,7 +84,7 @@ class TrapStore:
         return self.redis.key(Key.OF_FEATURE, run=self.run_id, name=name)
 
     def noise(self, site: str) -> Noise:
-        stored = self.redis.command("HGET", self._key("repetitions"), f"noise {site}")
+        stored = self.redis.field(self._key("repetitions"), f"noise {site}")
         return Noise.from_json(stored) if stored else Noise()
 
     def keep_noise(self, site: str, noise: Noise) -> None:

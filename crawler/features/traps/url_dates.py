@@ -40,7 +40,7 @@ _LONGER_FORMS = [
     re.compile(rf"(?<![^\W_])(?P<month>\d\d?|[^\W\d_]+)[-._ ]{_YEAR}(?!\d)"),
 ]
 _COMPACT_MONTH = re.compile(r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)")
-_FOUR_DIGITS = re.compile(r"\d{4}")
+_MAY_BE_YEAR = re.compile(r"[12]\d{3}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,8 @@ class UrlDate:
 
 
 def date_in(parts: Sequence[Part]) -> UrlDate | None:
-    if not any(_FOUR_DIGITS.search(value) for _, value in parts):
+    # Every form has a year or a Unix time, and both begin with 1 or 2.
+    if not any(_MAY_BE_YEAR.search(value) for _, value in parts):
         return None
     lowered = [(name, value.lower()) for name, value in parts]
     found = _in_named_parameters(lowered) or _in_values(lowered) or _in_path(lowered) or _year_alone(lowered)

@@ -166,7 +166,7 @@ def step_between(page: UrlParts, link: UrlParts) -> Step | None:
 
 def _reorders_columns(one: str, other: str) -> bool:
     """Whether both sort a table by the same columns, as "2.1" and "-1.2" do."""
-    if not (SORT_COLUMNS.fullmatch(one) and SORT_COLUMNS.fullmatch(other)):
+    if not ("." in one and SORT_COLUMNS.fullmatch(one) and SORT_COLUMNS.fullmatch(other)):
         return False
     return sorted(one.replace("-", "").split(".")) == sorted(other.replace("-", "").split("."))
 

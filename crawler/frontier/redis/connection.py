@@ -165,6 +165,11 @@ class RedisConnection:
     def command(self, name: str, *words: object) -> Any:
         return self.with_retries(lambda: self.client.execute_command(name, *map(_to_bytes, words)))
 
+    def field(self, key: str, name: str) -> bytes | None:
+        """Read one field of a hash. Tasks do this often, and `command` would take several times as long."""
+        value: bytes | None = self.with_retries(lambda: self._round_trip("HGET", key, _to_bytes(name)))
+        return value
+
     def commands(self, *calls: tuple[object, ...]) -> list[Any]:
         """Send several reads in one round trip. MULTI is not used, since a full Redis refuses it."""
 

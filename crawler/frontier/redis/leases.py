@@ -72,7 +72,7 @@ class Lease:
         return self.redis.batcher.run(Call(given, blobs, arguments.get("candidates", ())))
 
     def peek(self) -> QueuedRequest | None:
-        entry = self.redis.command("HGET", self.redis.key(Key.LEASE, token=self.task.token), "entry")
+        entry = self.redis.field(self.redis.key(Key.LEASE, token=self.task.token), "entry")
         return QueuedRequest.decode(entry.decode()) if entry else None
 
     def claim(

@@ -41,13 +41,13 @@ def base_url(tree: Tree, url: str, encoding: str) -> str:
 
 def page_urls(tree: Tree, url: str, encoding: str) -> list[str]:
     """The distinct http(s) URLs that the page's own tree leads to, in its order, with <link> ones last."""
-    urls = dict.fromkeys(_anchors(tree, url, encoding).targets.values())
+    urls = dict.fromkeys(anchors_of(tree, url, encoding).targets.values())
     if linked := _without_fragments(map(_linked_page, tree.head_tags("link"))):
         urls |= dict.fromkeys(resolve_all(linked, base_url(tree, url, encoding), encoding).values())
     return list(urls)
 
 
-def _anchors(tree: Tree, url: str, encoding: str) -> Anchors:
+def anchors_of(tree: Tree, url: str, encoding: str) -> Anchors:
     if (known := tree.anchors) and (known.url, known.encoding) == (url, encoding):
         return known
     # Most pages have only <a> links, and listing those by tag is faster than a CSS query.
@@ -120,7 +120,7 @@ def nofollow_urls(tree: Tree, url: str, encoding: str) -> set[str]:
     formats = _without_fragments(map(link_target, filter(_is_other_format, tree.head_tags("link"))))
     if not (hrefs or formats):
         return set()
-    anchors, marked = _anchors(tree, url, encoding), Counter(_without_fragments(hrefs))
+    anchors, marked = anchors_of(tree, url, encoding), Counter(_without_fragments(hrefs))
     urls = {anchors.targets[href] for href in marked if href in anchors.targets}
     if formats:
         urls.update(resolve_all(formats, base_url(tree, url, encoding), encoding).values())
