@@ -6,6 +6,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from crawler.errors import UsageError, require_extra, suggestion
 
 _NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+# This leaves room to list every minute, hour, day and month.
+_LONGEST_CRON, _LONGEST_ZONE = 1000, 100
 _FORM = 'it must be a minute, an hour, a day, a month and a weekday in quotes, like "0 3 * * *"'
 
 
@@ -14,6 +16,8 @@ def next_time(cron: str, timezone: str, after: float) -> float:
     require_extra("server", "cronsim", "A schedule")
     from cronsim import CronSim, CronSimError
 
+    if len(cron) > _LONGEST_CRON:
+        raise UsageError(f"the schedule has {len(cron):,} characters, but may have {_LONGEST_CRON:,}")
     # With a sixth field, for seconds, cronsim would not allow for changes of the clocks.
     if len((expression := _NAMES.get(cron, cron)).split()) != 5:
         raise UsageError(f'the schedule is "{cron}", but {_FORM}')
@@ -28,6 +32,8 @@ def next_time(cron: str, timezone: str, after: float) -> float:
 
 
 def zone_named(name: str) -> ZoneInfo:
+    if len(name) > _LONGEST_ZONE:
+        raise UsageError(f"--timezone has {len(name):,} characters, but must be a name like Europe/Lisbon")
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):

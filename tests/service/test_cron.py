@@ -49,3 +49,15 @@ def test_an_hourly_schedule_goes_by_real_hours_when_the_clocks_change():
 def test_a_mistake_is_named(cron, zone, words):
     with pytest.raises(UsageError, match=words):
         next_time(cron, zone, 0)
+
+
+def test_a_schedule_that_lists_every_minute_and_hour_is_read_whole():
+    cron = f"{','.join(map(str, range(60)))} {','.join(map(str, range(23)))} * * *"
+    eleven_at_night = 23 * 3600
+    assert len(cron) > 200 and next_time(cron, "UTC", eleven_at_night) == 24 * 3600
+
+
+@pytest.mark.parametrize(("cron", "zone"), [("1," * 5000 + "1 * * * *", "UTC"), ("@daily", "x" * 5000)])
+def test_a_schedule_or_a_time_zone_that_is_far_too_long_is_refused(cron, zone):
+    with pytest.raises(UsageError, match="characters"):
+        next_time(cron, zone, 0)

@@ -118,7 +118,7 @@ def read_timing(fields: Fields) -> Timing:
     if cron == "other":
         _require(cron := fields.get("cron", "").strip(), "cron", 'enter the times, like "30 6 * * 1-5"')
     keep = _value(fields, Declaration("keep", None, int, "", "", ""))
-    return Timing(cron[:200] or None, fields.get("timezone", "").strip()[:100] or "UTC", keep)
+    return Timing(cron or None, fields.get("timezone", "").strip() or "UTC", keep)
 
 
 def read_edit(fields: Fields) -> Edit:
