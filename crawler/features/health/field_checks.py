@@ -1,12 +1,12 @@
 """The signs of a broken run in the fields of its items, and the words for each."""
 
-import math
 from collections.abc import Iterator
 from fractions import Fraction
 
-from crawler.features.health.item_checks import MIN_LOSS, MIN_SLOW_LOSS, QUARTER, paired_types, slow_falls
-from crawler.features.health.request_checks import TEN_POINTS, shortened
-from crawler.model.figures import MAX_FIELDS, SAMPLED_ITEMS, Figures
+from crawler.features.health.item_checks import MIN_SLOW_LOSS, QUARTER, slow_falls
+from crawler.features.health.request_checks import shortened
+from crawler.model.falls import FIELD_LIMIT, MIN_LOSS, field_falls, paired_types
+from crawler.model.figures import SAMPLED_ITEMS, Figures
 from crawler.model.health import Baseline, HealthWarning, Kind
 
 _MAX_FIELD_WARNINGS = 20
@@ -18,7 +18,7 @@ _ABOUT_THE_CRAWL = ("url", "link", "href", "fetched_at", "referrer", "seed")
 
 
 def fields_fell(figures: Figures, baseline: Baseline) -> Iterator[HealthWarning]:
-    messages = _falls_of_fields(figures, baseline, TEN_POINTS, MIN_LOSS)
+    messages = _falls_of_fields(figures, baseline, FIELD_LIMIT, MIN_LOSS)
     return (HealthWarning(Kind.FIELD_FELL, message) for message in messages)
 
 
@@ -61,29 +61,15 @@ def same_values(figures: Figures, baseline: Baseline) -> Iterator[HealthWarning]
 
 
 def _falls_of_fields(figures: Figures, baseline: Baseline, limit: Fraction, min_loss: int) -> list[str]:
-    pairs = paired_types(baseline.figures, figures)
+    has_several_types = len(paired_types(baseline.figures, figures)) > 1
     messages = []
-    for type_name, old, new in pairs:
-        of_type = f' of "{type_name}"' if len(pairs) > 1 else ""
-        for field, old_filled in old.filled.items():
-            if not new.count or (field not in new.filled and len(new.filled) >= MAX_FIELDS):
-                continue
-            filled = new.filled.get(field, 0)
-            old_rate, rate = Fraction(old_filled, old.count), Fraction(filled, new.count)
-            if old_rate - rate > limit and _is_beyond_chance(old_rate, filled, new.count, min_loss):
-                messages.append(
-                    f'The field "{shortened(field)}"{of_type} is filled in {float(rate):.0%} of items '
-                    f"({filled:,} of {new.count:,}), and was in {float(old_rate):.0%} in run {baseline.run}."
-                )
+    for type_name, field, old_share, filled, count in field_falls(baseline.figures, figures, limit, min_loss):
+        of_type = f' of "{type_name}"' if has_several_types else ""
+        messages.append(
+            f'The field "{shortened(field)}"{of_type} is filled in {filled / count:.0%} of items '
+            f"({filled:,} of {count:,}), and was in {float(old_share):.0%} in run {baseline.run}."
+        )
     if len(messages) > _MAX_FIELD_WARNINGS:
         rest = len(messages) - _MAX_FIELD_WARNINGS + 1
         messages[-rest:] = [f"{rest:,} more fields are filled less often than in run {baseline.run}."]
     return messages
-
-
-def _is_beyond_chance(old_rate: Fraction, filled: int, count: int, min_loss: int) -> bool:
-    """A field that only some items have varies with the items, by about one standard deviation."""
-    if old_rate == 1 and not filled:
-        return True
-    shortfall = old_rate * count - filled
-    return shortfall >= min_loss and shortfall > 2 * math.sqrt(count * old_rate * (1 - old_rate))

@@ -1,19 +1,19 @@
 """The signs of a broken run in the number of its items, and the words for each."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from crawler.features.health.request_checks import FIFTH, shortened
-from crawler.model.figures import Figures, ItemFigures
+from crawler.model.falls import MIN_LOSS, paired_types
+from crawler.model.figures import Figures
 from crawler.model.health import Baseline, HealthWarning, Kind
 from crawler.parsing.recognising.login_pages import looks_like_login
 from crawler.wording import pluralize
 
 # The limit of a slow decline, for items and for the share that has a field filled.
 QUARTER = Fraction(1, 4)
-# A small site loses fewer items than this by chance: from one run to the next, and over several runs.
-MIN_LOSS, MIN_SLOW_LOSS = 3, 5
+# A small site loses fewer items than this by chance over several runs.
+MIN_SLOW_LOSS = 5
 # A type with fewer items may shrink by chance.
 _MIN_ITEMS_OF_TYPE = 10
 # A count is a new low if it is at most this share of that in each recent run.
@@ -95,19 +95,3 @@ def _why_fewer(before: Figures, now: Figures) -> str:
     if fewer:
         return f"There were fewer pages ({', '.join(fewer)}), so check the pager, other links and any budget."
     return "There were about as many pages, so check the selectors, and what the site answers."
-
-
-def paired_types(before: Figures, now: Figures) -> list[tuple[str, ItemFigures, ItemFigures]]:
-    """Each type with its old and its new figures. If one seems to be renamed, all are taken as one."""
-    old, new = before.items_by_type, now.items_by_type
-    if old.keys() - new.keys() and new.keys() - old.keys():
-        return [("", _merged(old.values()), _merged(new.values()))]
-    return [(name, old[name], new.get(name, ItemFigures(0, {}))) for name in old]
-
-
-def _merged(types: Iterable[ItemFigures]) -> ItemFigures:
-    count, filled = 0, Counter[str]()
-    for figures in types:
-        count += figures.count
-        filled.update(figures.filled)
-    return ItemFigures(count, filled)

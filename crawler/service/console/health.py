@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from crawler.errors import Conflict, NotFound
+from crawler.model.falls import field_falls
 from crawler.model.figures import Figures
 from crawler.model.health import Health
 from crawler.runtime.cluster import Cluster
@@ -15,8 +16,6 @@ from crawler.service.stored import find_stored
 from crawler.store.browsing.runs import stored_healths
 
 _RUNS, _MAX_FIELDS = 20, 100
-# A field has fallen if the share of the items that have it is less than this part of what it was.
-_FALLEN_BELOW = 0.8
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,7 @@ class FieldHistory:
     # The share of the items that have it filled: in each run, and in the one that the last is compared with.
     shares: list[float]
     baseline_share: float | None
-
-    @property
-    def has_fallen(self) -> bool:
-        return self.shares[-1] < _FALLEN_BELOW * (self.baseline_share or 0)
+    has_fallen: bool
 
 
 def field_histories(run: RunView) -> tuple[list[Health], list[FieldHistory]]:
@@ -43,12 +39,15 @@ def field_histories(run: RunView) -> tuple[list[Health], list[FieldHistory]]:
         for type, items in one.items_by_type.items()
         for name in items.filled
     )
+    falls = field_falls(baseline.figures, figures[-1]) if baseline else ()
+    fallen = {(fall.type, fall.field) for fall in falls}
     histories = [
         FieldHistory(
             type,
             name,
             [_share(one, type, name) for one in figures],
             _share(baseline.figures, type, name) if baseline else None,
+            (type, name) in fallen or ("", name) in fallen,
         )
         for type, name in fields
     ]
