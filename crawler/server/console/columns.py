@@ -6,6 +6,7 @@ from typing import Any
 
 from crawler.model.item import is_empty
 from crawler.report.templating import is_web_url
+from crawler.service.console.pictures import TYPES_BY_EXTENSION
 
 _MAX_COLUMNS, _MAX_COLUMNS_ON_REQUEST = 7, 100
 # These say how the crawl came to an item, so they give way to any others.
@@ -19,7 +20,7 @@ _ABOUT_THE_CRAWL = (
     "canonical",
     "language",
 )
-_EXTENSION = r"\.(?:avif|bmp|gif|jpe?g|png|webp)"
+_EXTENSION = f"(?:{'|'.join(map(re.escape, TYPES_BY_EXTENSION))})"
 _PICTURE_URL = re.compile(rf"^[^?#]*{_EXTENSION}(?:$|[?#])", re.IGNORECASE)
 _PICTURE_FIELD = re.compile(
     r"(?<![a-z])(image|img|photo|picture|thumb|thumbnail|logo|cover)s?(?![a-z])", re.IGNORECASE
@@ -53,7 +54,7 @@ def is_saved_file(value: object) -> bool:
 
 
 def pictures_in(field: str, value: object) -> list[str]:
-    """The URLs, or the names of the saved files. None unless the whole value is pictures."""
+    """The URLs, or the names of the saved files. There are none unless the whole value is pictures."""
     values: list[Any] = [one for one in (value if isinstance(value, list) else [value]) if one is not None]
     return values if all(_is_picture(field, one) for one in values) else []
 

@@ -66,13 +66,9 @@ class Comparison:
         self._database.execute("SELECT 1 FROM lists")
 
     def count(self, kind: str, field: str) -> int:
-        return (
-            self.facts.fields[field]
-            if field
-            else self.facts.totals[kind]
-            if kind
-            else self.facts.totals.total()
-        )
+        if field:
+            return self.facts.fields[field]
+        return self.facts.totals[kind] if kind else self.facts.totals.total()
 
     def page(self, kind: str, field: str, before: int) -> list[Change]:
         """The changes in a field, or else those of a kind, or else all."""
@@ -187,7 +183,8 @@ class ChangeCounter:
         ignored = _ignored_fields(background.cluster, name)
         try:
             call = partial(_with_changes, _totals_of, name, None, run.number, "")
-            totals = background.read(call, 4 * (run.items or 0))
+            # Two runs are read, and each has about one record for each item.
+            totals = background.read(call, 2 * 2 * (run.items or 0))
         except (NotFound, UsageError, TooCostly):
             totals = ChangeTotals(None)
         if ignored == _ignored_fields(background.cluster, name):

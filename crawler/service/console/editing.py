@@ -53,7 +53,7 @@ class Edit:
 
 
 def version_of(saved: SavedDefinition) -> str:
-    """It is shown, so it is made of nothing secret."""
+    """A value that changes with each edit. The form carries it, so it is made of nothing secret."""
     return sha256(ascii((saved.read_at, saved.spider.digest, saved.ignored_fields)).encode()).hexdigest()[:16]
 
 

@@ -76,12 +76,12 @@ def _same_item(run: RunView, item: FoundItem, neighbours: list[FoundItem]) -> Fo
     others = [one for one in items.from_same_page(run.store, run.id, item) if not (item.key and one.key)]
     if len(others) <= 1 and len(neighbours) <= 1:
         return next(iter(others), None)
-    names = identifying_fields(one.data for one in max(neighbours, others, key=len))[:1]
-    wanted = [read_item(item.data).get(name) for name in names]
-    alike = (
-        one for one in others if any(wanted) and [read_item(one.data).get(name) for name in names] == wanted
-    )
-    return next(alike, None) or next((one for one in others if one.data == item.data), None)
+    fields = identifying_fields(one.data for one in max(neighbours, others, key=len))
+    if fields and (wanted := read_item(item.data).get(fields[0])):
+        for other in others:
+            if read_item(other.data).get(fields[0]) == wanted:
+                return other
+    return next((one for one in others if one.data == item.data), None)
 
 
 def _changed(old: FoundItem, new: FoundItem, ignored: set[str]) -> list[str]:

@@ -66,8 +66,9 @@ class Picking:
 @dataclass(frozen=True)
 class Picked:
     learned: LearnedSpec
-    # If there was a spec before: the fields of it that were picked anew, and whether the new ones fit.
+    # The fields of the earlier spec, if any, that were picked anew.
     replaced_fields: Sequence[str] = ()
+    # What was picked does not fit into the earlier spec, so saving it would drop that one.
     would_replace_spec: bool = False
 
 
@@ -75,7 +76,7 @@ class Picker:
     def __init__(self, backend: Backend) -> None:
         self.backend, self.lock = backend, threading.Lock()
         self.pages: TTLCache[Hashable, Page] = TTLCache(_KEPT_BYTES, _KEPT_SECONDS, getsizeof=_size_of)
-        # Nor must each click send a wrong password again, which might lock the account.
+        # A refused login is remembered, since a wrong password with each click might lock the account.
         self.refused_logins: TTLCache[Hashable, PageFailed] = TTLCache(1000, _REFUSAL_SECONDS)
 
     def show(self, caller: Caller, picking: Picking) -> ShownPage | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from crawler.errors import CrawleryError
+from crawler.options import WITHOUT_BROWSER
 from crawler.service.callers.backend import Backend
 from crawler.service.callers.keys import Caller
 from crawler.service.callers.seed_urls import checked_seed
@@ -14,10 +15,10 @@ from crawler.service.scraping.polite_loader import FetchLimits
 from crawler.store.snapshots import snapshot
 
 # SVG is left out, since it may hold scripts.
-_SAVED_TYPES = {f".{name}": f"image/{name}" for name in ("avif", "bmp", "gif", "jpeg", "png", "webp")}
-_SAVED_TYPES[".jpg"] = "image/jpeg"
-_TYPES = {*_SAVED_TYPES.values(), "image/jpg"}
-_OPTIONS = {"render": False, "scroll": False, "screenshot": False, "click": None, "max_body_mb": 8}
+TYPES_BY_EXTENSION = {f".{name}": f"image/{name}" for name in ("avif", "bmp", "gif", "jpeg", "png", "webp")}
+TYPES_BY_EXTENSION[".jpg"] = "image/jpeg"
+_TYPES = {*TYPES_BY_EXTENSION.values(), "image/jpg"}
+_OPTIONS = WITHOUT_BROWSER | {"max_body_mb": 8}
 _SECONDS = 10
 
 # Its bytes and its media type.
@@ -26,7 +27,7 @@ Picture = tuple[bytes, str]
 
 def saved_picture(run: RunView, file: str) -> Picture | None:
     with snapshot(run.store, run.id) as taken:
-        media_type = _SAVED_TYPES.get(PurePosixPath(file).suffix)
+        media_type = TYPES_BY_EXTENSION.get(PurePosixPath(file).suffix)
         return (taken.file(file), media_type) if media_type and taken.has_file(file) else None
 
 
