@@ -24,6 +24,8 @@ COSTLY = {
     "end tags that are ignored": "<span><div></span></div>" * 10_000,
     "end tags in comments": "<div><!--</div>-->" * 20_000,
     "end tags in attributes": '<div title="></div>">' * 20_000,
+    "end tags behind a quote in a name": '<div a"b="></div><x c""></x>' * 20_000,
+    "end tags behind an equals sign as a name": '<div ="a ="></div><x b=c"></x>' * 20_000,
     "end tags in scripts": "<div><script></div></script>" * 10_000,
     "closed at last": "<div>" * 20_000 + "</div>" * 20_000,
     "forms": "<form><div></form>" * 6000,
@@ -97,12 +99,13 @@ def test_a_long_page_that_is_not_simulated_is_no_deeper_than_the_limit(monkeypat
         name = chance.choice(names)
         inside = "".join(element(levels - 1) for _ in range(chance.randrange(3) if levels else 0))
         damage = chance.choice(["<!--", "-->", f"<{name}>", f"</{name}>", "<i a='", "'>", *[""] * 20])
-        return f"<{name}>{damage}{inside}</{name}>"
+        attributes = "".join(chance.choices([*" =\"'/a\v", ' a="b"'], k=chance.choice([0, 0, 0, 6])))
+        return f"<{name}{attributes}>{damage}{inside}</{name}>"
 
     for _ in range(2000):
         with suppress(PageError):
             depths.append(depth_of(parse_html(element(3) * 40, 20).body))
-    assert len(depths) > 500
+    assert len(depths) > 300
     assert max(depths) <= 20
 
 

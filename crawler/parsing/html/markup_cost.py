@@ -18,7 +18,6 @@ from typing import NamedTuple, NoReturn
 
 from crawler.errors import PageError
 from crawler.options import DEFAULTS
-from crawler.parsing.tag_scan import ATTRIBUTES
 from crawler.reasons import Reason
 
 # Both limits grow with --max-nesting. In one step, which takes a few nanoseconds, the parser looks
@@ -29,6 +28,7 @@ MAX_STEPS = 400_000_000
 _FORMATTING_PER_LEVEL = 4
 
 _ATTRIBUTE = rb"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?+"""
+_ALL_ATTRIBUTES = rb"(?:%b)*+[\s/]*+" % _ATTRIBUTE
 _EACH_ATTRIBUTE = re.compile(_ATTRIBUTE)
 TAG_WITH_MANY_ATTRIBUTES = re.compile(rb"<[a-zA-Z][^\s/>]*+(?:%b){1000}" % _ATTRIBUTE)
 
@@ -48,7 +48,7 @@ _TOKEN = re.compile(
     rb"<(?:!(?=--).*?(?:--!?>|\Z)"
     rb"|(script|style|textarea|title|xmp|iframe|noembed|noframes)(?=[\s>])(?:[^<]++|<(?!/\1))*+"
     rb"|(/)?([a-z][^\s/>]*+)(%b)>?(?(2)|(%b</\3>)?))"
-    % (ATTRIBUTES, _closed_content(b"span", b"em", b"code", b"a")),
+    % (_ALL_ATTRIBUTES, _closed_content(b"span", b"em", b"code", b"a")),
     re.DOTALL,
 )
 

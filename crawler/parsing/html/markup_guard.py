@@ -25,13 +25,14 @@ _PAIRED_LEVELS = 8
 
 def _well_nested(levels: int) -> bytes:
     """A pattern for an element that is closed by its own end tag, as is every element inside it."""
-    # With no "<" among the attributes, no other tag can hide in them.
-    attributes = rb"""(?:[^<>"']++|"[^"<]*+"|'[^'<]*+')*+"""
-    content = rb"[^<]++|<(?:br|hr|img|input|wbr)(?=[\s/>])%b>" % attributes
+    # Only the plainest syntax is accepted, which the parser is sure to read alike. No tag can hide in it.
+    value = rb"""(?:"[^"<]*+"|'[^'<]*+'|[^\s<>"']++)"""
+    attributes = rb"""(?:[ \t\r\n]++[^\s<>"'=/]++(?:=%b)?+)*+[ \t\r\n]*+/?""" % value
+    content = rb"[^<]++|<(?:br|hr|img|input|wbr)%b>" % attributes
     if levels > 1:
         content += b"|" + _well_nested(levels - 1)
     # The end tag of a form is ignored after that of another form inside it.
-    start_tag = rb"<(?!form)(?P<name%d>[a-z][a-z0-9]*+)(?=[\s>])%b>" % (levels, attributes)
+    start_tag = rb"<(?!form)(?P<name%d>[a-z][a-z0-9]*+)%b>" % (levels, attributes)
     return rb"%b(?:%b)*+</(?P=name%d)>" % (start_tag, content, levels)
 
 
