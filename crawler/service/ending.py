@@ -11,16 +11,17 @@ from crawler.export.streams import is_stream
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.runs import Run
 from crawler.frontier.redis.status import Status
-from crawler.model.delivery import Destination
+from crawler.model.delivery import Destination, Kind
 from crawler.model.record import StoreError, Written
 from crawler.runtime.cluster import Cluster
 from crawler.service import outputs
-from crawler.service.destinations import is_url, shown
+from crawler.service.destinations import absolute, is_url, shown
 from crawler.service.finishing import AFTER_A_LOSS, find_loss
 from crawler.service.jobs.settling import WILL_BE_RETRIED, Settled, settle
 from crawler.service.observer import Observer
 from crawler.service.publishing import why_it_replaces_nothing, withdraw_for_loss
 from crawler.service.queries.summary import Summary, summarise
+from crawler.service.saved_definition import standing_in
 from crawler.store.open_run import OpenRun
 
 log = logging.getLogger(__name__)
@@ -91,6 +92,10 @@ def write_outputs(
 ) -> Iterator[Written]:
     """A run that is held back, or has nothing to give, writes only the outputs that do not exist yet."""
     health = summary.status.health
+    if health and health.is_trial and (standing := standing_in(run.store, run.name)):
+        # These follow the published run, so their deliveries write them, or say why they do not.
+        following = {one.target for one in standing.destinations if one.kind == Kind.FILE}
+        targets = [one for one in targets if is_url(one) or absolute(one) not in following]
     if status.fields.held_back or (health and health.is_trial and any(map(is_url, targets))):
         outputs.save_for_accept(run, targets, mirror)
     left = [target for target in (*targets, mirror) if target and _is_left_alone(target, status, summary)]

@@ -154,7 +154,9 @@ def test_a_trial_or_a_bare_command_leaves_the_definition_alone(site):
     site.client.schedule("shop", "@daily")
     good = (site.folder / "shop.jsonl").read_text()
     assert site.run(max_pages=5) is None
+    assert site.run(max_pages=4, output=["shop.jsonl", "trial.jsonl"], new_run=True) is None
     assert (site.folder / "shop.jsonl").read_text() == good
+    assert 0 < len((site.folder / "trial.jsonl").read_text()) < len(good)
     site.shop.prices["S1"] = "9.99"
     site.night()
     assert "9.99" in (site.folder / "shop.jsonl").read_text()
