@@ -90,7 +90,9 @@ def make_plan(
     usable_seeds = list(within_length(url_seeds, options.max_url_length, []))
     urls = sorted(seed.routed(queue_for(seed, options) == "render").url for seed in usable_seeds)
     digest = sha256(ascii((sorted(paths), urls, sorted(arguments.items()))).encode()).hexdigest()
-    name = name or _default_name(paths, usable_seeds or url_seeds, arguments, digest)
+    # A site's products are other items than its pages, and a run of one would look broken beside the other.
+    kind = f"-{options.extract}s" if options.extract else ""
+    name = name or _default_name(paths, usable_seeds or url_seeds, arguments, digest) + kind
     if completed and (definition := completed(name)).options != given_options:
         options = check_options(spider, given_options := definition.options)
 

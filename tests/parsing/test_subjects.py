@@ -77,6 +77,19 @@ def test_a_listing_or_a_text_is_no_product(markup):
     assert product(f"<h1>Blue mug</h1>{markup}") is None
 
 
+@pytest.mark.parametrize(
+    ("path", "title", "is_product"),
+    [
+        ("shop?page=3", "Shop, page 3", False),
+        ("?page=17", "Blue mug", True),
+        ("poster", "Page 3 poster", True),
+    ],
+)
+def test_a_listings_last_page_with_one_price_is_no_product(path, title, is_product):
+    markup = f"<html lang=en><h1>{title}</h1><div class=product><span class=price>$9.90</span></div>"
+    assert bool(testing.page(markup, f"https://shop.example/{path}").product()) == is_product
+
+
 TEXT = "".join(
     f"<p>In week {n}, we noted every tide, and the crews read it before they set out at six.</p>"
     for n in range(8)

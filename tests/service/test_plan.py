@@ -25,6 +25,10 @@ def test_a_home_page_and_a_spider_in_this_folder_get_plain_names():
     assert name_of("shop.py") == name_of("./shop.py") == "shop"
 
 
+def test_a_sites_products_are_another_crawl_than_its_pages():
+    assert name_of("https://shop.test", options={"extract": "product"}) == "shop.test-products"
+
+
 def test_a_spec_names_its_crawl_as_a_spider_does(tmp_path):
     (tmp_path / "shop.toml").write_text('start = ["https://shop.test/"]\n[pages.home]\nfields.title = "h1"')
     assert name_of("shop.toml") == "shop"

@@ -18,6 +18,7 @@ from crawler.parsing.values.page_locale import PageLocale
 from crawler.parsing.values.prices import Price
 
 _PICTURE = re.compile(r"\.(jpe?g|png|webp|gif|avif)\b", re.IGNORECASE)
+_PAGE_NUMBER = re.compile(r"\b(?:page|seite|p[aá]gina)[ =/-]?(\d{1,6})\b", re.IGNORECASE)
 # The scores of a shown price that may be the product's, and of one that is likely to be.
 _POSSIBLE_SCORE, _LIKELY_SCORE = -1, 0
 _PRICES_OF_A_LISTING, _PRODUCTS_OF_A_GRID = 6, 4
@@ -36,6 +37,8 @@ class _Signs:
     buy_controls: int
     has_sku: bool
     has_availability: bool
+    # Its URL and its title give the same page number, as those of a listing do.
+    is_numbered: bool
     shown: ShownPrices
 
     def show_a_product(self) -> bool:
@@ -55,6 +58,9 @@ class _Signs:
             return bool(self.buy_controls) and score > _LIKELY_SCORE
         if self.buy_controls:
             return score > _POSSIBLE_SCORE
+        # The last page of a listing may have only one price.
+        if self.is_numbered:
+            return False
         return (score > _LIKELY_SCORE and self.has_availability) or (
             score > SCORE_OF_A_PLAIN_PRICE and amounts <= 2
         )
@@ -91,6 +97,7 @@ def read_product(
         buy_controls=len(own_controls),
         has_sku=bool(sku),
         has_availability=bool(availability),
+        is_numbered=_is_numbered(url, name),
         shown=shown,
     )
     if not signs.show_a_product():
@@ -115,6 +122,11 @@ def read_product(
         images=list(dict.fromkeys(filter(None, map(resolve, images)))),
         description=first(descriptions),
     )
+
+
+def _is_numbered(url: str, title: str) -> bool:
+    in_url, in_title = _PAGE_NUMBER.search(url), _PAGE_NUMBER.search(title)
+    return bool(in_url and in_title and in_url[1] == in_title[1])
 
 
 def _price(prices: list[Price], shown: ShownPrices) -> Price | None:
