@@ -43,6 +43,8 @@ Every command writes its data to stdout and its progress to stderr, and reports 
 | `crawler.Session`, `SessionExpired`, `Blocked` | For logging in | [Sessions and hooks](sessions.md) |
 | `crawler.PageError` | For `on_error`: `reason`, `detail`, `status` | [Reasons](limits.md#reasons) |
 | `crawler.CrawleryError` | The base of every error that Crawlery raises | [Errors](python.md#errors) |
+| `crawler.UsageError`, `NotFound`, `Conflict` | Kinds of error | [Errors](python.md#errors) |
+| `crawler.Unavailable`, `CheckFailed`, `StillRunning` | More of them | [Errors](python.md#errors) |
 | `crawler.testing` | `run`, `page`, `Reply` | [Testing a spider](spiders.md#testing-a-spider) |
 
 Everything else in `crawler` and `tasks` is internal.
@@ -88,7 +90,8 @@ def shared_section(parameter: Any) -> str | None:
 def flag_table(parameters: Iterable[Any]) -> Iterator[str]:
     yield "| Flag | Meaning |\n|---|---|"
     for parameter in parameters:
-        spelling = f"{', '.join(parameter.opts)} {parameter.metavar or ''}".strip()
+        opposites = () if shared_section(parameter) else parameter.secondary_opts
+        spelling = f"{', '.join([*parameter.opts, *opposites])} {parameter.metavar or ''}".strip()
         yield f"| `{spelling}` | {parameter.help} |"
     yield ""
 
@@ -99,8 +102,19 @@ def command_section(name: str, command: Any) -> Iterator[str]:
     if own := [one for one in command.params if is_flag(one) and not (one.hidden or shared_section(one))]:
         yield from flag_table(own)
     if shared := dict.fromkeys(filter(None, map(shared_section, command.params))):
-        links = (f"[{title.lower()}](#{title.lower().replace(' ', '-')})" for title in shared)
-        yield f"Also: {', '.join(links)}.\n"
+        yield f"Also: {', '.join(link_to_section(title, command) for title in shared)}.\n"
+
+
+def link_to_section(title: str, command: Any) -> str:
+    """A command that takes only a few of the section's flags names them."""
+    link = f"[{title.lower()}](#{title.lower().replace(' ', '-')})"
+    own, every = (
+        [one.opts[-1] for one in each.params if shared_section(one) == title]
+        for each in (command, app.commands["run"])
+    )
+    if len(own) > len(every) / 2:
+        return link
+    return f"a few {link} ({', '.join(f'`{flag}`' for flag in own)})"
 
 
 def signature_of(name: str, function: Any) -> str:

@@ -81,9 +81,8 @@ def print_item_notes(summary: "Summary") -> None:
     if files := status.reasons["done"].get(Reason.FILE):
         print_stderr(f"  Downloaded {pluralize(files, 'file')} for the items.")
     if assets := status.reasons["done"].get(Reason.ASSET):
-        print_stderr(
-            f"  Of those done, {assets:,} were not pages of the crawl, but something that they refer to."
-        )
+        what = "was not a page" if assets == 1 else "were not pages"
+        print_stderr(f"  Of those done, {assets:,} {what} of the crawl, but something that a page refers to.")
     if status.duplicate_items:
         count = pluralize(status.duplicate_items, "item")
         why = f"with the same {' and '.join(key)} as another" if key else "that another URL gives too"
