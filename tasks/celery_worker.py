@@ -110,6 +110,8 @@ def _set_variables(settings: dict[str, Any], files: list[int]) -> None:
 
 def _fork(orders: list[Order], supervisor_socket: int) -> Order:
     """This returns only in a worker, with that worker's order."""
+    # If this signal is ignored, as some service managers leave it, the system tells no one how a child ends.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     pids = []
     for position, order in enumerate(orders):
         # gevent's own `fork` would watch the child, which is the reaper's job.

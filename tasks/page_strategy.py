@@ -44,7 +44,7 @@ def page_strategy(task: Any, app: Any, consumer: Any) -> Callable[..., object]:
 
     def receive(message: Any, body: Any, ack: Any, reject: Any, callbacks: Any) -> object:
         # The worker's own receiver of `task_received` is the first.
-        is_watched = len(signals.task_received.receivers) > 1 or (events and "task" in events.groups)
+        is_watched = len(signals.task_received.receivers) > 1 or _sends_task_events(events)
         payload = None if is_watched or callbacks or body is not None else _ordinary_payload(message)
         if not payload:
             return celerys_own(message, body, ack, reject, callbacks)
@@ -67,6 +67,11 @@ def page_strategy(task: Any, app: Any, consumer: Any) -> Callable[..., object]:
         return consumer.on_task_request(request)
 
     return receive
+
+
+def _sends_task_events(dispatcher: Any) -> bool:
+    """A dispatcher with no groups, as under `celery worker -E`, sends all of them."""
+    return bool(dispatcher and dispatcher.enabled and (not dispatcher.groups or "task" in dispatcher.groups))
 
 
 def _ordinary_payload(message: Any) -> tuple[list[Any], dict[str, Any], None] | None:

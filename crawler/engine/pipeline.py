@@ -9,7 +9,7 @@ from crawler.engine.page_hooks import NO_HOOKS, AssembledHooks
 from crawler.engine.spider_hooks import apply_on_response
 from crawler.frontier.protocol import Frontier, Outcome
 from crawler.model.download import Downloader
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.model.queued_request import PageTask
 from crawler.options import Options
 from crawler.spiders.spider import Spider
@@ -48,7 +48,7 @@ def process(
     return TaskResult(outcome, receipt.committed, receipt.released)
 
 
-@page_value
+@quick_dataclass
 class TaskResult:
     # None if the request was not tried, because it went back to the queue or is with another task.
     outcome: Outcome | None = None

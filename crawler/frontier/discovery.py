@@ -10,7 +10,7 @@ from crawler.frontier.identity import LATEST_IDENTITY, IdentityRules
 from crawler.frontier.known_links import KnownLinks
 from crawler.frontier.protocol import Claim, Outcome
 from crawler.model.file_links import ASSET_PARSER, FILE_PARSER, file_request, file_urls
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.model.patterns import url_pattern
 from crawler.model.queued_request import QueuedRequest, Role, queue_for
 from crawler.model.record import can_be_retried
@@ -25,7 +25,7 @@ _LASTING_REFUSALS = (Reason.EXCLUDED, Reason.NOT_INCLUDED, Reason.REPEATING_PATH
 _NOFOLLOW = "nofollow "
 
 
-@page_value
+@quick_dataclass
 class Discovered:
     """What one page offers to the frontier."""
 

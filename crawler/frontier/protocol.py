@@ -8,7 +8,7 @@ from crawler.frontier.candidates import Candidate
 from crawler.model.capture import Capture
 from crawler.model.cookie import Cookie
 from crawler.model.download import Download
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import Commit, Record
 from crawler.model.session import SessionInfo
@@ -29,7 +29,7 @@ _REFUNDED = (
 )
 
 
-@page_value
+@quick_dataclass
 class Access:
     """The privileges that a URL has because it shares a seed's host or origin."""
 
@@ -42,7 +42,7 @@ class Access:
 NO_ACCESS = Access()
 
 
-@page_value
+@quick_dataclass
 class Claim:
     """A task's permission to end one request, with all that it needs to fetch it."""
 
@@ -72,7 +72,7 @@ class Claim:
     fetch_ended_at: float = 0.0
 
 
-@page_value
+@quick_dataclass
 class Outcome:
     """What became of one try at a request."""
 
@@ -129,7 +129,7 @@ class Outcome:
         )
 
 
-@page_value
+@quick_dataclass
 class Receipt:
     """A frontier's answer to a commit."""
 

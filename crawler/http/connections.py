@@ -70,8 +70,9 @@ class Attempt:
     reused_connection: bool = False
     # A new connection was made, with its tunnel and TLS handshake. Until then, none of the request is sent.
     has_connected: bool = False
-    # The adapter sets the first for a direct https connection, which then offers the second in its handshake.
+    # The adapter sets this for https without a proxy.
     resumption: Resumption | None = None
+    # The session that the connection's handshake offers.
     tls_session: ssl.SSLSession | None = None
 
 

@@ -184,11 +184,12 @@ class TLSConnection(_Connection, urllib3.connection.HTTPSConnection):
         try:
             super().connect()
         except OSError:
-            is_in_handshake = self.sock is not None and not attempt.deadline.passed
-            if not (resumption and attempt.tls_session and is_in_handshake):
+            if not (resumption and attempt.tls_session and self.sock is not None):
                 raise
-            # Some servers break off a handshake that offers a session.
+            # Some servers break off or stall a handshake that offers a session.
             resumption.give_up()
+            if attempt.deadline.passed:
+                raise
             self.close()
             self.connect()
         self._new_socket = self.sock

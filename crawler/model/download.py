@@ -8,14 +8,14 @@ from urllib3 import HTTPHeaderDict
 
 from crawler.errors import PageError
 from crawler.model.cookie import Cookie
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.model.rendering import NO_ACTIONS, Actions, Box, LocalStorage, PostedForm
 from crawler.model.request import Request
 from crawler.model.session import SessionInfo
 from crawler.model.urls import escape_header, resolve
 
 
-@page_value
+@quick_dataclass
 class HttpRequest:
     """One HTTP request. Redirects are not followed, because each hop is a request of its own."""
 
@@ -75,7 +75,7 @@ class Rendering:
     boxes: Sequence[Box] = ()
 
 
-@page_value
+@quick_dataclass
 class Response:
     """One HTTP response. Header values are the raw bytes read as Latin-1."""
 
@@ -117,7 +117,7 @@ class Skipped(PageError):
     """The request ends as skipped and not as failed, as when robots.txt forbids it."""
 
 
-@page_value
+@quick_dataclass
 class Download:
     """A response and the cookies that it set, or an error. It has both if on_response raised the error."""
 

@@ -20,7 +20,7 @@ class FieldFall(NamedTuple):
     field: str
     old_share: Fraction
     filled: int
-    count: int
+    items: int
 
 
 def field_falls(

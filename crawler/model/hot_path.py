@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
-def page_value(cls: type[T]) -> type[T]:
+def quick_dataclass(cls: type[T]) -> type[T]:
     """A dataclass that only the type checker holds frozen. A frozen one takes far longer to make."""
     return dataclass(slots=True, unsafe_hash=True)(cls)
 

@@ -7,7 +7,7 @@ from dataclasses import field
 from functools import lru_cache
 from typing import Any, Literal
 
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
 from crawler.model.request import Request, hash64, url_fingerprint
 from crawler.model.urls import origin_of
@@ -24,7 +24,7 @@ _compact = json.JSONEncoder(separators=(",", ":")).encode
 _plain_id = lru_cache(maxsize=256)(url_fingerprint)
 
 
-@page_value
+@quick_dataclass
 class QueuedRequest:
     """A request, and how the crawl came to it."""
 
@@ -180,7 +180,7 @@ def queue_for(request: Request, options: Options) -> str:
     return "render" if options.renders or needs_browser else "fetch"
 
 
-@page_value
+@quick_dataclass
 class PageTask:
     """Asks a worker to fetch one leased request. Flower shows it, so it holds no header, body or argument."""
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from crawler.errors import Unavailable
 from crawler.model.capture import Capture
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.reasons import Reason
 
 EndState = Literal["done", "failed", "skipped"]
@@ -25,7 +25,7 @@ class StoreError(Unavailable):
     """The result store cannot be opened, read or written. The message never holds a password."""
 
 
-@page_value
+@quick_dataclass
 class Record:
     """What became of one request."""
 
@@ -79,7 +79,7 @@ _values = attrgetter(*RECORD_FIELDS)
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
-@page_value
+@quick_dataclass
 class Commit:
     """All that one commit gives to the store."""
 

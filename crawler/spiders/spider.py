@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from crawler.errors import PageError, UsageError, require_extra
 from crawler.model.file_links import file_urls
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.model.parsers import DEFAULT_PARSER
 from crawler.model.patterns import url_pattern
 from crawler.model.referrer_policy import DEFAULT_POLICY, ReferrerPolicy
@@ -42,7 +42,7 @@ class SpiderSource:
     dedicated_workers: Literal["", "one", "many"] = ""
 
 
-@page_value
+@quick_dataclass
 class SpiderOutput:
     """Everything that a spider made of one page. Later steps make copies instead of changing it."""
 

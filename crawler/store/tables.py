@@ -86,10 +86,11 @@ runs = Table(
 # The runs that readers see.
 IS_VISIBLE = runs.c.state.in_(["open", "complete"])
 
-# A row holds a Record, and the sequence number of the Commit that brought it.
-# postgres.py gives it the same condition. Naming that dialect here would import it for every command.
+# This covers only failed pages. postgres.py sets that condition for PostgreSQL, since naming the dialect here
+# would import it for every command.
 FAILED_PAGES_INDEX = Index("crawlery_pages_failed", "run", "sequence", sqlite_where=IS_FAILED)
 
+# A row holds a Record, and the sequence number of the Commit that brought it.
 pages = Table(
     "crawlery_pages",
     metadata,

@@ -108,6 +108,14 @@ def test_a_plain_celery_worker_crawls_the_three_level_example(idle_fleet, pool):
     assert "Traceback" not in worker.stderr
 
 
+def test_a_plain_worker_that_is_started_with_events_tells_of_each_task_it_receives(idle_fleet, site):
+    idle_fleet.shell.start("-A", "tasks", "worker", "--pool", "gevent", "-E", program="celery")
+    eventually(idle_fleet.worker_count, "the worker to join")
+    with listening(idle_fleet) as (_, events):
+        idle_fleet.crawl(site(tree(3)).url())
+        eventually(lambda: len(events("received")) >= 3, "an event for each page")
+
+
 @contextmanager
 def chromium_page(user, password):
     playwright = pytest.importorskip("playwright.sync_api")

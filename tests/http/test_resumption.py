@@ -19,13 +19,16 @@ CLOSING = {"/": Reply("hi", close=True)}
 class Handshakes:
     """Stands in for a server's TLS context, and notes whether each connection was resumed."""
 
-    def __init__(self, context, refuses_sessions=False):
-        self.context, self.resumed, self._refuses_sessions = context, [], refuses_sessions
+    def __init__(self, context, refuses_sessions=False, stalls=False):
+        self.context, self.resumed = context, []
+        self._refuses_sessions, self._stalls = refuses_sessions, stalls
 
     def wrap_socket(self, connection, server_side):
         is_offered = b"\x00\x29" in _extension_types(connection.recv(4096, MSG_PEEK))
         if is_offered and self._refuses_sessions:
             self.resumed.append("refused")
+            while self._stalls and connection.recv(4096):
+                pass
             raise OSError
         connection = self.context.wrap_socket(connection, server_side=server_side)
         self.resumed.append(connection.session_reused)
@@ -93,6 +96,14 @@ def test_a_stranger_that_takes_the_servers_place_is_refused(serve):
 def test_a_server_that_breaks_off_at_a_session_loses_no_page_and_is_not_offered_another(serve):
     fetch(serve(CLOSING, tls=(tls := handshakes(refuses_sessions=True))), 3)
     assert tls.resumed == [False, "refused", False, False]
+
+
+def test_a_server_that_stalls_at_a_session_is_not_offered_one_on_the_next_try(serve):
+    site = serve(CLOSING, tls=handshakes(refuses_sessions=True, stalls=True))
+    with downloader_with() as downloader:
+        get(downloader, site.url())
+        assert failure(downloader, site.url(), timeout=0.5).retryable
+        assert get(downloader, site.url(), timeout=10).body == b"hi"
 
 
 def test_a_session_whose_chain_was_completed_is_resumed(serve):

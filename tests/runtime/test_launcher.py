@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import json_lines
+from tests.support.commands import PROGRAMS, json_lines
 from tests.support.gates import gated_tree
 from tests.support.sites import titles
 from tests.support.waiting import eventually
@@ -64,6 +64,19 @@ def own_tables(worker):
     return {file.stat().st_ino for file in files if "crawlery-pages" in os.path.realpath(file)}
 
 
-def test_a_command_that_starts_no_worker_leaves_no_launcher(shell):
-    shell.run("run", "--rate", "fast", code=2)
+def test_a_launcher_that_is_still_importing_ends_with_a_command_that_starts_no_worker(shell, tmp_path):
+    (tmp_path / "gevent.py").write_text("import time; time.sleep(60)")
+    shell.environment["PYTHONPATH"] = str(tmp_path)
+    shell.start("run", "--rate", "fast").finish(code=2)
     assert shell.processes() == []
+
+
+def test_workers_are_replaced_although_the_command_was_told_to_ignore_its_children(shell):
+    ignoring = "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN)\n"
+    ignoring += "os.execv(sys.argv[1], sys.argv[1:])"
+    command = shell.start(
+        "-c", ignoring, PROGRAMS / "crawlery", "worker", "--workers", 2, program=sys.executable
+    )
+    first, _ = eventually(lambda: len(workers := command.workers()) == 2 and workers, "two workers")
+    first.kill()
+    eventually(lambda: "ended with code -9" in command.stderr, "its end to be noticed")

@@ -26,7 +26,7 @@ from crawler.frontier.redis.connection import RedisConnection
 from crawler.frontier.redis.leases import Lease
 from crawler.http.failures import local_fault
 from crawler.model.download import Download, Downloader, HttpRequest, Response, Skipped
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.model.queued_request import PageTask, Send
 from crawler.reasons import Reason
 
@@ -145,7 +145,7 @@ class Engine:
         self.crawls.close()
 
 
-@page_value
+@quick_dataclass
 class _HttpOrBrowser:
     """One task's downloader: the browser if its request is to be rendered, and plain HTTP otherwise."""
 

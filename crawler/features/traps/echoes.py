@@ -26,7 +26,7 @@ _UNIX_TIME = re.compile(r"([12]\d{9})(?:\d{3}|\.\d+)?")
 # This is how "http" begins in Base64, in which some shops write the way back to the page.
 _HTTP_IN_BASE64 = "aHR0c"
 _ENCODED_URL = re.compile(rf"{_HTTP_IN_BASE64}[\w=~,+-]+")
-# A minus sign before it is removed apart, since a pattern that begins with a fixed character is found faster.
+# A run of marks. A minus sign before it is removed in a second step, since that makes the search faster.
 _MARKS = re.compile(rf"{MARK}(?:(?:[\W_]|\b(?:and|or|de|of|to)\b)*{MARK})*\.?")
 _UNIX_EPOCH = date(1970, 1, 1)
 _DAY_SECONDS = 86_400

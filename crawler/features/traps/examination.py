@@ -9,11 +9,11 @@ from crawler.features.traps.reading import Reading, read, read_twice
 from crawler.features.traps.redis_store import Tally, TrapStore
 from crawler.features.traps.suspects import may_be_in_trap
 from crawler.features.traps.visit import Visit
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.parsing.page import Page
 
 
-@page_value
+@quick_dataclass
 class Assessment:
     # None if there is nothing to count.
     tally: Tally | None
@@ -21,7 +21,7 @@ class Assessment:
     priorities: dict[str, int] = field(default_factory=dict)
 
 
-@page_value
+@quick_dataclass
 class Examination:
     visit: Visit
     site: SiteEffort

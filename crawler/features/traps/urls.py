@@ -8,7 +8,7 @@ from functools import lru_cache
 from urllib.parse import parse_qsl, unquote
 
 from crawler.features.traps.url_dates import Part, UrlDate, date_in
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.model.urls import origin_of, site_of
 
 # A letter or a digit of any script, and those that follow it.
@@ -28,7 +28,7 @@ _LANGUAGE = re.compile(r"[a-z]{2}(?:[-_][a-z]{2,4})?", re.IGNORECASE)
 _PATH_PARAMETER = re.compile(r";([^/;=]+=[^/;]*)")
 
 
-@page_value
+@quick_dataclass
 class UrlParts:
     site: str
     segments: tuple[str, ...]
@@ -127,7 +127,7 @@ def _is_paging_name(label: str) -> bool:
     return bool(_PAGING_NAME.fullmatch(label))
 
 
-@page_value
+@quick_dataclass
 class Step:
     """A link to another page of the same series: it differs only in a number, a date or a token."""
 

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 from crawler.features.traps.rules import CALENDAR_GAPS, Doubt, Kind
 from crawler.features.traps.urls import UrlParts, is_token, parts_of, step_between
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.model.queued_request import QueuedRequest
 
 # Dates are remembered by period, and a calendar's gap is this many periods long.
 _PERIODS_IN_GAP = 38
 
 
-@page_value
+@quick_dataclass
 class Visit:
     queued: QueuedRequest
     # The URL that was linked to, even if it has redirected, and that of the page with the link. Neither has

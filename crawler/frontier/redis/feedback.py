@@ -11,7 +11,7 @@ from crawler.http.cookies import cookie_site
 from crawler.http.headers import retry_after
 from crawler.model.cookie import Cookie
 from crawler.model.download import Download
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.reasons import Reason
 
 Signal = Literal["ok", "throttled", "error", "timeout"]
@@ -29,7 +29,7 @@ _NETWORK_SIGNALS: dict[str, Signal] = {
 }
 
 
-@page_value
+@quick_dataclass
 class Feedback:
     # This is None if the fetch says nothing about the host, as when the address guard refused it.
     signal: Signal | None = None

@@ -16,7 +16,7 @@ from crawler.frontier.redis.layout import CRASHES_BEFORE_ALONE, Key
 from crawler.frontier.redis.outbox import pack
 from crawler.http.cookies import cookie_site
 from crawler.model.cookie import Cookie
-from crawler.model.hot_path import page_value
+from crawler.model.hot_path import quick_dataclass
 from crawler.model.queued_request import PageTask, QueuedRequest
 from crawler.model.record import Commit, can_be_retried
 from crawler.model.urls import host_of, origin_of
@@ -26,7 +26,7 @@ from crawler.reasons import Reason
 _LOCAL_FAULT_SECONDS = 1
 
 
-@page_value
+@quick_dataclass
 class ClaimReply:
     """lua/claim.lua explains the verdicts. The fields after `wait_seconds` come only with "go"."""
 
@@ -40,7 +40,7 @@ class ClaimReply:
     is_on_strangers_site: bool = False
 
 
-@page_value
+@quick_dataclass
 class AdmitReply:
     # False if the lease had been lost, so that nothing changed.
     held: bool
@@ -51,7 +51,7 @@ class AdmitReply:
     counts_variants: bool = True
 
 
-@page_value
+@quick_dataclass
 class Lease:
     """One task's hold on one request."""
 

@@ -13,7 +13,7 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from signal import SIGKILL
 from typing import Any, NamedTuple
@@ -48,20 +48,23 @@ class Launcher:
         self._unread = b""
         self._lock = threading.Lock()
 
-    def launch(self, orders: Sequence[Order]) -> list["LaunchedProcess"]:
-        """Call this once. It does not wait for the workers to start."""
+    def order(self, order: Order) -> "LaunchedProcess":
+        """The caller may close the order's files as soon as this returns."""
+        text = json.dumps(order.settings).encode()
         # If the launcher has died, each of its workers ends with its exit code.
+        with suppress(ConnectionError):
+            socket.send_fds(self._socket, [len(text).to_bytes(LENGTH_BYTES)], list(order.files))
+            self._socket.sendall(text)
+        self._workers.append(worker := LaunchedProcess(self))
+        return worker
+
+    def start(self) -> None:
+        """Call this after the last order. It does not wait for the workers to start."""
         with suppress(OSError):
-            for order in orders:
-                text = json.dumps(order.settings).encode()
-                socket.send_fds(self._socket, [len(text).to_bytes(LENGTH_BYTES)], list(order.files))
-                self._socket.sendall(text)
             self._socket.shutdown(socket.SHUT_WR)
         self._socket.setblocking(False)
-        self._workers = [LaunchedProcess(self) for _ in orders]
-        if len(orders) == 1:
+        if len(self._workers) == 1:
             self._workers[0].pid = self._process.pid
-        return self._workers
 
     def read_reports(self) -> None:
         with self._lock:
@@ -103,7 +106,7 @@ class Launcher:
                 os.kill(worker.pid, SIGKILL)
 
     def discard(self) -> None:
-        """End a launcher that has had no orders."""
+        """End a launcher that has not been told to start."""
         self._process.kill()
         self._process.wait()
         self._socket.close()
@@ -130,13 +133,29 @@ class LaunchedProcess:
             time.sleep(0.002)
 
 
-def launch(pool: str, orders: Sequence[Order]) -> list[LaunchedProcess]:
-    """Start a worker for each order. They must differ only in their names and files."""
-    processes = []
-    for group in [orders] if MAY_FORK else [[order] for order in orders]:
-        launcher = _launched_ahead.pop() if pool == "gevent" and _launched_ahead else Launcher(pool)
-        processes += launcher.launch(group)
-    return processes
+@contextmanager
+def launching(pool: str) -> Iterator[Callable[[Order], LaunchedProcess]]:
+    """Gives a function that orders a worker. The orders may differ only in their names and files.
+
+    All the workers start when the `with` ends. After an error, none does.
+    """
+    launchers: list[Launcher] = []
+
+    def order_worker(order: Order) -> LaunchedProcess:
+        if not (launchers and MAY_FORK):
+            launchers.append(
+                _launched_ahead.pop() if pool == "gevent" and _launched_ahead else Launcher(pool)
+            )
+        return launchers[-1].order(order)
+
+    try:
+        yield order_worker
+    except BaseException:
+        for launcher in launchers:
+            launcher.discard()
+        raise
+    for launcher in launchers:
+        launcher.start()
 
 
 @contextmanager

@@ -2,7 +2,8 @@
 
 import os
 import socket
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import psutil
@@ -12,7 +13,7 @@ from crawler.runtime.broker.config import queue_name
 from crawler.runtime.cluster import Cluster
 from crawler.runtime.settings import DEFAULT_CONCURRENCY, DEFAULT_POOL_SIZE, WorkerEnvironment, WorkerOptions
 from crawler.runtime.supervision import time_limits
-from crawler.runtime.supervision.launcher import LaunchedProcess, Order, launch
+from crawler.runtime.supervision.launcher import LaunchedProcess, Order, launching
 
 
 class WorkerProcess:
@@ -51,24 +52,22 @@ class WorkerProcess:
         }
         # The embedded Redis runs for as long as any process holds its lock.
         lock = [cluster.embedded.lock] if cluster.embedded else []
-        started, orders = [cls(queue, run) for _ in range(count)], []
-        with ExitStack() as workers_ends:
+        started = [cls(queue, run) for _ in range(count)]
+        with launching(pool) as order_worker:
             for worker in started:
                 own = {"worker": vars(replace(environment, name=worker.name))}
-                orders.append(Order(settings | own, [*worker._open_files(workers_ends), *lock]))
-            for worker, process in zip(started, launch(pool, orders), strict=True):
-                worker.process = process
+                with worker._opening_files() as files:
+                    worker.process = order_worker(Order(settings | own, [*files, *lock]))
         return started
 
-    def _open_files(self, workers_ends: ExitStack) -> tuple[int, int]:
-        """Returns the worker's own ends of the socket and of the page table."""
+    @contextmanager
+    def _opening_files(self) -> Iterator[tuple[int, int]]:
+        """Gives the worker's own ends of the socket and of the page table, and then closes them here."""
         self.socket, other_end = socket.socketpair()
         self.socket.setblocking(False)
-        workers_ends.enter_context(other_end)
-        table_file = new_table_file()
-        workers_ends.callback(os.close, table_file)
-        self.pages = PageTable(table_file)
-        return other_end.fileno(), table_file
+        with other_end, open(new_table_file(), "rb", buffering=0) as table_file:
+            self.pages = PageTable(table_file.fileno())
+            yield other_end.fileno(), table_file.fileno()
 
     @property
     def is_frozen(self) -> bool:
