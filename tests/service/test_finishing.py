@@ -23,7 +23,7 @@ def die_once(event, arguments):
         open({mark!r}, "w").close()
         os.kill(os.getpid(), signal.SIGKILL)
 
-if sys.orig_argv[-6:-5] == ["worker"]:
+if any(word.endswith("celery_worker.py") for word in sys.orig_argv):
     sys.addaudithook(die_once)
 """
 
