@@ -1,4 +1,4 @@
-"""The console marks a field as fallen exactly where the verdict does."""
+"""The console marks a field as fallen where the verdict does."""
 
 from types import SimpleNamespace
 
@@ -6,7 +6,7 @@ import pytest
 
 from crawler.features.health.field_checks import fields_fell
 from crawler.model.figures import Figures, ItemFigures
-from crawler.model.health import Baseline, Health
+from crawler.model.health import Baseline, Health, HealthWarning
 from crawler.service.console import health
 
 
@@ -28,3 +28,11 @@ def test_the_mark_agrees_with_the_verdict(monkeypatch, before, now, has_fallen):
     monkeypatch.setattr(health, "stored_healths", lambda *_: [Health(2, now, (), baseline, 0)])
     _, fields = health.field_histories(SimpleNamespace(store=None, crawl="shop", number=2))
     assert any(field.has_fallen for field in fields) == any(fields_fell(now, baseline)) == has_fallen
+
+
+def test_every_field_has_fallen_in_a_run_that_is_held_back_for_having_no_item(monkeypatch):
+    empty = Figures({"parse": 1}, {}, {}, "", 0, "")
+    verdict = Health(2, empty, (HealthWarning("no_items", ""),), Baseline(1, figures(50, 50)), 0)
+    monkeypatch.setattr(health, "stored_healths", lambda *_: [verdict])
+    _, [field] = health.field_histories(SimpleNamespace(store=None, crawl="shop", number=2))
+    assert field.has_fallen

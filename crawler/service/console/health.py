@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from crawler.errors import Conflict, NotFound
-from crawler.model.falls import field_falls
+from crawler.model.falls import field_falls, paired_types
 from crawler.model.figures import Figures
 from crawler.model.health import Health
 from crawler.runtime.cluster import Cluster
@@ -39,8 +39,7 @@ def field_histories(run: RunView) -> tuple[list[Health], list[FieldHistory]]:
         for type, items in one.items_by_type.items()
         for name in items.filled
     )
-    falls = field_falls(baseline.figures, figures[-1]) if baseline else ()
-    fallen = {(fall.type, fall.field) for fall in falls}
+    fallen = _fallen_fields(healths[-1]) if healths else set()
     histories = [
         FieldHistory(
             type,
@@ -52,6 +51,18 @@ def field_histories(run: RunView) -> tuple[list[Health], list[FieldHistory]]:
         for type, name in fields
     ]
     return healths, sorted(histories, key=lambda field: not field.has_fallen)[:_MAX_FIELDS]
+
+
+def _fallen_fields(health: Health) -> set[tuple[str, str]]:
+    """Each with its type. In a run with warnings, the fields of a type that has no item left count too."""
+    if not health.baseline:
+        return set()
+    before, now = health.baseline.figures, health.figures
+    fallen = {(fall.type, fall.field) for fall in field_falls(before, now)}
+    for type, old, new in paired_types(before, now):
+        if health.warnings and not new.count:
+            fallen |= {(type, field) for field, filled in old.filled.items() if filled}
+    return fallen
 
 
 def _share(figures: Figures, type: str, name: str) -> float:
