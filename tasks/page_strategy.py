@@ -1,11 +1,11 @@
 """How a gevent worker receives and runs the page task, through Celery's `Strategy` hook.
 
-Celery's own strategy and tracer decode a message twice and prepare for results, chains and signals, which
-takes a tenth of a small page's time. An ordinary message is spared that. It still has a real Celery request,
-so `inspect`, revoking, events and `rate_limit` see no difference. Anything else is left to Celery:
+Celery's own strategy and tracer decode a message twice and prepare for results, chains and signals.
+An ordinary message is spared that. It still has a real Celery request, so `inspect`, revoking and
+`rate_limit` see no difference. Anything else is left to Celery:
 
 - a message with a countdown, an expiry, a time limit or a chain, or one that has been revoked;
-- every message, while a signal has a receiver or Celery logs each task;
+- every message, while task events are on, a signal has a receiver, or Celery logs each task;
 - the end of a task that fails or is to be retried.
 
 Like celery_internals.py, this relies on undocumented parts of Celery.

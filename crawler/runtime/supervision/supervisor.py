@@ -113,6 +113,8 @@ class Supervisor:
                 return
             # A dedicated worker ends by itself once its run has no more use for it.
             worker.is_shutting_down |= worker.run is not None and code == 0
+            # Stopping a worker that has yet to be forked also ends those that share its launcher.
+            worker.is_shutting_down |= self._is_shutting_down and not worker.has_started
             if not worker.is_shutting_down:
                 log.warning("Worker %s ended with code %d, and is being replaced", worker.name, code)
                 self._count_failed_starts(worker, code)
