@@ -19,8 +19,8 @@ _FLAGS = ["--include=/saved/\\d+\\.html$"]
 def against_baseline(folder, commit, rounds, size):
     # The baseline is installed here, while there is still a network.
     arguments = json.dumps([str(folder), costs.programs(commit), rounds, size])
-    as_root = ["--map-current-user", "--keep-caps"] if os.geteuid() else []
-    in_namespace = ["unshare", *as_root, "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    user_namespace = ["--map-current-user", "--keep-caps"] if os.geteuid() else []
+    in_namespace = ["unshare", *user_namespace, "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     return json.loads(subprocess.check_output([*in_namespace, sys.executable, "-m", __name__, arguments]))
 
 

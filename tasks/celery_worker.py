@@ -18,7 +18,7 @@ from functools import cache
 from importlib import import_module, metadata
 from typing import Any, NoReturn
 
-# What every worker needs, and what does not depend on its orders.
+# Every worker needs these modules, and they can be imported before its settings are known.
 _SHARED_MODULES = (
     "celery.apps.worker",
     "celery.worker.consumer",
@@ -27,7 +27,7 @@ _SHARED_MODULES = (
     "crawler.engine.worker.engine",
     "crawler.engine.worker.drain",
     "crawler.service.finishing",
-    # These are imported on first use, which would fail a parser in a worker that can open no more files.
+    # A parser would import these on first use, and so fail if its worker could open no more files.
     "crawler.parsing.content.choosing",
     "crawler.parsing.values.booleans",
     "crawler.parsing.values.dates",

@@ -13,7 +13,7 @@ from crawler.cli.output import print_stderr, print_the_log
 from crawler.errors import CrawleryError
 from crawler.spiders import imports
 
-_NO_WORKERS = frozenset({"-h", "--help", "--help-all", "--serial", "--serve"})
+_FLAGS_THAT_START_NO_WORKER = frozenset({"-h", "--help", "--help-all", "--serial", "--serve"})
 
 
 def main() -> None:
@@ -41,7 +41,9 @@ def main() -> None:
 
 def _workers_starting_meanwhile(arguments: list[str]) -> AbstractContextManager[None]:
     """This looks at the arguments before they are parsed, so a wrong guess must cost nothing but time."""
-    if arguments[:1] not in (["run"], ["demo"], ["worker"]) or _NO_WORKERS.intersection(arguments):
+    if arguments[:1] not in (["run"], ["demo"], ["worker"]) or _FLAGS_THAT_START_NO_WORKER.intersection(
+        arguments
+    ):
         return nullcontext()
     from crawler.runtime.supervision.launcher import launching_ahead
 

@@ -95,7 +95,7 @@ class Adapter(HTTPAdapter):
     def get_connection_with_tls_context(self, *_: Any, **__: Any) -> urllib3.HTTPConnectionPool:
         attempt = current_attempt.get()
         pool = self._pool_for(attempt.route)
-        # A session would show the site that requests from a proxy's several addresses are one client's.
+        # A proxy may use several addresses, and a resumed session would let the site link them.
         if isinstance(pool, TLSPool) and not attempt.route.proxy:
             attempt.resumption = pool.resumption
         return pool

@@ -21,7 +21,7 @@ class Resumption:
 
     def keep(self, connection: ssl.SSLSocket) -> None:
         """Call this once the server has answered, since TLS 1.3 sends its tickets after the handshake."""
-        # Taking a session costs a third of a handshake, so one ticket is used for as long as it is accepted.
+        # Python copies a session to return it, which is slow. So one is used for as long as it is accepted.
         if not connection.session_reused and (session := connection.session):
             self._session, self._verified_at = session, time.monotonic()
 

@@ -14,7 +14,7 @@ def quick_dataclass(cls: type[T]) -> type[T]:
 
 
 def short_lock() -> RLock:
-    """A lock for a few statements that never wait, as for a socket, a sleep or another lock.
+    """A lock around a few statements. They must never wait for a socket, a timer or another lock.
 
     It keeps threads apart. Greenlets cannot interrupt such statements, so they are spared gevent's slow lock.
     """

@@ -90,7 +90,7 @@ def resolve_all(hrefs: Iterable[str], base: str, encoding: str) -> dict[str, str
 
 
 def _resolve_folder(prefix: str, base: str) -> str | None:
-    """Less of the base is used where that makes no difference, so that other pages can share the answer."""
+    """The cache is keyed by the folder of `base`, and not by its file or query, so that pages share it."""
     if len(prefix) + len(base) > _LONGEST_CACHED:
         return resolve(prefix or "./", base)
     if prefix.startswith(_SCHEMES):

@@ -15,11 +15,11 @@ _COSTLY_NAME = (
 )
 _CLOSED_SOON = rb"[^>]{0,200}+>[^<]*+(?:</?(?:span|a\b)[^<]*+){0,60}+</\2>"
 # This only saves time. It passes over the commonest tags before any name is compared.
-_WORTH_A_LOOK = rb"(?=[a-cefhil-os-uA-CEFHIL-OS-U][^pP])(?!a [^>]{0,198}+>|li[ >]|t[dr][ >])"
+_QUICK_FILTER = rb"(?=[a-cefhil-os-uA-CEFHIL-OS-U][^pP])(?!a [^>]{0,198}+>|li[ >]|t[dr][ >])"
 
 _RARE_TAG = re.compile(b"<" + _RARE_NAME, re.IGNORECASE)
 _NOTABLE_TAG = re.compile(
-    rb"<%b(?i:%b|%b(?!%b)(%b))" % (_WORTH_A_LOOK, _RARE_NAME, _COSTLY_NAME, _CLOSED_SOON, ATTRIBUTES)
+    rb"<%b(?i:%b|%b(?!%b)(%b))" % (_QUICK_FILTER, _RARE_NAME, _COSTLY_NAME, _CLOSED_SOON, ATTRIBUTES)
 )
 
 

@@ -32,7 +32,7 @@ class Tree(LexborHTMLParser):
     rare_tags: list[bytes] | None = None
     _metas: list[dict[str, str | None]] | None = None
     # These two are set by anchors.py. Nothing here may hold a node, which holds its tree in turn. Such a
-    # circle would keep every page's tree in memory until the next full garbage collection.
+    # cycle would keep every page's tree in memory until the next full garbage collection.
     anchors: Anchors | None = None
     link_rules: list[LinkRule] | None = None
     # This is set by form_owners.py when a form is first submitted.

@@ -12,7 +12,7 @@ from crawler.features.traps.urls import Step, UrlParts
 
 # A word, or a number with its decimals, or a time of day. Han and kana are apart, since no space ends them.
 TOKEN = re.compile(r"[\u3040-\u9fff]+|[^\W_\u3040-\u9fff]+(?:[.:]\d[^\W_]*)*")
-_KEPT_TOKEN = re.compile(f"({TOKEN.pattern})")
+_CAPTURED_TOKEN = re.compile(f"({TOKEN.pattern})")
 
 _PAGE_SIZES = (5, 6, 8, 9, 10, 12, 15, 16, 18, 20, 24, 25, 30, 36, 40, 48, 50, 60, 100)
 _DIGIT = re.compile(r"\d")
@@ -104,7 +104,7 @@ class Echoes:
 
     def _mark_tokens(self, text: str, numbers: set[int]) -> str:
         # The tokens are at the odd positions, and what stands between them is at the even ones.
-        parts = _KEPT_TOKEN.split(text)
+        parts = _CAPTURED_TOKEN.split(text)
         tokens = set(parts[1::2])
         echoes = tokens & self._words
         for token in filterfalse(str.isalpha, tokens):

@@ -61,7 +61,7 @@ def _passes_quick_check(markup: bytes, costly_tags: list[tuple[bytes, bytes]], m
 def _is_shallow(markup: bytes, tags: int, max_nesting: int) -> bool:
     if tags <= _MAX_TAGS_FOR_COUNTING:
         return tags <= max_nesting or _estimate_depth(markup) <= max_nesting
-    # The module `re` keeps the compiled pattern, which few crawls need.
+    # Only tags outside well-nested elements can add up. Few crawls get here, so the pattern is compiled late.
     depth = _PAIRED_LEVELS + re.sub(_well_nested(_PAIRED_LEVELS), b"", markup).count(b"<")
     return depth <= max_nesting and depth * tags <= markup_cost.MAX_STEPS
 

@@ -1,4 +1,4 @@
-"""Starting several workers for the price of one: a launcher does the imports, and then forks them.
+"""Starting several workers at once: a launcher process does their imports once, and then forks them.
 
     supervisor ── orders ──► launcher (tasks/celery_worker.py) ── forks ──► workers
                ◄─ reports ── then the reaper (reaper.py), which is their parent
@@ -91,8 +91,7 @@ class Launcher:
         for worker in self._workers:
             if worker.code is None:
                 if worker.pid and worker.pid != self._process.pid:
-                    with suppress(ProcessLookupError):
-                        os.kill(worker.pid, SIGKILL)
+                    _kill(worker.pid)
                 worker.code = own_code
 
     def kill(self, worker: "LaunchedProcess") -> None:
@@ -102,8 +101,7 @@ class Launcher:
         if worker.pid in (None, self._process.pid):
             self._process.kill()
         else:
-            with suppress(ProcessLookupError):
-                os.kill(worker.pid, SIGKILL)
+            _kill(worker.pid)
 
     def discard(self) -> None:
         """End a launcher that has not been told to start."""
@@ -112,13 +110,19 @@ class Launcher:
         self._socket.close()
 
 
+def _kill(pid: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(pid, SIGKILL)
+
+
 class LaunchedProcess:
     """One worker's process, with those methods of `subprocess.Popen` that a supervisor needs."""
 
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
-        # These are None until it has been forked, and until it has ended.
+        # This is None until the worker has been forked.
         self.pid: int | None = None
+        # The exit code, which is None until the worker has ended.
         self.code: int | None = None
 
     def poll(self) -> int | None:

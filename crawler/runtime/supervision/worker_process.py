@@ -17,7 +17,7 @@ from crawler.runtime.supervision.launcher import LaunchedProcess, Order, launchi
 
 
 class WorkerProcess:
-    """The worker's watchdog has the other end of its socket."""
+    """One worker, as its supervisor sees it. The worker's watchdog has the other end of `socket`."""
 
     def __init__(self, queue: str, run: str | None) -> None:
         """`run` is the id of the run that it is dedicated to, if any."""

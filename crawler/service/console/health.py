@@ -54,7 +54,7 @@ def field_histories(run: RunView) -> tuple[list[Health], list[FieldHistory]]:
 
 
 def _fallen_fields(health: Health) -> set[tuple[str, str]]:
-    """Each with its type. In a run with warnings, the fields of a type that has no item left count too."""
+    """Pairs of a type and a field. If the run has warnings, a type with no item left has lost them all."""
     if not health.baseline:
         return set()
     before, now = health.baseline.figures, health.figures
