@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -92,14 +93,21 @@ def write_outputs(
 ) -> Iterator[Written]:
     """A run that is held back, or has nothing to give, writes only the outputs that do not exist yet."""
     health = summary.status.health
-    if health and health.is_trial and (standing := standing_in(run.store, run.name)):
-        # These follow the published run, so their deliveries write them, or say why they do not.
-        following = {one.target for one in standing.destinations if one.kind == Kind.FILE}
-        targets = [one for one in targets if is_url(one) or absolute(one) not in following]
+    if health and health.is_trial:
+        targets = [one for one in targets if not _follows_published_run(run, one)]
+        mirror = None if mirror and _follows_published_run(run, mirror) else mirror
     if status.fields.held_back or (health and health.is_trial and any(map(is_url, targets))):
         outputs.save_for_accept(run, targets, mirror)
     left = [target for target in (*targets, mirror) if target and _is_left_alone(target, status, summary)]
     return outputs.write(run, [one for one in targets if one not in left], None if mirror in left else mirror)
+
+
+def _follows_published_run(run: OpenRun, target: str) -> bool:
+    """A standing definition's delivery writes such a file or mirror, or says why it does not."""
+    if is_url(target) or not (standing := standing_in(run.store, run.name)):
+        return False
+    paths = (one.target for one in standing.destinations if one.kind in (Kind.FILE, Kind.MIRROR))
+    return os.path.realpath(absolute(target)) in map(os.path.realpath, paths)
 
 
 def _is_left_alone(target: str, status: Status, summary: Summary) -> bool:

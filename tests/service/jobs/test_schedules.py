@@ -293,3 +293,18 @@ def test_an_older_backup_of_redis_does_not_hide_a_standing_definition(site):
     site.client.seed("shop.toml")
     site.crawl_queued()
     assert (len(site.receiver.items(3)), site.receiver.changes(3)) == (20, [])
+
+
+@pytest.mark.parametrize("spelling", ["copy", "./copy/"])
+def test_a_trial_leaves_the_mirror_of_a_scheduled_crawl_alone(site, spelling):
+    def copied():
+        return {file: file.read_bytes() for file in (site.folder / "copy").rglob("*.html")}
+
+    site.run(mirror="copy")
+    site.client.schedule("shop", "@daily")
+    good = copied()
+    site.shop.prices.update(dict.fromkeys(site.shop.prices, "9.99"))
+    assert site.run(max_pages=5, mirror=spelling, new_run=True) is None
+    assert good and copied() == good
+    site.night()
+    assert any(b"9.99" in page for page in copied().values())
