@@ -13,10 +13,15 @@ import posix
 import signal
 import sys
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib import import_module, metadata
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:
+    from crawler.runtime.supervision.launcher import Order
 
 # Every worker needs these modules, and they can be imported before its settings are known.
 _SHARED_MODULES = (
@@ -27,17 +32,9 @@ _SHARED_MODULES = (
     "crawler.engine.worker.engine",
     "crawler.engine.worker.drain",
     "crawler.service.finishing",
-    # A parser would import these on first use, and so fail if its worker could open no more files.
-    "crawler.parsing.content.choosing",
-    "crawler.parsing.values.booleans",
-    "crawler.parsing.values.dates",
-    "crawler.parsing.values.element_texts",
-    "crawler.parsing.values.prices",
+    "crawler.engine.worker.parser_imports",
 )
 _MOST_FILES_IN_ORDER = 3
-
-# The settings of one worker, and the descriptors that it inherits.
-Order = tuple[dict[str, Any], list[int]]
 
 
 def main(pool: str, supervisor_socket: int) -> int:
@@ -49,12 +46,12 @@ def main(pool: str, supervisor_socket: int) -> int:
     if not (orders := _read_orders(supervisor_socket)):
         return 0
     # The app is configured as it is imported, by variables that all the orders have in common.
-    _set_variables(*orders[0])
+    _set_variables(orders[0])
     import_module("tasks.runtime")
-    settings, files = orders[0] if len(orders) == 1 else _fork(orders, supervisor_socket)
+    order = orders[0] if len(orders) == 1 else _fork(orders, supervisor_socket)
     _close_all([supervisor_socket])
-    _set_variables(settings, files)
-    return _run(pool, settings)
+    _set_variables(order)
+    return _run(pool, order)
 
 
 def _patch_for_gevent() -> None:
@@ -82,11 +79,11 @@ def _import_shared_modules(pool: str) -> None:
         feature_list.modules_of("page_hooks")
 
 
-def _read_orders(descriptor: int) -> list[Order]:
+def _read_orders(descriptor: int) -> list["Order"]:
     import json
     import socket
 
-    from crawler.runtime.supervision.launcher import LENGTH_BYTES
+    from crawler.runtime.supervision.launcher import LENGTH_BYTES, Order
 
     # A socket of gevent's would start its event loop, which the workers must not share.
     connection: Any = _socket.socket(fileno=descriptor)
@@ -96,19 +93,21 @@ def _read_orders(descriptor: int) -> list[Order]:
         if not length:
             connection.detach()
             return orders
-        orders.append((json.loads(connection.recv(int.from_bytes(length), socket.MSG_WAITALL)), files))
+        fields = json.loads(connection.recv(int.from_bytes(length), socket.MSG_WAITALL))
+        # The files have other numbers in this process.
+        orders.append(Order(**fields | {"files": files}))
 
 
-def _set_variables(settings: dict[str, Any], files: list[int]) -> None:
+def _set_variables(order: "Order") -> None:
     from crawler.runtime.settings import PARENT_SOCKET_VARIABLE, WorkerEnvironment
 
-    parent_socket, page_table = files[:2]
-    os.environ.update(settings["variables"])
-    os.environ.update(WorkerEnvironment(**settings["worker"] | {"page_table": page_table}).variables())
+    parent_socket, page_table = order.files[:2]
+    os.environ.update(order.variables)
+    os.environ.update(replace(WorkerEnvironment(**order.environment), page_table=page_table).variables())
     os.environ[PARENT_SOCKET_VARIABLE] = str(parent_socket)
 
 
-def _fork(orders: list[Order], supervisor_socket: int) -> Order:
+def _fork(orders: list["Order"], supervisor_socket: int) -> "Order":
     """This returns only in a worker, with that worker's order."""
     # If this signal is ignored, as some service managers leave it, the system tells no one how a child ends.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -117,13 +116,13 @@ def _fork(orders: list[Order], supervisor_socket: int) -> Order:
         # gevent's own `fork` would watch the child, which is the reaper's job.
         if not (pid := posix.fork()):
             os.setsid()
-            for _, files in orders[position + 1 :]:
-                _close_all(files)
+            for later in orders[position + 1 :]:
+                _close_all(later.files)
             if gevent := sys.modules.get("gevent"):
                 gevent.reinit()
             return order
         pids.append(pid)
-        _close_all(order[1])
+        _close_all(order.files)
         with suppress(OSError):
             os.write(supervisor_socket, b"pid %d %d\n" % (position, pid))
     return _become_reaper(pids, supervisor_socket)
@@ -139,27 +138,27 @@ def _become_reaper(pids: list[int], supervisor_socket: int) -> NoReturn:
     os.execv(sys.executable, [sys.executable, "-I", "-S", reaper.__file__, *arguments])
 
 
-def _close_all(files: list[int]) -> None:
+def _close_all(files: Iterable[int]) -> None:
     # gevent's own `close` may put this off until its event loop runs.
     for descriptor in files:
         posix.close(descriptor)
 
 
-def _run(pool: str, settings: dict[str, Any]) -> int:
+def _run(pool: str, order: "Order") -> int:
     from celery.exceptions import SecurityWarning
 
     from crawler.runtime.machine import fit_to_open_files
     from tasks import app
     from tasks.celery_internals import run_worker
 
-    name = settings["worker"]["name"]
+    name = order.environment["name"]
     # Forked workers have the same command line. On Linux, `ps` and `top` can show this in its place.
     with suppress(OSError), open("/proc/self/comm", "w") as shown_name:
         shown_name.write(name.partition("@")[0])
     # Celery warns the root user about pickle, which we never accept, and suggests a flag that we lack.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    pool_size = fit_to_open_files(settings["pool_size"])
-    return run_worker(app, pool, pool_size, name, settings["queue"], settings["log_level"])
+    pool_size = fit_to_open_files(order.pool_size)
+    return run_worker(app, pool, pool_size, name, order.queue, order.log_level)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from typing import Any
 
 import gevent.event
 
+from crawler.engine.worker import parser_imports  # noqa: F401
 from crawler.engine.worker.drain import Drainer
 from crawler.engine.worker.engine import Engine
 from crawler.engine.worker.heartbeat import Heartbeat, repeat

@@ -48,6 +48,11 @@ class Cluster(ExitStack):
         return bool(self.settings.redis or self.settings.store or self.settings.state.is_dir())
 
     @property
+    def locks(self) -> list[int]:
+        """The descriptors that a child process inherits, so that an embedded Redis runs until it ends."""
+        return [self.embedded.lock] if self.embedded else []
+
+    @property
     def redis(self) -> RedisConnection:
         if self._is_closed:
             raise CrawleryError("this client is closed; use it inside its `with` block")

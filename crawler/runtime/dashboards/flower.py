@@ -35,7 +35,7 @@ def serve_flower(cluster: Cluster, address: str, port: int, login: str) -> int:
         with other_end:
             # The password goes in the environment, since anyone on the machine can read a command line.
             variables = {"FLOWER_BASIC_AUTH": login, PARENT_SOCKET_VARIABLE: str(other_end.fileno())}
-            files = [other_end.fileno(), *([cluster.embedded.lock] if cluster.embedded else [])]
+            files = [other_end.fileno(), *cluster.locks]
             flower = start_python(arguments, cluster.settings.environment() | variables, files)
         try:
             return flower.wait()

@@ -32,8 +32,14 @@ _launched_ahead: list["Launcher"] = []
 class Order(NamedTuple):
     """What one worker needs to start."""
 
-    settings: dict[str, Any]
-    # The descriptors that it inherits.
+    # The fields of its `WorkerEnvironment`.
+    environment: dict[str, Any]
+    # The variables that tell it where the servers are.
+    variables: dict[str, str]
+    queue: str
+    pool_size: int
+    log_level: str
+    # The descriptors that it inherits: its end of the supervisor's socket, its page table, and any locks.
     files: Sequence[int]
 
 
@@ -50,7 +56,7 @@ class Launcher:
 
     def order(self, order: Order) -> "LaunchedProcess":
         """The caller may close the order's files as soon as this returns."""
-        text = json.dumps(order.settings).encode()
+        text = json.dumps(order._asdict()).encode()
         # If the launcher has died, each of its workers ends with its exit code.
         with suppress(ConnectionError):
             socket.send_fds(self._socket, [len(text).to_bytes(LENGTH_BYTES)], list(order.files))

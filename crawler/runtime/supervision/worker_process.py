@@ -44,20 +44,15 @@ class WorkerProcess:
         environment = WorkerEnvironment(
             None, options.task_rate, folders, options.log_json, os.getcwd(), concurrency, run=run
         )
-        settings = {
-            "pool_size": pool_size,
-            "queue": queue_name(cluster.settings, queue),
-            "log_level": options.log_level,
-            "variables": cluster.settings.environment(),
-        }
-        # The embedded Redis runs for as long as any process holds its lock.
-        lock = [cluster.embedded.lock] if cluster.embedded else []
+        variables, broker_queue = cluster.settings.environment(), queue_name(cluster.settings, queue)
         started = [cls(queue, run) for _ in range(count)]
         with launching(pool) as order_worker:
             for worker in started:
-                own = {"worker": vars(replace(environment, name=worker.name))}
-                with worker._opening_files() as files:
-                    worker.process = order_worker(Order(settings | own, [*files, *lock]))
+                own = vars(replace(environment, name=worker.name))
+                with worker._opening_files() as own_files:
+                    files = [*own_files, *cluster.locks]
+                    order = Order(own, variables, broker_queue, pool_size, options.log_level, files)
+                    worker.process = order_worker(order)
         return started
 
     @contextmanager
