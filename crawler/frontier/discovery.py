@@ -1,7 +1,8 @@
 """Turning what a page found into candidates. The options filter them here; the frontier does the rest."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from crawler.errors import UsageError
@@ -14,6 +15,7 @@ from crawler.model.hot_path import quick_dataclass
 from crawler.model.patterns import url_pattern
 from crawler.model.queued_request import QueuedRequest, Role, queue_for
 from crawler.model.record import can_be_retried
+from crawler.model.referrer_policy import ReferrerPolicy
 from crawler.model.request import Request
 from crawler.model.urls import ascii_host, host_of, path_of, repeats_itself, site_of
 from crawler.options import Options
@@ -71,8 +73,8 @@ class Discovery:
     """One crawl's URL filters, and a cache of the links that this process has already offered."""
 
     def __init__(self, options: Options, identity: IdentityRules = LATEST_IDENTITY) -> None:
-        self._options = options
-        self._identity = identity
+        self.options = options
+        self.identity = identity
         self._suffixes = tuple(f".{domain}" for domain in allowed_domains(options))
         self._include = [url_pattern(text, is_untrusted=options.untrusted) for text in options.include]
         self._exclude = [url_pattern(text, is_untrusted=options.untrusted) for text in options.exclude]
@@ -82,7 +84,7 @@ class Discovery:
 
     def refusal(self, url: str, *, is_sitemap: bool = False) -> Reason | None:
         """Why a URL is not followed, as far as the options alone can tell."""
-        if len(url) > self._options.max_url_length:
+        if len(url) > self.options.max_url_length:
             return Reason.URL_TOO_LONG
         if repeats_itself(url):
             return Reason.REPEATING_PATH
@@ -102,7 +104,7 @@ class Discovery:
             return Reason.EXCLUDED
         if queued.is_file:
             return None
-        if self._options.max_depth is not None and queued.depth > self._options.max_depth:
+        if self.options.max_depth is not None and queued.depth > self.options.max_depth:
             return Reason.TOO_DEEP
         # A redirect may pass through URLs that match no --include.
         if self._include and not queued.chain and not any(one.search(queued.url) for one in self._include):
@@ -111,7 +113,7 @@ class Discovery:
 
     def needed_site(self, url: str) -> str:
         """The site that must be in scope for this URL to be followed, or "" if its domain is allowed."""
-        return "" if self._options.any_host else self.site_unless_allowed(url)
+        return "" if self.options.any_host else self.site_unless_allowed(url)
 
     def site_unless_allowed(self, url: str) -> str:
         """The URL's site, or "" if --allow-domain covers it."""
@@ -132,22 +134,24 @@ class Discovery:
         if outcome.second_try:
             queued = replace(outcome.second_try, parent_task=claim.task.token)
             candidates.append(self._second_try(queued, outcome.follow_ups[0]))
-        for key, fingerprint, variant, queued in self._unknown_links(claim, outcome, refusals):
+        links = _NewLinks(self, claim, outcome)
+        for key, fingerprint, variant, queued in links.accepted():
             link_keys[len(candidates)] = key
             site = "" if queued.is_file else self.needed_site(queued.url)
-            has_budget = bool(self._options.domain_budget) and not queued.is_file
+            has_budget = bool(self.options.domain_budget) and not queued.is_file
             candidates.append(
                 Candidate.of(queued, "link", site, fingerprint, variant, has_domain_budget=has_budget)
             )
+        refusals += links.refusals
         refusals += [(url, Reason.DECLINED) for url in outcome.output.declined]
         refusals += outcome.output.refused
         # A refused URL may be megabytes long. What is kept of it still shows that it was too long.
-        longest = self._options.max_url_length + 1000
+        longest = self.options.max_url_length + 1000
         return Discovered(candidates, link_keys, [(url[:longest], reason) for url, reason in refusals])
 
     def _follow_up(self, queued: QueuedRequest, outcome: Outcome) -> Candidate:
         found_as: FoundAs = "sitemap" if queued.is_sitemap else "redirect"
-        fingerprint = self._identity.of(queued.request)
+        fingerprint = self.identity.of(queued.request)
         if not queued.chain_id:
             needs_scope = queued.is_sitemap and not _may_be_anywhere(queued)
             return Candidate.of(
@@ -160,82 +164,8 @@ class Discovery:
         return candidate._replace(unless_page=str(fingerprint)) if may_be_left else candidate
 
     def _second_try(self, queued: QueuedRequest, hop: QueuedRequest) -> Candidate:
-        page, target = (str(self._identity.of(one.request)) for one in (queued, hop))
+        page, target = (str(self.identity.of(one.request)) for one in (queued, hop))
         return Candidate.of(queued, "redirect")._replace(unless_page=page, only_if_seen=target)
-
-    def _unknown_links(
-        self, claim: Claim, outcome: Outcome, refusals: list[tuple[str, str]]
-    ) -> Iterator[tuple[str, int, str, QueuedRequest]]:
-        """Each link that is not in the cache, with its key there, its fingerprint and its variant.
-
-        One that the options refuse is added to `refusals` instead.
-        """
-        page = claim.queued
-        is_sitemap = outcome.output.is_from_sitemap
-        depth = page.sitemap_depth if is_sitemap else page.depth
-        role: Role = "listed" if is_sitemap else "page"
-        link_depth = max(0, depth + outcome.output.added_depth)
-        ancestry = (link_depth, page.url, page.seed or page.url, outcome.record.id, claim.task.token)
-        queue = "render" if self._options.renders else "fetch"
-        # Only a browser can show a hash route.
-        queue_of_routes = "render" if self._options.renders_when_needed else queue
-        by_link, page_policy = outcome.output.link_policies, outcome.output.referrer_policy
-        marked, urls = outcome.output.nofollow_urls, outcome.output.urls
-        keys = [_NOFOLLOW + url if url in marked else url for url in urls] if marked else urls
-        for key in self.known.unknown(keys, claim.scope_size):
-            url = key.removeprefix(_NOFOLLOW)
-            if reason := self.refusal(url):
-                refusals.append((url, reason))
-                continue
-            policy = by_link.get(url, page_policy)
-            own_queue = queue_of_routes if "#" in url else queue
-            queued = QueuedRequest(
-                url, {}, own_queue, *ancestry, role, referrer_policy=policy, is_nofollow=key != url
-            )
-            yield key, self._identity.of_url(url), "", queued
-        requests: dict[str, tuple[int, str, Request]] = {}
-        for request in outcome.output.requests:
-            request = request.routed(queue_for(request, self._options) == "render")
-            fingerprint = self._identity.of(request)
-            variant = self._identity.variant_of(request, fingerprint) if self.offers_variants else ""
-            key = variant or str(fingerprint)
-            requests.setdefault(
-                _NOFOLLOW + key if request.url in marked else key, (fingerprint, variant, request)
-            )
-        for key in self.known.unknown(requests, claim.scope_size):
-            fingerprint, variant, request = requests[key]
-            if reason := self.refusal(request.url):
-                refusals.append((request.url, reason))
-                continue
-            queue, policy = queue_for(request, self._options), by_link.get(request.url, page_policy)
-            queued = QueuedRequest(
-                request.url,
-                request.extras(),
-                queue,
-                *ancestry,
-                hop_id=self._identity.own_id(request),
-                referrer_policy=policy,
-                is_nofollow=request.url in marked,
-            )
-            yield key, fingerprint, variant, queued
-        files, session = file_urls(outcome.output.items), page.extras.get("session")
-        assets = {
-            file_request(self._identity.key(url), session, ASSET_PARSER).fingerprint(): url
-            for url in outcome.output.assets
-            if url not in outcome.output.action_links
-        }
-        files |= assets
-        for key in self.known.unknown(map(str, files), claim.scope_size):
-            id = int(key)
-            # A file may be anywhere, as on a CDN, so neither the scope nor --include applies to it.
-            if (reason := self.refusal(files[id])) and reason != Reason.NOT_INCLUDED:
-                refusals.append((files[id], reason))
-                continue
-            extras = file_request(files[id], session, ASSET_PARSER if id in assets else FILE_PARSER).extras()
-            # A file is a part of its page, so it has that page's depth.
-            policy = by_link.get(files[id], page_policy)
-            queued = QueuedRequest(files[id], extras, "fetch", depth, *ancestry[1:], "file", hop_id=id)
-            yield key, id, "", replace(queued, referrer_policy=policy)
 
     def nofollow_ending(self, outcome: Outcome) -> NofollowEnding | None:
         """None unless a link with rel="nofollow" led to the request, and the request has ended for good."""
@@ -244,7 +174,7 @@ class Discovery:
             return None
         again = replace(queued, is_nofollow=False, attempts=0, crashes=0, may_have_sent_form=False)
         return NofollowEnding(
-            str(self._identity.of(queued.request)), again.encode() if outcome.output.withheld else ""
+            str(self.identity.of(queued.request)), again.encode() if outcome.output.withheld else ""
         )
 
     def remember(self, discovered: Discovered, refused: Mapping[int, str], scope_size: int) -> None:
@@ -260,3 +190,103 @@ class Discovery:
         for url, reason in discovered.refusals:
             if reason in _LASTING_REFUSALS:
                 self.known.remember(url)
+
+
+# A link's key in `KnownLinks`, its fingerprint, its variant and its request.
+_Link = tuple[str, int, str, QueuedRequest]
+
+
+class _NewLinks:
+    """The links of one page that are not in the cache. A link is a plain URL, a request or a file."""
+
+    def __init__(self, discovery: Discovery, claim: Claim, outcome: Outcome) -> None:
+        self._discovery, self._options, self._identity = discovery, discovery.options, discovery.identity
+        self._page, self._scope_size, self._output = claim.queued, claim.scope_size, outcome.output
+        page = claim.queued
+        self._page_depth = page.sitemap_depth if outcome.output.is_from_sitemap else page.depth
+        self._link_depth = max(0, self._page_depth + outcome.output.added_depth)
+        self._ancestry = (page.url, page.seed or page.url, outcome.record.id, claim.task.token)
+        # The URL and the reason of each link that `accepted` has passed over so far.
+        self.refusals: list[tuple[str, str]] = []
+
+    def accepted(self) -> Iterator[_Link]:
+        return chain(self._plain_urls(), self._requests(), self._files())
+
+    def _unknown(self, keys: Iterable[str]) -> list[str]:
+        return self._discovery.known.unknown(keys, self._scope_size)
+
+    def _accepts(self, url: str, *, is_file: bool = False) -> bool:
+        reason = self._discovery.refusal(url)
+        # A file may be anywhere, as on a CDN, so neither the scope nor --include applies to it.
+        if not reason or (is_file and reason == Reason.NOT_INCLUDED):
+            return True
+        self.refusals.append((url, reason))
+        return False
+
+    def _policy(self, url: str) -> ReferrerPolicy:
+        return self._output.link_policies.get(url, self._output.referrer_policy)
+
+    def _plain_urls(self) -> Iterator[_Link]:
+        role: Role = "listed" if self._output.is_from_sitemap else "page"
+        queue = "render" if self._options.renders else "fetch"
+        # Only a browser can show a hash route.
+        queue_of_routes = "render" if self._options.renders_when_needed else queue
+        marked, urls = self._output.nofollow_urls, self._output.urls
+        keys = [_NOFOLLOW + url if url in marked else url for url in urls] if marked else urls
+        for key in self._unknown(keys):
+            if self._accepts(url := key.removeprefix(_NOFOLLOW)):
+                queued = QueuedRequest(
+                    url,
+                    {},
+                    queue_of_routes if "#" in url else queue,
+                    self._link_depth,
+                    *self._ancestry,
+                    role,
+                    referrer_policy=self._policy(url),
+                    is_nofollow=key != url,
+                )
+                yield key, self._identity.of_url(url), "", queued
+
+    def _requests(self) -> Iterator[_Link]:
+        marked, has_variants = self._output.nofollow_urls, self._discovery.offers_variants
+        requests: dict[str, tuple[int, str, Request]] = {}
+        for request in self._output.requests:
+            request = request.routed(queue_for(request, self._options) == "render")
+            fingerprint = self._identity.of(request)
+            variant = self._identity.variant_of(request, fingerprint) if has_variants else ""
+            key = variant or str(fingerprint)
+            requests.setdefault(
+                _NOFOLLOW + key if request.url in marked else key, (fingerprint, variant, request)
+            )
+        for key in self._unknown(requests):
+            fingerprint, variant, request = requests[key]
+            if self._accepts(request.url):
+                queued = QueuedRequest(
+                    request.url,
+                    request.extras(),
+                    queue_for(request, self._options),
+                    self._link_depth,
+                    *self._ancestry,
+                    hop_id=self._identity.own_id(request),
+                    referrer_policy=self._policy(request.url),
+                    is_nofollow=request.url in marked,
+                )
+                yield key, fingerprint, variant, queued
+
+    def _files(self) -> Iterator[_Link]:
+        session = self._page.extras.get("session")
+        assets = {
+            file_request(self._identity.key(url), session, ASSET_PARSER).fingerprint(): url
+            for url in self._output.assets
+            if url not in self._output.action_links
+        }
+        files = file_urls(self._output.items) | assets
+        for key in self._unknown(map(str, files)):
+            id = int(key)
+            if self._accepts(url := files[id], is_file=True):
+                extras = file_request(url, session, ASSET_PARSER if id in assets else FILE_PARSER).extras()
+                # A file is a part of its page, so it has that page's depth.
+                queued = QueuedRequest(
+                    url, extras, "fetch", self._page_depth, *self._ancestry, "file", hop_id=id
+                )
+                yield key, id, "", replace(queued, referrer_policy=self._policy(url))
