@@ -4,7 +4,7 @@ import pytest
 
 from crawler.frontier.redis import runs, workers
 from crawler.frontier.redis.status import read_status
-from tests.support.frontiers import open_run, seed
+from tests.support.frontiers import open_run, received, seed
 
 
 def tick(redis, seconds=0.5):
@@ -49,6 +49,16 @@ def test_a_sleeping_run_is_released_at_once_when_it_has_work(redis, event):
     else:
         seed(redis, run, ["http://other.test/"])
     assert len(workers.release(redis).tasks) == 1
+
+
+def test_a_runs_time_begins_with_its_first_fetch_even_before_a_heartbeat(redis):
+    workers.beat(redis, "worker", {"fetch": 8}, [], {})
+    run = open_run(redis, max_time=18)
+    seed(redis, run, ["http://crawl.test/"])
+    [task] = workers.release(redis).tasks
+    received(redis, task).claim(task.url, worker="worker", allowed_seconds=60, may_wait=True)
+    tick(redis)
+    assert read_status(redis, run.id).elapsed == 0.5
 
 
 def test_a_sleeping_run_ends_at_its_time_limit(redis):
