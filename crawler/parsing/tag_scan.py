@@ -6,7 +6,7 @@ Each pass over the source takes a fifth as long as parsing it, so the guard and 
 import re
 from typing import NamedTuple
 
-# What stands between a tag's name and its ">".
+# What stands between a tag's name and its ">". It is quicker than a pattern that tells the attributes apart.
 ATTRIBUTES = rb"""(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))*+"""
 _RARE_NAME = rb"(base|area|i?frame|meta|link|object|embed|template)"
 # Formatting tags, long <a> tags, <html> and <body>.

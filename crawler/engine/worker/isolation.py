@@ -32,7 +32,7 @@ class CrashIsolation:
                         lambda: not (self._running if alone else self._suspects), _LONGEST_WAIT_SECONDS
                     )
             except BaseException:
-                self._leave(alone)
+                self._end_turn(alone)
                 raise
             self._running += 1
         try:
@@ -41,8 +41,9 @@ class CrashIsolation:
             with self._changed:
                 self._running -= 1
                 if self._suspects:
-                    self._leave(alone)
+                    self._end_turn(alone)
 
-    def _leave(self, alone: bool) -> None:
+    def _end_turn(self, alone: bool) -> None:
+        """A page has ended or has given up waiting, so those that wait for it may now be able to run."""
         self._suspects -= alone
         self._changed.notify_all()

@@ -34,9 +34,15 @@ _SAYS_HOW_MANY = re.compile(
 )
 
 
-# A text or an attribute as the tree has it: its place, tag, attribute's name and text, the target of the link
-# that it is part of, and whether that link filters the page's list. A plain tuple is the quickest to make.
-_Value = tuple[int, str, str, str, str | None, bool]
+# A text or an attribute as the tree has it. A page has thousands, and a plain tuple is the quickest to make.
+_Value = tuple[
+    int,  # Its place in the tree.
+    str,  # Its element's tag.
+    str,  # The attribute's name, or "" for a text.
+    str,  # The text, or the attribute's value.
+    str | None,  # The target of the link that it is part of.
+    bool,  # Whether that link only filters the page's list.
+]
 
 
 def pieces_of(page: Page, links: PageLinks) -> list[Piece]:
