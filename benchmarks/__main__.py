@@ -35,7 +35,6 @@ OTHERS = {
     "own-hosts": scale.seeds_on_own_hosts,
     "links": scale.waiting_links,
     "growth": scale.growth,
-    "start-up": scale.start_up,
     "broker": troubles.broker,
     "hanging": troubles.hanging_hosts,
     "crash": troubles.crashing_page,
@@ -58,6 +57,7 @@ COSTS = {
     "idle-crawls": lambda _commit, rounds, size: costs.beside_idle_crawls(rounds, size),
     "spilling": lambda _commit, rounds, size: spilling.rate_while_spilling(rounds, size),
     "dead-receiver": lambda _commit, rounds, size: webhook.dead_receiver(rounds, size),
+    "start-up": costs.start_up,
     "ceiling": ceiling.ceiling,
 }
 
@@ -87,7 +87,7 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(parts)}")
     parser.add_argument("--only", action="append", choices=WHOLE_SITE, help="a contestant; may be repeated")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--slow-rounds", type=int, default=3, help="at most this many for the slowest")
+    parser.add_argument("--slow-rounds", type=int, default=1, help="at most this many for the slowest")
     parser.add_argument(
         "--cost-rounds", type=int, default=8, help="the rounds of the parts that measure costs"
     )

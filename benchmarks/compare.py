@@ -96,7 +96,7 @@ WHOLE_SITE = {
     "wget2": wget2,
 }
 # These take most of the time.
-SLOW = ("Scrapy, usual", "Crawlee", "Scrapling")
+SLOW = ("Scrapy, usual", "Crawlee")
 
 
 class Workload(NamedTuple):
@@ -113,18 +113,18 @@ def _docs(size):
     return sites.behind_nginx(partial(sites.write_docs, copies=max(1, round(6 * size))))
 
 
-def _synthetic(size, tls=False, address=sites.PLAIN_ADDRESS):
-    write = partial(sites.write_synthetic, pages=round(10_000 * size), address=address)
+def _synthetic(size, pages=10_000, tls=False, address=sites.PLAIN_ADDRESS):
+    write = partial(sites.write_synthetic, pages=round(pages * size), address=address)
     return sites.behind_nginx(write, tls=tls)
 
 
 WORKLOADS = {
     "a": Workload("Python's docs", _docs),
     "b": Workload("30 kB pages", _synthetic),
-    "d": Workload("30 kB pages, new TLS connections", partial(_synthetic, tls=True)),
+    "d": Workload("30 kB pages, new TLS connections", partial(_synthetic, pages=3000, tls=True)),
     "e": Workload(
         "A spider with five fields",
-        _synthetic,
+        partial(_synthetic, pages=3000),
         {
             "Crawlery": partial(crawlery, spider="five_fields.py"),
             "Scrapy, tuned": partial(peer, "scrapy_five_fields.py"),
@@ -161,10 +161,12 @@ def compare(workload, names, rounds, slow_rounds, size):
     """Each contestant's medians. They take turns, so that a slow minute falls on all alike."""
     contestants = WORKLOADS[workload].contestants
     names = [name for name in names if name in contestants]
+    # The only rival in a workload runs every round, however slow it is.
+    slow = SLOW if len(contestants) > 2 else ()
     costs, wanted = {name: [] for name in names}, None
     with WORKLOADS[workload].site(size) as site:
         for number in range(rounds):
-            for name in (name for name in names if number < slow_rounds or name not in SLOW):
+            for name in (name for name in names if number < slow_rounds or name not in slow):
                 with tempfile.TemporaryDirectory(prefix="crawlery-bench-") as folder:
                     costs[name].append(contestants[name](site, folder))
                     pages = pages_in(folder)

@@ -11,7 +11,7 @@ from functools import partial
 from math import exp, log, sqrt
 from statistics import fmean, median, stdev
 
-from benchmarks import baseline
+from benchmarks import baseline, sites
 from benchmarks.compare import WORKLOADS, crawlery_command, pages_in
 from benchmarks.measure import CRAWLERY, measure, redis_cpu_seconds
 from benchmarks.scale import SLOW_LOG, slowest_call_ms
@@ -50,6 +50,23 @@ def beside_idle_crawls(rounds, size):
     with WORKLOADS["b"].site(size * _ROUND_SIZE) as site:
         alone = partial(one_round, CRAWLERY, site, None)
         return paired(partial(alone, idle_crawls=_IDLE_CRAWLS), alone, rounds)
+
+
+def start_up(commit, rounds, _size):
+    """The time of the shortest commands at default flags, each in a new folder."""
+
+    def timed(*command):
+        with tempfile.TemporaryDirectory(prefix="crawlery-bench-") as folder:
+            return measure([command], folder).seconds * 1000
+
+    def times(program):
+        return {
+            "--help, ms": timed(program, "--help"),
+            "run on one page, ms": timed(program, "run", site.url, "-o", "page.jsonl"),
+        }
+
+    with sites.behind_nginx(partial(sites.write_synthetic, pages=1)) as site:
+        return paired(*(partial(times, program) for program in programs(commit)), rounds)
 
 
 def paired(ours, theirs, rounds):

@@ -6,7 +6,6 @@ import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from benchmarks import sites
 from benchmarks.compare import CONNECTIONS
@@ -158,18 +157,4 @@ def _sized_crawl(pages):
             "redis_cpu_us_per_page": cpu / pages * 1e6,
             "slowest_call_ms": slowest_call_ms(redis),
             "bytes_per_finished_url": _bytes_of(redis, "crawlery:*") / pages,
-        }
-
-
-def start_up(_size):
-    """Medians of five, each in a new folder."""
-
-    def timed(*arguments):
-        with tempfile.TemporaryDirectory(prefix="crawlery-bench-") as folder:
-            return measure([[CRAWLERY, *arguments]], folder).seconds
-
-    with sites.behind_nginx(partial(sites.write_synthetic, pages=1)) as site:
-        return {
-            "help_seconds": median(timed("--help") for _ in range(5)),
-            "one_page_seconds": median(timed("run", site.url, "-o", "page.jsonl") for _ in range(5)),
         }
