@@ -6,8 +6,14 @@ Each pass over the source takes a fifth as long as parsing it, so the guard and 
 import re
 from typing import NamedTuple
 
+
+def html_spaces(pattern: bytes) -> bytes:
+    """Narrow each "\\s", which must be in brackets, to HTML's white space. That lacks the vertical tab."""
+    return pattern.replace(rb"\s", rb"\t\n\f\r ")
+
+
 # What stands between a tag's name and its ">". It is quicker than a pattern that tells the attributes apart.
-ATTRIBUTES = rb"""(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))*+"""
+ATTRIBUTES = html_spaces(rb"""(?:[^>=]++|=[\s]*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))*+""")
 _RARE_NAME = rb"(base|area|i?frame|meta|link|object|embed|template)"
 # Formatting tags, long <a> tags, <html> and <body>.
 _COSTLY_NAME = (

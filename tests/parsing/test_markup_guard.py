@@ -26,6 +26,10 @@ COSTLY = {
     "end tags in attributes": '<div title="></div>">' * 20_000,
     "end tags behind a quote in a name": '<div a"b="></div><x c""></x>' * 20_000,
     "end tags behind an equals sign as a name": '<div ="a ="></div><x b=c"></x>' * 20_000,
+    "end tags in a closed element's attribute": '<div><span title="></span></div>">' * 16_000,
+    "end tags in bogus comments": "<div><?</div><div><!x</div><div></ </div>" * 6000,
+    "end tags with a vertical tab": "<div></div\v>" * 16_000,
+    "start tags behind a vertical tab": '<div a=\v"><div>"></div>' * 16_000,
     "end tags in scripts": "<div><script></div></script>" * 10_000,
     "closed at last": "<div>" * 20_000 + "</div>" * 20_000,
     "forms": "<form><div></form>" * 6000,
@@ -38,6 +42,9 @@ COSTLY = {
     + numbered("<i id=#>", 1000)
     + "</b>x" * 1000,
     "formatting compared with itself": numbered("<font id=#>", 15_000),
+    "formatting behind a quote in a script": '<script><b a="</script><p>'
+    + numbered("<b id=#>", 1500)
+    + "<p>x" * 2000,
     "formatting without end": "<b>" * 30_000,
     "a huge link reopened": f"<p><a href='{'x' * 200_000}'>" + "<p>x" * 2000,
     "attributes": "<p " + numbered("a#='>' ", 30_000) + ">",
@@ -55,6 +62,9 @@ ORDINARY = {
     "a": numbered("<a name=#>text", 6000),
     "option": "<select>" + "<optgroup><option selected>a<option>b" * 6000,
     "void": "<br><img src=x><input>" * 6000,
+    "lines": "<div>"
+    + "line<br>" * 200_000
+    + "<!-- The comment keeps the element from being paired. --></div>",
     "svg": "<svg>" + "<path d='M0 0'/>" * 6000,
     "script": "<script>" + "write('<div>');" * 6000 + "</script>",
     "comment": "<!--" + "<div>" * 6000 + "-->",

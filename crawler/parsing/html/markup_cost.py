@@ -18,6 +18,7 @@ from typing import NamedTuple, NoReturn
 
 from crawler.errors import PageError
 from crawler.options import DEFAULTS
+from crawler.parsing.tag_scan import html_spaces
 from crawler.reasons import Reason
 
 # Both limits grow with --max-nesting. In one step, which takes a few nanoseconds, the parser looks
@@ -27,17 +28,21 @@ MAX_STEPS = 400_000_000
 # Old pages leave thousands of <font> open, so this many formatting tags count as one level.
 _FORMATTING_PER_LEVEL = 4
 
-_ATTRIBUTE = rb"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?+"""
-_ALL_ATTRIBUTES = rb"(?:%b)*+[\s/]*+" % _ATTRIBUTE
+_ATTRIBUTE = html_spaces(rb"""[\s/]*+[^\s/>][^\s/>=]*+(?:[\s]*+=[\s]*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?+""")
+_ALL_ATTRIBUTES = html_spaces(rb"(?:%b)*+[\s/]*+") % _ATTRIBUTE
 _EACH_ATTRIBUTE = re.compile(_ATTRIBUTE)
-TAG_WITH_MANY_ATTRIBUTES = re.compile(rb"<[a-zA-Z][^\s/>]*+(?:%b){1000}" % _ATTRIBUTE)
+TAG_WITH_MANY_ATTRIBUTES = re.compile(html_spaces(rb"<[a-zA-Z][^\s/>]*+(?:%b){1000}") % _ATTRIBUTE)
+# Only the plainest syntax is accepted, which the parser is sure to read alike. No tag can hide in it.
+PLAIN_ATTRIBUTES = html_spaces(
+    rb"""(?:[\s]++[^\s<>"'=/]++(?:=(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>"']++))?+)*+[\s]*+"""
+)
 
 
 def _closed_content(*names: bytes) -> bytes:
     """A pattern for text mixed with these elements, closed. Each may hold only those named before it."""
     piece = rb"[^<]++"
     for name in names:
-        piece += rb"|<%b(?: [^>]{0,200}+)?>(?:%b)*+</%b>" % (name, piece, name)
+        piece += rb"|<%b(?=[^>]{0,200}+>)%b>(?:%b)*+</%b>" % (name, PLAIN_ATTRIBUTES, piece, name)
     return rb"(?:%b)*+" % piece
 
 
@@ -45,9 +50,13 @@ def _closed_content(*names: bytes) -> bytes:
 # holds only the commonest inline elements is one token too. The quantifiers are possessive, so the
 # scan never backtracks and takes linear time.
 _TOKEN = re.compile(
-    rb"<(?:!(?=--).*?(?:--!?>|\Z)"
-    rb"|(script|style|textarea|title|xmp|iframe|noembed|noframes)(?=[\s>])(?:[^<]++|<(?!/\1))*+"
-    rb"|(/)?([a-z][^\s/>]*+)(%b)>?(?(2)|(%b</\3>)?))"
+    html_spaces(
+        rb"<(?:!(?=--).*?(?:--!?>|\Z)"
+        # The standard calls these "bogus comments".
+        rb"|(?:[!?]|/(?![a-z]))[^>]*+>?"
+        rb"|(script|style|textarea|title|xmp|iframe|noembed|noframes)(?=[\s>])(?:[^<]++|<(?!/\1))*+"
+        rb"|(/)?([a-z][^\s/>]*+)(%b)>?(?(2)|(%b</\3>)?))"
+    )
     % (_ALL_ATTRIBUTES, _closed_content(b"span", b"em", b"code", b"a")),
     re.DOTALL,
 )

@@ -21,18 +21,18 @@ _MAX_TAGS_FOR_COUNTING = 30_000
 _SLICE_BYTES = 8192
 # How deep an element may be for `_well_nested` to match it whole.
 _PAIRED_LEVELS = 8
+_COMMON_VOID_TAGS = b"br|hr|img|input|wbr"
 
 
 def _well_nested(levels: int) -> bytes:
     """A pattern for an element that is closed by its own end tag, as is every element inside it."""
-    # Only the plainest syntax is accepted, which the parser is sure to read alike. No tag can hide in it.
-    value = rb"""(?:"[^"<]*+"|'[^'<]*+'|[^\s<>"']++)"""
-    attributes = rb"""(?:[ \t\r\n]++[^\s<>"'=/]++(?:=%b)?+)*+[ \t\r\n]*+/?""" % value
-    content = rb"[^<]++|<(?:br|hr|img|input|wbr)%b>" % attributes
+    attributes = markup_cost.PLAIN_ATTRIBUTES + b"/?"
+    content = rb"[^<]++|<(?:%b)%b>" % (_COMMON_VOID_TAGS, attributes)
     if levels > 1:
         content += b"|" + _well_nested(levels - 1)
-    # The end tag of a form is ignored after that of another form inside it.
-    start_tag = rb"<(?!form)(?P<name%d>[a-z][a-z0-9]*+)%b>" % (levels, attributes)
+    # The end tag of a form is ignored after that of another form inside it. A void tag has no end tag, and
+    # searching all its later siblings for one would take quadratic time.
+    start_tag = rb"<(?!form|(?:%b)\b)(?P<name%d>[a-z][a-z0-9]*+)%b>" % (_COMMON_VOID_TAGS, levels, attributes)
     return rb"%b(?:%b)*+</(?P=name%d)>" % (start_tag, content, levels)
 
 
@@ -92,7 +92,10 @@ def _max_bytes_copied_per_tag(costly_tags: list[tuple[bytes, bytes]]) -> int:
     """The most bytes that one tag could make the parser copy, if no costly tag were ever closed."""
     link = others = 0
     for name, attributes in costly_tags:
-        if name == b"a":
+        if b"<" in attributes:
+            # If this was only text in a script, an open quotation mark may have taken in real tags.
+            others += markup_cost.element_bytes(b"") * len(attributes) // 2
+        elif name == b"a":
             # Each link closes the one before it.
             link = max(link, markup_cost.element_bytes(attributes))
         else:
