@@ -7,7 +7,7 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import closing, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -33,13 +33,14 @@ from crawler.runtime.settings import Settings, WorkerEnvironment, parent_socket
 from crawler.runtime.stuck_watch import look_for_stuck_runs
 from crawler.runtime.supervision.job_process import JobProcess
 from crawler.service.finishing import finish
+from tasks.background_loops import BackgroundLoops
 from tasks.celery_internals import (
     ReceivedTasks,
     allow_short_bursts,
     stop_waiting_on_event_connection,
 )
 from tasks.dedicated_worker import join_run
-from tasks.gevent_internals import is_gevent, start_os_thread, stop_recording_spawns, wait_until_idle
+from tasks.gevent_internals import is_gevent, stop_recording_spawns, wait_until_idle
 from tasks.kombu_internals import disable_message_restore, watch_for_blocked_broker
 from tasks.task_share import TaskShare
 from tasks.watchdog import Watchdog
@@ -74,12 +75,13 @@ class Runtime:
         self._heartbeat: Heartbeat | None = None
         # Other pools receive tasks in the loop that also handles their results, so that must not pause.
         self.share = TaskShare(lambda: self._heartbeat.share if self._heartbeat else 0, may_pause=is_gevent())
+        self._loops = BackgroundLoops()
         self._watchdog = Watchdog(self.engine, parent_socket(), self.stop)
 
     def start(self, *, is_pool_child: bool) -> None:
         """A child of the prefork pool only runs tasks. Its parent connects to the broker and holds leases."""
         is_supervised = parent_socket() is not None
-        _repeat_in_os_thread(lambda: self._watchdog.check(will_be_replaced=is_supervised or is_pool_child))
+        self._loops.start(lambda: self._watchdog.check(will_be_replaced=is_supervised or is_pool_child))
         if is_pool_child:
             return
         if is_gevent():
@@ -179,11 +181,9 @@ class Runtime:
             self._pages.count_turn()
             return heartbeat.dispatch(self._redis, self._broker.send, self._broker.is_empty)
 
-        _repeat_in_os_thread(beat)
-        _repeat_in_os_thread(
-            Drainer(self._redis.clone(), [self._settings.store_url], finish=finish).drain_all
-        )
-        _repeat_in_os_thread(partial(look_for_stuck_runs, self._redis.clone()))
+        self._loops.start(beat)
+        self._loops.start(Drainer(self._redis.clone(), [self._settings.store_url], finish=finish).drain_all)
+        self._loops.start(partial(look_for_stuck_runs, self._redis.clone()))
         # This loop shares the tasks' connections, so under gevent it must be a greenlet, as they are.
         threading.Thread(
             target=repeat, args=(dispatch, lambda: not self.engine.is_shutting_down), daemon=True
@@ -194,11 +194,6 @@ class Runtime:
 def _random_worker_name() -> str:
     """The name is cached so that the children of a prefork pool inherit their parent's."""
     return f"celery-{os.urandom(3).hex()}@{socket.gethostname()}"
-
-
-def _repeat_in_os_thread(step: Callable[[], float]) -> None:
-    """Repeat a step until the process exits, in a thread that a long parse under gevent cannot delay."""
-    start_os_thread(repeat, step, lambda: True)
 
 
 def _tune_garbage_collector() -> None:

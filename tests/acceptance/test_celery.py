@@ -105,7 +105,8 @@ def test_a_plain_celery_worker_crawls_the_three_level_example(idle_fleet, pool):
     expected = [(city, name) for city, names in CITIES.values() for name in names]
     assert sorted((item["city"], item["name"]) for item in items) == sorted(expected)
     assert {"name": "Inês Duarte", "age": 29, "job": "engineer", "city": "Lisbon"} in items
-    assert "Traceback" not in worker.stderr
+    worker.process.terminate()
+    assert "Traceback" not in worker.finish().stderr
 
 
 def test_a_plain_worker_that_is_started_with_events_tells_of_each_task_it_receives(idle_fleet, site):

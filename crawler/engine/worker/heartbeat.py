@@ -13,6 +13,9 @@ from crawler.model.queued_request import Send
 
 log = logging.getLogger(__name__)
 
+# A longer pause is slept in parts, so that a loop ends soon after it is told to.
+_LONGEST_SLEEP_SECONDS = 1
+
 BEAT_SECONDS = 0.5
 # This is less than LEAD_TIME in scheduler.lua, so a request still reaches a worker before its host is due.
 _POLL_SECONDS = 0.1
@@ -85,4 +88,7 @@ def repeat(step: Callable[[], float], should_continue: Callable[[], bool]) -> No
             if str(error) != last_error and should_continue():
                 log.warning("The heartbeat will try again after %s: %s", type(error).__name__, error)
             pause, last_error = BEAT_SECONDS, str(error)
-        time.sleep(pause)
+        while pause > _LONGEST_SLEEP_SECONDS and should_continue():
+            time.sleep(_LONGEST_SLEEP_SECONDS)
+            pause -= _LONGEST_SLEEP_SECONDS
+        time.sleep(min(pause, _LONGEST_SLEEP_SECONDS))

@@ -1,6 +1,6 @@
-"""The modules that a page imports on first use. A worker imports them as it starts.
+"""The readers behind a page's commonest methods, which a command imports only when they are first used.
 
-Otherwise a parser would fail if its worker could open no more files.
+A worker imports them as it starts, so that an ordinary parser works even when no more files can be opened.
 """
 
 from crawler.parsing.content import choosing
