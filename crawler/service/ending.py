@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -107,7 +106,7 @@ def _follows_published_run(run: OpenRun, target: str) -> bool:
     if is_url(target) or not (standing := standing_in(run.store, run.name)):
         return False
     paths = (one.target for one in standing.destinations if one.kind in (Kind.FILE, Kind.MIRROR))
-    return os.path.realpath(absolute(target)) in map(os.path.realpath, paths)
+    return any(outputs.may_be_same_file(absolute(target), path) for path in paths)
 
 
 def _is_left_alone(target: str, status: Status, summary: Summary) -> bool:

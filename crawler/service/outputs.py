@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from types import ModuleType
 from zoneinfo import ZoneInfo
 
@@ -83,10 +84,20 @@ def exists(crawl: str, target: str) -> bool:
             return s3.exists(s3.read_address(expand(target)))
     if is_stream(target):
         return False
-    pattern = glob.escape(os.path.expanduser(target)).replace("{type}", "*")
+    pattern = _as_glob(os.path.expanduser(target))
     return any(
         os.path.isfile(path) or (os.path.isdir(path) and os.listdir(path)) for path in glob.iglob(pattern)
     )
+
+
+def may_be_same_file(one: str, other: str) -> bool:
+    """Either path may be spelt in any way, and may have {type} in its name."""
+    one, other = os.path.realpath(one), os.path.realpath(other)
+    return fnmatchcase(one, _as_glob(other)) or fnmatchcase(other, _as_glob(one))
+
+
+def _as_glob(path: str) -> str:
+    return glob.escape(path).replace("{type}", "*")
 
 
 def _tables() -> ModuleType:

@@ -308,3 +308,12 @@ def test_a_trial_leaves_the_mirror_of_a_scheduled_crawl_alone(site, spelling):
     assert good and copied() == good
     site.night()
     assert any(b"9.99" in page for page in copied().values())
+
+
+def test_a_trial_leaves_alone_one_of_the_files_that_a_definition_has_for_each_type(site):
+    site.run(output="shop-{type}.jsonl")
+    site.client.schedule("shop", "@daily")
+    [file] = site.folder.glob("shop-*.jsonl")
+    good = file.read_text()
+    assert site.run(max_pages=5, output=file.name, new_run=True) is None
+    assert file.read_text() == good
