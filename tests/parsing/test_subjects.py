@@ -82,7 +82,11 @@ def test_a_listing_or_a_text_is_no_product(markup):
     [
         ("shop?page=3", "Shop, page 3", False),
         ("?page=17", "Blue mug", True),
-        ("poster", "Page 3 poster", True),
+        ("shop/page/3/", "Shop, page 3", False),
+        ("shop/page-3.html", "Shop, page 3", False),
+        ("shop?per-page=20&page=3", "Shop, page 3", False),
+        ("p/page-3-poster", "Page 3 poster", True),
+        ("art/comic-300-page-12", "Comic 300, page 12", True),
     ],
 )
 def test_a_listings_last_page_with_one_price_is_no_product(path, title, is_product):

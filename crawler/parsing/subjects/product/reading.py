@@ -18,7 +18,10 @@ from crawler.parsing.values.page_locale import PageLocale
 from crawler.parsing.values.prices import Price
 
 _PICTURE = re.compile(r"\.(jpe?g|png|webp|gif|avif)\b", re.IGNORECASE)
-_PAGE_NUMBER = re.compile(r"\b(?:page|seite|p[aá]gina)[ =/-]?(\d{1,6})\b", re.IGNORECASE)
+_PAGE = "(?:page|seite|p[aá]gina)"
+# It must be a whole parameter or step of the path, since a product's own name may have a page number in it.
+_PAGE_NUMBER_IN_URL = re.compile(rf"[/?&]{_PAGE}[=/-]?(\d{{1,6}})(?:\.html?)?(?![^/?&#])", re.IGNORECASE)
+_PAGE_NUMBER_IN_NAME = re.compile(rf"\b{_PAGE} ?(\d{{1,6}})\b", re.IGNORECASE)
 # The scores of a shown price that may be the product's, and of one that is likely to be.
 _POSSIBLE_SCORE, _LIKELY_SCORE = -1, 0
 _PRICES_OF_A_LISTING, _PRODUCTS_OF_A_GRID = 6, 4
@@ -37,7 +40,7 @@ class _Signs:
     buy_controls: int
     has_sku: bool
     has_availability: bool
-    # Its URL and its title give the same page number, as those of a listing do.
+    # Its URL and its name give the same page number, as those of a listing do.
     is_numbered: bool
     shown: ShownPrices
 
@@ -124,9 +127,9 @@ def read_product(
     )
 
 
-def _is_numbered(url: str, title: str) -> bool:
-    in_url, in_title = _PAGE_NUMBER.search(url), _PAGE_NUMBER.search(title)
-    return bool(in_url and in_title and in_url[1] == in_title[1])
+def _is_numbered(url: str, name: str) -> bool:
+    in_url, in_name = _PAGE_NUMBER_IN_URL.search(url), _PAGE_NUMBER_IN_NAME.search(name)
+    return bool(in_url and in_name and in_url[1] == in_name[1])
 
 
 def _price(prices: list[Price], shown: ShownPrices) -> Price | None:
