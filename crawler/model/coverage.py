@@ -29,9 +29,8 @@ class Coverage:
 
     @classmethod
     def of(cls, options: Options, start_digest: str | None, *, ended_on_budget: bool) -> Self:
-        values = {
-            name: getattr(options, name) for name in (*_BUDGETS, *_LIMITS, *_WIDENING_SWITCHES, "any_host")
-        }
+        names = (*_BUDGETS, *_LIMITS, *_WIDENING_SWITCHES, "any_host", "extract")
+        values = {name: getattr(options, name) for name in names}
         lists = {name: sorted(getattr(options, name)) for name in _LISTS}
         return cls(ended_on_budget, values | lists, start_digest)
 
@@ -39,6 +38,10 @@ class Coverage:
     def may_end_early(self) -> bool:
         """Whether it may have stopped before the pages that give items."""
         return self.ended_on_budget or (self.options or {}).get("max_depth") is not None
+
+    @property
+    def extract(self) -> str | None:
+        return (self.options or {}).get("extract")
 
     def has_smaller_budget(self, other: "Coverage") -> bool:
         """A budget that the run has not reached does not count."""

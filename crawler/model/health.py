@@ -114,9 +114,10 @@ class Health:
             return f"{verdict}, for a trial. Its size was not compared with that of run {self.trial_of}."
         if not self.baseline:
             return f"{verdict}, with no earlier healthy run to compare with."
+        kind = "trial" if self.baseline.is_trial else "one"
         return (
             f"{verdict}: {pluralize(self.figures.items, 'item')}, "
-            f"against {self.baseline.figures.items:,} in run {self.baseline.run}, the last healthy one."
+            f"against {self.baseline.figures.items:,} in run {self.baseline.run}, the last healthy {kind}."
         )
 
     def exported(self) -> dict[str, Any]:

@@ -11,6 +11,9 @@ _FOUR_FIFTHS = Fraction(4, 5)
 
 
 def is_trial_of(run: Baseline, full: Baseline) -> bool:
+    # A run that lacks the full run's --extract is no trial, since that flag may have been forgotten.
+    if run.coverage.extract not in (None, full.coverage.extract):
+        return True
     # A change that costs only a few items, such as excluding one page, is an edit of the full crawl.
     has_smaller_budget = run.coverage.has_smaller_budget(full.coverage)
     return has_smaller_budget or (_is_much_smaller(run, full) and _is_narrower(run, full))
@@ -27,7 +30,8 @@ def has_changing_seeds(run: Baseline, earlier: Sequence[Baseline]) -> bool:
 def baseline_for(run: Baseline, earlier: Sequence[Baseline]) -> Baseline | None:
     """The latest run that was asked to crawl the same, or nearly so. `earlier` has the latest first."""
     full_runs = [one for one in earlier if not one.is_trial]
-    candidates = earlier if run.is_trial else full_runs
+    same_items = [one for one in earlier if one.coverage.extract == run.coverage.extract]
+    candidates = same_items if run.is_trial else full_runs
     alike = next((one for one in candidates if not (_is_narrower(run, one) or _is_narrower(one, run))), None)
     if run.is_trial or not full_runs:
         return alike

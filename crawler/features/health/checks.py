@@ -14,7 +14,9 @@ def warnings_for(
     if not figures.items:
         return (*item_checks.no_items(run, baseline), *causes)
     if not baseline:
-        return (*causes, *(field_checks.blank_fields(figures, last_full) if last_full else ()))
+        if last_full and last_full.coverage.extract == run.coverage.extract:
+            return (*causes, *field_checks.blank_fields(figures, last_full))
+        return tuple(causes)
     warnings = (
         *item_checks.items_fell(run, baseline, explain=not causes),
         *causes,

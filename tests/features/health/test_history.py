@@ -290,3 +290,16 @@ def test_an_unfinished_run_is_doubted_for_a_lost_session_but_not_for_having_few_
     assert not history.doubts_about(add_run(*products(5), complete=False))
     expired = add_run(*products(5), *redirects(["/login"] * 5), complete=False)
     assert [doubt.kind for doubt in history.doubts_about(expired)] == ["ended_on_one_page"]
+
+
+def test_another_extraction_is_a_trial_but_a_forgotten_one_looks_broken(add_run):
+    def pages():
+        return [page(n, json.dumps({"title": n, "price": "in the text"})) for n in range(1, 51)]
+
+    assert kinds(add_run(*pages())) == []
+    trial = add_run(*products(20, priced=0), extract="product")
+    assert (kinds(trial), history.health_of(trial).trial_of) == ([], 1)
+    again = history.health_of(add_run(*products(20, priced=0), extract="product"))
+    assert again.comparison() == "Healthy: 20 items, against 20 in run 2, the last healthy trial."
+    history.accept(trial)
+    assert "field_fell" in kinds(add_run(*pages()))
