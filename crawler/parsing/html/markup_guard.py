@@ -21,6 +21,7 @@ _MAX_TAGS_FOR_COUNTING = 30_000
 _SLICE_BYTES = 8192
 # How deep an element may be for `_well_nested` to match it whole.
 _PAIRED_LEVELS = 8
+_QUOTES_AS_SPACES = bytes.maketrans(b"\"'", b"  ")
 _COMMON_VOID_TAGS = b"br|hr|img|input|wbr"
 
 
@@ -94,7 +95,7 @@ def _max_bytes_copied_per_tag(costly_tags: list[tuple[bytes, bytes]]) -> int:
     for name, attributes in costly_tags:
         if b"<" in attributes:
             # If this was only text in a script, an open quotation mark may have taken in real tags.
-            others += markup_cost.element_bytes(b"") * len(attributes) // 2
+            others += markup_cost.element_bytes(attributes.translate(_QUOTES_AS_SPACES))
         elif name == b"a":
             # Each link closes the one before it.
             link = max(link, markup_cost.element_bytes(attributes))
