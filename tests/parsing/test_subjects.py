@@ -77,6 +77,13 @@ def test_a_listing_or_a_text_is_no_product(markup):
     assert product(f"<h1>Blue mug</h1>{markup}") is None
 
 
+@pytest.mark.parametrize(("link", "sku"), [("/p/{}", None), ("#size-{}", "M-1")])
+def test_plain_rows_with_skus_are_a_listing_only_if_they_lead_to_other_pages(link, sku):
+    row = f'<div class=product><a href="{link}">Mug</a> <i class=sku>M-{{}}</i> <b class=price>$9</b></div>'
+    found = product("<h1>Blue mug</h1>" + "".join(row.format(n, n) for n in range(1, 6)))
+    assert (found and found.sku) == sku
+
+
 @pytest.mark.parametrize(
     ("path", "title", "is_product"),
     [

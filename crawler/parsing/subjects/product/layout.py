@@ -14,6 +14,7 @@ _OTHER_PARTS = re.compile(
     r"|mini-?(cart|basket)|(cart|basket)[-_]?(mini|drawer|dropdown|summary|total|content|block|popup)"
     r"|block[-_]?cart|layer_cart|footer|mega-?menu|warranty|protection|newsletter"
 )
+_CLASS_OF_A_CARD = re.compile(r"product([-_]?(item|card|tile))?", re.IGNORECASE)
 _NOT_SHOWN = frozenset({"script", "style", "template", "noscript", "option", "textarea", "svg"})
 _PICTURE_OR_HEADING = "img, h2, h3, h4, h5"
 _LINKED_HEADING = ":is(h2, h3, h4, h5) a[href], a[href] :is(h2, h3, h4, h5)"
@@ -81,9 +82,13 @@ class Layout:
     def _looks_like_a_card(self, node: LexborNode) -> bool:
         if not node.is_element_node or node.mem_id in self._around_title or not node.css_first("a[href]"):
             return False
-        if not node.css_first(_PICTURE_OR_HEADING) or self.length_of(node) > _LONGEST_CARD:
+        # A plain list has neither pictures nor headings, so there only an entry's class shows what it is.
+        is_named = _CLASS_OF_A_CARD.fullmatch(node.attrs.sget("class"))
+        if not (is_named or node.css_first(_PICTURE_OR_HEADING)) or self.length_of(node) > _LONGEST_CARD:
             return False
-        links = filter(_stands_for_a_product, node.css("a[href]")[:_LINKS_OF_A_CARD])
+        links = [
+            one for one in node.css("a[href]")[:_LINKS_OF_A_CARD] if is_named or _stands_for_a_product(one)
+        ]
         return any(not self._is_own_link(link.attrs.sget("href")) for link in links)
 
 
