@@ -6,11 +6,12 @@ import tomllib
 
 import pytest
 
-from crawler import Client
+from crawler import Client, testing
 from crawler.demo.pages import PRODUCTS
 from crawler.demo.server import demo_site
 from crawler.errors import CrawleryError
 from crawler.features.learning.learn import learn
+from crawler.features.learning.listings import learn_links
 from crawler.features.learning.spec_files import as_toml
 from tests.features.learning.test_mend import scope
 from tests.support.commands import ROOT
@@ -192,6 +193,17 @@ def test_a_listing_and_the_values_of_one_product_give_a_spec_for_the_whole_shop(
     )
     expected = [{name: one[name] for name in names} for one in shop.products]
     assert sorted(shell.crawl("shop.toml"), key=str) == sorted(expected, key=str)
+
+
+def test_a_listing_leads_to_all_its_records_even_if_the_examples_url_is_unlike_theirs():
+    paths = ["mug.html", *(f"p/{number}.html" for number in range(5))]
+    rows = (
+        f'<div class=product><a href="{path}">Thing {n}</a> <b>M-{n}</b></div>'
+        for n, path in enumerate(paths)
+    )
+    listing = testing.page("<h1>Kitchen</h1>" + "".join(rows), "https://shop.test/")
+    detail = testing.page("<h1>Thing 0</h1>", "https://shop.test/mug.html")
+    assert len(listing.links(learn_links(listing, detail, detail.url).to_details)) == 6
 
 
 def test_a_page_whose_only_repeats_are_its_menus_is_declined():
