@@ -24,7 +24,7 @@ _MAX_QUOTED_LENGTH = 200
 # These are certain to mean trouble, mostly because the spider or the user has said so. One is enough.
 _DECLARED_FAILURES: dict[str, str] = {
     Reason.LOGIN_FAILED: "the login failed, so check the password",
-    Reason.SESSION_EXPIRED: "the session expired, and logging in again did not help, so check the password",
+    Reason.SESSION_EXPIRED: "the login ended and could not be renewed, so check the password or the cookies",
     Reason.BLOCKED: "the site blocked every session that was tried",
     Reason.INTERNAL_ERROR: "Crawlery has a bug",
     Reason.MISSING_FIELD: "a field that --require names was missing",

@@ -21,7 +21,7 @@ _SENTENCES = {
         "its `run --serial` has ended; run it again, or hand it to workers with `{resume}`"
     ),
     WaitReason.NO_WORKERS: "no workers are running; start some with `{worker}`",
-    WaitReason.NO_DEDICATED_WORKER: "the spider's own worker has not started; `{worker}` starts it",
+    WaitReason.NO_DEDICATED_WORKER: "the spider's own worker has not started; `run` or `{worker}` starts it",
     WaitReason.BROKER_LOST: "a worker has lost the broker at {detail}; check that it runs there",
     WaitReason.BROKER_BLOCKED: "the broker at {detail} accepts no tasks, as it is low on memory or disk",
     WaitReason.LOCAL_FAULT: "a worker puts pages back, because {detail}",
