@@ -52,15 +52,20 @@ def same_spider(command, argument_flag, site, folder):
 
 
 def scrapy_redis(site, folder):
-    with RedisServer() as redis:
-        commands = [
-            [*_peer_command("scrapy_tuned.py", site, n), redis.url, str(n)] for n in range(cpu_count())
-        ]
-        cost = measure(commands, folder, _trusting(site), beside=redis.process)
-    shares = [len(file.read_bytes().splitlines()) for file in Path(folder).glob("*.jsonl")]
-    if min(shares) < max(shares) / 3:
-        sys.exit(f"scrapy-redis's processes did not share the work: {shares}")
-    return cost
+    """A process leaves if it finds the shared queue empty. Such a run is no fair measure, and is repeated."""
+    for _ in range(3):
+        with RedisServer() as redis:
+            commands = [
+                [*_peer_command("scrapy_tuned.py", site, n), redis.url, str(n)] for n in range(cpu_count())
+            ]
+            cost = measure(commands, folder, _trusting(site), beside=redis.process)
+        files = list(Path(folder).glob("*.jsonl"))
+        shares = [len(file.read_bytes().splitlines()) for file in files]
+        if min(shares) >= max(shares) / 3:
+            return cost
+        for file in files:
+            file.unlink()
+    sys.exit(f"scrapy-redis's processes did not share the work: {shares}")
 
 
 def wget2(site, folder):
@@ -150,7 +155,7 @@ WORKLOADS = {
         },
     ),
     "h": Workload(
-        "30 kB pages, URLs with queries",
+        "URLs with queries",
         partial(_synthetic, address=sites.QUERY_ADDRESS),
         {name: WHOLE_SITE[name] for name in ("Crawlery", "Scrapy, tuned")},
     ),
