@@ -13,7 +13,7 @@ _POLL_SECONDS = 0.05
 
 
 class BackgroundLoops:
-    """They end before Python does, since a thread that switches greenlets meanwhile crashes the process."""
+    """The loops end at exit, since a thread that switches greenlets as Python shuts down crashes it."""
 
     def __init__(self) -> None:
         self._running: list[Callable[[], float]] = []

@@ -92,21 +92,19 @@ def write_outputs(
 ) -> Iterator[Written]:
     """A run that is held back, or has nothing to give, writes only the outputs that do not exist yet."""
     health = summary.status.health
-    if health and health.is_trial:
-        targets = [one for one in targets if not _follows_published_run(run, one)]
-        mirror = None if mirror and _follows_published_run(run, mirror) else mirror
+    if health and health.is_trial and (standing := standing_in(run.store, run.name)):
+        targets = [one for one in targets if not _is_delivered(one, standing.destinations)]
+        mirror = None if mirror and _is_delivered(mirror, standing.destinations) else mirror
     if status.fields.held_back or (health and health.is_trial and any(map(is_url, targets))):
         outputs.save_for_accept(run, targets, mirror)
     left = [target for target in (*targets, mirror) if target and _is_left_alone(target, status, summary)]
     return outputs.write(run, [one for one in targets if one not in left], None if mirror in left else mirror)
 
 
-def _follows_published_run(run: OpenRun, target: str) -> bool:
-    """A standing definition's delivery writes such a file or mirror, or says why it does not."""
-    if is_url(target) or not (standing := standing_in(run.store, run.name)):
-        return False
-    paths = (one.target for one in standing.destinations if one.kind in (Kind.FILE, Kind.MIRROR))
-    return any(outputs.may_be_same_file(absolute(target), path) for path in paths)
+def _is_delivered(target: str, destinations: Sequence[Destination]) -> bool:
+    """Whether it is a file or mirror that a delivery keeps equal to the published run."""
+    paths = (one.target for one in destinations if one.kind in (Kind.FILE, Kind.MIRROR))
+    return not is_url(target) and any(outputs.may_be_same_file(absolute(target), path) for path in paths)
 
 
 def _is_left_alone(target: str, status: Status, summary: Summary) -> bool:

@@ -11,7 +11,7 @@ _FOUR_FIFTHS = Fraction(4, 5)
 
 
 def is_trial_of(run: Baseline, full: Baseline) -> bool:
-    # A run that lacks the full run's --extract is no trial, since that flag may have been forgotten.
+    # Giving another --extract makes a trial. Leaving it out does not, since it may have been forgotten.
     if run.coverage.extract not in (None, full.coverage.extract):
         return True
     # A change that costs only a few items, such as excluding one page, is an edit of the full crawl.
@@ -30,8 +30,8 @@ def has_changing_seeds(run: Baseline, earlier: Sequence[Baseline]) -> bool:
 def baseline_for(run: Baseline, earlier: Sequence[Baseline]) -> Baseline | None:
     """The latest run that was asked to crawl the same, or nearly so. `earlier` has the latest first."""
     full_runs = [one for one in earlier if not one.is_trial]
-    same_items = [one for one in earlier if one.coverage.extract == run.coverage.extract]
-    candidates = same_items if run.is_trial else full_runs
+    same_extract = [one for one in earlier if one.coverage.extract == run.coverage.extract]
+    candidates = same_extract if run.is_trial else full_runs
     alike = next((one for one in candidates if not (_is_narrower(run, one) or _is_narrower(one, run))), None)
     if run.is_trial or not full_runs:
         return alike

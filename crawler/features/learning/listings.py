@@ -92,6 +92,7 @@ def learn_links(listing: Page, detail: Page, asked_url: str) -> Links | None:
     alike = {link_url, *like_in_form(link_url, safe)}
     in_records = {url for _, url in _records_with_links(scope)}
     # The URLs of records may differ in form, and a menu may have others of the same form.
+    # So all records are taken if most have this URL's form, or if no other has it.
     is_usual_or_alone = len(in_records & alike) * 2 > len(in_records) or in_records & alike == {link_url}
     wanted = in_records if link_url in in_records and is_usual_or_alone else alike
     wanted &= {url for link, url in anchors if url and link.mem_id not in in_menus} | {link_url}
