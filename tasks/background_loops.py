@@ -1,6 +1,5 @@
 """Loops in operating system threads, which a long parse under gevent cannot delay."""
 
-import atexit
 import time
 from collections.abc import Callable
 
@@ -13,12 +12,9 @@ _POLL_SECONDS = 0.05
 
 
 class BackgroundLoops:
-    """The loops end at exit, since a thread that switches greenlets as Python shuts down crashes it."""
-
     def __init__(self) -> None:
         self._running: list[Callable[[], float]] = []
         self._is_exiting = False
-        atexit.register(self._end)
 
     def start(self, step: Callable[[], float]) -> None:
         """`step` returns the seconds until its next call."""
@@ -31,7 +27,8 @@ class BackgroundLoops:
         finally:
             self._running.remove(step)
 
-    def _end(self) -> None:
+    def end(self) -> None:
+        """Call this before Python shuts down, which a thread that still switches greenlets would crash."""
         self._is_exiting = True
         deadline = time.monotonic() + _LONGEST_WAIT_AT_EXIT_SECONDS
         while self._running and time.monotonic() < deadline:

@@ -1,5 +1,6 @@
 """The worker's runtime: what the tasks of one process share, and the loops that run beside them."""
 
+import atexit
 import gc
 import logging
 import math
@@ -81,6 +82,9 @@ class Runtime:
     def start(self, *, is_pool_child: bool) -> None:
         """A child of the prefork pool only runs tasks. Its parent connects to the broker and holds leases."""
         is_supervised = parent_socket() is not None
+        # A dedicated worker calls the exit handlers when its spider closes, and still needs its loops then.
+        if not self._run_id:
+            atexit.register(self._loops.end)
         self._loops.start(lambda: self._watchdog.check(will_be_replaced=is_supervised or is_pool_child))
         if is_pool_child:
             return

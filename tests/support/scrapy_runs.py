@@ -122,6 +122,7 @@ class Comparison:
 
     def under_crawlery(self, *flags, code=0):
         self.done = self.shell.run("run", *self.arguments, "-o", "exported.jsonl", *flags, code=code)
+        assert "has stalled" not in self.done.stderr
         return Results.of(self.shell.folder, self.shell.read_items("exported.jsonl"))
 
     def stored(self):

@@ -66,6 +66,12 @@ def test_check_names_the_package_of_a_line_and_passes_over_what_is_switched_off(
     ]
 
 
+def test_a_spiders_exit_handler_runs_and_its_worker_then_ends_without_a_warning(compare):
+    both = compare(spider(body="import atexit; atexit.register(report, 'ended', True)"))
+    assert both.equal_results().reported("ended") is True
+    assert "warning" not in both.done.stderr
+
+
 def test_an_unsupported_request_fails_by_name_and_is_not_sent(shell, serve, old_spider):
     site = serve({"*": html("Quotes")})
     done = shell.run("run", old_spider, "--arg", f"site={site.url()}", "-o", "-")
