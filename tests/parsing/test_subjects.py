@@ -89,6 +89,8 @@ def test_plain_rows_with_skus_are_a_listing_only_if_they_lead_to_other_pages(lin
     [
         ("shop?page=3", "Shop, page 3", False),
         ("?page=17", "Blue mug", True),
+        ("shop?p=3", "Shop, page 3", False),
+        ("?p=3", "Blue mug", True),
         ("shop/page/3/", "Shop, page 3", False),
         ("shop/page-3.html", "Shop, page 3", False),
         ("shop?per-page=20&page=3", "Shop, page 3", False),

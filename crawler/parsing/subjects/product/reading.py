@@ -20,7 +20,9 @@ from crawler.parsing.values.prices import Price
 _PICTURE = re.compile(r"\.(jpe?g|png|webp|gif|avif)\b", re.IGNORECASE)
 _PAGE = "(?:page|seite|p[aá]gina)"
 # Only a whole parameter or path segment counts, since a product's own name may have a page number in it.
-_PAGE_NUMBER_IN_URL = re.compile(rf"[/?&]{_PAGE}[=/-]?(\d{{1,6}})(?:\.html?)?(?![^/?&#])", re.IGNORECASE)
+_PAGE_NUMBER_IN_URL = re.compile(
+    rf"(?:[/?&]{_PAGE}[=/-]?|[?&](?:p|pg|paged)=)(\d{{1,6}})(?:\.html?)?(?![^/?&#])", re.IGNORECASE
+)
 _PAGE_NUMBER_IN_NAME = re.compile(rf"\b{_PAGE} ?(\d{{1,6}})\b", re.IGNORECASE)
 # The scores of a shown price that may be the product's, and of one that is likely to be.
 _POSSIBLE_SCORE, _LIKELY_SCORE = -1, 0
