@@ -27,7 +27,7 @@ test-floors: $(VENV)/.dev redis build/node/.installed
 	sed -nE '/^(dependencies|server|text) = /,/^]/s/^ +"([a-z0-9._-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > build/floors/floors.txt
 	build/floors/bin/python -m pip install --quiet -c build/floors/floors.txt -e ".[browser,http2,parquet,postgres,s3,server,text]" \
 		pytest pytest-timeout pytest-xdist hypothesis trustme python-docx duckdb fastwarc pydantic pyyaml build hatchling \
-		aiosmtpd "moto[s3,server]" standardwebhooks firecrawl-py langchain-community schemathesis
+		aiosmtpd "moto[s3,server]" standardwebhooks firecrawl-py langchain-community "schemathesis>=4"
 	build/floors/bin/python -m pytest -n $(JOBS) --dist worksteal -m "$(MARKS)" $(ARGS)
 
 lint: $(VENV)/.dev
