@@ -77,11 +77,49 @@ def test_a_listing_or_a_text_is_no_product(markup):
     assert product(f"<h1>Blue mug</h1>{markup}") is None
 
 
-@pytest.mark.parametrize(("link", "sku"), [("/p/{}", None), ("#size-{}", "M-1")])
-def test_plain_rows_with_skus_are_a_listing_only_if_they_lead_to_other_pages(link, sku):
-    row = f'<div class=product><a href="{link}">Mug</a> <i class=sku>M-{{}}</i> <b class=price>$9</b></div>'
-    found = product("<h1>Blue mug</h1>" + "".join(row.format(n, n) for n in range(1, 6)))
-    assert (found and found.sku) == sku
+SKU_AND_PRICE = "<i class=sku>M-{0}</i> <b class=price>${0}.50</b>"
+
+
+def rows(row):
+    markup = "".join(row.format(number) for number in range(1, 6))
+    return f"<table>{markup}</table>" if row.startswith("<tr") else markup
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        f'<div class=product><a href="/p/{{0}}">Mug {{0}}</a> {SKU_AND_PRICE}</div>',
+        f'<li class="item odd"><a href="/item.php?id={{0}}">Mug {{0}}</a> {SKU_AND_PRICE}{BUY}</li>',
+        '<p><a href="saddle-{0}.html">Mug {0}</a> <i>SKU: M-{0}</i> <b class=price>${0}.50</b></p>',
+        '<tr><td><a href="/p/{0}">Mug {0}</a><td class=sku>M-{0}<td class=price>${0}.50',
+    ],
+)
+def test_a_plain_listing_with_skus_is_no_product(row):
+    assert product(f"<h1>Kitchen</h1>{rows(row)}") is None
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        *(
+            f'<div class=product><a href="{link}">Size {{0}}</a> {SKU_AND_PRICE}</div>'
+            for link in ("#size-{0}", "?size={0}", "/cart/add/{0}", "/sheets/m-{0}.pdf", "/sizes")
+        ),
+        f'<tr class=product><td>{{0}}00 ml<td>{SKU_AND_PRICE}<td><a href="/get/{{0}}">Add to cart</a>',
+    ],
+)
+def test_a_product_with_a_row_for_each_variant_is_a_product(row):
+    found = product(f"<h1>Blue mug</h1>{rows(row)}")
+    assert (found.name, found.sku, found.price) == ("Blue mug", "M-1", 1.5)
+
+
+@pytest.mark.parametrize(
+    "other", ['See <a href="/shipping">shipping</a>.', f'<a href="/p/2">Jug</a> {SKU_AND_PRICE.format(2)}']
+)
+def test_a_product_that_begins_with_its_brand_is_not_taken_for_a_row_of_a_listing(other):
+    own = f'<a href="/acme">Acme</a> {SKU_AND_PRICE.format(1)}{BUY}'
+    found = product(f"<h1>Blue mug</h1><div class=product>{own}</div><div class=product>{other}</div>")
+    assert (found.sku, found.price) == ("M-1", 1.5)
 
 
 @pytest.mark.parametrize(
@@ -94,6 +132,9 @@ def test_plain_rows_with_skus_are_a_listing_only_if_they_lead_to_other_pages(lin
         ("shop/page/3/", "Shop, page 3", False),
         ("shop/page-3.html", "Shop, page 3", False),
         ("shop?per-page=20&page=3", "Shop, page 3", False),
+        ("shop?a=1;product-page=3", "Shop, page 3 of 3", False),
+        ("shop/page-3.php", "Shop, page 3", False),
+        ("?p=3", "Page 3 poster", True),
         ("p/page-3-poster", "Page 3 poster", True),
         ("art/comic-300-page-12", "Comic 300, page 12", True),
     ],

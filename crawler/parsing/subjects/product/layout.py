@@ -7,6 +7,7 @@ from collections.abc import Callable
 from selectolax.lexbor import LexborNode
 
 from crawler.parsing.html import nodes
+from crawler.parsing.subjects.product.listing_rows import listing_rows
 from crawler.parsing.values.element_texts import names_of
 
 _OTHER_PARTS = re.compile(
@@ -14,16 +15,18 @@ _OTHER_PARTS = re.compile(
     r"|mini-?(cart|basket)|(cart|basket)[-_]?(mini|drawer|dropdown|summary|total|content|block|popup)"
     r"|block[-_]?cart|layer_cart|footer|mega-?menu|warranty|protection|newsletter"
 )
-_CLASS_OF_A_CARD = re.compile(r"product([-_]?(item|card|tile))?", re.IGNORECASE)
 _NOT_SHOWN = frozenset({"script", "style", "template", "noscript", "option", "textarea", "svg"})
+_PICTURE = re.compile(r"\.(jpe?g|png|webp|gif|avif)\b", re.IGNORECASE)
 _PICTURE_OR_HEADING = "img, h2, h3, h4, h5"
 _LINKED_HEADING = ":is(h2, h3, h4, h5) a[href], a[href] :is(h2, h3, h4, h5)"
 _LONGEST_CARD, _LINKS_OF_A_CARD, _SHORTEST_NAME = 700, 12, 20
 
 
 class Layout:
-    def __init__(self, body: LexborNode, title: LexborNode, is_own_link: Callable[[str], bool]) -> None:
-        self.body, self._is_own_link = body, is_own_link
+    def __init__(
+        self, body: LexborNode, title: LexborNode, own_urls: set[str], resolve: Callable[[str], str | None]
+    ) -> None:
+        self.body, self._own_urls, self._resolve = body, own_urls, resolve
         # By id: how many levels each element around the title is above it.
         self._around_title = {one.mem_id: level for level, one in enumerate([title, *nodes.ancestors(title)])}
         self._is_foreign: dict[int, bool] = dict.fromkeys(self._around_title, False)
@@ -38,6 +41,7 @@ class Layout:
             text = (node.text_content or "").strip() if node.is_text_node else ""
             if text and node.parent and node.parent.tag not in _NOT_SHOWN:
                 self.texts.append((node, text))
+        self._listing_rows = listing_rows(body, self.texts, own_urls, resolve)
 
     def length_of(self, node: LexborNode) -> int:
         """That of its text. Each of thousands of siblings may ask about their one parent."""
@@ -65,7 +69,7 @@ class Layout:
         if not node.is_element_node:
             return False
         is_named = node.tag in (*_NOT_SHOWN, "nav", "footer") or _OTHER_PARTS.search(names_of(node))
-        return bool(is_named) or self._is_card(node)
+        return bool(is_named) or node.mem_id in self._listing_rows or self._is_card(node)
 
     def _is_card(self, node: LexborNode) -> bool:
         """Whether it stands for another page. One that is alone must lead there by its heading."""
@@ -82,14 +86,13 @@ class Layout:
     def _looks_like_a_card(self, node: LexborNode) -> bool:
         if not node.is_element_node or node.mem_id in self._around_title or not node.css_first("a[href]"):
             return False
-        # A plain list has neither pictures nor headings, so there only an entry's class shows what it is.
-        is_named = _CLASS_OF_A_CARD.fullmatch(node.attrs.sget("class"))
-        if not (is_named or node.css_first(_PICTURE_OR_HEADING)) or self.length_of(node) > _LONGEST_CARD:
+        if not node.css_first(_PICTURE_OR_HEADING) or self.length_of(node) > _LONGEST_CARD:
             return False
-        links = [
-            one for one in node.css("a[href]")[:_LINKS_OF_A_CARD] if is_named or _stands_for_a_product(one)
-        ]
+        links = filter(_stands_for_a_product, node.css("a[href]")[:_LINKS_OF_A_CARD])
         return any(not self._is_own_link(link.attrs.sget("href")) for link in links)
+
+    def _is_own_link(self, href: str) -> bool:
+        return bool(_PICTURE.search(href)) or self._resolve(href) in (None, *self._own_urls)
 
 
 def _stands_for_a_product(link: LexborNode) -> bool:

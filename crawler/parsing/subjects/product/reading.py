@@ -17,13 +17,16 @@ from crawler.parsing.tree import Tree
 from crawler.parsing.values.page_locale import PageLocale
 from crawler.parsing.values.prices import Price
 
-_PICTURE = re.compile(r"\.(jpe?g|png|webp|gif|avif)\b", re.IGNORECASE)
 _PAGE = "(?:page|seite|p[aá]gina)"
 # Only a whole parameter or path segment counts, since a product's own name may have a page number in it.
 _PAGE_NUMBER_IN_URL = re.compile(
-    rf"(?:[/?&]{_PAGE}[=/-]?|[?&](?:p|pg|paged)=)(\d{{1,6}})(?:\.html?)?(?![^/?&#])", re.IGNORECASE
+    rf"(?:[/?&]{_PAGE}[=/-]?|[?&;](?:p|pg|paged|[\w-]*page)=)(\d{{1,6}})(?:\.html?|\.php)?(?![^/?&;#])",
+    re.IGNORECASE,
 )
-_PAGE_NUMBER_IN_NAME = re.compile(rf"\b{_PAGE} ?(\d{{1,6}})\b", re.IGNORECASE)
+# A number that a word follows, as in "Page 3 poster", is part of a product's name.
+_PAGE_NUMBER_IN_NAME = re.compile(
+    rf"\b{_PAGE}[ -]?(\d{{1,6}})\b(?! (?!(?:of|von|sur|de|di) \d)\w)", re.IGNORECASE
+)
 # The scores of a shown price that may be the product's, and of one that is likely to be.
 _POSSIBLE_SCORE, _LIKELY_SCORE = -1, 0
 _PRICES_OF_A_LISTING, _PRODUCTS_OF_A_GRID = 6, 4
@@ -74,9 +77,6 @@ class _Signs:
 def read_product(
     tree: Tree, metadata: Metadata, locale: PageLocale, url: str, resolve: Callable[[str], str | None]
 ) -> Product | None:
-    def is_own_link(href: str) -> bool:
-        return bool(_PICTURE.search(href)) or resolve(href) in (None, url, metadata.canonical)
-
     opengraph, candidates = metadata.opengraph, subjects_of(tree, metadata, declared.PRODUCT_TYPES)
     title = title_node(tree, metadata, candidates[0].text("name") if 0 < len(candidates) < 3 else None)
     titles = titles_of(title, metadata)
@@ -84,7 +84,8 @@ def read_product(
     if not (tree.body and (name := first(one.text("name") for one in things) or first(titles))):
         return None
     controls = buy_controls(tree.body)
-    layout = Layout(tree.body, title or next(iter(controls), tree.body), is_own_link)
+    own_urls = {url, metadata.canonical or url}
+    layout = Layout(tree.body, title or next(iter(controls), tree.body), own_urls, resolve)
     offers = declared.offers_of(things, lambda href: resolve(href) == url)
     prices, shown = declared.prices(offers, metadata, locale), shown_prices(layout, locale)
     price = _price(prices, shown)
@@ -130,8 +131,8 @@ def read_product(
 
 
 def _is_numbered(url: str, name: str) -> bool:
-    in_url, in_name = _PAGE_NUMBER_IN_URL.search(url), _PAGE_NUMBER_IN_NAME.search(name)
-    return bool(in_url and in_name and in_url[1] == in_name[1])
+    in_name = _PAGE_NUMBER_IN_NAME.search(name)
+    return bool(in_name and in_name[1] in _PAGE_NUMBER_IN_URL.findall(url))
 
 
 def _price(prices: list[Price], shown: ShownPrices) -> Price | None:
