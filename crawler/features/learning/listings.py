@@ -33,7 +33,7 @@ class Links:
 def find_detail_page(listing: Page, examples: Mapping[str, list[str]], fetch: Fetch) -> Page | None:
     """The linked page that has all the values. A record that shows some of them is tried first."""
     scope, texts = Scope(listing), [text for given in examples.values() for text in given]
-    rows = _records_with_links(scope)
+    rows = _linked_records(scope) or _links_outside_menus(scope)
     if is_on_listing := has_values(listing, examples):
         # It may be the page of one record, with others beside it. That has its values outside of those too.
         whole, in_rows = folded(listing.text()), folded(" ".join(scope.text_of(row) for row, _ in rows))
@@ -58,27 +58,39 @@ def _shown_share(texts: list[str], shown: str) -> float:
     return sum(len(words(text) & known) / max(len(words(text)), 1) for text in texts) / len(texts)
 
 
-def _records_with_links(scope: Scope) -> list[tuple[LexborNode, str]]:
-    """Each record with its first link or, if there are no records, each link outside the menus."""
+def _linked_records(scope: Scope) -> list[tuple[LexborNode, str]]:
+    """Each of the page's repeated records with its first link."""
+    for group in repeated_records(scope)[:3]:
+        if len(found := _with_first_link(scope, group.rows)) >= _LEAST_RECORDS:
+            return found
+    return []
+
+
+def _links_outside_menus(scope: Scope) -> list[tuple[LexborNode, str]]:
+    in_menus = inside_menus(scope)
+    return _with_first_link(scope, [link for link in scope.select("a[href]") if link.mem_id not in in_menus])
+
+
+def _with_first_link(scope: Scope, rows: list[LexborNode]) -> list[tuple[LexborNode, str]]:
+    """A row that has no link which is safe to follow is left out."""
     safe = set(safe_links(scope.page))
 
     def urls_in(node: LexborNode) -> Iterator[str]:
         resolved = (scope.page.resolve(link.attrs.sget("href")) for link in node.css("a[href]"))
         return (url for url in resolved if url and url in safe)
 
-    for group in repeated_records(scope)[:3]:
-        if (
-            len(found := [(row, url) for row in group.rows if (url := next(urls_in(row), None))])
-            >= _LEAST_RECORDS
-        ):
-            return found
-    in_menus = inside_menus(scope)
-    return [
-        (link, url)
-        for link in scope.select("a[href]")
-        if link.mem_id not in in_menus
-        for url in urls_in(link)
-    ]
+    return [(row, url) for row in rows if (url := next(urls_in(row), None))]
+
+
+def _urls_of_records(scope: Scope, example: str) -> set[str]:
+    """The URLs of records may differ in form, so the example's form decides only where nothing repeats."""
+    alike = {example, *like_in_form(example, safe_links(scope.page))}
+    if in_records := {url for _, url in _linked_records(scope)}:
+        return in_records if example in in_records else alike
+    outside_menus = {url for _, url in _links_outside_menus(scope)}
+    are_most_alike = len(outside_menus & alike) * 2 > len(outside_menus)
+    is_alone = outside_menus & alike == {example}
+    return outside_menus if example in outside_menus and (are_most_alike or is_alone) else alike
 
 
 def learn_links(listing: Page, detail: Page, asked_url: str) -> Links | None:
@@ -89,12 +101,7 @@ def learn_links(listing: Page, detail: Page, asked_url: str) -> Links | None:
     if not (to_detail := [(link, url) for link, url in anchors if url and url in own]):
         return None
     link_url = to_detail[0][1]
-    alike = {link_url, *like_in_form(link_url, safe)}
-    in_records = {url for _, url in _records_with_links(scope)}
-    # The URLs of records may differ in form, and a menu may have others of the same form.
-    # So all records are taken if most have this URL's form, or if no other has it.
-    is_usual_or_alone = len(in_records & alike) * 2 > len(in_records) or in_records & alike == {link_url}
-    wanted = in_records if link_url in in_records and is_usual_or_alone else alike
+    wanted = _urls_of_records(scope, link_url)
     wanted &= {url for link, url in anchors if url and link.mem_id not in in_menus} | {link_url}
     selectors = Selectors(scope, _LINK_WORDS, is_for_many=True)
     costs = {css: cost for link, _ in evenly_sampled(to_detail, 3) for css, cost in selectors.of(link)}

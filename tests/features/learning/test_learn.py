@@ -195,14 +195,21 @@ def test_a_listing_and_the_values_of_one_product_give_a_spec_for_the_whole_shop(
     assert sorted(shell.crawl("shop.toml"), key=str) == sorted(expected, key=str)
 
 
-def test_a_listing_leads_to_all_its_records_even_if_the_examples_url_is_unlike_theirs():
-    paths = ["mug.html", *(f"p/{number}.html" for number in range(5))]
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ["mug.html", *(f"p/{number}.html" for number in range(5))],
+        ["mug.html", "cup.html", *(f"p/{number}.html" for number in range(4))],
+        [f"{shelf}/{number}.html" for shelf in ("mugs", "pans", "pots") for number in range(2)],
+    ],
+)
+def test_a_listing_leads_to_all_its_records_even_if_the_examples_url_is_unlike_theirs(paths):
     rows = (
         f'<div class=product><a href="{path}">Thing {n}</a> <b>M-{n}</b></div>'
         for n, path in enumerate(paths)
     )
     listing = testing.page("<h1>Kitchen</h1>" + "".join(rows), "https://shop.test/")
-    detail = testing.page("<h1>Thing 0</h1>", "https://shop.test/mug.html")
+    detail = testing.page("<h1>Thing 0</h1>", f"https://shop.test/{paths[0]}")
     assert len(listing.links(learn_links(listing, detail, detail.url).to_details)) == 6
 
 
