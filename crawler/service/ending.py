@@ -7,6 +7,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 from crawler.errors import CheckFailed, CrawleryError, Unavailable
+from crawler.export.by_type import is_by_type
 from crawler.export.streams import is_stream
 from crawler.frontier.redis import runs
 from crawler.frontier.redis.runs import Run
@@ -19,10 +20,11 @@ from crawler.service.destinations import absolute, is_url, shown
 from crawler.service.finishing import AFTER_A_LOSS, find_loss
 from crawler.service.jobs.settling import WILL_BE_RETRIED, Settled, settle
 from crawler.service.observer import Observer
-from crawler.service.publishing import why_it_replaces_nothing, withdraw_for_loss
+from crawler.service.publishing import published_number, why_it_replaces_nothing, withdraw_for_loss
 from crawler.service.queries.summary import Summary, summarise
 from crawler.service.saved_definition import standing_in
 from crawler.store.open_run import OpenRun
+from crawler.store.snapshots import snapshot
 
 log = logging.getLogger(__name__)
 
@@ -93,18 +95,35 @@ def write_outputs(
     """A run that is held back, or has nothing to give, writes only the outputs that do not exist yet."""
     health = summary.status.health
     if health and health.is_trial and (standing := standing_in(run.store, run.name)):
-        targets = [one for one in targets if not _is_delivered(one, standing.destinations)]
-        mirror = None if mirror and _is_delivered(mirror, standing.destinations) else mirror
+        reserved = _outputs_of_definition(run, [*targets, *filter(None, [mirror])], standing.destinations)
+        targets = [one for one in targets if one not in reserved]
+        mirror = None if mirror in reserved else mirror
     if status.fields.held_back or (health and health.is_trial and any(map(is_url, targets))):
         outputs.save_for_accept(run, targets, mirror)
     left = [target for target in (*targets, mirror) if target and _is_left_alone(target, status, summary)]
     return outputs.write(run, [one for one in targets if one not in left], None if mirror in left else mirror)
 
 
-def _is_delivered(target: str, destinations: Sequence[Destination]) -> bool:
-    """Whether it is a file or mirror that a delivery keeps equal to the published run."""
-    paths = (one.target for one in destinations if one.kind in (Kind.FILE, Kind.MIRROR))
-    return not is_url(target) and any(outputs.may_be_same_file(absolute(target), path) for path in paths)
+def _outputs_of_definition(
+    run: OpenRun, targets: Sequence[str], destinations: Sequence[Destination]
+) -> set[str]:
+    """The targets that are, or include, a file or mirror that a delivery keeps equal to the published run."""
+    paths = [one.target for one in destinations if one.kind in (Kind.FILE, Kind.MIRROR)]
+    own_paths = {target: absolute(target) for target in targets if not is_url(target)}
+    types = _item_types(run) if any(map(is_by_type, [*paths, *own_paths])) else set()
+    kept = {file for path in paths for file in outputs.real_paths(path, types)}
+    return {target for target, path in own_paths.items() if kept & outputs.real_paths(path, types)}
+
+
+def _item_types(run: OpenRun) -> set[str]:
+    """Those of this run and of the published one."""
+    stored = run.store.runs(run.name)
+    published, types = published_number(stored), set()
+    for one in stored:
+        if one.number in (run.number, published):
+            with snapshot(run.store, one.id) as items:
+                types.update(items.item_types())
+    return types
 
 
 def _is_left_alone(target: str, status: Status, summary: Summary) -> bool:

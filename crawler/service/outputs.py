@@ -3,15 +3,15 @@
 import glob
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
 from types import ModuleType
 from zoneinfo import ZoneInfo
 
 from crawler.engine import run_hooks
 from crawler.errors import UsageError
 from crawler.export import check_output, export_run, is_folder, is_warc, s3
+from crawler.export.by_type import targets_by_type
 from crawler.export.streams import is_stream
 from crawler.model.delivery import Destination, Kind
 from crawler.model.record import Written
@@ -84,20 +84,15 @@ def exists(crawl: str, target: str) -> bool:
             return s3.exists(s3.read_address(expand(target)))
     if is_stream(target):
         return False
-    pattern = _as_glob(os.path.expanduser(target))
+    pattern = glob.escape(os.path.expanduser(target)).replace("{type}", "*")
     return any(
         os.path.isfile(path) or (os.path.isdir(path) and os.listdir(path)) for path in glob.iglob(pattern)
     )
 
 
-def may_be_same_file(one: str, other: str) -> bool:
-    """Either path may be spelt in any way, and may have {type} in its name."""
-    one, other = os.path.realpath(one), os.path.realpath(other)
-    return fnmatchcase(one, _as_glob(other)) or fnmatchcase(other, _as_glob(one))
-
-
-def _as_glob(path: str) -> str:
-    return glob.escape(path).replace("{type}", "*")
+def real_paths(target: str, types: Iterable[str]) -> set[str]:
+    """Its own real path and, if it has {type} in its name, that of the file for each type."""
+    return set(map(os.path.realpath, [target, *targets_by_type(target, types).values()]))
 
 
 def _tables() -> ModuleType:

@@ -317,3 +317,13 @@ def test_a_trial_leaves_alone_one_of_the_files_that_a_definition_has_for_each_ty
     good = file.read_text()
     assert site.run(max_pages=5, output=file.name, new_run=True) is None
     assert file.read_text() == good
+
+
+def test_a_trial_writes_its_own_file_even_if_its_name_fits_the_definitions_pattern(site):
+    site.run(output="shop-{type}.jsonl")
+    site.client.schedule("shop", "@daily")
+    sizes = []
+    for pages in (5, 8):
+        assert site.run(max_pages=pages, output="shop-trial.jsonl", new_run=True) is None
+        sizes.append(len((site.folder / "shop-trial.jsonl").read_text()))
+    assert 0 < sizes[0] < sizes[1]
