@@ -45,6 +45,6 @@ def notable_tags(markup: bytes) -> NotableTags:
             rare.append(rare_name.lower())
         else:
             costly.append((costly_name.lower(), attributes))
-            # If this was only text in a script, an open quotation mark may have taken in real tags.
+            # What seems a quoted value may hold real tags, if its quotation mark was only text in a script.
             rare += map(bytes.lower, _RARE_TAG.findall(attributes))
     return NotableTags(rare, costly)

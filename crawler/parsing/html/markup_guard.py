@@ -94,7 +94,8 @@ def _max_bytes_copied_per_tag(costly_tags: list[tuple[bytes, bytes]]) -> int:
     link = others = 0
     for name, attributes in costly_tags:
         if b"<" in attributes:
-            # If this was only text in a script, an open quotation mark may have taken in real tags.
+            # What seems a quoted value may hold real tags, if its quotation mark was only text in a script.
+            # Without the marks, the attributes of those tags are counted too.
             others += markup_cost.element_bytes(attributes.translate(_QUOTES_AS_SPACES))
         elif name == b"a":
             # Each link closes the one before it.
