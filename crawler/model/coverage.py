@@ -26,13 +26,16 @@ class Coverage:
     options: dict[str, Any] | None = None
     # See `RunConfig`.
     start_digest: str | None = None
+    is_reparse: bool = False
 
     @classmethod
-    def of(cls, options: Options, start_digest: str | None, *, ended_on_budget: bool) -> Self:
+    def of(
+        cls, options: Options, start_digest: str | None, *, ended_on_budget: bool, is_reparse: bool = False
+    ) -> Self:
         names = (*_BUDGETS, *_LIMITS, *_WIDENING_SWITCHES, "any_host", "extract")
         values = {name: getattr(options, name) for name in names}
         lists = {name: sorted(getattr(options, name)) for name in _LISTS}
-        return cls(ended_on_budget, values | lists, start_digest)
+        return cls(ended_on_budget, values | lists, start_digest, is_reparse)
 
     @property
     def may_end_early(self) -> bool:

@@ -34,5 +34,7 @@ class OpenRun:
         config = run.config
         options, rules = config.options, config.identity_rules
         ended_on_budget = bool(status.queued or config.source_ended_on_budget)
-        coverage = Coverage.of(options, config.start_digest, ended_on_budget=ended_on_budget)
+        coverage = Coverage.of(
+            options, config.start_digest, ended_on_budget=ended_on_budget, is_reparse=config.is_reparse
+        )
         return cls(store, run.name, run.id, run.number, options.content, status, rules, coverage=coverage)

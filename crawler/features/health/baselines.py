@@ -11,8 +11,9 @@ _FOUR_FIFTHS = Fraction(4, 5)
 
 
 def is_trial_of(run: Baseline, full: Baseline) -> bool:
-    # Giving another --extract makes a trial. Leaving it out does not, since it may have been forgotten.
-    if run.coverage.extract not in (None, full.coverage.extract):
+    # A reparse is the way to try an --extract. A crawl with another one may be a nightly job, which must not
+    # stay unpublished in silence, so that is compared with the full run and held back.
+    if run.coverage.is_reparse and run.coverage.extract not in (None, full.coverage.extract):
         return True
     # A change that costs only a few items, such as excluding one page, is an edit of the full crawl.
     has_smaller_budget = run.coverage.has_smaller_budget(full.coverage)

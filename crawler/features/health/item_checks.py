@@ -24,7 +24,8 @@ _MIN_EXPECTED_SHARE = Fraction(1, 2)
 
 def no_items(run: Baseline, baseline: Baseline | None) -> Iterator[HealthWarning]:
     figures = run.figures
-    is_expected = run.is_trial or run.coverage.may_end_early or figures.has_saved_files
+    is_small_crawl = run.is_trial and not run.coverage.is_reparse
+    is_expected = is_small_crawl or run.coverage.may_end_early or figures.has_saved_files
     if baseline:
         is_expected = not baseline.figures.items and (is_expected or not baseline.coverage.may_end_early)
     if is_expected and figures.succeeded:

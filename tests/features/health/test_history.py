@@ -42,13 +42,16 @@ def add_run(store):
     """Stores the next run of the crawl "nightly", and returns it."""
     numbers = iter(range(1, 100))
 
-    def add(*commits, complete=True, start="spider", **options):
+    def add(*commits, complete=True, start="spider", is_reparse=False, **options):
         number = next(numbers)
         store.begin_run("nightly", number, run_id := f"run-{number}")
         store.write(run_id, commits)
         store.mark_complete(run_id, complete)
         coverage = Coverage.of(
-            Options(**options), start, ended_on_budget=bool({"max_pages", "max_time"} & {*options})
+            Options(**options),
+            start,
+            ended_on_budget=bool({"max_pages", "max_time"} & {*options}),
+            is_reparse=is_reparse,
         )
         return OpenRun(store, "nightly", run_id, number, coverage=coverage)
 
@@ -292,14 +295,26 @@ def test_an_unfinished_run_is_doubted_for_a_lost_session_but_not_for_having_few_
     assert [doubt.kind for doubt in history.doubts_about(expired)] == ["ended_on_one_page"]
 
 
-def test_another_extraction_is_a_trial_but_a_forgotten_one_looks_broken(add_run):
-    def pages():
-        return [page(n, json.dumps({"title": n, "price": "in the text"})) for n in range(1, 51)]
+def plain_pages():
+    return [page(n, json.dumps({"title": n, "price": "in the text"})) for n in range(1, 51)]
 
-    assert kinds(add_run(*pages())) == []
-    trial = add_run(*products(20, priced=0), extract="product")
+
+def test_a_reparse_with_another_extraction_is_a_trial_and_is_compared_with_its_like(add_run):
+    assert kinds(add_run(*plain_pages())) == []
+    trial = add_run(*products(20, priced=0), extract="product", is_reparse=True)
     assert (kinds(trial), history.health_of(trial).trial_of) == ([], 1)
-    again = history.health_of(add_run(*products(20, priced=0), extract="product"))
+    again = history.health_of(add_run(*products(20, priced=0), extract="product", is_reparse=True))
     assert again.comparison() == "Healthy: 20 items, against 20 in run 2, the last healthy trial."
-    history.accept(trial)
-    assert "field_fell" in kinds(add_run(*pages()))
+
+
+def test_a_reparse_whose_extraction_finds_nothing_is_not_healthy(add_run):
+    assert kinds(add_run(*plain_pages())) == []
+    assert kinds(add_run(*map(page, range(1, 51)), extract="article", is_reparse=True)) == ["no_items"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_crawl_that_gains_or_loses_its_extraction_looks_broken_and_is_no_trial(add_run, order):
+    (first, before), (second, after) = [(plain_pages(), None), (products(20), "product")][::order]
+    assert kinds(add_run(*first, extract=before)) == []
+    run = add_run(*second, extract=after)
+    assert "field_fell" in kinds(run) and not history.health_of(run).is_trial
