@@ -98,13 +98,35 @@ def test_a_plain_listing_with_skus_is_no_product(row):
     assert product(f"<h1>Kitchen</h1>{rows(row)}") is None
 
 
+def test_one_odd_row_does_not_make_a_plain_listing_a_product():
+    row = f'<li><a href="/p/{{0}}">Mug {{0}}</a> {SKU_AND_PRICE}</li>'
+    odd = f'<li><a href="/p/bread-basket">Bread basket</a> <em>Sale</em> {SKU_AND_PRICE.format(9)}</li>'
+    assert product(f"<h1>Kitchen</h1><ul>{rows(row)}{odd}</ul>") is None
+
+
+def test_a_declared_product_keeps_the_price_of_its_first_variant_wherever_its_rows_lead():
+    row = f'<li><a href="/p/{{0}}">Size {{0}}</a> {SKU_AND_PRICE}</li>'
+    assert product(f"{json_ld(type='Product', name='Blue mug')}<h1>Blue mug</h1>{rows(row)}").price == 1.5
+
+
 @pytest.mark.parametrize(
     "row",
     [
         *(
             f'<div class=product><a href="{link}">Size {{0}}</a> {SKU_AND_PRICE}</div>'
-            for link in ("#size-{0}", "?size={0}", "/cart/add/{0}", "/sheets/m-{0}.pdf", "/sizes")
+            for link in (
+                "#size-{0}",
+                "?size={0}",
+                "/cart/add/{0}",
+                "/sheets/m-{0}.pdf",
+                "/sizes",
+                "/mug/?size={0}",
+                "/mug/size-{0}",
+                "/mug-{0}",
+                "/warenkorb/neu/{0}",
+            )
         ),
+        '<tr><td class=sku><a href="/sku/{0}">M-{0}</a><td>{0}00 ml<td class=price>${0}.50',
         f'<tr class=product><td>{{0}}00 ml<td>{SKU_AND_PRICE}<td><a href="/get/{{0}}">Add to cart</a>',
     ],
 )
@@ -117,7 +139,7 @@ def test_a_product_with_a_row_for_each_variant_is_a_product(row):
     "other", ['See <a href="/shipping">shipping</a>.', f'<a href="/p/2">Jug</a> {SKU_AND_PRICE.format(2)}']
 )
 def test_a_product_that_begins_with_its_brand_is_not_taken_for_a_row_of_a_listing(other):
-    own = f'<a href="/acme">Acme</a> {SKU_AND_PRICE.format(1)}{BUY}'
+    own = f'<a href="/acme">Acme</a> {SKU_AND_PRICE.format(1)}'
     found = product(f"<h1>Blue mug</h1><div class=product>{own}</div><div class=product>{other}</div>")
     assert (found.sku, found.price) == ("M-1", 1.5)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from selectolax.lexbor import LexborNode
 
 from crawler.parsing.html import nodes
-from crawler.parsing.subjects.product.listing_rows import listing_rows
+from crawler.parsing.subjects.product.listing_rows import listing_row_ids
 from crawler.parsing.values.element_texts import names_of
 
 _OTHER_PARTS = re.compile(
@@ -24,7 +24,13 @@ _LONGEST_CARD, _LINKS_OF_A_CARD, _SHORTEST_NAME = 700, 12, 20
 
 class Layout:
     def __init__(
-        self, body: LexborNode, title: LexborNode, own_urls: set[str], resolve: Callable[[str], str | None]
+        self,
+        body: LexborNode,
+        title: LexborNode,
+        own_urls: set[str],
+        resolve: Callable[[str], str | None],
+        *,
+        is_declared_product: bool,
     ) -> None:
         self.body, self._own_urls, self._resolve = body, own_urls, resolve
         # By id: how many levels each element around the title is above it.
@@ -41,7 +47,9 @@ class Layout:
             text = (node.text_content or "").strip() if node.is_text_node else ""
             if text and node.parent and node.parent.tag not in _NOT_SHOWN:
                 self.texts.append((node, text))
-        self._listing_rows = listing_rows(body, self.texts, own_urls, resolve)
+        self._listing_rows = (
+            set() if is_declared_product else listing_row_ids(body, self.texts, own_urls, resolve)
+        )
 
     def length_of(self, node: LexborNode) -> int:
         """That of its text. Each of thousands of siblings may ask about their one parent."""

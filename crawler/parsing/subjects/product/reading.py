@@ -85,7 +85,14 @@ def read_product(
         return None
     controls = buy_controls(tree.body)
     own_urls = {url, metadata.canonical or url}
-    layout = Layout(tree.body, title or next(iter(controls), tree.body), own_urls, resolve)
+    is_declared = bool(things or re.fullmatch(r"(og:)?product(\.item)?", opengraph.get("type", "").lower()))
+    layout = Layout(
+        tree.body,
+        title or next(iter(controls), tree.body),
+        own_urls,
+        resolve,
+        is_declared_product=is_declared,
+    )
     offers = declared.offers_of(things, lambda href: resolve(href) == url)
     prices, shown = declared.prices(offers, metadata, locale), shown_prices(layout, locale)
     price = _price(prices, shown)
@@ -95,8 +102,7 @@ def read_product(
     availability = declared.availability(offers, metadata) or details.shown_availability(layout, own_controls)
     signs = _Signs(
         has_title=title is not None,
-        is_declared=bool(things)
-        or bool(re.fullmatch(r"(og:)?product(\.item)?", opengraph.get("type", "").lower())),
+        is_declared=is_declared,
         has_declared_price=bool(prices),
         is_declared_article=any(map(ARTICLE_TYPES.fullmatch, declared_types(tree, metadata))),
         other_products=0 if things else len(candidates),
