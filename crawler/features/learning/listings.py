@@ -83,14 +83,27 @@ def _with_first_link(scope: Scope, rows: list[LexborNode]) -> list[tuple[LexborN
 
 
 def _urls_of_records(scope: Scope, example: str) -> set[str]:
-    """The URLs of records may differ in form, so the example's form decides only where nothing repeats."""
+    """The records' URLs may differ in form, and a menu may have others of the example's form."""
     alike = {example, *like_in_form(example, safe_links(scope.page))}
-    if in_records := {url for _, url in _linked_records(scope)}:
-        return in_records if example in in_records else alike
-    outside_menus = {url for _, url in _links_outside_menus(scope)}
-    are_most_alike = len(outside_menus & alike) * 2 > len(outside_menus)
-    is_alone = outside_menus & alike == {example}
-    return outside_menus if example in outside_menus and (are_most_alike or is_alone) else alike
+    records = _linked_records(scope)
+    urls = {url for _, url in records or _links_outside_menus(scope)}
+    if example not in urls:
+        return alike
+    if len(urls & alike) * 2 > len(urls) or urls & alike == {example}:
+        return urls
+    if not records:
+        return alike
+    # Records with other URLs are of another kind, such as posts among products, only if a class says so too.
+    of_alike = set.intersection(*(_classes(row) for row, url in records if url in alike))
+    of_others = {name for row, url in records if url not in alike for name in _classes(row)}
+    return urls if of_alike <= of_others else alike
+
+
+def _classes(row: LexborNode) -> set[str]:
+    """Those of the row and of its first link."""
+    return {
+        name for node in (row, row.css_first("a[href]")) if node for name in node.attrs.sget("class").split()
+    }
 
 
 def learn_links(listing: Page, detail: Page, asked_url: str) -> Links | None:

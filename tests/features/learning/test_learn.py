@@ -208,9 +208,17 @@ def test_a_listing_leads_to_all_its_records_even_if_the_examples_url_is_unlike_t
         f'<div class=product><a href="{path}">Thing {n}</a> <b>M-{n}</b></div>'
         for n, path in enumerate(paths)
     )
-    listing = testing.page("<h1>Kitchen</h1>" + "".join(rows), "https://shop.test/")
+    listing = testing.page('<a href="/about">About</a><h1>Kitchen</h1>' + "".join(rows), "https://shop.test/")
     detail = testing.page("<h1>Thing 0</h1>", f"https://shop.test/{paths[0]}")
     assert len(listing.links(learn_links(listing, detail, detail.url).to_details)) == 6
+
+
+def test_records_of_another_class_and_with_other_urls_are_not_followed():
+    card = '<div class="card {0}"><a href="/{0}/{1}">A {0}, number {1}</a> <b>${1}.50</b></div>'
+    cards = [card.format(kind, n) for kind, count in (("product", 3), ("post", 4)) for n in range(count)]
+    listing = testing.page("<h1>Kitchen</h1>" + "".join(cards), "https://shop.test/")
+    detail = testing.page("<h1>A product</h1>", "https://shop.test/product/0")
+    assert len(listing.links(learn_links(listing, detail, detail.url).to_details)) == 3
 
 
 def test_a_page_whose_only_repeats_are_its_menus_is_declined():
