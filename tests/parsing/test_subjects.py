@@ -126,7 +126,7 @@ def test_a_declared_product_keeps_the_price_of_its_first_variant_wherever_its_ro
                 "/warenkorb/neu/{0}",
             )
         ),
-        '<tr><td class=sku><a href="/sku/{0}">M-{0}</a><td>{0}00 ml<td class=price>${0}.50',
+        '<tr><td><a class=sku href="/sku/{0}">M-{0}</a><td>{0}00 ml<td class=price>${0}.50',
         f'<tr class=product><td>{{0}}00 ml<td>{SKU_AND_PRICE}<td><a href="/get/{{0}}">Add to cart</a>',
     ],
 )

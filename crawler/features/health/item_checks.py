@@ -24,9 +24,11 @@ _MIN_EXPECTED_SHARE = Fraction(1, 2)
 
 def no_items(run: Baseline, baseline: Baseline | None) -> Iterator[HealthWarning]:
     figures = run.figures
-    # A trial may not reach the pages that give items, but a reparse reads every page that its source had.
-    is_crawled_trial = run.is_trial and not run.coverage.is_reparse
-    is_expected = is_crawled_trial or run.coverage.may_end_early or figures.has_saved_files
+    # A trial may not reach the pages that give items, but a reparse with --extract reads all that were kept.
+    tries_extraction = run.coverage.is_reparse and run.coverage.extract
+    is_expected = (
+        (run.is_trial and not tries_extraction) or run.coverage.may_end_early or figures.has_saved_files
+    )
     if baseline:
         is_expected = not baseline.figures.items and (is_expected or not baseline.coverage.may_end_early)
     if is_expected and figures.succeeded:
